@@ -1,0 +1,70 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later OR BSD-2-Clause */
+/* What QUERY_CAPS answers. */
+#ifndef HCA_SPEC_CAPABILITIES_H
+#define HCA_SPEC_CAPABILITIES_H
+
+#include <hca/types.h>
+
+enum hca_caps_group {
+	HCA_CAPS_GENERAL = 0, /* struct hca_general_caps */
+};
+
+/* RC and UD are always there. */
+enum hca_capability {
+	HCA_CAP_UC = 1 << 0,
+	HCA_CAP_SRQ = 1 << 1,
+	HCA_CAP_SRQ_RESIZE = 1 << 2,
+	HCA_CAP_XRC = 1 << 3,
+	HCA_CAP_ATOMICS = 1 << 4, /* compare-and-swap, fetch-and-add */
+	HCA_CAP_ATOMIC_WRITE = 1 << 5,
+	HCA_CAP_FLUSH = 1 << 6,
+	HCA_CAP_FAST_REGISTRATION = 1 << 7, /* HCA_KEY_FAST, REGISTER */
+	HCA_CAP_WINDOWS = 1 << 8, /* types 1 and 2B */
+	HCA_CAP_REREGISTRATION = 1 << 9, /* MODIFY_KEY */
+	HCA_CAP_DEVICE_MEMORY = 1 << 10,
+	HCA_CAP_PATH_MIGRATION = 1 << 11,
+	HCA_CAP_MULTICAST = 1 << 12,
+	HCA_CAP_BLOCK_LOOPBACK = 1 << 13, /* HCA_QP_BLOCK_LOOPBACK */
+	HCA_CAP_CQ_RESIZE = 1 << 14,
+	HCA_CAP_CQ_MODERATION = 1 << 15,
+	HCA_CAP_TIMESTAMPS = 1 << 16,
+	HCA_CAP_CHECKSUM = 1 << 17, /* HCA_WQE_CHECKSUM, HCA_CQE_CHECKSUM_OK */
+	HCA_CAP_LSO = 1 << 18,
+};
+
+struct hca_general_caps {
+	__le64 capabilities; /* enum hca_capability */
+	__le64 reserved0;
+	__le64 node_guid;
+	__le64 max_region_length;
+	__le32 max_qps; /* apart from QP0 and QP1 */
+	__le32 max_cqs;
+	__le32 max_srqs;
+	__le32 max_pds;
+	__le32 max_xrcds;
+	__le32 max_regions; /* keys that are not windows */
+	__le32 max_windows;
+	__le32 max_key_pages; /* the capacity of one key */
+	__le32 max_fast_pages; /* the same, for HCA_KEY_FAST */
+	__le32 max_message; /* bytes */
+	__le32 max_multicast_groups;
+	__le32 max_group_members;
+	__le32 device_memory; /* bytes, from the start of HCA_BAR_MEMORY */
+	__le32 clock_khz;
+	__le16 max_sges; /* in any request */
+	__le16 max_inline; /* bytes */
+	__le16 max_eqs; /* EQ numbers run from 1 to this */
+	__le16 vectors; /* MSI-X vectors */
+	__le16 gids; /* table entries of each port */
+	__le16 pkeys; /* table entries of each port */
+	__u8 ports;
+	__u8 log_max_wqes; /* entries of a send queue, receive queue or SRQ */
+	__u8 log_max_cqes;
+	__u8 log_max_eqes;
+	__u8 max_reads; /* reads and atomics in flight on a QP, each way */
+	__u8 ack_delay; /* the local CA ACK delay, as a timeout code */
+	__u8 reserved1[150];
+};
+HCA_ASSERT_SIZE(hca_general_caps, 256);
+
+#endif
