@@ -1,0 +1,46 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+project(
+  'hca',
+  'c',
+  license: 'GPL-2.0-or-later',
+  meson_version: '>=1.0',
+  default_options: [
+    'c_std=gnu11',
+    'warning_level=2',
+    'werror=true',
+    'b_sanitize=address,undefined',
+    'optimization=1',
+  ],
+)
+
+add_project_arguments(
+  '-D_GNU_SOURCE=',
+  '-Wno-unused-parameter',
+  '-fno-sanitize-recover=all',
+  language: 'c',
+)
+
+glib = dependency('glib-2.0', include_type: 'system')
+
+subdir('qemu-hw')
+hca_lib = static_library(
+  'hca',
+  hca_sources,
+  include_directories: hca_includes,
+  dependencies: glib,
+)
+hca_dep = declare_dependency(
+  link_with: hca_lib,
+  include_directories: hca_includes,
+  dependencies: glib,
+)
+
+if import('fs').exists('tests/unit/meson.build')
+  subdir('tests/unit')
+endif
+
+# These are built in trees of their own, which the script keeps in its cache.
+build_script = find_program('scripts/build.sh')
+foreach part : ['qemu', 'qtest', 'driver', 'provider', 'programs', 'guest']
+  run_target(part, command: [build_script, part])
+endforeach

@@ -1,0 +1,52 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The command line of scripts/build.sh."""
+
+import argparse
+import sys
+from collections.abc import Callable
+
+from . import debian, guestbuild, host, image, kernel, qemu, unit
+from .errors import SetupError
+
+PARTS: dict[str, tuple[str, Callable[[], object]]] = {
+    "unit": ("the adapter library and its unit tests", unit.build),
+    "qemu": ("QEMU with the device", qemu.binary),
+    "qtest": ("the qtests", qemu.qtest),
+    "driver": ("hca.ko", lambda: guestbuild.driver(kernel.stock())),
+    "provider": ("the libibverbs provider", guestbuild.provider),
+    "programs": ("the guest's agent and test programs", guestbuild.programs),
+    "guest": ("the guest's disks",
+              lambda: [image.root_disk(), image.modules_disk(kernel.stock())]),
+    "update": ("nothing, but moves on to Debian's current versions",
+               debian.update),
+}
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(
+        prog="build.sh", formatter_class=argparse.RawTextHelpFormatter,
+        description="Builds into the cache, and prints where the results are.")
+    parser.add_argument(
+        "parts", nargs="*", metavar="PART",
+        help="\n".join(f"{name:9} {text}" for name, (text, _) in PARTS.items())
+        + "\n(default: all but update)")
+    parts = parser.parse_args().parts or [
+        name for name in PARTS if name != "update"]
+    for name in parts:
+        if name not in PARTS:
+            parser.error(f"no part is called {name}: use {', '.join(PARTS)}")
+    try:
+        for name in parts:
+            result = PARTS[name][1]() or []
+            for path in result if isinstance(result, list) else [result]:
+                print(path)
+    except SetupError as error:
+        host.say(str(error))
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

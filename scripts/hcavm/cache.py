@@ -1,0 +1,114 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The cache, which any number of checkouts share at the same time.
+
+A result is an entry named by the hash of its inputs, and never changes once it
+has appeared. Compilers run in workspaces, which are locked and kept, so that
+they rebuild only what differs from the last build.
+"""
+
+import fcntl
+import hashlib
+import os
+import shutil
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from .host import CHECKOUT, say
+
+ROOT = Path(os.environ.get("HCA_CACHE")
+            or Path.home() / ".cache/hca").resolve()
+
+DAY = 24 * 3600
+ENTRIES_KEPT = 4
+
+# The contents of files by relative path. A build hashes and compiles the same
+# snapshot, so an edit made meanwhile cannot end up under the wrong name.
+Snapshot = dict[str, bytes]
+
+
+def snapshot(*directories: str, under: str = "",
+             base: Path = CHECKOUT) -> Snapshot:
+    """Read directories of the checkout, but for prose and hidden files."""
+    return {
+        str(under / path.relative_to(base)): path.read_bytes()
+        for directory in directories
+        for path in sorted((base / directory).rglob("[!.]*"))
+        if path.is_file() and path.suffix != ".md"
+    }
+
+
+def digest(*inputs: object) -> str:
+    return hashlib.sha256(repr(inputs).encode()).hexdigest()[:16]
+
+
+def sync(files: Snapshot, target: Path, *owned: str) -> None:
+    """Write the files that differ; empty the owned directories of others."""
+    for directory in owned:
+        for path in (target / directory).rglob("*"):
+            if path.is_file() and str(path.relative_to(target)) not in files:
+                path.unlink()
+    for name, content in files.items():
+        path = target / name
+        if not path.exists() or path.read_bytes() != content:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(content)
+
+
+def empty_directory(path: Path) -> Path:
+    if path.exists():
+        shutil.rmtree(path)
+    path.mkdir(parents=True)
+    return path
+
+
+@contextmanager
+def lock(name: str) -> Iterator[None]:
+    path = ROOT / "locks" / name
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("w") as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            say(f"waiting for another run, which is building {name}")
+            fcntl.flock(file, fcntl.LOCK_EX)
+        yield
+
+
+def prune(directory: Path) -> None:
+    """Drop what has not been used for a day, but for the latest few."""
+    used = sorted((path.stat().st_mtime, path) for path in directory.iterdir())
+    for when, path in used[:-ENTRIES_KEPT]:
+        if when < time.time() - DAY:
+            # Renamed first, so that nobody finds half an entry.
+            shutil.rmtree(path.rename(path.with_suffix(".old")))
+
+
+def entry(kind: str, inputs: object, build: Callable[[Path], None]) -> Path:
+    """The directory that build() fills from these inputs."""
+    path = ROOT / kind / digest(inputs)
+    if not path.exists():
+        with lock(kind):
+            if not path.exists():
+                partial = empty_directory(path.parent / "partial")
+                build(partial)
+                partial.rename(path)
+                path.touch()
+                prune(path.parent)
+    path.touch()
+    return path
+
+
+@contextmanager
+def workspace(path: Path, inputs: object,
+              prepare: Callable[[Path], None]) -> Iterator[Path]:
+    """Lock a build directory, made anew by prepare() if its inputs differ."""
+    with lock(f"{path.name}-workspace"):
+        stamp = path / f"prepared-{digest(inputs)}"
+        if not stamp.exists():
+            for stale in path.glob("prepared-*"):
+                stale.unlink()
+            prepare(empty_directory(path))
+            stamp.touch()
+        yield path

@@ -1,0 +1,159 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Debian 13's packages and sources, whatever release the host runs.
+
+A private apt configuration reaches them on the host's own mirror. Versions
+are resolved once and remembered, so that a warm start needs no network.
+"""
+
+import json
+import re
+import tempfile
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from functools import cache as once
+from pathlib import Path
+
+from . import cache, host
+from .errors import SetupError
+
+SUITE = "trixie"
+APT = cache.ROOT / "apt"
+KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
+UNNEEDED = ("doc", "man", "info", "locale")
+
+
+@dataclass(frozen=True)
+class Versions:
+    mirror: str
+    kernel: str
+    qemu: str
+    rdma_core: str
+
+
+def _apt(program: str, *arguments: str, cwd: Path | None = None) -> str:
+    return host.run(program, "-c", APT / "apt.conf", *arguments, cwd=cwd)
+
+
+def _find_mirror() -> str:
+    for refresh in (False, True):
+        if refresh:
+            host.attempt("apt-get", "-q", "update")
+        mirrors = host.run("apt-get", "indextargets", "--format",
+                           "$(REPO_URI)", "Label: Debian").split()
+        if mirrors:
+            return mirrors[0]
+    raise SetupError("apt knows no Debian mirror: add one to its sources, "
+                     "and run apt-get update")
+
+
+def _field(pattern: str, *query: str) -> str:
+    found = re.search(pattern, _apt("apt-cache", *query), re.MULTILINE)
+    if not found:
+        raise SetupError(f"the mirror has no {query[-1]} for {SUITE}")
+    return found[1]
+
+
+def _resolve() -> None:
+    host.say(f"reading the package lists of Debian {SUITE}")
+    mirror = _find_mirror()
+    for directory in ("parts", "lists/partial", "cache/archives/partial"):
+        (APT / directory).mkdir(parents=True, exist_ok=True)
+    (APT / "status").touch()
+    (APT / "sources.list").write_text("".join(
+        f"{kind} [signed-by={KEYRING}] {mirror} {SUITE} main\n"
+        for kind in ("deb", "deb-src")))
+    (APT / "apt.conf").write_text(f"""\
+Dir::Etc::SourceList "{APT}/sources.list";
+Dir::Etc::SourceParts "{APT}/parts";
+Dir::State::Lists "{APT}/lists";
+Dir::State::status "{APT}/status";
+Dir::Cache "{APT}/cache";
+APT::Sandbox::User "root";
+APT::Default-Release "";
+Acquire::Retries "3";
+#clear APT::Update;
+""")
+    _apt("apt-get", "-q", "--error-on=any", "update")
+    resolved = Versions(
+        mirror=mirror,
+        kernel=_field(r"Depends: linux-image-(\S+)",
+                      "depends", "linux-image-amd64"),
+        qemu=_field(r"^Version: (\S+)", "showsrc", "qemu"),
+        rdma_core=_field(r"^Version: (\S+)", "showsrc", "rdma-core"))
+    (APT / "versions.new").write_text(json.dumps(asdict(resolved)))
+    (APT / "versions.new").rename(APT / "versions.json")
+
+
+def update() -> None:
+    """Follow Debian to its current versions."""
+    with cache.lock("package-lists"):
+        _resolve()
+    versions.cache_clear()
+
+
+@once
+def versions() -> Versions:
+    if not (APT / "versions.json").exists():
+        update()
+    return Versions(**json.loads((APT / "versions.json").read_text()))
+
+
+def _download(directory: Path, *arguments: str) -> None:
+    versions()
+    try:
+        with cache.lock("package-lists"):
+            _apt("apt-get", "-q", *arguments, cwd=directory)
+    except SetupError as error:
+        raise SetupError(f"{error}\nIf Debian has replaced this version, "
+                         "run scripts/build.sh update") from None
+
+
+def unpack(target: Path, *packages: str) -> None:
+    """Put the files of binary packages under target, installing nothing."""
+    with tempfile.TemporaryDirectory(dir=cache.ROOT) as downloads:
+        _download(Path(downloads), "download", *packages)
+        for archive in Path(downloads).glob("*.deb"):
+            host.run("dpkg-deb", "-x", archive, target)
+
+
+def unpack_patched_source(target: Path, package: str) -> None:
+    host.install(["dpkg-dev"])
+    with tempfile.TemporaryDirectory(dir=cache.ROOT) as downloads:
+        _download(Path(downloads), "source", "--download-only", package)
+        host.run("dpkg-source", "-x", "--no-check", "--no-copy",
+                 *Path(downloads).glob("*.dsc"), target)
+
+
+def rdma_core_source() -> Path:
+    """The upstream source of the guest's rdma-core."""
+    def build(out: Path) -> None:
+        _download(out, "source", "--tar-only", "--download-only", "rdma-core")
+        tarball, = out.glob("*.orig.tar.*")
+        host.run("tar", "-xf", tarball, "--strip-components=1", "-C", out)
+        tarball.unlink()
+
+    return cache.entry("rdma-core", versions().rdma_core, build)
+
+
+def proxy_settings() -> list[str]:
+    """The lines of the host's apt configuration that a tree needs too."""
+    return [line for line in host.run("apt-config", "dump").splitlines()
+            if re.match(r"Acquire::https?::Proxy[ :]", line)]
+
+
+def bootstrap(target: Path, packages: Sequence[str],
+              variant: str = "apt") -> None:
+    """Make a Debian tree with these packages."""
+    host.install(["mmdebstrap", "debian-archive-keyring"])
+    # In a mount namespace of its own, where one is to be had, mmdebstrap
+    # leaves nothing mounted if it is killed.
+    private = ["unshare", "--mount"]
+    if not host.attempt(*private, "true")[0]:
+        private = []
+    host.run(
+        *private, "mmdebstrap", "--mode=root", f"--variant={variant}",
+        f"--include={','.join(packages)}", f"--keyring={KEYRING}",
+        "--dpkgopt=force-unsafe-io", '--aptopt=Acquire::Retries "3"',
+        *(f"--dpkgopt=path-exclude=/usr/share/{name}/*" for name in UNNEEDED),
+        *(f"--aptopt={line}" for line in proxy_settings()),
+        SUITE, target, f"deb {versions().mirror} {SUITE} main")

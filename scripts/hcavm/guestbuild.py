@@ -1,0 +1,200 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Builds what runs in the guest: driver, provider and programs.
+
+They must match the guest's compiler, kernel and C library, so they are built
+in a Debian tree of the same release. Each result is laid out as it is to
+appear under the guest's root.
+"""
+
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from . import cache, debian, host
+from .errors import SetupError
+from .kernel import Kernel
+
+TREE_PACKAGES = (
+    "gcc", "libc6-dev", "make", "cmake", "ninja-build", "pkgconf", "python3",
+    "perl", "sparse", "pahole", "libelf1t64", "libssl3t64", "libnl-3-dev",
+    "libnl-route-3-dev", "libibverbs-dev", "librdmacm-dev", "libibumad-dev",
+)
+SHARED_HEADERS = ("firmware-spec/include", "guest-driver/include")
+PROVIDER = "libhca-rdmav34.so"
+PROVIDER_OVERLAY = """
+include_directories(/provider/firmware-spec/include
+                    /provider/guest-driver/include)
+add_compile_options(-Werror)
+add_subdirectory(/provider/guest-driver/provider providers/hca)
+"""
+
+
+def _recipe() -> object:
+    versions = debian.versions()
+    return TREE_PACKAGES, versions.kernel, versions.rdma_core
+
+
+def _abi() -> str:
+    return debian.versions().kernel.removesuffix("-amd64")
+
+
+def kernel_scripts() -> str:
+    """Where the tree has checkpatch and its kin."""
+    return f"/usr/lib/linux-kbuild-{_abi()}/scripts"
+
+
+@contextmanager
+def tree() -> Iterator[Path]:
+    """The root of the build tree, locked."""
+    def prepare(work: Path) -> None:
+        host.say(f"making a Debian {debian.SUITE} tree to build in, with: "
+                 + " ".join(TREE_PACKAGES))
+        debian.bootstrap(work / "root", TREE_PACKAGES)
+        # Unpacked, because installing them would set up a whole kernel.
+        debian.unpack(work / "root", f"linux-headers-{_abi()}-amd64",
+                      f"linux-headers-{_abi()}-common",
+                      f"linux-kbuild-{_abi()}")
+
+    path = cache.ROOT / "work/guest"
+    with cache.workspace(path, _recipe(), prepare) as work:
+        yield work / "root"
+
+
+def _put(source: Path, directory: Path) -> None:
+    directory.mkdir(parents=True, exist_ok=True)
+    shutil.copy(source, directory)
+
+
+def _entry(kind: str, inputs: object, build: Callable[[Path], None]) -> Path:
+    # This file holds the recipes, so it is an input as well.
+    return cache.entry(
+        kind, (_recipe(), Path(__file__).read_bytes(), inputs), build)
+
+
+def driver_sources() -> cache.Snapshot:
+    return cache.snapshot("guest-driver/kernel", *SHARED_HEADERS)
+
+
+def _sync_driver(sources: cache.Snapshot, target: Path) -> None:
+    """Kbuild's objects lie among the sources, and must be kept."""
+    for path in target.rglob("*.[ch]"):
+        if (str(path.relative_to(target)) not in sources
+                and not path.name.endswith(".mod.c")):
+            path.unlink()
+    cache.sync(sources, target)
+
+
+def make_driver(root: Path, sources: cache.Snapshot, *flags: str) -> Path:
+    """Run Kbuild in the build tree; return the module."""
+    _sync_driver(sources, root / "driver")
+    host.run("chroot", root, "make", "-sk", host.JOBS, "-C",
+             f"/usr/src/linux-headers-{debian.versions().kernel}",
+             "M=/driver/guest-driver/kernel", "W=1", "KCFLAGS=-Werror",
+             *flags, "modules")
+    return root / "driver/guest-driver/kernel/hca.ko"
+
+
+def _make_driver_on_host(work: Path, sources: cache.Snapshot,
+                         headers: Path) -> Path:
+    if not (headers / "Module.symvers").exists():
+        raise SetupError(f"cannot build hca.ko: {headers} must lead to the "
+                         "kernel's build directory or its headers")
+    cache.sync(sources, work)
+    host.run("make", "-s", host.JOBS, "-C", headers,
+             f"M={work}/guest-driver/kernel", "modules")
+    return work / "guest-driver/kernel/hca.ko"
+
+
+def _index_modules(kernel: Kernel, root: Path) -> None:
+    """Write the index by which modprobe finds our module among the rest."""
+    directory = root / "usr/lib/modules" / kernel.release
+    borrowed = [directory / name for name in (
+        "kernel", "modules.order", "modules.builtin",
+        "modules.builtin.modinfo")]
+    for link in borrowed:
+        link.symlink_to(kernel.modules / link.name)
+    host.run("depmod", "-b", root / "usr", kernel.release)
+    for path in list(directory.iterdir()):
+        if path.name not in ("updates", "modules.dep", "modules.dep.bin"):
+            path.unlink()
+
+
+def driver(kernel: Kernel) -> Path:
+    sources = driver_sources()
+
+    def build(out: Path) -> None:
+        host.install(["kmod"])
+        host.say("building the driver")
+        updates = out / "usr/lib/modules" / kernel.release / "updates"
+        if kernel.headers:
+            with tempfile.TemporaryDirectory() as work:
+                _put(_make_driver_on_host(Path(work), sources, kernel.headers),
+                     updates)
+        else:
+            with tree() as root:
+                _put(make_driver(root, sources), updates)
+        _index_modules(kernel, out)
+
+    return _entry("driver", (kernel.identity, sources), build)
+
+
+def provider_sources() -> cache.Snapshot:
+    return cache.snapshot("guest-driver/provider", *SHARED_HEADERS)
+
+
+def make_provider(root: Path, sources: cache.Snapshot) -> Path:
+    """Build the provider as a part of rdma-core; return the library."""
+    def prepare(work: Path) -> None:
+        shutil.copytree(debian.rdma_core_source(), work / "src", symlinks=True)
+        with (work / "src/CMakeLists.txt").open("a") as lists:
+            lists.write(PROVIDER_OVERLAY)
+        host.run("chroot", root, "cmake", "-GNinja", "-S/rdma-core/src",
+                 "-B/rdma-core/build", "-DCMAKE_BUILD_TYPE=RelWithDebInfo",
+                 "-DNO_PYVERBS=1", "-DNO_MAN_PAGES=1", "-DENABLE_VALGRIND=0",
+                 "-DCMAKE_SKIP_RPATH=1", "-DCMAKE_EXPORT_COMPILE_COMMANDS=1")
+
+    cache.sync(sources, root / "provider", ".")
+    with cache.workspace(root / "rdma-core", PROVIDER_OVERLAY, prepare):
+        host.run("chroot", root, "ninja", "--quiet", "-k0", "-C",
+                 "/rdma-core/build", f"lib/{PROVIDER}")
+    return root / "rdma-core/build/lib" / PROVIDER
+
+
+def provider() -> Path:
+    sources = provider_sources()
+
+    def build(out: Path) -> None:
+        with tree() as root:
+            host.say("building the provider")
+            _put(make_provider(root, sources),
+                 out / "usr/lib/x86_64-linux-gnu/libibverbs")
+        cache.sync({"etc/libibverbs.d/hca.driver": b"driver hca\n"}, out)
+
+    return _entry("provider", sources, build)
+
+
+def _program(directory: Path) -> Path:
+    name = "hca-" + {"checker": "check"}.get(directory.name, directory.name)
+    sources = {
+        "Makefile": (host.CHECKOUT / "scripts/guest/program.mk").read_bytes(),
+        **{f"src/{path.name}": path.read_bytes()
+           for path in sorted(directory.glob("*.[ch]"))}}
+
+    def build(out: Path) -> None:
+        with tree() as root:
+            host.say(f"building {name}")
+            cache.sync(sources, root / "programs" / name, "src")
+            host.run("chroot", root, "make", "-sk", host.JOBS, "-C",
+                     f"/programs/{name}", f"PROGRAM={name}")
+            _put(root / "programs" / name / name, out / "usr/local/bin")
+
+    return _entry(name, sources, build)
+
+
+def programs() -> list[Path]:
+    """One program for each directory of C files, the agent among them."""
+    return [_program(directory) for directory in sorted({
+        path.parent for parent in ("scripts/guest", "tests/guest")
+        for path in (host.CHECKOUT / parent).glob("*/*.c")})]

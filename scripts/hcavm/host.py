@@ -1,0 +1,93 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The host: its packages, its programs and messages to its user."""
+
+import os
+import shlex
+import subprocess
+import sys
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from .errors import SetupError
+
+CHECKOUT = Path(__file__).resolve().parents[2]
+SYSTEM_PATH = "/usr/sbin:/usr/bin:/sbin:/bin"
+JOBS = f"-j{len(os.sched_getaffinity(0))}"
+
+Argument = str | Path
+
+
+def say(message: str) -> None:
+    """Tell the user; standard output belongs to the guests' commands."""
+    print(f"hca: {message}", file=sys.stderr, flush=True)
+
+
+def clean_environment() -> dict[str, str]:
+    """The user's compilers and flags must not shape what is cached."""
+    proxies = {name: value for name, value in os.environ.items()
+               if name.lower().endswith("_proxy")}
+    return {"PATH": SYSTEM_PATH, "HOME": "/root", "LC_ALL": "C.UTF-8",
+            "DEBIAN_FRONTEND": "noninteractive", **proxies}
+
+
+def attempt(*command: Argument, cwd: Path | None = None,
+            env: Mapping[str, str] | None = None,
+            timeout: float | None = None) -> tuple[bool, str]:
+    """Run a program; return whether it succeeded, and all that it printed."""
+    try:
+        done = subprocess.run(
+            command, cwd=cwd, env={**clean_environment(), **(env or {})},
+            stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT, timeout=timeout, umask=0o022)
+    except subprocess.TimeoutExpired as late:
+        output = (late.output or b"").decode(errors="replace")
+        return False, f"{output}\nnot finished after {timeout} seconds\n"
+    return done.returncode == 0, done.stdout.decode(errors="replace")
+
+
+def run(*command: Argument, cwd: Path | None = None,
+        env: Mapping[str, str] | None = None) -> str:
+    """Run a program that must succeed; return all that it printed."""
+    succeeded, output = attempt(*command, cwd=cwd, env=env)
+    if not succeeded:
+        raise SetupError(
+            f"{shlex.join(map(str, command))} failed:\n{output.rstrip()}")
+    return output
+
+
+def ninja(directory: Path, *targets: str,
+          env: Mapping[str, str] | None = None) -> None:
+    """Build, showing progress for a long build and every compiler error."""
+    errors = []
+    with subprocess.Popen(
+            ["ninja", "-k0", *targets], cwd=directory,
+            env={**clean_environment(), "NINJA_STATUS": "@%f %t ",
+                 **(env or {})},
+            stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT, text=True, errors="replace") as process:
+        for line in process.stdout or ():
+            if not line.startswith("@"):
+                errors.append(line)
+                continue
+            finished, total = line[1:].split()[:2]
+            if finished.endswith("00"):
+                say(f"  {finished} of {total} steps")
+    if process.returncode:
+        raise SetupError(f"the build in {directory} failed:\n"
+                         + "".join(errors).rstrip())
+
+
+def install(packages: Iterable[str]) -> None:
+    """Install those of these Debian packages that the host lacks."""
+    listing = run("dpkg-query", "-W", "-f", "${db:Status-Status} ${Package}\n")
+    present = set(listing.splitlines())
+    missing = [name for name in packages if f"installed {name}" not in present]
+    if not missing:
+        return
+    say(f"installing Debian packages: {' '.join(missing)}")
+    # One unreachable source must not stop us; a real lack shows below.
+    attempt("apt-get", "-q", "update")
+    # This finishes an installation that was interrupted.
+    attempt("dpkg", "--configure", "--pending")
+    run("apt-get", "-qy", "-o", "DPkg::Lock::Timeout=600",
+        "--no-install-recommends", "install", *missing)

@@ -1,0 +1,77 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Makes the guest's disks. They hold Debian's files alone, none of ours."""
+
+import shutil
+from collections.abc import Iterable
+from pathlib import Path
+
+from . import cache, debian, host
+from .kernel import Kernel
+
+GUEST_PACKAGES = (
+    "busybox-static", "kmod", "procps", "iproute2", "iputils-ping", "pciutils",
+    "less", "mount", "netbase", "rdma-core", "ibverbs-providers",
+    "ibverbs-utils", "rdmacm-utils", "perftest", "infiniband-diags", "opensm",
+    "python3-pyverbs",
+)
+RDMA_CORE_IN_GUEST = "/opt/rdma-core"
+# Images are sparse, and a guest's writes go to an overlay: this costs nothing.
+ROOT_SIZE = "16G"
+MODULES_SIZE = "8G"
+
+
+def _make_disk(tree: Path, disk: Path, size: str) -> None:
+    host.install(["e2fsprogs"])
+    host.run("mke2fs", "-q", "-t", "ext4", "-O", "^has_journal", "-m", "0",
+             "-E", "lazy_itable_init=1", "-d", tree, disk, size)
+
+
+def base_tree() -> Path:
+    def build(out: Path) -> None:
+        host.say(f"making the Debian {debian.SUITE} guest, with: "
+                 + " ".join(GUEST_PACKAGES))
+        debian.bootstrap(out, GUEST_PACKAGES)
+        shutil.copytree(debian.rdma_core_source() / "tests",
+                        f"{out}{RDMA_CORE_IN_GUEST}/tests")
+
+    return cache.entry("guest-tree",
+                       (GUEST_PACKAGES, debian.versions().rdma_core), build)
+
+
+def _add_packages(tree: Path, packages: list[str]) -> None:
+    for name in ("etc/resolv.conf", "etc/hosts"):
+        shutil.copyfile(f"/{name}", tree / name)
+    # Services are the user's to start, and in the guest.
+    no_services = tree / "usr/sbin/policy-rc.d"
+    no_services.write_text("#!/bin/sh\nexit 101\n")
+    no_services.chmod(0o755)
+    apt = ("chroot", tree, "apt-get", "-qqy", "-o", "APT::Sandbox::User=root")
+    host.run(*apt, "--error-on=any", "update")
+    host.run(*apt, "--no-install-recommends", "install", *packages)
+    host.run(*apt, "distclean")
+    no_services.unlink()
+
+
+def root_disk(packages: Iterable[str] = ()) -> Path:
+    """The base guest with these packages added."""
+    base = base_tree()
+    extra = sorted(set(packages) - set(GUEST_PACKAGES))
+
+    def build(out: Path) -> None:
+        if not extra:
+            _make_disk(base, out / "disk", ROOT_SIZE)
+            return
+        host.say(f"adding to the guest: {' '.join(extra)}")
+        host.run("cp", "-a", "--reflink=auto", base, out / "tree")
+        _add_packages(out / "tree", extra)
+        _make_disk(out / "tree", out / "disk", ROOT_SIZE)
+        shutil.rmtree(out / "tree")
+
+    return cache.entry("root-disk", (base.name, extra), build) / "disk"
+
+
+def modules_disk(kernel: Kernel) -> Path:
+    def build(out: Path) -> None:
+        _make_disk(kernel.modules, out / "disk", MODULES_SIZE)
+
+    return cache.entry("modules-disk", kernel.identity, build) / "disk"

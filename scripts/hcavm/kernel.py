@@ -1,0 +1,103 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The guest's kernel: Debian's stock one, or the user's own."""
+
+import lzma
+import re
+import shutil
+import struct
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+from . import cache, debian, host
+from .errors import SetupError
+
+# Most of the modules' bulk is for hardware that a guest cannot have.
+UNNEEDED_MODULES = (
+    "sound", "drivers/comedi", "drivers/gpu/drm/amd", "drivers/gpu/drm/i915",
+    "drivers/gpu/drm/nouveau", "drivers/gpu/drm/radeon", "drivers/gpu/drm/xe",
+    "drivers/hid", "drivers/hwmon", "drivers/iio", "drivers/media",
+    "drivers/net/wireless", "drivers/platform", "drivers/staging",
+    "drivers/usb",
+)
+XZ_MAGIC = b"\xfd7zXZ\0"
+
+
+@dataclass(frozen=True)
+class Kernel:
+    image: Path
+    release: str
+    modules: Path
+    # What differs when the modules do, as an input of cache entries.
+    identity: str
+    # The host's tree to build the driver against; None for Debian's headers.
+    headers: Path | None = None
+
+
+def _decompress_module(path: Path) -> None:
+    path.with_suffix("").write_bytes(lzma.decompress(path.read_bytes()))
+    path.unlink()
+
+
+def _elf_image(compressed: bytes) -> bytes:
+    """The kernel inside a bzImage, which QEMU can start directly."""
+    setup_sectors = compressed[0x1f1]
+    offset, = struct.unpack_from("<I", compressed, 0x248)
+    payload = compressed[(setup_sectors + 1) * 512 + offset:]
+    if not payload.startswith(XZ_MAGIC):
+        return compressed
+    return lzma.LZMADecompressor().decompress(payload)
+
+
+def stock() -> Kernel:
+    """Debian's kernel, decompressed here since an emulated CPU is slow."""
+    release = debian.versions().kernel
+
+    def build(out: Path) -> None:
+        host.install(["kmod"])
+        host.say(f"fetching Linux {release}")
+        debian.unpack(out, f"linux-image-{release}")
+        (out / "lib").symlink_to("usr/lib")
+        modules = out / "lib/modules" / release
+        for name in UNNEEDED_MODULES:
+            shutil.rmtree(modules / "kernel" / name, ignore_errors=True)
+        with ThreadPoolExecutor() as pool:
+            list(pool.map(_decompress_module, list(modules.rglob("*.ko.xz"))))
+        host.run("depmod", "-b", out, release)
+        (out / "image").write_bytes(
+            _elf_image((out / f"boot/vmlinuz-{release}").read_bytes()))
+
+    path = cache.entry("kernel", (release, UNNEEDED_MODULES), build)
+    return Kernel(path / "image", release, path / "lib/modules" / release,
+                  path.name)
+
+
+def _release_of(image: Path) -> str:
+    content = image.read_bytes()
+    if content[0x202:0x206] == b"HdrS":
+        offset, = struct.unpack_from("<H", content, 0x20e)
+        found = re.match(rb"([!-~]+) ", content[0x200 + offset:])
+    else:
+        found = re.search(rb"Linux version (\d[!-~]+) ", content)
+    if not found:
+        raise SetupError(f"--kernel {image} is not a Linux kernel: "
+                         "give a bzImage or a vmlinux")
+    return found[1].decode()
+
+
+def custom(image: Path, modules: Path | None) -> Kernel:
+    """The user's kernel, with the directory of its installed modules."""
+    release = _release_of(image)
+    if modules is None and release == debian.versions().kernel:
+        base = stock()
+        return Kernel(image, release, base.modules, base.identity)
+    modules = modules or Path("/lib/modules") / release
+    if not (modules / "modules.dep").exists():
+        raise SetupError(
+            f"{modules} has no modules.dep: give --kernel-modules the "
+            f"lib/modules/{release} that 'make modules_install' made")
+    files = [(str(path), path.stat().st_mtime_ns)
+             for path in sorted(modules.glob("modules.*"))
+             + sorted(modules.glob("kernel/**/*.ko*"))]
+    return Kernel(image, release, modules, cache.digest(files),
+                  modules / "build")

@@ -1,0 +1,37 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+# qemu-hw/ and firmware-spec/include/ are copied beside this file.
+subdir('qemu-hw')
+hca_pci_sources = []
+if fs.exists('qemu-hw/pci/meson.build')
+  subdir('qemu-hw/pci')
+endif
+
+hca_warnings = ['-Wextra', '-Werror', '-Wno-unused-parameter']
+# QEMU's own headers compare signed with unsigned values.
+hca_qemu_warnings = hca_warnings + ['-Wno-sign-compare']
+
+hca_lib = static_library(
+  'hca',
+  hca_sources,
+  c_args: hca_warnings,
+  include_directories: hca_includes,
+  dependencies: glib,
+  build_by_default: false,
+)
+hca_pci_lib = static_library(
+  'hca-pci',
+  hca_pci_sources + genh,
+  c_args: hca_qemu_warnings,
+  include_directories: hca_includes,
+  dependencies: glib,
+  build_by_default: false,
+)
+system_ss.add(
+  when: 'CONFIG_HCA',
+  if_true: declare_dependency(
+    objects: [
+      hca_lib.extract_all_objects(recursive: false),
+      hca_pci_lib.extract_all_objects(recursive: false),
+    ],
+  ),
+)
