@@ -181,11 +181,15 @@ def _program(directory: Path) -> Path:
         "Makefile": (host.CHECKOUT / "scripts/guest/program.mk").read_bytes(),
         **{f"src/{path.name}": path.read_bytes()
            for path in sorted(directory.glob("*.[ch]"))}}
+    if any(b'#include "../common/' in text for text in sources.values()):
+        sources |= {
+            f"common/{path.name}": path.read_bytes()
+            for path in sorted(directory.parent.glob("common/*.[ch]"))}
 
     def build(out: Path) -> None:
         with tree() as root:
             host.say(f"building {name}")
-            cache.sync(sources, root / "programs" / name, "src")
+            cache.sync(sources, root / "programs" / name, "src", "common")
             host.run("chroot", root, "make", "-sk", host.JOBS, "-C",
                      f"/programs/{name}", f"PROGRAM={name}")
             _put(root / "programs" / name / name, out / "usr/local/bin")
@@ -194,7 +198,11 @@ def _program(directory: Path) -> Path:
 
 
 def programs() -> list[Path]:
-    """One program for each directory of C files, the agent among them."""
+    """One program for each directory of C files, the agent among them.
+
+    A directory named common goes into the programs that include from it.
+    """
     return [_program(directory) for directory in sorted({
         path.parent for parent in ("scripts/guest", "tests/guest")
-        for path in (host.CHECKOUT / parent).glob("*/*.c")})]
+        for path in (host.CHECKOUT / parent).glob("*/*.c")
+        if path.parent.name != "common"})]

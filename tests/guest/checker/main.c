@@ -1,0 +1,89 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* hca-check: seeded RDMA traffic on any adapter, checked byte for byte. */
+#include <inttypes.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "../common/util.h"
+#include "channel.h"
+#include "round.h"
+
+static void *run_endpoint(void *argument)
+{
+    Endpoint *endpoint = argument;
+
+    endpoint_connect(endpoint);
+    for (uint32_t round = 0; round < endpoint->options->rounds; round++) {
+        round_run(endpoint, round);
+    }
+    endpoint_close(endpoint);
+    return NULL;
+}
+
+/* Gives each endpoint of this process its id and channel; returns how many. */
+static unsigned pair_up(const Options *options, Endpoint *endpoints)
+{
+    bool loopback = !options->listen && !options->connect;
+    unsigned count = options->threads * (loopback ? 2 : 1);
+    int channels[2 * MAX_THREADS] = { 0 };
+
+    if (!loopback) {
+        channel_meet(options, channels);
+    }
+    for (unsigned i = 0; i < count; i++) {
+        if (loopback && i % 2 == 0) {
+            channel_pair(options, &channels[i]);
+        }
+        endpoints[i].id = loopback ? i : 2 * i + (options->connect != NULL);
+        endpoints[i].channel = channels[i];
+    }
+    return count;
+}
+
+static void report(const Endpoint *endpoints, unsigned count)
+{
+    uint64_t bytes = 0;
+
+    for (unsigned i = 0; i < count; i++) {
+        bytes += endpoints[i].tally.bytes;
+    }
+    printf("ok: bytes=%" PRIu64, bytes);
+    for (int id = 0; id < OP_COUNT; id++) {
+        uint64_t messages = 0;
+
+        for (unsigned i = 0; i < count; i++) {
+            messages += endpoints[i].tally.messages[id];
+        }
+        if (messages) {
+            printf(" %s=%" PRIu64, operations[id].name, messages);
+        }
+    }
+    putchar('\n');
+}
+
+int main(int argc, char **argv)
+{
+    static Endpoint endpoints[2 * MAX_THREADS];
+    pthread_t threads[ARRAY_SIZE(endpoints)];
+    Options options;
+    PortChoice port;
+    Adapter adapter;
+    unsigned count;
+
+    options_parse(&options, argc, argv);
+    port = options_port(&options);
+    adapter_open(&adapter, &port);
+    count = pair_up(&options, endpoints);
+    for (unsigned i = 0; i < count; i++) {
+        endpoints[i].options = &options;
+        endpoints[i].adapter = &adapter;
+        MUST(pthread_create(&threads[i], NULL, run_endpoint, &endpoints[i]));
+    }
+    for (unsigned i = 0; i < count; i++) {
+        MUST(pthread_join(threads[i], NULL));
+    }
+    adapter_close(&adapter);
+    report(endpoints, count);
+    return EXIT_SUCCESS;
+}
