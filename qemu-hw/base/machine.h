@@ -1,0 +1,74 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * All that the adapter needs from the program around it. Callbacks never run
+ * inside one of these calls, nor at the same time as other code of the library.
+ */
+#ifndef HCA_BASE_MACHINE_H
+#define HCA_BASE_MACHINE_H
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define HCA_US 1000LL
+#define HCA_MS 1000000LL
+#define HCA_SECOND 1000000000LL
+
+#define HCA_CONTAINER(pointer, type, member) \
+    ((type *)((char *)(pointer) - offsetof(type, member)))
+
+typedef struct HcaMachine HcaMachine;
+typedef struct HcaTimer HcaTimer;
+typedef struct HcaTask HcaTask;
+typedef void HcaCallback(void *opaque);
+
+typedef enum HcaClock {
+    HCA_CLOCK_VIRTUAL, /* stops with the VM: for protocols */
+    HCA_CLOCK_HOST,    /* never stops: for sockets */
+} HcaClock;
+
+typedef enum HcaLogKind {
+    HCA_LOG_GUEST,   /* the guest did something wrong */
+    HCA_LOG_WARNING, /* the user should know, such as of a refused peer */
+} HcaLogKind;
+
+/* Times are in nanoseconds. Freeing a timer or task also cancels it. */
+struct HcaMachine {
+    int64_t (*now)(HcaMachine *m, HcaClock clock);
+
+    HcaTimer *(*timer_new)(HcaMachine *m, HcaClock clock, HcaCallback *expired,
+                           void *opaque);
+    void (*timer_set)(HcaTimer *timer, int64_t deadline);
+    void (*timer_cancel)(HcaTimer *timer);
+    void (*timer_free)(HcaTimer *timer);
+
+    /* A task runs soon, once, however often it was scheduled. */
+    HcaTask *(*task_new)(HcaMachine *m, HcaCallback *run, void *opaque);
+    void (*task_schedule)(HcaTask *task);
+    void (*task_free)(HcaTask *task);
+
+    /* Calls `readable` while fd has input. NULL ends the watch. */
+    void (*watch)(HcaMachine *m, int fd, HcaCallback *readable, void *opaque);
+
+    void (*log)(HcaMachine *m, HcaLogKind kind, const char *line);
+};
+
+/* What one PCI function can do to its guest. DMA fails outside of RAM. */
+typedef struct HcaBus HcaBus;
+struct HcaBus {
+    bool (*read)(HcaBus *bus, uint64_t address, void *data, size_t length);
+    bool (*write)(HcaBus *bus, uint64_t address, const void *data,
+                  size_t length);
+    void (*interrupt)(HcaBus *bus, unsigned vector);
+};
+
+static inline int64_t hca_now(HcaMachine *m)
+{
+    return m->now(m, HCA_CLOCK_VIRTUAL);
+}
+
+void hca_log(HcaMachine *m, HcaLogKind kind, const char *format, ...)
+    G_GNUC_PRINTF(3, 4);
+
+#endif

@@ -1,0 +1,1 @@
+hca_sources += files('alarm.c', 'machine.c')

@@ -1,0 +1,138 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The adapter: its ports, and the scheduler that serves QPs in turn. */
+#ifndef HCA_CORE_ADAPTER_H
+#define HCA_CORE_ADAPTER_H
+
+#include "base/alarm.h"
+#include "mad/node.h"
+
+#define HCA_MAX_PORTS 2
+#define HCA_MAX_SGES 30
+#define HCA_MAX_INLINE 912
+#define HCA_MAX_READS 16
+#define HCA_MAX_MESSAGE (1U << 30)
+#define HCA_MAX_KEY_PAGES (1U << 22)
+#define HCA_MAX_FAST_PAGES 4096
+#define HCA_MAX_GROUPS 8192
+#define HCA_MAX_GROUP_MEMBERS 256
+
+/* What a lesser card may lack. */
+typedef enum HcaFeature {
+    HCA_FEATURE_UC,
+    HCA_FEATURE_SRQ,
+    HCA_FEATURE_SRQ_RESIZE,
+    HCA_FEATURE_XRC,
+    HCA_FEATURE_ATOMICS,
+    HCA_FEATURE_ATOMIC_WRITE,
+    HCA_FEATURE_FLUSH,
+    HCA_FEATURE_FAST_REGISTRATION,
+    HCA_FEATURE_WINDOWS,
+    HCA_FEATURE_REREGISTRATION,
+    HCA_FEATURE_DEVICE_MEMORY,
+    HCA_FEATURE_PATH_MIGRATION,
+    HCA_FEATURE_MULTICAST,
+    HCA_FEATURE_BLOCK_LOOPBACK,
+    HCA_FEATURE_CQ_RESIZE,
+    HCA_FEATURE_CQ_MODERATION,
+    HCA_FEATURE_TIMESTAMPS,
+    HCA_FEATURE_CHECKSUM,
+    HCA_FEATURE_LSO,
+    HCA_FEATURES,
+} HcaFeature;
+
+typedef enum HcaKind {
+    HCA_KIND_PD,
+    HCA_KIND_XRCD,
+    HCA_KIND_CQ,
+    HCA_KIND_SRQ,
+    HCA_KIND_REGION,
+    HCA_KIND_WINDOW, /* shares its handles with regions */
+    HCA_KIND_QP,
+    HCA_KIND_SPECIAL_QP, /* QP0 and QP1; shares its handles with QPs */
+    HCA_KINDS,
+} HcaKind;
+
+typedef struct HcaConfig {
+    uint64_t guid;
+    uint8_t ports;
+    uint8_t max_mtu; /* PortInfo's code */
+    uint32_t max_sges;
+    uint32_t max_inline;
+    uint32_t max_objects[HCA_KINDS]; /* of each function */
+    uint32_t features;               /* bit N is HcaFeature N */
+} HcaConfig;
+
+/* Transport events that no port counter shows. */
+typedef struct HcaStatistics {
+    uint64_t timeouts;
+    uint64_t sequence_errors; /* seen by requesters, stated or implied */
+    uint64_t rnr_naks;        /* seen by requesters */
+    uint64_t duplicate_requests;
+    uint64_t dropped; /* packets that no QP took */
+} HcaStatistics;
+
+typedef struct HcaAdapter HcaAdapter;
+typedef struct HcaQp HcaQp;
+
+/* A way out of a port, and the QPs that wait for room in it. */
+typedef struct HcaEgress {
+    HcaLink *link;
+    GQueue waiting;
+} HcaEgress;
+
+typedef struct HcaPort {
+    HcaAdapter *adapter;
+    HcaNodePort *ib;
+    HcaEgress wire;
+    HcaEgress loopback;
+    HcaQp *special[2]; /* QP0 and QP1 */
+} HcaPort;
+
+struct HcaAdapter {
+    HcaMachine *machine;
+    HcaConfig config;
+    HcaNode *node;
+    HcaPort ports[HCA_MAX_PORTS]; /* port N is at N - 1 */
+    GList *functions;
+
+    GHashTable *qps; /* by wire number, from 2 */
+    uint32_t last_qpn;
+    GHashTable *groups; /* multicast, by GID */
+
+    GQueue runnable;
+    HcaTask *slice;
+    int64_t budget; /* what is left of the current slice, in bytes */
+    bool paused;
+    HcaAlarms alarms;
+    GQueue flushing; /* QPs in ERROR, whose receive queues are polled */
+    HcaAlarm flush_poll;
+    uint8_t *scratch; /* HCA_MAX_BURST bytes, for large sends */
+
+    HcaStatistics statistics;
+};
+
+/* The full card, with one port and no GUID. */
+void hca_config_defaults(HcaConfig *config);
+
+/* It owns the links, one a port; NULL gives the built-in neighbour. */
+HcaAdapter *hca_adapter_new(HcaMachine *machine, const HcaConfig *config,
+                            HcaLink **links);
+/* Its functions must be gone. */
+void hca_adapter_free(HcaAdapter *adapter);
+
+/* Disables the ports and forgets all that management set. Raises no event. */
+void hca_adapter_reset_ports(HcaAdapter *adapter);
+/* While paused, it starts no DMA, and its peers' retries wait. */
+void hca_adapter_set_paused(HcaAdapter *adapter, bool paused);
+
+/* NULL if there is no such port. */
+HcaPort *hca_adapter_port(HcaAdapter *adapter, unsigned number);
+void hca_port_gid(const HcaPort *port, unsigned index, HcaGid *gid);
+
+static inline bool hca_has_feature(const HcaAdapter *adapter,
+                                   HcaFeature feature)
+{
+    return adapter->config.features & 1U << feature;
+}
+
+#endif

@@ -1,0 +1,70 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * Memory keys. A key is its handle << 8 | a byte that the guest chooses. It is
+ * free or valid, and registration, binding and invalidation all update it.
+ */
+#ifndef HCA_CORE_KEY_H
+#define HCA_CORE_KEY_H
+
+#include "core/function.h"
+
+typedef enum HcaKeyType {
+    HCA_PAGED_REGION,
+    HCA_PHYSICAL_REGION,
+    HCA_DEVICE_REGION,
+    HCA_FAST_REGION, /* paged, and updated by work requests */
+    HCA_WINDOW_1,
+    HCA_WINDOW_2,
+} HcaKeyType;
+
+typedef struct HcaKey HcaKey;
+struct HcaKey {
+    HcaObject object; /* its users are the windows bound to it */
+    HcaKeyType type;
+    HcaObject *pd;
+    bool valid;
+    uint8_t key_byte;
+    uint8_t log_page_size;
+    unsigned access;
+    uint64_t iova;
+    uint64_t length;
+    uint64_t first_byte; /* in the first page, device memory or the parent */
+
+    uint32_t capacity;
+    uint64_t *pages;
+
+    HcaKey *parent; /* of a window: always a region */
+    HcaQp *qp;      /* of a type 2 window */
+    GList qp_link;
+};
+
+typedef struct HcaKeyParams {
+    HcaKeyType type;
+    HcaObject *pd;
+    uint8_t key_byte;
+    uint32_t capacity;
+    HcaMapping mapping; /* unused by fast regions and windows */
+} HcaKeyParams;
+
+/* The core allocates keys, as an interface keeps nothing of its own in them. */
+HcaResult hca_key_create(HcaFunction *function, const HcaKeyParams *params,
+                         HcaKey **key);
+HcaResult hca_key_destroy(HcaKey *key);
+/* With capacity 0, changes only the PD, the key byte and the rights. */
+HcaResult hca_key_modify(HcaKey *key, const HcaKeyParams *params);
+HcaResult hca_key_write_pages(HcaKey *key, uint32_t first,
+                              const uint64_t *pages, uint32_t count);
+/* Windows first, then regions. */
+void hca_keys_destroy_all(HcaFunction *function);
+
+HcaKey *hca_key_from_handle(HcaFunction *function, uint32_t handle);
+/* NULL unless the key is valid and has this key byte. */
+HcaKey *hca_key_lookup(HcaFunction *function, uint32_t key);
+
+/* Updates by work requests. Each returns whether it was allowed. */
+bool hca_key_register(HcaQp *qp, uint32_t key, const HcaMapping *mapping);
+bool hca_key_bind(HcaQp *qp, uint32_t key, const HcaBinding *binding);
+bool hca_key_invalidate(HcaQp *qp, HcaObject *pd, uint32_t key, bool remote);
+void hca_keys_unbind_from(HcaQp *qp);
+
+#endif

@@ -1,0 +1,138 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Queue pairs: their life, attributes and states. */
+#ifndef HCA_CORE_QP_H
+#define HCA_CORE_QP_H
+
+#include "core/requester.h"
+#include "core/responder.h"
+#include "core/srq.h"
+
+typedef enum HcaQpType {
+    HCA_QPT_RC,
+    HCA_QPT_UC,
+    HCA_QPT_UD,
+    HCA_QPT_SMI,
+    HCA_QPT_GSI,
+    HCA_QPT_XRC_INITIATOR,
+    HCA_QPT_XRC_TARGET,
+    HCA_QP_TYPES,
+} HcaQpType;
+
+typedef enum HcaQpState {
+    HCA_QPS_RESET,
+    HCA_QPS_INIT,
+    HCA_QPS_RTR,
+    HCA_QPS_RTS,
+    HCA_QPS_SQD,
+    HCA_QPS_SQE,
+    HCA_QPS_ERROR,
+    HCA_QP_STATES,
+} HcaQpState;
+
+typedef enum HcaMigration {
+    HCA_PATH_MIGRATED,
+    HCA_PATH_REARM,
+    HCA_PATH_ARMED,
+} HcaMigration;
+
+enum {
+    HCA_SET_STATE = 1 << 0,
+    HCA_SET_DRAIN_EVENT = 1 << 1,
+    HCA_SET_ACCESS = 1 << 2,
+    HCA_SET_PKEY_INDEX = 1 << 3,
+    HCA_SET_PORT = 1 << 4,
+    HCA_SET_QKEY = 1 << 5,
+    HCA_SET_ADDRESS = 1 << 6,
+    HCA_SET_MTU = 1 << 7,
+    HCA_SET_TIMEOUT = 1 << 8,
+    HCA_SET_RETRIES = 1 << 9,
+    HCA_SET_RNR_RETRIES = 1 << 10,
+    HCA_SET_RECV_PSN = 1 << 11,
+    HCA_SET_INITIATOR_DEPTH = 1 << 12,
+    HCA_SET_ALTERNATE = 1 << 13,
+    HCA_SET_RNR_TIMER = 1 << 14,
+    HCA_SET_SEND_PSN = 1 << 15,
+    HCA_SET_RESPONDER_DEPTH = 1 << 16,
+    HCA_SET_MIGRATION = 1 << 17,
+    HCA_SET_DEST_QPN = 1 << 18,
+};
+
+typedef struct HcaPath {
+    HcaAddress address;
+    uint16_t pkey_index;
+    uint8_t timeout;
+} HcaPath;
+
+/* hca_qp_modify() checks the range of each one that it is told to set. */
+typedef struct HcaQpAttributes {
+    HcaQpState state;
+    HcaMigration migration;
+    uint8_t port;
+    uint8_t mtu; /* PortInfo's code */
+    uint8_t retries;
+    uint8_t rnr_retries;
+    uint8_t rnr_timer;
+    uint8_t initiator_depth;
+    uint8_t responder_depth;
+    unsigned access;
+    uint32_t qkey;
+    uint32_t dest_qpn;
+    uint32_t send_psn; /* moves on as requests are taken up */
+    uint32_t recv_psn; /* moves on as packets arrive */
+    HcaPath path;
+    HcaPath alternate;
+} HcaQpAttributes;
+
+typedef struct HcaQpParams {
+    HcaQpType type;
+    uint8_t port; /* SMI and GSI only */
+    HcaObject *pd;
+    HcaObject *xrcd;
+    HcaObject *send_cq;
+    HcaObject *recv_cq;
+    HcaSrq *srq;
+    uint32_t send_depth; /* the most requests that it holds; 0 for no queue */
+    bool has_recv_queue;
+    bool signal_all;
+    bool privileged;
+    bool block_loopback;
+} HcaQpParams;
+
+struct HcaQp {
+    HcaObject object;
+    HcaQpParams params;
+    HcaQpAttributes attr;
+    uint32_t qpn;
+    bool draining;
+    bool wants_drain_event;
+    bool established; /* a packet has arrived in RTR */
+    bool cq_failed;
+
+    HcaRequester requester;
+    HcaResponder responder;
+
+    GQueue *queue; /* the runnable QPs, or those that wait for an egress */
+    GList queue_link;
+    GList flushing_link;
+    int64_t paced_until; /* by the static rate */
+    HcaAlarm pace_alarm;
+    GQueue windows;
+    GSList *groups;
+};
+
+HcaResult hca_qp_init(HcaFunction *function, HcaQp *qp,
+                      const HcaQpParams *params, size_t extra);
+/* May still complete an SRQ's entry that the QP had taken. */
+void hca_qp_fini(HcaQp *qp);
+
+/* On the way to RESET, the interface then restarts its own queues. */
+HcaResult hca_qp_modify(HcaQp *qp, unsigned mask,
+                        const HcaQpAttributes *attributes);
+
+/* Its send queue has new requests. Does a first slice of the work at once. */
+void hca_qp_doorbell(HcaQp *qp);
+
+HcaResult hca_multicast_attach(HcaQp *qp, const HcaGid *gid);
+HcaResult hca_multicast_detach(HcaQp *qp, const HcaGid *gid);
+
+#endif

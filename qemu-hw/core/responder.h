@@ -1,0 +1,47 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The receiving side of a QP. */
+#ifndef HCA_CORE_RESPONDER_H
+#define HCA_CORE_RESPONDER_H
+
+#include "core/function.h"
+
+/* A request with a response of its own, kept in case it is repeated. */
+typedef struct HcaAnswer {
+    HcaOperation operation;
+    uint32_t psn;
+    uint32_t packets; /* 0 in an unused slot */
+    uint32_t start;   /* the packet that this run of responses began with */
+    uint32_t next;    /* the packet to send; `packets` when there is none */
+    bool sent_once;
+    uint32_t msn;
+    uint32_t xrc_srq;
+    uint32_t rkey;
+    uint32_t length;
+    uint64_t address;
+    uint64_t original; /* of an atomic */
+} HcaAnswer;
+
+typedef struct HcaResponder {
+    /* The message that is arriving */
+    bool in_message;
+    HcaOperation operation;
+    uint32_t received;
+    uint32_t xrc_srq;
+    uint32_t rkey;
+    uint32_t length;
+    uint64_t address;
+
+    /* The receive that it fills, allocated on first use */
+    HcaRecvWork *recv;
+    HcaSrq *recv_srq;
+    bool holds_recv;
+
+    HcaAnswer *answers; /* HCA_MAX_READS, allocated on first use */
+    uint32_t answer_count;
+    uint32_t msn;
+    bool ack_due;
+    uint8_t nak_due; /* a syndrome, or 0 */
+    bool nak_sent;   /* so packets out of sequence are dropped in silence */
+} HcaResponder;
+
+#endif

@@ -1,0 +1,187 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* What passes between the core and a host interface, in no guest's layout. */
+#ifndef HCA_CORE_WORK_H
+#define HCA_CORE_WORK_H
+
+#include "core/adapter.h"
+
+enum {
+    HCA_MAY_WRITE_LOCALLY = 1 << 0,
+    HCA_MAY_WRITE = 1 << 1,
+    HCA_MAY_READ = 1 << 2,
+    HCA_MAY_ATOMIC = 1 << 3,
+    HCA_MAY_BIND = 1 << 4,
+    HCA_MAY_FLUSH_GLOBAL = 1 << 5,
+    HCA_MAY_FLUSH_PERSISTENT = 1 << 6,
+
+    HCA_MAY_REMOTE = HCA_MAY_WRITE | HCA_MAY_READ | HCA_MAY_ATOMIC,
+};
+
+typedef struct HcaSge {
+    uint64_t address;
+    uint32_t length;
+    uint32_t key;
+} HcaSge;
+
+typedef struct HcaScatter {
+    uint32_t count;
+    HcaSge sges[HCA_MAX_SGES];
+} HcaScatter;
+
+typedef struct HcaAddress {
+    uint8_t port;
+    uint8_t sl;
+    uint8_t static_rate;
+    uint8_t source_path_bits;
+    uint16_t dlid;
+    bool has_grh;
+    uint8_t sgid_index;
+    uint8_t traffic_class;
+    uint8_t hop_limit;
+    uint32_t flow_label;
+    HcaGid dgid;
+} HcaAddress;
+
+#define HCA_PAGE_ENTRY_PRESENT 1
+
+/* What a region covers. The core checks all of it. */
+typedef struct HcaMapping {
+    unsigned access;
+    uint64_t iova; /* 0 for a zero-based region */
+    uint64_t length;
+    uint32_t first_byte;
+    uint8_t log_page_size;
+    uint32_t page_count;
+    const uint64_t *pages; /* addresses, with HCA_PAGE_ENTRY_PRESENT */
+} HcaMapping;
+
+typedef struct HcaBinding {
+    unsigned access;
+    bool zero_based;
+    uint32_t region_key;
+    uint64_t address;
+    uint64_t length;
+} HcaBinding;
+
+typedef enum HcaWorkOpcode {
+    HCA_WORK_SEND,
+    HCA_WORK_SEND_IMMEDIATE,
+    HCA_WORK_SEND_INVALIDATE,
+    HCA_WORK_WRITE,
+    HCA_WORK_WRITE_IMMEDIATE,
+    HCA_WORK_READ,
+    HCA_WORK_COMPARE_SWAP,
+    HCA_WORK_FETCH_ADD,
+    HCA_WORK_ATOMIC_WRITE,
+    HCA_WORK_FLUSH,
+    HCA_WORK_LSO,
+    HCA_WORK_REGISTER,
+    HCA_WORK_INVALIDATE,
+    HCA_WORK_BIND,
+    /* Only in completions */
+    HCA_WORK_RECV,
+    HCA_WORK_RECV_WRITE,
+} HcaWorkOpcode;
+
+/*
+ * A send request. The core zeroes all but `data.sges` before it asks for one.
+ * Pointers stay good until the interface is next asked for a request.
+ */
+typedef struct HcaSendWork {
+    uint32_t next_cookie; /* names the request after this one */
+    HcaWorkOpcode opcode;
+    bool signaled;
+    bool solicited;
+    bool fence;
+    bool checksum;
+    uint32_t immediate; /* as a number: its top byte is first on the wire */
+    uint32_t key;       /* to invalidate, register or bind */
+    uint32_t xrc_srq;
+    struct {
+        uint64_t address;
+        uint32_t key;
+        uint64_t swap_or_add;
+        uint64_t compare;
+        uint32_t flush_length;
+        uint8_t flush_placement; /* 1: global, 2: persistent */
+        bool flush_whole_region;
+    } remote;
+    struct {
+        HcaAddress address;
+        uint32_t qpn;
+        uint32_t qkey;
+        uint16_t pkey_index;
+        uint16_t mss;
+    } datagram;
+    HcaMapping mapping;
+    HcaBinding binding;
+    /* The payload is the inline bytes (for LSO, the headers), then the SGEs. */
+    const uint8_t *inline_data;
+    uint32_t inline_length;
+    HcaScatter data;
+} HcaSendWork;
+
+typedef struct HcaRecvWork {
+    uint32_t cookie;
+    uint32_t left; /* entries that the queue holds after this one */
+    HcaScatter data;
+} HcaRecvWork;
+
+typedef enum HcaFetch {
+    HCA_FETCH_OK,
+    HCA_FETCH_EMPTY,
+    HCA_FETCH_MALFORMED, /* only the cookies are set; it completes in error */
+    HCA_FETCH_BROKEN,    /* the queue itself is unusable */
+} HcaFetch;
+
+typedef enum HcaWorkStatus {
+    HCA_WC_SUCCESS,
+    HCA_WC_LOCAL_LENGTH,
+    HCA_WC_LOCAL_OPERATION,
+    HCA_WC_LOCAL_PROTECTION,
+    HCA_WC_FLUSHED,
+    HCA_WC_KEY_OPERATION,
+    HCA_WC_BAD_RESPONSE,
+    HCA_WC_LOCAL_ACCESS,
+    HCA_WC_REMOTE_INVALID,
+    HCA_WC_REMOTE_ACCESS,
+    HCA_WC_REMOTE_OPERATION,
+    HCA_WC_RETRIES_EXCEEDED,
+    HCA_WC_RNR_RETRIES_EXCEEDED,
+} HcaWorkStatus;
+
+typedef struct HcaSrq HcaSrq;
+
+typedef struct HcaCompletion {
+    HcaQp *qp;
+    HcaSrq *srq; /* where a receive came from, if not from the QP's own queue */
+    uint32_t cookie;
+    HcaWorkOpcode opcode;
+    HcaWorkStatus status;
+    uint32_t length;
+    HcaTrailer trailer;
+    uint32_t immediate; /* or the invalidated key */
+    bool solicited;
+    bool has_grh;
+    bool checksum_ok;
+    uint32_t source_qpn;
+    uint16_t slid;
+    uint16_t pkey_index;
+    uint8_t sl;
+    uint8_t dlid_path_bits;
+} HcaCompletion;
+
+typedef enum HcaAsyncEvent {
+    HCA_ASYNC_QP_FATAL,
+    HCA_ASYNC_QP_REQUEST_ERROR,
+    HCA_ASYNC_QP_ACCESS_ERROR,
+    HCA_ASYNC_QP_ESTABLISHED,
+    HCA_ASYNC_QP_DRAINED,
+    HCA_ASYNC_QP_MIGRATED,
+    HCA_ASYNC_QP_MIGRATION_ERROR,
+    HCA_ASYNC_QP_LAST_WQE,
+    HCA_ASYNC_SRQ_LIMIT,
+    HCA_ASYNC_SRQ_ERROR,
+} HcaAsyncEvent;
+
+#endif

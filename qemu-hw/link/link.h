@@ -1,0 +1,124 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * One end of a cable. It carries frames in order and loses none while it has
+ * carrier: a full cable holds the sender back.
+ */
+#ifndef HCA_LINK_LINK_H
+#define HCA_LINK_LINK_H
+
+#include "base/machine.h"
+#include "wire/packet.h"
+
+typedef struct HcaLink HcaLink;
+
+/* Called from the machine's callbacks and from hca_link_poll(), only. */
+typedef struct HcaLinkOwner {
+    /* The payload is gone when this returns. The owner may send from here. */
+    void (*receive)(void *opaque, const HcaFrame *frame);
+    /* Ends each batch of receive() calls. */
+    void (*received)(void *opaque);
+    /* After a refused reservation: there is room again, or no carrier. */
+    void (*writable)(void *opaque);
+    /* A peer that restarts always shows as a loss and a return. */
+    void (*carrier)(void *opaque, bool present);
+} HcaLinkOwner;
+
+typedef struct HcaLinkOps {
+    void (*set_enabled)(HcaLink *link, bool enabled);
+    void (*set_paused)(HcaLink *link, bool paused);
+    bool (*peer_is_paused)(HcaLink *link);
+    uint8_t *(*reserve)(HcaLink *link, uint32_t length, bool urgent);
+    void (*commit)(HcaLink *link, const HcaFrame *frame);
+    void (*flush)(HcaLink *link);
+    void (*poll)(HcaLink *link);
+    uint64_t (*mark)(HcaLink *link);
+    bool (*delivered)(HcaLink *link, uint64_t mark);
+    void (*free)(HcaLink *link);
+} HcaLinkOps;
+
+struct HcaLink {
+    const HcaLinkOps *ops;
+    const HcaLinkOwner *owner; /* set before the link is first enabled */
+    void *opaque;
+};
+
+/*
+ * Shared memory, set up over the Unix socket at `path`. Both ends name the
+ * same path, and either may come first, die or come back.
+ */
+HcaLink *hca_shm_link_new(HcaMachine *machine, const char *path,
+                          GError **error);
+/* Both ends in this process. */
+void hca_local_link_pair(HcaMachine *machine, HcaLink *ends[2]);
+/* Receives what it sends. */
+HcaLink *hca_loopback_link_new(HcaMachine *machine);
+
+/*
+ * A link starts disabled, and has carrier while both ends are enabled. Frames
+ * under way when carrier ends are lost. The end that disables itself gets no
+ * carrier() call for that.
+ */
+static inline void hca_link_set_enabled(HcaLink *link, bool enabled)
+{
+    link->ops->set_enabled(link, enabled);
+}
+
+/* A paused end keeps carrier, receives nothing, and its peer can tell. */
+static inline void hca_link_set_paused(HcaLink *link, bool paused)
+{
+    link->ops->set_paused(link, paused);
+}
+
+static inline bool hca_link_peer_is_paused(HcaLink *link)
+{
+    return link->ops->peer_is_paused(link);
+}
+
+/*
+ * Room for the next frame's payload, of up to HCA_MAX_BURST bytes, or NULL if
+ * the cable is full. Urgent frames (acknowledgements and management) may use
+ * a reserve that others leave. Without carrier it succeeds, and the frame is
+ * lost. A reservation that is not committed lapses.
+ */
+static inline uint8_t *hca_link_reserve(HcaLink *link, uint32_t length,
+                                        bool urgent)
+{
+    return link->ops->reserve(link, length, urgent);
+}
+
+/* Sends the frame whose payload, no longer than reserved, is now in place. */
+static inline void hca_link_commit(HcaLink *link, const HcaFrame *frame)
+{
+    link->ops->commit(link, frame);
+}
+
+/* Wakes the peer if frames were committed and it sleeps. Cheap otherwise. */
+static inline void hca_link_flush(HcaLink *link)
+{
+    link->ops->flush(link);
+}
+
+/* Receives one batch now. Not for use from the owner's callbacks. */
+static inline void hca_link_poll(HcaLink *link)
+{
+    link->ops->poll(link);
+}
+
+/* Stands for all frames committed so far. Marks only grow, and 0 is none. */
+static inline uint64_t hca_link_mark(HcaLink *link)
+{
+    return link->ops->mark(link);
+}
+
+/* Whether those frames have left the cable, by being received or lost. */
+static inline bool hca_link_delivered(HcaLink *link, uint64_t mark)
+{
+    return link->ops->delivered(link, mark);
+}
+
+static inline void hca_link_free(HcaLink *link)
+{
+    link->ops->free(link);
+}
+
+#endif

@@ -1,0 +1,159 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* A node and its ports, as management sees and sets them. */
+#ifndef HCA_MAD_NODE_H
+#define HCA_MAD_NODE_H
+
+#include "link/link.h"
+
+#define HCA_MAD_BYTES 256
+#define HCA_NODE_DESCRIPTION_BYTES 64
+#define HCA_PORT_PKEYS 128
+#define HCA_PORT_GUIDS 8
+
+typedef enum HcaPortState {
+    HCA_PORT_DOWN = 1,
+    HCA_PORT_INIT = 2,
+    HCA_PORT_ARMED = 3,
+    HCA_PORT_ACTIVE = 4,
+} HcaPortState;
+
+/* What software on the node must hear of. */
+enum {
+    HCA_CHANGED_TO_ACTIVE = 1 << 0,
+    HCA_CHANGED_FROM_ACTIVE = 1 << 1,
+    HCA_CHANGED_LID = 1 << 2,
+    HCA_CHANGED_PKEYS = 1 << 3,
+    HCA_CHANGED_GIDS = 1 << 4,
+    HCA_CHANGED_SM = 1 << 5,
+    HCA_CHANGED_REREGISTER = 1 << 6,
+};
+
+typedef enum HcaPortCounter {
+    HCA_COUNT_XMIT_BYTES,
+    HCA_COUNT_RCV_BYTES,
+    HCA_COUNT_UNICAST_XMIT,
+    HCA_COUNT_UNICAST_RCV,
+    HCA_COUNT_MULTICAST_XMIT,
+    HCA_COUNT_MULTICAST_RCV,
+    HCA_COUNT_RCV_ERRORS,
+    HCA_COUNT_XMIT_DISCARDS,
+    HCA_COUNT_XMIT_WAIT,
+    HCA_COUNT_VL15_DROPPED,
+    HCA_COUNT_LINK_DOWNED,
+    HCA_PORT_COUNTERS,
+} HcaPortCounter;
+
+typedef struct HcaNode HcaNode;
+
+/* Fields that PortInfo also has hold its codes. Only mad/ changes them. */
+typedef struct HcaNodePort {
+    HcaNode *node;
+    uint8_t number;
+    HcaLink *link;
+
+    HcaPortState state;
+    uint8_t physical_state;
+    uint16_t lid;
+    uint8_t lmc;
+    uint16_t sm_lid;
+    uint8_t sm_sl;
+    uint8_t subnet_timeout;
+    uint8_t neighbour_mtu;
+    uint8_t active_width;
+    uint8_t active_speed;
+    uint8_t active_extended_speed;
+    uint8_t vl_capability;
+    uint8_t init_type_reply;
+    uint32_t capability_mask;
+    uint16_t capability_mask2;
+    uint16_t pkey_violations;
+    uint16_t qkey_violations;
+    uint64_t subnet_prefix;
+    uint64_t guids[HCA_PORT_GUIDS];
+    uint16_t pkeys[HCA_PORT_PKEYS];
+    uint64_t counters[HCA_PORT_COUNTERS]; /* the owner counts drops here */
+} HcaNodePort;
+
+typedef struct HcaNodeOwner {
+    /* A well-formed packet that the port may take and no agent consumed. */
+    void (*receive)(void *opaque, HcaNodePort *port, const HcaPacket *packet);
+    /* As in HcaLinkOwner. */
+    void (*received)(void *opaque);
+    void (*writable)(void *opaque, HcaNodePort *port);
+    /* With HCA_CHANGED_ bits. */
+    void (*changed)(void *opaque, HcaNodePort *port, unsigned changes);
+    /* An agent's own packet, such as a trap, for a LID of this very port. */
+    void (*loop_back)(void *opaque, HcaNodePort *port, const HcaPacket *packet);
+} HcaNodeOwner;
+
+typedef struct HcaNodeConfig {
+    uint64_t guid; /* port N has guid + N */
+    uint8_t ports;
+    uint8_t max_mtu;
+    bool path_migration; /* whether PortInfo advertises it */
+    const char *description;
+} HcaNodeConfig;
+
+struct HcaNode {
+    HcaMachine *machine;
+    const HcaNodeOwner *owner;
+    void *opaque;
+    uint64_t guid;
+    uint64_t system_image_guid;
+    uint8_t description[HCA_NODE_DESCRIPTION_BYTES];
+    uint8_t max_mtu;
+    uint8_t port_count;
+    HcaNodePort *ports; /* port N is at N - 1 */
+};
+
+/* A channel adapter, with its ports disabled. It owns the links, one a port. */
+HcaNode *hca_node_new(HcaMachine *machine, const HcaNodeConfig *config,
+                      HcaLink **links, const HcaNodeOwner *owner, void *opaque);
+void hca_node_free(HcaNode *node);
+/* Back to the state of hca_node_new(), without calling the owner. */
+void hca_node_reset(HcaNode *node);
+void hca_node_set_description(HcaNode *node, const uint8_t *text);
+void hca_node_set_system_image_guid(HcaNode *node, uint64_t guid);
+
+void hca_port_set_enabled(HcaNodePort *port, bool enabled);
+bool hca_port_is_enabled(const HcaNodePort *port);
+/* Tells the subnet manager of a change, by a trap. */
+void hca_port_set_capability_mask(HcaNodePort *port, uint32_t mask);
+void hca_port_bad_pkey(HcaNodePort *port, const HcaPacket *packet);
+void hca_port_bad_qkey(HcaNodePort *port, const HcaPacket *packet);
+void hca_port_reset_qkey_violations(HcaNodePort *port);
+/* In Mb/s, as width and speed say. */
+uint32_t hca_port_rate(const HcaNodePort *port);
+
+/*
+ * Commits and counts a packet whose payload is in place after
+ * hca_link_reserve(port->link). If the port's state or MTU forbids the packet,
+ * it is discarded and counted.
+ */
+void hca_port_transmit(HcaNodePort *port, const HcaPacket *packet);
+
+/*
+ * Offers the subnet management agent a VL15 packet that the port sent to
+ * itself. Returns whether it was consumed; a reply goes to loop_back().
+ */
+bool hca_port_offer_smp(HcaNodePort *port, const HcaPacket *packet);
+
+typedef enum HcaMadOutcome {
+    HCA_MAD_FOR_SOFTWARE,
+    HCA_MAD_HANDLED,
+    HCA_MAD_ANSWERED,
+} HcaMadOutcome;
+
+/* Runs the agent of the MAD's class. A reply replaces the MAD. */
+HcaMadOutcome hca_port_process_mad(HcaNodePort *port, uint8_t *mad,
+                                   uint16_t slid, bool ignore_mkey);
+
+static inline bool hca_port_has_lid(const HcaNodePort *port, uint16_t lid)
+{
+    return port->lid && lid >> port->lmc == port->lid >> port->lmc;
+}
+
+/* A cable to a built-in node that answers management and nothing else. */
+HcaLink *hca_neighbour_link_new(HcaMachine *machine, uint64_t guid);
+
+#endif

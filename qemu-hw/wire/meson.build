@@ -1,0 +1,1 @@
+hca_sources += files('opcode.c', 'packet.c')

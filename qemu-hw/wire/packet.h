@@ -1,0 +1,166 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * InfiniBand packets, without their CRCs.
+ *
+ * A burst is a run of packets of one message, described as if it were one long
+ * packet: its opcode says whether it begins and whether it ends the message,
+ * and its PSN is that of its first packet.
+ */
+#ifndef HCA_WIRE_PACKET_H
+#define HCA_WIRE_PACKET_H
+
+#include "wire/opcode.h"
+
+#include <stddef.h>
+
+#define HCA_MAX_MTU 4096
+#define HCA_MAX_BURST 65536 /* payload bytes */
+#define HCA_MAX_HEADER 96
+#define HCA_GRH_SIZE 40
+
+#define HCA_PSN_MASK 0xffffff
+#define HCA_QPN_MASK 0xffffff
+#define HCA_MULTICAST_QPN 0xffffff
+#define HCA_FIRST_MULTICAST_LID 0xc000
+#define HCA_PERMISSIVE_LID 0xffff
+#define HCA_MANAGEMENT_VL 15
+#define HCA_DEFAULT_PKEY 0xffff
+#define HCA_PKEY_FULL_MEMBER 0x8000
+#define HCA_GSI_QKEY 0x80010000
+
+/* The top bits of an AETH syndrome, and what the low five then hold. */
+enum {
+    HCA_AETH_KIND = 0xe0,
+    HCA_AETH_ACK = 0x00, /* credits */
+    HCA_AETH_RNR = 0x20, /* a timer code */
+    HCA_AETH_NAK = 0x60, /* a cause */
+    HCA_AETH_VALUE = 0x1f,
+
+    HCA_ACK_NO_CREDITS = HCA_AETH_ACK | 0x1f,
+    HCA_NAK_SEQUENCE = HCA_AETH_NAK | 0,
+    HCA_NAK_INVALID = HCA_AETH_NAK | 1,
+    HCA_NAK_ACCESS = HCA_AETH_NAK | 2,
+    HCA_NAK_OPERATION = HCA_AETH_NAK | 3,
+};
+
+typedef struct HcaGid {
+    uint8_t raw[16];
+} HcaGid;
+
+/* A packet or burst as a link carries it. */
+typedef struct HcaFrame {
+    const uint8_t *payload; /* the sender may still change it: read it once */
+    uint32_t payload_length;
+    uint16_t burst_mtu; /* 0 for a single packet */
+    uint16_t header_length;
+    uint8_t header[HCA_MAX_HEADER]; /* as on the wire, from the LRH on */
+} HcaFrame;
+
+typedef struct HcaPacket {
+    /* LRH */
+    uint8_t vl;
+    uint8_t sl;
+    uint16_t dlid;
+    uint16_t slid;
+    /* GRH */
+    bool has_grh;
+    uint8_t traffic_class;
+    uint8_t hop_limit;
+    uint32_t flow_label;
+    HcaGid sgid;
+    HcaGid dgid;
+    /* BTH */
+    HcaOpcode opcode;
+    bool solicited;
+    bool migrated;
+    bool ack_request;
+    uint16_t pkey;
+    uint32_t dest_qpn;
+    uint32_t psn;
+    /* Those of the extended headers that the opcode has */
+    uint32_t qkey;
+    uint32_t source_qpn;
+    uint32_t xrc_srq;
+    uint8_t flush_selectivity;
+    uint8_t flush_placement;
+    uint64_t address;
+    uint32_t rkey;
+    uint32_t dma_length;
+    uint64_t swap_or_add;
+    uint64_t compare;
+    uint8_t syndrome;
+    uint32_t msn;
+    uint64_t original;
+    uint32_t immediate; /* or the key to invalidate */
+
+    const uint8_t *payload;
+    uint32_t length;
+    uint16_t burst_mtu;
+} HcaPacket;
+
+/* Returns false for a frame that is malformed or has an unknown opcode. */
+bool hca_packet_parse(HcaPacket *packet, const HcaFrame *frame);
+void hca_packet_build(const HcaPacket *packet, HcaFrame *frame);
+void hca_packet_build_grh(const HcaPacket *packet, uint8_t grh[HCA_GRH_SIZE]);
+
+/* The packets from `first` to `first + count` of a burst. */
+void hca_packet_slice(const HcaPacket *burst, uint32_t first, uint32_t count,
+                      HcaPacket *slice);
+
+/* All that its packets would be on a real wire, from LRH to ICRC. */
+uint32_t hca_packet_wire_bytes(const HcaPacket *packet);
+
+static inline uint32_t hca_packets_in(uint32_t length, uint32_t mtu)
+{
+    return length ? (length - 1) / mtu + 1 : 1;
+}
+
+static inline uint32_t hca_packet_count(const HcaPacket *packet)
+{
+    return packet->burst_mtu ? hca_packets_in(packet->length, packet->burst_mtu)
+                             : 1;
+}
+
+/* The payload of its first and longest packet. */
+static inline uint32_t hca_packet_longest(const HcaPacket *packet)
+{
+    return packet->burst_mtu ? packet->burst_mtu : packet->length;
+}
+
+/* Sets the payload's length, which makes a burst if it exceeds the MTU. */
+static inline void hca_packet_set_length(HcaPacket *packet, uint32_t length,
+                                         uint16_t mtu)
+{
+    packet->length = length;
+    packet->burst_mtu = length > mtu ? mtu : 0;
+}
+
+static inline uint32_t hca_psn_add(uint32_t psn, int32_t count)
+{
+    return (psn + (uint32_t)count) & HCA_PSN_MASK;
+}
+
+/* How far a is after b; negative in the half of the space before it. */
+static inline int32_t hca_psn_diff(uint32_t a, uint32_t b)
+{
+    return (int32_t)((a - b) << 8) >> 8;
+}
+
+static inline bool hca_lid_is_multicast(uint16_t lid)
+{
+    return lid >= HCA_FIRST_MULTICAST_LID && lid != HCA_PERMISSIVE_LID;
+}
+
+/* From PortInfo's code, 1 to 5. */
+static inline uint16_t hca_mtu_bytes(uint8_t code)
+{
+    return (uint16_t)(128 << code);
+}
+
+static inline bool hca_pkeys_match(uint16_t a, uint16_t b)
+{
+    return (a & ~HCA_PKEY_FULL_MEMBER) && !((a ^ b) & ~HCA_PKEY_FULL_MEMBER) &&
+           ((a | b) & HCA_PKEY_FULL_MEMBER);
+}
+
+#endif
