@@ -1,1 +1,1 @@
-hca_sources += files('opcode.c', 'packet.c')
+hca_sources += files('ipoib.c', 'opcode.c', 'packet.c')
