@@ -20,7 +20,7 @@ UNNEEDED_MODULES = (
     "drivers/net/wireless", "drivers/platform", "drivers/staging",
     "drivers/usb",
 )
-XZ_MAGIC = b"\xfd7zXZ\0"
+ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 
 
 @dataclass(frozen=True)
@@ -39,14 +39,17 @@ def _decompress_module(path: Path) -> None:
     path.unlink()
 
 
-def _elf_image(compressed: bytes) -> bytes:
-    """The kernel inside a bzImage, which QEMU can start directly."""
+def _extract_elf(compressed: bytes, target: Path) -> None:
+    """Take the kernel out of a bzImage. QEMU can start either."""
     setup_sectors = compressed[0x1f1]
-    offset, = struct.unpack_from("<I", compressed, 0x248)
-    payload = compressed[(setup_sectors + 1) * 512 + offset:]
-    if not payload.startswith(XZ_MAGIC):
-        return compressed
-    return lzma.LZMADecompressor().decompress(payload)
+    offset, length = struct.unpack_from("<II", compressed, 0x248)
+    # The last word is the size after decompression.
+    payload = compressed[(setup_sectors + 1) * 512 + offset:][:length - 4]
+    if payload.startswith(ZSTD_MAGIC):
+        target.with_suffix(".zst").write_bytes(payload)
+        host.run("zstd", "-dq", "--rm", target.with_suffix(".zst"))
+    else:
+        target.write_bytes(compressed)
 
 
 def stock() -> Kernel:
@@ -54,7 +57,7 @@ def stock() -> Kernel:
     release = debian.versions().kernel
 
     def build(out: Path) -> None:
-        host.install(["kmod"])
+        host.install(["kmod", "zstd"])
         host.say(f"fetching Linux {release}")
         debian.unpack(out, f"linux-image-{release}")
         (out / "lib").symlink_to("usr/lib")
@@ -64,8 +67,8 @@ def stock() -> Kernel:
         with ThreadPoolExecutor() as pool:
             list(pool.map(_decompress_module, list(modules.rglob("*.ko.xz"))))
         host.run("depmod", "-b", out, release)
-        (out / "image").write_bytes(
-            _elf_image((out / f"boot/vmlinuz-{release}").read_bytes()))
+        _extract_elf((out / f"boot/vmlinuz-{release}").read_bytes(),
+                     out / "image")
 
     path = cache.entry("kernel", (release, UNNEEDED_MODULES), build)
     return Kernel(path / "image", release, path / "lib/modules" / release,

@@ -1,0 +1,152 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The host's end of the agent's protocol: see scripts/guest/agent/agent.h."""
+
+import itertools
+import os
+import socket
+import struct
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from enum import IntEnum
+
+from .errors import EXIT_SETUP, SetupError
+
+HEADER = struct.Struct("<III")
+SPAWN = struct.Struct("<II8s")
+PAYLOAD_MAX = 128 * 1024
+DATA_MAX = 32 * 1024
+
+
+class Frame(IntEnum):
+    HELLO = 0
+    SPAWN = 1
+    BARRIER = 2
+    STDIN = 3
+    STDOUT = 4
+    STDERR = 5
+    ACK = 6
+    RESIZE = 7
+    EXIT = 8
+    CLOSE = 9
+
+
+Receiver = Callable[[Frame, bytes], None]
+
+
+class Channel:
+    def __init__(self, port: "Port", number: int) -> None:
+        self.port = port
+        self.number = number
+        self.receive: Receiver = lambda frame, payload: None
+
+    def send(self, frame: Frame, payload: bytes = b"") -> None:
+        self.port.send(frame, self.number, payload)
+        if frame == Frame.CLOSE:
+            self.port.channels.pop(self.number, None)
+
+    def finish(self, status: int, complaint: str = "") -> None:
+        """End a client in the guest with this exit status."""
+        if complaint:
+            self.send(Frame.STDERR, f"{complaint}\n".encode())
+        self.send(Frame.EXIT, bytes([status]))
+
+
+Opener = Callable[[Channel, Frame, bytes], None]
+
+
+class Port:
+    """The channels to one guest."""
+
+    def __init__(self, connection: socket.socket) -> None:
+        self.channels: dict[int, Channel] = {}
+        self.greeted = False
+        self._connection = connection
+        self._sending = threading.Lock()
+        self._numbers = itertools.count(2, 2)
+
+    def open(self, number: int | None = None) -> Channel:
+        channel = Channel(self, number or next(self._numbers))
+        self.channels[channel.number] = channel
+        return channel
+
+    def send(self, frame: Frame, number: int, payload: bytes) -> None:
+        # A guest that has gone is noticed, and reported, by the reader.
+        with self._sending, suppress(OSError):
+            self._connection.sendall(
+                HEADER.pack(frame, number, len(payload)) + payload)
+
+    def serve(self, accept: Opener, changed: Callable[[], None]) -> None:
+        """Deliver frames until the guest has gone."""
+        with self._connection, self._connection.makefile("rb") as stream:
+            with suppress(ConnectionResetError):
+                while len(header := stream.read(HEADER.size)) == HEADER.size:
+                    kind, number, length = HEADER.unpack(header)
+                    if kind > max(Frame) or length > PAYLOAD_MAX:
+                        raise SetupError("a guest's agent sent a bad frame")
+                    self._deliver(Frame(kind), number, stream.read(length),
+                                  accept)
+                    changed()
+
+    def _deliver(self, frame: Frame, number: int, payload: bytes,
+                 accept: Opener) -> None:
+        if frame == Frame.HELLO:
+            self.greeted = True
+        elif frame in (Frame.SPAWN, Frame.BARRIER):
+            accept(self.open(number), frame, payload)
+        elif channel := self.channels.get(number):
+            channel.receive(frame, payload)
+            if frame == Frame.CLOSE:
+                self.channels.pop(number, None)
+
+
+class Process:
+    """A command in a guest. Its output goes to a sink, or is collected."""
+
+    def __init__(self, port: Port, command: Sequence[str],
+                 sink: Receiver | None = None,
+                 window: bytes | None = None) -> None:
+        request = SPAWN.pack(0, window is not None, window or b"") + b"".join(
+            os.fsencode(word) + b"\0" for word in command)
+        if len(request) > PAYLOAD_MAX:
+            raise SetupError("the command is too long: put it in a script, "
+                             "and use --share")
+        self.status: int | None = None
+        self.output = bytearray()
+        self._sink = sink or self._collect
+        self._input_taken = threading.Semaphore(0)
+        self.channel = port.open()
+        self.channel.receive = self._receive
+        self.channel.send(Frame.SPAWN, request)
+
+    def write(self, data: bytes) -> None:
+        """Give it input, and wait until it has room for more."""
+        self.channel.send(Frame.STDIN, data)
+        self._input_taken.acquire()
+
+    def close_input(self) -> None:
+        self.channel.send(Frame.STDIN)
+
+    def kill(self) -> None:
+        """Kill it and its process group, unless it has ended."""
+        if self.status is None:
+            self.channel.send(Frame.CLOSE)
+            self.status = 137
+
+    def _collect(self, frame: Frame, payload: bytes) -> None:
+        if frame != Frame.EXIT:
+            self.output += payload
+
+    def _receive(self, frame: Frame, payload: bytes) -> None:
+        if frame == Frame.ACK:
+            self._input_taken.release()
+        elif frame in (Frame.STDOUT, Frame.STDERR):
+            self._sink(frame, payload)
+            self.channel.send(Frame.ACK)
+        elif self.status is None:
+            if frame == Frame.CLOSE:
+                self._sink(Frame.STDERR,
+                           b"hca: the agent lost track of the command\n")
+                payload = bytes([EXIT_SETUP])
+            self._sink(Frame.EXIT, payload)
+            self.status = payload[0]

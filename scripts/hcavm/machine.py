@@ -1,0 +1,160 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Turns options into the files and the QEMU command line of each node."""
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from . import guestbuild, image, initramfs, kernel, qemu
+from .errors import SetupError
+from .options import Options
+
+DEVICE_ID = "hca0"
+# Between the GUIDs of two nodes, leaving room for those of their ports.
+GUID_STRIDE = 0x100
+# x86-64-v2, without the wide vector units that are slow to emulate.
+EMULATED_CPU = "Nehalem,+rdrand,+rdtscp"
+KERNEL_ARGUMENTS = (
+    "console=ttyS0", "loglevel=5", "panic=-1", "oops=panic", "mitigations=off",
+    "cryptomgr.notests",
+    # A guest that waits for a busy host's CPU must not take that for a fault.
+    "no_timer_check", "tsc=reliable", "nowatchdog",
+    "rcupdate.rcu_cpu_stall_suppress=1",
+)
+
+
+def kvm_works() -> bool:
+    """/dev/kvm can exist and open where it cannot run a guest."""
+    flags = Path("/proc/cpuinfo").read_text()
+    return (os.access("/dev/kvm", os.R_OK | os.W_OK)
+            and re.search(r"\b(vmx|svm)\b", flags) is not None)
+
+
+def _escape(value: object) -> str:
+    return str(value).replace(",", ",,")
+
+
+@dataclass(frozen=True)
+class NodeFiles:
+    """A node's sockets and logs."""
+    directory: Path
+    number: int
+
+    def __getitem__(self, name: str) -> Path:
+        return self.directory / f"node{self.number}-{name}"
+
+
+class Machine:
+    """Builds, or finds in the cache, all that the nodes boot from."""
+
+    def __init__(self, options: Options) -> None:
+        if options.accel == "kvm" and not kvm_works():
+            raise SetupError("--accel kvm: this host cannot run KVM guests; "
+                             "leave the option out")
+        self.options = options
+        self.kernel = (kernel.custom(options.kernel, options.kernel_modules)
+                       if options.kernel else kernel.stock())
+        self.root_disk = image.root_disk(options.packages)
+        self.modules_disk = image.modules_disk(self.kernel)
+        parts = guestbuild.programs()
+        if options.model == "native":
+            parts += [guestbuild.driver(self.kernel), guestbuild.provider()]
+        self.initramfs = initramfs.build(self.kernel, parts)
+        self.qemu = qemu.binary()
+
+    def command(self, files: NodeFiles) -> list[str]:
+        adapter = {"native": self._native, "rxe": self._rxe}
+        return [
+            str(self.qemu), "-name", f"node{files.number}",
+            *self._board(), *self._boot(files.number), *self._control(files),
+            *self._share(), *adapter[self.options.model](files),
+            *(word.replace("{node}", str(files.number))
+              for word in self.options.qemu_args)]
+
+    def _board(self) -> list[str]:
+        kvm = self.options.accel != "tcg" and kvm_works()
+        return [
+            "-nodefaults", "-display", "none", "-no-reboot",
+            "-machine", "q35,sata=off,smbus=off,i8042=off,smm=off",
+            "-accel", "kvm" if kvm else "tcg",
+            "-cpu", "host" if kvm else EMULATED_CPU,
+            "-smp", str(self.options.cpus), "-m", f"{self.options.memory}M",
+            "-d", "guest_errors"]
+
+    def _boot(self, number: int) -> list[str]:
+        # The kernel hands settings that it does not know to its first process.
+        arguments = (*KERNEL_ARGUMENTS, f"HCA_NODE={number}",
+                     f"HCA_NODES={self.options.nodes}", *self.options.append)
+        words = ["-kernel", str(self.kernel.image),
+                 "-initrd", str(self.initramfs),
+                 "-append", " ".join(arguments)]
+        for name, disk in (("hca-root", self.root_disk),
+                           ("hca-modules", self.modules_disk)):
+            words += [
+                "-drive",
+                f"if=none,id={name},format=raw,snapshot=on,"
+                f"file={_escape(disk)}",
+                "-device", f"virtio-blk-pci,drive={name},serial={name}"]
+        return words
+
+    def _control(self, files: NodeFiles) -> list[str]:
+        def server(name: str) -> str:
+            return (f"socket,id={name},server=on,wait=off,"
+                    f"path={_escape(files[name + '.sock'])}")
+
+        return [
+            "-chardev",
+            f"file,id=console,append=on,path={_escape(files['console.log'])}",
+            "-serial", "chardev:console",
+            "-chardev", server("qmp"), "-mon", "qmp,mode=control",
+            "-chardev", server("control"),
+            "-device", "virtio-serial-pci,max_ports=4",
+            "-device", "virtserialport,chardev=control,name=hca-control"]
+
+    def _share(self) -> list[str]:
+        if not self.options.share:
+            return []
+        return [
+            "-fsdev", "local,id=share,security_model=none,multidevs=remap,"
+            f"path={_escape(self.options.share)}",
+            "-device", "virtio-9p-pci,fsdev=share,mount_tag=share"]
+
+    def _number(self, name: str, default: int) -> int:
+        text = self.options.hca.get(name, str(default))
+        try:
+            return int(text, 0)
+        except ValueError:
+            raise SetupError(f"--hca {name}={text}: give a number") from None
+
+    def _native(self, files: NodeFiles) -> list[str]:
+        properties = {"id": DEVICE_ID, "bus": "slot0", **self.options.hca}
+        if guid := self._number("guid", 0):
+            properties["guid"] = hex(guid + (files.number - 1) * GUID_STRIDE)
+        if self.options.nodes > 1:
+            # The device itself refuses a wrong number of ports.
+            for port in (1, 2) if self._number("ports", 1) == 2 else (1,):
+                properties[f"cable{port}"] = _escape(
+                    files.directory / f"cable{port}.sock")
+        return [
+            "-device", "pcie-root-port,id=slot0,chassis=1",
+            "-device", ",".join(["hca", *map("=".join, properties.items())])]
+
+    def _rxe(self, files: NodeFiles) -> list[str]:
+        """Node 1 holds a hub, unless one cable will do."""
+        def cable(name: str, far_node: int) -> list[str]:
+            path = _escape(files.directory / f"cable{far_node}.sock")
+            role = "server=on" if files.number == 1 else "reconnect-ms=200"
+            return ["-netdev", f"stream,id={name},{role},addr.type=unix,"
+                    f"addr.path={path}"]
+
+        if files.number > 1 or self.options.nodes == 2:
+            words = cable("wire", max(files.number, 2))
+        else:
+            words = ["-netdev", "hubport,id=wire,hubid=0"]
+            for far in range(2, self.options.nodes + 1):
+                words += [*cable(f"to{far}", far), "-netdev",
+                          f"hubport,id=hub{far},hubid=0,netdev=to{far}"]
+        return [*words, "-device",
+                "virtio-net-pci,netdev=wire,romfile=,host_mtu=9000,"
+                f"mac=52:54:00:11:01:{files.number:02x}"]

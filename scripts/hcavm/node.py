@@ -1,0 +1,113 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""One virtual machine: its QEMU process, its logs and its connections."""
+
+import json
+import os
+import re
+import shlex
+import socket
+import subprocess
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from .channel import Opener, Port
+from .errors import SetupError
+from .machine import NodeFiles
+
+QMP_TIMEOUT = 120
+CRASH = re.compile(r"(?:BUG:|Oops:|Kernel panic|Out of memory).*")
+
+
+class Node:
+    def __init__(self, files: NodeFiles, command: list[str]) -> None:
+        self.number = files.number
+        self.name = f"node{files.number}"
+        self.files = files
+        self.command = command
+        self.failure: Exception | None = None
+        self.port: Port
+        self._qemu: subprocess.Popen[bytes] | None = None
+        for log in ("console.log", "qemu.log"):
+            files[log].write_bytes(b"")
+        files["command.log"].write_text(shlex.join(command) + "\n")
+
+    @property
+    def running(self) -> bool:
+        return self._qemu is not None
+
+    def log(self, name: str) -> str:
+        return self.files[f"{name}.log"].read_text(errors="replace")
+
+    def start(self, accept: Opener, changed: Callable[[], None]) -> None:
+        """Call this from the main thread: QEMU dies with its starter."""
+        self.failure = None
+        with self.files["qemu.log"].open("ab") as log:
+            self._qemu = subprocess.Popen(
+                ["setpriv", "--pdeathsig", "KILL", *self.command],
+                stdin=subprocess.DEVNULL, stdout=log, stderr=log,
+                start_new_session=True)
+        self.port = Port(self._connect("control.sock"))
+        threading.Thread(target=self._serve, daemon=True,
+                         args=(self._qemu, self.port, accept, changed)).start()
+
+    def kill(self) -> None:
+        """Pull the plug."""
+        qemu, self._qemu = self._qemu, None
+        if qemu:
+            qemu.kill()
+            qemu.wait()
+
+    def qmp(self, command: str, **arguments: object) -> Any:
+        """Run a command in QEMU's monitor, and return its result."""
+        with self._connect("qmp.sock") as monitor:
+            monitor.settimeout(QMP_TIMEOUT)
+            monitor.sendall(b'{"execute": "qmp_capabilities"}' + json.dumps(
+                {"execute": command, "arguments": arguments, "id": 1}
+            ).encode())
+            for line in monitor.makefile("rb"):
+                reply = json.loads(line)
+                if "error" in reply:
+                    raise SetupError(f"{command}: {reply['error']['desc']}")
+                if "id" in reply:
+                    return reply["return"]
+        raise SetupError(f"{self.name}: QEMU did not answer {command}")
+
+    def _connect(self, name: str) -> socket.socket:
+        deadline = time.monotonic() + QMP_TIMEOUT
+        while self._qemu and self._qemu.poll() is None:
+            connection = socket.socket(socket.AF_UNIX)
+            if connection.connect_ex(os.fspath(self.files[name])) == 0:
+                return connection
+            connection.close()
+            if time.monotonic() > deadline:
+                raise SetupError(f"{self.name}: QEMU did not open its sockets")
+            time.sleep(0.01)
+        raise self._cause_of_death(self._qemu.poll() if self._qemu else None)
+
+    def _serve(self, qemu: "subprocess.Popen[bytes]", port: Port,
+               accept: Opener, changed: Callable[[], None]) -> None:
+        failure: Exception
+        try:
+            port.serve(accept, changed)
+            # Its last words may follow the closing of its sockets.
+            with suppress(subprocess.TimeoutExpired):
+                qemu.wait(QMP_TIMEOUT)
+            failure = self._cause_of_death(qemu.poll())
+        except Exception as error:  # For the main thread to raise.
+            failure = error
+        if qemu is self._qemu:
+            self.failure = failure
+        changed()
+
+    def _cause_of_death(self, status: int | None) -> SetupError:
+        if crash := CRASH.search(self.log("console")):
+            return SetupError(
+                f"{self.name}: the guest kernel crashed: {crash[0].strip()}")
+        if not status:
+            return SetupError(f"{self.name}: the guest reset or powered off")
+        how = f"status {status}" if status > 0 else f"signal {-status}"
+        return SetupError("\n".join([f"{self.name}: QEMU ended with {how}",
+                                     *self.log("qemu").splitlines()[-5:]]))

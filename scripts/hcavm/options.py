@@ -1,0 +1,206 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""What a cluster is to be, and the command line that says so."""
+
+import argparse
+import re
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import NoReturn
+
+from .errors import SetupError
+
+MODELS = ("native", "rxe")
+MAX_NODES = 64
+MIN_MEMORY = 256
+
+EPILOG = """\
+COMMAND runs as root on every node, with HCA_NODE (from 1) and HCA_NODES set.
+Without one, you get a shell on node 1. In the guests:
+  node1, node2...         names of the addresses on the RDMA interface
+  hca-barrier             returns once every node has called it
+  hca-on NODE [COMMAND]   gives a shell, or runs a command, on another node
+
+The exit status is the commands' first non-zero one, 124 for a timeout, or 125
+for failed set-up or a guest kernel crash. docs/run-vm.md has more.
+
+Example:
+  run-vm.sh --nodes 2 --share . -- ./my-test.sh
+"""
+
+
+@dataclass(frozen=True)
+class Options:
+    nodes: int = 1
+    models: Sequence[str] = ("native",)
+    hca: dict[str, str] = field(default_factory=dict)
+    sm: bool = True
+    cpus: int = 1
+    memory: int = 1024
+    share: Path | None = None
+    packages: Sequence[str] = ()
+    kernel: Path | None = None
+    kernel_modules: Path | None = None
+    append: Sequence[str] = ()
+    qemu_args: Sequence[str] = ()
+    accel: str = "auto"
+    run_dir: Path | None = None
+
+    def __post_init__(self) -> None:
+        if len(self.models) not in (1, self.nodes):
+            raise SetupError(
+                f"--model names {len(self.models)} models, but --nodes is "
+                f"{self.nodes}: give one for all, or one per node")
+        if len(set(self.models)) > 1:
+            raise SetupError(
+                "--model cannot mix native (InfiniBand) with rxe (Ethernet): "
+                "give every node the same model")
+        if self.model == "native" and self.nodes > 2:
+            raise SetupError(
+                f"--nodes {self.nodes} needs a switch, and there is none yet: "
+                "use two nodes, or --model rxe")
+        if self.model != "native" and self.hca:
+            raise SetupError(f"--hca has no effect on --model {self.model}: "
+                             "leave one of them out")
+        for name in self.hca:
+            if name.startswith("cable") and self.nodes > 1:
+                raise SetupError(f"--hca {name} needs --nodes 1: the ports of "
+                                 "two nodes are cabled to each other")
+        if self.kernel_modules and not self.kernel:
+            raise SetupError("--kernel-modules needs --kernel")
+
+    @property
+    def model(self) -> str:
+        return self.models[0]
+
+
+@dataclass(frozen=True)
+class Invocation:
+    options: Options
+    command: Sequence[str]
+    timeout: float | None
+    print_qemu: bool
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise SetupError(f"{message} (see --help)")
+
+
+def _expect(valid: object, text: str, wanted: str) -> None:
+    if not valid:
+        raise argparse.ArgumentTypeError(f"'{text}' is not {wanted}")
+
+
+def _count(text: str) -> int:
+    _expect(text.isdecimal() and 1 <= int(text) <= MAX_NODES, text,
+            f"a number from 1 to {MAX_NODES}")
+    return int(text)
+
+
+def _mebibytes(text: str) -> int:
+    size = re.fullmatch(r"(\d+)(?:([MG])(?:I?B)?)?", text.upper())
+    amount = int(size[1]) * (1024 if size[2] == "G" else 1) if size else 0
+    _expect(amount >= MIN_MEMORY, text,
+            f"a size of at least {MIN_MEMORY}M, such as 512M or 2G")
+    return amount
+
+
+def _seconds(text: str) -> float:
+    _expect(re.fullmatch(r"\d{1,9}(\.\d+)?", text) and float(text), text,
+            "a positive number of seconds")
+    return float(text)
+
+
+def _models(text: str) -> list[str]:
+    for name in text.split(","):
+        _expect(name in MODELS, name, f"a model: use {' or '.join(MODELS)}")
+    return text.split(",")
+
+
+def _properties(text: str) -> list[tuple[str, str]]:
+    pairs = [pair.partition("=") for pair in text.split(",")]
+    _expect(all(name and value for name, _, value in pairs), text,
+            "of the form PROP=VALUE")
+    return [(name, value) for name, _, value in pairs]
+
+
+def _package(text: str) -> str:
+    _expect(re.fullmatch(r"[a-z0-9][a-z0-9+.-]+", text), text,
+            "the name of a Debian package")
+    return text
+
+
+def _directory(text: str) -> Path:
+    _expect(text and Path(text).is_dir(), text, "a directory")
+    return Path(text).resolve()
+
+
+def _file(text: str) -> Path:
+    _expect(Path(text).is_file(), text, "a file")
+    return Path(text).resolve()
+
+
+def _parser() -> _Parser:
+    parser = _Parser(
+        prog="run-vm.sh", usage="%(prog)s [OPTIONS] [-- COMMAND [ARG...]]",
+        description="Boots guests with the driver loaded, opensm running on "
+        "node 1, ports\nACTIVE and IPoIB up.", epilog=EPILOG,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False)
+    add = parser.add_argument
+    add("--nodes", type=_count, metavar="N", help="guests to boot (default 1)")
+    add("--share", type=_directory, metavar="DIR",
+        help="make DIR writable at /share, the command's working directory")
+    add("--package", type=_package, action="append", dest="packages",
+        metavar="NAME", help="add a Debian package to the guest (repeatable)")
+    add("--hca", type=_properties, action="extend", metavar="PROP=VALUE",
+        default=[], help="set a property of the adapter (repeatable)")
+    add("--no-sm", action="store_false", dest="sm",
+        help="start no subnet manager: ports stay in INIT")
+    add("--cpus", type=_count, metavar="N", help="CPUs a node (default 1)")
+    add("--memory", type=_mebibytes, metavar="SIZE",
+        help="memory a node, in MiB or as 2G (default 1G)")
+    add("--timeout", type=_seconds, metavar="SECONDS",
+        help="stop if the commands take longer; booting does not count")
+    add("--model", type=_models, dest="models", metavar="M[,M...]",
+        help="native (default), or rxe for Soft-RoCE on virtio-net; one for "
+        "all nodes, or one per node")
+    add("--qemu-args", type=shlex.split, action="extend", metavar="'ARGS'",
+        help="more arguments for each QEMU, split as a shell would; {node} "
+        "stands for the node's number (repeatable)")
+    add("--print-qemu", action="store_true",
+        help="print the QEMU command lines, and boot nothing")
+    add("--kernel", type=_file, metavar="IMAGE", help="boot your own kernel")
+    add("--kernel-modules", type=_directory, metavar="DIR",
+        help="that kernel's modules (default /lib/modules/RELEASE)")
+    add("--append", action="append", metavar="'ARGS'",
+        help="more for the kernel's command line (repeatable)")
+    add("--accel", choices=("auto", "kvm", "tcg"),
+        help="default auto: KVM where it works, else emulation")
+    add("--run-dir", type=lambda text: Path(text).resolve(), metavar="DIR",
+        help="put logs and sockets in DIR, and keep the logs")
+    return parser
+
+
+def parse(arguments: list[str]) -> Invocation:
+    words = iter(arguments)
+    flags = []
+    for word in words:
+        if word == "--":
+            break
+        # Its value begins with a dash, which argparse would take for a flag.
+        flags.append(f"{word}={next(words, '')}" if word == "--qemu-args"
+                     else word)
+    parser = _parser()
+    given, unknown = parser.parse_known_args(flags)
+    if unknown:
+        parser.error(f"unknown option {unknown[0]}"
+                     if unknown[0].startswith("-") else
+                     f"unexpected '{unknown[0]}': put -- before the command")
+    given.hca = dict(given.hca)
+    options = Options(**{
+        option.name: getattr(given, option.name) for option in fields(Options)
+        if getattr(given, option.name) is not None})
+    return Invocation(options, list(words), given.timeout, given.print_qemu)
