@@ -1,16 +1,17 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-# Makes PROGRAM of the C files in src/ and common/.
+# Makes PROGRAM of the C files in the directories under src/.
 CPPFLAGS = -D_GNU_SOURCE= -MMD -MP
 CFLAGS = -std=gnu11 -O2 -g -pthread -Wall -Wextra -Werror -Wno-unused-parameter
 LDLIBS = -Wl,--as-needed -libverbs -lrdmacm -libumad -lm
-OBJECTS = $(notdir $(patsubst %.c,%.o,$(wildcard src/*.c common/*.c)))
-vpath %.c src common
+OBJECTS = $(patsubst src/%.c,objects/%.o,$(wildcard src/*/*.c))
 
-# The directory's own time changes when a file is removed from it.
-$(PROGRAM): $(OBJECTS) src
-	$(CC) $(CFLAGS) -o $@ $(OBJECTS) $(LDLIBS)
+# Always linked, since a source file may have gone.
+.PHONY: $(PROGRAM)
+$(PROGRAM): $(OBJECTS)
+	$(CC) $(CFLAGS) -o $@ $^ $(LDLIBS)
 
-%.o: %.c Makefile
+objects/%.o: src/%.c Makefile
+	mkdir -p $(@D)
 	$(CC) $(CPPFLAGS) $(CFLAGS) -c -o $@ $<
 
 -include $(OBJECTS:.o=.d)

@@ -22,7 +22,10 @@ TREE_PACKAGES = (
     "libnl-route-3-dev", "libibverbs-dev", "librdmacm-dev", "libibumad-dev",
 )
 SHARED_HEADERS = ("firmware-spec/include", "guest-driver/include")
+# The directory whose code goes into each of the programs beside it.
+COMMON_CODE = "common"
 PROVIDER = "libhca-rdmav34.so"
+PROVIDER_HEADERS = "/rdma-core/include"
 PROVIDER_OVERLAY = """
 include_directories(/provider/firmware-spec/include
                     /provider/guest-driver/include)
@@ -38,11 +41,6 @@ def _recipe() -> object:
 
 def _abi() -> str:
     return debian.versions().kernel.removesuffix("-amd64")
-
-
-def kernel_scripts() -> str:
-    """Where the tree has checkpatch and its kin."""
-    return f"/usr/lib/linux-kbuild-{_abi()}/scripts"
 
 
 @contextmanager
@@ -153,7 +151,10 @@ def make_provider(root: Path, sources: cache.Snapshot) -> Path:
         host.run("chroot", root, "cmake", "-GNinja", "-S/rdma-core/src",
                  "-B/rdma-core/build", "-DCMAKE_BUILD_TYPE=RelWithDebInfo",
                  "-DNO_PYVERBS=1", "-DNO_MAN_PAGES=1", "-DENABLE_VALGRIND=0",
-                 "-DCMAKE_SKIP_RPATH=1", "-DCMAKE_EXPORT_COMPILE_COMMANDS=1")
+                 "-DCMAKE_SKIP_RPATH=1")
+        # Without their links, the headers serve outside the tree as well.
+        host.run("chroot", root, "cp", "-rL", "/rdma-core/build/include",
+                 PROVIDER_HEADERS)
 
     cache.sync(sources, root / "provider", ".")
     with cache.workspace(root / "rdma-core", PROVIDER_OVERLAY, prepare):
@@ -179,17 +180,14 @@ def _program(directory: Path) -> Path:
     name = "hca-" + {"checker": "check"}.get(directory.name, directory.name)
     sources = {
         "Makefile": (host.CHECKOUT / "scripts/guest/program.mk").read_bytes(),
-        **{f"src/{path.name}": path.read_bytes()
-           for path in sorted(directory.glob("*.[ch]"))}}
-    if any(b'#include "../common/' in text for text in sources.values()):
-        sources |= {
-            f"common/{path.name}": path.read_bytes()
-            for path in sorted(directory.parent.glob("common/*.[ch]"))}
+        **{f"src/{part}/{path.name}": path.read_bytes()
+           for part in (directory.name, COMMON_CODE)
+           for path in sorted((directory.parent / part).glob("*.[ch]"))}}
 
     def build(out: Path) -> None:
         with tree() as root:
             host.say(f"building {name}")
-            cache.sync(sources, root / "programs" / name, "src", "common")
+            cache.sync(sources, root / "programs" / name, "src")
             host.run("chroot", root, "make", "-sk", host.JOBS, "-C",
                      f"/programs/{name}", f"PROGRAM={name}")
             _put(root / "programs" / name / name, out / "usr/local/bin")
@@ -198,11 +196,8 @@ def _program(directory: Path) -> Path:
 
 
 def programs() -> list[Path]:
-    """One program for each directory of C files, the agent among them.
-
-    A directory named common goes into the programs that include from it.
-    """
+    """One program for each directory of C files, the agent among them."""
     return [_program(directory) for directory in sorted({
         path.parent for parent in ("scripts/guest", "tests/guest")
         for path in (host.CHECKOUT / parent).glob("*/*.c")
-        if path.parent.name != "common"})]
+        if path.parent.name != COMMON_CODE})]

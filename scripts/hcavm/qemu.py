@@ -69,14 +69,6 @@ def _build_directory(sources: cache.Snapshot) -> Iterator[Path]:
         yield work / "build"
 
 
-@contextmanager
-def compiled_tree() -> Iterator[Path]:
-    """QEMU's build directory, locked, with this checkout built in it."""
-    with _build_directory(_device_sources() | _qtest_sources()) as directory:
-        host.ninja(directory, BINARY, QTEST, env=MESON)
-        yield directory
-
-
 def binary() -> Path:
     """The emulator. It finds its firmware beside itself."""
     sources = _device_sources()
