@@ -16,6 +16,7 @@ from . import cache, debian, host
 from .errors import SetupError
 from .kernel import Kernel
 
+WORKSPACE = cache.ROOT / "work/guest"
 TREE_PACKAGES = (
     "gcc", "libc6-dev", "make", "cmake", "ninja-build", "pkgconf", "python3",
     "perl", "sparse", "pahole", "libelf1t64", "libssl3t64", "libnl-3-dev",
@@ -55,8 +56,7 @@ def tree() -> Iterator[Path]:
                       f"linux-headers-{_abi()}-common",
                       f"linux-kbuild-{_abi()}")
 
-    path = cache.ROOT / "work/guest"
-    with cache.workspace(path, _recipe(), prepare) as work:
+    with cache.workspace(WORKSPACE, _recipe(), prepare) as work:
         yield work / "root"
 
 
@@ -84,14 +84,14 @@ def _sync_driver(sources: cache.Snapshot, target: Path) -> None:
     cache.sync(sources, target)
 
 
-def make_driver(root: Path, sources: cache.Snapshot, *flags: str) -> Path:
-    """Run Kbuild in the build tree; return the module."""
+def make_driver(root: Path, sources: cache.Snapshot, *flags: str) -> str:
+    """Run Kbuild in the build tree; return what it printed."""
     _sync_driver(sources, root / "driver")
-    host.run("chroot", root, "make", "-sk", host.JOBS, "-C",
-             f"/usr/src/linux-headers-{debian.versions().kernel}",
-             "M=/driver/guest-driver/kernel", "W=1", "KCFLAGS=-Werror",
-             *flags, "modules")
-    return root / "driver/guest-driver/kernel/hca.ko"
+    return host.run(
+        "chroot", root, "make", "-sk", host.JOBS, "-C",
+        f"/usr/src/linux-headers-{debian.versions().kernel}",
+        "M=/driver/guest-driver/kernel", "W=1", "KCFLAGS=-Werror", *flags,
+        "modules")
 
 
 def _make_driver_on_host(work: Path, sources: cache.Snapshot,
@@ -132,7 +132,8 @@ def driver(kernel: Kernel) -> Path:
                      updates)
         else:
             with tree() as root:
-                _put(make_driver(root, sources), updates)
+                make_driver(root, sources)
+                _put(root / "driver/guest-driver/kernel/hca.ko", updates)
         _index_modules(kernel, out)
 
     return _entry("driver", (kernel.identity, sources), build)

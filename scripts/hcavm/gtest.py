@@ -1,0 +1,51 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Runs the unit tests and the qtests, each case in a process of its own."""
+
+import json
+import re
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+from . import host, qemu, unit
+from .errors import SetupError
+from .report import Check, Outcome, Report, Selection
+
+CASE_TIMEOUT = 600
+
+
+def _run_case(command: list[str], env: dict[str, str]) -> tuple[Outcome, str]:
+    succeeded, output = host.attempt(*command, env=env, timeout=CASE_TIMEOUT)
+    result = re.search(r"^ok \d+ \S+(?: # SKIP(.*))?", output, re.MULTILINE)
+    if not succeeded or not result:
+        return "failed", output or "it ran no test"
+    if result[1] is not None:
+        return "skipped", result[1].strip() or "no reason given"
+    return "passed", ""
+
+
+def _cases(program: Path, selection: Selection,
+           env: dict[str, str]) -> Iterator[tuple[str, Check]]:
+    command = [str(program), "--tap", *["-m", "slow"] * selection.full]
+    paths = re.findall(r"^(?:# )?(/\S+)$", host.run(*command, "-l", env=env),
+                       re.MULTILINE)
+    if not paths:
+        raise SetupError(f"{program} holds no tests")
+    for path in paths:
+        name = f"{program.name} {path}"
+        if selection.includes(name):
+            yield name, partial(_run_case, [*command, "-p", path], env)
+
+
+def run_unit(report: Report, selection: Selection) -> None:
+    tests = json.loads((unit.build() / "meson-info/intro-tests.json")
+                       .read_text())
+    env = {"G_SLICE": "always-malloc", "UBSAN_OPTIONS": "print_stacktrace=1"}
+    report.run(
+        case for test in tests
+        for case in _cases(Path(test["cmd"][0]), selection, env | test["env"]))
+
+
+def run_qtests(report: Report, selection: Selection) -> None:
+    env = {"QTEST_QEMU_BINARY": str(qemu.binary())}
+    report.run(_cases(qemu.qtest(), selection, env))

@@ -1,0 +1,74 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Debian 13's linters, so that every host passes the same verdict."""
+
+import os
+from functools import cache as once
+from pathlib import Path
+
+from . import cache, debian, host
+
+PACKAGES = ("clang-format", "clang-tidy", "shellcheck", "flake8", "mypy",
+            "python3", "libglib2.0-dev", "libc6-dev")
+CHECKPATCH_FILES = ("checkpatch.pl", "spelling.txt",
+                    "const_structs.checkpatch")
+
+
+@once
+def tree() -> Path:
+    def build(out: Path) -> None:
+        host.say(f"unpacking Debian {debian.SUITE}'s " + " ".join(PACKAGES))
+        debian.bootstrap(out, PACKAGES, variant="extract")
+
+    return cache.entry("linters", PACKAGES, build)
+
+
+def command(program: str) -> list[str]:
+    """Starts a program of the tree on its own libraries, outside a chroot."""
+    libraries = tree() / "usr/lib/x86_64-linux-gnu"
+    return [str(libraries / "ld-linux-x86-64.so.2"), "--library-path",
+            str(libraries), str(tree() / "usr/bin" / program)]
+
+
+def clang_headers() -> Path:
+    return next(tree().glob("usr/lib/llvm-*/lib/clang/*/include")).parent
+
+
+def checkpatch() -> Path:
+    """Debian ships it only in the kernel's source."""
+    series = ".".join(debian.versions().kernel.split(".")[:2])
+    package = f"linux-source-{series}"
+
+    def build(out: Path) -> None:
+        host.install(["perl", "xz-utils"])
+        host.say(f"taking checkpatch from {package}")
+        debian.unpack(out, package)
+        tarball = out / f"usr/src/{package}.tar.xz"
+        host.run("tar", "-I", "xz -T0", "-xf", tarball, "-C", out,
+                 "--strip-components=2",
+                 *(f"{package}/scripts/{name}" for name in CHECKPATCH_FILES))
+        host.run("rm", "-r", out / "usr")
+
+    return cache.entry("checkpatch", package, build) / CHECKPATCH_FILES[0]
+
+
+@once
+def project_files() -> list[Path]:
+    """Every file of the checkout, by its relative path."""
+    found = []
+    for parent, directories, files in os.walk(host.CHECKOUT):
+        directories[:] = [
+            name for name in directories
+            if name == ".ci" or not name.startswith((".", "__"))
+            and not Path(parent, name, "meson-private").exists()]
+        found += [Path(parent, name).relative_to(host.CHECKOUT)
+                  for name in files]
+    return sorted(found)
+
+
+def files(*suffixes: str, under: str = ".") -> list[Path]:
+    return [path for path in project_files()
+            if path.suffix in suffixes and path.is_relative_to(under)]
+
+
+def read(path: Path) -> str:
+    return (host.CHECKOUT / path).read_text(errors="replace")

@@ -1,0 +1,96 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The command line of scripts/test.sh."""
+
+import argparse
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+from xml.etree import ElementTree
+
+from . import gtest, host, lint
+from .errors import SetupError
+from .report import Outcome, Report, Selection, summary
+
+PYTEST_RAN = (0, 1, 5)  # All passed, some failed, none was selected.
+
+
+def run_guest_tests(report: Report, selection: Selection) -> None:
+    host.install(["python3-pytest"])
+    with tempfile.TemporaryDirectory() as directory:
+        results = Path(directory) / "results.xml"
+        with subprocess.Popen(
+                ["setpriv", "--pdeathsig", "INT", sys.executable, "-s", "-m",
+                 "pytest", f"--junitxml={results}",
+                 f"--name-part={selection.name_part}",
+                 *["--full"] * selection.full],
+                cwd=host.CHECKOUT / "tests/guest",
+                stdin=subprocess.DEVNULL) as pytest:
+            if pytest.wait() not in PYTEST_RAN or not results.exists():
+                raise SetupError("pytest could not run the tests")
+        for case in ElementTree.parse(results).iter("testcase"):
+            kinds = {child.tag for child in case}
+            outcome: Outcome = ("failed" if kinds & {"failure", "error"} else
+                                "skipped" if "skipped" in kinds else "passed")
+            report.add(f"{case.get('classname')} {case.get('name')}", outcome)
+
+
+STAGES: dict[str, Callable[[Report, Selection], None]] = {
+    "lint": lint.run,
+    "unit": gtest.run_unit,
+    "qtest": gtest.run_qtests,
+    "guest": run_guest_tests,
+}
+
+
+def _parse() -> tuple[list[str], Selection]:
+    parser = argparse.ArgumentParser(
+        prog="test.sh", allow_abbrev=False,
+        description="Installs and builds what the tests need, and runs them.")
+    parser.add_argument("stages", nargs="*", metavar="STAGE",
+                        help=f"any of {', '.join(STAGES)} (default: all)")
+    depth = parser.add_mutually_exclusive_group()
+    depth.add_argument("--quick", action="store_true",
+                       help="leave the guests out")
+    depth.add_argument("--full", action="store_true",
+                       help="add the slow tests")
+    parser.add_argument("-k", "--filter", default="", metavar="TEXT",
+                        help="run only the tests whose names contain TEXT")
+    given = parser.parse_intermixed_args()
+    for name in given.stages:
+        if name not in STAGES:
+            parser.error(f"no stage is called {name}: use {', '.join(STAGES)}")
+    stages = [name for name in given.stages or STAGES
+              if not (given.quick and name == "guest")]
+    return stages, Selection(given.full, given.filter)
+
+
+def main() -> int:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    stages, selection = _parse()
+    report = Report()
+    for name in stages:
+        print(f"== {name}", flush=True)
+        start, before = time.monotonic(), report.counts.copy()
+        try:
+            STAGES[name](report, selection)
+        except SetupError as error:
+            report.add(f"{name} set-up", "failed", str(error))
+        print(f"== {name} took {time.monotonic() - start:.0f} s "
+              f"({summary(report.counts - before)})", flush=True)
+    for name in report.failures:
+        print(f"FAILED {name}")
+    if not report.counts:
+        print("no test was selected")
+    print(summary(report.counts))
+    return 0 if report.counts and not report.failures else 1
+
+
+if __name__ == "__main__":
+    try:
+        sys.exit(main())
+    except KeyboardInterrupt:
+        sys.exit(130)

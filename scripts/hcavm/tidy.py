@@ -1,0 +1,65 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""How clang-tidy is to compile each C file, and what its verdict rests on."""
+
+import os
+from functools import cache as once
+from pathlib import Path
+
+from . import guestbuild, includes, linters, qemu
+
+INCLUDE_DIRECTORIES = ("qemu-hw", "firmware-spec/include",
+                       "guest-driver/include", "tests/unit", "tests/qtest")
+USES_QEMU = ("qemu-hw/pci", "tests/qtest")
+USES_VERBS = ("guest-driver/provider", "tests/guest")
+
+
+def sources() -> list[Path]:
+    """Kernel code is left to sparse and checkpatch."""
+    return [path for path in linters.files(".c")
+            if not path.is_relative_to("guest-driver/kernel")]
+
+
+@once
+def _headers_named_in(path: Path) -> set[Path]:
+    return set(linters.files(".h")) & {
+        Path(os.path.normpath(Path(directory, include[1:])))
+        for include in includes.named_in(linters.read(path))
+        for directory in (path.parent, *INCLUDE_DIRECTORIES)}
+
+
+def inputs(path: Path) -> list[Path]:
+    """The file, the project's headers that it reads, and the settings."""
+    found, pending = set(), {path}
+    while pending:
+        found.add(header := pending.pop())
+        pending |= _headers_named_in(header) - found
+    return sorted(found) + [file for file in linters.project_files()
+                            if file.name == ".clang-tidy"]
+
+
+@once
+def _qemu_flags() -> list[str]:
+    qemu.binary()  # This generates some of its headers.
+    return [f"-isystem{qemu.WORKSPACE / directory}" for directory in (
+        "build", "src", "src/include", "src/host/include/x86_64",
+        "src/host/include/generic", "src/tests/qtest")]
+
+
+@once
+def _verbs_flags() -> list[str]:
+    guestbuild.provider()  # This generates rdma-core's private headers.
+    root = guestbuild.WORKSPACE / "root"
+    return [f"-isystem{root}{guestbuild.PROVIDER_HEADERS}",
+            f"-idirafter{root}/usr/include"]
+
+
+def flags(path: Path) -> list[str]:
+    root = linters.tree()
+    return [
+        "-std=gnu11", "-D_GNU_SOURCE=", f"--sysroot={root}",
+        f"-resource-dir={linters.clang_headers()}",
+        f"-isystem{root}/usr/include/glib-2.0",
+        f"-isystem{root}/usr/lib/x86_64-linux-gnu/glib-2.0/include",
+        *(f"-I{directory}" for directory in INCLUDE_DIRECTORIES),
+        *(_qemu_flags() if any(map(path.is_relative_to, USES_QEMU)) else ()),
+        *(_verbs_flags() if any(map(path.is_relative_to, USES_VERBS)) else ())]

@@ -1,0 +1,101 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Boots each kind of cluster once, and checks it after every test."""
+
+import pytest
+from harness import GuestCluster
+from hcavm.errors import SetupError
+from hcavm.options import Options
+
+
+def pytest_addoption(parser):
+    parser.addoption("--full", action="store_true", help="add the slow tests")
+    parser.addoption("--name-part", default="",
+                     help="run only the tests whose names contain this")
+
+
+def options_of(test):
+    marker = test.get_closest_marker("cluster")
+    return Options(**{"nodes": 2, **(marker.kwargs if marker else {})})
+
+
+def pytest_collection_modifyitems(config, items):
+    """Select, and put together the tests that can share a cluster."""
+    groups = {}
+    for test in items:
+        if config.option.name_part in test.nodeid and (
+                config.option.full or not test.get_closest_marker("full")):
+            kind = "cluster" in test.fixturenames and repr(options_of(test))
+            groups.setdefault(kind, []).append(test)
+    items[:] = [test for group in groups.values() for test in group]
+
+
+class Pool:
+    """Keeps the last cluster running, in case the next test wants it too."""
+
+    def __init__(self):
+        self.cluster = None
+        self.keep_logs = False
+        self._unbootable = {}
+
+    def get(self, options):
+        if self.cluster and self.cluster.options != options:
+            self.stop()
+        if not self.cluster and repr(options) not in self._unbootable:
+            self._boot(options)
+        if not self.cluster:
+            pytest.fail(self._unbootable[repr(options)], pytrace=False)
+        return self.cluster
+
+    def _boot(self, options):
+        try:
+            self.cluster = GuestCluster(options)
+            self.cluster.vms.boot()
+        except SetupError as error:
+            logs = self.keep() if self.cluster else ""
+            self._unbootable[repr(options)] = f"{error}\n{logs}"
+            self.stop()
+
+    def keep(self):
+        self.keep_logs = True
+        return f"the logs are in {self.cluster.vms.directory}"
+
+    def stop(self):
+        if self.cluster:
+            self.cluster.vms.stop(self.keep_logs)
+        self.cluster, self.keep_logs = None, False
+
+
+@pytest.fixture(scope="session")
+def pool():
+    pool = Pool()
+    yield pool
+    pool.stop()
+
+
+@pytest.fixture
+def cluster(request, pool):
+    cluster = pool.get(options_of(request.node))
+    allowed = {rule for marker in request.node.iter_markers("breaks")
+               for rule in marker.args}
+    failures_before = request.session.testsfailed
+    yield cluster
+
+    failed = request.session.testsfailed > failures_before
+    if failed:
+        print(*cluster.jobs[-6:], pool.keep(), sep="\n")
+    cluster.end_jobs()
+    complaints = cluster.complaints(allowed)
+    if complaints:
+        complaints.append(pool.keep())
+    # What went wrong here must not fail the tests that follow.
+    if complaints or cluster.hung or not all(
+            node.vm.running for node in cluster):
+        pool.stop()
+    if complaints:
+        pytest.fail("\n".join(complaints), pytrace=False)
+
+
+@pytest.fixture
+def no_cluster(pool):
+    """For a test that boots guests of its own."""
+    pool.stop()
