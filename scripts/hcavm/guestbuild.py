@@ -25,6 +25,7 @@ TREE_PACKAGES = (
 SHARED_HEADERS = ("firmware-spec/include", "guest-driver/include")
 # The directory whose code goes into each of the programs beside it.
 COMMON_CODE = "common"
+DEPMOD_INPUTS = ("modules.order", "modules.builtin", "modules.builtin.modinfo")
 PROVIDER = "libhca-rdmav34.so"
 PROVIDER_HEADERS = "/rdma-core/include"
 PROVIDER_OVERLAY = """
@@ -108,14 +109,13 @@ def _make_driver_on_host(work: Path, sources: cache.Snapshot,
 def _index_modules(kernel: Kernel, root: Path) -> None:
     """Write the index by which modprobe finds our module among the rest."""
     directory = root / "usr/lib/modules" / kernel.release
-    borrowed = [directory / name for name in (
-        "kernel", "modules.order", "modules.builtin",
-        "modules.builtin.modinfo")]
-    for link in borrowed:
-        link.symlink_to(kernel.modules / link.name)
+    for path in kernel.modules.iterdir():
+        # Not the rest of the old index, which depmod is about to write.
+        if path.name in DEPMOD_INPUTS or path.is_dir() and path.name != "hca":
+            (directory / path.name).symlink_to(path)
     host.run("depmod", "-b", root / "usr", kernel.release)
     for path in list(directory.iterdir()):
-        if path.name not in ("updates", "modules.dep", "modules.dep.bin"):
+        if path.name not in ("hca", "modules.dep", "modules.dep.bin"):
             path.unlink()
 
 
@@ -125,15 +125,15 @@ def driver(kernel: Kernel) -> Path:
     def build(out: Path) -> None:
         host.install(["kmod"])
         host.say("building the driver")
-        updates = out / "usr/lib/modules" / kernel.release / "updates"
+        home = out / "usr/lib/modules" / kernel.release / "hca"
         if kernel.headers:
             with tempfile.TemporaryDirectory() as work:
                 _put(_make_driver_on_host(Path(work), sources, kernel.headers),
-                     updates)
+                     home)
         else:
             with tree() as root:
                 make_driver(root, sources)
-                _put(root / "driver/guest-driver/kernel/hca.ko", updates)
+                _put(root / "driver/guest-driver/kernel/hca.ko", home)
         _index_modules(kernel, out)
 
     return _entry("driver", (kernel.identity, sources), build)

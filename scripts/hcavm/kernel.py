@@ -2,6 +2,7 @@
 """The guest's kernel: Debian's stock one, or the user's own."""
 
 import lzma
+import os
 import re
 import shutil
 import struct
@@ -99,8 +100,7 @@ def custom(image: Path, modules: Path | None) -> Kernel:
         raise SetupError(
             f"{modules} has no modules.dep: give --kernel-modules the "
             f"lib/modules/{release} that 'make modules_install' made")
-    files = [(str(path), path.stat().st_mtime_ns)
-             for path in sorted(modules.glob("modules.*"))
-             + sorted(modules.glob("kernel/**/*.ko*"))]
+    files = sorted((parent, name, Path(parent, name).lstat().st_mtime_ns)
+                   for parent, _, names in os.walk(modules) for name in names)
     return Kernel(image, release, modules, cache.digest(files),
                   modules / "build")

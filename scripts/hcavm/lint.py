@@ -56,10 +56,12 @@ def _clang_format() -> Checks:
 
 
 def _clang_tidy() -> Checks:
+    def check(path: Path) -> tuple[Outcome, str]:
+        return _tool([*linters.command("clang-tidy"), "--quiet", path, "--",
+                      *tidy.flags(path)], tidy.inputs(path))()
+
     for path in tidy.sources():
-        yield str(path), _tool([*linters.command("clang-tidy"), "--quiet",
-                                path, "--", *tidy.flags(path)],
-                               tidy.inputs(path))
+        yield str(path), partial(check, path)
 
 
 def _checkpatch() -> Checks:

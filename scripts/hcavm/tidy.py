@@ -9,8 +9,6 @@ from . import guestbuild, includes, linters, qemu
 
 INCLUDE_DIRECTORIES = ("qemu-hw", "firmware-spec/include",
                        "guest-driver/include", "tests/unit", "tests/qtest")
-USES_QEMU = ("qemu-hw/pci", "tests/qtest")
-USES_VERBS = ("guest-driver/provider", "tests/guest")
 
 
 def sources() -> list[Path]:
@@ -47,10 +45,23 @@ def _qemu_flags() -> list[str]:
 
 @once
 def _verbs_flags() -> list[str]:
+    with guestbuild.tree() as root:
+        return [f"-idirafter{root}/usr/include"]
+
+
+@once
+def _provider_flags() -> list[str]:
     guestbuild.provider()  # This generates rdma-core's private headers.
     root = guestbuild.WORKSPACE / "root"
-    return [f"-isystem{root}{guestbuild.PROVIDER_HEADERS}",
-            f"-idirafter{root}/usr/include"]
+    return [f"-isystem{root}{guestbuild.PROVIDER_HEADERS}"]
+
+
+FOREIGN_HEADERS = {
+    "qemu-hw/pci": _qemu_flags,
+    "tests/qtest": _qemu_flags,
+    "tests/guest": _verbs_flags,
+    "guest-driver/provider": _provider_flags,
+}
 
 
 def flags(path: Path) -> list[str]:
@@ -61,5 +72,5 @@ def flags(path: Path) -> list[str]:
         f"-isystem{root}/usr/include/glib-2.0",
         f"-isystem{root}/usr/lib/x86_64-linux-gnu/glib-2.0/include",
         *(f"-I{directory}" for directory in INCLUDE_DIRECTORIES),
-        *(_qemu_flags() if any(map(path.is_relative_to, USES_QEMU)) else ()),
-        *(_verbs_flags() if any(map(path.is_relative_to, USES_VERBS)) else ())]
+        *(flag for directory, foreign in FOREIGN_HEADERS.items()
+          if path.is_relative_to(directory) for flag in foreign())]
