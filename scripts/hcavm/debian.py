@@ -19,6 +19,8 @@ from .errors import SetupError
 SUITE = "trixie"
 APT = cache.ROOT / "apt"
 KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
+# How the sources of Debian's cloud images name a file that lists mirrors.
+MIRROR_LIST = "mirror+file:"
 UNNEEDED = ("doc", "man", "info", "locale")
 
 
@@ -37,9 +39,12 @@ def _apt(program: str, *arguments: str, cwd: Path | None = None) -> str:
 def _find_mirror() -> str:
     for refresh in (False, True):
         if refresh:
-            host.attempt("apt-get", "-q", "update")
+            host.update_package_lists()
         mirrors = host.run("apt-get", "indextargets", "--format",
                            "$(REPO_URI)", "Label: Debian").split()
+        if mirrors and mirrors[0].startswith(MIRROR_LIST):
+            listing = Path(mirrors[0].removeprefix(MIRROR_LIST)).read_text()
+            mirrors = re.findall(r"^\w+:\S+", listing, re.MULTILINE)
         if mirrors:
             return mirrors[0]
     raise SetupError("apt knows no Debian mirror: add one to its sources, "

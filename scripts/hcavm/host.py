@@ -5,7 +5,8 @@ import os
 import shlex
 import subprocess
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from .errors import SetupError
@@ -13,6 +14,7 @@ from .errors import SetupError
 CHECKOUT = Path(__file__).resolve().parents[2]
 SYSTEM_PATH = "/usr/sbin:/usr/bin:/sbin:/bin"
 JOBS = f"-j{len(os.sched_getaffinity(0))}"
+GRACE_SECONDS = 20
 
 Argument = str | Path
 
@@ -30,19 +32,36 @@ def clean_environment() -> dict[str, str]:
             "DEBIAN_FRONTEND": "noninteractive", **proxies}
 
 
+@contextmanager
+def _child(command: Sequence[Argument], cwd: Path | None,
+           env: Mapping[str, str] | None) -> Iterator["subprocess.Popen[str]"]:
+    with subprocess.Popen(
+            command, cwd=cwd, env={**clean_environment(), **(env or {})},
+            stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT, encoding="utf-8", errors="replace",
+            umask=0o022) as process:
+        try:
+            yield process
+        except BaseException:
+            # Asked first, a build stops its jobs and drops half-made files.
+            process.terminate()
+            with suppress(subprocess.TimeoutExpired):
+                process.communicate(timeout=GRACE_SECONDS)
+            process.kill()
+            raise
+
+
 def attempt(*command: Argument, cwd: Path | None = None,
             env: Mapping[str, str] | None = None,
             timeout: float | None = None) -> tuple[bool, str]:
     """Run a program; return whether it succeeded, and all that it printed."""
     try:
-        done = subprocess.run(
-            command, cwd=cwd, env={**clean_environment(), **(env or {})},
-            stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT, timeout=timeout, umask=0o022)
+        with _child(command, cwd, env) as process:
+            output, _ = process.communicate(timeout=timeout)
     except subprocess.TimeoutExpired as late:
         output = (late.output or b"").decode(errors="replace")
         return False, f"{output}\nnot finished after {timeout} seconds\n"
-    return done.returncode == 0, done.stdout.decode(errors="replace")
+    return process.returncode == 0, output
 
 
 def run(*command: Argument, cwd: Path | None = None,
@@ -59,12 +78,8 @@ def ninja(directory: Path, *targets: str,
           env: Mapping[str, str] | None = None) -> None:
     """Build, showing progress for a long build and every compiler error."""
     errors = []
-    with subprocess.Popen(
-            ["ninja", "-k0", *targets], cwd=directory,
-            env={**clean_environment(), "NINJA_STATUS": "@%f %t ",
-                 **(env or {})},
-            stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT, text=True, errors="replace") as process:
+    with _child(["ninja", "-k0", *targets], directory,
+                {"NINJA_STATUS": "@%f %t ", **(env or {})}) as process:
         for line in process.stdout or ():
             if not line.startswith("@"):
                 errors.append(line)
@@ -77,6 +92,12 @@ def ninja(directory: Path, *targets: str,
                          + "".join(errors).rstrip())
 
 
+def update_package_lists() -> None:
+    """One unreachable source must not stop us; a real lack shows later."""
+    # Unlike apt-get install, apt-get update does not wait for its lock.
+    attempt("flock", "/etc/apt", "apt-get", "-q", "update")
+
+
 def install(packages: Iterable[str]) -> None:
     """Install those of these Debian packages that the host lacks."""
     listing = run("dpkg-query", "-W", "-f", "${db:Status-Status} ${Package}\n")
@@ -85,8 +106,7 @@ def install(packages: Iterable[str]) -> None:
     if not missing:
         return
     say(f"installing Debian packages: {' '.join(missing)}")
-    # One unreachable source must not stop us; a real lack shows below.
-    attempt("apt-get", "-q", "update")
+    update_package_lists()
     # This finishes an installation that was interrupted.
     attempt("dpkg", "--configure", "--pending")
     run("apt-get", "-qy", "-o", "DPkg::Lock::Timeout=600",

@@ -14,6 +14,9 @@ GUEST_PACKAGES = (
     "ibverbs-utils", "rdmacm-utils", "perftest", "infiniband-diags", "opensm",
     "python3-pyverbs",
 )
+# What apt in a tree needs of the host's to reach the mirror.
+NETWORK_FILES = ("etc/resolv.conf", "etc/hosts",
+                 "etc/ssl/certs/ca-certificates.crt")
 RDMA_CORE_IN_GUEST = "/opt/rdma-core"
 # Images are sparse, and a guest's writes go to an overlay: this costs nothing.
 ROOT_SIZE = "16G"
@@ -39,8 +42,8 @@ def base_tree() -> Path:
 
 
 def _add_packages(tree: Path, packages: list[str]) -> None:
-    for name in ("etc/resolv.conf", "etc/hosts"):
-        shutil.copyfile(f"/{name}", tree / name)
+    cache.sync({name: Path("/", name).read_bytes() for name in NETWORK_FILES
+                if Path("/", name).exists()}, tree)
     # Services are the user's to start, and in the guest.
     no_services = tree / "usr/sbin/policy-rc.d"
     no_services.write_text("#!/bin/sh\nexit 101\n")

@@ -10,6 +10,7 @@ from pathlib import Path
 from . import cache, guestbuild, host, includes, linters, tidy
 from .report import Check, Outcome, Report, Selection
 
+PASSED = cache.ROOT / "lint"
 DUAL_LICENSED = ("firmware-spec", "guest-driver")
 Checks = Iterator[tuple[str, Check]]
 
@@ -20,11 +21,11 @@ def _verdict(objections: Iterable[str]) -> tuple[Outcome, str]:
 
 
 def _remembered(inputs: object, check: Check) -> tuple[Outcome, str]:
-    stamp = cache.ROOT / "lint-passed" / cache.digest(inputs)
+    stamp = PASSED / cache.digest(inputs)
     outcome, reason = ("passed", "") if stamp.exists() else check()
     if outcome != "passed":
         return "failed", reason
-    stamp.parent.mkdir(exist_ok=True)
+    stamp.mkdir(parents=True, exist_ok=True)
     stamp.touch()
     return "passed", ""
 
@@ -145,3 +146,6 @@ def run(report: Report, selection: Selection) -> None:
               for name in named or LINTERS
               for subject, check in LINTERS[name]())
     report.run(each for each in checks if selection.includes(each[0]))
+    if PASSED.exists():
+        with cache.lock("lint"):
+            cache.prune(PASSED)

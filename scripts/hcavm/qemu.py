@@ -63,7 +63,6 @@ def _build_directory(sources: cache.Snapshot) -> Iterator[Path]:
         (work / "build").mkdir()
         host.run("../src/configure", *CONFIGURE, cwd=work / "build", env=MESON)
 
-    host.install(HOST_PACKAGES)
     with cache.workspace(WORKSPACE, _recipe(), prepare) as work:
         cache.sync(sources, work / "src", "hw/hca", "tests/qtest/hca")
         yield work / "build"
@@ -71,6 +70,7 @@ def _build_directory(sources: cache.Snapshot) -> Iterator[Path]:
 
 def binary() -> Path:
     """The emulator. It finds its firmware beside itself."""
+    host.install(HOST_PACKAGES)
     sources = _device_sources()
 
     def build(out: Path) -> None:
@@ -88,6 +88,7 @@ def binary() -> Path:
 
 def qtest() -> Path:
     """The program that holds the qtests."""
+    host.install(HOST_PACKAGES)
     sources = _device_sources() | _qtest_sources()
 
     def build(out: Path) -> None:

@@ -1,6 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Boots each kind of cluster once, and checks it after every test."""
 
+import tempfile
+from pathlib import Path
+
 import pytest
 from harness import GuestCluster
 from hcavm.errors import SetupError
@@ -99,3 +102,11 @@ def cluster(request, pool):
 def no_cluster(pool):
     """For a test that boots guests of its own."""
     pool.stop()
+
+
+@pytest.fixture
+def scratch(monkeypatch):
+    """An empty directory, in which run-vm.sh makes its run directories."""
+    with tempfile.TemporaryDirectory(dir="/tmp") as directory:
+        monkeypatch.setenv("TMPDIR", directory)
+        yield Path(directory)

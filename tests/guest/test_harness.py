@@ -39,3 +39,26 @@ def test_kernel_warning_is_noticed(cluster):
 
 def test_qmp_answers(cluster):
     assert cluster[1].qmp("query-name") == {"name": "node2"}
+
+
+@pytest.mark.parametrize("command, status", [
+    ("hca-on 2 no-such-program", 127),
+    ("hca-on 2 /etc/passwd", 126),
+    ("hca-on 2 sh -c 'kill -TERM $$'", 143),
+    ("hca-on 3 true", 125),
+    ("hca-on nowhere", 2),
+    ("timeout 0.2 hca-barrier", 124),
+])
+def test_agent_reports_status(cluster, command, status):
+    assert cluster[0].attempt(command).status == status
+
+
+def test_barrier_forgets_a_caller_that_gave_up(cluster):
+    for node in cluster:
+        assert node.attempt("timeout 1 hca-barrier").status == 124
+        node.run("true")  # The agent has told the host by now.
+
+
+def test_hca_on_carries_much_data_both_ways(cluster):
+    cluster[0].run("head -c 3000001 /dev/urandom >/tmp/data && "
+                   "hca-on 2 cat </tmp/data | hca-on 2 cat | cmp - /tmp/data")

@@ -1,0 +1,65 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Runs scripts/run-vm.sh as a user does."""
+
+import os
+import select
+import subprocess
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+from hcavm.host import CHECKOUT
+
+RUN_VM = str(CHECKOUT / "scripts/run-vm.sh")
+# The first run on a machine builds everything.
+TIMEOUT = 1500
+
+
+def run_vm(*arguments, stdin=""):
+    return subprocess.run([RUN_VM, *map(str, arguments)], input=stdin,
+                          capture_output=True, text=True, timeout=TIMEOUT)
+
+
+@contextmanager
+def started(*arguments, **options):
+    launcher = subprocess.Popen([RUN_VM, *map(str, arguments)],
+                                **{"stdout": subprocess.PIPE, **options})
+    with launcher:
+        try:
+            yield launcher
+        finally:
+            launcher.kill()
+
+
+def read_until(descriptor, wanted):
+    seen = b""
+    while wanted.encode() not in seen:
+        assert select.select([descriptor], [], [], TIMEOUT)[0], seen
+        data = os.read(descriptor, 4096)
+        assert data, f"the output ended without {wanted}: {seen}"
+        seen += data
+    return seen.decode()
+
+
+def lines_of(node, output):
+    prefix = f"node{node}: "
+    return [line.removeprefix(prefix) for line in output.splitlines()
+            if line.startswith(prefix)]
+
+
+def processes_naming(path):
+    found = []
+    for process in Path("/proc").glob("[0-9]*"):
+        try:
+            if os.fsencode(path) in (process / "cmdline").read_bytes():
+                found.append(process.name)
+        except OSError:
+            continue  # It has just ended.
+    return found
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + TIMEOUT
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
