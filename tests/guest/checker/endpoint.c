@@ -237,8 +237,8 @@ void endpoint_close(Endpoint *endpoint)
     close(endpoint->channel);
     for (size_t type = 0; type < ARRAY_SIZE(endpoint->windows); type++) {
         for (int i = 0; i < MAX_MESSAGES; i++) {
-            if (endpoint->windows[type][i].mw) {
-                MUST(ibv_dealloc_mw(endpoint->windows[type][i].mw));
+            if (endpoint->windows[type][i]) {
+                MUST(ibv_dealloc_mw(endpoint->windows[type][i]));
             }
         }
     }

@@ -15,11 +15,6 @@ typedef struct Link {
     uint32_t peer_receiver;
 } Link;
 
-typedef struct Window {
-    struct ibv_mw *mw;
-    uint32_t rkey;
-} Window;
-
 /* What this end has received and found right. */
 typedef struct Tally {
     uint64_t messages[OP_COUNT];
@@ -37,7 +32,7 @@ typedef struct Endpoint {
     struct ibv_xrcd *xrcd;
     struct ibv_srq *srqs[XRC_SRQS];
     Link links[MAX_LINKS];
-    Window windows[2][MAX_MESSAGES]; /* by type, made on first use */
+    struct ibv_mw *windows[2][MAX_MESSAGES]; /* by type, made on first use */
     unsigned max_segments;
     uint32_t max_inline;
 

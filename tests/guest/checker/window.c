@@ -7,16 +7,15 @@
 #include "post.h"
 #include "round.h"
 
-static Window *window_of(Round *round, unsigned index)
+static struct ibv_mw *window_of(Round *round, unsigned index)
 {
     enum ibv_mw_type type = round->responder.plan.messages[index].op->window;
-    Window *window = &round->endpoint->windows[type - IBV_MW_TYPE_1][index];
+    struct ibv_mw **window = &round->endpoint->windows[type - IBV_MW_TYPE_1][index];
 
-    if (!window->mw) {
-        window->mw = NEED(ibv_alloc_mw(round->endpoint->adapter->pd, type));
-        window->rkey = window->mw->rkey;
+    if (!*window) {
+        *window = NEED(ibv_alloc_mw(round->endpoint->adapter->pd, type));
     }
-    return window;
+    return *window;
 }
 
 /* Binds the window, or takes its key away if `range` is empty. */
@@ -24,33 +23,33 @@ static void update(Round *round, unsigned index, struct ibv_mw_bind_info range)
 {
     Endpoint *endpoint = round->endpoint;
     struct ibv_qp *qp = endpoint->links[round->responder.plan.messages[index].link].receiver;
-    Window *window = window_of(round, index);
+    struct ibv_mw *window = window_of(round, index);
     Label label = round_label(round, &round->responder.plan, index);
     struct ibv_send_wr wr = { .wr_id = index, .send_flags = IBV_SEND_SIGNALED };
     enum ibv_wc_opcode opcode = IBV_WC_BIND_MW;
     struct ibv_wc wcs[POLL_BATCH] = { 0 };
+    int count;
 
-    if (window->mw->type == IBV_MW_TYPE_1) {
+    if (window->type == IBV_MW_TYPE_1) {
         struct ibv_mw_bind bind = { index, IBV_SEND_SIGNALED, range };
 
-        MUST(ibv_bind_mw(qp, window->mw, &bind));
-        window->rkey = window->mw->rkey;
+        MUST(ibv_bind_mw(qp, window, &bind));
     } else if (range.length) {
-        window->rkey = ibv_inc_rkey(window->rkey);
         wr.opcode = IBV_WR_BIND_MW;
-        wr.bind_mw.mw = window->mw;
-        wr.bind_mw.rkey = window->rkey;
+        wr.bind_mw.mw = window;
+        wr.bind_mw.rkey = ibv_inc_rkey(window->rkey);
         wr.bind_mw.bind_info = range;
         post_requests(endpoint->options, qp, &wr);
+        window->rkey = wr.bind_mw.rkey;
     } else {
         opcode = IBV_WC_LOCAL_INV;
         wr.opcode = IBV_WR_LOCAL_INV;
         wr.invalidate_rkey = window->rkey;
         post_requests(endpoint->options, qp, &wr);
     }
-    expect_field(&label, "number of completions for the window",
-                 completions_wait(&endpoint->completions, wcs), 1);
+    count = completions_wait(&endpoint->completions, wcs);
     expect_success(&label, wcs);
+    expect_field(&label, "number of completions for the window", count, 1);
     expect_field(&label, "wr_id for the window", wcs->wr_id, index);
     expect_field(&label, "opcode for the window", wcs->opcode, opcode);
 }
