@@ -65,7 +65,8 @@ Buffer arena_cut_word(Arena *arena)
 void arena_commit(Arena *arena)
 {
     const Options *options = arena->options;
-    unsigned access = IBV_ACCESS_LOCAL_WRITE | operations_remote_access(options->ops);
+    unsigned access =
+        IBV_ACCESS_LOCAL_WRITE | operations_remote_access(options->ops);
 
     if (arena->used + REGION_MARGIN <= arena->size) {
         return;
@@ -75,11 +76,13 @@ void arena_commit(Arena *arena)
     }
     arena_release(arena);
     arena->size = roundup(arena->used + REGION_MARGIN, HUGE_PAGE_BYTES);
-    arena->base = map_pages(arena->size, MAP_PRIVATE | (options->huge_pages ? MAP_HUGETLB : 0));
+    arena->base = map_pages(
+        arena->size, MAP_PRIVATE | (options->huge_pages ? MAP_HUGETLB : 0));
     arena->iova = options->iova ? FAR_IOVA : (uintptr_t)arena->base;
-    arena->mr = NEED(ibv_reg_mr_iova2(arena->pd, arena->base + REGION_MARGIN,
-                                      arena->size - REGION_MARGIN - REGION_MARGIN,
-                                      arena->iova + REGION_MARGIN, access));
+    arena->mr =
+        NEED(ibv_reg_mr_iova2(arena->pd, arena->base + REGION_MARGIN,
+                              arena->size - REGION_MARGIN - REGION_MARGIN,
+                              arena->iova + REGION_MARGIN, access));
 }
 
 void arena_release(Arena *arena)
@@ -91,7 +94,8 @@ void arena_release(Arena *arena)
     }
 }
 
-uint8_t *buffer_byte(const Arena *arena, const Buffer *buffer, uint32_t position)
+uint8_t *buffer_byte(const Arena *arena, const Buffer *buffer,
+                     uint32_t position)
 {
     const Segment *segment = buffer->segments;
 
@@ -122,7 +126,8 @@ int buffer_sges(const Arena *arena, const Buffer *buffer, struct ibv_sge *sges)
 
 static size_t guard_offset(const Segment *segment, bool after)
 {
-    return after ? segment->offset + segment->length : segment->offset - GUARD_BYTES;
+    return after ? segment->offset + segment->length
+                 : segment->offset - GUARD_BYTES;
 }
 
 void buffer_fill(const Arena *arena, const Buffer *buffer, uint64_t key)
@@ -132,7 +137,8 @@ void buffer_fill(const Arena *arena, const Buffer *buffer, uint64_t key)
     for (unsigned i = 0; i < buffer->count; i++) {
         const Segment *segment = &buffer->segments[i];
 
-        pattern_fill(arena->base + segment->offset, segment->length, key, position);
+        pattern_fill(arena->base + segment->offset, segment->length, key,
+                     position);
         position += segment->length;
         for (int after = 0; after < 2; after++) {
             size_t guard = guard_offset(segment, after);
@@ -147,7 +153,8 @@ void buffer_check(const Arena *arena, const Buffer *buffer, Content content,
 {
     uint32_t first = 0;
 
-    for (unsigned i = 0; i < buffer->count; first += buffer->segments[i++].length) {
+    for (unsigned i = 0; i < buffer->count;
+         first += buffer->segments[i++].length) {
         const Segment *segment = &buffer->segments[i];
         uint32_t start = MAX(content.start, first);
         uint32_t end = MIN(content.end, first + segment->length);
@@ -162,8 +169,9 @@ void buffer_check(const Arena *arena, const Buffer *buffer, Content content,
         good = pattern_match(data, end - start, content.key, position);
         if (good < end - start) {
             fail("%s: wrong byte %zu of the buffer (entry %u of %u, at %p): "
-                 "0x%02x, expected 0x%02x", what, start + good, i + 1,
-                 buffer->count, (const void *)(data + good), data[good],
+                 "0x%02x, expected 0x%02x",
+                 what, start + good, i + 1, buffer->count,
+                 (const void *)(data + good), data[good],
                  pattern_byte(content.key, position + good));
         }
     }
@@ -175,11 +183,12 @@ void buffer_check_guards(const Arena *arena, const Buffer *buffer,
     for (unsigned i = 0; i < buffer->count; i++) {
         for (int after = 0; after < 2; after++) {
             size_t guard = guard_offset(&buffer->segments[i], after);
-            size_t good = pattern_match(arena->base + guard, GUARD_BYTES, GUARD_KEY, guard);
+            size_t good = pattern_match(arena->base + guard, GUARD_BYTES,
+                                        GUARD_KEY, guard);
 
             if (good < GUARD_BYTES) {
-                fail("%s: guard byte %zu %s entry %u of %u was overwritten", what,
-                     after ? good + 1 : GUARD_BYTES - good,
+                fail("%s: guard byte %zu %s entry %u of %u was overwritten",
+                     what, after ? good + 1 : GUARD_BYTES - good,
                      after ? "after" : "before", i + 1, buffer->count);
             }
         }

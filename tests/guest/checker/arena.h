@@ -38,7 +38,8 @@ Buffer arena_cut_word(Arena *arena);
 void arena_commit(Arena *arena);
 void arena_release(Arena *arena);
 
-uint8_t *buffer_byte(const Arena *arena, const Buffer *buffer, uint32_t position);
+uint8_t *buffer_byte(const Arena *arena, const Buffer *buffer,
+                     uint32_t position);
 uint64_t buffer_iova(const Arena *arena, const Buffer *buffer);
 int buffer_sges(const Arena *arena, const Buffer *buffer, struct ibv_sge *sges);
 

@@ -46,7 +46,8 @@ static void accept_all(const Options *options, const struct addrinfo *address,
     for (size_t i = 0; i < options->threads; i++) {
         channels[i] = accept(server, NULL, NULL);
         if (channels[i] < 0) {
-            fail("no peer connected to %s: %s", options->listen, strerror(errno));
+            fail("no peer connected to %s: %s", options->listen,
+                 strerror(errno));
         }
     }
     close(server);
@@ -64,7 +65,8 @@ static int connect_patiently(const Options *options,
             return fd;
         }
         if (now_seconds() > deadline) {
-            fail("no peer listens on %s: %s", options->connect, strerror(errno));
+            fail("no peer listens on %s: %s", options->connect,
+                 strerror(errno));
         }
         close(fd);
         usleep(RETRY_US);
@@ -115,13 +117,15 @@ void channel_send(int channel, const uint64_t *words, size_t count)
     for (size_t i = 0; i < count; i++) {
         wire[i] = htobe64(words[i]);
     }
-    check_transfer(send(channel, wire, count * sizeof(*wire), MSG_NOSIGNAL), count);
+    check_transfer(send(channel, wire, count * sizeof(*wire), MSG_NOSIGNAL),
+                   count);
     free(wire);
 }
 
 void channel_receive(int channel, uint64_t *words, size_t count)
 {
-    check_transfer(recv(channel, words, count * sizeof(*words), MSG_WAITALL), count);
+    check_transfer(recv(channel, words, count * sizeof(*words), MSG_WAITALL),
+                   count);
     for (size_t i = 0; i < count; i++) {
         words[i] = be64toh(words[i]);
     }

@@ -131,6 +131,6 @@ int completions_wait(Completions *completions, struct ibv_wc wcs[POLL_BATCH])
     if (count) {
         return count;
     }
-    return completions->channel ? sleep_for_some(completions, wcs) :
-                                  spin_for_some(completions, wcs);
+    return completions->channel ? sleep_for_some(completions, wcs)
+                                : spin_for_some(completions, wcs);
 }

@@ -10,8 +10,16 @@
 
 #define WANTED_INLINE 256
 
-enum { CARD_DIGEST, CARD_MTU, CARD_LID, CARD_PREFIX, CARD_GUID, CARD_SRQS,
-       CARD_QPS = CARD_SRQS + XRC_SRQS, CARD_WORDS = CARD_QPS + 2 * MAX_LINKS };
+enum {
+    CARD_DIGEST,
+    CARD_MTU,
+    CARD_LID,
+    CARD_PREFIX,
+    CARD_GUID,
+    CARD_SRQS,
+    CARD_QPS = CARD_SRQS + XRC_SRQS,
+    CARD_WORDS = CARD_QPS + 2 * MAX_LINKS
+};
 
 static void create_shared_queues(Endpoint *endpoint)
 {
@@ -26,8 +34,8 @@ static void create_shared_queues(Endpoint *endpoint)
     }
     endpoint->xrcd = adapter_open_xrcd(adapter, -1);
     for (int i = 0; i < XRC_SRQS; i++) {
-        endpoint->srqs[i] = adapter_create_xrc_srq(adapter, endpoint->xrcd,
-                                                   endpoint->completions.cq, init.attr);
+        endpoint->srqs[i] = adapter_create_xrc_srq(
+            adapter, endpoint->xrcd, endpoint->completions.cq, init.attr);
     }
 }
 
@@ -43,7 +51,8 @@ static struct ibv_qp *create_sender(Endpoint *endpoint)
     struct ibv_qp_init_attr_ex init = {
         .qp_type = types[options->transport],
         .send_cq = endpoint->completions.cq,
-        .cap = { .max_send_wr = MAX_MESSAGES, .max_send_sge = endpoint->max_segments },
+        .cap = { .max_send_wr = MAX_MESSAGES,
+                 .max_send_sge = endpoint->max_segments },
         .comp_mask = IBV_QP_INIT_ATTR_PD,
         .pd = endpoint->adapter->pd,
     };
@@ -85,7 +94,8 @@ static void create_link(Endpoint *endpoint, Link *link)
     link->sender = create_sender(endpoint);
     link->receiver = link->sender;
     if (endpoint->xrcd) {
-        link->receiver = NEED(ibv_create_qp_ex(endpoint->adapter->context, &target));
+        link->receiver =
+            NEED(ibv_create_qp_ex(endpoint->adapter->context, &target));
     }
 }
 
@@ -119,7 +129,8 @@ static void receive_card(Endpoint *endpoint)
 
     channel_receive(endpoint->channel, card, CARD_WORDS);
     if (card[CARD_DIGEST] != options_digest(endpoint->options)) {
-        fail_usage("the peer has other options; --help marks those that must agree");
+        fail_usage(
+            "the peer has other options; --help marks those that must agree");
     }
     endpoint->mtu = MIN(endpoint->mtu, card[CARD_MTU]);
     endpoint->peer.lid = card[CARD_LID];
@@ -141,8 +152,8 @@ static Address group_of(const Endpoint *endpoint, unsigned id, unsigned link)
 
 Address endpoint_address(const Endpoint *endpoint, unsigned link)
 {
-    return endpoint->options->multicast ? group_of(endpoint, endpoint->id, link) :
-                                          endpoint->adapter->address;
+    return endpoint->options->multicast ? group_of(endpoint, endpoint->id, link)
+                                        : endpoint->adapter->address;
 }
 
 /* Close to the top, so that the sequence numbers wrap during the run. */
@@ -158,7 +169,9 @@ static void connect_link(Endpoint *endpoint, unsigned index)
     const Options *options = endpoint->options;
     const Adapter *adapter = endpoint->adapter;
     Link *link = &endpoint->links[index];
-    Address to = options->multicast ? group_of(endpoint, endpoint->id ^ 1, index) : endpoint->peer;
+    Address to = options->multicast
+                     ? group_of(endpoint, endpoint->id ^ 1, index)
+                     : endpoint->peer;
     struct ibv_qp_attr attr = adapter_qp_attr(
         adapter, adapter_path(adapter, &to, options->grh), link->peer_receiver);
 
@@ -189,9 +202,11 @@ void endpoint_connect(Endpoint *endpoint)
     const struct ibv_device_attr *device = &adapter->device.orig_attr;
     int segments = MIN(MIN(device->max_sge, device->max_sge_rd), MAX_SEGMENTS);
 
-    endpoint->arena = (Arena){ .options = options, .pd = adapter->pd,
+    endpoint->arena = (Arena){ .options = options,
+                               .pd = adapter->pd,
                                .random = options->seed + endpoint->id };
-    endpoint->max_segments = MAX(options->srq ? MIN(segments, device->max_srq_sge) : segments, 1);
+    endpoint->max_segments =
+        MAX(options->srq ? MIN(segments, device->max_srq_sge) : segments, 1);
     endpoint->max_inline = WANTED_INLINE;
     endpoint->mtu = adapter->port.active_mtu;
     while (mtu_bytes(endpoint->mtu) > options->mtu) {

@@ -10,7 +10,7 @@ enum {
     EVERY = CONNECTED | BIT(TRANSPORT_UD),
 };
 
-#define ROW(name_, transports_, opcode_, effect_) \
+#define ROW(name_, transports_, opcode_, effect_)                             \
     .name = (name_), .transports = (transports_), .opcode = IBV_WR_##opcode_, \
     .effect = EFFECT_##effect_
 
@@ -29,11 +29,13 @@ const Operation operations[OP_COUNT] = {
     /* Writes back what the read before it fetches: only a fence makes it so. */
     [OP_FENCE] = { ROW("fence", RELIABLE, RDMA_WRITE, WRITE),
                    .prelude = &operations[OP_READ] },
-    [OP_MW1_WRITE] = { ROW("mw1-write", RC | BIT(TRANSPORT_UC), RDMA_WRITE, WRITE),
+    [OP_MW1_WRITE] = { ROW("mw1-write", RC | BIT(TRANSPORT_UC), RDMA_WRITE,
+                           WRITE),
                        .window = IBV_MW_TYPE_1, .optional = true },
     [OP_MW1_READ] = { ROW("mw1-read", RC, RDMA_READ, READ),
                       .window = IBV_MW_TYPE_1, .optional = true },
-    [OP_MW2_WRITE] = { ROW("mw2-write", RC | BIT(TRANSPORT_UC), RDMA_WRITE, WRITE),
+    [OP_MW2_WRITE] = { ROW("mw2-write", RC | BIT(TRANSPORT_UC), RDMA_WRITE,
+                           WRITE),
                        .window = IBV_MW_TYPE_2, .optional = true },
     [OP_MW2_READ] = { ROW("mw2-read", RC, RDMA_READ, READ),
                       .window = IBV_MW_TYPE_2, .optional = true },

@@ -49,9 +49,9 @@ typedef struct Operation {
     enum ibv_wr_opcode opcode;
     Effect effect;
     enum ibv_mw_type window; /* 0: through the region's own key */
-    unsigned receive_flags; /* in the responder's completion */
-    bool one_word; /* acts on eight aligned bytes */
-    bool optional; /* not in the basic set */
+    unsigned receive_flags;  /* in the responder's completion */
+    bool one_word;           /* acts on eight aligned bytes */
+    bool optional;           /* not in the basic set */
     bool needs_wr_interface;
 } Operation;
 

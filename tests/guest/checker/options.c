@@ -11,7 +11,12 @@
 
 #define GID_UNSET UINT64_MAX
 
-typedef enum Kind { KIND_SWITCH, KIND_NUMBER, KIND_TEXT, KIND_CHOICE } Kind;
+typedef enum Kind {
+    KIND_SWITCH,
+    KIND_NUMBER,
+    KIND_TEXT,
+    KIND_CHOICE
+} Kind;
 
 typedef struct Flag {
     const char *name;
@@ -24,45 +29,57 @@ typedef struct Flag {
 } Flag;
 
 #define SWITCH(field) KIND_SWITCH, offsetof(Options, field), "", 0, 0
-#define NUMBER(field, min, max) KIND_NUMBER, offsetof(Options, field), "N", min, max
+#define NUMBER(field, min, max) \
+    KIND_NUMBER, offsetof(Options, field), "N", min, max
 #define TEXT(field, value) KIND_TEXT, offsetof(Options, field), value, 0, 0
 #define CHOICE(field, list) KIND_CHOICE, offsetof(Options, field), list, 0, 0
 
 static const Flag flags[] = {
-    { "listen", "wait for the peer on this host's address", TEXT(listen, "HOST") },
+    { "listen", "wait for the peer on this host's address",
+      TEXT(listen, "HOST") },
     { "connect", "meet the peer that listens there", TEXT(connect, "HOST") },
-    { "tcp-port", "where the two meet (18600)", NUMBER(tcp_port, 1, UINT16_MAX) },
+    { "tcp-port", "where the two meet (18600)",
+      NUMBER(tcp_port, 1, UINT16_MAX) },
     { "device", "RDMA device (the first)", TEXT(device, "NAME") },
     { "port", "its port (1)", NUMBER(port, 1, UINT8_MAX) },
-    { "gid-index", "source GID (0, or IPv4 on RoCE)", NUMBER(gid_index, 0, UINT8_MAX) },
-    { "timeout", "seconds to wait for progress (120)", NUMBER(timeout, 1, 86400) },
+    { "gid-index", "source GID (0, or IPv4 on RoCE)",
+      NUMBER(gid_index, 0, UINT8_MAX) },
+    { "timeout", "seconds to wait for progress (120)",
+      NUMBER(timeout, 1, 86400) },
     { "transport", "QP type (rc) *", CHOICE(transport, "rc|uc|ud|xrc") },
-    { "ops", "operations, 'basic' or 'all' (basic) *", TEXT(op_names, "OP,...") },
+    { "ops", "operations, 'basic' or 'all' (basic) *",
+      TEXT(op_names, "OP,...") },
     { "seed", "chooses all traffic (1) *", NUMBER(seed, 0, UINT64_MAX) },
-    { "rounds", "batches of messages each way (16) *", NUMBER(rounds, 1, UINT32_MAX) },
-    { "max-size", "longest message (3 MiB + 1) *", NUMBER(max_size, 1, 256 * MIB) },
+    { "rounds", "batches of messages each way (16) *",
+      NUMBER(rounds, 1, UINT32_MAX) },
+    { "max-size", "longest message (3 MiB + 1) *",
+      NUMBER(max_size, 1, 256 * MIB) },
     { "mtu", "highest path MTU (4096)", NUMBER(mtu, 256, 4096) },
     { "qps", "QPs in each thread (2) *", NUMBER(links, 1, MAX_LINKS) },
     { "threads", "threads at each end (1) *", NUMBER(threads, 1, MAX_THREADS) },
     { "srq", "receive through a shared queue", SWITCH(srq) },
     { "grh", "send global route headers *", SWITCH(grh) },
-    { "multicast", "send UD to groups, without asking the SA *", SWITCH(multicast) },
+    { "multicast", "send UD to groups, without asking the SA *",
+      SWITCH(multicast) },
     { "wr", "post with ibv_wr_*, not ibv_post_send", SWITCH(wr_interface) },
-    { "cq-ex", "poll with ibv_start_poll, not ibv_poll_cq", SWITCH(extended_cq) },
+    { "cq-ex", "poll with ibv_start_poll, not ibv_poll_cq",
+      SWITCH(extended_cq) },
     { "events", "sleep on completion events", SWITCH(events) },
     { "iova", "register memory away from its address", SWITCH(iova) },
     { "huge-pages", "use reserved 2 MiB pages", SWITCH(huge_pages) },
-    { "sabotage", "make a fault that the check must find", CHOICE(sabotage, "none|payload|guard|drop") },
+    { "sabotage", "make a fault that the check must find",
+      CHOICE(sabotage, "none|payload|guard|drop") },
 };
 
 static _Noreturn void show_help(void)
 {
-    puts("Usage: hca-check [--listen HOST | --connect HOST] [OPTION...]\n"
-         "Exchanges seeded RDMA traffic with a peer, or in loopback, and checks\n"
-         "every byte and completion. Both ends must agree on options with *.\n");
+    puts(
+        "Usage: hca-check [--listen HOST | --connect HOST] [OPTION...]\n"
+        "Exchanges seeded RDMA traffic with a peer, or in loopback, and checks\n"
+        "every byte and completion. Both ends must agree on options with *.\n");
     for (size_t i = 0; i < ARRAY_SIZE(flags); i++) {
-        printf("  --%s %-*s %s\n", flags[i].name, 31 - (int)strlen(flags[i].name),
-               flags[i].value, flags[i].help);
+        printf("  --%s %-*s %s\n", flags[i].name,
+               31 - (int)strlen(flags[i].name), flags[i].value, flags[i].help);
     }
     puts("\nOperations:");
     for (int id = 0; id < OP_COUNT; id++) {
@@ -96,7 +113,8 @@ static void set_flag(Options *options, const Flag *flag, const char *text)
         *(bool *)field = true;
         break;
     case KIND_NUMBER:
-        *(uint64_t *)field = parse_number(flag->name, text, flag->min, flag->max);
+        *(uint64_t *)field =
+            parse_number(flag->name, text, flag->min, flag->max);
         break;
     case KIND_TEXT:
         *(const char **)field = text;
@@ -104,7 +122,8 @@ static void set_flag(Options *options, const Flag *flag, const char *text)
     case KIND_CHOICE:
         choice = find_word(flag->value, "|", text);
         if (choice < 0) {
-            fail_usage("--%s takes %s, not '%s'", flag->name, flag->value, text);
+            fail_usage("--%s takes %s, not '%s'", flag->name, flag->value,
+                       text);
         }
         *(unsigned *)field = choice;
         break;
@@ -133,7 +152,8 @@ static unsigned ops_named(const Options *options, const char *name)
     }
     if (!set) {
         fail_usage("--ops: '%s' is unknown, or needs another --transport or "
-                   "--wr; see --help", name);
+                   "--wr; see --help",
+                   name);
     }
     return set;
 }
@@ -204,16 +224,17 @@ PortChoice options_port(const Options *options)
     return (PortChoice){
         .device = options->device,
         .port = options->port,
-        .gid_index = options->gid_index == GID_UNSET ? ANY_GID : (int)options->gid_index,
+        .gid_index =
+            options->gid_index == GID_UNSET ? ANY_GID : (int)options->gid_index,
     };
 }
 
 uint64_t options_digest(const Options *options)
 {
     const uint64_t agreed[] = {
-        options->transport, options->ops, options->seed, options->rounds,
-        options->max_size, options->links, options->threads, options->grh,
-        options->multicast,
+        options->transport, options->ops,      options->seed,
+        options->rounds,    options->max_size, options->links,
+        options->threads,   options->grh,      options->multicast,
     };
     uint64_t digest = 0;
 

@@ -31,8 +31,8 @@ typedef struct Options {
     uint64_t links;
     uint64_t threads;
     unsigned transport; /* Transport */
-    unsigned sabotage; /* Sabotage */
-    unsigned ops; /* a bit for each OperationId */
+    unsigned sabotage;  /* Sabotage */
+    unsigned ops;       /* a bit for each OperationId */
     bool srq;
     bool grh;
     bool multicast;

@@ -14,8 +14,10 @@
 static uint32_t round_ceiling(const Options *options, uint32_t mtu,
                               uint32_t round)
 {
-    const uint32_t ceilings[] = { TINY_CEILING, 3 * mtu + 3, MEDIUM_CEILING, UINT32_MAX };
-    uint32_t ceiling = MIN(ceilings[round % ARRAY_SIZE(ceilings)], options->max_size);
+    const uint32_t ceilings[] = { TINY_CEILING, 3 * mtu + 3, MEDIUM_CEILING,
+                                  UINT32_MAX };
+    uint32_t ceiling =
+        MIN(ceilings[round % ARRAY_SIZE(ceilings)], options->max_size);
 
     return options->transport == TRANSPORT_UD ? MIN(ceiling, mtu) : ceiling;
 }

@@ -38,14 +38,16 @@ static bool begin_request(struct ibv_qp_ex *qp, struct ibv_send_wr *wr)
                                 wr->wr.atomic.compare_add);
         return true;
     case IBV_WR_ATOMIC_WRITE:
-        ibv_wr_atomic_write(qp, wr->wr.atomic.rkey, address, &wr->wr.atomic.swap);
+        ibv_wr_atomic_write(qp, wr->wr.atomic.rkey, address,
+                            &wr->wr.atomic.swap);
         return false;
     case IBV_WR_FLUSH:
         ibv_wr_flush(qp, rkey, address, wr->sg_list->length, IBV_FLUSH_GLOBAL,
                      IBV_FLUSH_RANGE);
         return false;
     case IBV_WR_BIND_MW:
-        ibv_wr_bind_mw(qp, wr->bind_mw.mw, wr->bind_mw.rkey, &wr->bind_mw.bind_info);
+        ibv_wr_bind_mw(qp, wr->bind_mw.mw, wr->bind_mw.rkey,
+                       &wr->bind_mw.bind_info);
         return false;
     case IBV_WR_LOCAL_INV:
         ibv_wr_local_inv(qp, wr->invalidate_rkey);

@@ -51,12 +51,14 @@ void requester_prepare(Round *round)
 
         if (owns_buffer(message)) {
             buffer_fill(&round->endpoint->arena, &self->buffers[i],
-                        operation_fills_local(message->op) ? BLANK_KEY : message->key);
+                        operation_fills_local(message->op) ? BLANK_KEY
+                                                           : message->key);
         }
     }
 }
 
-static void set_operands(const Round *round, unsigned index, struct ibv_send_wr *wr)
+static void set_operands(const Round *round, unsigned index,
+                         struct ibv_send_wr *wr)
 {
     const Requester *self = &round->requester;
     const Message *message = &self->plan.messages[index];
@@ -138,7 +140,8 @@ static unsigned post_list(Round *round, unsigned link, unsigned index)
         self->progress.missing += !!(wrs[i].send_flags & IBV_SEND_SIGNALED);
         /* The buffer of inline data is the caller's again at once. */
         if (wrs[i].send_flags & IBV_SEND_INLINE) {
-            buffer_fill(&endpoint->arena, &self->buffers[wrs[i].wr_id], BLANK_KEY);
+            buffer_fill(&endpoint->arena, &self->buffers[wrs[i].wr_id],
+                        BLANK_KEY);
         }
     }
     return index;
@@ -151,7 +154,8 @@ void requester_post(Round *round)
 
     while (more) {
         more = false;
-        for (unsigned link = 0; link < round->endpoint->options->links; link++) {
+        for (unsigned link = 0; link < round->endpoint->options->links;
+             link++) {
             next[link] = post_list(round, link, next[link]);
             more |= next[link] < round->requester.plan.count;
         }
@@ -164,12 +168,16 @@ static void check_buffer(const Round *round, unsigned index)
     const Message *message = &round->requester.plan.messages[index];
     const Buffer *buffer = &round->requester.buffers[index];
     Label label = round_label(round, &round->requester.plan, index);
-    uint64_t key = message->send_flags & IBV_SEND_INLINE ? BLANK_KEY : message->key;
+    uint64_t key =
+        message->send_flags & IBV_SEND_INLINE ? BLANK_KEY : message->key;
 
     if (message->op->effect == EFFECT_ATOMIC) {
-        expect_word(&label, buffer_byte(arena, buffer, 0), message_atomic(message).before);
+        expect_word(&label, buffer_byte(arena, buffer, 0),
+                    message_atomic(message).before);
     } else {
-        buffer_check(arena, buffer, (Content){ .end = message->length, .key = key }, label.text);
+        buffer_check(arena, buffer,
+                     (Content){ .end = message->length, .key = key },
+                     label.text);
     }
 }
 
@@ -186,7 +194,8 @@ void requester_complete(Round *round, const struct ibv_wc *wc)
     }
     expect_field(&label, "QP number", wc->qp_num,
                  round->endpoint->links[message->link].sender->qp_num);
-    expect_field(&label, "opcode", wc->opcode, operation_completion(message->op));
+    expect_field(&label, "opcode", wc->opcode,
+                 operation_completion(message->op));
     if (operation_fills_local(message->op)) {
         expect_field(&label, "length", wc->byte_len, message->length);
     }
@@ -218,6 +227,7 @@ void requester_finish(Round *round)
         if (owns_buffer(message) && !operation_fills_local(message->op)) {
             check_buffer(round, i);
         }
-        buffer_check_guards(&round->endpoint->arena, &self->buffers[i], label.text);
+        buffer_check_guards(&round->endpoint->arena, &self->buffers[i],
+                            label.text);
     }
 }

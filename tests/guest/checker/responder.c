@@ -14,7 +14,8 @@
 
 static bool has_target(const Message *message)
 {
-    return message->op->effect != EFFECT_SEND && message->op->effect != EFFECT_NONE;
+    return message->op->effect != EFFECT_SEND &&
+           message->op->effect != EFFECT_NONE;
 }
 
 static uint32_t header_bytes(const Round *round)
@@ -24,7 +25,8 @@ static uint32_t header_bytes(const Round *round)
 
 static uint32_t received_bytes(const Round *round, const Message *message)
 {
-    return header_bytes(round) + (message->op->effect == EFFECT_SEND ? message->length : 0);
+    return header_bytes(round) +
+           (message->op->effect == EFFECT_SEND ? message->length : 0);
 }
 
 void responder_lay_out(Round *round)
@@ -42,8 +44,9 @@ void responder_lay_out(Round *round)
         const Message *message = &self->plan.messages[i];
 
         if (has_target(message)) {
-            self->exposed[i] = message->op->one_word ? arena_cut_word(arena) :
-                                                       arena_cut(arena, message->length, 1);
+            self->exposed[i] = message->op->one_word
+                                   ? arena_cut_word(arena)
+                                   : arena_cut(arena, message->length, 1);
         }
         if (operation_takes_receive(message->op)) {
             uint32_t length = MAX(least, received_bytes(round, message));
@@ -51,7 +54,8 @@ void responder_lay_out(Round *round)
             if (random_below(&arena->random, 2)) {
                 length += random_below(&arena->random, MOST_SLACK);
             }
-            self->receives[i] = arena_cut(arena, length, endpoint->max_segments);
+            self->receives[i] =
+                arena_cut(arena, length, endpoint->max_segments);
         }
     }
 }
@@ -63,11 +67,13 @@ static void expose(Round *round, unsigned index)
     const Message *message = &self->plan.messages[index];
     const Buffer *buffer = &self->exposed[index];
 
-    buffer_fill(arena, buffer, message->op->effect == EFFECT_READ ? message->key : BLANK_KEY);
+    buffer_fill(arena, buffer,
+                message->op->effect == EFFECT_READ ? message->key : BLANK_KEY);
     if (message->op->effect == EFFECT_ATOMIC) {
         Atomic atomic = message_atomic(message);
 
-        memcpy(buffer_byte(arena, buffer, 0), &atomic.before, sizeof(atomic.before));
+        memcpy(buffer_byte(arena, buffer, 0), &atomic.before,
+               sizeof(atomic.before));
     }
     self->targets[index][TARGET_ADDRESS] = buffer_iova(arena, buffer);
     self->targets[index][TARGET_RKEY] =
@@ -91,7 +97,8 @@ static void post_receive(Round *round, unsigned index)
     if (endpoint->options->srq) {
         MUST(ibv_post_srq_recv(endpoint->srqs[message->srq], &wr, &refused));
     } else {
-        MUST(ibv_post_recv(endpoint->links[message->link].receiver, &wr, &refused));
+        MUST(ibv_post_recv(endpoint->links[message->link].receiver, &wr,
+                           &refused));
     }
     self->progress.missing++;
 }
@@ -106,7 +113,8 @@ void responder_prepare(Round *round)
         if (has_target(message)) {
             expose(round, i);
         } else if (message->op->prelude) {
-            memcpy(self->targets[i], self->targets[i - 1], sizeof(self->targets[i]));
+            memcpy(self->targets[i], self->targets[i - 1],
+                   sizeof(self->targets[i]));
         }
         if (operation_takes_receive(message->op)) {
             post_receive(round, i);
@@ -122,9 +130,11 @@ static void check_target(const Round *round, unsigned index)
     Label label = round_label(round, &round->responder.plan, index);
 
     if (message->op->effect == EFFECT_ATOMIC) {
-        expect_word(&label, buffer_byte(arena, buffer, 0), message_atomic(message).after);
+        expect_word(&label, buffer_byte(arena, buffer, 0),
+                    message_atomic(message).after);
     } else {
-        buffer_check(arena, buffer, (Content){ .end = message->length, .key = message->key },
+        buffer_check(arena, buffer,
+                     (Content){ .end = message->length, .key = message->key },
                      label.text);
     }
 }
@@ -170,14 +180,16 @@ static bool grh_names(const struct ibv_grh *grh, const union ibv_gid *source,
 
     if (gid_is_ipv4(source)) {
         return !memcmp(raw + IPV4_SOURCE, source->raw + ipv4, IPV4_BYTES) &&
-               !memcmp(raw + IPV4_DESTINATION, destination->raw + ipv4, IPV4_BYTES);
+               !memcmp(raw + IPV4_DESTINATION, destination->raw + ipv4,
+                       IPV4_BYTES);
     }
     return !memcmp(grh->sgid.raw, source->raw, sizeof(source->raw)) &&
            !memcmp(grh->dgid.raw, destination->raw, sizeof(destination->raw));
 }
 
-static void check_datagram(const Round *round, unsigned link, const Buffer *buffer,
-                           const struct ibv_wc *wc, const Label *label)
+static void check_datagram(const Round *round, unsigned link,
+                           const Buffer *buffer, const struct ibv_wc *wc,
+                           const Label *label)
 {
     const Endpoint *endpoint = round->endpoint;
     Address own = endpoint_address(endpoint, link);
@@ -185,7 +197,8 @@ static void check_datagram(const Round *round, unsigned link, const Buffer *buff
     bool global = roce || endpoint->options->grh;
     struct ibv_grh grh;
 
-    expect_field(label, "source QP", wc->src_qp, endpoint->links[link].peer_sender);
+    expect_field(label, "source QP", wc->src_qp,
+                 endpoint->links[link].peer_sender);
     expect_field(label, "GRH flag", !!(wc->wc_flags & IBV_WC_GRH), global);
     if (!roce) {
         expect_field(label, "source LID", wc->slid, endpoint->peer.lid);
@@ -205,12 +218,16 @@ static void check_fields(const Round *round, unsigned index,
     const Operation *op = message->op;
 
     expect_field(label, "opcode", wc->opcode,
-                 op->effect == EFFECT_SEND ? IBV_WC_RECV : IBV_WC_RECV_RDMA_WITH_IMM);
-    expect_field(label, "length", wc->byte_len, header_bytes(round) + message->length);
-    expect_field(label, "flags", wc->wc_flags & (IBV_WC_WITH_IMM | IBV_WC_WITH_INV),
+                 op->effect == EFFECT_SEND ? IBV_WC_RECV
+                                           : IBV_WC_RECV_RDMA_WITH_IMM);
+    expect_field(label, "length", wc->byte_len,
+                 header_bytes(round) + message->length);
+    expect_field(label, "flags",
+                 wc->wc_flags & (IBV_WC_WITH_IMM | IBV_WC_WITH_INV),
                  op->receive_flags);
     if (op->receive_flags & IBV_WC_WITH_IMM) {
-        expect_field(label, "immediate data", wc->imm_data, message_immediate(message));
+        expect_field(label, "immediate data", wc->imm_data,
+                     message_immediate(message));
     } else if (op->receive_flags & IBV_WC_WITH_INV) {
         expect_field(label, "invalidated key", wc->invalidated_rkey,
                      round->responder.targets[index][TARGET_RKEY]);
@@ -232,7 +249,8 @@ void responder_complete(Round *round, const struct ibv_wc *wc)
         fail("%s: receive %u completed twice", label.text, entry);
     }
     if (round->endpoint->options->srq) {
-        expect_field(&label, "SRQ", self->plan.messages[entry].srq, message->srq);
+        expect_field(&label, "SRQ", self->plan.messages[entry].srq,
+                     message->srq);
     } else {
         expect_field(&label, "receive entry", entry, index);
     }
@@ -240,8 +258,11 @@ void responder_complete(Round *round, const struct ibv_wc *wc)
     if (header_bytes(round)) {
         check_datagram(round, message->link, buffer, wc, &label);
     }
-    buffer_check(arena, buffer, (Content){ header_bytes(round), end, message->key, 0 }, label.text);
-    buffer_check(arena, buffer, (Content){ end, buffer->length, BLANK_KEY, end }, label.text);
+    buffer_check(arena, buffer,
+                 (Content){ header_bytes(round), end, message->key, 0 },
+                 label.text);
+    buffer_check(arena, buffer,
+                 (Content){ end, buffer->length, BLANK_KEY, end }, label.text);
     self->consumed[entry] = true;
     self->progress.missing--;
 }
@@ -265,6 +286,7 @@ void responder_finish(Round *round)
             window_close(round, i);
         }
         endpoint->tally.messages[message->op - operations]++;
-        endpoint->tally.bytes += message->op->effect == EFFECT_NONE ? 0 : message->length;
+        endpoint->tally.bytes +=
+            message->op->effect == EFFECT_NONE ? 0 : message->length;
     }
 }

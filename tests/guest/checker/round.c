@@ -14,11 +14,12 @@ Label round_label(const Round *round, const Plan *plan, unsigned index)
     const Message *message = &plan->messages[index];
     Label label;
 
-    snprintf(label.text, sizeof(label.text),
-             "round %u, %s message %u (%s, %u bytes, flags %#x, QP %u of thread %u)",
-             round->number, plan == &round->requester.plan ? "outgoing" : "incoming",
-             index, message->op->name, message->length, message->send_flags,
-             message->link, round->endpoint->id / 2);
+    snprintf(
+        label.text, sizeof(label.text),
+        "round %u, %s message %u (%s, %u bytes, flags %#x, QP %u of thread %u)",
+        round->number, plan == &round->requester.plan ? "outgoing" : "incoming",
+        index, message->op->name, message->length, message->send_flags,
+        message->link, round->endpoint->id / 2);
     return label;
 }
 
@@ -26,8 +27,8 @@ void expect_field(const Label *label, const char *field, uint64_t actual,
                   uint64_t expected)
 {
     if (actual != expected) {
-        fail("%s: wrong %s: %#" PRIx64 ", expected %#" PRIx64, label->text, field,
-             actual, expected);
+        fail("%s: wrong %s: %#" PRIx64 ", expected %#" PRIx64, label->text,
+             field, actual, expected);
     }
 }
 
@@ -49,7 +50,8 @@ void expect_success(const Label *label, const struct ibv_wc *wc)
 static void take_completion(Round *round, const struct ibv_wc *wc)
 {
     bool receive = wc->wr_id & RECEIVE_ID;
-    const Plan *plan = receive ? &round->responder.plan : &round->requester.plan;
+    const Plan *plan =
+        receive ? &round->responder.plan : &round->requester.plan;
     uint64_t index = wc->wr_id & ~RECEIVE_ID;
     Label label;
 
@@ -76,8 +78,9 @@ static void await_completions(Round *round)
         int count = completions_wait(&round->endpoint->completions, wcs);
 
         if (!count) {
-            fail("round %u: timed out with %u send and %u receive completions missing",
-                 round->number, sends->missing, receives->missing);
+            fail(
+                "round %u: timed out with %u send and %u receive completions missing",
+                round->number, sends->missing, receives->missing);
         }
         for (int i = 0; i < count; i++) {
             take_completion(round, &wcs[i]);
@@ -90,8 +93,10 @@ static void prepare(Round *round)
     Endpoint *endpoint = round->endpoint;
     uint32_t mtu = mtu_bytes(endpoint->mtu);
 
-    plan_round(&round->requester.plan, endpoint->options, mtu, endpoint->id, round->number);
-    plan_round(&round->responder.plan, endpoint->options, mtu, endpoint->id ^ 1, round->number);
+    plan_round(&round->requester.plan, endpoint->options, mtu, endpoint->id,
+               round->number);
+    plan_round(&round->responder.plan, endpoint->options, mtu, endpoint->id ^ 1,
+               round->number);
     endpoint->arena.used = 0;
     requester_lay_out(round);
     responder_lay_out(round);

@@ -14,7 +14,11 @@
 /* Set in the wr_id of receives; the rest of a wr_id is a message's index. */
 #define RECEIVE_ID (1ULL << 63)
 
-enum { TARGET_ADDRESS, TARGET_RKEY, TARGET_WORDS };
+enum {
+    TARGET_ADDRESS,
+    TARGET_RKEY,
+    TARGET_WORDS
+};
 
 /* How far the completions of one direction have come. */
 typedef struct Progress {

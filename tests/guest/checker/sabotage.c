@@ -20,7 +20,8 @@ void sabotage_round(Round *round)
     Requester *requester = &round->requester;
     unsigned sent = find_victim(&requester->plan);
     const Buffer *source = &requester->buffers[sent];
-    const Buffer *sink = &round->responder.receives[find_victim(&round->responder.plan)];
+    const Buffer *sink =
+        &round->responder.receives[find_victim(&round->responder.plan)];
 
     switch (round->endpoint->options->sabotage) {
     case SABOTAGE_PAYLOAD:

@@ -10,7 +10,8 @@
 static struct ibv_mw *window_of(Round *round, unsigned index)
 {
     enum ibv_mw_type type = round->responder.plan.messages[index].op->window;
-    struct ibv_mw **window = &round->endpoint->windows[type - IBV_MW_TYPE_1][index];
+    struct ibv_mw **window =
+        &round->endpoint->windows[type - IBV_MW_TYPE_1][index];
 
     if (!*window) {
         *window = NEED(ibv_alloc_mw(round->endpoint->adapter->pd, type));
@@ -22,7 +23,8 @@ static struct ibv_mw *window_of(Round *round, unsigned index)
 static void update(Round *round, unsigned index, struct ibv_mw_bind_info range)
 {
     Endpoint *endpoint = round->endpoint;
-    struct ibv_qp *qp = endpoint->links[round->responder.plan.messages[index].link].receiver;
+    struct ibv_qp *qp =
+        endpoint->links[round->responder.plan.messages[index].link].receiver;
     struct ibv_mw *window = window_of(round, index);
     Label label = round_label(round, &round->responder.plan, index);
     struct ibv_send_wr wr = { .wr_id = index, .send_flags = IBV_SEND_SIGNALED };
@@ -64,13 +66,15 @@ uint32_t window_open(Round *round, unsigned index)
                .mr = arena->mr,
                .addr = buffer_iova(arena, &round->responder.exposed[index]),
                .length = message->length,
-               .mw_access_flags = message->op->effect == EFFECT_READ ?
-                                      IBV_ACCESS_REMOTE_READ : IBV_ACCESS_REMOTE_WRITE,
+               .mw_access_flags = message->op->effect == EFFECT_READ
+                                      ? IBV_ACCESS_REMOTE_READ
+                                      : IBV_ACCESS_REMOTE_WRITE,
            });
     return window_of(round, index)->rkey;
 }
 
 void window_close(Round *round, unsigned index)
 {
-    update(round, index, (struct ibv_mw_bind_info){ .mr = round->endpoint->arena.mr });
+    update(round, index,
+           (struct ibv_mw_bind_info){ .mr = round->endpoint->arena.mr });
 }

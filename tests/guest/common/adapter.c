@@ -21,7 +21,8 @@ static struct ibv_context *open_device(const char *name)
         device++;
     }
     if (!*device) {
-        fail("no RDMA device %s; ibv_devices lists them", name ? name : "found");
+        fail("no RDMA device %s; ibv_devices lists them",
+             name ? name : "found");
     }
     context = NEED(ibv_open_device(*device));
     ibv_free_device_list(list);
@@ -62,8 +63,9 @@ void adapter_open(Adapter *adapter, const PortChoice *choice)
         fail("port %u is %s; it needs a link and a subnet manager",
              choice->port, ibv_port_state_str(adapter->port.state));
     }
-    adapter->gid_index = choice->gid_index == ANY_GID ?
-                             default_gid_index(adapter) : choice->gid_index;
+    adapter->gid_index = choice->gid_index == ANY_GID
+                             ? default_gid_index(adapter)
+                             : choice->gid_index;
     adapter->address.lid = adapter->port.lid;
     MUST(ibv_query_gid(context, choice->port, adapter->gid_index,
                        &adapter->address.gid));
@@ -84,7 +86,8 @@ bool adapter_is_roce(const Adapter *adapter)
 struct ibv_ah_attr adapter_path(const Adapter *adapter, const Address *to,
                                 bool global)
 {
-    struct ibv_ah_attr path = { .dlid = to->lid, .port_num = adapter->port_num };
+    struct ibv_ah_attr path = { .dlid = to->lid,
+                                .port_num = adapter->port_num };
 
     if (global || adapter_is_roce(adapter)) {
         path.is_global = 1;

@@ -11,8 +11,9 @@
 #define MULTICAST_QPN 0xffffff
 #define PSN_MASK 0xffffff
 #define GRH_BYTES 40
-#define REMOTE_ACCESS \
-    (IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_ATOMIC)
+#define REMOTE_ACCESS                                   \
+    (IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ | \
+     IBV_ACCESS_REMOTE_ATOMIC)
 
 typedef struct Address {
     union ibv_gid gid;

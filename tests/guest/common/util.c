@@ -67,8 +67,8 @@ int sys(long result, const char *call, const char *file, int line)
 
 uint8_t *map_pages(size_t size, int flags)
 {
-    void *pages = mmap(NULL, size, PROT_READ | PROT_WRITE,
-                       MAP_ANONYMOUS | flags, -1, 0);
+    void *pages =
+        mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_ANONYMOUS | flags, -1, 0);
 
     if (pages == MAP_FAILED) {
         fail("cannot map %zu bytes: %s%s", size, strerror(errno),
@@ -96,7 +96,8 @@ uint64_t parse_number(const char *option, const char *text, uint64_t min,
     if (errno || end == text || *end || *text == '-' || value < min ||
         value > max) {
         fail_usage("--%s takes a number from %" PRIu64 " to %" PRIu64
-                   ", not '%s'", option, min, max, text);
+                   ", not '%s'",
+                   option, min, max, text);
     }
     return value;
 }

@@ -14,7 +14,9 @@
 #define MIB (1024 * KIB)
 #define PAGE_BYTES (4 * KIB)
 
-enum { EXIT_USAGE = 2 };
+enum {
+    EXIT_USAGE = 2
+};
 
 /* Prints a line on standard error and ends the process with status 1. */
 _Noreturn void fail(const char *format, ...)

@@ -8,7 +8,8 @@
 
 static Pair pair_with(struct ibv_cq *requester_cq, struct ibv_cq *responder_cq)
 {
-    Pair pair = pair_create((Setup){ .cq = requester_cq }, (Setup){ .cq = responder_cq });
+    Pair pair = pair_create((Setup){ .cq = requester_cq },
+                            (Setup){ .cq = responder_cq });
 
     pair_connect(&pair);
     return pair;
@@ -105,9 +106,11 @@ static void resize_under_traffic(void)
 
 static struct ibv_cq *cq_with_channel(int vector)
 {
-    struct ibv_comp_channel *channel = NEED(ibv_create_comp_channel(adapter.context));
+    struct ibv_comp_channel *channel =
+        NEED(ibv_create_comp_channel(adapter.context));
 
-    return NEED(ibv_create_cq(adapter.context, QUEUE_DEPTH, NULL, channel, vector));
+    return NEED(
+        ibv_create_cq(adapter.context, QUEUE_DEPTH, NULL, channel, vector));
 }
 
 static void expect_notification(struct ibv_cq *cq)
@@ -194,11 +197,13 @@ static void moderation(void)
 
     MUST(ibv_modify_cq(pair.a.cq, &attr));
     for (int i = 0; i < 3; i++) {
-        EXPECT(seconds_until_notified(&pair, attr.moderate.cq_count - 1) > almost_period);
+        EXPECT(seconds_until_notified(&pair, attr.moderate.cq_count - 1) >
+               almost_period);
     }
     /* A loaded host may delay any one attempt. */
     start = now_seconds();
-    while (seconds_until_notified(&pair, attr.moderate.cq_count) > almost_period) {
+    while (seconds_until_notified(&pair, attr.moderate.cq_count) >
+           almost_period) {
         keep_waiting(start, "an event before the end of the period");
     }
 }
@@ -224,7 +229,8 @@ static uint64_t device_clock(void)
     struct ibv_values_ex values = { .comp_mask = IBV_VALUES_MASK_RAW_CLOCK };
 
     MUST(ibv_query_rt_values_ex(adapter.context, &values));
-    return (uint64_t)values.raw_clock.tv_sec * 1000000000 + values.raw_clock.tv_nsec;
+    return (uint64_t)values.raw_clock.tv_sec * 1000000000 +
+           values.raw_clock.tv_nsec;
 }
 
 static void timestamps(void)
@@ -249,8 +255,9 @@ static void timestamps(void)
     inner = now_seconds() - inner;
     second = stamp_of_write(&pair, cq);
     outer = now_seconds() - outer;
-    stamped = (double)((second - first) & adapter.device.completion_timestamp_mask) /
-              (1e3 * (double)adapter.device.hca_core_clock);
+    stamped =
+        (double)((second - first) & adapter.device.completion_timestamp_mask) /
+        (1e3 * (double)adapter.device.hca_core_clock);
     /* The guest's clock is calibrated only roughly under emulation. */
     EXPECT(stamped > 0.5 * inner && stamped < 2 * outer);
 }

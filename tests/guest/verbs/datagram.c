@@ -43,7 +43,8 @@ static void longer_than_mtu(void)
     Pair pair = connected_pair(IBV_QPT_UD);
 
     post_receive(&pair.b, 0);
-    post(request(&pair.a, &pair.b, IBV_WR_SEND, mtu_bytes(adapter.port.max_mtu) + 1));
+    post(request(&pair.a, &pair.b, IBV_WR_SEND,
+                 mtu_bytes(adapter.port.max_mtu) + 1));
     expect_completion(pair.a.cq, IBV_WC_LOC_LEN_ERR);
     expect_no_completion(pair.b.cq);
     expect_untouched(&pair.b);
@@ -91,12 +92,14 @@ static void reply_from_completion(void)
     send.qpn = wc.src_qp;
     post_receive(&pair.a, 0);
     post(send);
-    EXPECT_EQ(expect_completion(pair.a.cq, IBV_WC_SUCCESS).src_qp, pair.b.qp->qp_num);
+    EXPECT_EQ(expect_completion(pair.a.cq, IBV_WC_SUCCESS).src_qp,
+              pair.b.qp->qp_num);
 }
 
 static End member(const Address *group, uint32_t create_flags)
 {
-    End end = end_create((Setup){ .type = IBV_QPT_UD, .create_flags = create_flags });
+    End end =
+        end_create((Setup){ .type = IBV_QPT_UD, .create_flags = create_flags });
 
     qp_bring_up(end.qp, attr_towards(0), IBV_QPS_RTS);
     MUST(ibv_attach_mcast(end.qp, &group->gid, group->lid));
@@ -121,7 +124,8 @@ static void expect_one_copy(const End *to, const End *from)
 
     EXPECT_EQ(wc.src_qp, from->qp->qp_num);
     EXPECT(wc.wc_flags & IBV_WC_GRH);
-    EXPECT_EQ(pattern_match(to->data + GRH_BYTES, SHORT, from->key, PAGE_BYTES), SHORT);
+    EXPECT_EQ(pattern_match(to->data + GRH_BYTES, SHORT, from->key, PAGE_BYTES),
+              SHORT);
     post_receive(to, 0);
     expect_no_completion(to->cq);
 }
@@ -160,7 +164,8 @@ static void multicast_loopback(void)
     pattern_fill(plain.data, DATA_BYTES, plain.key, PAGE_BYTES);
     send_to_group(&plain, &group);
     expect_one_copy(&blocking, &plain);
-    EXPECT_EQ(expect_completion(plain.cq, IBV_WC_SUCCESS).src_qp, plain.qp->qp_num);
+    EXPECT_EQ(expect_completion(plain.cq, IBV_WC_SUCCESS).src_qp,
+              plain.qp->qp_num);
 }
 
 const Scenario datagram_scenarios[] = {

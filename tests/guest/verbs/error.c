@@ -22,16 +22,29 @@ static const Access accesses[] = {
 };
 
 typedef enum Fault {
-    WRONG_KEY, DEAD_KEY, OTHER_PD, BEFORE_START, PAST_END, WRAPPING, NO_RIGHT, FAULTS
+    WRONG_KEY,
+    DEAD_KEY,
+    OTHER_PD,
+    BEFORE_START,
+    PAST_END,
+    WRAPPING,
+    NO_RIGHT,
+    FAULTS
 } Fault;
 
 static const char *const fault_names[FAULTS] = {
-    "a wrong key", "a deregistered key", "another PD's key", "a start before the region",
-    "an end past the region", "a range that wraps around", "a missing right",
+    "a wrong key",
+    "a deregistered key",
+    "another PD's key",
+    "a start before the region",
+    "an end past the region",
+    "a range that wraps around",
+    "a missing right",
 };
 
 /* A reference to `length` bytes of the end's memory that has the fault. */
-static struct ibv_sge faulty(const End *end, uint32_t length, Fault fault, unsigned right)
+static struct ibv_sge faulty(const End *end, uint32_t length, Fault fault,
+                             unsigned right)
 {
     struct ibv_sge sge = sge_of(end, length);
     struct ibv_mr *mr;
@@ -46,7 +59,8 @@ static struct ibv_sge faulty(const End *end, uint32_t length, Fault fault, unsig
         MUST(ibv_dereg_mr(mr));
         break;
     case OTHER_PD:
-        sge.lkey = region(end, NEED(ibv_alloc_pd(adapter.context)), FULL_ACCESS)->lkey;
+        sge.lkey =
+            region(end, NEED(ibv_alloc_pd(adapter.context)), FULL_ACCESS)->lkey;
         break;
     case BEFORE_START:
         sge.addr -= sizeof(uint64_t);
@@ -58,16 +72,21 @@ static struct ibv_sge faulty(const End *end, uint32_t length, Fault fault, unsig
         sge.addr = -(uint64_t)sizeof(uint64_t);
         break;
     default:
-        sge.lkey = region(end, adapter.pd,
-                          right == IBV_ACCESS_LOCAL_WRITE ? 0 : FULL_ACCESS & ~right)->lkey;
+        sge.lkey =
+            region(end, adapter.pd,
+                   right == IBV_ACCESS_LOCAL_WRITE ? 0 : FULL_ACCESS & ~right)
+                ->lkey;
     }
     return sge;
 }
 
-static Request faulty_remote(const Pair *pair, const Access *access, Fault fault)
+static Request faulty_remote(const Pair *pair, const Access *access,
+                             Fault fault)
 {
-    Request result = request(&pair->a, &pair->b, access->opcode, access->length);
-    struct ibv_sge target = faulty(&pair->b, access->length, fault, access->remote_right);
+    Request result =
+        request(&pair->a, &pair->b, access->opcode, access->length);
+    struct ibv_sge target =
+        faulty(&pair->b, access->length, fault, access->remote_right);
 
     in_case("%s with %s", access->name, fault_names[fault]);
     /* Adapters give a region the same local and remote key. */
@@ -109,12 +128,14 @@ static void qp_rights(void)
     for (size_t i = 0; i < ARRAY_SIZE(accesses); i++) {
         const Access *access = &accesses[i];
         Pair pair = connected_pair(IBV_QPT_RC);
-        struct ibv_qp_attr attr = { .qp_access_flags = REMOTE_ACCESS & ~access->remote_right };
+        struct ibv_qp_attr attr = { .qp_access_flags =
+                                        REMOTE_ACCESS & ~access->remote_right };
 
         in_case("%s", access->name);
         MUST(ibv_modify_qp(pair.b.qp, &attr, IBV_QP_ACCESS_FLAGS));
-        expect_refused(&pair, request(&pair.a, &pair.b, access->opcode, access->length),
-                       IBV_WC_REM_INV_REQ_ERR);
+        expect_refused(
+            &pair, request(&pair.a, &pair.b, access->opcode, access->length),
+            IBV_WC_REM_INV_REQ_ERR);
     }
 }
 
@@ -141,7 +162,9 @@ static void misaligned_atomic(void)
 
 static void local_memory(void)
 {
-    static const enum ibv_wr_opcode opcodes[] = { IBV_WR_SEND, IBV_WR_RDMA_WRITE, IBV_WR_RDMA_READ };
+    static const enum ibv_wr_opcode opcodes[] = { IBV_WR_SEND,
+                                                  IBV_WR_RDMA_WRITE,
+                                                  IBV_WR_RDMA_READ };
 
     for (size_t i = 0; i < ARRAY_SIZE(opcodes); i++) {
         Fault faults = opcodes[i] == IBV_WR_RDMA_READ ? FAULTS : NO_RIGHT;
@@ -150,7 +173,8 @@ static void local_memory(void)
             Pair pair = connected_pair(IBV_QPT_RC);
             Request bad = request(&pair.a, &pair.b, opcodes[i], SHORT);
 
-            in_case("%s with %s", ibv_wr_opcode_str(opcodes[i]), fault_names[fault]);
+            in_case("%s with %s", ibv_wr_opcode_str(opcodes[i]),
+                    fault_names[fault]);
             bad.sge = faulty(&pair.a, SHORT, fault, IBV_ACCESS_LOCAL_WRITE);
             post_receive(&pair.b, 0);
             post(bad);
@@ -166,7 +190,8 @@ static void local_memory(void)
 }
 
 static void expect_failed_receive(const Pair *pair, struct ibv_sge sge,
-                                  enum ibv_wc_status there, enum ibv_wc_status here)
+                                  enum ibv_wc_status there,
+                                  enum ibv_wc_status here)
 {
     post_receive_into(&pair->b, 1, sge);
     post_receive(&pair->b, 2);
@@ -184,8 +209,9 @@ static void receive_memory(void)
         Pair pair = connected_pair(IBV_QPT_RC);
 
         in_case("%s", fault_names[fault]);
-        expect_failed_receive(&pair, faulty(&pair.b, SHORT, fault, IBV_ACCESS_LOCAL_WRITE),
-                              IBV_WC_LOC_PROT_ERR, IBV_WC_REM_OP_ERR);
+        expect_failed_receive(
+            &pair, faulty(&pair.b, SHORT, fault, IBV_ACCESS_LOCAL_WRITE),
+            IBV_WC_LOC_PROT_ERR, IBV_WC_REM_OP_ERR);
         expect_untouched(&pair.b);
     }
 }
@@ -203,7 +229,8 @@ static void receive_too_short(void)
 
 static void zero_length_needs_no_key(void)
 {
-    static const enum ibv_wr_opcode opcodes[] = { IBV_WR_RDMA_WRITE, IBV_WR_RDMA_READ };
+    static const enum ibv_wr_opcode opcodes[] = { IBV_WR_RDMA_WRITE,
+                                                  IBV_WR_RDMA_READ };
     Pair pair = connected_pair(IBV_QPT_RC);
 
     for (size_t i = 0; i < ARRAY_SIZE(opcodes); i++) {
@@ -244,7 +271,8 @@ static void receiver_ready_late(void)
 
 static void peer_in_wrong_state(void)
 {
-    static const enum ibv_qp_state states[] = { IBV_QPS_RESET, IBV_QPS_INIT, IBV_QPS_ERR };
+    static const enum ibv_qp_state states[] = { IBV_QPS_RESET, IBV_QPS_INIT,
+                                                IBV_QPS_ERR };
 
     for (size_t i = 0; i < ARRAY_SIZE(states); i++) {
         Pair pair = pair_create((Setup){ 0 }, (Setup){ 0 });
@@ -254,7 +282,8 @@ static void peer_in_wrong_state(void)
         attr.timeout = ACK_TIMEOUT_4_MS;
         attr.retry_cnt = 2;
         qp_bring_up(pair.a.qp, attr, IBV_QPS_RTS);
-        qp_bring_up(pair.b.qp, attr_towards(pair.a.qp->qp_num), MIN(states[i], IBV_QPS_RTS));
+        qp_bring_up(pair.b.qp, attr_towards(pair.a.qp->qp_num),
+                    MIN(states[i], IBV_QPS_RTS));
         if (states[i] == IBV_QPS_ERR) {
             set_state(&pair.b, IBV_QPS_ERR);
         }

@@ -14,7 +14,8 @@ struct ibv_cq *cq_create(int size)
 
 struct ibv_mr *region(const End *end, struct ibv_pd *pd, unsigned access)
 {
-    return NEED(ibv_reg_mr_iova2(pd, end->data, DATA_BYTES, (uintptr_t)end->data, access));
+    return NEED(ibv_reg_mr_iova2(pd, end->data, DATA_BYTES,
+                                 (uintptr_t)end->data, access));
 }
 
 End end_without_qp(Setup setup)
@@ -55,7 +56,8 @@ End end_create(Setup setup)
 
 struct ibv_qp_attr attr_towards(uint32_t qpn)
 {
-    return adapter_qp_attr(&adapter, adapter_path(&adapter, &adapter.address, false), qpn);
+    return adapter_qp_attr(
+        &adapter, adapter_path(&adapter, &adapter.address, false), qpn);
 }
 
 Pair pair_create(Setup a, Setup b)
@@ -84,10 +86,12 @@ struct ibv_sge sge_of(const End *end, uint32_t length)
 
 static bool is_atomic(enum ibv_wr_opcode opcode)
 {
-    return opcode == IBV_WR_ATOMIC_CMP_AND_SWP || opcode == IBV_WR_ATOMIC_FETCH_AND_ADD;
+    return opcode == IBV_WR_ATOMIC_CMP_AND_SWP ||
+           opcode == IBV_WR_ATOMIC_FETCH_AND_ADD;
 }
 
-Request request(const End *from, const End *to, enum ibv_wr_opcode opcode, uint32_t length)
+Request request(const End *from, const End *to, enum ibv_wr_opcode opcode,
+                uint32_t length)
 {
     Request result = {
         .from = from,
@@ -99,7 +103,8 @@ Request request(const End *from, const End *to, enum ibv_wr_opcode opcode, uint3
     };
 
     if (from->qp->qp_type == IBV_QPT_UD) {
-        struct ibv_ah_attr path = adapter_path(&adapter, &adapter.address, false);
+        struct ibv_ah_attr path =
+            adapter_path(&adapter, &adapter.address, false);
 
         result.ah = NEED(ibv_create_ah(from->qp->pd, &path));
         result.qpn = to->qp->qp_num;
@@ -228,8 +233,8 @@ struct ibv_wc expect_completion(struct ibv_cq *cq, enum ibv_wc_status status)
         keep_waiting(start, ibv_wc_status_str(status));
     }
     if (wc.status != status) {
-        fail_case("completion with '%s', expected '%s'", ibv_wc_status_str(wc.status),
-                  ibv_wc_status_str(status));
+        fail_case("completion with '%s', expected '%s'",
+                  ibv_wc_status_str(wc.status), ibv_wc_status_str(status));
     }
     return wc;
 }
@@ -240,7 +245,8 @@ void expect_no_completion(struct ibv_cq *cq)
 
     settle();
     if (SYS(ibv_poll_cq(cq, 1, &wc))) {
-        fail_case("unexpected completion with '%s'", ibv_wc_status_str(wc.status));
+        fail_case("unexpected completion with '%s'",
+                  ibv_wc_status_str(wc.status));
     }
 }
 
@@ -251,12 +257,14 @@ bool readable(int fd, int seconds)
     return SYS(poll(&wanted, 1, seconds * 1000));
 }
 
-/* Passes over the port's events, which the subnet manager may cause any time. */
+/* Passes over the port's events, which the subnet manager may cause any time.
+ */
 static bool take_event(struct ibv_async_event *event, int seconds)
 {
-    const unsigned of_port = BIT(IBV_EVENT_PORT_ACTIVE) | BIT(IBV_EVENT_LID_CHANGE) |
-                             BIT(IBV_EVENT_PKEY_CHANGE) | BIT(IBV_EVENT_SM_CHANGE) |
-                             BIT(IBV_EVENT_CLIENT_REREGISTER) | BIT(IBV_EVENT_GID_CHANGE);
+    const unsigned of_port =
+        BIT(IBV_EVENT_PORT_ACTIVE) | BIT(IBV_EVENT_LID_CHANGE) |
+        BIT(IBV_EVENT_PKEY_CHANGE) | BIT(IBV_EVENT_SM_CHANGE) |
+        BIT(IBV_EVENT_CLIENT_REREGISTER) | BIT(IBV_EVENT_GID_CHANGE);
 
     while (readable(adapter.context->async_fd, seconds)) {
         MUST(ibv_get_async_event(adapter.context, event));
@@ -276,7 +284,8 @@ struct ibv_async_event next_event(enum ibv_event_type type)
         fail_case("no event '%s'", ibv_event_type_str(type));
     }
     if (event.event_type != type) {
-        fail_case("event '%s', expected '%s'", ibv_event_type_str(event.event_type),
+        fail_case("event '%s', expected '%s'",
+                  ibv_event_type_str(event.event_type),
                   ibv_event_type_str(type));
     }
     return event;
@@ -293,7 +302,8 @@ void expect_no_event(void)
 
     settle();
     if (take_event(&event, 0)) {
-        fail_case("unexpected event '%s'", ibv_event_type_str(event.event_type));
+        fail_case("unexpected event '%s'",
+                  ibv_event_type_str(event.event_type));
     }
 }
 
@@ -304,8 +314,11 @@ void expect_copied(const End *to, size_t offset, const End *from, size_t length)
     size_t after = MAPPED_BYTES - before - length;
 
     EXPECT_EQ(pattern_match(memory, before, to->key, 0), before);
-    EXPECT_EQ(pattern_match(memory + before, length, from->key, PAGE_BYTES), length);
-    EXPECT_EQ(pattern_match(memory + before + length, after, to->key, before + length), after);
+    EXPECT_EQ(pattern_match(memory + before, length, from->key, PAGE_BYTES),
+              length);
+    EXPECT_EQ(pattern_match(memory + before + length, after, to->key,
+                            before + length),
+              after);
 }
 
 void expect_untouched(const End *end)
@@ -313,7 +326,8 @@ void expect_untouched(const End *end)
     expect_copied(end, 0, end, 0);
 }
 
-void expect_refused(const Pair *pair, Request refused, enum ibv_wc_status status)
+void expect_refused(const Pair *pair, Request refused,
+                    enum ibv_wc_status status)
 {
     Request follower = request(&pair->a, &pair->b, IBV_WR_RDMA_WRITE, SHORT);
 
@@ -327,7 +341,8 @@ void expect_refused(const Pair *pair, Request refused, enum ibv_wc_status status
     EXPECT_EQ(expect_completion(pair->a.cq, status).wr_id, 1);
     EXPECT_EQ(expect_completion(pair->a.cq, IBV_WC_WR_FLUSH_ERR).wr_id, 2);
     EXPECT_EQ(expect_completion(pair->b.cq, IBV_WC_WR_FLUSH_ERR).wr_id, 3);
-    expect_event(status == IBV_WC_REM_ACCESS_ERR ? IBV_EVENT_QP_ACCESS_ERR : IBV_EVENT_QP_REQ_ERR,
+    expect_event(status == IBV_WC_REM_ACCESS_ERR ? IBV_EVENT_QP_ACCESS_ERR
+                                                 : IBV_EVENT_QP_REQ_ERR,
                  pair->b.qp);
     EXPECT_EQ(query(&pair->a).qp_state, IBV_QPS_ERR);
     EXPECT_EQ(query(&pair->b).qp_state, IBV_QPS_ERR);

@@ -64,7 +64,8 @@ void pair_connect(const Pair *pair);
 Pair connected_pair(enum ibv_qp_type type);
 
 /* A signalled request between the starts of both regions. */
-Request request(const End *from, const End *to, enum ibv_wr_opcode opcode, uint32_t length);
+Request request(const End *from, const End *to, enum ibv_wr_opcode opcode,
+                uint32_t length);
 int try_post(Request request);
 void post(Request request);
 void post_receive_into(const End *end, uint64_t wr_id, struct ibv_sge sge);
@@ -90,10 +91,12 @@ void expect_event(enum ibv_event_type type, const void *object);
 void expect_no_event(void);
 
 /* `to` holds the first bytes of `from` at `offset`, and is otherwise intact. */
-void expect_copied(const End *to, size_t offset, const End *from, size_t length);
+void expect_copied(const End *to, size_t offset, const End *from,
+                   size_t length);
 void expect_untouched(const End *end);
 
 /* The responder refuses the request: both QPs fail, and no byte changes. */
-void expect_refused(const Pair *pair, Request request, enum ibv_wc_status status);
+void expect_refused(const Pair *pair, Request refused,
+                    enum ibv_wc_status status);
 
 #endif

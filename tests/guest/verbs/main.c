@@ -20,14 +20,10 @@ static const struct {
     const char *name;
     const Scenario *scenarios;
 } groups[] = {
-    { "cq", cq_scenarios },
-    { "datagram", datagram_scenarios },
-    { "error", error_scenarios },
-    { "memory", memory_scenarios },
-    { "process", process_scenarios },
-    { "qp", qp_scenarios },
-    { "srq", srq_scenarios },
-    { "window", window_scenarios },
+    { "cq", cq_scenarios },           { "datagram", datagram_scenarios },
+    { "error", error_scenarios },     { "memory", memory_scenarios },
+    { "process", process_scenarios }, { "qp", qp_scenarios },
+    { "srq", srq_scenarios },         { "window", window_scenarios },
 };
 
 Adapter adapter;
@@ -59,8 +55,8 @@ void expect_equal(int64_t actual, int64_t expected, const char *text,
                   const char *file, int line)
 {
     if (actual != expected) {
-        fail_case("%s:%d: %s is %" PRId64 ", expected %" PRId64, file, line, text,
-                  actual, expected);
+        fail_case("%s:%d: %s is %" PRId64 ", expected %" PRId64, file, line,
+                  text, actual, expected);
     }
 }
 
@@ -119,7 +115,8 @@ static int visit(const char *wanted, bool list)
             char name[NAME_BYTES];
 
             snprintf(name, sizeof(name), "%s/%s", groups[i].name, row->name);
-            if (wanted && strcmp(wanted, name) != 0 && strcmp(wanted, groups[i].name) != 0) {
+            if (wanted && strcmp(wanted, name) != 0 &&
+                strcmp(wanted, groups[i].name) != 0) {
                 continue;
             }
             found++;
@@ -131,7 +128,8 @@ static int visit(const char *wanted, bool list)
         }
     }
     if (!found) {
-        fail_usage("no scenario or group is called '%s'; --list names them", wanted);
+        fail_usage("no scenario or group is called '%s'; --list names them",
+                   wanted);
     }
     return failures;
 }
@@ -169,8 +167,9 @@ int main(int argc, char **argv)
             probing = true;
             break;
         default:
-            fail_usage("Usage: hca-verbs [--device NAME] [--port N] [--timeout SECONDS] "
-                       "[--probe | [--list] GROUP[/SCENARIO]...]");
+            fail_usage(
+                "Usage: hca-verbs [--device NAME] [--port N] [--timeout SECONDS] "
+                "[--probe | [--list] GROUP[/SCENARIO]...]");
         }
     }
     if (probing) {

@@ -11,7 +11,8 @@
 
 #define ODD_OFFSET 1003
 
-static void run(const Pair *pair, enum ibv_wr_opcode opcode, uint32_t rkey, uint64_t address)
+static void run(const Pair *pair, enum ibv_wr_opcode opcode, uint32_t rkey,
+                uint64_t address)
 {
     Request access = request(&pair->a, &pair->b, opcode, LONG);
 
@@ -28,8 +29,8 @@ static void reregistration(void)
     struct ibv_mr *mr = region(&pair.b, NEED(ibv_alloc_pd(adapter.context)), 0);
     Request stale = request(&pair.a, &pair.b, IBV_WR_RDMA_WRITE, SHORT);
 
-    MUST(ibv_rereg_mr(mr, IBV_REREG_MR_FLAGS_SUPPORTED, adapter.pd, moved.data, DATA_BYTES,
-                      FULL_ACCESS));
+    MUST(ibv_rereg_mr(mr, IBV_REREG_MR_FLAGS_SUPPORTED, adapter.pd, moved.data,
+                      DATA_BYTES, FULL_ACCESS));
     run(&pair, IBV_WR_RDMA_WRITE, mr->rkey, (uintptr_t)moved.data);
     expect_copied(&moved, 0, &pair.a, LONG);
     in_case("the old range");
@@ -38,9 +39,11 @@ static void reregistration(void)
 
     in_case("a right that was taken away");
     pair = connected_pair(IBV_QPT_RC);
-    MUST(ibv_rereg_mr(pair.b.mr, IBV_REREG_MR_CHANGE_ACCESS, NULL, NULL, 0, IBV_ACCESS_LOCAL_WRITE));
+    MUST(ibv_rereg_mr(pair.b.mr, IBV_REREG_MR_CHANGE_ACCESS, NULL, NULL, 0,
+                      IBV_ACCESS_LOCAL_WRITE));
     exchange(&pair.a, &pair.b);
-    expect_refused(&pair, request(&pair.a, &pair.b, IBV_WR_RDMA_WRITE, SHORT), IBV_WC_REM_ACCESS_ERR);
+    expect_refused(&pair, request(&pair.a, &pair.b, IBV_WR_RDMA_WRITE, SHORT),
+                   IBV_WC_REM_ACCESS_ERR);
 }
 
 static void device_memory(void)
@@ -48,8 +51,9 @@ static void device_memory(void)
     struct ibv_alloc_dm_attr size = { .length = DATA_BYTES };
     struct ibv_dm *neighbour = NEED(ibv_alloc_dm(adapter.context, &size));
     struct ibv_dm *dm = NEED(ibv_alloc_dm(adapter.context, &size));
-    struct ibv_mr *mr = NEED(ibv_reg_dm_mr(adapter.pd, dm, PAGE_BYTES, DATA_BYTES - PAGE_BYTES,
-                                           FULL_ACCESS | IBV_ACCESS_ZERO_BASED));
+    struct ibv_mr *mr =
+        NEED(ibv_reg_dm_mr(adapter.pd, dm, PAGE_BYTES, DATA_BYTES - PAGE_BYTES,
+                           FULL_ACCESS | IBV_ACCESS_ZERO_BASED));
     Pair pair = connected_pair(IBV_QPT_RC);
     End copy = end_without_qp((Setup){ 0 });
     Request access = request(&pair.a, &pair.b, IBV_WR_SEND, LONG);
@@ -103,8 +107,10 @@ static void dma_buf(void)
 
     SYS(write(memory, pair.b.data, DATA_BYTES));
     SYS(fcntl(memory, F_ADD_SEALS, F_SEAL_SHRINK));
-    buffer = SYS(ioctl(SYS(open("/dev/udmabuf", O_RDWR)), UDMABUF_CREATE, &create));
-    mr = NEED(ibv_reg_dmabuf_mr(adapter.pd, PAGE_BYTES + ODD_OFFSET, LONG, iova, buffer, FULL_ACCESS));
+    buffer =
+        SYS(ioctl(SYS(open("/dev/udmabuf", O_RDWR)), UDMABUF_CREATE, &create));
+    mr = NEED(ibv_reg_dmabuf_mr(adapter.pd, PAGE_BYTES + ODD_OFFSET, LONG, iova,
+                                buffer, FULL_ACCESS));
     run(&pair, IBV_WR_RDMA_WRITE, mr->rkey, iova);
     SYS(pread(memory, pair.b.data, DATA_BYTES, 0));
     expect_copied(&pair.b, PAGE_BYTES + ODD_OFFSET, &pair.a, LONG);
@@ -135,15 +141,25 @@ static void large_region(void)
 
 static void flush_and_atomic_write_refused(void)
 {
-    enum { FLUSH_WITHOUT_RIGHT, WRITE_WITHOUT_RIGHT, WRITE_MISALIGNED, CASES };
+    enum {
+        FLUSH_WITHOUT_RIGHT,
+        WRITE_WITHOUT_RIGHT,
+        WRITE_MISALIGNED,
+        CASES
+    };
     const uint64_t word = 1;
 
     for (int i = 0; i < CASES; i++) {
-        Pair pair = pair_create((Setup){ .send_ops = IBV_QP_EX_WITH_FLUSH | IBV_QP_EX_WITH_ATOMIC_WRITE },
-                                (Setup){ 0 });
+        Pair pair =
+            pair_create((Setup){ .send_ops = IBV_QP_EX_WITH_FLUSH |
+                                             IBV_QP_EX_WITH_ATOMIC_WRITE },
+                        (Setup){ 0 });
         struct ibv_qp_ex *qp = NEED(ibv_qp_to_qp_ex(pair.a.qp));
-        struct ibv_qp_attr attr = { .qp_access_flags = REMOTE_ACCESS | IBV_ACCESS_FLUSH_GLOBAL };
-        uint32_t read_only = region(&pair.b, adapter.pd, IBV_ACCESS_REMOTE_READ)->rkey;
+        struct ibv_qp_attr attr = {
+            .qp_access_flags = REMOTE_ACCESS | IBV_ACCESS_FLUSH_GLOBAL
+        };
+        uint32_t read_only =
+            region(&pair.b, adapter.pd, IBV_ACCESS_REMOTE_READ)->rkey;
         uint64_t address = (uintptr_t)pair.b.data;
 
         in_case("case %d", i);
@@ -152,14 +168,17 @@ static void flush_and_atomic_write_refused(void)
         ibv_wr_start(qp);
         qp->wr_flags = IBV_SEND_SIGNALED;
         if (i == FLUSH_WITHOUT_RIGHT) {
-            ibv_wr_flush(qp, pair.b.mr->rkey, address, SHORT, IBV_FLUSH_GLOBAL, IBV_FLUSH_RANGE);
+            ibv_wr_flush(qp, pair.b.mr->rkey, address, SHORT, IBV_FLUSH_GLOBAL,
+                         IBV_FLUSH_RANGE);
         } else if (i == WRITE_WITHOUT_RIGHT) {
             ibv_wr_atomic_write(qp, read_only, address, &word);
         } else {
             ibv_wr_atomic_write(qp, pair.b.mr->rkey, address + 4, &word);
         }
         MUST(ibv_wr_complete(qp));
-        expect_completion(pair.a.cq, i == WRITE_MISALIGNED ? IBV_WC_REM_INV_REQ_ERR : IBV_WC_REM_ACCESS_ERR);
+        expect_completion(pair.a.cq, i == WRITE_MISALIGNED
+                                         ? IBV_WC_REM_INV_REQ_ERR
+                                         : IBV_WC_REM_ACCESS_ERR);
         expect_untouched(&pair.b);
     }
 }

@@ -63,7 +63,9 @@ static bool can_resize_srq(void)
 
 static bool can_open_xrcd(void)
 {
-    struct ibv_xrcd_init_attr init = { IBV_XRCD_INIT_ATTR_FD | IBV_XRCD_INIT_ATTR_OFLAGS, -1, O_CREAT };
+    struct ibv_xrcd_init_attr init = {
+        IBV_XRCD_INIT_ATTR_FD | IBV_XRCD_INIT_ATTR_OFLAGS, -1, O_CREAT
+    };
 
     return ibv_open_xrcd(adapter.context, &init);
 }
@@ -98,7 +100,8 @@ static bool can_join(void)
 {
     Address group = adapter_group(&adapter, 1);
 
-    return !ibv_attach_mcast(end_create((Setup){ .type = IBV_QPT_UD }).qp, &group.gid, group.lid);
+    return !ibv_attach_mcast(end_create((Setup){ .type = IBV_QPT_UD }).qp,
+                             &group.gid, group.lid);
 }
 
 static bool can_block_loopback(void)
@@ -126,7 +129,9 @@ static void probe_features(void)
     unsigned flags = device->device_cap_flags;
     struct ibv_alloc_dm_attr dm = { .length = PAGE_BYTES };
     struct ibv_modify_cq_attr moderation = { IBV_CQ_ATTR_MODERATE, { 2, 2 } };
-    struct ibv_cq_init_attr_ex stamped = { .cqe = 1, .wc_flags = IBV_WC_EX_WITH_COMPLETION_TIMESTAMP };
+    struct ibv_cq_init_attr_ex stamped = {
+        .cqe = 1, .wc_flags = IBV_WC_EX_WITH_COMPLETION_TIMESTAMP
+    };
 
     show("uc", can_create(plain_qp(IBV_QPT_UC)));
     compare("srq", !!try_srq(), !!device->max_srq);
@@ -135,11 +140,15 @@ static void probe_features(void)
     compare("atomics", can_add(), device->atomic_cap != IBV_ATOMIC_NONE);
     show("atomic-write", can_post(IBV_QP_EX_WITH_ATOMIC_WRITE));
     show("flush", can_post(IBV_QP_EX_WITH_FLUSH));
-    compare("windows", !!ibv_alloc_mw(adapter.pd, IBV_MW_TYPE_1), !!(flags & IBV_DEVICE_MEM_WINDOW));
-    show("reregistration", !ibv_rereg_mr(region(&end, adapter.pd, 0), IBV_REREG_MR_CHANGE_ACCESS,
-                                         NULL, NULL, 0, IBV_ACCESS_LOCAL_WRITE));
-    compare("device-memory", !!ibv_alloc_dm(adapter.context, &dm), !!adapter.device.max_dm_size);
-    compare("path-migration", can_set_alternate_path(), !!(flags & IBV_DEVICE_AUTO_PATH_MIG));
+    compare("windows", !!ibv_alloc_mw(adapter.pd, IBV_MW_TYPE_1),
+            !!(flags & IBV_DEVICE_MEM_WINDOW));
+    show("reregistration",
+         !ibv_rereg_mr(region(&end, adapter.pd, 0), IBV_REREG_MR_CHANGE_ACCESS,
+                       NULL, NULL, 0, IBV_ACCESS_LOCAL_WRITE));
+    compare("device-memory", !!ibv_alloc_dm(adapter.context, &dm),
+            !!adapter.device.max_dm_size);
+    compare("path-migration", can_set_alternate_path(),
+            !!(flags & IBV_DEVICE_AUTO_PATH_MIG));
     compare("multicast", can_join(), !!device->max_mcast_grp);
     show("block-loopback", can_block_loopback());
     show("cq-resize", !ibv_resize_cq(cq_create(1), QUEUE_DEPTH));
@@ -150,7 +159,8 @@ static void probe_features(void)
 }
 
 /* The largest value that a field of `init` may have. */
-static int largest(struct ibv_qp_init_attr_ex *init, uint32_t *field, uint32_t most)
+static int largest(struct ibv_qp_init_attr_ex *init, uint32_t *field,
+                   uint32_t most)
 {
     uint32_t good = 0;
 
@@ -171,7 +181,8 @@ static int largest_mtu(void)
         qp_bring_up(qp, attr, IBV_QPS_INIT);
         attr.qp_state = IBV_QPS_RTR;
         attr.path_mtu = mtu;
-        if (!ibv_modify_qp(qp, &attr, qp_required_mask(IBV_QPT_RC, IBV_QPS_RTR))) {
+        if (!ibv_modify_qp(qp, &attr,
+                           qp_required_mask(IBV_QPT_RC, IBV_QPS_RTR))) {
             return (int)mtu_bytes(mtu);
         }
     }
@@ -183,8 +194,10 @@ static void probe_sizes(void)
     struct ibv_qp_init_attr_ex init = plain_qp(IBV_QPT_RC);
     int sges = adapter.device.orig_attr.max_sge;
 
-    compare("send-sges", largest(&init, &init.cap.max_send_sge, MOST_SGES), sges);
-    compare("receive-sges", largest(&init, &init.cap.max_recv_sge, MOST_SGES), sges);
+    compare("send-sges", largest(&init, &init.cap.max_send_sge, MOST_SGES),
+            sges);
+    compare("receive-sges", largest(&init, &init.cap.max_recv_sge, MOST_SGES),
+            sges);
     show("inline", largest(&init, &init.cap.max_inline_data, MOST_INLINE));
     compare("mtu", largest_mtu(), (int)mtu_bytes(adapter.port.max_mtu));
 }
@@ -209,7 +222,8 @@ static void probe_counts(void)
     compare("mrs", mrs, device->max_mr);
 }
 
-static void (*const parts[])(void) = { probe_features, probe_sizes, probe_counts };
+static void (*const parts[])(void) = { probe_features, probe_sizes,
+                                       probe_counts };
 static size_t part;
 
 static void run_part(void)

@@ -45,7 +45,8 @@ static void spin_for_success(struct ibv_cq *cq)
 
 static void no_system_calls(void)
 {
-    Pair pair = pair_create((Setup){ .send_ops = IBV_QP_EX_WITH_RDMA_WRITE }, (Setup){ 0 });
+    Pair pair = pair_create((Setup){ .send_ops = IBV_QP_EX_WITH_RDMA_WRITE },
+                            (Setup){ 0 });
     struct ibv_qp_ex *qp = NEED(ibv_qp_to_qp_ex(pair.a.qp));
     Request send = request(&pair.a, &pair.b, IBV_WR_SEND, SHORT);
 
@@ -68,7 +69,8 @@ static void no_system_calls(void)
     _exit(EXIT_SUCCESS);
 }
 
-/* Threads share one QP and one CQ; each add has its own place for the result. */
+/* Threads share one QP and one CQ; each add has its own place for the result.
+ */
 static struct {
     Pair pair;
     atomic_uint next;
@@ -81,14 +83,16 @@ static void *keep_adding(void *unused)
 
     for (unsigned done = 0; done < ADDS; done += burst) {
         for (unsigned i = 0; i < burst; i++) {
-            Request add = request(&adding.pair.a, &adding.pair.b, IBV_WR_ATOMIC_FETCH_AND_ADD, 0);
+            Request add = request(&adding.pair.a, &adding.pair.b,
+                                  IBV_WR_ATOMIC_FETCH_AND_ADD, 0);
 
             add.wr_id = adding.next++;
             add.sge.addr += add.wr_id * sizeof(uint64_t);
             post(add);
         }
         for (unsigned i = 0; i < burst; i++) {
-            adding.completions[expect_completion(adding.pair.a.cq, IBV_WC_SUCCESS).wr_id]++;
+            adding.completions
+                [expect_completion(adding.pair.a.cq, IBV_WC_SUCCESS).wr_id]++;
         }
     }
     return unused;
@@ -204,7 +208,8 @@ static void *allocate_ring(struct ibv_pd *pd, void *context, size_t size,
     return rings[ring_count++].start;
 }
 
-static void keep_ring(struct ibv_pd *pd, void *context, void *ring, uint64_t type)
+static void keep_ring(struct ibv_pd *pd, void *context, void *ring,
+                      uint64_t type)
 {
 }
 
@@ -226,7 +231,8 @@ static void scribbling_traffic(void)
         .alloc = allocate_ring,
         .free = keep_ring,
     };
-    Setup setup = { .pd = NEED(ibv_alloc_parent_domain(adapter.context, &init)) };
+    Setup setup = { .pd =
+                        NEED(ibv_alloc_parent_domain(adapter.context, &init)) };
     uint64_t random = 1;
 
     for (unsigned round = 0; round < SCRIBBLES; round++) {

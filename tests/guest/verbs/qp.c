@@ -9,7 +9,8 @@
 #define ACK_TIMEOUT_16_MS 12
 #define UNASSIGNED_LID 0xbff0
 
-static void expect_same_path(const struct ibv_ah_attr *got, const struct ibv_ah_attr *set)
+static void expect_same_path(const struct ibv_ah_attr *got,
+                             const struct ibv_ah_attr *set)
 {
     EXPECT_EQ(got->dlid, set->dlid);
     EXPECT_EQ(got->sl, set->sl);
@@ -19,7 +20,8 @@ static void expect_same_path(const struct ibv_ah_attr *got, const struct ibv_ah_
     EXPECT_EQ(got->grh.flow_label, set->grh.flow_label);
     EXPECT_EQ(got->grh.hop_limit, set->grh.hop_limit);
     EXPECT_EQ(got->grh.traffic_class, set->grh.traffic_class);
-    EXPECT(!memcmp(got->grh.dgid.raw, set->grh.dgid.raw, sizeof(set->grh.dgid)));
+    EXPECT(
+        !memcmp(got->grh.dgid.raw, set->grh.dgid.raw, sizeof(set->grh.dgid)));
 }
 
 static void query_returns_what_was_set(void)
@@ -73,7 +75,8 @@ static void expect_invalid_step(const End *end, struct ibv_qp_attr attr,
     enum ibv_qp_state before = query(end).qp_state;
 
     attr.qp_state = state;
-    EXPECT_EQ(ibv_modify_qp(end->qp, &attr, qp_required_mask(IBV_QPT_RC, state) & ~left_out),
+    EXPECT_EQ(ibv_modify_qp(end->qp, &attr,
+                            qp_required_mask(IBV_QPT_RC, state) & ~left_out),
               EINVAL);
     EXPECT_EQ(query(end).qp_state, before);
 }
@@ -120,13 +123,15 @@ static void established(void)
 
 static void send_queue_drains(void)
 {
-    struct ibv_qp_attr drain = { .qp_state = IBV_QPS_SQD, .en_sqd_async_notify = 1 };
+    struct ibv_qp_attr drain = { .qp_state = IBV_QPS_SQD,
+                                 .en_sqd_async_notify = 1 };
     Pair pair = connected_pair(IBV_QPT_RC);
 
     /* Without a receive, the send stays in flight. */
     post(request(&pair.a, &pair.b, IBV_WR_SEND, SHORT));
     expect_no_completion(pair.a.cq);
-    MUST(ibv_modify_qp(pair.a.qp, &drain, IBV_QP_STATE | IBV_QP_EN_SQD_ASYNC_NOTIFY));
+    MUST(ibv_modify_qp(pair.a.qp, &drain,
+                       IBV_QP_STATE | IBV_QP_EN_SQD_ASYNC_NOTIFY));
     post(request(&pair.a, &pair.b, IBV_WR_RDMA_WRITE, LONG));
     expect_no_event();
     EXPECT(query(&pair.a).sq_draining);
@@ -140,7 +145,8 @@ static void send_queue_drains(void)
     expect_copied(&pair.b, 0, &pair.a, SHORT);
 
     set_state(&pair.a, IBV_QPS_RTS);
-    EXPECT_EQ(expect_completion(pair.a.cq, IBV_WC_SUCCESS).opcode, IBV_WC_RDMA_WRITE);
+    EXPECT_EQ(expect_completion(pair.a.cq, IBV_WC_SUCCESS).opcode,
+              IBV_WC_RDMA_WRITE);
     expect_copied(&pair.b, 0, &pair.a, LONG);
 }
 
@@ -227,7 +233,8 @@ static void arm(const End *end)
     attr.alt_ah_attr = alternate_path();
     attr.alt_port_num = adapter.port_num;
     attr.alt_timeout = attr.timeout;
-    MUST(ibv_modify_qp(end->qp, &attr, IBV_QP_ALT_PATH | IBV_QP_PATH_MIG_STATE));
+    MUST(
+        ibv_modify_qp(end->qp, &attr, IBV_QP_ALT_PATH | IBV_QP_PATH_MIG_STATE));
     got = query(end);
     EXPECT_EQ(got.alt_timeout, attr.alt_timeout);
     EXPECT_EQ(got.alt_port_num, attr.alt_port_num);
@@ -281,7 +288,8 @@ static void migration_on_failure(void)
     attr.timeout = ACK_TIMEOUT_16_MS;
     attr.qp_state = IBV_QPS_SQD;
     set_state(&pair.a, IBV_QPS_SQD);
-    MUST(ibv_modify_qp(pair.a.qp, &attr, IBV_QP_STATE | IBV_QP_AV | IBV_QP_TIMEOUT));
+    MUST(ibv_modify_qp(pair.a.qp, &attr,
+                       IBV_QP_STATE | IBV_QP_AV | IBV_QP_TIMEOUT));
     set_state(&pair.a, IBV_QPS_RTS);
 
     exchange(&pair.a, &pair.b);
@@ -299,7 +307,8 @@ static void static_rate(void)
     Pair pair = pair_create((Setup){ 0 }, (Setup){ 0 });
     struct ibv_qp_attr attr = attr_towards(pair.b.qp->qp_num);
     uint8_t *memory = map_pages(2 * size, MAP_PRIVATE);
-    struct ibv_mr *mr = NEED(ibv_reg_mr(adapter.pd, memory, 2 * size, FULL_ACCESS));
+    struct ibv_mr *mr =
+        NEED(ibv_reg_mr(adapter.pd, memory, 2 * size, FULL_ACCESS));
     Request write = request(&pair.a, &pair.b, IBV_WR_RDMA_WRITE, 0);
     double start;
 
@@ -315,7 +324,8 @@ static void static_rate(void)
         expect_completion(pair.a.cq, IBV_WC_SUCCESS);
     }
     /* Only a lower bound, which no load on the host can break. */
-    EXPECT(now_seconds() - start > 0.8 * (double)(repeats * size) / bytes_per_second);
+    EXPECT(now_seconds() - start >
+           0.8 * (double)(repeats * size) / bytes_per_second);
 }
 
 const Scenario qp_scenarios[] = {

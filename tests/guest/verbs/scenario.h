@@ -41,11 +41,14 @@ int reap(pid_t child);
 
 /* Names the case that a loop is in, for the report of a failure. */
 void in_case(const char *format, ...) __attribute__((format(printf, 1, 2)));
-_Noreturn void fail_case(const char *format, ...) __attribute__((format(printf, 1, 2)));
+_Noreturn void fail_case(const char *format, ...)
+    __attribute__((format(printf, 1, 2)));
 
-#define EXPECT(condition) expect_equal(!!(condition), 1, #condition, __FILE__, __LINE__)
-#define EXPECT_EQ(actual, expected) \
-    expect_equal((int64_t)(actual), (int64_t)(expected), #actual, __FILE__, __LINE__)
+#define EXPECT(condition) \
+    expect_equal(!!(condition), 1, #condition, __FILE__, __LINE__)
+#define EXPECT_EQ(actual, expected)                                         \
+    expect_equal((int64_t)(actual), (int64_t)(expected), #actual, __FILE__, \
+                 __LINE__)
 
 void expect_equal(int64_t actual, int64_t expected, const char *text,
                   const char *file, int line);

@@ -9,7 +9,8 @@
 
 #define SRQ_DEPTH 16
 
-static const struct ibv_srq_attr srq_size = { .max_wr = SRQ_DEPTH, .max_sge = 1 };
+static const struct ibv_srq_attr srq_size = { .max_wr = SRQ_DEPTH,
+                                              .max_sge = 1 };
 
 static struct ibv_srq *srq_create(void)
 {
@@ -109,7 +110,8 @@ typedef struct Inbox {
 static Inbox inbox_create(struct ibv_xrcd *xrcd)
 {
     Inbox inbox = { .end = end_without_qp((Setup){ 0 }) };
-    struct ibv_srq *srq = adapter_create_xrc_srq(&adapter, xrcd, inbox.end.cq, srq_size);
+    struct ibv_srq *srq =
+        adapter_create_xrc_srq(&adapter, xrcd, inbox.end.cq, srq_size);
     struct ibv_sge sge = sge_of(&inbox.end, DATA_BYTES);
     struct ibv_recv_wr wr = { .sg_list = &sge, .num_sge = 1 };
     struct ibv_recv_wr *refused;
@@ -119,7 +121,8 @@ static Inbox inbox_create(struct ibv_xrcd *xrcd)
     return inbox;
 }
 
-static struct ibv_qp *connect_target(const End *initiator, struct ibv_xrcd *xrcd)
+static struct ibv_qp *connect_target(const End *initiator,
+                                     struct ibv_xrcd *xrcd)
 {
     struct ibv_qp_init_attr_ex init = {
         .qp_type = IBV_QPT_XRC_RECV,
@@ -133,7 +136,8 @@ static struct ibv_qp *connect_target(const End *initiator, struct ibv_xrcd *xrcd
     return target;
 }
 
-static void send_to_srq(const End *initiator, uint32_t number, enum ibv_wc_status status)
+static void send_to_srq(const End *initiator, uint32_t number,
+                        enum ibv_wc_status status)
 {
     Request send = request(initiator, initiator, IBV_WR_SEND, LONG);
 
@@ -153,7 +157,8 @@ static struct {
 static void xrc_second_process(void)
 {
     struct ibv_qp_open_attr open = {
-        .comp_mask = IBV_QP_OPEN_ATTR_NUM | IBV_QP_OPEN_ATTR_XRCD | IBV_QP_OPEN_ATTR_TYPE,
+        .comp_mask = IBV_QP_OPEN_ATTR_NUM | IBV_QP_OPEN_ATTR_XRCD |
+                     IBV_QP_OPEN_ATTR_TYPE,
         .qp_num = shared.target,
         .xrcd = adapter_open_xrcd(&adapter, shared.domain_file),
         .qp_type = IBV_QPT_XRC_RECV,
@@ -162,7 +167,8 @@ static void xrc_second_process(void)
 
     NEED(ibv_open_qp(adapter.context, &open));
     SYS(write(shared.sockets[1], &inbox.number, sizeof(inbox.number)));
-    EXPECT_EQ(expect_completion(inbox.end.cq, IBV_WC_SUCCESS).qp_num, shared.target);
+    EXPECT_EQ(expect_completion(inbox.end.cq, IBV_WC_SUCCESS).qp_num,
+              shared.target);
     expect_copied(&inbox.end, 0, &shared.initiator, LONG);
 }
 
@@ -198,7 +204,8 @@ static void xrc_other_domain(void)
 {
     End initiator = end_create((Setup){ .type = IBV_QPT_XRC_SEND });
     Inbox foreign = inbox_create(adapter_open_xrcd(&adapter, -1));
-    struct ibv_qp *target = connect_target(&initiator, adapter_open_xrcd(&adapter, -1));
+    struct ibv_qp *target =
+        connect_target(&initiator, adapter_open_xrcd(&adapter, -1));
 
     send_to_srq(&initiator, foreign.number, IBV_WC_REM_INV_REQ_ERR);
     expect_event(IBV_EVENT_QP_REQ_ERR, target);

@@ -28,14 +28,17 @@ static Window window_over(const End *end, enum ibv_mw_type type)
     };
 }
 
-static void bind_window(const End *end, Window *window, enum ibv_wc_status status)
+static void bind_window(const End *end, Window *window,
+                        enum ibv_wc_status status)
 {
-    struct ibv_mw_bind first = { .send_flags = IBV_SEND_SIGNALED, .bind_info = window->range };
+    struct ibv_mw_bind first = { .send_flags = IBV_SEND_SIGNALED,
+                                 .bind_info = window->range };
     struct ibv_send_wr *refused;
     struct ibv_send_wr second = {
         .opcode = IBV_WR_BIND_MW,
         .send_flags = IBV_SEND_SIGNALED,
-        .bind_mw = { window->mw, ibv_inc_rkey(window->mw->rkey), window->range },
+        .bind_mw = { window->mw, ibv_inc_rkey(window->mw->rkey),
+                     window->range },
     };
 
     if (window->mw->type == IBV_MW_TYPE_1) {
@@ -55,7 +58,8 @@ static Window bound_window(const End *end, enum ibv_mw_type type)
     return window;
 }
 
-static Request through(const Pair *pair, const Window *window, enum ibv_wr_opcode opcode)
+static Request through(const Pair *pair, const Window *window,
+                       enum ibv_wr_opcode opcode)
 {
     Request result = request(&pair->a, &pair->b, opcode, WINDOW_BYTES);
 
@@ -77,7 +81,9 @@ static void range_and_rights(void)
     static const struct {
         enum ibv_wr_opcode opcode;
         int shift;
-    } cases[] = { { IBV_WR_RDMA_WRITE, -1 }, { IBV_WR_RDMA_WRITE, 1 }, { IBV_WR_RDMA_READ, 0 } };
+    } cases[] = { { IBV_WR_RDMA_WRITE, -1 },
+                  { IBV_WR_RDMA_WRITE, 1 },
+                  { IBV_WR_RDMA_READ, 0 } };
 
     for (size_t t = 0; t < ARRAY_SIZE(types); t++) {
         for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
@@ -122,8 +128,9 @@ static void invalidation_revokes(void)
     for (int remotely = 0; remotely < 2; remotely++) {
         Pair pair = connected_pair(IBV_QPT_RC);
         Window window = bound_window(&pair.b, IBV_MW_TYPE_2);
-        Request invalidate = remotely ? request(&pair.a, &pair.b, IBV_WR_SEND_WITH_INV, 0) :
-                                        request(&pair.b, &pair.b, IBV_WR_LOCAL_INV, 0);
+        Request invalidate =
+            remotely ? request(&pair.a, &pair.b, IBV_WR_SEND_WITH_INV, 0)
+                     : request(&pair.b, &pair.b, IBV_WR_LOCAL_INV, 0);
 
         in_case("%s", ibv_wr_opcode_str(invalidate.opcode));
         invalidate.rkey = window.mw->rkey;
@@ -135,7 +142,8 @@ static void invalidation_revokes(void)
         if (remotely) {
             expect_completion(pair.a.cq, IBV_WC_SUCCESS);
         }
-        expect_refused(&pair, through(&pair, &window, IBV_WR_RDMA_WRITE), IBV_WC_REM_ACCESS_ERR);
+        expect_refused(&pair, through(&pair, &window, IBV_WR_RDMA_WRITE),
+                       IBV_WC_REM_ACCESS_ERR);
     }
 }
 
@@ -145,13 +153,20 @@ static void type_2_belongs_to_its_qp(void)
     Pair other = connected_pair(IBV_QPT_RC);
     Window window = bound_window(&other.b, IBV_MW_TYPE_2);
 
-    expect_refused(&pair, through(&pair, &window, IBV_WR_RDMA_WRITE), IBV_WC_REM_ACCESS_ERR);
+    expect_refused(&pair, through(&pair, &window, IBV_WR_RDMA_WRITE),
+                   IBV_WC_REM_ACCESS_ERR);
     expect_untouched(&other.b);
 }
 
 static void invalid_binds(void)
 {
-    enum { PAST_END, NO_BIND_RIGHT, NO_LOCAL_WRITE, STILL_BOUND, CASES };
+    enum {
+        PAST_END,
+        NO_BIND_RIGHT,
+        NO_LOCAL_WRITE,
+        STILL_BOUND,
+        CASES
+    };
 
     for (int i = 0; i < CASES; i++) {
         Pair pair = connected_pair(IBV_QPT_RC);
