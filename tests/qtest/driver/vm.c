@@ -1,0 +1,196 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "vm.h"
+#include "libqos/pci-pc.h"
+
+#define MACHINE "-machine q35 -nodefaults"
+/* Clear of the holes and ROMs of a PC. */
+#define FIRST_ADDRESS (2 * MiB)
+/* Each round trip is at least one turn of QEMU's main loop. */
+#define SETTLE_TURNS 12
+
+static Vm *shared;
+
+static char *device_option(int slot, const char *properties)
+{
+    return test_format("-device hca,id=hca%d,addr=%d%s%s", slot, slot,
+                       *properties ? "," : "", properties);
+}
+
+static Vm *launch(const char *devices)
+{
+    Vm *vm = g_new0(Vm, 1);
+    const char *log = test_path("log");
+    int ram = memfd_create("ram", 0);
+
+    g_assert_no_errno(ram);
+    g_assert_no_errno(ftruncate(ram, VM_RAM_SIZE));
+    vm->ram =
+        mmap(NULL, VM_RAM_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, ram, 0);
+    g_assert_true(vm->ram != MAP_FAILED);
+    vm->qts = qtest_initf(
+        MACHINE " -object memory-backend-file,id=ram,share=on,size=%" PRId64
+                ",mem-path=/proc/self/fd/%d -machine memory-backend=ram "
+                "-d guest_errors -D %s %s",
+        VM_RAM_SIZE, ram, log, devices);
+    close(ram);
+    vm->log = fopen(log, "re");
+    g_assert_nonnull(vm->log);
+    return vm;
+}
+
+static void begin_test(Vm *vm)
+{
+    vm->bus = qpci_new_pc(vm->qts, NULL);
+    vm->allocated = FIRST_ADDRESS;
+    vm->donated = 0;
+    vm->in_use = true;
+}
+
+static void end_test(Vm *vm)
+{
+    const char *rule = vm_next_broken_rule(vm);
+
+    if (rule) {
+        g_error("the test broke a rule and did not expect it: %s", rule);
+    }
+    qpci_free_pc(vm->bus);
+    vm->in_use = false;
+}
+
+static void stop(Vm *vm)
+{
+    if (vm->qts) {
+        /* qtest_quit() would wait in steps of 100 ms. */
+        g_assert_no_errno(kill(qtest_pid(vm->qts), SIGTERM));
+        WAIT_UNTIL(!qtest_probe_child(vm->qts));
+        qtest_quit(vm->qts);
+    }
+    g_assert_no_errno(fclose(vm->log));
+    munmap(vm->ram, VM_RAM_SIZE);
+    g_free(vm);
+}
+
+static void release_shared(void *vm)
+{
+    end_test(vm);
+    qtest_system_reset(shared->qts);
+}
+
+static void release_private(void *vm)
+{
+    end_test(vm);
+    stop(vm);
+}
+
+Vm *vm_shared(void)
+{
+    if (!shared) {
+        const char *cable = test_format("cable1=%s", test_path("cable"));
+
+        shared =
+            launch(test_format("%s %s %s", device_option(VM_SLOT_ALONE, ""),
+                               device_option(VM_SLOT_CABLE_A, cable),
+                               device_option(VM_SLOT_CABLE_B, cable)));
+    }
+    if (!shared->in_use) {
+        begin_test(shared);
+        test_defer(release_shared, shared);
+    }
+    return shared;
+}
+
+void vm_stop_shared(void)
+{
+    g_clear_pointer(&shared, stop);
+}
+
+Vm *vm_start(const char *properties)
+{
+    Vm *vm = launch(device_option(VM_SLOT_ALONE, properties));
+
+    begin_test(vm);
+    test_defer(release_private, vm);
+    return vm;
+}
+
+void vm_kill(Vm *vm)
+{
+    pid_t pid = qtest_pid(vm->qts);
+
+    /* Reaped here, as libqtest would take the signal for a crash. */
+    g_assert_no_errno(kill(pid, SIGKILL));
+    g_assert_no_errno(waitpid(pid, NULL, 0));
+    g_assert_false(qtest_probe_child(vm->qts));
+    g_clear_pointer(&vm->qts, qtest_quit);
+}
+
+char *vm_refusal(const char *properties)
+{
+    /* A QEMU that accepts them ends when its monitor is told to. */
+    const char *line =
+        test_format("echo quit | %s " MACHINE
+                    " -accel qtest -display none -monitor stdio %s",
+                    g_getenv("QTEST_QEMU_BINARY"),
+                    device_option(VM_SLOT_ALONE, properties));
+    const char *argv[] = { "/bin/sh", "-c", line, NULL };
+    char *message;
+    int status;
+
+    g_assert_true(g_spawn_sync(NULL, (char **)argv, NULL,
+                               G_SPAWN_STDOUT_TO_DEV_NULL, NULL, NULL, NULL,
+                               &message, &status, NULL));
+    test_defer(g_free, message);
+    if (!WIFEXITED(status) || WEXITSTATUS(status) != 1) {
+        g_error("QEMU did not refuse %s: %s", properties, message);
+    }
+    return message;
+}
+
+void *vm_alloc(Vm *vm, size_t size, size_t alignment)
+{
+    uint64_t address = ROUND_UP(vm->allocated, alignment);
+
+    vm->allocated = address + size;
+    g_assert_cmpuint(vm->allocated + vm->donated, <=, VM_RAM_SIZE);
+    return memset(vm->ram + address, 0, size);
+}
+
+uint64_t vm_address(Vm *vm, const void *pointer)
+{
+    return (const uint8_t *)pointer - vm->ram;
+}
+
+uint64_t vm_spare_page(Vm *vm)
+{
+    vm->donated += 4 * KiB;
+    g_assert_cmpuint(vm->allocated + vm->donated, <=, VM_RAM_SIZE);
+    return VM_RAM_SIZE - vm->donated;
+}
+
+void vm_settle(Vm *vm)
+{
+    for (int i = 0; i < SETTLE_TURNS; i++) {
+        qtest_readb(vm->qts, FIRST_ADDRESS);
+    }
+}
+
+void vm_step(Vm *vm, int64_t nanoseconds)
+{
+    vm_settle(vm);
+    qtest_clock_step(vm->qts, nanoseconds);
+    vm_settle(vm);
+}
+
+char *vm_next_broken_rule(Vm *vm)
+{
+    static const char prefix[] = "hca: broken rule ";
+    char line[512];
+
+    clearerr(vm->log);
+    while (fgets(line, sizeof(line), vm->log)) {
+        if (g_str_has_prefix(line, prefix)) {
+            return test_format("%s", g_strchomp(line + strlen(prefix)));
+        }
+    }
+    return NULL;
+}

@@ -1,0 +1,57 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* A QEMU whose RAM is mapped here too, so that tests use plain pointers. */
+#ifndef HCA_QTEST_VM_H
+#define HCA_QTEST_VM_H
+
+#include "harness.h"
+#include "libqos/pci.h"
+#include "libqtest.h"
+
+#define VM_RAM_SIZE (512 * MiB)
+/* A DMA address at which there is nothing. */
+#define NOWHERE 0x7000000000ULL
+
+/* The adapters of the shared machine. Another machine has only the first. */
+enum {
+    VM_SLOT_ALONE = 4,
+    VM_SLOT_CABLE_A,
+    VM_SLOT_CABLE_B,
+};
+
+typedef struct Vm {
+    QTestState *qts; /* NULL once it is killed */
+    QPCIBus *bus;
+    uint8_t *ram;
+    uint64_t allocated; /* from the bottom of RAM */
+    uint64_t donated;   /* from the top, as firmware pages */
+    FILE *log;
+    bool in_use;
+} Vm;
+
+/* The machine that is reset after each test, instead of being restarted. */
+Vm *vm_shared(void);
+void vm_stop_shared(void);
+/* A machine for this test, with `-device hca,properties`. */
+Vm *vm_start(const char *properties);
+/* Gives it no chance to say goodbye. */
+void vm_kill(Vm *vm);
+/* What QEMU prints when it refuses these properties, as it must. */
+char *vm_refusal(const char *properties);
+
+/* Zeroed guest memory, aligned to `alignment`, a power of two. */
+void *vm_alloc(Vm *vm, size_t size, size_t alignment);
+uint64_t vm_address(Vm *vm, const void *pointer);
+uint64_t vm_spare_page(Vm *vm);
+
+/* Lets QEMU finish the work that needs no time to pass. */
+void vm_settle(Vm *vm);
+/* Advances the virtual clock, and settles before and after. */
+void vm_step(Vm *vm, int64_t nanoseconds);
+
+/*
+ * Takes the next broken rule from the log, or gives NULL. One that is left when
+ * the test ends fails it.
+ */
+char *vm_next_broken_rule(Vm *vm);
+
+#endif
