@@ -13,7 +13,9 @@ fi
 
 if [ ! -x /usr/bin/python3 ]; then
     echo "hca: installing Debian packages: python3" >&2
-    { apt-get -qq update && apt-get -qq install python3; } >&2 || exit 125
+    export DEBIAN_FRONTEND=noninteractive
+    apt-get -qq update >&2 || :
+    apt-get -qq install --no-install-recommends python3 >/dev/null || exit 125
 fi
 
 PYTHONPATH=$(dirname "$(readlink -f "$0")")

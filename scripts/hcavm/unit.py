@@ -16,7 +16,8 @@ def build() -> Path:
 
     host.install(HOST_PACKAGES)
     path = cache.ROOT / "unit" / f"unit-{cache.digest(host.CHECKOUT)}"
-    with cache.workspace(path, host.CHECKOUT, configure):
+    lists = sorted(host.CHECKOUT.glob("*/*/meson.build"))
+    with cache.workspace(path, lists, configure):
         path.touch()
         host.ninja(path / "build")
     with cache.lock("unit"):
