@@ -40,6 +40,12 @@ struct HcaLink {
     const HcaLinkOps *ops;
     const HcaLinkOwner *owner; /* set before the link is first enabled */
     void *opaque;
+    /* What the ends tell each other in training; the link does not read it. */
+    uint32_t abilities;      /* set while disabled */
+    uint32_t peer_abilities; /* valid with carrier */
+    /* Something that is freed with the link, if set. */
+    void *companion;
+    GDestroyNotify free_companion;
 };
 
 /*
@@ -54,16 +60,16 @@ void hca_local_link_pair(HcaMachine *machine, HcaLink *ends[2]);
 HcaLink *hca_loopback_link_new(HcaMachine *machine);
 
 /*
- * A link starts disabled, and has carrier while both ends are enabled. Frames
- * under way when carrier ends are lost. The end that disables itself gets no
- * carrier() call for that.
+ * A link starts disabled, and has carrier while both ends are enabled. The end
+ * that disables itself gets no carrier() call for that, and loses the frames on
+ * their way to it. Its peer first receives what was sent before.
  */
 static inline void hca_link_set_enabled(HcaLink *link, bool enabled)
 {
     link->ops->set_enabled(link, enabled);
 }
 
-/* A paused end keeps carrier, receives nothing, and its peer can tell. */
+/* A paused end keeps carrier and calls no owner, and its peer can tell. */
 static inline void hca_link_set_paused(HcaLink *link, bool paused)
 {
     link->ops->set_paused(link, paused);
@@ -118,6 +124,9 @@ static inline bool hca_link_delivered(HcaLink *link, uint64_t mark)
 
 static inline void hca_link_free(HcaLink *link)
 {
+    if (link->companion) {
+        link->free_companion(link->companion);
+    }
     link->ops->free(link);
 }
 

@@ -9,6 +9,9 @@
 #define HCA_NODE_DESCRIPTION_BYTES 64
 #define HCA_PORT_PKEYS 128
 #define HCA_PORT_GUIDS 8
+#define HCA_SERVICE_LEVELS 16
+#define HCA_ARBITRATION_ENTRIES 8
+#define HCA_SMP_DATA_BYTES 64
 
 typedef enum HcaPortState {
     HCA_PORT_DOWN = 1,
@@ -16,6 +19,13 @@ typedef enum HcaPortState {
     HCA_PORT_ARMED = 3,
     HCA_PORT_ACTIVE = 4,
 } HcaPortState;
+
+typedef enum HcaPhysicalState {
+    HCA_PHYSICAL_SLEEP = 1,
+    HCA_PHYSICAL_POLLING = 2,
+    HCA_PHYSICAL_DISABLED = 3,
+    HCA_PHYSICAL_LINK_UP = 5,
+} HcaPhysicalState;
 
 /* What software on the node must hear of. */
 enum {
@@ -42,6 +52,31 @@ typedef enum HcaPortCounter {
     HCA_COUNT_LINK_DOWNED,
     HCA_PORT_COUNTERS,
 } HcaPortCounter;
+
+/* The attributes that show the counters. Each is cleared on its own. */
+typedef enum HcaCounterView {
+    HCA_VIEW_BASIC,
+    HCA_VIEW_EXTENDED,
+    HCA_COUNTER_VIEWS,
+} HcaCounterView;
+
+#define HCA_VIEW_FIELDS 9
+
+typedef enum HcaTrapKind {
+    HCA_TRAP_LOCAL_CHANGE,
+    HCA_TRAP_SYSTEM_IMAGE,
+    HCA_TRAP_BAD_MKEY,
+    HCA_TRAP_BAD_PKEY,
+    HCA_TRAP_BAD_QKEY,
+    HCA_TRAP_KINDS,
+} HcaTrapKind;
+
+/* The latest event of one kind. */
+typedef struct HcaTrap {
+    uint64_t transaction; /* 0 unless it awaits repression */
+    int64_t not_before;
+    uint8_t notice[HCA_SMP_DATA_BYTES];
+} HcaTrap;
 
 typedef struct HcaNode HcaNode;
 
@@ -72,6 +107,30 @@ typedef struct HcaNodePort {
     uint64_t guids[HCA_PORT_GUIDS];
     uint16_t pkeys[HCA_PORT_PKEYS];
     uint64_t counters[HCA_PORT_COUNTERS]; /* the owner counts drops here */
+
+    /* The rest is of no use outside of mad/. */
+    bool enabled;
+    bool must_retrain; /* once the reply that is being made has left */
+    unsigned changes;  /* that the owner has yet to hear of */
+    uint8_t down_default_state;
+    uint8_t enabled_widths;
+    uint8_t enabled_speeds;
+    uint8_t enabled_extended_speeds;
+    uint8_t operational_vls;
+    uint8_t vl_high_limit;
+    uint8_t error_thresholds;
+    uint8_t sl_to_vl[HCA_SERVICE_LEVELS / 2];
+    uint8_t arbitration[2][HCA_ARBITRATION_ENTRIES * 2]; /* low, then high */
+
+    uint64_t mkey;
+    uint8_t mkey_protection;
+    uint16_t mkey_lease_period;
+    uint16_t mkey_violations;
+    int64_t mkey_lease_end; /* 0 while the lease does not run */
+
+    HcaTimer *trap_timer;
+    HcaTrap traps[HCA_TRAP_KINDS];
+    uint64_t cleared_at[HCA_COUNTER_VIEWS][HCA_VIEW_FIELDS];
 } HcaNodePort;
 
 typedef struct HcaNodeOwner {
@@ -104,6 +163,10 @@ struct HcaNode {
     uint8_t max_mtu;
     uint8_t port_count;
     HcaNodePort *ports; /* port N is at N - 1 */
+
+    bool path_migration;
+    uint8_t initial_description[HCA_NODE_DESCRIPTION_BYTES];
+    uint64_t last_transaction;
 };
 
 /* A channel adapter, with its ports disabled. It owns the links, one a port. */

@@ -222,7 +222,7 @@ void hca_ipoib_finish_segment(uint8_t *data, uint32_t header_length,
         tcp[TCP_FLAGS] &= (uint8_t)~TCP_WINDOW_REDUCED;
     }
     if (!last) {
-        tcp[TCP_FLAGS] &= (uint8_t) ~(TCP_FIN | TCP_PUSH);
+        tcp[TCP_FLAGS] &= (uint8_t)~(TCP_FIN | TCP_PUSH);
     }
     hca_ipoib_fill_checksums(data, length);
 }

@@ -1,0 +1,79 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Cables within one process. */
+#include "link/ring.h"
+
+#include <errno.h>
+#include <sys/mman.h>
+
+typedef struct LocalLink LocalLink;
+struct LocalLink {
+    HcaRingLink end;
+    LocalLink *peer; /* itself in a loopback; NULL once the peer is freed */
+    HcaRing *in;
+};
+
+static LocalLink *local_of(HcaRingLink *end)
+{
+    return HCA_CONTAINER(end, LocalLink, end);
+}
+
+static void wake_peer(HcaRingLink *end)
+{
+    hca_ring_link_serve_soon(&local_of(end)->peer->end);
+}
+
+static void broken(HcaRingLink *end, const char *cause)
+{
+    g_error("a cable within this process is corrupt: %s", cause);
+}
+
+static void local_free(HcaRingLink *end)
+{
+    LocalLink *local = local_of(end);
+
+    if (local->peer && local->peer != local) {
+        hca_ring_link_detach(&local->peer->end);
+        local->peer->peer = NULL;
+    }
+    munmap(local->in, sizeof(HcaRing));
+    g_free(local);
+}
+
+static const HcaRingMedium local_medium = { wake_peer, broken, local_free };
+
+static LocalLink *local_new(HcaMachine *machine)
+{
+    LocalLink *local = g_new0(LocalLink, 1);
+
+    /* Aligned, zeroed, and costing no memory until it is used. */
+    local->in = mmap(NULL, sizeof(HcaRing), PROT_READ | PROT_WRITE,
+                     MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (local->in == MAP_FAILED) {
+        g_error("cannot allocate a cable: %s", g_strerror(errno));
+    }
+    hca_ring_link_init(&local->end, machine, &local_medium);
+    return local;
+}
+
+static HcaLink *plug(LocalLink *local, LocalLink *peer)
+{
+    local->peer = peer;
+    hca_ring_link_attach(&local->end, peer->in, local->in);
+    return &local->end.link;
+}
+
+void hca_local_link_pair(HcaMachine *machine, HcaLink *ends[2])
+{
+    LocalLink *first = local_new(machine);
+    LocalLink *second = local_new(machine);
+
+    ends[0] = plug(first, second);
+    ends[1] = plug(second, first);
+}
+
+HcaLink *hca_loopback_link_new(HcaMachine *machine)
+{
+    LocalLink *local = local_new(machine);
+
+    return plug(local, local);
+}

@@ -1,0 +1,1 @@
+hca_sources += files('local.c', 'rendezvous.c', 'ring.c', 'shm.c')

@@ -1,0 +1,441 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "link/ring.h"
+
+#include <string.h>
+
+#define URGENT_RESERVE (HCA_RING_BYTES / 8)
+/* A refused writer waits until no more than this is in the ring. */
+#define LOW_WATER (HCA_RING_BYTES / 2)
+#define BATCH_BYTES (HCA_RING_BYTES / 4)
+#define BATCH_RECORDS 256
+
+G_STATIC_ASSERT(sizeof(HcaRecord) == 128);
+G_STATIC_ASSERT(offsetof(HcaRing, data) == 256);
+G_STATIC_ASSERT(ATOMIC_LLONG_LOCK_FREE == 2);
+
+#define LOAD(field) atomic_load_explicit(&(field), memory_order_acquire)
+#define STORE(field, value) \
+    atomic_store_explicit(&(field), value, memory_order_release)
+
+static HcaRingLink *end_of(HcaLink *link)
+{
+    return HCA_CONTAINER(link, HcaRingLink, link);
+}
+
+static uint32_t record_size(uint32_t payload_length)
+{
+    return (uint32_t)sizeof(HcaRecord) +
+           ((payload_length + HCA_CACHE_LINE - 1) & ~(HCA_CACHE_LINE - 1U));
+}
+
+static uint8_t *record_at(HcaRing *ring, uint64_t position)
+{
+    return ring->data + position % HCA_RING_BYTES;
+}
+
+static bool is_trained(const HcaRingLink *end)
+{
+    return end->epoch & end->peer_epoch & 1;
+}
+
+static uint32_t session(const HcaRingLink *end)
+{
+    return end->epoch + end->peer_epoch;
+}
+
+static bool is_usable(const HcaRingLink *end)
+{
+    return end->in && !end->fault;
+}
+
+/*
+ * One side asks and then looks for work; the other publishes work and then
+ * looks for the request. The fences make at least one of them see the other.
+ */
+static void ask_for_waking(_Atomic uint32_t *request)
+{
+    STORE(*request, 1);
+    atomic_thread_fence(memory_order_seq_cst);
+}
+
+static void wake_if_asked(HcaRingLink *end, _Atomic uint32_t *request)
+{
+    atomic_thread_fence(memory_order_seq_cst);
+    if (LOAD(*request) && atomic_exchange(request, 0)) {
+        end->medium->wake_peer(end);
+    }
+}
+
+static uint64_t link_mark(HcaLink *link)
+{
+    return end_of(link)->mark_base + end_of(link)->out_head;
+}
+
+static void lose_peer(HcaRingLink *end)
+{
+    end->peer_epoch = 0;
+    end->interrupted = end->carrier;
+    end->lost_mark = link_mark(&end->link);
+    hca_ring_link_serve_soon(end);
+}
+
+/* The owner may hold pointers into the rings, so they are let go of later. */
+static void fail(HcaRingLink *end, const char *cause)
+{
+    end->fault = cause;
+    lose_peer(end);
+}
+
+static void read_peer_epoch(HcaRingLink *end)
+{
+    if (is_usable(end)) {
+        end->peer_epoch = LOAD(end->in->epoch);
+        end->link.peer_abilities = LOAD(end->in->abilities);
+    }
+}
+
+static bool peer_epoch_moved(HcaRingLink *end)
+{
+    return is_usable(end) && LOAD(end->in->epoch) != end->peer_epoch;
+}
+
+static void train(HcaRingLink *end)
+{
+    HcaLink *link = &end->link;
+
+    if (peer_epoch_moved(end)) {
+        end->interrupted = end->carrier;
+        end->lost_mark = link_mark(link);
+        read_peer_epoch(end);
+    }
+    if (end->interrupted) {
+        end->interrupted = false;
+        end->carrier = false;
+        link->owner->carrier(link->opaque, false);
+    }
+    if (!end->carrier && is_trained(end)) {
+        end->carrier = true;
+        link->owner->carrier(link->opaque, true);
+    }
+}
+
+static void publish_epoch(HcaRingLink *end)
+{
+    STORE(end->out->abilities, end->link.abilities);
+    STORE(end->out->epoch, end->epoch);
+    end->medium->wake_peer(end);
+}
+
+/* Bytes that the peer has yet to take. */
+static uint64_t read_backlog(HcaRingLink *end)
+{
+    uint64_t tail = LOAD(end->out->tail);
+
+    if (tail < end->out_tail || tail > end->out_head) {
+        fail(end, "its read position is impossible");
+    } else {
+        end->out_tail = tail;
+    }
+    return end->out_head - end->out_tail;
+}
+
+static bool has_drained(HcaRingLink *end)
+{
+    if (!is_trained(end)) {
+        return true;
+    }
+    ask_for_waking(&end->out->writer_waits);
+    return read_backlog(end) <= LOW_WATER;
+}
+
+static void link_flush(HcaLink *link)
+{
+    HcaRingLink *end = end_of(link);
+
+    if (end->unflushed) {
+        end->unflushed = false;
+        wake_if_asked(end, &end->out->reader_sleeps);
+    }
+}
+
+static bool has_room(HcaRingLink *end, uint32_t length, bool urgent)
+{
+    uint64_t limit =
+        HCA_RING_BYTES - (urgent ? 0 : URGENT_RESERVE) - record_size(length);
+
+    return end->out_head - end->out_tail <= limit || read_backlog(end) <= limit;
+}
+
+static uint8_t *link_reserve(HcaLink *link, uint32_t length, bool urgent)
+{
+    HcaRingLink *end = end_of(link);
+
+    g_assert(length <= HCA_MAX_BURST);
+    end->reserved = is_trained(end) && has_room(end, length, urgent);
+    if (end->reserved) {
+        return record_at(end->out, end->out_head) + sizeof(HcaRecord);
+    }
+    if (!is_trained(end)) {
+        if (!end->sink) {
+            end->sink = g_malloc(HCA_MAX_BURST);
+        }
+        return end->sink;
+    }
+    link_flush(link);
+    end->refused = true;
+    if (has_drained(end)) {
+        hca_ring_link_serve_soon(end);
+    }
+    return NULL;
+}
+
+static void link_commit(HcaLink *link, const HcaFrame *frame)
+{
+    HcaRingLink *end = end_of(link);
+    HcaRecord record = {
+        .session = session(end),
+        .payload_length = frame->payload_length,
+        .burst_mtu = frame->burst_mtu,
+        .header_length = frame->header_length,
+    };
+
+    if (!end->reserved) {
+        return;
+    }
+    memcpy(record.header, frame->header, frame->header_length);
+    memcpy(record_at(end->out, end->out_head), &record, sizeof(record));
+    end->out_head += record_size(frame->payload_length);
+    STORE(end->out->head, end->out_head);
+    end->reserved = false;
+    end->unflushed = true;
+}
+
+/* Copies and checks the next record, which must end by `head`. */
+static bool read_record(HcaRingLink *end, uint64_t head, HcaRecord *record)
+{
+    memcpy(record, record_at(end->in, end->in_tail), sizeof(*record));
+    /* The compiler must not read the shared original in place of the copy. */
+    atomic_signal_fence(memory_order_seq_cst);
+    if (record->payload_length > HCA_MAX_BURST ||
+        record->header_length > HCA_MAX_HEADER ||
+        record_size(record->payload_length) > head - end->in_tail) {
+        fail(end, "a frame has an impossible length");
+        return false;
+    }
+    return true;
+}
+
+static bool belongs_to_carrier(const HcaRingLink *end, const HcaRecord *record)
+{
+    return end->carrier && !end->interrupted && record->session == session(end);
+}
+
+static bool deliver(HcaRingLink *end, const HcaRecord *record)
+{
+    HcaFrame frame;
+
+    if (!belongs_to_carrier(end, record)) {
+        train(end);
+        if (!belongs_to_carrier(end, record)) {
+            return false;
+        }
+    }
+    frame.payload = record_at(end->in, end->in_tail) + sizeof(*record);
+    frame.payload_length = record->payload_length;
+    frame.burst_mtu = record->burst_mtu;
+    frame.header_length = record->header_length;
+    memcpy(frame.header, record->header, sizeof(frame.header));
+    end->link.owner->receive(end->link.opaque, &frame);
+    return true;
+}
+
+static void receive_batch(HcaRingLink *end)
+{
+    uint64_t head = LOAD(end->in->head);
+    uint64_t stop = MIN(head, end->in_tail + BATCH_BYTES);
+    bool delivered = false;
+    HcaRecord record;
+
+    if (head == end->in_tail) {
+        return;
+    }
+    if (head - end->in_tail > HCA_RING_BYTES) {
+        fail(end, "its write position is impossible");
+        return;
+    }
+    STORE(end->in->reader_sleeps, 0);
+    for (unsigned i = 0; i < BATCH_RECORDS && end->in_tail < stop &&
+                         !end->paused && read_record(end, head, &record);
+         i++) {
+        delivered |= deliver(end, &record);
+        end->in_tail += record_size(record.payload_length);
+        STORE(end->in->tail, end->in_tail);
+    }
+    if (delivered) {
+        end->link.owner->received(end->link.opaque);
+    }
+    if (LOAD(end->in->head) - end->in_tail <= LOW_WATER) {
+        wake_if_asked(end, &end->in->writer_waits);
+    }
+}
+
+static bool has_input(HcaRingLink *end)
+{
+    return is_usable(end) && LOAD(end->in->head) != end->in_tail;
+}
+
+static void sleep_or_continue(HcaRingLink *end)
+{
+    if (!has_input(end)) {
+        ask_for_waking(&end->in->reader_sleeps);
+    }
+    if (has_input(end)) {
+        STORE(end->in->reader_sleeps, 0);
+        hca_ring_link_serve_soon(end);
+    }
+}
+
+void hca_ring_link_serve(HcaRingLink *end)
+{
+    const char *fault = end->fault;
+
+    if (fault) {
+        hca_ring_link_detach(end);
+        end->medium->broken(end, fault);
+    }
+    if (end->in && !end->paused) {
+        receive_batch(end);
+    }
+    if (end->paused) {
+        return;
+    }
+    /* A peer's last frames come before the news that it has gone. */
+    if (peer_epoch_moved(end) ? !has_input(end)
+                              : end->interrupted || !end->carrier) {
+        train(end);
+    }
+    if (end->refused && has_drained(end)) {
+        end->refused = false;
+        if (end->out) {
+            STORE(end->out->writer_waits, 0);
+        }
+        end->link.owner->writable(end->link.opaque);
+    }
+    link_flush(&end->link);
+    if (end->in) {
+        sleep_or_continue(end);
+    }
+}
+
+void hca_ring_link_serve_soon(HcaRingLink *end)
+{
+    end->machine->task_schedule(end->task);
+}
+
+static void serve_task(void *opaque)
+{
+    hca_ring_link_serve(opaque);
+}
+
+static void link_poll(HcaLink *link)
+{
+    if (has_input(end_of(link))) {
+        hca_ring_link_serve(end_of(link));
+    }
+}
+
+static void link_set_enabled(HcaLink *link, bool enabled)
+{
+    HcaRingLink *end = end_of(link);
+
+    if (enabled == (end->epoch & 1)) {
+        return;
+    }
+    end->epoch++;
+    end->carrier = false;
+    end->interrupted = false;
+    end->lost_mark = link_mark(link);
+    if (end->out) {
+        publish_epoch(end);
+    }
+    read_peer_epoch(end);
+    hca_ring_link_serve_soon(end);
+}
+
+static void link_set_paused(HcaLink *link, bool paused)
+{
+    HcaRingLink *end = end_of(link);
+
+    end->paused = paused;
+    if (end->in) {
+        STORE(end->in->reader_paused, paused);
+    }
+    if (!paused) {
+        hca_ring_link_serve_soon(end);
+    }
+}
+
+static bool link_peer_is_paused(HcaLink *link)
+{
+    HcaRingLink *end = end_of(link);
+
+    return is_trained(end) && LOAD(end->out->reader_paused);
+}
+
+static bool link_delivered(HcaLink *link, uint64_t mark)
+{
+    HcaRingLink *end = end_of(link);
+
+    return mark <= end->lost_mark || !is_trained(end) ||
+           mark <= link_mark(link) - read_backlog(end);
+}
+
+static void link_free(HcaLink *link)
+{
+    HcaRingLink *end = end_of(link);
+
+    end->machine->task_free(end->task);
+    g_free(end->sink);
+    end->medium->free(end);
+}
+
+static const HcaLinkOps ring_ops = {
+    .set_enabled = link_set_enabled,
+    .set_paused = link_set_paused,
+    .peer_is_paused = link_peer_is_paused,
+    .reserve = link_reserve,
+    .commit = link_commit,
+    .flush = link_flush,
+    .poll = link_poll,
+    .mark = link_mark,
+    .delivered = link_delivered,
+    .free = link_free,
+};
+
+void hca_ring_link_init(HcaRingLink *end, HcaMachine *machine,
+                        const HcaRingMedium *medium)
+{
+    end->link.ops = &ring_ops;
+    end->machine = machine;
+    end->medium = medium;
+    end->task = machine->task_new(machine, serve_task, end);
+}
+
+void hca_ring_link_attach(HcaRingLink *end, HcaRing *out, HcaRing *in)
+{
+    end->out = out;
+    end->in = in;
+    STORE(in->reader_paused, end->paused);
+    publish_epoch(end);
+    hca_ring_link_serve_soon(end);
+}
+
+void hca_ring_link_detach(HcaRingLink *end)
+{
+    lose_peer(end);
+    end->mark_base += end->out_head;
+    end->out = end->in = NULL;
+    end->out_head = end->out_tail = end->in_tail = 0;
+    end->reserved = end->unflushed = false;
+    end->fault = NULL;
+}

@@ -1,0 +1,382 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * The cable between two processes. Its socket carries the handshake, and then
+ * only tells of the peer's death.
+ */
+#include "link/rendezvous.h"
+#include "link/ring.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/eventfd.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#define MEMORY_BYTES (2 * sizeof(HcaRing))
+#define RETRY_SOON (20 * HCA_MS)
+#define RETRY_LATER HCA_SECOND
+#define ANSWER_TIMEOUT (10 * HCA_SECOND)
+#define PATIENCE 100 /* contended attempts before a warning */
+
+typedef struct ShmLink {
+    HcaRingLink end;
+    HcaRendezvous place;
+    HcaTimer *timer; /* for the next attempt, or for a joiner's answer */
+    int connection;
+    int fds[HCA_OFFER_FDS];
+    HcaRing *rings; /* the listener writes the first; NULL until greeted */
+    unsigned contended;
+    char *last_warning;
+} ShmLink;
+
+static ShmLink *shm_of(HcaRingLink *end)
+{
+    return HCA_CONTAINER(end, ShmLink, end);
+}
+
+/* Attempts repeat, and their warnings should not. Takes the line. */
+static void warn_once(ShmLink *shm, char *line)
+{
+    if (g_strcmp0(line, shm->last_warning) != 0) {
+        hca_log(shm->end.machine, HCA_LOG_WARNING, "%s", line);
+    }
+    g_free(shm->last_warning);
+    shm->last_warning = line;
+}
+
+G_GNUC_PRINTF(2, 3)
+static void warn(ShmLink *shm, const char *format, ...)
+{
+    g_autofree char *text = NULL;
+    va_list arguments;
+
+    va_start(arguments, format);
+    text = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    warn_once(shm, g_strdup_printf("cable '%s': %s",
+                                   shm->place.address.sun_path, text));
+}
+
+static bool is_listener(const ShmLink *shm)
+{
+    return shm->place.listener >= 0;
+}
+
+static int own_bell(const ShmLink *shm)
+{
+    return shm
+        ->fds[is_listener(shm) ? HCA_FD_WAKE_LISTENER : HCA_FD_WAKE_JOINER];
+}
+
+static int peer_bell(const ShmLink *shm)
+{
+    return shm
+        ->fds[is_listener(shm) ? HCA_FD_WAKE_JOINER : HCA_FD_WAKE_LISTENER];
+}
+
+static void watch(ShmLink *shm, int fd, HcaCallback *readable)
+{
+    if (fd >= 0) {
+        shm->end.machine->watch(shm->end.machine, fd, readable, shm);
+    }
+}
+
+static void set_timer(ShmLink *shm, int64_t delay)
+{
+    HcaMachine *machine = shm->end.machine;
+
+    machine->timer_set(shm->timer,
+                       machine->now(machine, HCA_CLOCK_HOST) + delay);
+}
+
+static void close_connection(ShmLink *shm)
+{
+    if (shm->rings) {
+        watch(shm, own_bell(shm), NULL);
+        munmap(shm->rings, MEMORY_BYTES);
+        shm->rings = NULL;
+    }
+    hca_close_fds(shm->fds, HCA_OFFER_FDS);
+    watch(shm, shm->connection, NULL);
+    hca_close_fds(&shm->connection, 1);
+}
+
+static void hang_up(ShmLink *shm, int64_t retry_delay)
+{
+    hca_ring_link_detach(&shm->end);
+    close_connection(shm);
+    set_timer(shm, retry_delay);
+}
+
+static void listener_readable(void *opaque);
+
+/* Ends both of a listener's waits: for an answer, and after a failed accept. */
+static void end_waiting(ShmLink *shm)
+{
+    shm->end.machine->timer_cancel(shm->timer);
+    watch(shm, shm->place.listener, listener_readable);
+}
+
+static void bell_rang(void *opaque)
+{
+    ShmLink *shm = opaque;
+    eventfd_t count;
+
+    eventfd_read(own_bell(shm), &count);
+    hca_ring_link_serve(&shm->end);
+}
+
+static bool start(ShmLink *shm)
+{
+    HcaRing *rings = mmap(NULL, MEMORY_BYTES, PROT_READ | PROT_WRITE,
+                          MAP_SHARED, shm->fds[HCA_FD_MEMORY], 0);
+
+    if (rings == MAP_FAILED) {
+        warn(shm, "cannot map its memory: %s", g_strerror(errno));
+        return false;
+    }
+    shm->rings = rings;
+    hca_close_fds(&shm->fds[HCA_FD_MEMORY], 1);
+    g_clear_pointer(&shm->last_warning, g_free);
+    watch(shm, own_bell(shm), bell_rang);
+    hca_ring_link_attach(&shm->end, &rings[!is_listener(shm)],
+                         &rings[is_listener(shm)]);
+    return true;
+}
+
+/* Memory that could shrink would let the peer kill us by SIGBUS. */
+static bool is_safe_memory(int fd)
+{
+    int seals = fcntl(fd, F_GET_SEALS);
+    struct stat file;
+
+    return seals >= 0 && seals & F_SEAL_SHRINK && fstat(fd, &file) == 0 &&
+           file.st_size == MEMORY_BYTES;
+}
+
+/* An eventfd has no file type, unlike all that could block or raise SIGPIPE. */
+static bool is_safe_bell(int fd)
+{
+    struct stat file;
+
+    return fstat(fd, &file) == 0 && !(file.st_mode & S_IFMT) &&
+           fcntl(fd, F_SETFL, O_NONBLOCK) == 0;
+}
+
+static bool take_offer(ShmLink *shm, int fds[HCA_OFFER_FDS])
+{
+    for (unsigned i = 0; i < HCA_OFFER_FDS; i++) {
+        shm->fds[i] = fds[i];
+        fds[i] = -1;
+    }
+    if (!is_safe_memory(shm->fds[HCA_FD_MEMORY]) ||
+        !is_safe_bell(own_bell(shm)) || !is_safe_bell(peer_bell(shm))) {
+        warn(shm, "the peer's offer is unusable");
+        return false;
+    }
+    return hca_greeting_send(shm->connection, HCA_GREETING_ANSWER, NULL) &&
+           start(shm);
+}
+
+/* Returns whether the connection goes on. */
+static bool handle_greeting(ShmLink *shm, const HcaGreeting *greeting,
+                            int fds[HCA_OFFER_FDS])
+{
+    HcaGreetingKind due =
+        is_listener(shm) ? HCA_GREETING_ANSWER : HCA_GREETING_OFFER;
+
+    if (greeting->kind == HCA_GREETING_TAKEN) {
+        warn(shm, "it already has two ends; give each cable a path of its own");
+        return false;
+    }
+    if (greeting->version != HCA_CABLE_VERSION) {
+        warn(
+            shm,
+            "the peer speaks version %u and this end %u; run the same release at both ends",
+            greeting->version, HCA_CABLE_VERSION);
+        /* So that the peer learns the cause too. */
+        hca_greeting_send(shm->connection, HCA_GREETING_ANSWER, NULL);
+        return false;
+    }
+    if (shm->rings || greeting->kind != due) {
+        warn(shm, "the peer spoke out of turn");
+        return false;
+    }
+    if (!is_listener(shm)) {
+        return take_offer(shm, fds);
+    }
+    end_waiting(shm);
+    return start(shm);
+}
+
+static void connection_readable(void *opaque)
+{
+    ShmLink *shm = opaque;
+    HcaGreeting greeting;
+    int fds[HCA_OFFER_FDS];
+    HcaHeard heard = hca_greeting_receive(shm->connection, &greeting, fds);
+
+    if (heard == HCA_HEARD_HANGUP) {
+        hang_up(shm, RETRY_SOON);
+    } else if (heard == HCA_HEARD_NONSENSE) {
+        warn(shm, "the peer is not the end of a cable");
+        hang_up(shm, RETRY_LATER);
+    } else if (heard == HCA_HEARD_GREETING &&
+               !handle_greeting(shm, &greeting, fds)) {
+        hang_up(shm, RETRY_LATER);
+    }
+    hca_close_fds(fds, HCA_OFFER_FDS);
+}
+
+static bool create_offer(int fds[HCA_OFFER_FDS])
+{
+    int memory = memfd_create("hca-cable", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+
+    fds[HCA_FD_MEMORY] = memory;
+    fds[HCA_FD_WAKE_LISTENER] = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
+    fds[HCA_FD_WAKE_JOINER] = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
+    return memory >= 0 && fds[HCA_FD_WAKE_LISTENER] >= 0 &&
+           fds[HCA_FD_WAKE_JOINER] >= 0 &&
+           ftruncate(memory, MEMORY_BYTES) == 0 &&
+           fcntl(memory, F_ADD_SEALS,
+                 F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0;
+}
+
+static void welcome(ShmLink *shm, int connection)
+{
+    shm->connection = connection;
+    watch(shm, connection, connection_readable);
+    set_timer(shm, ANSWER_TIMEOUT);
+    if (!create_offer(shm->fds)) {
+        warn(shm, "cannot create its memory: %s", g_strerror(errno));
+        hang_up(shm, RETRY_LATER);
+    } else if (!hca_greeting_send(connection, HCA_GREETING_OFFER, shm->fds)) {
+        hang_up(shm, RETRY_SOON);
+    }
+}
+
+/* The listener would stay readable, and the machine would spin on it. */
+static void rest_listener(ShmLink *shm)
+{
+    warn(shm, "cannot accept a peer: %s", g_strerror(errno));
+    watch(shm, shm->place.listener, NULL);
+    set_timer(shm, RETRY_LATER);
+}
+
+static void listener_readable(void *opaque)
+{
+    ShmLink *shm = opaque;
+    int comer;
+
+    /* The comer may be our peer again, whose death we have yet to notice. */
+    if (shm->connection >= 0) {
+        connection_readable(shm);
+    }
+    comer =
+        accept4(shm->place.listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+    if (comer < 0) {
+        if (errno != EAGAIN && errno != EINTR && errno != ECONNABORTED) {
+            rest_listener(shm);
+        }
+        return;
+    }
+    if (!hca_peer_is_same_user(comer)) {
+        warn(shm, "refused a process of another user");
+    } else if (shm->connection >= 0) {
+        warn(shm, "refused a third end; give each cable a path of its own");
+        hca_greeting_send(comer, HCA_GREETING_TAKEN, NULL);
+    } else {
+        welcome(shm, comer);
+        return;
+    }
+    close(comer);
+}
+
+static bool meet(ShmLink *shm, GError **error)
+{
+    HcaMeeting meeting =
+        hca_rendezvous_meet(&shm->place, &shm->connection, error);
+
+    watch(shm, shm->place.listener, listener_readable);
+    watch(shm, shm->connection, connection_readable);
+    if (meeting != HCA_MEETING_CONTENDED) {
+        shm->contended = 0;
+        return meeting != HCA_MEETING_FAILED;
+    }
+    if (++shm->contended == PATIENCE) {
+        warn(
+            shm,
+            "still waiting for another process, which locks the directory or accepts no peer");
+    }
+    set_timer(shm, RETRY_SOON);
+    return true;
+}
+
+static void timer_expired(void *opaque)
+{
+    ShmLink *shm = opaque;
+    g_autoptr(GError) error = NULL;
+
+    if (!is_listener(shm)) {
+        if (!meet(shm, &error)) {
+            warn_once(shm, g_strdup(error->message));
+            set_timer(shm, RETRY_LATER);
+        }
+        return;
+    }
+    end_waiting(shm);
+    if (shm->connection >= 0 && !shm->rings) {
+        warn(shm, "dropped a peer that did not answer");
+        hang_up(shm, RETRY_SOON);
+    }
+}
+
+static void wake_peer(HcaRingLink *end)
+{
+    eventfd_write(peer_bell(shm_of(end)), 1);
+}
+
+static void broken(HcaRingLink *end, const char *cause)
+{
+    warn(shm_of(end), "dropped the peer, as %s", cause);
+    hang_up(shm_of(end), RETRY_LATER);
+}
+
+static void shm_free(HcaRingLink *end)
+{
+    ShmLink *shm = shm_of(end);
+
+    close_connection(shm);
+    watch(shm, shm->place.listener, NULL);
+    hca_rendezvous_leave(&shm->place);
+    end->machine->timer_free(shm->timer);
+    g_free(shm->last_warning);
+    g_free(shm);
+}
+
+static const HcaRingMedium shm_medium = { wake_peer, broken, shm_free };
+
+HcaLink *hca_shm_link_new(HcaMachine *machine, const char *path, GError **error)
+{
+    HcaRendezvous place;
+    ShmLink *shm;
+
+    if (!hca_rendezvous_init(&place, path, error)) {
+        return NULL;
+    }
+    shm = g_new(ShmLink, 1);
+    *shm = (ShmLink){
+        .place = place,
+        .timer =
+            machine->timer_new(machine, HCA_CLOCK_HOST, timer_expired, shm),
+        .connection = -1,
+        .fds = { -1, -1, -1 },
+    };
+    hca_ring_link_init(&shm->end, machine, &shm_medium);
+    if (!meet(shm, error)) {
+        hca_link_free(&shm->end.link);
+        return NULL;
+    }
+    return &shm->end.link;
+}

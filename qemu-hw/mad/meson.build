@@ -1,0 +1,12 @@
+hca_sources += files(
+  'mad.c',
+  'mkey.c',
+  'neighbour.c',
+  'node.c',
+  'performance.c',
+  'port.c',
+  'port_info.c',
+  'subnet.c',
+  'traffic.c',
+  'trap.c',
+)

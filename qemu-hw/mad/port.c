@@ -1,0 +1,185 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* A port's physical and logical states. */
+#include "mad/port.h"
+
+#define LINK_LOCAL_PREFIX 0xfe80000000000000ULL
+#define DEFAULT_SUBNET_TIMEOUT 18
+#define CAPABILITIES                                                 \
+    (HCA_PORT_HAS_TRAPS | HCA_PORT_HAS_SL_MAPPING |                  \
+     HCA_PORT_HAS_SYSTEM_IMAGE | HCA_PORT_HAS_EXTENDED_SPEEDS |      \
+     HCA_PORT_HAS_DIRECTED_NOTICE | HCA_PORT_HAS_CAPABILITY_NOTICE | \
+     HCA_PORT_HAS_REREGISTRATION | HCA_PORT_HAS_LOCAL_CHANGES_NOTICE)
+
+/* The bytes of a link's abilities, which hold PortInfo's codes. */
+enum {
+    WIDTHS_SHIFT = 0,
+    SPEEDS_SHIFT = 8,
+    EXTENDED_SPEEDS_SHIFT = 16,
+    MTU_SHIFT = 24,
+};
+
+static uint32_t abilities(const HcaNodePort *port)
+{
+    return (uint32_t)port->enabled_widths << WIDTHS_SHIFT |
+           (uint32_t)port->enabled_speeds << SPEEDS_SHIFT |
+           (uint32_t)port->enabled_extended_speeds << EXTENDED_SPEEDS_SHIFT |
+           (uint32_t)port->node->max_mtu << MTU_SHIFT;
+}
+
+static uint8_t best(uint8_t choices, uint8_t fallback)
+{
+    return choices ? (uint8_t)(1U << g_bit_nth_msf(choices, -1)) : fallback;
+}
+
+/* A peer that tells nothing can do all that we can. */
+static void negotiate(HcaNodePort *port, uint32_t own, uint32_t peer)
+{
+    uint32_t common = peer ? own & peer : own;
+    uint8_t peer_mtu = (uint8_t)(peer >> MTU_SHIFT);
+
+    port->active_width = best((uint8_t)(common >> WIDTHS_SHIFT), 1);
+    port->active_speed = best((uint8_t)(common >> SPEEDS_SHIFT), 1);
+    port->active_extended_speed =
+        best((uint8_t)(common >> EXTENDED_SPEEDS_SHIFT), 0);
+    if (peer_mtu) {
+        port->neighbour_mtu = MIN(port->neighbour_mtu, peer_mtu);
+    }
+}
+
+void hca_port_reset(HcaNodePort *port)
+{
+    HcaNode *node = port->node;
+
+    hca_link_set_enabled(port->link, false);
+    hca_traps_forget(port);
+    *port = (HcaNodePort){
+        .node = node,
+        .number = port->number,
+        .link = port->link,
+        .trap_timer = port->trap_timer,
+        .state = HCA_PORT_DOWN,
+        .physical_state = HCA_PHYSICAL_DISABLED,
+        .down_default_state = HCA_PHYSICAL_POLLING,
+        .subnet_timeout = DEFAULT_SUBNET_TIMEOUT,
+        .neighbour_mtu = node->max_mtu,
+        .vl_capability = HCA_SUPPORTED_VLS,
+        .operational_vls = HCA_SUPPORTED_VLS,
+        .enabled_widths = HCA_SUPPORTED_WIDTHS,
+        .enabled_speeds = HCA_SUPPORTED_SPEEDS,
+        .enabled_extended_speeds = HCA_SUPPORTED_EXTENDED_SPEEDS,
+        .capability_mask =
+            CAPABILITIES |
+            (node->path_migration ? HCA_PORT_HAS_PATH_MIGRATION : 0),
+        .subnet_prefix = LINK_LOCAL_PREFIX,
+        .guids = { node->guid + port->number },
+        .pkeys = { HCA_DEFAULT_PKEY },
+    };
+    negotiate(port, abilities(port), 0);
+}
+
+void hca_port_set_state(HcaNodePort *port, HcaPortState state)
+{
+    if (state == port->state) {
+        return;
+    }
+    if (state == HCA_PORT_ACTIVE) {
+        port->changes |= HCA_CHANGED_TO_ACTIVE;
+    } else if (port->state == HCA_PORT_ACTIVE) {
+        port->changes |= HCA_CHANGED_FROM_ACTIVE;
+    }
+    port->state = state;
+}
+
+static void go_down(HcaNodePort *port, HcaPhysicalState physical_state)
+{
+    if (port->physical_state == HCA_PHYSICAL_LINK_UP) {
+        port->counters[HCA_COUNT_LINK_DOWNED]++;
+    }
+    port->physical_state =
+        port->enabled ? physical_state : HCA_PHYSICAL_DISABLED;
+    hca_port_set_state(port, HCA_PORT_DOWN);
+    /* The subnet manager reads everything anew when the port returns. */
+    hca_traps_forget(port);
+}
+
+void hca_port_retrain(HcaNodePort *port, HcaPhysicalState physical_state)
+{
+    go_down(port, physical_state);
+    port->must_retrain = true;
+}
+
+static void settle(HcaNodePort *port)
+{
+    unsigned changes = port->changes;
+
+    if (port->must_retrain) {
+        port->must_retrain = false;
+        hca_link_set_enabled(port->link, false);
+        port->link->abilities = abilities(port);
+        hca_link_set_enabled(port->link,
+                             port->physical_state != HCA_PHYSICAL_DISABLED);
+    }
+    if (changes) {
+        port->changes = 0;
+        port->node->owner->changed(port->node->opaque, port, changes);
+    }
+}
+
+void hca_node_settle(HcaNode *node)
+{
+    for (unsigned i = 0; i < node->port_count; i++) {
+        settle(&node->ports[i]);
+    }
+}
+
+void hca_port_carrier(void *opaque, bool present)
+{
+    HcaNodePort *port = opaque;
+
+    if (present) {
+        negotiate(port, port->link->abilities, port->link->peer_abilities);
+        port->physical_state = HCA_PHYSICAL_LINK_UP;
+        hca_port_set_state(port, HCA_PORT_INIT);
+    } else {
+        go_down(port, port->down_default_state);
+    }
+    settle(port);
+}
+
+void hca_port_set_enabled(HcaNodePort *port, bool enabled)
+{
+    port->enabled = enabled;
+    if (enabled == (port->physical_state == HCA_PHYSICAL_DISABLED)) {
+        hca_port_retrain(port, HCA_PHYSICAL_POLLING);
+        settle(port);
+    }
+}
+
+bool hca_port_is_enabled(const HcaNodePort *port)
+{
+    return port->enabled;
+}
+
+void hca_port_set_capability_mask(HcaNodePort *port, uint32_t mask)
+{
+    if (port->capability_mask != mask) {
+        port->capability_mask = mask;
+        hca_trap_local_change(port, false);
+    }
+}
+
+void hca_port_reset_qkey_violations(HcaNodePort *port)
+{
+    port->qkey_violations = 0;
+}
+
+uint32_t hca_port_rate(const HcaNodePort *port)
+{
+    static const uint32_t lanes[] = { [1] = 1, [2] = 4 };
+    static const uint32_t basic[] = { [1] = 2500, [2] = 5000, [4] = 10000 };
+    static const uint32_t extended[] = { [1] = 14000, [2] = 25000 };
+
+    return lanes[port->active_width] *
+           (port->active_extended_speed ? extended[port->active_extended_speed]
+                                        : basic[port->active_speed]);
+}

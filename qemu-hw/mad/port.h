@@ -1,0 +1,75 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* What the parts of mad/ ask of each other about a port. */
+#ifndef HCA_MAD_PORT_H
+#define HCA_MAD_PORT_H
+
+#include "mad/mad.h"
+
+/* Bits of PortInfo's CapabilityMask. */
+enum {
+    HCA_PORT_HAS_TRAPS = 1 << 3,
+    HCA_PORT_HAS_PATH_MIGRATION = 1 << 5,
+    HCA_PORT_HAS_SL_MAPPING = 1 << 6,
+    HCA_PORT_HAS_SM_DISABLED = 1 << 10,
+    HCA_PORT_HAS_SYSTEM_IMAGE = 1 << 11,
+    HCA_PORT_HAS_EXTENDED_SPEEDS = 1 << 14,
+    HCA_PORT_HAS_DIRECTED_NOTICE = 1 << 21,
+    HCA_PORT_HAS_CAPABILITY_NOTICE = 1 << 22,
+    HCA_PORT_HAS_REREGISTRATION = 1 << 25,
+    HCA_PORT_HAS_LOCAL_CHANGES_NOTICE = 1 << 26,
+};
+
+/* PortInfo's codes for what every port supports. */
+#define HCA_SUPPORTED_WIDTHS 3          /* 1X, 4X */
+#define HCA_SUPPORTED_SPEEDS 7          /* SDR, DDR, QDR */
+#define HCA_SUPPORTED_EXTENDED_SPEEDS 3 /* FDR, EDR */
+#define HCA_SUPPORTED_VLS 4             /* VL0 to VL7 */
+
+#define HCA_NODE_TYPE_ADAPTER 1
+
+/* port.c: the states. */
+void hca_port_reset(HcaNodePort *port);
+void hca_port_set_state(HcaNodePort *port, HcaPortState state);
+/* Takes the link down, into a physical state from which it may train again. */
+void hca_port_retrain(HcaNodePort *port, HcaPhysicalState physical_state);
+void hca_port_carrier(void *opaque, bool present);
+/* Does the retraining that is due, and tells the owner of the changes. */
+void hca_node_settle(HcaNode *node);
+
+/* traffic.c: packets. */
+extern const HcaLinkOwner hca_port_link_owner;
+void hca_port_send_smp(HcaNodePort *port, const uint8_t *mad, uint16_t dlid);
+/* To a request from the wire. */
+void hca_port_send_reply(HcaNodePort *port, const HcaPacket *request,
+                         const uint8_t *mad);
+/* Notes the last hop. False if the request must be dropped. */
+bool hca_port_end_directed_route(const HcaNodePort *port, uint8_t *smp);
+bool hca_packet_is_mad(const HcaPacket *packet);
+
+/* port_info.c */
+HcaMadStatus hca_port_info_get(const HcaMadRequest *request, uint8_t *data);
+HcaMadStatus hca_port_info_set(const HcaMadRequest *request,
+                               const uint8_t *data);
+/* NULL if the node has no such port. */
+HcaNodePort *hca_port_info_target(const HcaMadRequest *request);
+
+/* mkey.c. A refusal is counted, and reported by a trap. */
+bool hca_mkey_admits(HcaNodePort *port, const HcaMadRequest *request);
+bool hca_mkey_is_readable(const HcaNodePort *port,
+                          const HcaMadRequest *request);
+
+/* trap.c */
+void hca_trap_local_change(HcaNodePort *port, bool description_changed);
+void hca_trap_system_image(HcaNodePort *port);
+void hca_trap_bad_mkey(HcaNodePort *port, const HcaMadRequest *request);
+void hca_trap_repress(HcaNodePort *port, uint64_t transaction);
+void hca_traps_forget(HcaNodePort *port);
+void hca_traps_send_due(void *opaque);
+
+/* PortInfo's counters stop at their highest value. */
+static inline void hca_count_violation(uint16_t *counter)
+{
+    *counter += *counter != UINT16_MAX;
+}
+
+#endif

@@ -1,0 +1,290 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The PortInfo attribute, as a table of its fields. */
+#include "mad/port.h"
+
+#define SM_KNOWS_EXTENDED_SPEEDS 0x80000000U
+#define ALL_WIDTHS 255
+#define ALL_SPEEDS 15
+#define NO_EXTENDED_SPEEDS 30
+#define ALL_EXTENDED_SPEEDS 31
+
+/* The bit offset and width of fields that are more than a stored value. */
+#define MKEY 0, 64
+#define LOCAL_PORT 224, 8
+#define STATE 260, 4
+#define PHYSICAL_STATE 264, 4
+#define MTU_CAPABILITY 332, 4
+#define REREGISTER 408, 1
+
+#define INVALID (-1)
+
+/* From the value in a Set to the one that the port takes, or INVALID. */
+typedef int Rule(const HcaNodePort *port, int value, int current);
+
+typedef struct Field {
+    uint16_t offset;
+    uint8_t bits;
+    uint16_t member; /* in HcaNodePort */
+    uint8_t member_size;
+    bool writable;
+    Rule *rule; /* NULL if any value will do */
+    unsigned change;
+} Field;
+
+static int unicast_lid(const HcaNodePort *port, int value, int current)
+{
+    /* Tools write back what they read, also from a port that has no LID. */
+    return (value || !current) && value < HCA_FIRST_MULTICAST_LID ? value
+                                                                  : INVALID;
+}
+
+static int subset(int value, int current, int supported, int all)
+{
+    if (value == all) {
+        return supported;
+    }
+    if (value & ~supported) {
+        return INVALID;
+    }
+    return value ? value : current;
+}
+
+static int widths(const HcaNodePort *port, int value, int current)
+{
+    return subset(value, current, HCA_SUPPORTED_WIDTHS, ALL_WIDTHS);
+}
+
+static int speeds(const HcaNodePort *port, int value, int current)
+{
+    return subset(value, current, HCA_SUPPORTED_SPEEDS, ALL_SPEEDS);
+}
+
+static int extended_speeds(const HcaNodePort *port, int value, int current)
+{
+    return value == NO_EXTENDED_SPEEDS
+               ? 0
+               : subset(value, current, HCA_SUPPORTED_EXTENDED_SPEEDS,
+                        ALL_EXTENDED_SPEEDS);
+}
+
+static int up_to(int value, int current, int highest)
+{
+    if (value > highest) {
+        return INVALID;
+    }
+    return value ? value : current;
+}
+
+static int down_state(const HcaNodePort *port, int value, int current)
+{
+    return up_to(value, current, HCA_PHYSICAL_POLLING);
+}
+
+static int vls(const HcaNodePort *port, int value, int current)
+{
+    return up_to(value, current, port->vl_capability);
+}
+
+static int mtu(const HcaNodePort *port, int value, int current)
+{
+    return value && value <= port->node->max_mtu ? value : INVALID;
+}
+
+/* A count that is written back must not undo what was counted meanwhile. */
+static int zero_clears(const HcaNodePort *port, int value, int current)
+{
+    return value ? current : 0;
+}
+
+#define MEMBER(name) \
+    offsetof(HcaNodePort, name), sizeof(((HcaNodePort *)NULL)->name)
+#define READ_ONLY(name) MEMBER(name), false, NULL, 0
+#define WRITABLE(name, rule, change) MEMBER(name), true, rule, change
+
+static const Field fields[] = {
+    { MKEY, WRITABLE(mkey, NULL, 0) },
+    { 64, 64, WRITABLE(subnet_prefix, NULL, HCA_CHANGED_GIDS) },
+    { 128, 16, WRITABLE(lid, unicast_lid, HCA_CHANGED_LID) },
+    { 144, 16, WRITABLE(sm_lid, unicast_lid, HCA_CHANGED_SM) },
+    { 160, 32, READ_ONLY(capability_mask) },
+    { 208, 16, WRITABLE(mkey_lease_period, NULL, 0) },
+    { 232, 8, WRITABLE(enabled_widths, widths, 0) },
+    { 248, 8, READ_ONLY(active_width) },
+    { PHYSICAL_STATE, READ_ONLY(physical_state) },
+    { 268, 4, WRITABLE(down_default_state, down_state, 0) },
+    { 272, 2, WRITABLE(mkey_protection, NULL, 0) },
+    { 277, 3, WRITABLE(lmc, NULL, HCA_CHANGED_LID) },
+    { 280, 4, READ_ONLY(active_speed) },
+    { 284, 4, WRITABLE(enabled_speeds, speeds, 0) },
+    { 288, 4, WRITABLE(neighbour_mtu, mtu, 0) },
+    { 292, 4, WRITABLE(sm_sl, NULL, HCA_CHANGED_SM) },
+    { 296, 4, READ_ONLY(vl_capability) },
+    { 304, 8, WRITABLE(vl_high_limit, NULL, 0) },
+    { 328, 4, WRITABLE(init_type_reply, NULL, 0) },
+    { 344, 4, WRITABLE(operational_vls, vls, 0) },
+    { 352, 16, WRITABLE(mkey_violations, zero_clears, 0) },
+    { 368, 16, WRITABLE(pkey_violations, zero_clears, 0) },
+    { 384, 16, WRITABLE(qkey_violations, zero_clears, 0) },
+    { 411, 5, WRITABLE(subnet_timeout, NULL, 0) },
+    { 424, 8, WRITABLE(error_thresholds, NULL, 0) },
+    { 480, 16, READ_ONLY(capability_mask2) },
+    { 496, 4, READ_ONLY(active_extended_speed) },
+    { 507, 5, WRITABLE(enabled_extended_speeds, extended_speeds, 0) },
+};
+
+static const struct {
+    uint16_t offset;
+    uint8_t bits;
+    uint8_t value;
+} constants[] = {
+    { 240, 8, HCA_SUPPORTED_WIDTHS },
+    { 256, 4, HCA_SUPPORTED_SPEEDS },
+    { 312, 8, HCA_ARBITRATION_ENTRIES },
+    { 320, 8, HCA_ARBITRATION_ENTRIES },
+    { 400, 8, HCA_PORT_GUIDS },
+    { 419, 5, HCA_RESPONSE_TIME },
+    { 500, 4, HCA_SUPPORTED_EXTENDED_SPEEDS },
+};
+
+static uint64_t load(const HcaNodePort *port, const Field *field)
+{
+    const void *member = (const char *)port + field->member;
+
+    switch (field->member_size) {
+    case sizeof(uint8_t):
+        return *(const uint8_t *)member;
+    case sizeof(uint16_t):
+        return *(const uint16_t *)member;
+    case sizeof(uint32_t):
+        return *(const uint32_t *)member;
+    default:
+        return *(const uint64_t *)member;
+    }
+}
+
+static void store(HcaNodePort *port, const Field *field, uint64_t value)
+{
+    void *member = (char *)port + field->member;
+
+    switch (field->member_size) {
+    case sizeof(uint8_t):
+        *(uint8_t *)member = (uint8_t)value;
+        break;
+    case sizeof(uint16_t):
+        *(uint16_t *)member = (uint16_t)value;
+        break;
+    case sizeof(uint32_t):
+        *(uint32_t *)member = (uint32_t)value;
+        break;
+    default:
+        *(uint64_t *)member = value;
+    }
+}
+
+HcaNodePort *hca_port_info_target(const HcaMadRequest *request)
+{
+    return hca_mad_select_port(request, hca_mad_modifier(request) &
+                                            ~SM_KNOWS_EXTENDED_SPEEDS);
+}
+
+HcaMadStatus hca_port_info_get(const HcaMadRequest *request, uint8_t *data)
+{
+    const HcaNodePort *port = hca_port_info_target(request);
+
+    if (!port) {
+        return HCA_MAD_BAD_VALUE;
+    }
+    for (size_t i = 0; i < G_N_ELEMENTS(fields); i++) {
+        hca_mad_put_bits(data, fields[i].offset, fields[i].bits,
+                         load(port, &fields[i]));
+    }
+    for (size_t i = 0; i < G_N_ELEMENTS(constants); i++) {
+        hca_mad_put_bits(data, constants[i].offset, constants[i].bits,
+                         constants[i].value);
+    }
+    hca_mad_put_bits(data, LOCAL_PORT, request->port->number);
+    hca_mad_put_bits(data, STATE, port->state);
+    hca_mad_put_bits(data, MTU_CAPABILITY, port->node->max_mtu);
+    hca_mad_put_bits(data, REREGISTER,
+                     !!(port->changes & HCA_CHANGED_REREGISTER));
+    if (!hca_mkey_is_readable(port, request)) {
+        hca_mad_put_bits(data, MKEY, 0);
+    }
+    return HCA_MAD_OK;
+}
+
+/* What each field will hold after the Set. */
+static bool read_fields(const HcaNodePort *port, const uint8_t *data,
+                        uint64_t *values)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(fields); i++) {
+        const Field *field = &fields[i];
+        uint64_t current = load(port, field);
+
+        values[i] = field->writable
+                        ? hca_mad_get_bits(data, field->offset, field->bits)
+                        : current;
+        if (field->rule) {
+            int value = field->rule(port, (int)values[i], (int)current);
+
+            if (value == INVALID) {
+                return false;
+            }
+            values[i] = (uint64_t)value;
+        }
+    }
+    return true;
+}
+
+/* 0 leaves either state as it is. */
+static bool may_change_states(const HcaNodePort *port, unsigned state,
+                              unsigned physical_state)
+{
+    if (physical_state > HCA_PHYSICAL_DISABLED) {
+        return false;
+    }
+    if (state <= HCA_PORT_DOWN) {
+        return true;
+    }
+    /* The state that it is in passes too, as a Set may be repeated. */
+    return (state == HCA_PORT_ARMED || state == HCA_PORT_ACTIVE) &&
+           !physical_state &&
+           (state == port->state || state == port->state + 1);
+}
+
+static void change_states(HcaNodePort *port, unsigned state,
+                          unsigned physical_state)
+{
+    if (physical_state) {
+        hca_port_retrain(port, physical_state);
+    } else if (state > HCA_PORT_DOWN) {
+        hca_port_set_state(port, state);
+    } else if (state == HCA_PORT_DOWN && port->state != HCA_PORT_DOWN) {
+        hca_port_retrain(port, port->down_default_state);
+    }
+}
+
+HcaMadStatus hca_port_info_set(const HcaMadRequest *request,
+                               const uint8_t *data)
+{
+    HcaNodePort *port = hca_port_info_target(request);
+    unsigned state = (unsigned)hca_mad_get_bits(data, STATE);
+    unsigned physical_state = (unsigned)hca_mad_get_bits(data, PHYSICAL_STATE);
+    uint64_t values[G_N_ELEMENTS(fields)];
+
+    if (!port || !read_fields(port, data, values) ||
+        !may_change_states(port, state, physical_state)) {
+        return HCA_MAD_BAD_VALUE;
+    }
+    for (size_t i = 0; i < G_N_ELEMENTS(fields); i++) {
+        if (values[i] != load(port, &fields[i])) {
+            store(port, &fields[i], values[i]);
+            port->changes |= fields[i].change;
+        }
+    }
+    if (hca_mad_get_bits(data, REREGISTER)) {
+        port->changes |= HCA_CHANGED_REREGISTER;
+    }
+    change_states(port, state, physical_state);
+    return HCA_MAD_OK;
+}
