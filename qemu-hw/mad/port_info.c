@@ -187,6 +187,17 @@ HcaNodePort *hca_port_info_target(const HcaMadRequest *request)
                                             ~SM_KNOWS_EXTENDED_SPEEDS);
 }
 
+/*
+ * A link that was only told to go down is back before the next SMP can come.
+ * OpenSM counts on that when it changes the VLs or the MTU: from a reply that
+ * says Down, it would take neither the LID nor the M_Key that it has just set.
+ */
+static bool is_bouncing(const HcaNodePort *port, const HcaMadRequest *request)
+{
+    return port->must_retrain &&
+           !hca_mad_get_bits(request->mad + HCA_MAD_DATA, PHYSICAL_STATE);
+}
+
 HcaMadStatus hca_port_info_get(const HcaMadRequest *request, uint8_t *data)
 {
     const HcaNodePort *port = hca_port_info_target(request);
@@ -207,6 +218,10 @@ HcaMadStatus hca_port_info_get(const HcaMadRequest *request, uint8_t *data)
     hca_mad_put_bits(data, MTU_CAPABILITY, port->node->max_mtu);
     hca_mad_put_bits(data, REREGISTER,
                      !!(port->changes & HCA_CHANGED_REREGISTER));
+    if (is_bouncing(port, request)) {
+        hca_mad_put_bits(data, STATE, HCA_PORT_INIT);
+        hca_mad_put_bits(data, PHYSICAL_STATE, HCA_PHYSICAL_LINK_UP);
+    }
     if (!hca_mkey_is_readable(port, request)) {
         hca_mad_put_bits(data, MKEY, 0);
     }
