@@ -1,0 +1,32 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+test_support = static_library(
+  'test-support',
+  files(
+    'support/cable_end.c',
+    'support/fake_machine.c',
+    'support/hex.c',
+    'support/subnet.c',
+  ),
+  dependencies: hca_dep,
+)
+
+# Each is NAME_test.c.
+unit_tests = [
+  'agent',
+  'alarm',
+  'ipoib',
+  'link',
+  'packet',
+  'port',
+  'shm',
+]
+
+foreach name : unit_tests
+  program = executable(
+    name + '_test',
+    name + '_test.c',
+    link_with: test_support,
+    dependencies: hca_dep,
+  )
+  test(name, program, args: '--tap', protocol: 'tap', timeout: 600)
+endforeach

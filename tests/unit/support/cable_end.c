@@ -1,0 +1,142 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "cable_end.h"
+
+#include "base/bytes.h"
+#include "fake_machine.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#define PERIOD 251
+
+static const uint8_t *payload_of(uint32_t number)
+{
+    static uint8_t pattern[HCA_MAX_BURST + PERIOD];
+
+    if (!pattern[1]) {
+        for (size_t i = 0; i < sizeof(pattern); i++) {
+            pattern[i] = (uint8_t)(i % PERIOD);
+        }
+    }
+    return pattern + number % PERIOD;
+}
+
+static HcaFrame frame_of(uint32_t number, uint32_t length)
+{
+    HcaFrame frame = {
+        .payload_length = length,
+        .burst_mtu = (uint16_t)number,
+        .header_length = 8 + number % (HCA_MAX_HEADER - 7),
+    };
+
+    memcpy(frame.header, payload_of(number), HCA_MAX_HEADER);
+    hca_put32(frame.header, number);
+    hca_put32(frame.header + 4, length);
+    return frame;
+}
+
+static void receive(void *opaque, const HcaFrame *frame)
+{
+    CableEnd *end = opaque;
+    HcaFrame due = frame_of(end->expected, frame->payload_length);
+
+    g_assert_true(g_str_has_suffix(end->carrier, "+"));
+    g_assert_cmpuint(hca_get32(frame->header), ==, end->expected);
+    g_assert_cmpmem(frame->header, frame->header_length, due.header,
+                    due.header_length);
+    g_assert_cmpuint(frame->burst_mtu, ==, due.burst_mtu);
+    g_assert_cmpuint((uintptr_t)frame->payload % 64, ==, 0);
+    g_assert_cmpint(memcmp(frame->payload, payload_of(end->expected),
+                           frame->payload_length),
+                    ==, 0);
+    end->expected++;
+    end->received++;
+}
+
+static void received(void *opaque)
+{
+    ((CableEnd *)opaque)->batches++;
+}
+
+static void writable(void *opaque)
+{
+    ((CableEnd *)opaque)->writables++;
+}
+
+static void carrier(void *opaque, bool present)
+{
+    CableEnd *end = opaque;
+
+    g_assert_cmpuint(
+        g_strlcat(end->carrier, present ? "+" : "-", sizeof(end->carrier)), <,
+        sizeof(end->carrier));
+}
+
+void cable_end_open(CableEnd *end, HcaLink *link)
+{
+    static const HcaLinkOwner owner = { receive, received, writable, carrier };
+
+    g_assert_nonnull(link);
+    *end = (CableEnd){ .link = link };
+    link->owner = &owner;
+    link->opaque = end;
+    hca_link_set_enabled(link, true);
+}
+
+void cable_end_close(CableEnd *end)
+{
+    g_clear_pointer(&end->link, hca_link_free);
+}
+
+bool cable_end_send(CableEnd *end, uint32_t length, bool urgent)
+{
+    uint8_t *payload = hca_link_reserve(end->link, length, urgent);
+    HcaFrame frame = frame_of(end->sent, length);
+
+    if (!payload) {
+        return false;
+    }
+    memcpy(payload, payload_of(end->sent++), length);
+    hca_link_commit(end->link, &frame);
+    hca_link_flush(end->link);
+    return true;
+}
+
+unsigned cable_end_fill(CableEnd *end, uint32_t length, bool urgent)
+{
+    unsigned count = 0;
+
+    while (cable_end_send(end, length, urgent)) {
+        g_assert_cmpuint(++count, <, 100000);
+    }
+    return count;
+}
+
+void cable_end_exchange(HcaMachine *m, CableEnd *a, CableEnd *b)
+{
+    a->expected = b->sent;
+    b->expected = a->sent;
+    g_assert_true(cable_end_send(a, 100, false));
+    g_assert_true(cable_end_send(b, 200, false));
+    fake_machine_run(m);
+    g_assert_cmpuint(a->expected, ==, b->sent);
+    g_assert_cmpuint(b->expected, ==, a->sent);
+}
+
+char *cable_path_new(void)
+{
+    /* Not under TMPDIR, which may be too long for a socket's path. */
+    char directory[] = "/tmp/hca-cable-XXXXXX";
+
+    g_assert_nonnull(g_mkdtemp(directory));
+    return g_build_filename(directory, "cable", NULL);
+}
+
+void cable_path_free(char *path)
+{
+    g_autofree char *directory = g_path_get_dirname(path);
+
+    unlink(path);
+    g_assert_no_errno(rmdir(directory));
+    g_free(path);
+}
