@@ -1,0 +1,76 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "native/domain.h"
+
+#include "native/command.h"
+#include "native/state.h"
+
+HcaResult hca_domain_destroy(HcaObject *domain)
+{
+    HcaResult result = hca_object_remove(domain);
+
+    if (result == HCA_OK) {
+        g_free(domain);
+    }
+    return result;
+}
+
+static void alloc_domain(HcaCommand *command, HcaKind kind)
+{
+    HcaObject *domain = g_new0(HcaObject, 1);
+
+    if (hca_command_result(command,
+                           hca_object_add(&command->native->function, domain,
+                                          kind, sizeof(*domain)))) {
+        hca_command_return_handle(command, domain->handle);
+    } else {
+        g_free(domain);
+    }
+}
+
+static void free_domain(HcaCommand *command, HcaKind kind)
+{
+    HcaObject *domain =
+        hca_command_object(command, kind, hca_command_handle(command));
+
+    if (domain && hca_command_unused(command, domain->users)) {
+        hca_domain_destroy(domain);
+    }
+}
+
+static void alloc_pd(HcaCommand *command)
+{
+    alloc_domain(command, HCA_KIND_PD);
+}
+
+static void free_pd(HcaCommand *command)
+{
+    free_domain(command, HCA_KIND_PD);
+}
+
+static void alloc_xrcd(HcaCommand *command)
+{
+    if (hca_command_feature(command, HCA_FEATURE_XRC)) {
+        alloc_domain(command, HCA_KIND_XRCD);
+    }
+}
+
+static void free_xrcd(HcaCommand *command)
+{
+    free_domain(command, HCA_KIND_XRCD);
+}
+
+const HcaCommandType hca_domain_commands[] = {
+    {
+        .opcode = HCA_CMD_ALLOC_PD,
+        .run = alloc_pd,
+        .output = sizeof(struct hca_handle),
+    },
+    { .opcode = HCA_CMD_FREE_PD, .run = free_pd, HCA_TAKES_HANDLE },
+    {
+        .opcode = HCA_CMD_ALLOC_XRCD,
+        .run = alloc_xrcd,
+        .output = sizeof(struct hca_handle),
+    },
+    { .opcode = HCA_CMD_FREE_XRCD, .run = free_xrcd, HCA_TAKES_HANDLE },
+    { 0 },
+};

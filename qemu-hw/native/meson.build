@@ -1,0 +1,23 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+hca_sources += files(
+  'capabilities.c',
+  'command.c',
+  'command_queue.c',
+  'cq.c',
+  'domain.c',
+  'doorbell.c',
+  'eq.c',
+  'key.c',
+  'layout.c',
+  'lifecycle.c',
+  'native.c',
+  'pages.c',
+  'port.c',
+  'qp.c',
+  'registers.c',
+  'ring.c',
+  'rules.c',
+  'send_wqe.c',
+  'srq.c',
+  'work_queue.c',
+)

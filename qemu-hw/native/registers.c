@@ -1,0 +1,143 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The initialization segment. */
+#include "native/state.h"
+
+#define FIRMWARE_REVISION (1U << 24)
+#define HEALTH_TICK (HCA_HEALTH_PERIOD_MS * HCA_MS / 10)
+
+#define AT(name) [offsetof(struct hca_init_segment, name) / sizeof(__le32)]
+
+/* It is readable if it has a constant or `read`. */
+typedef struct Register {
+    uint64_t (*read)(const HcaNative *native);
+    void (*write)(HcaNative *native, uint32_t value);
+    uint32_t constant;
+    bool high; /* the upper half of what `read` gives */
+} Register;
+
+static uint64_t read_state(const HcaNative *native)
+{
+    return native->state;
+}
+
+static uint64_t read_queue(const HcaNative *native)
+{
+    return native->commands.address;
+}
+
+static uint64_t read_clock(const HcaNative *native)
+{
+    return (uint64_t)hca_native_clock(native);
+}
+
+static uint64_t read_syndrome(const HcaNative *native)
+{
+    return native->health.syndrome;
+}
+
+static uint64_t read_detail(const HcaNative *native)
+{
+    return native->health.detail;
+}
+
+static uint64_t read_failure_time(const HcaNative *native)
+{
+    return (uint64_t)native->health.time;
+}
+
+static uint64_t read_health_counter(const HcaNative *native)
+{
+    return (native->state == HCA_STATE_FAILED ? read_failure_time(native)
+                                              : read_clock(native)) /
+           HEALTH_TICK;
+}
+
+static void set_queue(HcaNative *native, uint64_t address, bool started)
+{
+    if (native->state != HCA_STATE_DISABLED || address % HCA_PAGE_SIZE) {
+        hca_rule_broken(native, HCA_RULE_QUEUE_ADDRESS,
+                        "it is misaligned, or the function is not DISABLED");
+        return;
+    }
+    native->commands.address = address;
+    native->commands.started = started;
+}
+
+static void write_queue_low(HcaNative *native, uint32_t value)
+{
+    set_queue(native, read_queue(native) >> 32 << 32 | value, false);
+}
+
+static void write_queue_high(HcaNative *native, uint32_t value)
+{
+    set_queue(native, (uint64_t)value << 32 | (uint32_t)read_queue(native),
+              true);
+}
+
+static const Register registers[] = {
+    AT(magic) = { .constant = HCA_MAGIC },
+    AT(interface_version) = { .constant = HCA_INTERFACE_MAJOR << 16 |
+                                          HCA_INTERFACE_MINOR },
+    AT(firmware_revision) = { .constant = FIRMWARE_REVISION },
+    AT(state) = { .read = read_state },
+    AT(command_slots) = { .constant = HCA_COMMAND_SLOTS },
+    AT(command_queue_low) = { .read = read_queue, .write = write_queue_low },
+    AT(command_queue_high) = { .read = read_queue,
+                               .write = write_queue_high,
+                               .high = true },
+    AT(command_doorbell) = { .write = hca_command_queue_submit },
+    AT(eq_update) = { .write = hca_eq_update },
+    AT(eq_arm) = { .write = hca_eq_arm },
+    AT(clock_low) = { .read = read_clock },
+    AT(clock_high) = { .read = read_clock, .high = true },
+    AT(health_counter) = { .read = read_health_counter },
+    AT(health_syndrome) = { .read = read_syndrome },
+    AT(health_detail) = { .read = read_detail },
+    AT(health_time_low) = { .read = read_failure_time },
+    AT(health_time_high) = { .read = read_failure_time, .high = true },
+};
+
+static const Register *find_register(uint64_t offset, unsigned size)
+{
+    static const Register undefined;
+    uint64_t index = offset / sizeof(__le32);
+
+    return size == sizeof(__le32) && offset % size == 0 &&
+                   index < G_N_ELEMENTS(registers)
+               ? &registers[index]
+               : &undefined;
+}
+
+static void refuse(HcaNative *native, const char *access, uint64_t offset,
+                   unsigned size)
+{
+    hca_rule_broken(native, HCA_RULE_REGISTER_ACCESS,
+                    "%s of %u bytes at 0x%" G_GINT64_MODIFIER "x", access, size,
+                    offset);
+}
+
+uint32_t hca_native_read_control(HcaNative *native, uint64_t offset,
+                                 unsigned size)
+{
+    const Register *reg = find_register(offset, size);
+
+    if (reg->read) {
+        return (uint32_t)(reg->read(native) >> (reg->high ? 32 : 0));
+    }
+    if (!reg->constant) {
+        refuse(native, "read", offset, size);
+    }
+    return reg->constant;
+}
+
+void hca_native_write_control(HcaNative *native, uint64_t offset,
+                              uint32_t value, unsigned size)
+{
+    const Register *reg = find_register(offset, size);
+
+    if (!reg->write) {
+        refuse(native, "write", offset, size);
+    } else if (native->state != HCA_STATE_FAILED) {
+        reg->write(native, value);
+    }
+}

@@ -1,0 +1,53 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "native/rules.h"
+
+#include "native/state.h"
+
+#include <string.h>
+
+/* Each rule has a burst of lines, and then one a period. */
+#define LOG_BURST 200
+#define LOG_PERIOD HCA_SECOND
+
+#define RULE_NAME(identifier, name, text) name,
+static const char *const names[] = { HCA_RULES(RULE_NAME) };
+
+static bool may_log(int64_t *paid_at, int64_t now)
+{
+    if (*paid_at - now >= LOG_BURST * LOG_PERIOD) {
+        return false;
+    }
+    *paid_at = MAX(*paid_at, now) + LOG_PERIOD;
+    return true;
+}
+
+void hca_rule_broken(HcaNative *native, HcaRule rule, const char *format, ...)
+{
+    HcaMachine *machine = native->function.adapter->machine;
+    char detail[160];
+    va_list arguments;
+
+    /* Once the function is cut off, failed DMA is not the driver's fault. */
+    if (rule == HCA_RULE_DMA_REACH && native->function.bus != native->bus) {
+        return;
+    }
+    native->rules.broken++;
+    if (!may_log(&native->rules.paid_at[rule],
+                 machine->now(machine, HCA_CLOCK_HOST))) {
+        return;
+    }
+    va_start(arguments, format);
+    g_vsnprintf(detail, sizeof(detail), format, arguments);
+    va_end(arguments);
+    hca_log(machine, HCA_LOG_GUEST, "broken rule %s: %s", names[rule], detail);
+}
+
+void hca_native_reopen_log(HcaNative *native)
+{
+    memset(native->rules.paid_at, 0, sizeof(native->rules.paid_at));
+}
+
+uint64_t hca_native_broken_rules(const HcaNative *native)
+{
+    return native->rules.broken;
+}

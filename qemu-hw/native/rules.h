@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Counts and logs the rules that a driver breaks. */
+#ifndef HCA_NATIVE_RULES_H
+#define HCA_NATIVE_RULES_H
+
+#include "native/native.h"
+
+#include <hca/rules.h>
+
+typedef enum HcaRule {
+#define HCA_RULE_IDENTIFIER(identifier, name, text) HCA_RULE_##identifier,
+    HCA_RULES(HCA_RULE_IDENTIFIER) HCA_RULE_COUNT
+} HcaRule;
+
+typedef struct HcaRuleLog {
+    uint64_t broken;
+    /* On the host's clock: when each rule's lines so far are paid for. */
+    int64_t paid_at[HCA_RULE_COUNT];
+} HcaRuleLog;
+
+void hca_rule_broken(HcaNative *native, HcaRule rule, const char *format, ...)
+    G_GNUC_PRINTF(3, 4);
+
+#endif

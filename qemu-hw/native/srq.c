@@ -1,0 +1,154 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "native/srq.h"
+
+#include "native/state.h"
+
+HcaFetch hca_native_take_shared_recv(HcaSrq *core, HcaRecvWork *work)
+{
+    HcaNative *native = hca_native_of(&core->object);
+    HcaWorkQueue *queue = &hca_native_srq(&core->object)->queue;
+
+    /* An old producer count must not trip the limit. */
+    if (core->limit && hca_work_queue_left(queue) <= core->limit &&
+        !hca_work_queue_refresh(native, queue)) {
+        return HCA_FETCH_BROKEN;
+    }
+    return hca_recv_queue_take(native, queue, work);
+}
+
+static void free_srq(HcaNativeSrq *srq)
+{
+    hca_ring_fini(&srq->queue.ring);
+    g_free(srq);
+}
+
+HcaResult hca_native_srq_destroy(HcaObject *object)
+{
+    HcaNativeSrq *srq = hca_native_srq(object);
+    HcaResult result = hca_srq_fini(&srq->core);
+
+    if (result == HCA_OK) {
+        free_srq(srq);
+    }
+    return result;
+}
+
+static size_t extra_size(const HcaNativeSrq *srq)
+{
+    return sizeof(*srq) - sizeof(srq->core) + hca_ring_size(&srq->queue.ring);
+}
+
+static void create_srq(HcaCommand *command)
+{
+    const struct hca_create_srq *input = command->input;
+    HcaNativeSrq *srq = g_new0(HcaNativeSrq, 1);
+
+    hca_command_input_ends(command,
+                           hca_ring_input_length(&input->ring, sizeof(*input)));
+    srq->core.pd = hca_command_object(command, HCA_KIND_PD, input->pd);
+    srq->core.xrcd = hca_command_optional(command, HCA_KIND_XRCD, input->xrcd);
+    srq->core.cq = hca_command_optional(command, HCA_KIND_CQ, input->cq);
+    srq->user_index = hca_le32(input->user_index);
+    if (!hca_recv_queue_init(&srq->queue, command, &input->ring,
+                             input->addresses,
+                             hca_command_record(command, input->record)) ||
+        !hca_command_result(command,
+                            hca_srq_init(&command->native->function, &srq->core,
+                                         extra_size(srq)))) {
+        free_srq(srq);
+        return;
+    }
+    hca_command_return_handle(command, srq->core.object.handle);
+}
+
+static HcaNativeSrq *find_srq(HcaCommand *command, __le32 handle)
+{
+    return hca_native_srq(hca_command_object(command, HCA_KIND_SRQ, handle));
+}
+
+static void destroy_srq(HcaCommand *command)
+{
+    HcaNativeSrq *srq = find_srq(command, hca_command_handle(command));
+
+    if (srq) {
+        hca_command_result(command, hca_native_srq_destroy(&srq->core.object));
+    }
+}
+
+static void resize_srq(HcaCommand *command)
+{
+    const struct hca_resize_ring *input = command->input;
+    HcaNativeSrq *srq = find_srq(command, input->handle);
+    HcaRing ring = { 0 };
+
+    if (srq && hca_command_feature(command, HCA_FEATURE_SRQ_RESIZE) &&
+        hca_ring_init_resized(&ring, command, &srq->queue.ring,
+                              HCA_LOG_MAX_WQES) &&
+        hca_command_check(command,
+                          hca_work_queue_refresh(command->native, &srq->queue),
+                          HCA_STATUS_BAD_OBJECT_STATE) &&
+        hca_command_check(command,
+                          MAX(hca_work_queue_left(&srq->queue),
+                              srq->core.limit) <= hca_ring_entries(&ring),
+                          HCA_STATUS_BAD_PARAMETER)) {
+        hca_ring_replace(&srq->queue.ring, &ring, command, &srq->core.object);
+    }
+    hca_ring_fini(&ring);
+}
+
+static void arm_srq(HcaCommand *command)
+{
+    const struct hca_srq_limit *input = command->input;
+    HcaNativeSrq *srq = find_srq(command, input->handle);
+    uint32_t limit = hca_le32(input->limit);
+
+    if (srq &&
+        hca_command_check(command, !srq->core.failed,
+                          HCA_STATUS_BAD_OBJECT_STATE) &&
+        hca_command_check(command, limit <= hca_ring_entries(&srq->queue.ring),
+                          HCA_STATUS_BAD_PARAMETER)) {
+        srq->core.limit = limit;
+    }
+}
+
+static void query_srq(HcaCommand *command)
+{
+    struct hca_srq_limit *output = command->output;
+    HcaNativeSrq *srq = find_srq(command, hca_command_handle(command));
+
+    if (srq) {
+        output->handle = hca_le32(srq->core.object.handle);
+        output->limit = hca_le32(srq->core.limit);
+    }
+}
+
+const HcaCommandType hca_srq_commands[] = {
+    {
+        .opcode = HCA_CMD_CREATE_SRQ,
+        .run = create_srq,
+        .input = sizeof(struct hca_create_srq),
+        .has_tail = true,
+        .reserved = { HCA_FIELD(hca_create_srq, reserved) },
+        .output = sizeof(struct hca_handle),
+    },
+    { .opcode = HCA_CMD_DESTROY_SRQ, .run = destroy_srq, HCA_TAKES_HANDLE },
+    {
+        .opcode = HCA_CMD_RESIZE_SRQ,
+        .run = resize_srq,
+        .input = sizeof(struct hca_resize_ring),
+        .has_tail = true,
+        .reserved = { HCA_FIELD(hca_resize_ring, reserved) },
+    },
+    {
+        .opcode = HCA_CMD_ARM_SRQ,
+        .run = arm_srq,
+        .input = sizeof(struct hca_srq_limit),
+    },
+    {
+        .opcode = HCA_CMD_QUERY_SRQ,
+        .run = query_srq,
+        HCA_TAKES_HANDLE,
+        .output = sizeof(struct hca_srq_limit),
+    },
+    { 0 },
+};

@@ -1,0 +1,102 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "native/work_queue.h"
+
+#include "native/state.h"
+
+bool hca_send_queue_init(HcaWorkQueue *queue, HcaCommand *command,
+                         const struct hca_ring *layout, const __le64 *addresses,
+                         uint64_t record)
+{
+    static const HcaRingLimits limits = { HCA_MIN_LOG_SEND_STRIDE,
+                                          HCA_MAX_LOG_STRIDE,
+                                          HCA_LOG_MAX_WQES };
+
+    queue->producer_address =
+        record + offsetof(struct hca_doorbell_record, send_producer);
+    return hca_ring_init(&queue->ring, command, layout, addresses, &limits);
+}
+
+bool hca_recv_queue_init(HcaWorkQueue *queue, HcaCommand *command,
+                         const struct hca_ring *layout, const __le64 *addresses,
+                         uint64_t record)
+{
+    static const HcaRingLimits limits = { HCA_MIN_LOG_RECV_STRIDE,
+                                          HCA_MAX_LOG_STRIDE,
+                                          HCA_LOG_MAX_WQES };
+
+    queue->producer_address =
+        record + offsetof(struct hca_doorbell_record, recv_producer);
+    return hca_ring_init(&queue->ring, command, layout, addresses, &limits);
+}
+
+void hca_work_queue_restart(HcaWorkQueue *queue)
+{
+    queue->producer = 0;
+    queue->consumer = 0;
+    queue->broken = false;
+}
+
+bool hca_work_queue_refresh(HcaNative *native, HcaWorkQueue *queue)
+{
+    if (queue->broken ||
+        !hca_record_read(native, queue->producer_address, &queue->producer)) {
+        queue->broken = true;
+    } else if (hca_work_queue_left(queue) > hca_ring_entries(&queue->ring)) {
+        hca_rule_broken(native, HCA_RULE_RING_PRODUCER,
+                        "count %u, while the device is at %u in a ring of %u",
+                        queue->producer, queue->consumer,
+                        hca_ring_entries(&queue->ring));
+        queue->broken = true;
+    }
+    return !queue->broken;
+}
+
+HcaFetch hca_work_queue_fetch(HcaNative *native, HcaWorkQueue *queue,
+                              uint32_t count, HcaWqeCopy *copy)
+{
+    uint64_t address;
+
+    if (!queue->ring.pages) {
+        return HCA_FETCH_EMPTY;
+    }
+    if (queue->broken ||
+        (count == queue->producer && !hca_work_queue_refresh(native, queue))) {
+        return HCA_FETCH_BROKEN;
+    }
+    if (count == queue->producer) {
+        return HCA_FETCH_EMPTY;
+    }
+    address = hca_ring_address(&queue->ring, count);
+    if (!hca_native_read(native, address, copy,
+                         hca_ring_stride(&queue->ring))) {
+        hca_rule_broken(native, HCA_RULE_DMA_REACH,
+                        "the request at 0x%" G_GINT64_MODIFIER "x", address);
+        queue->broken = true;
+        return HCA_FETCH_BROKEN;
+    }
+    queue->consumer += count == queue->consumer;
+    return HCA_FETCH_OK;
+}
+
+HcaFetch hca_recv_queue_take(HcaNative *native, HcaWorkQueue *queue,
+                             HcaRecvWork *work)
+{
+    HcaWqeCopy copy;
+    const struct hca_recv_wqe *wqe = (const void *)copy.bytes;
+    HcaFetch fetch =
+        hca_work_queue_fetch(native, queue, queue->consumer, &copy);
+
+    if (fetch != HCA_FETCH_OK) {
+        return fetch;
+    }
+    work->cookie = hca_le32(wqe->tag);
+    work->left = hca_work_queue_left(queue);
+    if (!HCA_IS_ZERO(wqe->reserved) ||
+        !hca_decode_sges(&work->data, wqe + 1, hca_le16(wqe->count),
+                         hca_ring_stride(&queue->ring) - sizeof(*wqe))) {
+        hca_rule_broken(native, HCA_RULE_WQE_LAYOUT,
+                        "the receive with tag 0x%x", work->cookie);
+        return HCA_FETCH_MALFORMED;
+    }
+    return HCA_FETCH_OK;
+}

@@ -1,0 +1,60 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "qemu/osdep.h"
+
+#include "pci/bus.h"
+
+#include "hw/pci/msix.h"
+#include "qemu/host-utils.h"
+
+/*
+ * The function's address space is empty while bus mastering is off. The library
+ * has its own barriers, so this saves pci_dma_rw()'s full one for each piece.
+ */
+static bool transfer(HcaBus *ops, uint64_t address, void *data, size_t length,
+                     DMADirection direction)
+{
+    PCIDevice *device = container_of(ops, HcaPciBus, ops)->device;
+    MemTxAttrs attrs = { .memory = 1,
+                         .requester_id = pci_requester_id(device) };
+
+    return !length ||
+           (length - 1 <= UINT64_MAX - address &&
+            dma_memory_rw_relaxed(pci_get_address_space(device), address, data,
+                                  length, direction, attrs) == MEMTX_OK);
+}
+
+static bool bus_read(HcaBus *ops, uint64_t address, void *data, size_t length)
+{
+    return transfer(ops, address, data, length, DMA_DIRECTION_TO_DEVICE);
+}
+
+static bool bus_write(HcaBus *ops, uint64_t address, const void *data,
+                      size_t length)
+{
+    return transfer(ops, address, (void *)data, length,
+                    DMA_DIRECTION_FROM_DEVICE);
+}
+
+static void bus_interrupt(HcaBus *ops, unsigned vector)
+{
+    container_of(ops, HcaPciBus, ops)->raised |= 1ULL << vector;
+}
+
+void hca_pci_bus_init(HcaPciBus *bus, PCIDevice *device)
+{
+    *bus = (HcaPciBus){
+        .ops = { bus_read, bus_write, bus_interrupt },
+        .device = device,
+    };
+}
+
+void hca_pci_bus_deliver(HcaPciBus *bus)
+{
+    /* A message may raise another, which then has to wait for the next turn. */
+    uint64_t raised = bus->raised;
+
+    bus->raised = 0;
+    for (; raised && msix_enabled(bus->device); raised &= raised - 1) {
+        msix_notify(bus->device, ctz64(raised));
+    }
+}

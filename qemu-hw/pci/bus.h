@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The DMA and the interrupts of one PCI function, for the library. */
+#ifndef HCA_PCI_BUS_H
+#define HCA_PCI_BUS_H
+
+#include "base/machine.h"
+#include "hw/pci/pci_device.h"
+
+#define HCA_MAX_VECTORS 64
+
+typedef struct HcaPciBus {
+    HcaBus ops;
+    PCIDevice *device;
+    uint64_t raised; /* bit N: vector N waits for delivery */
+} HcaPciBus;
+
+void hca_pci_bus_init(HcaPciBus *bus, PCIDevice *device);
+
+/*
+ * Sends the interrupts that the library has raised, once it has returned. The
+ * guest can aim a message at any register, this device's included; DMA reaches
+ * only RAM. So nothing enters the library while it runs.
+ */
+void hca_pci_bus_deliver(HcaPciBus *bus);
+
+#endif

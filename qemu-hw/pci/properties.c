@@ -1,0 +1,196 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* What a user can set on the device, and read from it. */
+#include "qemu/osdep.h"
+
+#include "pci/device.h"
+
+#include "hw/qdev-properties.h"
+#include "qapi/error.h"
+#include "qapi/visitor.h"
+
+#define DEFAULT_VECTORS 16
+#define MTU_CODES 5
+
+/* A default GUID is locally administered, and leaves its low bits to ports. */
+#define GUID_LOCAL (0x02ULL << 56)
+#define GUID_RANDOM_BITS 0x00fffffffffff000ULL
+
+/* Its default, which is also its maximum, is that of hca_config_defaults(). */
+#define LIMIT(name, field)                                        \
+    DEFINE_PROP_UNSIGNED_NODEFAULT(name, HcaDevice, config.field, \
+                                   qdev_prop_uint32, uint32_t)
+#define FEATURE(name, feature)                                               \
+    DEFINE_PROP_BIT(name, HcaDevice, config.features, HCA_FEATURE_##feature, \
+                    true)
+
+static const Property properties[] = {
+    DEFINE_PROP_UINT32("ports", HcaDevice, ports, 1),
+    DEFINE_PROP_UINT64("guid", HcaDevice, config.guid, 0),
+    DEFINE_PROP_STRING("cable1", HcaDevice, cables[0]),
+    DEFINE_PROP_STRING("cable2", HcaDevice, cables[1]),
+    DEFINE_PROP_UINT32("vectors", HcaDevice, vectors, DEFAULT_VECTORS),
+    DEFINE_PROP_UINT32("mtu", HcaDevice, mtu, HCA_MAX_MTU),
+    LIMIT("max-qps", max_objects[HCA_KIND_QP]),
+    LIMIT("max-cqs", max_objects[HCA_KIND_CQ]),
+    LIMIT("max-mrs", max_objects[HCA_KIND_REGION]),
+    LIMIT("max-sges", max_sges),
+    LIMIT("max-inline", max_inline),
+    FEATURE("uc", UC),
+    FEATURE("srq", SRQ),
+    FEATURE("srq-resize", SRQ_RESIZE),
+    FEATURE("xrc", XRC),
+    FEATURE("atomics", ATOMICS),
+    FEATURE("atomic-write", ATOMIC_WRITE),
+    FEATURE("flush", FLUSH),
+    FEATURE("fast-registration", FAST_REGISTRATION),
+    FEATURE("windows", WINDOWS),
+    FEATURE("reregistration", REREGISTRATION),
+    FEATURE("device-memory", DEVICE_MEMORY),
+    FEATURE("path-migration", PATH_MIGRATION),
+    FEATURE("multicast", MULTICAST),
+    FEATURE("block-loopback", BLOCK_LOOPBACK),
+    FEATURE("cq-resize", CQ_RESIZE),
+    FEATURE("cq-moderation", CQ_MODERATION),
+    FEATURE("timestamps", TIMESTAMPS),
+    FEATURE("checksum", CHECKSUM),
+    FEATURE("lso", LSO),
+};
+
+static const struct {
+    HcaFeature feature;
+    HcaFeature needs;
+} dependencies[] = {
+    { HCA_FEATURE_SRQ_RESIZE, HCA_FEATURE_SRQ },
+    { HCA_FEATURE_XRC, HCA_FEATURE_SRQ },
+    { HCA_FEATURE_BLOCK_LOOPBACK, HCA_FEATURE_MULTICAST },
+    { HCA_FEATURE_LSO, HCA_FEATURE_CHECKSUM },
+};
+
+typedef struct Counter {
+    const char *name;
+    const char *description;
+    uint64_t (*read)(const HcaNative *native);
+} Counter;
+
+static const Counter counters[] = {
+    { "broken-rules", "How often the driver broke a rule of the specification",
+      hca_native_broken_rules },
+    { "objects", "Live objects, with EQs and doorbell pages",
+      hca_native_objects },
+    { "firmware-pages", "Pages that the driver has given to the device",
+      hca_native_firmware_pages },
+};
+
+static void get_counter(Object *object, Visitor *visitor, const char *name,
+                        void *opaque, Error **errp)
+{
+    const Counter *counter = opaque;
+    const HcaNative *native = HCA(object)->native;
+    uint64_t value = native ? counter->read(native) : 0;
+
+    visit_type_uint64(visitor, name, &value, errp);
+}
+
+void hca_properties_add(DeviceClass *dc)
+{
+    device_class_set_props(dc, properties);
+    for (size_t i = 0; i < ARRAY_SIZE(counters); i++) {
+        const Counter *counter = &counters[i];
+
+        object_class_property_add(OBJECT_CLASS(dc), counter->name, "uint64",
+                                  get_counter, NULL, NULL, (void *)counter);
+        object_class_property_set_description(OBJECT_CLASS(dc), counter->name,
+                                              counter->description);
+    }
+}
+
+static bool check_range(const char *name, uint32_t value, uint32_t least,
+                        uint32_t most, Error **errp)
+{
+    if (value < least || value > most) {
+        error_setg(errp, "%s=%u is out of range: use a value from %u to %u",
+                   name, value, least, most);
+        return false;
+    }
+    return true;
+}
+
+static bool check_limits(const HcaConfig *config, Error **errp)
+{
+    const uint32_t *objects = config->max_objects;
+    HcaConfig full;
+
+    hca_config_defaults(&full);
+    return check_range("max-qps", objects[HCA_KIND_QP], 1,
+                       full.max_objects[HCA_KIND_QP], errp) &&
+           check_range("max-cqs", objects[HCA_KIND_CQ], 1,
+                       full.max_objects[HCA_KIND_CQ], errp) &&
+           check_range("max-mrs", objects[HCA_KIND_REGION], 1,
+                       full.max_objects[HCA_KIND_REGION], errp) &&
+           check_range("max-sges", config->max_sges, 1, full.max_sges, errp) &&
+           check_range("max-inline", config->max_inline, 0, full.max_inline,
+                       errp);
+}
+
+static bool check_cables(const HcaDevice *hca, Error **errp)
+{
+    for (unsigned port = hca->ports + 1; port <= HCA_MAX_PORTS; port++) {
+        if (hca->cables[port - 1]) {
+            error_setg(errp, "cable%u has no port to plug into: add ports=%u",
+                       port, port);
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool apply_mtu(HcaDevice *hca, Error **errp)
+{
+    for (uint8_t code = 1; code <= MTU_CODES; code++) {
+        if (hca_mtu_bytes(code) == hca->mtu) {
+            hca->config.max_mtu = code;
+            return true;
+        }
+    }
+    error_setg(errp,
+               "mtu=%u is not an InfiniBand MTU: "
+               "use 256, 512, 1024, 2048 or 4096",
+               hca->mtu);
+    return false;
+}
+
+static bool apply_guid(HcaConfig *config, Error **errp)
+{
+    if (config->guid >= UINT64_MAX - config->ports) {
+        error_setg(errp,
+                   "guid=0x%" PRIx64 " leaves no room for the port GUIDs "
+                   "that follow it: use a lower one",
+                   config->guid);
+        return false;
+    }
+    if (!config->guid) {
+        /* Not the guest's generator, which -seed makes equal between VMs. */
+        uint64_t random = (uint64_t)g_random_int() << 32 | g_random_int();
+
+        config->guid = GUID_LOCAL | (random & GUID_RANDOM_BITS);
+    }
+    return true;
+}
+
+bool hca_properties_apply(HcaDevice *hca, Error **errp)
+{
+    HcaConfig *config = &hca->config;
+
+    if (!check_range("ports", hca->ports, 1, HCA_MAX_PORTS, errp) ||
+        !check_range("vectors", hca->vectors, 1, HCA_MAX_VECTORS, errp) ||
+        !check_limits(config, errp) || !check_cables(hca, errp)) {
+        return false;
+    }
+    config->ports = hca->ports;
+    for (size_t i = 0; i < ARRAY_SIZE(dependencies); i++) {
+        if (!(config->features & 1U << dependencies[i].needs)) {
+            config->features &= ~(1U << dependencies[i].feature);
+        }
+    }
+    return apply_mtu(hca, errp) && apply_guid(config, errp);
+}
