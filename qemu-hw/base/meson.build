@@ -1,1 +1,1 @@
-hca_sources += files('alarm.c', 'machine.c')
+hca_sources += files('alarm.c', 'machine.c', 'table.c')

@@ -4,6 +4,7 @@
 #define HCA_CORE_ADAPTER_H
 
 #include "base/alarm.h"
+#include "base/table.h"
 #include "mad/node.h"
 
 #define HCA_MAX_PORTS 2
@@ -11,6 +12,7 @@
 #define HCA_MAX_INLINE 912
 #define HCA_MAX_READS 16
 #define HCA_MAX_MESSAGE (1U << 30)
+#define HCA_MAX_LARGE_SEND (1U << 18)
 #define HCA_MAX_KEY_PAGES (1U << 22)
 #define HCA_MAX_FAST_PAGES 4096
 #define HCA_MAX_GROUPS 8192
@@ -95,18 +97,17 @@ struct HcaAdapter {
     HcaPort ports[HCA_MAX_PORTS]; /* port N is at N - 1 */
     GList *functions;
 
-    GHashTable *qps; /* by wire number, from 2 */
-    uint32_t last_qpn;
+    HcaTable qps;       /* by wire number */
     GHashTable *groups; /* multicast, by GID */
 
     GQueue runnable;
     HcaTask *slice;
-    int64_t budget; /* what is left of the current slice, in bytes */
+    int64_t budget; /* what is left of the current turn, in bytes */
+    bool slice_due; /* one is running or about to, without the task */
     bool paused;
     HcaAlarms alarms;
     GQueue flushing; /* QPs in ERROR, whose receive queues are polled */
     HcaAlarm flush_poll;
-    uint8_t *scratch; /* HCA_MAX_BURST bytes, for large sends */
 
     HcaStatistics statistics;
 };

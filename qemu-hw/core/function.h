@@ -51,11 +51,6 @@ typedef struct HcaInterfaceOps {
                          unsigned changes);
 } HcaInterfaceOps;
 
-typedef struct HcaTable {
-    GHashTable *objects;
-    uint32_t last_handle;
-} HcaTable;
-
 struct HcaFunction {
     HcaAdapter *adapter;
     HcaBus *bus;

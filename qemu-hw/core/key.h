@@ -54,7 +54,6 @@ HcaResult hca_key_destroy(HcaKey *key);
 HcaResult hca_key_modify(HcaKey *key, const HcaKeyParams *params);
 HcaResult hca_key_write_pages(HcaKey *key, uint32_t first,
                               const uint64_t *pages, uint32_t count);
-/* Windows first, then regions. */
 void hca_keys_destroy_all(HcaFunction *function);
 
 HcaKey *hca_key_from_handle(HcaFunction *function, uint32_t handle);
@@ -66,5 +65,12 @@ bool hca_key_register(HcaQp *qp, uint32_t key, const HcaMapping *mapping);
 bool hca_key_bind(HcaQp *qp, uint32_t key, const HcaBinding *binding);
 bool hca_key_invalidate(HcaQp *qp, HcaObject *pd, uint32_t key, bool remote);
 void hca_keys_unbind_from(HcaQp *qp);
+
+static inline bool hca_key_covers(const HcaKey *key, uint64_t address,
+                                  uint64_t length)
+{
+    return address >= key->iova && length <= key->length &&
+           address - key->iova <= key->length - length;
+}
 
 #endif

@@ -106,6 +106,7 @@ struct HcaQp {
     bool draining;
     bool wants_drain_event;
     bool established; /* a packet has arrived in RTR */
+    bool migration_refused;
     bool cq_failed;
 
     HcaRequester requester;
@@ -134,5 +135,63 @@ void hca_qp_doorbell(HcaQp *qp);
 
 HcaResult hca_multicast_attach(HcaQp *qp, const HcaGid *gid);
 HcaResult hca_multicast_detach(HcaQp *qp, const HcaGid *gid);
+
+/* The rest is for the core itself. */
+
+void hca_qp_enter_reset(HcaQp *qp);
+void hca_qp_enter_error(HcaQp *qp);
+/* The event, then ERROR. Does nothing if the QP is there already. */
+void hca_qp_fail(HcaQp *qp, HcaAsyncEvent event);
+void hca_qp_complete(HcaQp *qp, HcaObject *cq, HcaCompletion *completion);
+void hca_qp_migrate(HcaQp *qp);
+HcaTransport hca_qp_transport(const HcaQp *qp);
+
+static inline HcaAdapter *hca_qp_adapter(const HcaQp *qp)
+{
+    return qp->object.function->adapter;
+}
+
+static inline const HcaInterfaceOps *hca_qp_ops(const HcaQp *qp)
+{
+    return qp->object.function->ops;
+}
+
+/* The QP must have left RESET. */
+static inline HcaPort *hca_qp_port(const HcaQp *qp)
+{
+    return &hca_qp_adapter(qp)->ports[qp->attr.port - 1];
+}
+
+static inline uint16_t hca_qp_mtu(const HcaQp *qp)
+{
+    return hca_mtu_bytes(qp->attr.mtu);
+}
+
+static inline bool hca_qp_is_reliable(const HcaQp *qp)
+{
+    return qp->params.type == HCA_QPT_RC ||
+           qp->params.type == HCA_QPT_XRC_INITIATOR ||
+           qp->params.type == HCA_QPT_XRC_TARGET;
+}
+
+static inline bool hca_qp_is_special(const HcaQp *qp)
+{
+    return qp->params.type == HCA_QPT_SMI || qp->params.type == HCA_QPT_GSI;
+}
+
+static inline bool hca_qp_is_datagram(const HcaQp *qp)
+{
+    return qp->params.type == HCA_QPT_UD || hca_qp_is_special(qp);
+}
+
+static inline bool hca_qp_is_sending(const HcaQp *qp)
+{
+    return qp->attr.state == HCA_QPS_RTS || qp->attr.state == HCA_QPS_SQD;
+}
+
+static inline bool hca_qp_is_receiving(const HcaQp *qp)
+{
+    return qp->attr.state >= HCA_QPS_RTR && qp->attr.state != HCA_QPS_ERROR;
+}
 
 #endif

@@ -24,6 +24,7 @@ typedef struct HcaRequest {
  */
 typedef struct HcaRequester {
     HcaRequest *requests; /* a ring, allocated on first use */
+    uint32_t size;
     uint32_t oldest;
     uint32_t current;
     uint32_t end;
@@ -32,7 +33,6 @@ typedef struct HcaRequester {
     uint32_t unacked_psn;
     uint32_t current_psn;
     uint32_t unsent_psn;
-    uint32_t lso_offset;   /* payload of the current large send that is gone */
     uint8_t reads_pending; /* from the oldest to the current request */
 
     uint8_t retries_used;
@@ -41,8 +41,23 @@ typedef struct HcaRequester {
     bool waiting_rnr; /* what the alarm is for; otherwise for a timeout */
     bool polled;
     HcaAlarm alarm;
-    uint64_t link_mark; /* of the first packet since the alarm was set */
-    int64_t patience;   /* how much longer a slow peer may take */
+    uint64_t link_mark; /* of the latest packet */
+    int64_t excused;    /* time granted to a slow peer since the last ACK */
 } HcaRequester;
+
+/* The host memory that the requester of such a queue can come to hold. */
+size_t hca_requester_size(uint32_t send_depth);
+void hca_requester_reset(HcaQp *qp);
+void hca_requester_start(HcaQp *qp);
+/* Sends, or in an error state flushes, for one turn. */
+void hca_requester_serve(HcaQp *qp);
+/* Completes the requests that have ended, oldest first. */
+void hca_requester_retire(HcaQp *qp);
+/* Ends the oldest request, and the QP's sending with it. */
+void hca_requester_fail(HcaQp *qp, HcaWorkStatus status);
+HcaRequest *hca_request_at(HcaQp *qp, uint32_t count);
+/* Returns false if the guest has changed the request beyond recognition. */
+bool hca_request_fetch_again(HcaQp *qp, const HcaRequest *request,
+                             HcaSendWork *work);
 
 #endif

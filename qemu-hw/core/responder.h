@@ -33,7 +33,7 @@ typedef struct HcaResponder {
 
     /* The receive that it fills, allocated on first use */
     HcaRecvWork *recv;
-    HcaSrq *recv_srq;
+    uint32_t recv_srq; /* the handle of the SRQ that it came from, or 0 */
     bool holds_recv;
 
     HcaAnswer *answers; /* HCA_MAX_READS, allocated on first use */
@@ -43,5 +43,30 @@ typedef struct HcaResponder {
     uint8_t nak_due; /* a syndrome, or 0 */
     bool nak_sent;   /* so packets out of sequence are dropped in silence */
 } HcaResponder;
+
+/* What becomes of a request. */
+typedef enum HcaVerdict {
+    HCA_ACCEPTED,
+    HCA_NOT_READY,
+    HCA_INVALID_REQUEST,
+    HCA_ACCESS_DENIED,
+    HCA_BAD_INVALIDATION,
+    HCA_RECV_TOO_SHORT,
+    HCA_RECV_PROTECTED,
+    HCA_RECV_MALFORMED,
+    HCA_RECV_QUEUE_BROKEN,
+} HcaVerdict;
+
+/* The host memory that a responder can come to hold. */
+#define HCA_RESPONDER_SIZE \
+    (sizeof(HcaRecvWork) + HCA_MAX_READS * sizeof(HcaAnswer))
+
+void hca_responder_reset(HcaQp *qp);
+/* A request for a connected QP. */
+void hca_responder_receive(HcaQp *qp, const HcaPacket *packet);
+/* Acts on a verdict other than HCA_ACCEPTED, as the QP's transport demands. */
+void hca_responder_refuse(HcaQp *qp, HcaVerdict verdict);
+/* The PD of remote accesses; NULL if an XRC request names no SRQ of its own. */
+HcaObject *hca_responder_pd(HcaQp *qp, uint32_t xrc_srq);
 
 #endif

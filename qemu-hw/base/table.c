@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "base/table.h"
+
+/* As QP numbers, 0, 1 and 0xffffff have meanings of their own. */
+#define FIRST_HANDLE 2
+#define LAST_HANDLE 0xfffffe
+
+void hca_table_init(HcaTable *table)
+{
+    *table = (HcaTable){ g_hash_table_new(NULL, NULL), LAST_HANDLE };
+}
+
+void hca_table_fini(HcaTable *table)
+{
+    g_hash_table_destroy(table->objects);
+}
+
+uint32_t hca_table_add(HcaTable *table, void *entry)
+{
+    uint32_t handle = table->last_handle;
+
+    do {
+        handle = handle < LAST_HANDLE ? handle + 1 : FIRST_HANDLE;
+    } while (hca_table_find(table, handle));
+    table->last_handle = handle;
+    g_hash_table_insert(table->objects, GUINT_TO_POINTER(handle), entry);
+    return handle;
+}

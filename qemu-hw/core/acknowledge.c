@@ -1,0 +1,305 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "core/acknowledge.h"
+
+#include "core/egress.h"
+#include "core/memory.h"
+#include "core/scheduler.h"
+#include "core/send_work.h"
+
+#define TIMEOUT_UNIT 4096LL
+/* About a millisecond. Real adapters have a floor, too. */
+#define MIN_TIMEOUT_CODE 8
+#define RNR_FOR_EVER 7
+/*
+ * A peer that has not yet taken our packets off the cable has lost none: its
+ * host is busy. That long, it costs no retry.
+ */
+#define PATIENCE (10 * HCA_SECOND)
+
+static int64_t timeout_of(const HcaQp *qp)
+{
+    return TIMEOUT_UNIT << MAX(qp->attr.path.timeout, MIN_TIMEOUT_CODE);
+}
+
+/* 0.01, 0.02, 0.03, 0.04, 0.06, 0.08, 0.12 ms and so on; code 0 is longest. */
+static int64_t rnr_delay(unsigned code)
+{
+    code = code ? code : 32;
+    return (code % 2 && code > 1 ? 15 * HCA_US : 10 * HCA_US) << code / 2;
+}
+
+void hca_requester_await_ack(HcaQp *qp)
+{
+    HcaRequester *requester = &qp->requester;
+
+    if (qp->attr.path.timeout && !hca_alarm_is_set(&requester->alarm) &&
+        requester->unacked_psn != requester->unsent_psn) {
+        hca_alarm_set(&hca_qp_adapter(qp)->alarms, &requester->alarm,
+                      timeout_of(qp));
+    }
+}
+
+static void go_back(HcaQp *qp)
+{
+    HcaRequester *requester = &qp->requester;
+
+    requester->current = requester->oldest;
+    requester->current_psn = requester->unacked_psn;
+    requester->reads_pending = 0;
+    requester->retrying = true;
+    hca_alarm_cancel(&requester->alarm);
+}
+
+static void retry(HcaQp *qp)
+{
+    if (qp->requester.retries_used < qp->attr.retries) {
+        qp->requester.retries_used++;
+    } else if (qp->attr.migration == HCA_PATH_ARMED) {
+        hca_qp_migrate(qp);
+    } else {
+        hca_requester_fail(qp, HCA_WC_RETRIES_EXCEEDED);
+        return;
+    }
+    go_back(qp);
+    hca_requester_await_ack(qp);
+    hca_qp_wake(qp);
+}
+
+/* All that was in flight behind a lost packet tells of it: retry only once. */
+static void sequence_error(HcaQp *qp)
+{
+    if (!qp->requester.retrying) {
+        hca_qp_adapter(qp)->statistics.sequence_errors++;
+        retry(qp);
+    }
+}
+
+static void not_ready(HcaQp *qp, unsigned timer_code)
+{
+    HcaRequester *requester = &qp->requester;
+    HcaAdapter *adapter = hca_qp_adapter(qp);
+
+    if (requester->waiting_rnr) {
+        return;
+    }
+    adapter->statistics.rnr_naks++;
+    if (qp->attr.rnr_retries != RNR_FOR_EVER &&
+        requester->rnr_retries_used++ >= qp->attr.rnr_retries) {
+        hca_requester_fail(qp, HCA_WC_RNR_RETRIES_EXCEEDED);
+        return;
+    }
+    go_back(qp);
+    requester->retries_used = 0;
+    requester->excused = 0;
+    requester->waiting_rnr = true;
+    hca_alarm_set(&adapter->alarms, &requester->alarm, rnr_delay(timer_code));
+}
+
+static bool peer_is_excused(HcaQp *qp, HcaLink *link)
+{
+    HcaRequester *requester = &qp->requester;
+    bool retry_is_unsent = requester->current_psn == requester->unacked_psn;
+
+    if (hca_link_peer_is_paused(link)) {
+        return true;
+    }
+    if (requester->excused >= PATIENCE ||
+        (!retry_is_unsent && hca_link_delivered(link, requester->link_mark))) {
+        return false;
+    }
+    requester->excused += timeout_of(qp);
+    return true;
+}
+
+void hca_requester_alarm(HcaAlarm *alarm)
+{
+    HcaQp *qp = HCA_CONTAINER(alarm, HcaQp, requester.alarm);
+    HcaRequester *requester = &qp->requester;
+    HcaLink *link = hca_qp_egress(qp)->link;
+    bool excused;
+
+    if (requester->waiting_rnr) {
+        requester->waiting_rnr = false;
+        hca_qp_wake(qp);
+        return;
+    }
+    excused = peer_is_excused(qp, link);
+    /* If it is our own host that is busy, the answer is waiting. */
+    hca_link_poll(link);
+    if (!hca_qp_is_sending(qp) || hca_alarm_is_set(alarm) ||
+        requester->unacked_psn == requester->unsent_psn) {
+        return;
+    }
+    if (excused) {
+        hca_requester_await_ack(qp);
+    } else {
+        hca_qp_adapter(qp)->statistics.timeouts++;
+        retry(qp);
+    }
+}
+
+static void advance(HcaQp *qp, int32_t packets)
+{
+    HcaRequester *requester = &qp->requester;
+
+    requester->unacked_psn = hca_psn_add(requester->unacked_psn, packets);
+    if (hca_psn_diff(requester->unacked_psn, requester->current_psn) > 0) {
+        requester->current_psn = requester->unacked_psn;
+    }
+    requester->retries_used = 0;
+    requester->rnr_retries_used = 0;
+    requester->excused = 0;
+    requester->retrying = false;
+    requester->waiting_rnr = false;
+    hca_alarm_cancel(&requester->alarm);
+    if (requester->polled || requester->current != requester->end) {
+        hca_qp_wake(qp);
+    }
+    hca_requester_retire(qp);
+}
+
+/* The packets of the oldest request that are not yet acknowledged. */
+static int32_t unacked_packets(HcaQp *qp)
+{
+    const HcaRequest *request = hca_request_at(qp, qp->requester.oldest);
+
+    return (int32_t)request->packets -
+           hca_psn_diff(qp->requester.unacked_psn, request->psn);
+}
+
+static const HcaWorkKind *oldest_kind(HcaQp *qp)
+{
+    return hca_work_kind(hca_request_at(qp, qp->requester.oldest)->opcode);
+}
+
+/* Returns whether all before `psn` is now acknowledged. */
+static bool acknowledge(HcaQp *qp, uint32_t psn)
+{
+    while (hca_qp_is_sending(qp)) {
+        int32_t gap = hca_psn_diff(psn, qp->requester.unacked_psn);
+
+        if (!gap) {
+            return true;
+        }
+        if (hca_operation_is_answered(oldest_kind(qp)->operation)) {
+            sequence_error(qp);
+            break;
+        }
+        advance(qp, MIN(gap, unacked_packets(qp)));
+    }
+    return false;
+}
+
+static void take_nak(HcaQp *qp, uint8_t syndrome)
+{
+    switch (syndrome) {
+    case HCA_NAK_SEQUENCE:
+        sequence_error(qp);
+        break;
+    case HCA_NAK_INVALID:
+        hca_requester_fail(qp, HCA_WC_REMOTE_INVALID);
+        break;
+    case HCA_NAK_ACCESS:
+        hca_requester_fail(qp, HCA_WC_REMOTE_ACCESS);
+        break;
+    case HCA_NAK_OPERATION:
+        hca_requester_fail(qp, HCA_WC_REMOTE_OPERATION);
+        break;
+    default:
+        if ((syndrome & HCA_AETH_KIND) == HCA_AETH_RNR) {
+            not_ready(qp, syndrome & HCA_AETH_VALUE);
+        } else {
+            hca_requester_fail(qp, HCA_WC_BAD_RESPONSE);
+        }
+    }
+}
+
+static bool answer_fits(HcaQp *qp, const HcaPacket *packet, uint32_t left)
+{
+    HcaOperation asked = oldest_kind(qp)->operation;
+    uint32_t full = hca_packet_count(packet) * hca_qp_mtu(qp);
+
+    if (hca_operation_is_atomic(asked)) {
+        return packet->opcode.operation == HCA_OP_ATOMIC_ACK;
+    }
+    left = asked == HCA_OP_READ ? left : 0;
+    return hca_operation_is_answered(asked) &&
+           packet->opcode.operation == HCA_OP_READ_RESPONSE &&
+           (!packet->burst_mtu || packet->burst_mtu == hca_qp_mtu(qp)) &&
+           packet->length == MIN(left, full) &&
+           packet->opcode.last == (left <= full);
+}
+
+static HcaWorkStatus take_answer(HcaQp *qp, const HcaPacket *packet)
+{
+    const HcaRequest *request = hca_request_at(qp, qp->requester.oldest);
+    uint32_t offset =
+        (uint32_t)hca_psn_diff(packet->psn, request->psn) * hca_qp_mtu(qp);
+    bool atomic = packet->opcode.operation == HCA_OP_ATOMIC_ACK;
+    uint64_t original = GUINT64_TO_LE(packet->original);
+    const void *data = atomic ? (const void *)&original : packet->payload;
+    uint32_t length = atomic ? sizeof(original) : packet->length;
+    HcaSendWork work;
+
+    if (!answer_fits(qp, packet, request->length - offset)) {
+        return HCA_WC_BAD_RESPONSE;
+    }
+    if (!length) {
+        return HCA_WC_SUCCESS;
+    }
+    if (!hca_request_fetch_again(qp, request, &work)) {
+        return HCA_WC_LOCAL_OPERATION;
+    }
+    return hca_scatter_write(qp->params.pd, &work.data, offset, data, length)
+               ? HCA_WC_SUCCESS
+               : HCA_WC_LOCAL_PROTECTION;
+}
+
+static void take_response(HcaQp *qp, const HcaPacket *packet)
+{
+    bool is_ack = packet->opcode.operation == HCA_OP_ACK;
+    HcaWorkStatus status;
+
+    if (is_ack && (packet->syndrome & HCA_AETH_KIND) == HCA_AETH_ACK) {
+        acknowledge(qp, hca_psn_add(packet->psn, 1));
+        return;
+    }
+    if (!acknowledge(qp, packet->psn)) {
+        return;
+    }
+    if (is_ack) {
+        take_nak(qp, packet->syndrome);
+        return;
+    }
+    status = take_answer(qp, packet);
+    if (status == HCA_WC_SUCCESS) {
+        advance(qp, (int32_t)hca_packet_count(packet));
+    } else {
+        hca_requester_fail(qp, status);
+    }
+}
+
+void hca_requester_receive(HcaQp *qp, const HcaPacket *packet)
+{
+    const HcaRequester *requester = &qp->requester;
+    int32_t count = (int32_t)hca_packet_count(packet);
+    int32_t start = hca_psn_diff(packet->psn, requester->unacked_psn);
+    int32_t awaited =
+        hca_psn_diff(requester->unsent_psn, requester->unacked_psn);
+    HcaPacket rest;
+
+    /* Drops duplicates, and responses to what was never sent. */
+    if (!hca_qp_is_sending(qp) || start + count <= 0 ||
+        start + count > awaited) {
+        return;
+    }
+    if (start < 0) {
+        hca_packet_slice(packet, (uint32_t)-start, (uint32_t)(start + count),
+                         &rest);
+        packet = &rest;
+    }
+    take_response(qp, packet);
+    if (hca_qp_is_sending(qp)) {
+        hca_requester_await_ack(qp);
+    }
+}

@@ -1,0 +1,221 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "core/adapter.h"
+
+#include "base/bytes.h"
+#include "core/function.h"
+#include "core/ingress.h"
+#include "core/multicast.h"
+#include "core/scheduler.h"
+
+#include <string.h>
+
+#define MTU_4096 5
+/* Tells the built-in neighbours' GUIDs from the adapter's own. */
+#define NEIGHBOUR_GUID_BIT (1ULL << 58)
+#define NEIGHBOUR_GUID_STRIDE 2
+
+void hca_config_defaults(HcaConfig *config)
+{
+    *config = (HcaConfig){
+        .ports = 1,
+        .max_mtu = MTU_4096,
+        .max_sges = HCA_MAX_SGES,
+        .max_inline = HCA_MAX_INLINE,
+        .max_objects = {
+            [HCA_KIND_PD] = 1 << 18,
+            [HCA_KIND_XRCD] = 1 << 16,
+            [HCA_KIND_CQ] = 1 << 18,
+            [HCA_KIND_SRQ] = 1 << 17,
+            [HCA_KIND_REGION] = 1 << 20,
+            [HCA_KIND_WINDOW] = 1 << 20,
+            [HCA_KIND_QP] = 1 << 18,
+            [HCA_KIND_SPECIAL_QP] = 2 * HCA_MAX_PORTS,
+        },
+        .features = (1U << HCA_FEATURES) - 1,
+    };
+}
+
+static HcaPort *port_of(void *adapter, const HcaNodePort *ib)
+{
+    return hca_adapter_port(adapter, ib->number);
+}
+
+static void wire_receive(void *opaque, HcaNodePort *ib, const HcaPacket *packet)
+{
+    hca_scheduler_expect_slice(opaque);
+    hca_ingress(port_of(opaque, ib), packet, false);
+}
+
+static void wire_received(void *opaque)
+{
+    hca_scheduler_run(opaque);
+}
+
+static void wire_writable(void *opaque, HcaNodePort *ib)
+{
+    hca_scheduler_resume(opaque, &port_of(opaque, ib)->wire);
+}
+
+static void port_changed(void *opaque, HcaNodePort *ib, unsigned changes)
+{
+    HcaAdapter *adapter = opaque;
+
+    for (GList *entry = adapter->functions; entry; entry = entry->next) {
+        HcaFunction *function = entry->data;
+
+        function->ops->port_changed(function, ib->number, changes);
+    }
+}
+
+/* Like any management packet, it is lost if there is no room. */
+static void agent_loop_back(void *opaque, HcaNodePort *ib,
+                            const HcaPacket *packet)
+{
+    HcaLink *link = port_of(opaque, ib)->loopback.link;
+    uint8_t *payload = hca_link_reserve(link, packet->length, true);
+    HcaFrame frame;
+
+    if (payload) {
+        memcpy(payload, packet->payload, packet->length);
+        hca_packet_build(packet, &frame);
+        hca_link_commit(link, &frame);
+        hca_link_flush(link);
+    }
+}
+
+static const HcaNodeOwner node_owner = {
+    .receive = wire_receive,
+    .received = wire_received,
+    .writable = wire_writable,
+    .changed = port_changed,
+    .loop_back = agent_loop_back,
+};
+
+static void loopback_receive(void *opaque, const HcaFrame *frame)
+{
+    HcaPort *port = opaque;
+    HcaPacket packet;
+
+    hca_scheduler_expect_slice(port->adapter);
+    if (hca_packet_parse(&packet, frame) &&
+        !(packet.vl == HCA_MANAGEMENT_VL &&
+          hca_port_offer_smp(port->ib, &packet))) {
+        hca_ingress(port, &packet, true);
+    }
+}
+
+static void loopback_received(void *opaque)
+{
+    HcaPort *port = opaque;
+
+    hca_scheduler_run(port->adapter);
+}
+
+static void loopback_writable(void *opaque)
+{
+    HcaPort *port = opaque;
+
+    hca_scheduler_resume(port->adapter, &port->loopback);
+}
+
+/* A loopback is enabled once, and stays so. */
+static void loopback_carrier(void *opaque, bool present)
+{
+}
+
+static const HcaLinkOwner loopback_owner = {
+    .receive = loopback_receive,
+    .received = loopback_received,
+    .writable = loopback_writable,
+    .carrier = loopback_carrier,
+};
+
+static void init_port(HcaAdapter *adapter, unsigned index)
+{
+    HcaPort *port = &adapter->ports[index];
+    HcaLink *loopback = hca_loopback_link_new(adapter->machine);
+
+    port->adapter = adapter;
+    port->ib = &adapter->node->ports[index];
+    port->wire.link = port->ib->link;
+    port->loopback.link = loopback;
+    loopback->owner = &loopback_owner;
+    loopback->opaque = port;
+    hca_link_set_enabled(loopback, true);
+}
+
+HcaAdapter *hca_adapter_new(HcaMachine *machine, const HcaConfig *config,
+                            HcaLink **links)
+{
+    HcaAdapter *adapter = g_new0(HcaAdapter, 1);
+    HcaLink *cables[HCA_MAX_PORTS];
+    HcaNodeConfig node = {
+        .guid = config->guid,
+        .ports = config->ports,
+        .max_mtu = config->max_mtu,
+        .path_migration = config->features & 1U << HCA_FEATURE_PATH_MIGRATION,
+        .description = "hca",
+    };
+
+    adapter->machine = machine;
+    adapter->config = *config;
+    hca_table_init(&adapter->qps);
+    hca_multicast_init(adapter);
+    hca_scheduler_init(adapter);
+
+    for (uint64_t i = 0; i < config->ports; i++) {
+        uint64_t neighbour =
+            (config->guid ^ NEIGHBOUR_GUID_BIT) + i * NEIGHBOUR_GUID_STRIDE;
+
+        cables[i] =
+            links[i] ? links[i] : hca_neighbour_link_new(machine, neighbour);
+    }
+    adapter->node = hca_node_new(machine, &node, cables, &node_owner, adapter);
+    for (unsigned i = 0; i < config->ports; i++) {
+        init_port(adapter, i);
+    }
+    return adapter;
+}
+
+void hca_adapter_free(HcaAdapter *adapter)
+{
+    g_assert(!adapter->functions);
+    for (unsigned i = 0; i < adapter->config.ports; i++) {
+        hca_link_free(adapter->ports[i].loopback.link);
+    }
+    hca_node_free(adapter->node);
+    hca_scheduler_fini(adapter);
+    hca_multicast_fini(adapter);
+    hca_table_fini(&adapter->qps);
+    g_free(adapter);
+}
+
+void hca_adapter_reset_ports(HcaAdapter *adapter)
+{
+    hca_node_reset(adapter->node);
+}
+
+void hca_adapter_set_paused(HcaAdapter *adapter, bool paused)
+{
+    adapter->paused = paused;
+    for (unsigned i = 0; i < adapter->config.ports; i++) {
+        hca_link_set_paused(adapter->ports[i].wire.link, paused);
+        hca_link_set_paused(adapter->ports[i].loopback.link, paused);
+    }
+    if (!paused) {
+        adapter->machine->task_schedule(adapter->slice);
+    }
+}
+
+HcaPort *hca_adapter_port(HcaAdapter *adapter, unsigned number)
+{
+    return number >= 1 && number <= adapter->config.ports
+               ? &adapter->ports[number - 1]
+               : NULL;
+}
+
+void hca_port_gid(const HcaPort *port, unsigned index, HcaGid *gid)
+{
+    hca_put64(gid->raw, port->ib->subnet_prefix);
+    hca_put64(gid->raw + 8, port->ib->guids[index]);
+}

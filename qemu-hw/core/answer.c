@@ -1,0 +1,288 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "core/answer.h"
+
+#include "core/egress.h"
+#include "core/memory.h"
+#include "core/scheduler.h"
+
+#include <string.h>
+
+#define ATOMIC_SIZE 8
+#define PLACEMENT_GLOBAL 1
+#define PLACEMENT_PERSISTENT 2
+#define SELECT_WHOLE_REGION 1
+
+typedef HcaVerdict Executor(HcaQp *qp, HcaObject *pd, const HcaPacket *packet,
+                            HcaAnswer *answer);
+
+/* Only checks: the data is fetched as it is sent. */
+static HcaVerdict execute_read(HcaQp *qp, HcaObject *pd,
+                               const HcaPacket *packet, HcaAnswer *answer)
+{
+    HcaPlace place;
+
+    if (!(qp->attr.access & HCA_MAY_READ) ||
+        packet->dma_length > HCA_MAX_MESSAGE) {
+        return HCA_INVALID_REQUEST;
+    }
+    answer->length = packet->dma_length;
+    answer->packets = hca_packets_in(answer->length, hca_qp_mtu(qp));
+    return !answer->length ||
+                   hca_remote_place(qp, pd, packet->rkey, packet->address,
+                                    answer->length, HCA_MAY_READ, &place)
+               ? HCA_ACCEPTED
+               : HCA_ACCESS_DENIED;
+}
+
+static HcaVerdict find_word(HcaQp *qp, HcaObject *pd, const HcaPacket *packet,
+                            HcaFeature feature, unsigned access,
+                            HcaPlace *place)
+{
+    if (!hca_has_feature(hca_qp_adapter(qp), feature) ||
+        !(qp->attr.access & access) || packet->address % ATOMIC_SIZE) {
+        return HCA_INVALID_REQUEST;
+    }
+    return hca_remote_place(qp, pd, packet->rkey, packet->address, ATOMIC_SIZE,
+                            access, place)
+               ? HCA_ACCEPTED
+               : HCA_ACCESS_DENIED;
+}
+
+static HcaVerdict execute_atomic(HcaQp *qp, HcaObject *pd,
+                                 const HcaPacket *packet, HcaAnswer *answer)
+{
+    HcaPlace place;
+    HcaVerdict verdict = find_word(qp, pd, packet, HCA_FEATURE_ATOMICS,
+                                   HCA_MAY_ATOMIC, &place);
+    HcaPlace source;
+    uint64_t word;
+
+    if (verdict != HCA_ACCEPTED) {
+        return verdict;
+    }
+    source = place;
+    if (!hca_place_read(&source, &word, sizeof(word))) {
+        return HCA_ACCESS_DENIED;
+    }
+    answer->original = GUINT64_FROM_LE(word);
+    if (packet->opcode.operation == HCA_OP_FETCH_ADD) {
+        word = GUINT64_TO_LE(answer->original + packet->swap_or_add);
+    } else if (answer->original == packet->compare) {
+        word = GUINT64_TO_LE(packet->swap_or_add);
+    } else {
+        return HCA_ACCEPTED;
+    }
+    return hca_place_write(&place, &word, sizeof(word)) ? HCA_ACCEPTED
+                                                        : HCA_ACCESS_DENIED;
+}
+
+static HcaVerdict execute_atomic_write(HcaQp *qp, HcaObject *pd,
+                                       const HcaPacket *packet,
+                                       HcaAnswer *answer)
+{
+    HcaPlace place;
+    HcaVerdict verdict = find_word(qp, pd, packet, HCA_FEATURE_ATOMIC_WRITE,
+                                   HCA_MAY_WRITE, &place);
+
+    if (packet->length != ATOMIC_SIZE || packet->dma_length != ATOMIC_SIZE) {
+        return HCA_INVALID_REQUEST;
+    }
+    if (verdict == HCA_ACCEPTED &&
+        !hca_place_write(&place, packet->payload, ATOMIC_SIZE)) {
+        return HCA_ACCESS_DENIED;
+    }
+    return verdict;
+}
+
+/* Only checks: writes are in memory before the next packet is looked at. */
+static HcaVerdict execute_flush(HcaQp *qp, HcaObject *pd,
+                                const HcaPacket *packet, HcaAnswer *answer)
+{
+    unsigned placement = packet->flush_placement;
+    unsigned access =
+        (placement & PLACEMENT_GLOBAL ? HCA_MAY_FLUSH_GLOBAL : 0) |
+        (placement & PLACEMENT_PERSISTENT ? HCA_MAY_FLUSH_PERSISTENT : 0);
+    const HcaKey *key = hca_key_lookup(pd->function, packet->rkey);
+    bool whole = packet->flush_selectivity == SELECT_WHOLE_REGION;
+    HcaPlace place;
+
+    if (!hca_has_feature(hca_qp_adapter(qp), HCA_FEATURE_FLUSH) || !placement ||
+        placement & ~(PLACEMENT_GLOBAL | PLACEMENT_PERSISTENT) ||
+        packet->flush_selectivity > SELECT_WHOLE_REGION) {
+        return HCA_INVALID_REQUEST;
+    }
+    return key && hca_remote_place(qp, pd, packet->rkey,
+                                   whole ? key->iova : packet->address,
+                                   whole ? 0 : packet->dma_length, access,
+                                   &place)
+               ? HCA_ACCEPTED
+               : HCA_ACCESS_DENIED;
+}
+
+static Executor *const executors[] = {
+    [HCA_OP_READ] = execute_read,
+    [HCA_OP_COMPARE_SWAP] = execute_atomic,
+    [HCA_OP_FETCH_ADD] = execute_atomic,
+    [HCA_OP_FLUSH] = execute_flush,
+    [HCA_OP_ATOMIC_WRITE] = execute_atomic_write,
+};
+
+/* Age 0 is the oldest slot, and the one that the next answer replaces. */
+static HcaAnswer *slot(HcaResponder *responder, unsigned age)
+{
+    return &responder->answers[(responder->answer_count + age) % HCA_MAX_READS];
+}
+
+static bool has_room(HcaQp *qp)
+{
+    unsigned depth = qp->attr.responder_depth;
+    const HcaAnswer *limit = slot(&qp->responder, HCA_MAX_READS - depth);
+
+    return depth && (!limit->packets || limit->sent_once);
+}
+
+HcaVerdict hca_answer_request(HcaQp *qp, HcaObject *pd, const HcaPacket *packet)
+{
+    HcaResponder *responder = &qp->responder;
+    HcaAnswer answer = {
+        .operation = packet->opcode.operation,
+        .psn = packet->psn,
+        .packets = 1,
+        .msn = responder->msn + 1,
+        .xrc_srq = packet->xrc_srq,
+        .rkey = packet->rkey,
+        .address = packet->address,
+    };
+    HcaVerdict verdict;
+
+    if (!responder->answers) {
+        responder->answers = g_new0(HcaAnswer, HCA_MAX_READS);
+    }
+    verdict = has_room(qp)
+                  ? executors[answer.operation](qp, pd, packet, &answer)
+                  : HCA_INVALID_REQUEST;
+    if (verdict == HCA_ACCEPTED) {
+        *slot(responder, 0) = answer;
+        responder->answer_count++;
+        responder->msn++;
+        responder->ack_due = false;
+        qp->attr.recv_psn = hca_psn_add(packet->psn, (int32_t)answer.packets);
+        hca_qp_wake(qp);
+    }
+    return verdict;
+}
+
+void hca_answer_again(HcaQp *qp, const HcaPacket *packet)
+{
+    /* Newest first, as an old answer's PSNs may have come round again. */
+    for (unsigned age = HCA_MAX_READS; qp->responder.answers && age--;) {
+        HcaAnswer *answer = slot(&qp->responder, age);
+        uint32_t index = (packet->psn - answer->psn) & HCA_PSN_MASK;
+
+        if (index < answer->packets) {
+            if (answer->operation == packet->opcode.operation) {
+                answer->start = index;
+                answer->next = index;
+            }
+            return;
+        }
+    }
+}
+
+static bool read_payload(HcaQp *qp, const HcaAnswer *answer, uint32_t offset,
+                         HcaOutgoing *out)
+{
+    HcaObject *pd = hca_responder_pd(qp, answer->xrc_srq);
+    HcaPlace place;
+
+    return pd &&
+           hca_remote_place(qp, pd, answer->rkey, answer->address + offset,
+                            out->packet.length, HCA_MAY_READ, &place) &&
+           hca_place_read(&place, out->payload, out->packet.length);
+}
+
+/* The memory went away under a read. */
+static void abandon(HcaQp *qp, HcaAnswer *answer)
+{
+    HcaResponder *responder = &qp->responder;
+
+    /* A needless repetition must not end a connection that has moved on. */
+    if (answer->sent_once) {
+        answer->next = answer->packets;
+        return;
+    }
+    qp->attr.recv_psn = hca_psn_add(answer->psn, (int32_t)answer->next);
+    memset(responder->answers, 0, HCA_MAX_READS * sizeof(*answer));
+    hca_qp_fail(qp, HCA_ASYNC_QP_ACCESS_ERROR);
+    responder->nak_due = HCA_NAK_ACCESS;
+}
+
+static bool send_part(HcaQp *qp, HcaAnswer *answer)
+{
+    uint32_t offset = answer->next * hca_qp_mtu(qp);
+    uint32_t left = answer->length - offset;
+    HcaOutgoing out;
+    HcaPacket *packet = &out.packet;
+
+    hca_outgoing_to_peer(qp, &out);
+    hca_packet_set_length(packet, MIN(left, HCA_MAX_BURST), hca_qp_mtu(qp));
+    packet->opcode.operation = hca_operation_is_atomic(answer->operation)
+                                   ? HCA_OP_ATOMIC_ACK
+                                   : HCA_OP_READ_RESPONSE;
+    packet->opcode.first = answer->next == answer->start;
+    packet->opcode.last = packet->length == left;
+    packet->psn = hca_psn_add(answer->psn, (int32_t)answer->next);
+    packet->syndrome = HCA_ACK_NO_CREDITS;
+    packet->msn = answer->msn;
+    packet->original = answer->original;
+    if (!hca_outgoing_reserve(qp, &out)) {
+        return false;
+    }
+    if (packet->length && !read_payload(qp, answer, offset, &out)) {
+        abandon(qp, answer);
+        return true;
+    }
+    hca_outgoing_send(qp, &out);
+    answer->next += hca_packet_count(packet);
+    answer->sent_once |= packet->opcode.last;
+    return true;
+}
+
+static void send_acknowledgement(HcaQp *qp)
+{
+    HcaResponder *responder = &qp->responder;
+    HcaOutgoing out;
+
+    hca_outgoing_to_peer(qp, &out);
+    out.packet.opcode.operation = HCA_OP_ACK;
+    out.packet.psn = hca_psn_add(qp->attr.recv_psn, responder->nak_due ? 0 : -1);
+    out.packet.syndrome =
+        responder->nak_due ? responder->nak_due : HCA_ACK_NO_CREDITS;
+    out.packet.msn = responder->msn;
+    if (hca_outgoing_reserve(qp, &out)) {
+        hca_outgoing_send(qp, &out);
+        responder->ack_due = false;
+        responder->nak_due = 0;
+    }
+}
+
+void hca_answers_serve(HcaQp *qp)
+{
+    HcaResponder *responder = &qp->responder;
+    /* A QP in ERROR touches memory only on the way to saying why it is. */
+    bool answering = qp->attr.state != HCA_QPS_ERROR ||
+                     responder->nak_due > HCA_NAK_SEQUENCE;
+
+    for (unsigned age = 0; responder->answers && age < HCA_MAX_READS; age++) {
+        HcaAnswer *answer = slot(responder, age);
+
+        while (answer->next < answer->packets) {
+            if (!answering || hca_qp_yields(qp) || !send_part(qp, answer)) {
+                return;
+            }
+        }
+    }
+    if (responder->ack_due || responder->nak_due) {
+        send_acknowledgement(qp);
+    }
+}

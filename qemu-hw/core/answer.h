@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * All that a reliable responder sends: the responses to reads, atomics and
+ * flushes, in order, and behind them its ACK or NAK.
+ */
+#ifndef HCA_CORE_ANSWER_H
+#define HCA_CORE_ANSWER_H
+
+#include "core/qp.h"
+
+/* Executes a request that is in sequence, and queues its response. */
+HcaVerdict hca_answer_request(HcaQp *qp, HcaObject *pd,
+                              const HcaPacket *packet);
+/* Repeats a response. Only a read is executed again. */
+void hca_answer_again(HcaQp *qp, const HcaPacket *packet);
+/* Sends for one turn. */
+void hca_answers_serve(HcaQp *qp);
+
+#endif

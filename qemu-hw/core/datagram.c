@@ -1,0 +1,149 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "core/datagram.h"
+
+#include "core/egress.h"
+#include "core/receive.h"
+#include "core/send_work.h"
+#include "wire/ipoib.h"
+
+#include <string.h>
+
+#define USE_OWN_QKEY 0x80000000
+
+HcaWorkStatus hca_datagram_check(HcaQp *qp, const HcaSendWork *work)
+{
+    bool large = work->opcode == HCA_WORK_LSO;
+    uint64_t longest = hca_work_length(work);
+
+    if (!hca_address_is_valid(&work->datagram.address) ||
+        work->datagram.qpn > HCA_QPN_MASK ||
+        (qp->params.type == HCA_QPT_GSI &&
+         work->datagram.pkey_index >= HCA_PORT_PKEYS) ||
+        (large &&
+         (!work->datagram.mss ||
+          !hca_ipoib_can_segment(work->inline_data, work->inline_length)))) {
+        return HCA_WC_LOCAL_OPERATION;
+    }
+    if (large && longest <= HCA_MAX_LARGE_SEND) {
+        longest = MIN(longest, work->inline_length + work->datagram.mss);
+    }
+    return longest <= hca_mtu_bytes(hca_qp_adapter(qp)->config.max_mtu)
+               ? HCA_WC_SUCCESS
+               : HCA_WC_LOCAL_LENGTH;
+}
+
+/* Offloads work on a private copy, as the peer can write to the cable. */
+static bool fill_payload(HcaQp *qp, const HcaRequest *request,
+                         const HcaSendWork *work, uint32_t index,
+                         HcaOutgoing *out)
+{
+    uint32_t length = out->packet.length;
+    uint32_t header = work->inline_length;
+    uint32_t offset = index * work->datagram.mss;
+    uint8_t copy[HCA_MAX_MTU];
+
+    if (work->opcode == HCA_WORK_LSO) {
+        memcpy(copy, work->inline_data, header);
+        if (!hca_work_gather(qp, work, header + offset, copy + header,
+                             length - header)) {
+            return false;
+        }
+        hca_ipoib_finish_segment(copy, header, length, offset, index,
+                                 index + 1 == request->packets);
+    } else if (work->checksum) {
+        if (!hca_work_gather(qp, work, 0, copy, length)) {
+            return false;
+        }
+        hca_ipoib_fill_checksums(copy, length);
+    } else {
+        return hca_work_gather(qp, work, 0, out->payload, length);
+    }
+    memcpy(out->payload, copy, length);
+    return true;
+}
+
+uint32_t hca_datagram_send(HcaQp *qp, HcaRequest *request,
+                           const HcaSendWork *work, uint32_t index)
+{
+    uint32_t mss = work->datagram.mss;
+    HcaOutgoing out;
+    HcaPacket *packet = &out.packet;
+
+    hca_outgoing_to(qp, &work->datagram.address,
+                    qp->params.type == HCA_QPT_GSI ? work->datagram.pkey_index
+                                                   : qp->attr.path.pkey_index,
+                    &out);
+    packet->opcode.operation = HCA_OP_SEND;
+    packet->opcode.trailer = hca_work_kind(work->opcode)->trailer;
+    packet->immediate = work->immediate;
+    packet->solicited = work->solicited;
+    packet->psn = qp->requester.current_psn;
+    packet->dest_qpn = work->datagram.qpn;
+    packet->source_qpn = qp->qpn;
+    packet->qkey = work->datagram.qkey & USE_OWN_QKEY ? qp->attr.qkey
+                                                      : work->datagram.qkey;
+    packet->length =
+        work->opcode == HCA_WORK_LSO
+            ? MIN(request->length - index * mss, work->inline_length + mss)
+            : request->length;
+    if (!hca_outgoing_reserve(qp, &out)) {
+        return 0;
+    }
+    if (!fill_payload(qp, request, work, index, &out)) {
+        request->status = HCA_WC_LOCAL_PROTECTION;
+        return 0;
+    }
+    hca_outgoing_send(qp, &out);
+    return 1;
+}
+
+static HcaVerdict store(HcaQp *qp, const HcaPacket *packet,
+                        const uint8_t *payload)
+{
+    HcaVerdict verdict = hca_receive_take(qp, 0);
+    uint8_t grh[HCA_GRH_SIZE];
+
+    /* The payload first: if it does not fit, nothing is written. */
+    if (verdict == HCA_ACCEPTED) {
+        verdict = hca_receive_write(qp, HCA_GRH_SIZE, payload, packet->length);
+    }
+    if (verdict == HCA_ACCEPTED && packet->has_grh) {
+        hca_packet_build_grh(packet, grh);
+        verdict = hca_receive_write(qp, 0, grh, sizeof(grh));
+    }
+    return verdict;
+}
+
+bool hca_datagram_receive(HcaQp *qp, const HcaPacket *packet,
+                          uint16_t pkey_index)
+{
+    HcaCompletion completion = {
+        .opcode = HCA_WORK_RECV,
+        .length = HCA_GRH_SIZE + packet->length,
+        .has_grh = packet->has_grh,
+        .source_qpn = packet->source_qpn,
+        .pkey_index = pkey_index,
+    };
+    uint8_t payload[HCA_MAX_MTU];
+    HcaVerdict verdict;
+
+    if (qp->params.type != HCA_QPT_SMI && packet->qkey != qp->attr.qkey) {
+        hca_port_bad_qkey(hca_qp_port(qp)->ib, packet);
+        return false;
+    }
+    if (hca_qp_is_special(qp) && packet->length != HCA_MAD_BYTES) {
+        return false;
+    }
+    memcpy(payload, packet->payload, packet->length);
+    verdict = store(qp, packet, payload);
+    if (verdict != HCA_ACCEPTED) {
+        hca_responder_refuse(qp, verdict);
+        return false;
+    }
+    completion.checksum_ok =
+        qp->params.type == HCA_QPT_UD &&
+        hca_has_feature(hca_qp_adapter(qp), HCA_FEATURE_CHECKSUM) &&
+        hca_ipoib_checksums_ok(payload, packet->length);
+    hca_receive_complete(qp, packet, &completion);
+    return true;
+}

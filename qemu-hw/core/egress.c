@@ -1,0 +1,177 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "core/egress.h"
+
+#include "core/multicast.h"
+#include "core/scheduler.h"
+
+#include <string.h>
+
+#define MAX_SL 15
+#define MAX_FLOW_LABEL 0xfffff
+/* From this size on, the peer starts on a burst while the next is copied. */
+#define EARLY_FLUSH_BYTES 16384
+/* How far ahead of its static rate a QP may get, as timers are coarse. */
+#define PACING_SLACK HCA_MS
+
+/* In Mb/s, by a path record's rate code. */
+static const uint32_t static_rates[] = {
+    0,      0,      2500,   10000, 30000,  5000,   20000,  40000,
+    60000,  80000,  120000, 14000, 56000,  112000, 168000, 25000,
+    100000, 200000, 300000, 28000, 50000,  400000, 600000, 800000,
+};
+
+bool hca_address_is_valid(const HcaAddress *address)
+{
+    return address->sl <= MAX_SL &&
+           (!address->has_grh || (address->sgid_index < HCA_PORT_GUIDS &&
+                                  address->flow_label <= MAX_FLOW_LABEL));
+}
+
+static HcaEgress *egress_to(HcaPort *port, uint16_t dlid)
+{
+    return hca_port_has_lid(port->ib, dlid) ? &port->loopback : &port->wire;
+}
+
+HcaEgress *hca_qp_egress(HcaQp *qp)
+{
+    return egress_to(hca_qp_port(qp), qp->attr.path.address.dlid);
+}
+
+void hca_outgoing_to(HcaQp *qp, const HcaAddress *address, uint16_t pkey_index,
+                     HcaOutgoing *out)
+{
+    HcaPort *port = hca_qp_port(qp);
+    unsigned path_bits = (1U << port->ib->lmc) - 1;
+    HcaPacket *packet = &out->packet;
+
+    *out = (HcaOutgoing){
+        .packet = {
+            .sl = address->sl,
+            .dlid = address->dlid,
+            .slid = (uint16_t)((port->ib->lid & ~path_bits) |
+                               (address->source_path_bits & path_bits)),
+            .opcode = { .transport = hca_qp_transport(qp),
+                        .first = true,
+                        .last = true },
+            .migrated = qp->attr.migration == HCA_PATH_MIGRATED,
+            .pkey = port->ib->pkeys[pkey_index],
+        },
+        .address = address,
+        .egress = egress_to(port, address->dlid),
+    };
+    if (qp->params.type == HCA_QPT_SMI) {
+        packet->vl = HCA_MANAGEMENT_VL;
+        packet->pkey = HCA_DEFAULT_PKEY;
+        if (address->dlid == HCA_PERMISSIVE_LID) {
+            packet->slid = HCA_PERMISSIVE_LID;
+        }
+    } else if (address->has_grh) {
+        packet->has_grh = true;
+        packet->traffic_class = address->traffic_class;
+        packet->hop_limit = address->hop_limit;
+        packet->flow_label = address->flow_label;
+        packet->dgid = address->dgid;
+        hca_port_gid(port, address->sgid_index, &packet->sgid);
+    }
+}
+
+void hca_outgoing_to_peer(HcaQp *qp, HcaOutgoing *out)
+{
+    hca_outgoing_to(qp, &qp->attr.path.address, qp->attr.path.pkey_index, out);
+    out->packet.dest_qpn = qp->attr.dest_qpn;
+}
+
+/* 0 unless the address asks for less than the port's own rate. */
+static uint32_t limited_rate(HcaQp *qp, const HcaAddress *address)
+{
+    uint32_t rate = address->static_rate < G_N_ELEMENTS(static_rates)
+                        ? static_rates[address->static_rate]
+                        : 0;
+
+    return rate && rate < hca_port_rate(hca_qp_port(qp)->ib) ? rate : 0;
+}
+
+static bool must_pause(HcaQp *qp, const HcaOutgoing *out)
+{
+    HcaAdapter *adapter = hca_qp_adapter(qp);
+    int64_t ahead;
+
+    if (!out->packet.length || !limited_rate(qp, out->address)) {
+        return false;
+    }
+    ahead = qp->paced_until - hca_now(adapter->machine);
+    if (ahead <= PACING_SLACK) {
+        return false;
+    }
+    hca_alarm_set(&adapter->alarms, &qp->pace_alarm, ahead - PACING_SLACK / 2);
+    return true;
+}
+
+static void pace(HcaQp *qp, const HcaOutgoing *out)
+{
+    uint32_t rate = limited_rate(qp, out->address);
+
+    if (rate) {
+        int64_t now = hca_now(hca_qp_adapter(qp)->machine);
+
+        qp->paced_until =
+            MAX(qp->paced_until, now) +
+            8 * HCA_US * hca_packet_wire_bytes(&out->packet) / rate;
+    }
+}
+
+static uint8_t *reserve(HcaQp *qp, HcaEgress *egress, const HcaPacket *packet)
+{
+    bool urgent = packet->vl == HCA_MANAGEMENT_VL ||
+                  packet->opcode.operation == HCA_OP_ACK;
+    uint8_t *room = hca_link_reserve(egress->link, packet->length, urgent);
+
+    if (!room) {
+        hca_qp_wait_for(qp, egress);
+    }
+    return room;
+}
+
+bool hca_outgoing_reserve(HcaQp *qp, HcaOutgoing *out)
+{
+    HcaPacket *packet = &out->packet;
+
+    if (must_pause(qp, out)) {
+        return false;
+    }
+    if (hca_lid_is_multicast(packet->dlid) && packet->has_grh &&
+        out->egress == &hca_qp_port(qp)->wire &&
+        hca_multicast_members(hca_qp_adapter(qp), &packet->dgid)) {
+        out->echo = reserve(qp, &hca_qp_port(qp)->loopback, packet);
+        if (!out->echo) {
+            return false;
+        }
+    }
+    out->payload = reserve(qp, out->egress, packet);
+    packet->payload = out->payload;
+    return out->payload != NULL;
+}
+
+void hca_outgoing_send(HcaQp *qp, HcaOutgoing *out)
+{
+    HcaPort *port = hca_qp_port(qp);
+    const HcaPacket *packet = &out->packet;
+
+    if (out->echo) {
+        memcpy(out->echo, out->payload, packet->length);
+    }
+    if (out->echo || out->egress == &port->loopback) {
+        HcaFrame frame;
+
+        hca_packet_build(packet, &frame);
+        hca_link_commit(port->loopback.link, &frame);
+    }
+    if (out->egress == &port->wire) {
+        hca_port_transmit(port->ib, packet);
+        if (packet->length >= EARLY_FLUSH_BYTES) {
+            hca_link_flush(port->wire.link);
+        }
+    }
+    pace(qp, out);
+    hca_qp_spend(qp, packet->length);
+}

@@ -1,0 +1,357 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "core/key.h"
+
+#include "core/qp.h"
+
+#include <string.h>
+
+#define KEY_HANDLE_SHIFT 8
+#define MIN_LOG_PAGE_SIZE 12
+#define MAX_LOG_PAGE_SIZE 30
+
+static bool is_window(HcaKeyType type)
+{
+    return type == HCA_WINDOW_1 || type == HCA_WINDOW_2;
+}
+
+static size_t size_with(uint32_t capacity)
+{
+    return sizeof(HcaKey) + (size_t)capacity * sizeof(uint64_t);
+}
+
+static bool is_supported(const HcaAdapter *adapter, HcaKeyType type)
+{
+    switch (type) {
+    case HCA_DEVICE_REGION:
+        return hca_has_feature(adapter, HCA_FEATURE_DEVICE_MEMORY);
+    case HCA_FAST_REGION:
+        return hca_has_feature(adapter, HCA_FEATURE_FAST_REGISTRATION);
+    case HCA_WINDOW_1:
+    case HCA_WINDOW_2:
+        return hca_has_feature(adapter, HCA_FEATURE_WINDOWS);
+    default:
+        return true;
+    }
+}
+
+/* A peer may not change what the owner may not. */
+static bool needs_local_write(unsigned access)
+{
+    return access & (HCA_MAY_WRITE | HCA_MAY_ATOMIC);
+}
+
+static bool access_is_valid(unsigned access)
+{
+    return !needs_local_write(access) || access & HCA_MAY_WRITE_LOCALLY;
+}
+
+static bool pages_are_valid(const uint64_t *pages, uint32_t count,
+                            uint8_t log_page_size)
+{
+    uint64_t misaligned =
+        ((1ULL << log_page_size) - 1) & ~(uint64_t)HCA_PAGE_ENTRY_PRESENT;
+
+    for (uint32_t i = 0; i < count; i++) {
+        if (pages[i] & misaligned) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool fits(const HcaMapping *mapping, uint64_t room)
+{
+    return access_is_valid(mapping->access) && mapping->first_byte <= room &&
+           mapping->length <= room - mapping->first_byte &&
+           (!mapping->length ||
+            mapping->length - 1 <= UINT64_MAX - mapping->iova);
+}
+
+static bool fits_pages(const HcaMapping *mapping, uint32_t capacity)
+{
+    uint8_t log = mapping->log_page_size;
+
+    return log >= MIN_LOG_PAGE_SIZE && log <= MAX_LOG_PAGE_SIZE &&
+           capacity <= HCA_MAX_KEY_PAGES && mapping->page_count <= capacity &&
+           mapping->first_byte < 1U << log &&
+           fits(mapping, (uint64_t)capacity << log) &&
+           pages_are_valid(mapping->pages, mapping->page_count, log);
+}
+
+static bool params_are_valid(const HcaFunction *function,
+                             const HcaKeyParams *params)
+{
+    const HcaMapping *mapping = &params->mapping;
+
+    if (params->type == HCA_PAGED_REGION) {
+        return fits_pages(mapping, params->capacity);
+    }
+    if (mapping->page_count) {
+        return false;
+    }
+    if (params->type == HCA_FAST_REGION) {
+        return params->capacity && params->capacity <= HCA_MAX_FAST_PAGES;
+    }
+    return !params->capacity && access_is_valid(mapping->access) &&
+           (params->type != HCA_DEVICE_REGION ||
+            fits(mapping, function->device_memory_size));
+}
+
+static void set_pages(HcaKey *key, uint32_t first, const uint64_t *pages,
+                      uint32_t count)
+{
+    if (count) {
+        memcpy(key->pages + first, pages, count * sizeof(*pages));
+    }
+}
+
+static void set_mapping(HcaKey *key, const HcaMapping *mapping)
+{
+    key->valid = true;
+    key->access = mapping->access;
+    key->iova = mapping->iova;
+    key->length = mapping->length;
+    key->first_byte = mapping->first_byte;
+    key->log_page_size = mapping->log_page_size;
+    set_pages(key, 0, mapping->pages, mapping->page_count);
+}
+
+static void set_capacity(HcaKey *key, uint32_t capacity)
+{
+    g_free(key->pages);
+    key->pages = g_new0(uint64_t, capacity);
+    key->capacity = capacity;
+}
+
+static void set_owner(HcaKey *key, const HcaKeyParams *params)
+{
+    hca_object_release(key->pd);
+    hca_object_hold(params->pd);
+    key->pd = params->pd;
+    key->key_byte = params->key_byte;
+}
+
+/* Makes a key of any type free. */
+static void clear(HcaKey *key)
+{
+    if (key->parent) {
+        hca_object_release(&key->parent->object);
+        key->parent = NULL;
+    }
+    if (key->qp) {
+        g_queue_unlink(&key->qp->windows, &key->qp_link);
+        key->qp = NULL;
+    }
+    key->valid = false;
+}
+
+HcaResult hca_key_create(HcaFunction *function, const HcaKeyParams *params,
+                         HcaKey **created)
+{
+    HcaKind kind = is_window(params->type) ? HCA_KIND_WINDOW : HCA_KIND_REGION;
+    HcaResult result;
+    HcaKey *key;
+
+    if (!is_supported(function->adapter, params->type)) {
+        return HCA_UNSUPPORTED;
+    }
+    if (!params->pd || !params_are_valid(function, params)) {
+        return HCA_BAD_PARAMETER;
+    }
+    key = g_new0(HcaKey, 1);
+    result = hca_object_add(function, &key->object, kind,
+                            size_with(params->capacity));
+    if (result != HCA_OK) {
+        g_free(key);
+        return result;
+    }
+    key->type = params->type;
+    set_owner(key, params);
+    set_capacity(key, params->capacity);
+    if (key->type == HCA_PHYSICAL_REGION) {
+        set_mapping(key, &(HcaMapping){ .access = params->mapping.access,
+                                        .length = UINT64_MAX });
+    } else if (key->type == HCA_PAGED_REGION ||
+               key->type == HCA_DEVICE_REGION) {
+        set_mapping(key, &params->mapping);
+    }
+    *created = key;
+    return HCA_OK;
+}
+
+HcaResult hca_key_destroy(HcaKey *key)
+{
+    HcaResult result = hca_object_remove(&key->object);
+
+    if (result == HCA_OK) {
+        clear(key);
+        hca_object_release(key->pd);
+        g_free(key->pages);
+        g_free(key);
+    }
+    return result;
+}
+
+HcaResult hca_key_modify(HcaKey *key, const HcaKeyParams *params)
+{
+    const HcaMapping *mapping = &params->mapping;
+    HcaFunction *function = key->object.function;
+
+    if (!hca_has_feature(function->adapter, HCA_FEATURE_REREGISTRATION)) {
+        return HCA_UNSUPPORTED;
+    }
+    if (key->type != HCA_PAGED_REGION || params->type != key->type ||
+        !params->pd || !access_is_valid(mapping->access) ||
+        (params->capacity ? !fits_pages(mapping, params->capacity)
+                          : mapping->page_count != 0)) {
+        return HCA_BAD_PARAMETER;
+    }
+    if (key->object.users) {
+        return HCA_BUSY;
+    }
+    if (params->capacity) {
+        HcaResult result =
+            hca_object_recharge(&key->object, size_with(params->capacity));
+
+        if (result != HCA_OK) {
+            return result;
+        }
+        set_capacity(key, params->capacity);
+        set_mapping(key, mapping);
+    }
+    key->access = mapping->access;
+    set_owner(key, params);
+    return HCA_OK;
+}
+
+HcaResult hca_key_write_pages(HcaKey *key, uint32_t first,
+                              const uint64_t *pages, uint32_t count)
+{
+    if (key->type != HCA_PAGED_REGION || first > key->capacity ||
+        count > key->capacity - first ||
+        !pages_are_valid(pages, count, key->log_page_size)) {
+        return HCA_BAD_PARAMETER;
+    }
+    set_pages(key, first, pages, count);
+    return HCA_OK;
+}
+
+void hca_keys_destroy_all(HcaFunction *function)
+{
+    GList *keys = hca_object_list(function, HCA_KIND_REGION);
+
+    for (GList *entry = keys; entry; entry = entry->next) {
+        clear(entry->data);
+    }
+    for (GList *entry = keys; entry; entry = entry->next) {
+        hca_key_destroy(entry->data);
+    }
+    g_list_free(keys);
+}
+
+HcaKey *hca_key_from_handle(HcaFunction *function, uint32_t handle)
+{
+    return (HcaKey *)hca_object_find(function, HCA_KIND_REGION, handle);
+}
+
+HcaKey *hca_key_lookup(HcaFunction *function, uint32_t key)
+{
+    HcaKey *found = hca_key_from_handle(function, key >> KEY_HANDLE_SHIFT);
+
+    return found && found->valid && found->key_byte == (uint8_t)key ? found
+                                                                    : NULL;
+}
+
+/* Whatever its key byte. */
+static HcaKey *find_in_pd(HcaQp *qp, HcaObject *pd, uint32_t key)
+{
+    HcaKey *found =
+        hca_key_from_handle(qp->object.function, key >> KEY_HANDLE_SHIFT);
+
+    return found && found->pd == pd ? found : NULL;
+}
+
+bool hca_key_register(HcaQp *qp, uint32_t key, const HcaMapping *mapping)
+{
+    HcaKey *region = find_in_pd(qp, qp->params.pd, key);
+
+    /* Kernel users register a key again without invalidating it first. */
+    if (!region || region->type != HCA_FAST_REGION || region->object.users ||
+        mapping->page_count > region->capacity ||
+        !fits_pages(mapping, mapping->page_count)) {
+        return false;
+    }
+    region->key_byte = (uint8_t)key;
+    set_mapping(region, mapping);
+    return true;
+}
+
+static bool may_bind_to(const HcaKey *region, const HcaKey *window,
+                        const HcaBinding *binding)
+{
+    return region && !is_window(region->type) && region->pd == window->pd &&
+           region->access & HCA_MAY_BIND &&
+           (!needs_local_write(binding->access) ||
+            region->access & HCA_MAY_WRITE_LOCALLY) &&
+           hca_key_covers(region, binding->address, binding->length);
+}
+
+bool hca_key_bind(HcaQp *qp, uint32_t key, const HcaBinding *binding)
+{
+    HcaKey *window = find_in_pd(qp, qp->params.pd, key);
+    HcaKey *region = hca_key_lookup(qp->object.function, binding->region_key);
+
+    if (!window || !is_window(window->type) ||
+        binding->access & ~HCA_MAY_REMOTE ||
+        (window->type == HCA_WINDOW_1 ? binding->zero_based
+                                      : window->valid || !binding->length) ||
+        (binding->length && !may_bind_to(region, window, binding))) {
+        return false;
+    }
+    clear(window);
+    window->key_byte = (uint8_t)key;
+    if (!binding->length) {
+        return true;
+    }
+    window->valid = true;
+    window->access = binding->access;
+    window->iova = binding->zero_based ? 0 : binding->address;
+    window->length = binding->length;
+    window->first_byte = binding->address - region->iova;
+    window->parent = region;
+    hca_object_hold(&region->object);
+    if (window->type == HCA_WINDOW_2) {
+        window->qp = qp;
+        window->qp_link.data = window;
+        g_queue_push_tail_link(&qp->windows, &window->qp_link);
+    }
+    return true;
+}
+
+bool hca_key_invalidate(HcaQp *qp, HcaObject *pd, uint32_t key, bool remote)
+{
+    HcaKey *found = find_in_pd(qp, pd, key);
+
+    if (!found || found->object.users ||
+        (found->type != HCA_FAST_REGION && found->type != HCA_WINDOW_2)) {
+        return false;
+    }
+    /*
+     * The owner need not know the key byte: kernel users change theirs before
+     * they invalidate. A peer must know it, and be one that the key is for.
+     */
+    if (remote && (found->key_byte != (uint8_t)key ||
+                   (found->valid && (!(found->access & HCA_MAY_REMOTE) ||
+                                     (found->qp && found->qp != qp))))) {
+        return false;
+    }
+    clear(found);
+    return true;
+}
+
+void hca_keys_unbind_from(HcaQp *qp)
+{
+    while (qp->windows.head) {
+        clear(qp->windows.head->data);
+    }
+}

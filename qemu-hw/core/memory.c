@@ -1,0 +1,163 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "core/memory.h"
+
+#include <string.h>
+
+static bool locate(HcaKey *key, HcaObject *pd, uint64_t address,
+                   uint64_t length, unsigned access, HcaPlace *place)
+{
+    if (!key || key->pd != pd || (key->access & access) != access ||
+        !hca_key_covers(key, address, length)) {
+        return false;
+    }
+    *place = (HcaPlace){ key, address - key->iova + key->first_byte };
+    if (key->parent) {
+        place->region = key->parent;
+        place->offset += key->parent->first_byte;
+    }
+    return true;
+}
+
+bool hca_remote_place(HcaQp *qp, HcaObject *pd, uint32_t key, uint64_t address,
+                      uint64_t length, unsigned access, HcaPlace *place)
+{
+    HcaKey *found = hca_key_lookup(pd->function, key);
+
+    return locate(found, pd, address, length, access, place) &&
+           (!found->qp || found->qp == qp);
+}
+
+static bool local_place(HcaObject *pd, const HcaSge *sge, bool write,
+                        HcaPlace *place)
+{
+    HcaKey *found = hca_key_lookup(pd->function, sge->key);
+
+    return locate(found, pd, sge->address, sge->length,
+                  write ? HCA_MAY_WRITE_LOCALLY : 0, place) &&
+           !found->parent;
+}
+
+/* How many of the bytes lie together in DMA space; 0 at an absent page. */
+static uint32_t contiguous(const HcaPlace *place, uint32_t length,
+                           uint64_t *address)
+{
+    const HcaKey *region = place->region;
+    uint64_t page_size = 1ULL << region->log_page_size;
+    uint64_t skipped = place->offset & (page_size - 1);
+    uint64_t run = page_size - skipped;
+    const uint64_t *page;
+
+    if (region->type == HCA_PHYSICAL_REGION) {
+        *address = place->offset;
+        return length;
+    }
+    page = &region->pages[place->offset >> region->log_page_size];
+    if (!(*page & HCA_PAGE_ENTRY_PRESENT)) {
+        return 0;
+    }
+    *address = *page - HCA_PAGE_ENTRY_PRESENT + skipped;
+    for (; run < length && page[1] == page[0] + page_size; page++) {
+        run += page_size;
+    }
+    return (uint32_t)MIN(run, length);
+}
+
+static bool copy(HcaPlace *place, uint8_t *data, uint32_t length, bool write)
+{
+    HcaFunction *function = place->region->object.function;
+    HcaBus *bus = function->bus;
+
+    if (place->region->type == HCA_DEVICE_REGION) {
+        uint8_t *memory = function->device_memory + place->offset;
+
+        memcpy(write ? memory : data, write ? data : memory, length);
+        place->offset += length;
+        return true;
+    }
+    while (length) {
+        uint64_t address = 0;
+        uint32_t run = contiguous(place, length, &address);
+
+        if (!run || !(write ? bus->write(bus, address, data, run)
+                            : bus->read(bus, address, data, run))) {
+            return false;
+        }
+        place->offset += run;
+        data += run;
+        length -= run;
+    }
+    return true;
+}
+
+bool hca_place_read(HcaPlace *place, void *data, uint32_t length)
+{
+    return copy(place, data, length, false);
+}
+
+bool hca_place_write(HcaPlace *place, const void *data, uint32_t length)
+{
+    return copy(place, (uint8_t *)data, length, true);
+}
+
+uint64_t hca_scatter_length(const HcaScatter *scatter)
+{
+    uint64_t length = 0;
+
+    for (uint32_t i = 0; i < scatter->count; i++) {
+        length += scatter->sges[i].length;
+    }
+    return length;
+}
+
+bool hca_scatter_is_accessible(HcaObject *pd, const HcaScatter *scatter,
+                               bool write)
+{
+    HcaPlace place;
+
+    for (uint32_t i = 0; i < scatter->count; i++) {
+        const HcaSge *sge = &scatter->sges[i];
+
+        if (sge->length && !local_place(pd, sge, write, &place)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool copy_scatter(HcaObject *pd, const HcaScatter *scatter,
+                         uint32_t offset, uint8_t *data, uint32_t length,
+                         bool write)
+{
+    for (uint32_t i = 0; length && i < scatter->count; i++) {
+        HcaSge part = scatter->sges[i];
+        HcaPlace place;
+
+        if (offset >= part.length) {
+            offset -= part.length;
+            continue;
+        }
+        /* Like a real adapter, it checks only the bytes that it touches. */
+        part.address += offset;
+        part.length = MIN(length, part.length - offset);
+        if (!local_place(pd, &part, write, &place) ||
+            !copy(&place, data, part.length, write)) {
+            return false;
+        }
+        offset = 0;
+        data += part.length;
+        length -= part.length;
+    }
+    return !length;
+}
+
+bool hca_scatter_read(HcaObject *pd, const HcaScatter *scatter, uint32_t offset,
+                      void *data, uint32_t length)
+{
+    return copy_scatter(pd, scatter, offset, data, length, false);
+}
+
+bool hca_scatter_write(HcaObject *pd, const HcaScatter *scatter,
+                       uint32_t offset, const void *data, uint32_t length)
+{
+    return copy_scatter(pd, scatter, offset, (uint8_t *)data, length, true);
+}

@@ -1,0 +1,31 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Access to memory through keys. Every access checks its key anew. */
+#ifndef HCA_CORE_MEMORY_H
+#define HCA_CORE_MEMORY_H
+
+#include "core/key.h"
+
+/* A byte of a region. It is good until the core returns to its caller. */
+typedef struct HcaPlace {
+    HcaKey *region;
+    uint64_t offset; /* from the start of its first page or of its memory */
+} HcaPlace;
+
+/* Checks what a peer of `qp` asks for. `access` is all the rights it needs. */
+bool hca_remote_place(HcaQp *qp, HcaObject *pd, uint32_t key, uint64_t address,
+                      uint64_t length, unsigned access, HcaPlace *place);
+
+/* Both move the place on. They fail at a page that is absent or not RAM. */
+bool hca_place_read(HcaPlace *place, void *data, uint32_t length);
+bool hca_place_write(HcaPlace *place, const void *data, uint32_t length);
+
+uint64_t hca_scatter_length(const HcaScatter *scatter);
+bool hca_scatter_is_accessible(HcaObject *pd, const HcaScatter *scatter,
+                               bool write);
+/* The list must be long enough. */
+bool hca_scatter_read(HcaObject *pd, const HcaScatter *scatter, uint32_t offset,
+                      void *data, uint32_t length);
+bool hca_scatter_write(HcaObject *pd, const HcaScatter *scatter,
+                       uint32_t offset, const void *data, uint32_t length);
+
+#endif

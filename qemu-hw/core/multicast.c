@@ -1,0 +1,111 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "core/multicast.h"
+
+#include "core/qp.h"
+
+#include <string.h>
+
+#define MULTICAST_PREFIX 0xff
+/* Two list nodes, and a group in case the member is its only one. */
+#define MEMBERSHIP_BYTES 96
+
+typedef struct Group {
+    HcaGid gid; /* first, as the group is its own key */
+    GSList *members;
+} Group;
+
+static guint hash_gid(const void *gid)
+{
+    guint hash = 0;
+
+    for (unsigned i = 0; i < sizeof(HcaGid); i++) {
+        hash = hash * 31 + ((const HcaGid *)gid)->raw[i];
+    }
+    return hash;
+}
+
+static gboolean gids_equal(const void *a, const void *b)
+{
+    return memcmp(a, b, sizeof(HcaGid)) == 0;
+}
+
+void hca_multicast_init(HcaAdapter *adapter)
+{
+    adapter->groups = g_hash_table_new_full(hash_gid, gids_equal, g_free, NULL);
+}
+
+void hca_multicast_fini(HcaAdapter *adapter)
+{
+    g_hash_table_destroy(adapter->groups);
+}
+
+const GSList *hca_multicast_members(HcaAdapter *adapter, const HcaGid *gid)
+{
+    const Group *group = g_hash_table_lookup(adapter->groups, gid);
+
+    return group ? group->members : NULL;
+}
+
+HcaResult hca_multicast_attach(HcaQp *qp, const HcaGid *gid)
+{
+    HcaAdapter *adapter = hca_qp_adapter(qp);
+    Group *group = g_hash_table_lookup(adapter->groups, gid);
+    HcaResult result;
+
+    if (!hca_has_feature(adapter, HCA_FEATURE_MULTICAST)) {
+        return HCA_UNSUPPORTED;
+    }
+    if (qp->params.type != HCA_QPT_UD || gid->raw[0] != MULTICAST_PREFIX) {
+        return HCA_BAD_PARAMETER;
+    }
+    if (group && g_slist_find(group->members, qp)) {
+        return HCA_OK;
+    }
+    if (group ? g_slist_length(group->members) >= HCA_MAX_GROUP_MEMBERS
+              : g_hash_table_size(adapter->groups) >= HCA_MAX_GROUPS) {
+        return HCA_LIMIT_REACHED;
+    }
+    result = hca_function_charge(qp->object.function, 0, MEMBERSHIP_BYTES);
+    if (result != HCA_OK) {
+        return result;
+    }
+    if (!group) {
+        group = g_new0(Group, 1);
+        group->gid = *gid;
+        g_hash_table_add(adapter->groups, group);
+    }
+    group->members = g_slist_append(group->members, qp);
+    qp->groups = g_slist_prepend(qp->groups, group);
+    return HCA_OK;
+}
+
+static void leave(HcaQp *qp, Group *group)
+{
+    qp->groups = g_slist_remove(qp->groups, group);
+    group->members = g_slist_remove(group->members, qp);
+    if (!group->members) {
+        g_hash_table_remove(hca_qp_adapter(qp)->groups, group);
+    }
+    hca_function_charge(qp->object.function, MEMBERSHIP_BYTES, 0);
+}
+
+HcaResult hca_multicast_detach(HcaQp *qp, const HcaGid *gid)
+{
+    Group *group = g_hash_table_lookup(hca_qp_adapter(qp)->groups, gid);
+
+    if (!hca_has_feature(hca_qp_adapter(qp), HCA_FEATURE_MULTICAST)) {
+        return HCA_UNSUPPORTED;
+    }
+    if (!group || !g_slist_find(group->members, qp)) {
+        return HCA_BAD_PARAMETER;
+    }
+    leave(qp, group);
+    return HCA_OK;
+}
+
+void hca_multicast_detach_all(HcaQp *qp)
+{
+    while (qp->groups) {
+        leave(qp, qp->groups->data);
+    }
+}

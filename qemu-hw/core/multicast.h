@@ -1,0 +1,14 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Which QPs are attached to which multicast group. */
+#ifndef HCA_CORE_MULTICAST_H
+#define HCA_CORE_MULTICAST_H
+
+#include "core/adapter.h"
+
+void hca_multicast_init(HcaAdapter *adapter);
+void hca_multicast_fini(HcaAdapter *adapter);
+void hca_multicast_detach_all(HcaQp *qp);
+/* A list of HcaQp, on any port. */
+const GSList *hca_multicast_members(HcaAdapter *adapter, const HcaGid *gid);
+
+#endif

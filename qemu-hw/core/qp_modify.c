@@ -1,0 +1,199 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The QP state machine, as software drives it. */
+#include "core/egress.h"
+#include "core/qp.h"
+
+#define MAX_RETRIES 7
+#define MAX_TIMER_CODE 31
+
+enum {
+    ENDPOINT = HCA_SET_PKEY_INDEX | HCA_SET_PORT | HCA_SET_QKEY | HCA_SET_ACCESS,
+    PEER = HCA_SET_ADDRESS | HCA_SET_MTU | HCA_SET_DEST_QPN | HCA_SET_RECV_PSN,
+    RESPONDING = HCA_SET_RESPONDER_DEPTH | HCA_SET_RNR_TIMER,
+    REQUESTING = HCA_SET_TIMEOUT | HCA_SET_RETRIES | HCA_SET_RNR_RETRIES |
+                 HCA_SET_INITIATOR_DEPTH,
+    WHILE_SENDING = HCA_SET_QKEY | HCA_SET_ACCESS | HCA_SET_ALTERNATE |
+                    HCA_SET_MIGRATION | HCA_SET_RNR_TIMER,
+
+    COMMON = HCA_SET_DRAIN_EVENT | HCA_SET_PKEY_INDEX | HCA_SET_SEND_PSN,
+    CONNECTED = COMMON | PEER | HCA_SET_PORT | HCA_SET_ACCESS |
+                HCA_SET_ALTERNATE | HCA_SET_MIGRATION,
+};
+
+/* The attributes that each type has. The transitions below name them all. */
+static const unsigned attributes_of[HCA_QP_TYPES] = {
+    [HCA_QPT_RC] = CONNECTED | REQUESTING | RESPONDING,
+    [HCA_QPT_UC] = CONNECTED,
+    [HCA_QPT_UD] = COMMON | HCA_SET_QKEY | HCA_SET_PORT,
+    [HCA_QPT_SMI] = COMMON | HCA_SET_QKEY,
+    [HCA_QPT_GSI] = COMMON | HCA_SET_QKEY,
+    [HCA_QPT_XRC_INITIATOR] = CONNECTED | REQUESTING,
+    [HCA_QPT_XRC_TARGET] = CONNECTED | RESPONDING | HCA_SET_TIMEOUT,
+};
+
+typedef struct Transition {
+    HcaQpState from;
+    HcaQpState to;
+    unsigned required;
+    unsigned optional;
+} Transition;
+
+static const Transition transitions[] = {
+    { HCA_QPS_RESET, HCA_QPS_INIT, ENDPOINT, 0 },
+    { HCA_QPS_INIT, HCA_QPS_INIT, 0, ENDPOINT },
+    { HCA_QPS_INIT, HCA_QPS_RTR, PEER | RESPONDING,
+      (ENDPOINT & ~HCA_SET_PORT) | HCA_SET_ALTERNATE },
+    { HCA_QPS_RTR, HCA_QPS_RTS, HCA_SET_SEND_PSN | REQUESTING, WHILE_SENDING },
+    { HCA_QPS_RTS, HCA_QPS_RTS, 0, WHILE_SENDING },
+    { HCA_QPS_RTS, HCA_QPS_SQD, 0, HCA_SET_DRAIN_EVENT },
+    { HCA_QPS_SQD, HCA_QPS_RTS, 0, WHILE_SENDING },
+    { HCA_QPS_SQD, HCA_QPS_SQD, 0,
+      WHILE_SENDING | ENDPOINT | HCA_SET_ADDRESS | REQUESTING | RESPONDING },
+    { HCA_QPS_SQE, HCA_QPS_RTS, 0, HCA_SET_QKEY | HCA_SET_ACCESS },
+};
+
+static const Transition *find_transition(HcaQpState from, HcaQpState to)
+{
+    static const Transition without_attributes;
+
+    if (to == HCA_QPS_RESET || (to == HCA_QPS_ERROR && from != HCA_QPS_RESET)) {
+        return &without_attributes;
+    }
+    for (unsigned i = 0; i < G_N_ELEMENTS(transitions); i++) {
+        if (transitions[i].from == from && transitions[i].to == to) {
+            return &transitions[i];
+        }
+    }
+    return NULL;
+}
+
+static void merge(HcaQpAttributes *to, const HcaQpAttributes *from,
+                  unsigned mask)
+{
+#define TAKE(bit, field) to->field = mask & (bit) ? from->field : to->field
+    TAKE(HCA_SET_ACCESS, access);
+    TAKE(HCA_SET_PKEY_INDEX, path.pkey_index);
+    TAKE(HCA_SET_PORT, port);
+    TAKE(HCA_SET_QKEY, qkey);
+    TAKE(HCA_SET_ADDRESS, path.address);
+    TAKE(HCA_SET_MTU, mtu);
+    TAKE(HCA_SET_TIMEOUT, path.timeout);
+    TAKE(HCA_SET_RETRIES, retries);
+    TAKE(HCA_SET_RNR_RETRIES, rnr_retries);
+    TAKE(HCA_SET_RECV_PSN, recv_psn);
+    TAKE(HCA_SET_INITIATOR_DEPTH, initiator_depth);
+    TAKE(HCA_SET_ALTERNATE, alternate);
+    TAKE(HCA_SET_RNR_TIMER, rnr_timer);
+    TAKE(HCA_SET_SEND_PSN, send_psn);
+    TAKE(HCA_SET_RESPONDER_DEPTH, responder_depth);
+    TAKE(HCA_SET_MIGRATION, migration);
+    TAKE(HCA_SET_DEST_QPN, dest_qpn);
+#undef TAKE
+    if (mask & HCA_SET_ADDRESS) {
+        to->port = to->path.address.port;
+    }
+}
+
+static bool path_is_valid(const HcaPath *path)
+{
+    return hca_address_is_valid(&path->address) &&
+           path->pkey_index < HCA_PORT_PKEYS && path->timeout <= MAX_TIMER_CODE;
+}
+
+static bool are_valid(HcaAdapter *adapter, const HcaQpAttributes *attr,
+                      unsigned mask)
+{
+    bool has_alternate =
+        hca_adapter_port(adapter, attr->alternate.address.port) != NULL;
+    bool needs_alternate =
+        mask & HCA_SET_ALTERNATE || attr->migration != HCA_PATH_MIGRATED;
+
+    return hca_adapter_port(adapter, attr->port) &&
+           (attr->mtu || !(mask & HCA_SET_MTU)) &&
+           attr->mtu <= adapter->config.max_mtu &&
+           !(attr->access & ~HCA_MAY_REMOTE) && attr->retries <= MAX_RETRIES &&
+           attr->rnr_retries <= MAX_RETRIES &&
+           attr->rnr_timer <= MAX_TIMER_CODE &&
+           attr->initiator_depth <= HCA_MAX_READS &&
+           attr->responder_depth <= HCA_MAX_READS &&
+           attr->dest_qpn <= HCA_QPN_MASK && attr->send_psn <= HCA_PSN_MASK &&
+           attr->recv_psn <= HCA_PSN_MASK && attr->migration <= HCA_PATH_ARMED &&
+           path_is_valid(&attr->path) && path_is_valid(&attr->alternate) &&
+           (has_alternate || !needs_alternate);
+}
+
+static void enter(HcaQp *qp, HcaQpState state, unsigned mask)
+{
+    HcaQpState previous = qp->attr.state;
+
+    qp->attr.state = state;
+    qp->draining = previous == HCA_QPS_RTS && state == HCA_QPS_SQD;
+    qp->wants_drain_event = mask & HCA_SET_DRAIN_EVENT;
+    if (previous == HCA_QPS_RTR) {
+        hca_requester_start(qp);
+    }
+}
+
+static HcaResult update(HcaQp *qp, HcaQpState state, unsigned mask,
+                        const HcaQpAttributes *attributes)
+{
+    HcaAdapter *adapter = hca_qp_adapter(qp);
+    HcaQpAttributes merged = qp->attr;
+    bool migrates;
+
+    merge(&merged, attributes, mask);
+    if ((mask & HCA_SET_ALTERNATE || merged.migration != HCA_PATH_MIGRATED) &&
+        !hca_has_feature(adapter, HCA_FEATURE_PATH_MIGRATION)) {
+        return HCA_UNSUPPORTED;
+    }
+    if (!are_valid(adapter, &merged, mask)) {
+        return HCA_BAD_PARAMETER;
+    }
+    migrates = qp->attr.migration == HCA_PATH_ARMED &&
+               merged.migration == HCA_PATH_MIGRATED;
+    qp->attr = merged;
+    if (mask & (HCA_SET_PORT | HCA_SET_ADDRESS)) {
+        qp->requester.link_mark = 0;
+    }
+    if (mask & HCA_SET_MIGRATION) {
+        qp->migration_refused = false;
+    }
+    if (migrates) {
+        hca_qp_migrate(qp);
+    }
+    enter(qp, state, mask);
+    return HCA_OK;
+}
+
+HcaResult hca_qp_modify(HcaQp *qp, unsigned mask,
+                        const HcaQpAttributes *attributes)
+{
+    HcaQpState to = mask & HCA_SET_STATE ? attributes->state : qp->attr.state;
+    const Transition *transition = find_transition(qp->attr.state, to);
+    unsigned has = attributes_of[qp->params.type];
+    HcaResult result = HCA_OK;
+
+    if (to >= HCA_QP_STATES) {
+        return HCA_BAD_PARAMETER;
+    }
+    if (!transition || (qp->draining && to == HCA_QPS_SQD)) {
+        return HCA_BAD_STATE;
+    }
+    mask &= ~HCA_SET_STATE;
+    if (transition->required & has & ~mask ||
+        mask & ~((transition->required | transition->optional) & has)) {
+        return HCA_BAD_PARAMETER;
+    }
+    if (to == HCA_QPS_RESET) {
+        hca_qp_enter_reset(qp);
+    } else if (to == HCA_QPS_ERROR) {
+        hca_qp_enter_error(qp);
+    } else {
+        result = update(qp, to, mask, attributes);
+    }
+    /* Requests may have waited for this state, to be sent or flushed. */
+    if (result == HCA_OK && to >= HCA_QPS_RTS) {
+        hca_qp_doorbell(qp);
+    }
+    return result;
+}

@@ -1,0 +1,118 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "core/receive.h"
+
+#include "core/memory.h"
+#include "core/scheduler.h"
+
+static HcaSrq *find_srq(HcaQp *qp, uint32_t handle)
+{
+    return handle ? (HcaSrq *)hca_object_find(qp->object.function, HCA_KIND_SRQ,
+                                              handle)
+                  : NULL;
+}
+
+HcaSrq *hca_xrc_srq(HcaQp *qp, uint32_t handle)
+{
+    HcaSrq *srq = find_srq(qp, handle);
+
+    return srq && srq->xrcd && srq->xrcd == qp->params.xrcd ? srq : NULL;
+}
+
+HcaVerdict hca_receive_take(HcaQp *qp, uint32_t xrc_srq)
+{
+    HcaResponder *responder = &qp->responder;
+    HcaSrq *srq = qp->params.xrcd ? hca_xrc_srq(qp, xrc_srq) : qp->params.srq;
+    HcaFetch fetch;
+
+    if (responder->holds_recv) {
+        return HCA_ACCEPTED;
+    }
+    if (!srq && !qp->params.has_recv_queue) {
+        return HCA_NOT_READY;
+    }
+    if (!responder->recv) {
+        responder->recv = g_new(HcaRecvWork, 1);
+    }
+    fetch = srq ? hca_srq_take(srq, responder->recv)
+                : hca_qp_ops(qp)->take_recv(qp, responder->recv);
+    if (fetch == HCA_FETCH_EMPTY) {
+        return HCA_NOT_READY;
+    }
+    if (fetch == HCA_FETCH_BROKEN) {
+        return HCA_RECV_QUEUE_BROKEN;
+    }
+    responder->holds_recv = true;
+    responder->recv_srq = srq ? srq->object.handle : 0;
+    return fetch == HCA_FETCH_OK && responder->recv->data.count <=
+                                        hca_qp_adapter(qp)->config.max_sges
+               ? HCA_ACCEPTED
+               : HCA_RECV_MALFORMED;
+}
+
+HcaVerdict hca_receive_write(HcaQp *qp, uint32_t offset, const void *data,
+                             uint32_t length)
+{
+    const HcaScatter *scatter = &qp->responder.recv->data;
+    HcaSrq *srq = find_srq(qp, qp->responder.recv_srq);
+
+    if ((uint64_t)offset + length > hca_scatter_length(scatter)) {
+        return HCA_RECV_TOO_SHORT;
+    }
+    return hca_scatter_write(srq ? srq->pd : qp->params.pd, scatter, offset,
+                             data, length)
+               ? HCA_ACCEPTED
+               : HCA_RECV_PROTECTED;
+}
+
+static void complete(HcaQp *qp, HcaCompletion *completion)
+{
+    HcaResponder *responder = &qp->responder;
+    HcaSrq *srq = find_srq(qp, responder->recv_srq);
+
+    responder->holds_recv = false;
+    responder->recv_srq = 0;
+    completion->cookie = responder->recv->cookie;
+    completion->srq = srq;
+    /* An XRC SRQ can be destroyed while a message for it is arriving. */
+    if (!qp->params.xrcd) {
+        hca_qp_complete(qp, qp->params.recv_cq, completion);
+    } else if (srq) {
+        hca_qp_complete(qp, srq->cq, completion);
+    }
+}
+
+void hca_receive_complete(HcaQp *qp, const HcaPacket *packet,
+                          HcaCompletion *completion)
+{
+    completion->trailer = packet->opcode.trailer;
+    completion->immediate = packet->immediate;
+    completion->solicited = packet->solicited;
+    completion->slid = packet->slid;
+    completion->sl = packet->sl;
+    completion->dlid_path_bits =
+        (uint8_t)(packet->dlid & ((1U << hca_qp_port(qp)->ib->lmc) - 1));
+    complete(qp, completion);
+}
+
+void hca_receive_fail(HcaQp *qp, HcaWorkStatus status)
+{
+    if (qp->responder.holds_recv) {
+        complete(qp, &(HcaCompletion){ .opcode = HCA_WORK_RECV,
+                                       .status = status });
+    }
+}
+
+void hca_receive_flush(HcaQp *qp)
+{
+    if (qp->attr.state != HCA_QPS_ERROR || !qp->params.has_recv_queue) {
+        return;
+    }
+    while (!hca_qp_yields(qp)) {
+        hca_receive_take(qp, 0);
+        if (!qp->responder.holds_recv) {
+            return;
+        }
+        hca_receive_fail(qp, HCA_WC_FLUSHED);
+        hca_qp_spend(qp, 0);
+    }
+}

@@ -1,0 +1,383 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Takes up send requests, turns them into packets, and completes them. */
+#include "core/requester.h"
+
+#include "core/acknowledge.h"
+#include "core/datagram.h"
+#include "core/egress.h"
+#include "core/memory.h"
+#include "core/scheduler.h"
+#include "core/send_work.h"
+
+#include <string.h>
+
+/* The send window: so many requests and bytes may be unacknowledged. */
+#define WINDOW_REQUESTS 256
+#define WINDOW_BYTES (4 << 20)
+
+static uint32_t ring_size(uint32_t send_depth)
+{
+    return send_depth ? MIN(1U << g_bit_nth_msf(send_depth, -1), WINDOW_REQUESTS)
+                      : 0;
+}
+
+size_t hca_requester_size(uint32_t send_depth)
+{
+    return ring_size(send_depth) * sizeof(HcaRequest);
+}
+
+HcaRequest *hca_request_at(HcaQp *qp, uint32_t count)
+{
+    return &qp->requester.requests[count & (qp->requester.size - 1)];
+}
+
+void hca_requester_reset(HcaQp *qp)
+{
+    hca_alarm_fini(&qp->requester.alarm);
+    g_free(qp->requester.requests);
+    qp->requester = (HcaRequester){
+        .size = ring_size(qp->params.send_depth),
+        .alarm.ring = hca_requester_alarm,
+    };
+}
+
+void hca_requester_start(HcaQp *qp)
+{
+    HcaRequester *requester = &qp->requester;
+
+    requester->unacked_psn = qp->attr.send_psn;
+    requester->current_psn = qp->attr.send_psn;
+    requester->unsent_psn = qp->attr.send_psn;
+}
+
+static void set_polled(HcaQp *qp, bool polled)
+{
+    if (qp->requester.polled != polled) {
+        qp->requester.polled = polled;
+        hca_qp_ops(qp)->set_send_polled(qp, polled);
+    }
+}
+
+static HcaFetch fetch(HcaQp *qp, uint32_t cookie, HcaSendWork *work)
+{
+    memset(work, 0, offsetof(HcaSendWork, data.sges));
+    return hca_qp_ops(qp)->fetch_send(qp, cookie, work);
+}
+
+bool hca_request_fetch_again(HcaQp *qp, const HcaRequest *request,
+                             HcaSendWork *work)
+{
+    return fetch(qp, request->cookie, work) == HCA_FETCH_OK &&
+           work->opcode == request->opcode &&
+           hca_work_check(qp, work) == HCA_WC_SUCCESS &&
+           hca_work_length(work) == request->length &&
+           hca_work_packets(qp, work) == request->packets;
+}
+
+static HcaWorkStatus check_new(HcaQp *qp, const HcaSendWork *work)
+{
+    HcaWorkStatus status = hca_work_check(qp, work);
+    bool written = hca_work_kind(work->opcode)->flow == HCA_DATA_IN;
+
+    if (status == HCA_WC_SUCCESS &&
+        !hca_scatter_is_accessible(qp->params.pd, &work->data, written)) {
+        return HCA_WC_LOCAL_PROTECTION;
+    }
+    return status;
+}
+
+/* Appends the queue's next request to the ring, which must have room. */
+static bool take_up(HcaQp *qp, HcaSendWork *work)
+{
+    HcaRequester *requester = &qp->requester;
+    HcaFetch fetched = fetch(qp, requester->next_cookie, work);
+    HcaRequest *request;
+
+    if (fetched == HCA_FETCH_EMPTY && requester->polled) {
+        set_polled(qp, false);
+        fetched = fetch(qp, requester->next_cookie, work);
+    }
+    if (fetched == HCA_FETCH_BROKEN) {
+        hca_qp_fail(qp, HCA_ASYNC_QP_FATAL);
+    }
+    if (fetched == HCA_FETCH_EMPTY || fetched == HCA_FETCH_BROKEN) {
+        return false;
+    }
+    if (!requester->requests) {
+        requester->requests = g_new(HcaRequest, requester->size);
+    }
+    request = hca_request_at(qp, requester->end++);
+    *request = (HcaRequest){
+        .cookie = requester->next_cookie,
+        .psn = qp->attr.send_psn,
+        .opcode = work->opcode,
+        .status = fetched == HCA_FETCH_OK && hca_qp_is_sending(qp)
+                      ? check_new(qp, work)
+                      : HCA_WC_LOCAL_OPERATION,
+        .signaled = work->signaled || qp->params.signal_all,
+        .fence = work->fence,
+    };
+    requester->next_cookie = work->next_cookie;
+    if (request->status == HCA_WC_SUCCESS) {
+        request->length = (uint32_t)hca_work_length(work);
+        request->packets = hca_work_packets(qp, work);
+        qp->attr.send_psn = hca_psn_add(request->psn, (int32_t)request->packets);
+    }
+    return true;
+}
+
+static bool is_answered(const HcaRequest *request)
+{
+    return hca_operation_is_answered(hca_work_kind(request->opcode)->operation);
+}
+
+static void complete_oldest(HcaQp *qp, HcaWorkStatus status)
+{
+    HcaRequester *requester = &qp->requester;
+    const HcaRequest *request = hca_request_at(qp, requester->oldest);
+    HcaCompletion completion = {
+        .cookie = request->cookie,
+        .opcode = request->opcode,
+        .status = status,
+        .length = status == HCA_WC_SUCCESS ? request->length : 0,
+    };
+
+    if (requester->current == requester->oldest) {
+        requester->current++;
+    } else if (is_answered(request)) {
+        requester->reads_pending--;
+    }
+    requester->oldest++;
+    if (request->signaled || status != HCA_WC_SUCCESS) {
+        hca_qp_complete(qp, qp->params.send_cq, &completion);
+    }
+}
+
+void hca_requester_fail(HcaQp *qp, HcaWorkStatus status)
+{
+    complete_oldest(qp, status);
+    if (hca_qp_is_reliable(qp)) {
+        hca_qp_enter_error(qp);
+        return;
+    }
+    qp->attr.state = HCA_QPS_SQE;
+    qp->draining = false;
+    hca_requester_start(qp);
+    hca_qp_wake(qp);
+}
+
+static bool has_ended(const HcaRequester *requester, const HcaRequest *request)
+{
+    return request->packets ? hca_psn_diff(requester->unacked_psn,
+                                           request->psn) >=
+                                  (int32_t)request->packets
+                            : request->executed;
+}
+
+void hca_requester_retire(HcaQp *qp)
+{
+    HcaRequester *requester = &qp->requester;
+
+    while (requester->oldest != requester->end) {
+        const HcaRequest *request = hca_request_at(qp, requester->oldest);
+
+        if (request->status != HCA_WC_SUCCESS) {
+            hca_requester_fail(qp, request->status);
+            return;
+        }
+        if (!has_ended(requester, request)) {
+            return;
+        }
+        complete_oldest(qp, HCA_WC_SUCCESS);
+    }
+    if (qp->draining) {
+        qp->draining = false;
+        if (qp->wants_drain_event) {
+            hca_qp_ops(qp)->event(&qp->object, HCA_ASYNC_QP_DRAINED);
+        }
+    }
+}
+
+static void describe(const HcaSendWork *work, uint32_t offset, uint32_t left,
+                     HcaPacket *packet)
+{
+    const HcaWorkKind *kind = hca_work_kind(work->opcode);
+
+    packet->opcode.operation = kind->operation;
+    packet->opcode.trailer = kind->trailer;
+    packet->immediate =
+        kind->trailer == HCA_TRAILER_INVALIDATE ? work->key : work->immediate;
+    packet->solicited =
+        work->solicited && packet->opcode.last &&
+        (kind->operation == HCA_OP_SEND || kind->trailer != HCA_TRAILER_NONE);
+    packet->xrc_srq = work->xrc_srq;
+    packet->address = work->remote.address + offset;
+    packet->rkey = work->remote.key;
+    packet->dma_length =
+        work->opcode == HCA_WORK_FLUSH ? work->remote.flush_length : left;
+    packet->swap_or_add = work->remote.swap_or_add;
+    packet->compare = work->remote.compare;
+    packet->flush_placement = work->remote.flush_placement;
+    packet->flush_selectivity = work->remote.flush_whole_region;
+}
+
+/* Sends from packet `first` on. Returns the PSNs used, or 0 if it cannot. */
+static uint32_t send_connected(HcaQp *qp, HcaRequest *request,
+                               const HcaSendWork *work, uint32_t first)
+{
+    uint32_t offset = first * hca_qp_mtu(qp);
+    uint32_t left = request->length - offset;
+    HcaOutgoing out;
+    HcaPacket *packet = &out.packet;
+
+    hca_outgoing_to_peer(qp, &out);
+    if (hca_work_kind(work->opcode)->flow == HCA_DATA_OUT) {
+        hca_packet_set_length(packet, MIN(left, HCA_MAX_BURST), hca_qp_mtu(qp));
+        packet->opcode.first = first == 0;
+        packet->opcode.last = packet->length == left;
+    }
+    describe(work, offset, left, packet);
+    packet->psn = qp->requester.current_psn;
+    packet->ack_request = hca_qp_is_reliable(qp);
+    if (!hca_outgoing_reserve(qp, &out)) {
+        return 0;
+    }
+    if (!hca_work_gather(qp, work, offset, out.payload, packet->length)) {
+        request->status = HCA_WC_LOCAL_PROTECTION;
+        return 0;
+    }
+    hca_outgoing_send(qp, &out);
+    qp->requester.link_mark = hca_link_mark(out.egress->link);
+    return packet->opcode.last ? request->packets - first
+                               : hca_packet_count(packet);
+}
+
+static bool transmit(HcaQp *qp, HcaRequest *request, const HcaSendWork *work)
+{
+    HcaRequester *requester = &qp->requester;
+    uint32_t first =
+        (uint32_t)hca_psn_diff(requester->current_psn, request->psn);
+    uint32_t sent = hca_qp_is_datagram(qp)
+                        ? hca_datagram_send(qp, request, work, first)
+                        : send_connected(qp, request, work, first);
+
+    if (!sent) {
+        return false;
+    }
+    requester->current_psn = hca_psn_add(requester->current_psn, (int32_t)sent);
+    if (hca_psn_diff(requester->current_psn, requester->unsent_psn) > 0) {
+        requester->unsent_psn = requester->current_psn;
+    }
+    if (first + sent == request->packets) {
+        requester->current++;
+        requester->reads_pending += is_answered(request);
+    }
+    if (hca_qp_is_reliable(qp)) {
+        hca_requester_await_ack(qp);
+    } else {
+        requester->unacked_psn = requester->current_psn;
+    }
+    return true;
+}
+
+/* Whether the current request must let earlier ones end first. */
+static bool is_held_back(HcaQp *qp, const HcaRequest *request)
+{
+    const HcaRequester *requester = &qp->requester;
+
+    if (request->status != HCA_WC_SUCCESS ||
+        (request->fence && requester->reads_pending)) {
+        return true;
+    }
+    /* An earlier request may need the key again, to retransmit. */
+    if (request->opcode == HCA_WORK_INVALIDATE) {
+        return requester->oldest != requester->current;
+    }
+    return is_answered(request) &&
+           requester->reads_pending >= MAX(qp->attr.initiator_depth, 1);
+}
+
+static bool window_is_open(HcaQp *qp)
+{
+    const HcaRequester *requester = &qp->requester;
+    int32_t unacked =
+        hca_psn_diff(requester->current_psn, requester->unacked_psn);
+
+    return !requester->waiting_rnr && unacked < WINDOW_BYTES / hca_qp_mtu(qp) &&
+           requester->current - requester->oldest < requester->size;
+}
+
+typedef enum Step {
+    STEP_TAKEN,
+    STEP_BLOCKED, /* something other than a doorbell will wake the QP */
+    STEP_IDLE,
+} Step;
+
+static Step step(HcaQp *qp)
+{
+    HcaRequester *requester = &qp->requester;
+    bool is_new = requester->current == requester->end;
+    HcaRequest *request;
+    HcaSendWork work;
+
+    if (!window_is_open(qp)) {
+        return STEP_BLOCKED;
+    }
+    if (is_new && (qp->attr.state != HCA_QPS_RTS || !take_up(qp, &work))) {
+        return STEP_IDLE;
+    }
+    request = hca_request_at(qp, requester->current);
+    if (!request->executed) {
+        if (is_held_back(qp, request)) {
+            return STEP_BLOCKED;
+        }
+        if (!is_new && !hca_request_fetch_again(qp, request, &work)) {
+            request->status = HCA_WC_LOCAL_OPERATION;
+            return STEP_BLOCKED;
+        }
+        if (request->packets) {
+            return transmit(qp, request, &work) ? STEP_TAKEN : STEP_BLOCKED;
+        }
+        request->status = hca_work_execute_local(qp, &work);
+        if (request->status != HCA_WC_SUCCESS) {
+            return STEP_BLOCKED;
+        }
+        request->executed = true;
+        hca_qp_spend(qp, work.mapping.page_count * (uint32_t)sizeof(uint64_t));
+    }
+    requester->current++;
+    return STEP_TAKEN;
+}
+
+static void flush(HcaQp *qp)
+{
+    HcaRequester *requester = &qp->requester;
+    HcaSendWork work;
+
+    while (requester->oldest != requester->end ||
+           (!hca_qp_yields(qp) && take_up(qp, &work))) {
+        complete_oldest(qp, HCA_WC_FLUSHED);
+        hca_qp_spend(qp, 0);
+    }
+}
+
+void hca_requester_serve(HcaQp *qp)
+{
+    Step outcome = STEP_TAKEN;
+
+    while (outcome == STEP_TAKEN && hca_qp_is_sending(qp) && !qp->cq_failed) {
+        if (!qp->requester.size) {
+            outcome = STEP_IDLE;
+        } else {
+            outcome = hca_qp_yields(qp) ? STEP_BLOCKED : step(qp);
+        }
+        if (hca_qp_is_sending(qp)) {
+            hca_requester_retire(qp);
+        }
+    }
+    if (qp->attr.state >= HCA_QPS_SQE && qp->requester.size) {
+        flush(qp);
+    } else if (outcome == STEP_BLOCKED) {
+        set_polled(qp, true);
+    }
+}

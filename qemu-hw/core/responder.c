@@ -1,0 +1,278 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Puts a connected QP's requests in sequence, and executes sends and writes. */
+#include "core/responder.h"
+
+#include "core/answer.h"
+#include "core/memory.h"
+#include "core/receive.h"
+#include "core/scheduler.h"
+
+#include <stdatomic.h>
+
+/* Applications poll the end of a buffer, so these bytes are written last. */
+#define POLLED_TAIL 8
+
+/* How each error shows: to the peer, and here with a receive and without. */
+static const struct {
+    uint8_t nak;
+    HcaWorkStatus status;
+    HcaAsyncEvent event;
+} errors[] = {
+    [HCA_INVALID_REQUEST] = { HCA_NAK_INVALID, HCA_WC_REMOTE_INVALID,
+                              HCA_ASYNC_QP_REQUEST_ERROR },
+    [HCA_ACCESS_DENIED] = { HCA_NAK_ACCESS, HCA_WC_LOCAL_ACCESS,
+                            HCA_ASYNC_QP_ACCESS_ERROR },
+    [HCA_BAD_INVALIDATION] = { HCA_NAK_ACCESS, HCA_WC_KEY_OPERATION,
+                               HCA_ASYNC_QP_ACCESS_ERROR },
+    [HCA_RECV_TOO_SHORT] = { HCA_NAK_INVALID, HCA_WC_LOCAL_LENGTH,
+                             HCA_ASYNC_QP_REQUEST_ERROR },
+    [HCA_RECV_PROTECTED] = { HCA_NAK_OPERATION, HCA_WC_LOCAL_PROTECTION,
+                             HCA_ASYNC_QP_FATAL },
+    [HCA_RECV_MALFORMED] = { HCA_NAK_OPERATION, HCA_WC_LOCAL_OPERATION,
+                             HCA_ASYNC_QP_FATAL },
+    [HCA_RECV_QUEUE_BROKEN] = { HCA_NAK_OPERATION, HCA_WC_LOCAL_OPERATION,
+                                HCA_ASYNC_QP_FATAL },
+};
+
+void hca_responder_reset(HcaQp *qp)
+{
+    g_free(qp->responder.recv);
+    g_free(qp->responder.answers);
+    qp->responder = (HcaResponder){ 0 };
+}
+
+HcaObject *hca_responder_pd(HcaQp *qp, uint32_t xrc_srq)
+{
+    HcaSrq *srq;
+
+    if (!qp->params.xrcd) {
+        return qp->params.pd;
+    }
+    srq = hca_xrc_srq(qp, xrc_srq);
+    return srq ? srq->pd : NULL;
+}
+
+static void nak(HcaQp *qp, uint8_t syndrome)
+{
+    qp->responder.nak_due = syndrome;
+    qp->responder.nak_sent = true;
+    hca_qp_wake(qp);
+}
+
+static void fail(HcaQp *qp, HcaVerdict verdict)
+{
+    if (qp->responder.holds_recv) {
+        hca_receive_fail(qp, errors[verdict].status);
+        /* An XRC target's owner sees none of its completions. */
+        if (!qp->params.xrcd) {
+            hca_qp_enter_error(qp);
+        }
+    }
+    hca_qp_fail(qp, errors[verdict].event);
+}
+
+void hca_responder_refuse(HcaQp *qp, HcaVerdict verdict)
+{
+    if (hca_qp_is_reliable(qp)) {
+        if (verdict == HCA_NOT_READY) {
+            nak(qp, HCA_AETH_RNR | qp->attr.rnr_timer);
+        } else {
+            nak(qp, errors[verdict].nak);
+            fail(qp, verdict);
+        }
+        return;
+    }
+    /* Without a NAK to send, only the QP's own faults may end it. */
+    qp->responder.in_message = false;
+    if (verdict == HCA_RECV_TOO_SHORT) {
+        hca_receive_fail(qp, HCA_WC_LOCAL_LENGTH);
+    } else if (verdict > HCA_RECV_TOO_SHORT) {
+        fail(qp, verdict);
+    }
+}
+
+static bool continues_properly(HcaQp *qp, const HcaPacket *packet)
+{
+    const HcaResponder *responder = &qp->responder;
+
+    if (packet->opcode.first) {
+        return !responder->in_message;
+    }
+    return responder->in_message &&
+           responder->operation == packet->opcode.operation &&
+           responder->xrc_srq == packet->xrc_srq &&
+           packet->length <= HCA_MAX_MESSAGE - responder->received;
+}
+
+/* All packets but the last are full, and only a lone one may be empty. */
+static bool suits_mtu(HcaQp *qp, const HcaPacket *packet)
+{
+    uint32_t mtu = hca_qp_mtu(qp);
+
+    if (packet->opcode.last && !packet->burst_mtu) {
+        return packet->length <= mtu &&
+               (packet->length || packet->opcode.first);
+    }
+    return hca_packet_longest(packet) == mtu &&
+           (packet->opcode.last || packet->length % mtu == 0);
+}
+
+static void complete(HcaQp *qp, const HcaPacket *packet, HcaWorkOpcode opcode)
+{
+    HcaCompletion completion = {
+        .opcode = opcode,
+        .length = qp->responder.received + packet->length,
+        .source_qpn = qp->attr.dest_qpn,
+        .pkey_index = qp->attr.path.pkey_index,
+    };
+
+    hca_receive_complete(qp, packet, &completion);
+}
+
+static HcaVerdict execute_send(HcaQp *qp, HcaObject *pd,
+                               const HcaPacket *packet)
+{
+    HcaVerdict verdict = hca_receive_take(qp, packet->xrc_srq);
+
+    if (verdict == HCA_ACCEPTED) {
+        verdict = hca_receive_write(qp, qp->responder.received, packet->payload,
+                                    packet->length);
+    }
+    if (verdict != HCA_ACCEPTED || !packet->opcode.last) {
+        return verdict;
+    }
+    if (packet->opcode.trailer == HCA_TRAILER_INVALIDATE &&
+        !hca_key_invalidate(qp, pd, packet->immediate, true)) {
+        return HCA_BAD_INVALIDATION;
+    }
+    complete(qp, packet, HCA_WORK_RECV);
+    return HCA_ACCEPTED;
+}
+
+/* Checks all that is still to come, so that a bad write changes nothing. */
+static bool write_payload(HcaQp *qp, HcaObject *pd, const HcaPacket *packet)
+{
+    const HcaResponder *responder = &qp->responder;
+    uint32_t tail = packet->opcode.last ? MIN(packet->length, POLLED_TAIL) : 0;
+    uint32_t body = packet->length - tail;
+    HcaPlace place;
+
+    if (!hca_remote_place(
+            qp, pd, responder->rkey, responder->address + responder->received,
+            responder->length - responder->received, HCA_MAY_WRITE, &place) ||
+        !hca_place_write(&place, packet->payload, body)) {
+        return false;
+    }
+    atomic_thread_fence(memory_order_release);
+    return hca_place_write(&place, packet->payload + body, tail);
+}
+
+static HcaVerdict execute_write(HcaQp *qp, HcaObject *pd,
+                                const HcaPacket *packet)
+{
+    uint32_t left = qp->responder.length - qp->responder.received;
+    bool notifies = packet->opcode.trailer == HCA_TRAILER_IMMEDIATE;
+
+    if (!(qp->attr.access & HCA_MAY_WRITE) || left > HCA_MAX_MESSAGE ||
+        (packet->opcode.last ? packet->length != left
+                             : packet->length >= left)) {
+        return HCA_INVALID_REQUEST;
+    }
+    if (notifies) {
+        HcaVerdict verdict = hca_receive_take(qp, packet->xrc_srq);
+
+        if (verdict != HCA_ACCEPTED) {
+            return verdict;
+        }
+    }
+    if (left && !write_payload(qp, pd, packet)) {
+        return HCA_ACCESS_DENIED;
+    }
+    if (notifies) {
+        complete(qp, packet, HCA_WORK_RECV_WRITE);
+    }
+    return HCA_ACCEPTED;
+}
+
+static HcaVerdict execute(HcaQp *qp, const HcaPacket *packet)
+{
+    HcaResponder *responder = &qp->responder;
+    HcaOperation operation = packet->opcode.operation;
+    HcaObject *pd = hca_responder_pd(qp, packet->xrc_srq);
+    HcaVerdict verdict;
+
+    if (!pd || !continues_properly(qp, packet) || !suits_mtu(qp, packet)) {
+        return HCA_INVALID_REQUEST;
+    }
+    if (hca_operation_is_answered(operation)) {
+        return hca_answer_request(qp, pd, packet);
+    }
+    if (packet->opcode.first) {
+        responder->operation = operation;
+        responder->received = 0;
+        responder->xrc_srq = packet->xrc_srq;
+        responder->address = packet->address;
+        responder->rkey = packet->rkey;
+        responder->length = packet->dma_length;
+    }
+    verdict = operation == HCA_OP_SEND ? execute_send(qp, pd, packet)
+                                       : execute_write(qp, pd, packet);
+    if (verdict != HCA_ACCEPTED) {
+        return verdict;
+    }
+    responder->received += packet->length;
+    responder->in_message = !packet->opcode.last;
+    responder->msn += packet->opcode.last;
+    qp->attr.recv_psn =
+        hca_psn_add(packet->psn, (int32_t)hca_packet_count(packet));
+    if (packet->ack_request && hca_qp_is_reliable(qp)) {
+        responder->ack_due = true;
+        hca_qp_wake(qp);
+    }
+    return HCA_ACCEPTED;
+}
+
+static void take_in_sequence(HcaQp *qp, const HcaPacket *packet)
+{
+    HcaVerdict verdict;
+
+    qp->responder.nak_due = 0;
+    qp->responder.nak_sent = false;
+    verdict = execute(qp, packet);
+    if (verdict != HCA_ACCEPTED) {
+        hca_responder_refuse(qp, verdict);
+    }
+}
+
+static void take_duplicate(HcaQp *qp, const HcaPacket *packet)
+{
+    hca_qp_adapter(qp)->statistics.duplicate_requests++;
+    if (hca_operation_is_answered(packet->opcode.operation)) {
+        hca_answer_again(qp, packet);
+    } else {
+        qp->responder.ack_due = true;
+    }
+    hca_qp_wake(qp);
+}
+
+void hca_responder_receive(HcaQp *qp, const HcaPacket *packet)
+{
+    int32_t start = hca_psn_diff(packet->psn, qp->attr.recv_psn);
+    int32_t end = start + (int32_t)hca_packet_count(packet);
+    HcaPacket rest;
+
+    if (!hca_qp_is_reliable(qp)) {
+        /* A gap loses the message; the next one starts afresh. */
+        qp->responder.in_message &= !start && !packet->opcode.first;
+        take_in_sequence(qp, packet);
+    } else if (!start) {
+        take_in_sequence(qp, packet);
+    } else if (end <= 0) {
+        take_duplicate(qp, packet);
+    } else if (start < 0) {
+        hca_packet_slice(packet, (uint32_t)-start, (uint32_t)end, &rest);
+        take_in_sequence(qp, &rest);
+    } else if (!qp->responder.nak_sent) {
+        nak(qp, HCA_NAK_SEQUENCE);
+    }
+}

@@ -1,0 +1,178 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "core/scheduler.h"
+
+#include "core/answer.h"
+#include "core/qp.h"
+#include "core/receive.h"
+
+/* Work is measured in bytes copied, and a step costs as much as this many. */
+#define STEP_COST 1024
+#define TURN (HCA_MAX_BURST + STEP_COST)
+#define SLICE (4LL * TURN)
+
+#define FLUSH_POLL_PERIOD (10 * HCA_MS)
+#define FLUSH_POLL_QPS 256
+
+static void dequeue(HcaQp *qp)
+{
+    if (qp->queue) {
+        g_queue_unlink(qp->queue, &qp->queue_link);
+        qp->queue = NULL;
+    }
+}
+
+static void enqueue(HcaQp *qp, GQueue *queue)
+{
+    if (qp->queue != queue) {
+        dequeue(qp);
+        qp->queue = queue;
+        qp->queue_link.data = qp;
+        g_queue_push_tail_link(queue, &qp->queue_link);
+    }
+}
+
+void hca_qp_wake(HcaQp *qp)
+{
+    HcaAdapter *adapter = hca_qp_adapter(qp);
+
+    enqueue(qp, &adapter->runnable);
+    if (!adapter->slice_due) {
+        adapter->machine->task_schedule(adapter->slice);
+    }
+}
+
+void hca_qp_wait_for(HcaQp *qp, HcaEgress *egress)
+{
+    /* A QP that was woken during its turn has more to do than to wait. */
+    if (!qp->queue) {
+        enqueue(qp, &egress->waiting);
+    }
+}
+
+void hca_qp_spend(HcaQp *qp, uint32_t bytes)
+{
+    hca_qp_adapter(qp)->budget -= (int64_t)bytes + STEP_COST;
+}
+
+bool hca_qp_yields(HcaQp *qp)
+{
+    if (hca_qp_adapter(qp)->budget > 0) {
+        return false;
+    }
+    hca_qp_wake(qp);
+    return true;
+}
+
+/* Each part of a QP has a turn of its own, so that none starves another. */
+static int64_t take_turn(HcaQp *qp, void (*part)(HcaQp *qp))
+{
+    HcaAdapter *adapter = hca_qp_adapter(qp);
+
+    adapter->budget = TURN;
+    part(qp);
+    return TURN - adapter->budget;
+}
+
+/* Returns what it spent. */
+static int64_t serve(HcaQp *qp)
+{
+    int64_t spent = STEP_COST;
+
+    if (qp->cq_failed) {
+        hca_qp_fail(qp, HCA_ASYNC_QP_FATAL);
+    }
+    spent += take_turn(qp, hca_answers_serve);
+    spent += take_turn(qp, hca_requester_serve);
+    return spent + take_turn(qp, hca_receive_flush);
+}
+
+void hca_scheduler_expect_slice(HcaAdapter *adapter)
+{
+    adapter->slice_due = true;
+}
+
+void hca_scheduler_run(HcaAdapter *adapter)
+{
+    int64_t left = adapter->paused ? 0 : SLICE;
+
+    adapter->slice_due = true;
+    while (left > 0 && adapter->runnable.head) {
+        HcaQp *qp = adapter->runnable.head->data;
+
+        dequeue(qp);
+        left -= serve(qp);
+    }
+    adapter->slice_due = false;
+
+    for (unsigned i = 0; i < adapter->config.ports; i++) {
+        hca_link_flush(adapter->ports[i].wire.link);
+        hca_link_flush(adapter->ports[i].loopback.link);
+    }
+    if (adapter->runnable.head && !adapter->paused) {
+        adapter->machine->task_schedule(adapter->slice);
+    }
+}
+
+void hca_scheduler_resume(HcaAdapter *adapter, HcaEgress *egress)
+{
+    while (egress->waiting.head) {
+        hca_qp_wake(egress->waiting.head->data);
+    }
+}
+
+static void poll_flushing(HcaAlarm *alarm)
+{
+    HcaAdapter *adapter = HCA_CONTAINER(alarm, HcaAdapter, flush_poll);
+    unsigned count = MIN(adapter->flushing.length, FLUSH_POLL_QPS);
+
+    for (unsigned i = 0; i < count; i++) {
+        GList *link = g_queue_pop_head_link(&adapter->flushing);
+
+        g_queue_push_tail_link(&adapter->flushing, link);
+        hca_qp_wake(link->data);
+    }
+    if (count) {
+        hca_alarm_set(&adapter->alarms, alarm, FLUSH_POLL_PERIOD);
+    }
+}
+
+void hca_qp_poll_receives(HcaQp *qp)
+{
+    HcaAdapter *adapter = hca_qp_adapter(qp);
+
+    qp->flushing_link.data = qp;
+    g_queue_push_head_link(&adapter->flushing, &qp->flushing_link);
+    if (!hca_alarm_is_set(&adapter->flush_poll)) {
+        hca_alarm_set(&adapter->alarms, &adapter->flush_poll,
+                      FLUSH_POLL_PERIOD);
+    }
+}
+
+void hca_qp_unschedule(HcaQp *qp)
+{
+    dequeue(qp);
+    if (qp->flushing_link.data) {
+        g_queue_unlink(&hca_qp_adapter(qp)->flushing, &qp->flushing_link);
+        qp->flushing_link.data = NULL;
+    }
+}
+
+static void run_task(void *opaque)
+{
+    hca_scheduler_run(opaque);
+}
+
+void hca_scheduler_init(HcaAdapter *adapter)
+{
+    HcaMachine *machine = adapter->machine;
+
+    adapter->slice = machine->task_new(machine, run_task, adapter);
+    hca_alarms_init(&adapter->alarms, machine);
+    adapter->flush_poll.ring = poll_flushing;
+}
+
+void hca_scheduler_fini(HcaAdapter *adapter)
+{
+    hca_alarms_fini(&adapter->alarms);
+    adapter->machine->task_free(adapter->slice);
+}

@@ -1,0 +1,165 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "core/send_work.h"
+
+#include "core/datagram.h"
+#include "core/memory.h"
+
+#include <string.h>
+
+enum {
+    RELIABLE = 1 << HCA_QPT_RC | 1 << HCA_QPT_XRC_INITIATOR,
+    CONNECTED = RELIABLE | 1 << HCA_QPT_UC,
+    UD = 1 << HCA_QPT_UD,
+    MANAGEMENT = 1 << HCA_QPT_SMI | 1 << HCA_QPT_GSI,
+};
+
+#define WITH(feature) (1U << HCA_FEATURE_##feature)
+#define INVALIDATION (WITH(FAST_REGISTRATION) | WITH(WINDOWS))
+#define ALL_PLACEMENTS 3
+
+static const HcaWorkKind kinds[] = {
+    [HCA_WORK_SEND] = { .qp_types = CONNECTED | UD | MANAGEMENT,
+                        .operation = HCA_OP_SEND },
+    [HCA_WORK_SEND_IMMEDIATE] = { .qp_types = CONNECTED | UD,
+                                  .operation = HCA_OP_SEND,
+                                  .trailer = HCA_TRAILER_IMMEDIATE },
+    [HCA_WORK_SEND_INVALIDATE] = { .qp_types = RELIABLE,
+                                   .features = INVALIDATION,
+                                   .operation = HCA_OP_SEND,
+                                   .trailer = HCA_TRAILER_INVALIDATE },
+    [HCA_WORK_WRITE] = { .qp_types = CONNECTED, .operation = HCA_OP_WRITE },
+    [HCA_WORK_WRITE_IMMEDIATE] = { .qp_types = CONNECTED,
+                                   .operation = HCA_OP_WRITE,
+                                   .trailer = HCA_TRAILER_IMMEDIATE },
+    [HCA_WORK_READ] = { .qp_types = RELIABLE,
+                        .flow = HCA_DATA_IN,
+                        .operation = HCA_OP_READ },
+    [HCA_WORK_COMPARE_SWAP] = { .qp_types = RELIABLE,
+                                .features = WITH(ATOMICS),
+                                .flow = HCA_DATA_IN,
+                                .operation = HCA_OP_COMPARE_SWAP,
+                                .fixed_length = 8 },
+    [HCA_WORK_FETCH_ADD] = { .qp_types = RELIABLE,
+                             .features = WITH(ATOMICS),
+                             .flow = HCA_DATA_IN,
+                             .operation = HCA_OP_FETCH_ADD,
+                             .fixed_length = 8 },
+    [HCA_WORK_ATOMIC_WRITE] = { .qp_types = RELIABLE,
+                                .features = WITH(ATOMIC_WRITE),
+                                .operation = HCA_OP_ATOMIC_WRITE,
+                                .fixed_length = 8 },
+    [HCA_WORK_FLUSH] = { .qp_types = RELIABLE,
+                         .features = WITH(FLUSH),
+                         .flow = HCA_DATA_NONE,
+                         .operation = HCA_OP_FLUSH },
+    [HCA_WORK_LSO] = { .qp_types = UD,
+                       .features = WITH(LSO),
+                       .operation = HCA_OP_SEND },
+    [HCA_WORK_REGISTER] = { .qp_types = CONNECTED,
+                            .features = WITH(FAST_REGISTRATION),
+                            .flow = HCA_LOCAL },
+    [HCA_WORK_INVALIDATE] = { .qp_types = CONNECTED,
+                              .features = INVALIDATION,
+                              .flow = HCA_LOCAL },
+    [HCA_WORK_BIND] = { .qp_types = CONNECTED,
+                        .features = WITH(WINDOWS),
+                        .flow = HCA_LOCAL },
+};
+
+const HcaWorkKind *hca_work_kind(HcaWorkOpcode opcode)
+{
+    return &kinds[opcode];
+}
+
+uint64_t hca_work_length(const HcaSendWork *work)
+{
+    return work->inline_length + hca_scatter_length(&work->data);
+}
+
+static bool is_offered(HcaQp *qp, const HcaSendWork *work)
+{
+    const HcaWorkKind *kind = hca_work_kind(work->opcode);
+    HcaAdapter *adapter = hca_qp_adapter(qp);
+
+    return kind->qp_types & 1U << qp->params.type &&
+           (!kind->features || kind->features & adapter->config.features) &&
+           (work->opcode != HCA_WORK_REGISTER || qp->params.privileged) &&
+           (!work->checksum ||
+            (qp->params.type == HCA_QPT_UD &&
+             hca_has_feature(adapter, HCA_FEATURE_CHECKSUM)));
+}
+
+static bool is_well_formed(HcaQp *qp, const HcaSendWork *work)
+{
+    const HcaConfig *config = &hca_qp_adapter(qp)->config;
+    HcaDataFlow flow = hca_work_kind(work->opcode)->flow;
+    /* Neither large-send headers nor an atomic write's value count as such. */
+    bool inline_is_limited =
+        work->opcode != HCA_WORK_LSO && work->opcode != HCA_WORK_ATOMIC_WRITE;
+
+    if (work->opcode == HCA_WORK_FLUSH &&
+        (!work->remote.flush_placement ||
+         work->remote.flush_placement & ~ALL_PLACEMENTS)) {
+        return false;
+    }
+    return work->data.count <= (flow <= HCA_DATA_IN ? config->max_sges : 0) &&
+           (flow == HCA_DATA_OUT || !work->inline_length) &&
+           (!inline_is_limited || work->inline_length <= config->max_inline);
+}
+
+HcaWorkStatus hca_work_check(HcaQp *qp, const HcaSendWork *work)
+{
+    uint32_t fixed_length = hca_work_kind(work->opcode)->fixed_length;
+    uint64_t length = hca_work_length(work);
+
+    if (!is_offered(qp, work) || !is_well_formed(qp, work)) {
+        return HCA_WC_LOCAL_OPERATION;
+    }
+    if (fixed_length ? length != fixed_length : length > HCA_MAX_MESSAGE) {
+        return HCA_WC_LOCAL_LENGTH;
+    }
+    return hca_qp_is_datagram(qp) ? hca_datagram_check(qp, work)
+                                  : HCA_WC_SUCCESS;
+}
+
+uint32_t hca_work_packets(HcaQp *qp, const HcaSendWork *work)
+{
+    uint32_t length = (uint32_t)hca_work_length(work);
+
+    if (hca_work_kind(work->opcode)->flow == HCA_LOCAL) {
+        return 0;
+    }
+    if (work->opcode == HCA_WORK_LSO) {
+        return hca_packets_in(length - work->inline_length, work->datagram.mss);
+    }
+    return hca_qp_is_datagram(qp) ? 1 : hca_packets_in(length, hca_qp_mtu(qp));
+}
+
+bool hca_work_gather(HcaQp *qp, const HcaSendWork *work, uint32_t offset,
+                     uint8_t *data, uint32_t length)
+{
+    uint32_t copied = 0;
+
+    if (offset < work->inline_length) {
+        copied = MIN(length, work->inline_length - offset);
+        memcpy(data, work->inline_data + offset, copied);
+    }
+    return copied == length ||
+           hca_scatter_read(qp->params.pd, &work->data,
+                            offset + copied - work->inline_length,
+                            data + copied, length - copied);
+}
+
+HcaWorkStatus hca_work_execute_local(HcaQp *qp, const HcaSendWork *work)
+{
+    bool done;
+
+    if (work->opcode == HCA_WORK_REGISTER) {
+        done = hca_key_register(qp, work->key, &work->mapping);
+    } else if (work->opcode == HCA_WORK_BIND) {
+        done = hca_key_bind(qp, work->key, &work->binding);
+    } else {
+        done = hca_key_invalidate(qp, qp->params.pd, work->key, false);
+    }
+    return done ? HCA_WC_SUCCESS : HCA_WC_KEY_OPERATION;
+}

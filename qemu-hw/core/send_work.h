@@ -1,0 +1,35 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* What each kind of send request is, and whether one is in order. */
+#ifndef HCA_CORE_SEND_WORK_H
+#define HCA_CORE_SEND_WORK_H
+
+#include "core/qp.h"
+
+typedef enum HcaDataFlow {
+    HCA_DATA_OUT,  /* gathered and sent */
+    HCA_DATA_IN,   /* the response is scattered */
+    HCA_DATA_NONE, /* packets, but no data */
+    HCA_LOCAL,     /* not even packets */
+} HcaDataFlow;
+
+typedef struct HcaWorkKind {
+    unsigned qp_types; /* bit N is HcaQpType N */
+    unsigned features; /* it needs one of these, if any */
+    HcaDataFlow flow;
+    HcaOperation operation;
+    HcaTrailer trailer;
+    uint32_t fixed_length;
+} HcaWorkKind;
+
+const HcaWorkKind *hca_work_kind(HcaWorkOpcode opcode);
+uint64_t hca_work_length(const HcaSendWork *work);
+/* All but the keys, which are checked when they are used. */
+HcaWorkStatus hca_work_check(HcaQp *qp, const HcaSendWork *work);
+/* The PSNs that a checked request uses. */
+uint32_t hca_work_packets(HcaQp *qp, const HcaSendWork *work);
+/* Copies a part of its payload. */
+bool hca_work_gather(HcaQp *qp, const HcaSendWork *work, uint32_t offset,
+                     uint8_t *data, uint32_t length);
+HcaWorkStatus hca_work_execute_local(HcaQp *qp, const HcaSendWork *work);
+
+#endif

@@ -1,0 +1,54 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "core/srq.h"
+
+HcaResult hca_srq_init(HcaFunction *function, HcaSrq *srq, size_t extra)
+{
+    HcaResult result;
+
+    if (!hca_has_feature(function->adapter,
+                         srq->xrcd ? HCA_FEATURE_XRC : HCA_FEATURE_SRQ)) {
+        return HCA_UNSUPPORTED;
+    }
+    if (!srq->pd || !srq->xrcd != !srq->cq) {
+        return HCA_BAD_PARAMETER;
+    }
+    result = hca_object_add(function, &srq->object, HCA_KIND_SRQ,
+                            sizeof(*srq) + extra);
+    if (result == HCA_OK) {
+        hca_object_hold(srq->pd);
+        hca_object_hold(srq->xrcd);
+        hca_object_hold(srq->cq);
+    }
+    return result;
+}
+
+HcaResult hca_srq_fini(HcaSrq *srq)
+{
+    HcaResult result = hca_object_remove(&srq->object);
+
+    if (result == HCA_OK) {
+        hca_object_release(srq->pd);
+        hca_object_release(srq->xrcd);
+        hca_object_release(srq->cq);
+    }
+    return result;
+}
+
+HcaFetch hca_srq_take(HcaSrq *srq, HcaRecvWork *work)
+{
+    const HcaInterfaceOps *ops = srq->object.function->ops;
+    HcaFetch fetch;
+
+    if (srq->failed) {
+        return HCA_FETCH_BROKEN;
+    }
+    fetch = ops->take_shared_recv(srq, work);
+    if (fetch == HCA_FETCH_BROKEN) {
+        srq->failed = true;
+        ops->event(&srq->object, HCA_ASYNC_SRQ_ERROR);
+    } else if (fetch == HCA_FETCH_OK && work->left < srq->limit) {
+        srq->limit = 0;
+        ops->event(&srq->object, HCA_ASYNC_SRQ_LIMIT);
+    }
+    return fetch;
+}
