@@ -26,9 +26,13 @@ static uint32_t abilities(const HcaNodePort *port)
            (uint32_t)port->node->max_mtu << MTU_SHIFT;
 }
 
+/* The highest bit. */
 static uint8_t best(uint8_t choices, uint8_t fallback)
 {
-    return choices ? (uint8_t)(1U << g_bit_nth_msf(choices, -1)) : fallback;
+    while (choices & (choices - 1)) {
+        choices &= choices - 1;
+    }
+    return choices ? choices : fallback;
 }
 
 /* A peer that tells nothing can do all that we can. */

@@ -87,6 +87,7 @@ static int bind_socket(Place *p, int type)
     struct sockaddr_un address = { .sun_family = AF_UNIX };
     int fd = socket(AF_UNIX, type, 0);
 
+    g_assert_true(fd >= 0);
     g_strlcpy(address.sun_path, p->path, sizeof(address.sun_path));
     g_assert_no_errno(bind(fd, (struct sockaddr *)&address, sizeof(address)));
     return fd;
