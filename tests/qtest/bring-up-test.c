@@ -270,7 +270,9 @@ TEST(pages, asked_for_and_offered_back_by_event)
     g_assert_cmpint(pages_wanted(card), ==, wanted);
     assert_status(command_plain(card, HCA_CMD_NOP), OK);
     g_assert_false(command_has_ended(&create));
-    pages_give(card, wanted);
+    pages_give(card, 1);
+    g_assert_cmpint((int32_t)eq_expect(card->pages, HCA_EVENT_PAGES, 0), >, 0);
+    pages_give(card, wanted - 1);
     assert_status(command_wait(&create), OK);
     command_read_output(&create, &key);
 

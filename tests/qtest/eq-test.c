@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Event queues and interrupts. */
 #include "driver/driver.h"
+#include "hw/pci/pci_regs.h"
 
 /* A card with an EQ for commands, whose events a test can cause at will. */
 static Eq *command_eq(const char *properties, unsigned log_entries)
@@ -58,6 +59,23 @@ TEST(eq, one_interrupt_for_each_arming)
     raise_event(eq, 3);
     g_assert_true(card_interrupted(card, VECTOR_SPARE));
     g_assert_false(card_interrupted(card, VECTOR_PAGES));
+}
+
+TEST(eq, masked_vector_keeps_its_interrupt)
+{
+    const unsigned control = HCA_MSIX_TABLE_OFFSET +
+                             VECTOR_SPARE * PCI_MSIX_ENTRY_SIZE +
+                             PCI_MSIX_ENTRY_VECTOR_CTRL;
+    Eq *eq = command_eq(NULL, 4);
+    Card *card = eq->card;
+
+    reg_write(card, control, PCI_MSIX_ENTRY_CTRL_MASKBIT);
+    eq_arm(eq);
+    raise_event(eq, 1);
+    g_assert_false(card_interrupted(card, VECTOR_SPARE));
+    g_assert_cmphex(reg_read(card, HCA_MSIX_PBA_OFFSET), ==, 1 << VECTOR_SPARE);
+    reg_write(card, control, 0);
+    g_assert_true(card_interrupted(card, VECTOR_SPARE));
 }
 
 TEST(eq, all_share_one_vector)

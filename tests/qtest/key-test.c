@@ -213,39 +213,43 @@ TEST(key, local_checks)
     assert_holds(p.at_b, 0, read_only->data, 100);
 }
 
-static void assert_bad_region(Region *region)
+/* Refuses the input as it is, and restores it. */
+static void assert_bad_region(Region *region,
+                              const struct hca_key_context *good)
 {
     assert_status(region_create(region), BAD_PARAMETER);
-    *region = *region_prepare(region->card, 6 * KiB, ACCESS_ALL);
+    memcpy(region->input, good, key_input_length(good));
 }
 
 TEST(key, bad_parameters)
 {
     Card *card = card_new(NULL);
     Region *region = region_prepare(card, 6 * KiB, ACCESS_ALL);
+    g_autofree struct hca_key_context *good =
+        g_memdup2(region->input, key_input_length(region->input));
 
     region->input->type = HCA_KEY_WINDOW_2 + 1;
-    assert_bad_region(region);
+    assert_bad_region(region, good);
     region->input->access = HCA_ACCESS_REMOTE_WRITE;
-    assert_bad_region(region);
+    assert_bad_region(region, good);
     region->input->access = HCA_ACCESS_REMOTE_ATOMIC;
-    assert_bad_region(region);
+    assert_bad_region(region, good);
     region->input->log_page_size = HCA_LOG_PAGE_SIZE - 1;
-    assert_bad_region(region);
+    assert_bad_region(region, good);
     region->input->log_page_size = HCA_MAX_LOG_PAGE_SIZE + 1;
-    assert_bad_region(region);
+    assert_bad_region(region, good);
     region->input->first_byte = HCA_PAGE_SIZE;
-    assert_bad_region(region);
+    assert_bad_region(region, good);
     region->input->length = 8 * KiB;
-    assert_bad_region(region);
+    assert_bad_region(region, good);
     region->input->iova = UINT64_MAX - 100;
-    assert_bad_region(region);
+    assert_bad_region(region, good);
     region->input->capacity = 1;
-    assert_bad_region(region);
+    assert_bad_region(region, good);
     region->input->capacity = card->caps.max_key_pages + 1;
-    assert_bad_region(region);
+    assert_bad_region(region, good);
     region->input->entries[1] += 64;
-    assert_bad_region(region);
+    assert_bad_region(region, good);
 
     region->input->pd++;
     assert_status(region_create(region), BAD_HANDLE);

@@ -234,6 +234,22 @@ TEST(pci, any_access_to_any_bar)
     pair_exchange(&p, 100);
 }
 
+TEST(pci, a_flood_of_broken_rules_spares_the_log)
+{
+    Card *card = card_probe("");
+    unsigned lines = 0;
+
+    for (int i = 0; i < 2000; i++) {
+        reg_write(card, REG(magic), 0);
+    }
+    while (vm_next_broken_rule(card->vm)) {
+        lines++;
+    }
+    g_assert_cmpuint(card_property(card, "broken-rules"), ==, 2000);
+    g_assert_cmpuint(lines, >=, 200);
+    g_assert_cmpuint(lines, <, 1000);
+}
+
 TEST(pci, broken_rules_are_counted)
 {
     Card *card = card_probe(NULL);

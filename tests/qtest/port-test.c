@@ -122,6 +122,7 @@ TEST(port, capability_mask)
                     ==, fixed | IS_CM_SUPPORTED);
 
     assert_status(change_capabilities(card, 0, fixed), BAD_PARAMETER);
+    expect_broken(card, "reserved-zero");
 }
 
 TEST(port, down_and_up_by_register)

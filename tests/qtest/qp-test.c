@@ -359,6 +359,8 @@ TEST(qp, record_out_of_reach)
     qp_advance(qp, HCA_QP_RTS);
     qp_submit(qp);
     expect_fatal(qp, "dma-reach");
+    /* Once more, as it looks for receives to flush. */
+    expect_broken(card, "dma-reach");
 }
 
 static void assert_malformed(Pair *p)

@@ -241,6 +241,18 @@ TEST(rc_error, ends_disagree_on_the_mtu)
     expect_invalid_request(&p);
 }
 
+TEST(rc_error, response_of_the_wrong_size)
+{
+    Pair p = pair_unconnected(HCA_QP_RC);
+
+    p.b->attributes.mtu = 4;
+    qp_connect(p.a, p.b);
+    post(p.a, READ, .sge = { sge(p.at_a, 0, 5000) },
+         .remote = remote(p.at_b, 0));
+    expect_send_error(p.a, BAD_RESPONSE);
+    assert_qp_state(p.a, ERROR);
+}
+
 TEST(rc_error, operation_that_the_qp_forbids)
 {
     Pair p = pair_unconnected(HCA_QP_RC);

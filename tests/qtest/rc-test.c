@@ -301,18 +301,20 @@ TEST(rc, doorbell_skipped_while_polled)
 {
     Pair p = pair_unconnected(HCA_QP_RC);
 
-    /* A request that waits for a receive keeps the device at this queue. */
+    /* Behind a send that waits for a receive, others have to wait too. */
     cites("doorbell-skip");
     p.a->attributes.rnr_retries = 7;
     qp_connect(p.a, p.b);
     post(p.a, SEND, .sge = { sge(p.at_a, 0, 0) });
-    WAIT_UNTIL(qatomic_read(&p.a->record->send_polled));
     vm_settle(p.a->card->vm);
     post(p.a, WRITE, .remote = remote(p.at_b, 0));
+    WAIT_UNTIL(qatomic_read(&p.a->record->send_polled));
+    post(p.a, READ, .remote = remote(p.at_b, 0));
 
     post_recv(p.b, sge(p.at_b, 0, 0));
     vm_step(p.a->card->vm, MILLISECOND);
     expect_done(p.a, SEND);
     expect_done(p.a, WRITE);
+    expect_done(p.a, READ);
     WAIT_UNTIL(!qatomic_read(&p.a->record->send_polled));
 }
