@@ -52,8 +52,8 @@ static HcaVerdict execute_atomic(HcaQp *qp, HcaObject *pd,
                                  const HcaPacket *packet, HcaAnswer *answer)
 {
     HcaPlace place;
-    HcaVerdict verdict = find_word(qp, pd, packet, HCA_FEATURE_ATOMICS,
-                                   HCA_MAY_ATOMIC, &place);
+    HcaVerdict verdict =
+        find_word(qp, pd, packet, HCA_FEATURE_ATOMICS, HCA_MAY_ATOMIC, &place);
     HcaPlace source;
     uint64_t word;
 
@@ -111,10 +111,9 @@ static HcaVerdict execute_flush(HcaQp *qp, HcaObject *pd,
         packet->flush_selectivity > SELECT_WHOLE_REGION) {
         return HCA_INVALID_REQUEST;
     }
-    return key && hca_remote_place(qp, pd, packet->rkey,
-                                   whole ? key->iova : packet->address,
-                                   whole ? 0 : packet->dma_length, access,
-                                   &place)
+    return key && hca_remote_place(
+                      qp, pd, packet->rkey, whole ? key->iova : packet->address,
+                      whole ? 0 : packet->dma_length, access, &place)
                ? HCA_ACCEPTED
                : HCA_ACCESS_DENIED;
 }
@@ -255,7 +254,8 @@ static void send_acknowledgement(HcaQp *qp)
 
     hca_outgoing_to_peer(qp, &out);
     out.packet.opcode.operation = HCA_OP_ACK;
-    out.packet.psn = hca_psn_add(qp->attr.recv_psn, responder->nak_due ? 0 : -1);
+    out.packet.psn =
+        hca_psn_add(qp->attr.recv_psn, responder->nak_due ? 0 : -1);
     out.packet.syndrome =
         responder->nak_due ? responder->nak_due : HCA_ACK_NO_CREDITS;
     out.packet.msn = responder->msn;

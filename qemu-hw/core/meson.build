@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
 hca_sources += files(
   'acknowledge.c',
   'adapter.c',

@@ -7,7 +7,8 @@
 #define MAX_TIMER_CODE 31
 
 enum {
-    ENDPOINT = HCA_SET_PKEY_INDEX | HCA_SET_PORT | HCA_SET_QKEY | HCA_SET_ACCESS,
+    ENDPOINT =
+        HCA_SET_PKEY_INDEX | HCA_SET_PORT | HCA_SET_QKEY | HCA_SET_ACCESS,
     PEER = HCA_SET_ADDRESS | HCA_SET_MTU | HCA_SET_DEST_QPN | HCA_SET_RECV_PSN,
     RESPONDING = HCA_SET_RESPONDER_DEPTH | HCA_SET_RNR_TIMER,
     REQUESTING = HCA_SET_TIMEOUT | HCA_SET_RETRIES | HCA_SET_RNR_RETRIES |
@@ -117,8 +118,9 @@ static bool are_valid(HcaAdapter *adapter, const HcaQpAttributes *attr,
            attr->initiator_depth <= HCA_MAX_READS &&
            attr->responder_depth <= HCA_MAX_READS &&
            attr->dest_qpn <= HCA_QPN_MASK && attr->send_psn <= HCA_PSN_MASK &&
-           attr->recv_psn <= HCA_PSN_MASK && attr->migration <= HCA_PATH_ARMED &&
-           path_is_valid(&attr->path) && path_is_valid(&attr->alternate) &&
+           attr->recv_psn <= HCA_PSN_MASK &&
+           attr->migration <= HCA_PATH_ARMED && path_is_valid(&attr->path) &&
+           path_is_valid(&attr->alternate) &&
            (has_alternate || !needs_alternate);
 }
 

@@ -97,8 +97,8 @@ void hca_receive_complete(HcaQp *qp, const HcaPacket *packet,
 void hca_receive_fail(HcaQp *qp, HcaWorkStatus status)
 {
     if (qp->responder.holds_recv) {
-        complete(qp, &(HcaCompletion){ .opcode = HCA_WORK_RECV,
-                                       .status = status });
+        complete(qp,
+                 &(HcaCompletion){ .opcode = HCA_WORK_RECV, .status = status });
     }
 }
 

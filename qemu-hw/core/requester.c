@@ -17,8 +17,9 @@
 
 static uint32_t ring_size(uint32_t send_depth)
 {
-    return send_depth ? MIN(1U << g_bit_nth_msf(send_depth, -1), WINDOW_REQUESTS)
-                      : 0;
+    return send_depth
+               ? MIN(1U << g_bit_nth_msf(send_depth, -1), WINDOW_REQUESTS)
+               : 0;
 }
 
 size_t hca_requester_size(uint32_t send_depth)
@@ -121,7 +122,8 @@ static bool take_up(HcaQp *qp, HcaSendWork *work)
     if (request->status == HCA_WC_SUCCESS) {
         request->length = (uint32_t)hca_work_length(work);
         request->packets = hca_work_packets(qp, work);
-        qp->attr.send_psn = hca_psn_add(request->psn, (int32_t)request->packets);
+        qp->attr.send_psn =
+            hca_psn_add(request->psn, (int32_t)request->packets);
     }
     return true;
 }
@@ -168,10 +170,10 @@ void hca_requester_fail(HcaQp *qp, HcaWorkStatus status)
 
 static bool has_ended(const HcaRequester *requester, const HcaRequest *request)
 {
-    return request->packets ? hca_psn_diff(requester->unacked_psn,
-                                           request->psn) >=
-                                  (int32_t)request->packets
-                            : request->executed;
+    return request->packets
+               ? hca_psn_diff(requester->unacked_psn, request->psn) >=
+                     (int32_t)request->packets
+               : request->executed;
 }
 
 void hca_requester_retire(HcaQp *qp)

@@ -6,7 +6,12 @@
 #define TRANSPORT_SHIFT 5
 #define ROW_MASK 0x1f
 
-enum { MIDDLE = 0, FIRST = 1, LAST = 2, ONLY = FIRST | LAST };
+enum {
+    MIDDLE = 0,
+    FIRST = 1,
+    LAST = 2,
+    ONLY = FIRST | LAST
+};
 
 enum {
     RELIABLE = 1 << HCA_TRANSPORT_RC | 1 << HCA_TRANSPORT_XRC,

@@ -278,7 +278,8 @@ void hca_packet_build(const HcaPacket *packet, HcaFrame *frame)
     p[1] =
         (uint8_t)(packet->sl << 4 | (packet->has_grh ? LNH_GLOBAL : LNH_LOCAL));
     hca_put16(p + 2, packet->dlid);
-    hca_put16(p + 4, (uint16_t)(length_field(frame->header_length, packet) / 4));
+    hca_put16(p + 4,
+              (uint16_t)(length_field(frame->header_length, packet) / 4));
     hca_put16(p + 6, packet->slid);
     p += LRH_SIZE;
     if (packet->has_grh) {
