@@ -30,6 +30,8 @@ enum hca_capability {
 	HCA_CAP_TIMESTAMPS = 1 << 16,
 	HCA_CAP_CHECKSUM = 1 << 17, /* HCA_WQE_CHECKSUM, HCA_CQE_CHECKSUM_OK */
 	HCA_CAP_LSO = 1 << 18,
+	HCA_CAP_VF_ADMIN = 1 << 19, /* a PF with VFs: QUERY_VF, MODIFY_VF */
+	HCA_CAP_VIRTUAL = 1 << 20, /* a VF: it lacks what is privileged */
 };
 
 struct hca_general_caps {
@@ -63,7 +65,8 @@ struct hca_general_caps {
 	__u8 log_max_eqes;
 	__u8 max_reads; /* reads and atomics in flight on a QP, each way */
 	__u8 ack_delay; /* the local CA ACK delay, as a timeout code */
-	__u8 reserved1[150];
+	__le16 total_vfs; /* of a PF */
+	__u8 reserved1[148];
 };
 HCA_ASSERT_SIZE(hca_general_caps, 256);
 

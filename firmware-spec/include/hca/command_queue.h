@@ -32,6 +32,7 @@ enum hca_status {
 	HCA_STATUS_LIMIT = 0x07, /* as many exist as the device allows */
 	HCA_STATUS_NO_PAGES = 0x08, /* firmware pages are missing */
 	HCA_STATUS_UNSUPPORTED = 0x09, /* needs a feature that is absent */
+	HCA_STATUS_NOT_PERMITTED = 0x0a, /* privileged, and this is a VF */
 	HCA_STATUS_BAD_INPUT_LENGTH =
 		0x10, /* too short, or above the maximum */
 	HCA_STATUS_BAD_OUTPUT_LENGTH =

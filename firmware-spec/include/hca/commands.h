@@ -56,6 +56,9 @@ enum hca_opcode {
 	HCA_CMD_RESIZE_SRQ = 0x0702, /* resize_ring -> none */
 	HCA_CMD_ARM_SRQ = 0x0703, /* srq_limit -> none */
 	HCA_CMD_QUERY_SRQ = 0x0704, /* handle -> srq_limit */
+
+	HCA_CMD_QUERY_VF = 0x0800, /* query_vf -> vf_status */
+	HCA_CMD_MODIFY_VF = 0x0801, /* modify_vf -> none */
 };
 
 struct hca_handle {

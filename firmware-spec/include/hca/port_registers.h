@@ -16,6 +16,7 @@ enum hca_register_id {
 		0x12, /* WO: struct hca_reg_port_capabilities */
 	HCA_REG_GID = 0x13, /* RO table: struct hca_reg_gid */
 	HCA_REG_PKEY = 0x14, /* RO table: struct hca_reg_pkey */
+	HCA_REG_TRAFFIC = 0x15, /* RO: struct hca_reg_traffic */
 };
 
 struct hca_reg_node_description {
@@ -95,5 +96,17 @@ struct hca_reg_pkey {
 	__u8 reserved[6];
 };
 HCA_ASSERT_SIZE(hca_reg_pkey, 8);
+
+/* This function's share of a port's traffic, loopback included, since reset. */
+struct hca_reg_traffic {
+	__le64 sent_packets;
+	__le64 sent_bytes; /* from LRH to ICRC */
+	__le64 received_packets;
+	__le64 received_bytes;
+	__le64 received_multicasts;
+	__le64 refused; /* packets that it was not allowed to send */
+	__le64 reserved[2];
+};
+HCA_ASSERT_SIZE(hca_reg_traffic, 64);
 
 #endif

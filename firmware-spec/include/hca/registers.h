@@ -7,10 +7,11 @@
 
 #define HCA_PCI_VENDOR_ID 0x1af4
 #define HCA_PCI_DEVICE_ID 0x10f0
+#define HCA_PCI_VF_DEVICE_ID 0x10f1
 #define HCA_PCI_CLASS 0x0207
 #define HCA_PCI_REVISION 1
 
-/* All are 64-bit memory BARs; all but the first are prefetchable. */
+/* All are 64-bit memory BARs; all but a PF's first are prefetchable. */
 enum hca_bar {
 	HCA_BAR_CONTROL = 0, /* initialization segment, MSI-X table and PBA */
 	HCA_BAR_DOORBELLS = 2, /* doorbell pages */
