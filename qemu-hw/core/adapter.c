@@ -1,13 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "core/adapter.h"
 
-#include "base/bytes.h"
-#include "core/function.h"
+#include "core/alias.h"
+#include "core/cm_ids.h"
+#include "core/egress.h"
 #include "core/ingress.h"
 #include "core/multicast.h"
 #include "core/scheduler.h"
-
-#include <string.h>
 
 #define MTU_4096 5
 /* Tells the built-in neighbours' GUIDs from the adapter's own. */
@@ -58,29 +57,15 @@ static void wire_writable(void *opaque, HcaNodePort *ib)
 
 static void port_changed(void *opaque, HcaNodePort *ib, unsigned changes)
 {
-    HcaAdapter *adapter = opaque;
-
-    for (GList *entry = adapter->functions; entry; entry = entry->next) {
-        HcaFunction *function = entry->data;
-
-        function->ops->port_changed(function, ib->number, changes);
-    }
+    hca_vports_refresh(port_of(opaque, ib), changes);
 }
 
-/* Like any management packet, it is lost if there is no room. */
 static void agent_loop_back(void *opaque, HcaNodePort *ib,
                             const HcaPacket *packet)
 {
-    HcaLink *link = port_of(opaque, ib)->loopback.link;
-    uint8_t *payload = hca_link_reserve(link, packet->length, true);
-    HcaFrame frame;
+    HcaPort *port = port_of(opaque, ib);
 
-    if (payload) {
-        memcpy(payload, packet->payload, packet->length);
-        hca_packet_build(packet, &frame);
-        hca_link_commit(link, &frame);
-        hca_link_flush(link);
-    }
+    hca_port_send_own(port, &port->loopback, packet);
 }
 
 static const HcaNodeOwner node_owner = {
@@ -142,6 +127,7 @@ static void init_port(HcaAdapter *adapter, unsigned index)
     loopback->owner = &loopback_owner;
     loopback->opaque = port;
     hca_link_set_enabled(loopback, true);
+    port->aliases = adapter->config.vfs ? hca_aliases_new(port) : NULL;
 }
 
 HcaAdapter *hca_adapter_new(HcaMachine *machine, const HcaConfig *config,
@@ -154,12 +140,14 @@ HcaAdapter *hca_adapter_new(HcaMachine *machine, const HcaConfig *config,
         .ports = config->ports,
         .max_mtu = config->max_mtu,
         .path_migration = config->features & 1U << HCA_FEATURE_PATH_MIGRATION,
+        .alias_guids = config->vfs,
         .description = "hca",
     };
 
     adapter->machine = machine;
     adapter->config = *config;
     hca_table_init(&adapter->qps);
+    adapter->cm_ids = config->vfs ? hca_cm_ids_new() : NULL;
     hca_multicast_init(adapter);
     hca_scheduler_init(adapter);
 
@@ -179,8 +167,9 @@ HcaAdapter *hca_adapter_new(HcaMachine *machine, const HcaConfig *config,
 
 void hca_adapter_free(HcaAdapter *adapter)
 {
-    g_assert(!adapter->functions);
+    g_clear_pointer(&adapter->cm_ids, hca_cm_ids_free);
     for (unsigned i = 0; i < adapter->config.ports; i++) {
+        g_clear_pointer(&adapter->ports[i].aliases, hca_aliases_free);
         hca_link_free(adapter->ports[i].loopback.link);
     }
     hca_node_free(adapter->node);
@@ -188,11 +177,6 @@ void hca_adapter_free(HcaAdapter *adapter)
     hca_multicast_fini(adapter);
     hca_table_fini(&adapter->qps);
     g_free(adapter);
-}
-
-void hca_adapter_reset_ports(HcaAdapter *adapter)
-{
-    hca_node_reset(adapter->node);
 }
 
 void hca_adapter_set_paused(HcaAdapter *adapter, bool paused)
@@ -212,10 +196,4 @@ HcaPort *hca_adapter_port(HcaAdapter *adapter, unsigned number)
     return number >= 1 && number <= adapter->config.ports
                ? &adapter->ports[number - 1]
                : NULL;
-}
-
-void hca_port_gid(const HcaPort *port, unsigned index, HcaGid *gid)
-{
-    hca_put64(gid->raw, port->ib->subnet_prefix);
-    hca_put64(gid->raw + 8, port->ib->guids[index]);
 }

@@ -8,6 +8,7 @@
 #include "mad/node.h"
 
 #define HCA_MAX_PORTS 2
+#define HCA_MAX_FUNCTIONS 128
 #define HCA_MAX_SGES 30
 #define HCA_MAX_INLINE 912
 #define HCA_MAX_READS 16
@@ -15,6 +16,7 @@
 #define HCA_MAX_LARGE_SEND (1U << 18)
 #define HCA_MAX_KEY_PAGES (1U << 22)
 #define HCA_MAX_FAST_PAGES 4096
+/* Of each function, so that none can use up what the others need. */
 #define HCA_MAX_GROUPS 8192
 #define HCA_MAX_GROUP_MEMBERS 256
 
@@ -57,10 +59,11 @@ typedef enum HcaKind {
 typedef struct HcaConfig {
     uint64_t guid;
     uint8_t ports;
+    uint8_t vfs;
     uint8_t max_mtu; /* PortInfo's code */
     uint32_t max_sges;
     uint32_t max_inline;
-    uint32_t max_objects[HCA_KINDS]; /* of each function */
+    uint32_t max_objects[HCA_KINDS]; /* of the PF, and at most of a VF at first */
     uint32_t features;               /* bit N is HcaFeature N */
 } HcaConfig;
 
@@ -74,6 +77,9 @@ typedef struct HcaStatistics {
 } HcaStatistics;
 
 typedef struct HcaAdapter HcaAdapter;
+typedef struct HcaAliases HcaAliases;
+typedef struct HcaCmIds HcaCmIds;
+typedef struct HcaFunction HcaFunction;
 typedef struct HcaQp HcaQp;
 
 /* A way out of a port, and the QPs that wait for room in it. */
@@ -87,7 +93,7 @@ typedef struct HcaPort {
     HcaNodePort *ib;
     HcaEgress wire;
     HcaEgress loopback;
-    HcaQp *special[2]; /* QP0 and QP1 */
+    HcaAliases *aliases; /* only with VFs */
 } HcaPort;
 
 struct HcaAdapter {
@@ -95,7 +101,8 @@ struct HcaAdapter {
     HcaConfig config;
     HcaNode *node;
     HcaPort ports[HCA_MAX_PORTS]; /* port N is at N - 1 */
-    GList *functions;
+    HcaFunction *functions[HCA_MAX_FUNCTIONS]; /* the PF, then the VFs */
+    HcaCmIds *cm_ids; /* only with VFs */
 
     HcaTable qps;       /* by wire number */
     GHashTable *groups; /* multicast, by GID */
@@ -121,14 +128,11 @@ HcaAdapter *hca_adapter_new(HcaMachine *machine, const HcaConfig *config,
 /* Its functions must be gone. */
 void hca_adapter_free(HcaAdapter *adapter);
 
-/* Disables the ports and forgets all that management set. Raises no event. */
-void hca_adapter_reset_ports(HcaAdapter *adapter);
 /* While paused, it starts no DMA, and its peers' retries wait. */
 void hca_adapter_set_paused(HcaAdapter *adapter, bool paused);
 
 /* NULL if there is no such port. */
 HcaPort *hca_adapter_port(HcaAdapter *adapter, unsigned number);
-void hca_port_gid(const HcaPort *port, unsigned index, HcaGid *gid);
 
 static inline bool hca_has_feature(const HcaAdapter *adapter,
                                    HcaFeature feature)

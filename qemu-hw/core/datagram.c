@@ -4,6 +4,7 @@
 #include "core/egress.h"
 #include "core/receive.h"
 #include "core/send_work.h"
+#include "core/shared_gsi.h"
 #include "wire/ipoib.h"
 
 #include <string.h>
@@ -15,10 +16,10 @@ HcaWorkStatus hca_datagram_check(HcaQp *qp, const HcaSendWork *work)
     bool large = work->opcode == HCA_WORK_LSO;
     uint64_t longest = hca_work_length(work);
 
-    if (!hca_address_is_valid(&work->datagram.address) ||
+    if (!hca_address_is_valid(qp->object.function, &work->datagram.address) ||
         work->datagram.qpn > HCA_QPN_MASK ||
         (qp->params.type == HCA_QPT_GSI &&
-         work->datagram.pkey_index >= HCA_PORT_PKEYS) ||
+         work->datagram.pkey_index >= hca_function_pkeys(qp->object.function)) ||
         (large &&
          (!work->datagram.mss ||
           !hca_ipoib_can_segment(work->inline_data, work->inline_length)))) {
@@ -32,7 +33,7 @@ HcaWorkStatus hca_datagram_check(HcaQp *qp, const HcaSendWork *work)
                : HCA_WC_LOCAL_LENGTH;
 }
 
-/* Offloads work on a private copy, as the peer can write to the cable. */
+/* Changes are made to a private copy, as the peer can write to the cable. */
 static bool fill_payload(HcaQp *qp, const HcaRequest *request,
                          const HcaSendWork *work, uint32_t index,
                          HcaOutgoing *out)
@@ -55,6 +56,12 @@ static bool fill_payload(HcaQp *qp, const HcaRequest *request,
             return false;
         }
         hca_ipoib_fill_checksums(copy, length);
+    } else if (qp->params.type == HCA_QPT_GSI && hca_qp_adapter(qp)->config.vfs) {
+        if (!hca_work_gather(qp, work, 0, copy, length)) {
+            return false;
+        }
+        out->forbidden = out->forbidden || length != HCA_MAD_BYTES ||
+                         !hca_shared_gsi_mark(hca_qp_vport(qp), copy);
     } else {
         return hca_work_gather(qp, work, 0, out->payload, length);
     }
@@ -86,6 +93,8 @@ uint32_t hca_datagram_send(HcaQp *qp, HcaRequest *request,
         work->opcode == HCA_WORK_LSO
             ? MIN(request->length - index * mss, work->inline_length + mss)
             : request->length;
+    /* Or a VF could pass by the checks that its QP1 is held to. */
+    out.forbidden |= packet->dest_qpn == 1 && qp->qpn != 1 && hca_is_vf(qp->object.function);
     if (!hca_outgoing_reserve(qp, &out)) {
         return 0;
     }

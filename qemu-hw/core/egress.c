@@ -20,27 +20,28 @@ static const uint32_t static_rates[] = {
     100000, 200000, 300000, 28000, 50000, 400000, 600000, 800000,
 };
 
-bool hca_address_is_valid(const HcaAddress *address)
+bool hca_address_is_valid(const HcaFunction *function, const HcaAddress *address)
 {
     return address->sl <= MAX_SL &&
-           (!address->has_grh || (address->sgid_index < HCA_PORT_GUIDS &&
+           (!address->has_grh || (address->sgid_index < hca_function_gids(function) &&
                                   address->flow_label <= MAX_FLOW_LABEL));
 }
 
-static HcaEgress *egress_to(HcaPort *port, uint16_t dlid)
+HcaEgress *hca_egress_to(HcaPort *port, uint16_t dlid)
 {
     return hca_port_has_lid(port->ib, dlid) ? &port->loopback : &port->wire;
 }
 
 HcaEgress *hca_qp_egress(HcaQp *qp)
 {
-    return egress_to(hca_qp_port(qp), qp->attr.path.address.dlid);
+    return hca_egress_to(hca_qp_port(qp), qp->attr.path.address.dlid);
 }
 
 void hca_outgoing_to(HcaQp *qp, const HcaAddress *address, uint16_t pkey_index,
                      HcaOutgoing *out)
 {
-    HcaPort *port = hca_qp_port(qp);
+    HcaVport *vport = hca_qp_vport(qp);
+    HcaPort *port = vport->port;
     unsigned path_bits = (1U << port->ib->lmc) - 1;
     HcaPacket *packet = &out->packet;
 
@@ -54,10 +55,11 @@ void hca_outgoing_to(HcaQp *qp, const HcaAddress *address, uint16_t pkey_index,
                         .first = true,
                         .last = true },
             .migrated = qp->attr.migration == HCA_PATH_MIGRATED,
-            .pkey = port->ib->pkeys[pkey_index],
+            .pkey = hca_vport_pkey(vport, pkey_index),
         },
         .address = address,
-        .egress = egress_to(port, address->dlid),
+        .egress = hca_egress_to(port, address->dlid),
+        .forbidden = !hca_vport_is_open(vport),
     };
     if (qp->params.type == HCA_QPT_SMI) {
         packet->vl = HCA_MANAGEMENT_VL;
@@ -71,7 +73,7 @@ void hca_outgoing_to(HcaQp *qp, const HcaAddress *address, uint16_t pkey_index,
         packet->hop_limit = address->hop_limit;
         packet->flow_label = address->flow_label;
         packet->dgid = address->dgid;
-        hca_port_gid(port, address->sgid_index, &packet->sgid);
+        hca_vport_gid(vport, address->sgid_index, &packet->sgid);
     }
 }
 
@@ -107,16 +109,16 @@ static bool must_pause(HcaQp *qp, const HcaOutgoing *out)
     return true;
 }
 
-static void pace(HcaQp *qp, const HcaOutgoing *out)
+static void pace(HcaQp *qp, const HcaAddress *address, uint32_t wire_bytes)
 {
-    uint32_t rate = limited_rate(qp, out->address);
+    uint32_t rate = limited_rate(qp, address);
 
     if (rate) {
         int64_t now = hca_now(hca_qp_adapter(qp)->machine);
 
         qp->paced_until =
             MAX(qp->paced_until, now) +
-            8 * HCA_US * hca_packet_wire_bytes(&out->packet) / rate;
+            8 * HCA_US * wire_bytes / rate;
     }
 }
 
@@ -152,26 +154,51 @@ bool hca_outgoing_reserve(HcaQp *qp, HcaOutgoing *out)
     return out->payload != NULL;
 }
 
+static void commit(HcaPort *port, const HcaEgress *egress, const HcaPacket *packet)
+{
+    HcaFrame frame;
+
+    if (egress == &port->wire) {
+        hca_port_transmit(port->ib, packet);
+    } else {
+        hca_packet_build(packet, &frame);
+        hca_link_commit(egress->link, &frame);
+    }
+}
+
 void hca_outgoing_send(HcaQp *qp, HcaOutgoing *out)
 {
-    HcaPort *port = hca_qp_port(qp);
+    HcaVport *vport = hca_qp_vport(qp);
+    HcaPort *port = vport->port;
     const HcaPacket *packet = &out->packet;
+    uint32_t wire_bytes = hca_packet_wire_bytes(packet);
 
+    hca_qp_spend(qp, packet->length);
+    if (out->forbidden) {
+        vport->traffic.refused += hca_packet_count(packet);
+        return;
+    }
     if (out->echo) {
         memcpy(out->echo, out->payload, packet->length);
+        commit(port, &port->loopback, packet);
     }
-    if (out->echo || out->egress == &port->loopback) {
-        HcaFrame frame;
+    commit(port, out->egress, packet);
+    if (packet->length >= EARLY_FLUSH_BYTES) {
+        hca_link_flush(out->egress->link);
+    }
+    vport->traffic.sent_packets += hca_packet_count(packet);
+    vport->traffic.sent_bytes += wire_bytes;
+    pace(qp, out->address, wire_bytes);
+}
 
-        hca_packet_build(packet, &frame);
-        hca_link_commit(port->loopback.link, &frame);
+void hca_port_send_own(HcaPort *port, HcaEgress *egress, const HcaPacket *packet)
+{
+    HcaPacket copy = *packet;
+    uint8_t *room = hca_link_reserve(egress->link, packet->length, true);
+
+    if (room) {
+        copy.payload = memcpy(room, packet->payload, packet->length);
+        commit(port, egress, &copy);
+        hca_link_flush(egress->link);
     }
-    if (out->egress == &port->wire) {
-        hca_port_transmit(port->ib, packet);
-        if (packet->length >= EARLY_FLUSH_BYTES) {
-            hca_link_flush(port->wire.link);
-        }
-    }
-    pace(qp, out);
-    hca_qp_spend(qp, packet->length);
 }

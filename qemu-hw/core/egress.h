@@ -12,9 +12,11 @@ typedef struct HcaOutgoing {
     HcaEgress *egress;
     uint8_t *payload; /* for the sender to fill */
     uint8_t *echo;    /* a multicast's copy for this port's own members */
+bool forbidden; /* it is counted instead of sent */
 } HcaOutgoing;
 
-bool hca_address_is_valid(const HcaAddress *address);
+bool hca_address_is_valid(const HcaFunction *function, const HcaAddress *address);
+HcaEgress *hca_egress_to(HcaPort *port, uint16_t dlid);
 /* The way that a connected QP's packets take. */
 HcaEgress *hca_qp_egress(HcaQp *qp);
 
@@ -26,5 +28,8 @@ void hca_outgoing_to(HcaQp *qp, const HcaAddress *address, uint16_t pkey_index,
 /* Finds room for packet.length bytes. If not now, the QP is woken later. */
 bool hca_outgoing_reserve(HcaQp *qp, HcaOutgoing *out);
 void hca_outgoing_send(HcaQp *qp, HcaOutgoing *out);
+
+/* A management packet of the device's own. It is lost if there is no room. */
+void hca_port_send_own(HcaPort *port, HcaEgress *egress, const HcaPacket *packet);
 
 #endif

@@ -1,112 +1,129 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "core/function.h"
 
-#define TABLE_ENTRY_BYTES 32
+#include "core/alias.h"
+#include "core/cm_ids.h"
 
-static HcaTable *table_of(HcaFunction *function, HcaKind kind)
+/* Far from the bits in which the GUIDs that users choose tend to differ. */
+#define GUID_INDEX_SHIFT 48
+
+uint64_t hca_default_guid(const HcaFunction *function)
 {
-    if (kind == HCA_KIND_WINDOW) {
-        kind = HCA_KIND_REGION;
-    } else if (kind == HCA_KIND_SPECIAL_QP) {
-        kind = HCA_KIND_QP;
-    }
-    return &function->tables[kind];
+    return function->adapter->config.guid ^ (uint64_t)function->index << GUID_INDEX_SHIFT;
 }
 
-void hca_function_init(HcaFunction *function, HcaAdapter *adapter, HcaBus *bus,
-                       const HcaInterfaceOps *ops)
+bool hca_vf_settings_are_valid(const HcaFunctionSettings *settings)
 {
-    *function = (HcaFunction){ .adapter = adapter, .bus = bus, .ops = ops };
+    for (unsigned kind = 0; kind < HCA_KINDS; kind++) {
+        if (!settings->max_objects[kind] ||
+            settings->max_objects[kind] > HCA_MAX_QUOTA) {
+            return false;
+        }
+    }
+    return hca_guid_is_valid(settings->node_guid);
+}
+
+static void restore_defaults(HcaFunction *function)
+{
+    const HcaConfig *config = &function->adapter->config;
+    uint32_t most = hca_is_vf(function) ? HCA_MAX_QUOTA : UINT32_MAX;
+
+    function->settings.node_guid = hca_default_guid(function);
+    for (unsigned kind = 0; kind < HCA_KINDS; kind++) {
+        function->settings.max_objects[kind] = MIN(config->max_objects[kind], most);
+    }
+    for (unsigned i = 0; hca_is_vf(function) && i < config->ports; i++) {
+        HcaVportSettings settings;
+
+        hca_vport_defaults(&function->vports[i], &settings);
+        hca_vport_configure(&function->vports[i], &settings);
+    }
+}
+
+void hca_function_init(HcaFunction *function, HcaAdapter *adapter,
+                       unsigned index, HcaBus *bus, const HcaInterfaceOps *ops)
+{
+    *function = (HcaFunction){
+        .adapter = adapter,
+        .index = (uint8_t)index,
+        .bus = bus,
+        .ops = ops,
+    };
     for (unsigned kind = 0; kind < HCA_KINDS; kind++) {
         hca_table_init(&function->tables[kind]);
     }
-    adapter->functions = g_list_append(adapter->functions, function);
+    for (unsigned i = 0; i < adapter->config.ports; i++) {
+        function->vports[i].function = function;
+        function->vports[i].port = &adapter->ports[i];
+    }
+    adapter->functions[index] = function;
+    restore_defaults(function);
 }
 
 void hca_function_fini(HcaFunction *function)
 {
-    HcaAdapter *adapter = function->adapter;
-
-    adapter->functions = g_list_remove(adapter->functions, function);
+    function->adapter->functions[function->index] = NULL;
     for (unsigned kind = 0; kind < HCA_KINDS; kind++) {
         g_assert(!function->counts[kind]);
         hca_table_fini(&function->tables[kind]);
     }
 }
 
-HcaResult hca_function_charge(HcaFunction *function, size_t from, size_t to)
+void hca_function_start(HcaFunction *function)
 {
-    uint64_t charged = function->charged - from + to;
+    unsigned ports = function->adapter->config.ports;
 
-    if (to > from && charged > function->budget) {
-        function->shortfall = charged - function->budget;
-        return HCA_OVER_BUDGET;
+    /* What changed while it did not run is no news to it. */
+    for (unsigned i = 0; i < ports; i++) {
+        hca_vport_refresh(&function->vports[i], 0);
+        function->vports[i].traffic = (HcaTraffic){ 0 };
     }
-    function->charged = charged;
-    return HCA_OK;
-}
-
-HcaResult hca_object_add(HcaFunction *function, HcaObject *object, HcaKind kind,
-                         size_t bytes)
-{
-    HcaResult result;
-
-    if (function->counts[kind] >= function->adapter->config.max_objects[kind]) {
-        return HCA_LIMIT_REACHED;
-    }
-    *object = (HcaObject){ .function = function, .kind = kind };
-    result = hca_object_recharge(object, bytes);
-    if (result == HCA_OK) {
-        object->handle = hca_table_add(table_of(function, kind), object);
-        function->counts[kind]++;
-    }
-    return result;
-}
-
-HcaResult hca_object_remove(HcaObject *object)
-{
-    HcaFunction *function = object->function;
-
-    if (object->users) {
-        return HCA_BUSY;
-    }
-    hca_table_remove(table_of(function, object->kind), object->handle);
-    function->counts[object->kind]--;
-    return hca_function_charge(function, object->charge, 0);
-}
-
-HcaResult hca_object_recharge(HcaObject *object, size_t bytes)
-{
-    size_t charge = bytes + TABLE_ENTRY_BYTES;
-    HcaResult result =
-        hca_function_charge(object->function, object->charge, charge);
-
-    if (result == HCA_OK) {
-        object->charge = charge;
-    }
-    return result;
-}
-
-HcaObject *hca_object_find(HcaFunction *function, HcaKind kind, uint32_t handle)
-{
-    return hca_table_find(table_of(function, kind), handle);
-}
-
-GList *hca_object_list(HcaFunction *function, HcaKind kind)
-{
-    return g_hash_table_get_values(table_of(function, kind)->objects);
-}
-
-void hca_object_hold(HcaObject *object)
-{
-    if (object) {
-        object->users++;
+    function->running = true;
+    for (unsigned i = 0; i < ports; i++) {
+        if (hca_is_vf(function)) {
+            hca_alias_renew(&function->vports[i]);
+        } else {
+            hca_port_set_enabled(function->vports[i].port->ib, true);
+        }
     }
 }
 
-void hca_object_release(HcaObject *object)
+static void reset_ports(HcaAdapter *adapter)
 {
-    if (object) {
-        object->users--;
+    hca_node_reset(adapter->node);
+    for (unsigned index = 1; index <= adapter->config.vfs; index++) {
+        if (adapter->functions[index]) {
+            restore_defaults(adapter->functions[index]);
+        }
     }
+    for (unsigned i = 0; i < adapter->config.ports; i++) {
+        hca_vports_refresh(&adapter->ports[i], HCA_CHANGED_FROM_ACTIVE |
+                                                   HCA_CHANGED_LID | HCA_CHANGED_SM);
+    }
+}
+
+void hca_function_stop(HcaFunction *function)
+{
+    HcaAdapter *adapter = function->adapter;
+
+    function->running = false;
+    if (adapter->cm_ids) {
+        hca_cm_ids_forget(adapter->cm_ids, function->index);
+    }
+    if (!hca_is_vf(function)) {
+        reset_ports(adapter);
+        return;
+    }
+    for (unsigned i = 0; i < adapter->config.ports; i++) {
+        hca_alias_renew(&function->vports[i]);
+    }
+}
+
+HcaVport *hca_port_vport(const HcaPort *port, unsigned function_index)
+{
+    HcaFunction *function = function_index < HCA_MAX_FUNCTIONS
+                                ? port->adapter->functions[function_index]
+                                : NULL;
+
+    return function ? &function->vports[port->ib->number - 1] : NULL;
 }

@@ -3,7 +3,10 @@
 #ifndef HCA_CORE_FUNCTION_H
 #define HCA_CORE_FUNCTION_H
 
+#include "core/vport.h"
 #include "core/work.h"
+
+#define HCA_MAX_QUOTA 65536 /* so that QP numbers suffice for all VFs */
 
 /* A call that fails changes nothing, so it can be made again. */
 typedef enum HcaResult {
@@ -15,8 +18,6 @@ typedef enum HcaResult {
     HCA_UNSUPPORTED,
     HCA_OVER_BUDGET, /* see HcaFunction.shortfall */
 } HcaResult;
-
-typedef struct HcaFunction HcaFunction;
 
 /*
  * The start of every object. A host interface embeds the core's objects in its
@@ -51,8 +52,18 @@ typedef struct HcaInterfaceOps {
                          unsigned changes);
 } HcaInterfaceOps;
 
+/* For a VF, the PF decides them. */
+typedef struct HcaFunctionSettings {
+    uint64_t node_guid;
+    uint32_t max_objects[HCA_KINDS];
+} HcaFunctionSettings;
+
 struct HcaFunction {
     HcaAdapter *adapter;
+    uint8_t index; /* 0 for the PF, and N + 1 for VF N */
+    bool running;
+    HcaFunctionSettings settings;
+    HcaVport vports[HCA_MAX_PORTS]; /* port N is at N - 1 */
     HcaBus *bus;
     const HcaInterfaceOps *ops;
     uint8_t *device_memory; /* set by the interface, if there is any */
@@ -64,12 +75,26 @@ struct HcaFunction {
 
     HcaTable tables[HCA_KINDS];
     uint32_t counts[HCA_KINDS];
+    uint32_t groups; /* multicast groups that it has a QP in */
 };
 
-void hca_function_init(HcaFunction *function, HcaAdapter *adapter, HcaBus *bus,
+/* The PF comes first, and goes last. */
+void hca_function_init(HcaFunction *function, HcaAdapter *adapter, unsigned index, HcaBus *bus,
                        const HcaInterfaceOps *ops);
 /* Its objects must be gone. */
 void hca_function_fini(HcaFunction *function);
+/* The PF's start enables the ports. A VF's has its GUIDs registered. */
+void hca_function_start(HcaFunction *function);
+/*
+ * Its objects must be gone. The PF's stop disables the ports, and forgets all
+ * that management set on them and that the PF set for its VFs.
+ */
+void hca_function_stop(HcaFunction *function);
+uint64_t hca_default_guid(const HcaFunction *function);
+bool hca_vf_settings_are_valid(const HcaFunctionSettings *settings);
+/* NULL if there is no such function. */
+HcaVport *hca_port_vport(const HcaPort *port, unsigned function_index);
+
 /* Changes a charge from one size to another. Lowering it cannot fail. */
 HcaResult hca_function_charge(HcaFunction *function, size_t from, size_t to);
 
@@ -89,5 +114,15 @@ GList *hca_object_list(HcaFunction *function, HcaKind kind);
 /* Both accept NULL. */
 void hca_object_hold(HcaObject *object);
 void hca_object_release(HcaObject *object);
+
+static inline bool hca_is_vf(const HcaFunction *function)
+{
+    return function->index != 0;
+}
+
+static inline bool hca_guid_is_valid(uint64_t guid)
+{
+    return guid && guid != UINT64_MAX;
+}
 
 #endif

@@ -1,46 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "core/ingress.h"
 
-#include "base/bytes.h"
 #include "core/acknowledge.h"
 #include "core/datagram.h"
 #include "core/multicast.h"
 #include "core/qp.h"
+#include "core/shared_gsi.h"
 
-#define LINK_LOCAL_PREFIX 0xfe80000000000000ULL
-
-static bool has_gid(const HcaPort *port, const HcaGid *gid)
-{
-    uint64_t prefix = hca_get64(gid->raw);
-    uint64_t guid = hca_get64(gid->raw + 8);
-
-    if (!guid ||
-        (prefix != port->ib->subnet_prefix && prefix != LINK_LOCAL_PREFIX)) {
-        return false;
-    }
-    for (unsigned i = 0; i < HCA_PORT_GUIDS; i++) {
-        if (port->ib->guids[i] == guid) {
-            return true;
-        }
-    }
-    return false;
-}
-
-/* QP1 is in all of its port's partitions. Full membership is preferred. */
-static int find_pkey(const HcaPort *port, uint16_t pkey)
-{
-    int found = -1;
-
-    for (int i = 0; i < HCA_PORT_PKEYS; i++) {
-        if (hca_pkeys_match(port->ib->pkeys[i], pkey)) {
-            if (port->ib->pkeys[i] & HCA_PKEY_FULL_MEMBER) {
-                return i;
-            }
-            found = found < 0 ? i : found;
-        }
-    }
-    return found;
-}
+#include <string.h>
 
 /* The index of the P_Key that admits the packet, or -1. */
 static int check_pkey(HcaPort *port, const HcaQp *qp, const HcaPacket *packet)
@@ -48,9 +15,10 @@ static int check_pkey(HcaPort *port, const HcaQp *qp, const HcaPacket *packet)
     int index = qp->attr.path.pkey_index;
 
     if (qp->params.type == HCA_QPT_GSI) {
-        index = find_pkey(port, packet->pkey);
+        /* QP1 is in all of its function's partitions. */
+        index = hca_vport_find_pkey(hca_qp_vport(qp), packet->pkey);
     } else if (qp->params.type != HCA_QPT_SMI &&
-               !hca_pkeys_match(port->ib->pkeys[index], packet->pkey)) {
+               !hca_pkeys_match(hca_vport_pkey(hca_qp_vport(qp), (unsigned)index), packet->pkey)) {
         index = -1;
     }
     if (index < 0) {
@@ -104,6 +72,8 @@ static bool deliver_connected(HcaQp *qp, const HcaPacket *packet)
 
 static bool deliver(HcaPort *port, HcaQp *qp, const HcaPacket *packet)
 {
+    bool multicast = hca_lid_is_multicast(packet->dlid);
+    HcaVport *vport;
     int pkey_index;
 
     if (!qp || !hca_qp_is_receiving(qp) || qp->cq_failed ||
@@ -112,10 +82,18 @@ static bool deliver(HcaPort *port, HcaQp *qp, const HcaPacket *packet)
         !follow_migration(port, qp, packet) || hca_qp_port(qp) != port) {
         return false;
     }
+    vport = hca_qp_vport(qp);
+    if (!hca_vport_is_open(vport) ||
+        (packet->has_grh && !multicast && !hca_vport_has_gid(vport, &packet->dgid))) {
+        return false;
+    }
     pkey_index = check_pkey(port, qp, packet);
     if (pkey_index < 0) {
         return false;
     }
+    vport->traffic.received_packets += hca_packet_count(packet);
+    vport->traffic.received_bytes += hca_packet_wire_bytes(packet);
+    vport->traffic.received_multicasts += multicast;
     return hca_qp_is_datagram(qp)
                ? hca_datagram_receive(qp, packet, (uint16_t)pkey_index)
                : deliver_connected(qp, packet);
@@ -142,16 +120,33 @@ static bool deliver_multicast(HcaPort *port, const HcaPacket *packet,
     return taken;
 }
 
+static bool deliver_to_shared_gsi(HcaPort *port, const HcaPacket *packet)
+{
+    HcaPacket copy = *packet;
+    uint8_t mad[HCA_MAD_BYTES];
+    HcaVport *vport;
+
+    if (packet->opcode.transport != HCA_TRANSPORT_UD || packet->length != sizeof(mad)) {
+        return false;
+    }
+    copy.payload = memcpy(mad, packet->payload, sizeof(mad));
+    vport = hca_shared_gsi_sort(port, &copy, mad);
+    return vport && deliver(port, vport->special[1], &copy);
+}
+
 static bool deliver_unicast(HcaPort *port, const HcaPacket *packet)
 {
     uint32_t qpn = packet->dest_qpn;
+    HcaVport *pf;
 
-    return (!packet->has_grh || has_gid(port, &packet->dgid)) &&
-           deliver(port,
-                   qpn < G_N_ELEMENTS(port->special)
-                       ? port->special[qpn]
-                       : hca_table_find(&port->adapter->qps, qpn),
-                   packet);
+    if (qpn > 1) {
+        return deliver(port, hca_table_find(&port->adapter->qps, qpn), packet);
+    }
+    if (qpn == 1 && port->adapter->config.vfs) {
+        return deliver_to_shared_gsi(port, packet);
+    }
+    pf = hca_port_vport(port, 0);
+    return pf && deliver(port, pf->special[qpn], packet);
 }
 
 void hca_ingress(HcaPort *port, const HcaPacket *packet, bool looped)

@@ -2,7 +2,9 @@
 hca_sources += files(
   'acknowledge.c',
   'adapter.c',
+  'alias.c',
   'answer.c',
+  'cm_ids.c',
   'datagram.c',
   'egress.c',
   'function.c',
@@ -10,6 +12,7 @@ hca_sources += files(
   'key.c',
   'memory.c',
   'multicast.c',
+  'object.c',
   'qp.c',
   'qp_modify.c',
   'receive.c',
@@ -17,5 +20,7 @@ hca_sources += files(
   'responder.c',
   'scheduler.c',
   'send_work.c',
+  'shared_gsi.c',
   'srq.c',
+  'vport.c',
 )

@@ -46,10 +46,22 @@ const GSList *hca_multicast_members(HcaAdapter *adapter, const HcaGid *gid)
     return group ? group->members : NULL;
 }
 
+static unsigned members_of(const Group *group, const HcaFunction *function)
+{
+    unsigned count = 0;
+
+    for (GSList *entry = group ? group->members : NULL; entry; entry = entry->next) {
+        count += ((HcaQp *)entry->data)->object.function == function;
+    }
+    return count;
+}
+
 HcaResult hca_multicast_attach(HcaQp *qp, const HcaGid *gid)
 {
+    HcaFunction *function = qp->object.function;
     HcaAdapter *adapter = hca_qp_adapter(qp);
     Group *group = g_hash_table_lookup(adapter->groups, gid);
+    unsigned members = members_of(group, function);
     HcaResult result;
 
     if (!hca_has_feature(adapter, HCA_FEATURE_MULTICAST)) {
@@ -61,11 +73,10 @@ HcaResult hca_multicast_attach(HcaQp *qp, const HcaGid *gid)
     if (group && g_slist_find(group->members, qp)) {
         return HCA_OK;
     }
-    if (group ? g_slist_length(group->members) >= HCA_MAX_GROUP_MEMBERS
-              : g_hash_table_size(adapter->groups) >= HCA_MAX_GROUPS) {
+    if (members ? members >= HCA_MAX_GROUP_MEMBERS : function->groups >= HCA_MAX_GROUPS) {
         return HCA_LIMIT_REACHED;
     }
-    result = hca_function_charge(qp->object.function, 0, MEMBERSHIP_BYTES);
+    result = hca_function_charge(function, 0, MEMBERSHIP_BYTES);
     if (result != HCA_OK) {
         return result;
     }
@@ -76,6 +87,7 @@ HcaResult hca_multicast_attach(HcaQp *qp, const HcaGid *gid)
     }
     group->members = g_slist_append(group->members, qp);
     qp->groups = g_slist_prepend(qp->groups, group);
+    function->groups += !members;
     return HCA_OK;
 }
 
@@ -83,6 +95,7 @@ static void leave(HcaQp *qp, Group *group)
 {
     qp->groups = g_slist_remove(qp->groups, group);
     group->members = g_slist_remove(group->members, qp);
+    qp->object.function->groups -= !members_of(group, qp->object.function);
     if (!group->members) {
         g_hash_table_remove(hca_qp_adapter(qp)->groups, group);
     }

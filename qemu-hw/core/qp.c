@@ -53,7 +53,7 @@ HcaResult hca_qp_init(HcaFunction *function, HcaQp *qp,
                       const HcaQpParams *params, size_t extra)
 {
     HcaAdapter *adapter = function->adapter;
-    HcaPort *port = hca_adapter_port(adapter, params->port);
+    HcaVport *port = hca_adapter_port(adapter, params->port) ? &function->vports[params->port - 1] : NULL;
     size_t bytes = sizeof(*qp) + extra + HCA_RESPONDER_SIZE +
                    hca_requester_size(params->send_depth);
     bool special;
@@ -93,7 +93,7 @@ void hca_qp_fini(HcaQp *qp)
     hca_multicast_detach_all(qp);
     hca_keys_unbind_from(qp);
     if (hca_qp_is_special(qp)) {
-        hca_qp_port(qp)->special[qp->qpn] = NULL;
+        hca_qp_vport(qp)->special[qp->qpn] = NULL;
     } else {
         hca_table_remove(&hca_qp_adapter(qp)->qps, qp->qpn);
     }

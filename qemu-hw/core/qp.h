@@ -162,6 +162,11 @@ static inline HcaPort *hca_qp_port(const HcaQp *qp)
     return &hca_qp_adapter(qp)->ports[qp->attr.port - 1];
 }
 
+static inline HcaVport *hca_qp_vport(const HcaQp *qp)
+{
+    return &qp->object.function->vports[qp->attr.port - 1];
+}
+
 static inline uint16_t hca_qp_mtu(const HcaQp *qp)
 {
     return hca_mtu_bytes(qp->attr.mtu);

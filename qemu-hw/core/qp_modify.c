@@ -95,15 +95,15 @@ static void merge(HcaQpAttributes *to, const HcaQpAttributes *from,
     }
 }
 
-static bool path_is_valid(const HcaPath *path)
+static bool path_is_valid(const HcaFunction *function, const HcaPath *path)
 {
-    return hca_address_is_valid(&path->address) &&
-           path->pkey_index < HCA_PORT_PKEYS && path->timeout <= MAX_TIMER_CODE;
+    return hca_address_is_valid(function, &path->address) &&
+           path->pkey_index < hca_function_pkeys(function) && path->timeout <= MAX_TIMER_CODE;
 }
 
-static bool are_valid(HcaAdapter *adapter, const HcaQpAttributes *attr,
-                      unsigned mask)
+static bool are_valid(const HcaFunction *function, const HcaQpAttributes *attr, unsigned mask)
 {
+    HcaAdapter *adapter = function->adapter;
     bool has_alternate =
         hca_adapter_port(adapter, attr->alternate.address.port) != NULL;
     bool needs_alternate =
@@ -119,8 +119,8 @@ static bool are_valid(HcaAdapter *adapter, const HcaQpAttributes *attr,
            attr->responder_depth <= HCA_MAX_READS &&
            attr->dest_qpn <= HCA_QPN_MASK && attr->send_psn <= HCA_PSN_MASK &&
            attr->recv_psn <= HCA_PSN_MASK &&
-           attr->migration <= HCA_PATH_ARMED && path_is_valid(&attr->path) &&
-           path_is_valid(&attr->alternate) &&
+           attr->migration <= HCA_PATH_ARMED && path_is_valid(function, &attr->path) &&
+           path_is_valid(function, &attr->alternate) &&
            (has_alternate || !needs_alternate);
 }
 
@@ -148,7 +148,7 @@ static HcaResult update(HcaQp *qp, HcaQpState state, unsigned mask,
         !hca_has_feature(adapter, HCA_FEATURE_PATH_MIGRATION)) {
         return HCA_UNSUPPORTED;
     }
-    if (!are_valid(adapter, &merged, mask)) {
+    if (!are_valid(qp->object.function, &merged, mask)) {
         return HCA_BAD_PARAMETER;
     }
     migrates = qp->attr.migration == HCA_PATH_ARMED &&

@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 hca_sources += files(
+  'administration.c',
   'mad.c',
   'mkey.c',
   'neighbour.c',
@@ -9,5 +10,6 @@ hca_sources += files(
   'port_info.c',
   'subnet.c',
   'traffic.c',
+  'transaction.c',
   'trap.c',
 )

@@ -8,7 +8,8 @@
 #define HCA_MAD_BYTES 256
 #define HCA_NODE_DESCRIPTION_BYTES 64
 #define HCA_PORT_PKEYS 128
-#define HCA_PORT_GUIDS 8
+#define HCA_GUIDS_IN_BLOCK 8
+#define HCA_PORT_GUIDS 128 /* at most */
 #define HCA_SERVICE_LEVELS 16
 #define HCA_ARBITRATION_ENTRIES 8
 #define HCA_SMP_DATA_BYTES 64
@@ -103,6 +104,7 @@ typedef struct HcaNodePort {
     uint16_t capability_mask2;
     uint16_t pkey_violations;
     uint16_t qkey_violations;
+    uint8_t guid_capacity;
     uint64_t subnet_prefix;
     uint64_t guids[HCA_PORT_GUIDS];
     uint16_t pkeys[HCA_PORT_PKEYS];
@@ -150,6 +152,7 @@ typedef struct HcaNodeConfig {
     uint8_t ports;
     uint8_t max_mtu;
     bool path_migration; /* whether PortInfo advertises it */
+    uint8_t alias_guids; /* that each port must have room for */
     const char *description;
 } HcaNodeConfig;
 

@@ -60,6 +60,7 @@ void hca_port_reset(HcaNodePort *port)
         .node = node,
         .number = port->number,
         .link = port->link,
+        .guid_capacity = port->guid_capacity,
         .trap_timer = port->trap_timer,
         .state = HCA_PORT_DOWN,
         .physical_state = HCA_PHYSICAL_DISABLED,

@@ -28,7 +28,7 @@ enum {
     NODE_VENDOR = 37,
 };
 
-G_STATIC_ASSERT(HCA_PORT_GUIDS * sizeof(uint64_t) == HCA_SMP_DATA_BYTES);
+G_STATIC_ASSERT(HCA_GUIDS_IN_BLOCK * sizeof(uint64_t) == HCA_SMP_DATA_BYTES);
 
 static HcaMadStatus get_description(const HcaMadRequest *request, uint8_t *data)
 {
@@ -55,13 +55,23 @@ static HcaMadStatus get_node_info(const HcaMadRequest *request, uint8_t *data)
     return HCA_MAD_OK;
 }
 
+static uint64_t *guid_block(const HcaMadRequest *request)
+{
+    size_t first = (size_t)hca_mad_modifier(request) * HCA_GUIDS_IN_BLOCK;
+
+    return first < request->port->guid_capacity ? &request->port->guids[first]
+                                                : NULL;
+}
+
 static HcaMadStatus get_guids(const HcaMadRequest *request, uint8_t *data)
 {
-    if (hca_mad_modifier(request)) {
+    const uint64_t *block = guid_block(request);
+
+    if (!block) {
         return HCA_MAD_BAD_VALUE;
     }
-    for (size_t i = 0; i < HCA_PORT_GUIDS; i++) {
-        hca_put64(data + i * sizeof(uint64_t), request->port->guids[i]);
+    for (size_t i = 0; i < HCA_GUIDS_IN_BLOCK; i++) {
+        hca_put64(data + i * sizeof(uint64_t), block[i]);
     }
     return HCA_MAD_OK;
 }
@@ -69,16 +79,17 @@ static HcaMadStatus get_guids(const HcaMadRequest *request, uint8_t *data)
 static HcaMadStatus set_guids(const HcaMadRequest *request, const uint8_t *data)
 {
     HcaNodePort *port = request->port;
+    uint64_t *block = guid_block(request);
 
-    if (hca_mad_modifier(request)) {
+    if (!block) {
         return HCA_MAD_BAD_VALUE;
     }
-    /* The first is the port's own, and cannot be changed. */
-    for (size_t i = 1; i < HCA_PORT_GUIDS; i++) {
+    /* The very first is the port's own, and cannot be changed. */
+    for (size_t i = block == port->guids; i < HCA_GUIDS_IN_BLOCK; i++) {
         uint64_t guid = hca_get64(data + i * sizeof(uint64_t));
 
-        port->changes |= port->guids[i] != guid ? HCA_CHANGED_GIDS : 0;
-        port->guids[i] = guid;
+        port->changes |= block[i] != guid ? HCA_CHANGED_GIDS : 0;
+        block[i] = guid;
     }
     return HCA_MAD_OK;
 }

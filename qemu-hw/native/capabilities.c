@@ -34,8 +34,9 @@ static const uint32_t capability_bits[HCA_FEATURES] = {
     [HCA_FEATURE_LSO] = HCA_CAP_LSO,
 };
 
-static uint64_t capabilities(const HcaAdapter *adapter)
+static uint64_t capabilities(const HcaFunction *function)
 {
+    const HcaAdapter *adapter = function->adapter;
     uint64_t bits = 0;
 
     for (unsigned feature = 0; feature < HCA_FEATURES; feature++) {
@@ -43,7 +44,10 @@ static uint64_t capabilities(const HcaAdapter *adapter)
             bits |= capability_bits[feature];
         }
     }
-    return bits;
+    if (hca_is_vf(function)) {
+        return bits | HCA_CAP_VIRTUAL;
+    }
+    return bits | (adapter->config.vfs ? HCA_CAP_VF_ADMIN : 0);
 }
 
 /* The limit of what an absent feature would make is zero. */
@@ -55,13 +59,14 @@ static __le32 limit_of(const HcaAdapter *adapter, HcaFeature feature,
 
 static void describe(const HcaNative *native, struct hca_general_caps *caps)
 {
-    const HcaAdapter *adapter = native->function.adapter;
+    const HcaFunction *function = &native->function;
+    const HcaAdapter *adapter = function->adapter;
     const HcaConfig *config = &adapter->config;
-    const uint32_t *most = config->max_objects;
+    const uint32_t *most = function->settings.max_objects;
 
     *caps = (struct hca_general_caps){
-        .capabilities = hca_le64(capabilities(adapter)),
-        .node_guid = hca_le64(config->guid),
+        .capabilities = hca_le64(capabilities(function)),
+        .node_guid = hca_le64(function->settings.node_guid),
         .max_region_length =
             hca_le64((uint64_t)HCA_MAX_KEY_PAGES << HCA_MAX_LOG_PAGE_SIZE),
         .max_qps = hca_le32(most[HCA_KIND_QP]),
@@ -86,14 +91,15 @@ static void describe(const HcaNative *native, struct hca_general_caps *caps)
         .max_inline = hca_le16(config->max_inline),
         .max_eqs = hca_le16(HCA_MAX_EQS),
         .vectors = hca_le16(native->vectors),
-        .gids = hca_le16(HCA_PORT_GUIDS),
-        .pkeys = hca_le16(HCA_PORT_PKEYS),
+        .gids = hca_le16(hca_function_gids(function)),
+        .pkeys = hca_le16(hca_function_pkeys(function)),
         .ports = config->ports,
         .log_max_wqes = HCA_LOG_MAX_WQES,
         .log_max_cqes = HCA_LOG_MAX_CQES,
         .log_max_eqes = HCA_LOG_MAX_EQES,
         .max_reads = HCA_MAX_READS,
         .ack_delay = ACK_DELAY,
+        .total_vfs = hca_le16(hca_is_vf(function) ? 0 : config->vfs),
     };
 }
 

@@ -8,7 +8,7 @@ static const HcaCommandType *const tables[] = {
     hca_lifecycle_commands, hca_capability_commands, hca_page_commands,
     hca_port_commands,      hca_doorbell_commands,   hca_domain_commands,
     hca_eq_commands,        hca_cq_commands,         hca_key_commands,
-    hca_qp_commands,        hca_srq_commands,
+    hca_qp_commands,        hca_srq_commands, hca_vf_commands,
 };
 
 static const HcaCommandType *find_type(uint16_t opcode)
@@ -56,6 +56,7 @@ void hca_command_run(HcaCommand *command)
     if (hca_command_demand(command, states & 1U << command->native->state,
                            HCA_STATUS_BAD_STATE, HCA_RULE_COMMAND_ORDER,
                            "the function is in another state") &&
+        (!type->privileged || hca_command_privileged(command)) &&
         input_holds(command, type->input) &&
         hca_command_output_holds(command, type->output) &&
         hca_command_reserved(command,
@@ -101,6 +102,13 @@ bool hca_command_result(HcaCommand *command, HcaResult result)
         command->shortfall = command->native->function.shortfall;
     }
     return hca_command_check(command, result == HCA_OK, statuses[result]);
+}
+
+bool hca_command_privileged(HcaCommand *command)
+{
+    return hca_command_demand(command, !hca_is_vf(&command->native->function),
+                              HCA_STATUS_NOT_PERMITTED, HCA_RULE_PRIVILEGE,
+                              "only the PF may do this");
 }
 
 bool hca_command_feature(HcaCommand *command, HcaFeature feature)

@@ -42,6 +42,7 @@ typedef struct HcaCommandType {
     uint16_t opcode;
     uint8_t states;  /* HCA_IN_ bits; 0 stands for HCA_IN_RUNNING */
     bool has_tail;   /* the handler calls hca_command_input_ends() */
+    bool privileged; /* not for VFs */
     uint16_t input;  /* bytes, without the tail */
     uint16_t output; /* bytes, at least */
     HcaField reserved[4];
@@ -63,6 +64,7 @@ extern const HcaCommandType hca_cq_commands[];
 extern const HcaCommandType hca_key_commands[];
 extern const HcaCommandType hca_qp_commands[];
 extern const HcaCommandType hca_srq_commands[];
+extern const HcaCommandType hca_vf_commands[];
 
 void hca_command_run(HcaCommand *command);
 
@@ -74,6 +76,7 @@ bool hca_command_demand(HcaCommand *command, bool condition,
                         enum hca_status otherwise, HcaRule rule,
                         const char *complaint);
 bool hca_command_result(HcaCommand *command, HcaResult result);
+bool hca_command_privileged(HcaCommand *command);
 bool hca_command_feature(HcaCommand *command, HcaFeature feature);
 /* `clear` says that reserved fields and undefined bits are zero. */
 bool hca_command_reserved(HcaCommand *command, bool clear);

@@ -28,7 +28,6 @@ static void init_hca(HcaCommand *command)
 {
     const struct hca_init_hca *input = command->input;
     HcaNative *native = command->native;
-    HcaAdapter *adapter = native->function.adapter;
     uint8_t log_size = input->log_doorbell_page_size;
 
     if (!hca_command_check(command,
@@ -43,9 +42,7 @@ static void init_hca(HcaCommand *command)
     native->state = HCA_STATE_RUNNING;
     native->pages.floor = HCA_INIT_PAGES;
     native->doorbells.log_page_size = log_size;
-    for (unsigned i = 0; i < adapter->config.ports; i++) {
-        hca_port_set_enabled(adapter->ports[i].ib, true);
-    }
+    hca_function_start(&native->function);
 }
 
 static void teardown_hca(HcaCommand *command)

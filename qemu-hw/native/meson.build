@@ -19,5 +19,6 @@ hca_sources += files(
   'rules.c',
   'send_wqe.c',
   'srq.c',
+  'vf_admin.c',
   'work_queue.c',
 )

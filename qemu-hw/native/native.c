@@ -99,7 +99,7 @@ void hca_native_stop(HcaNative *native)
     destroy_each(native, HCA_KIND_XRCD, hca_domain_destroy);
     hca_eqs_destroy_all(native);
     native->doorbells = (HcaDoorbells){ 0 };
-    hca_adapter_reset_ports(native->function.adapter);
+    hca_function_stop(&native->function);
     native->function.bus = bus;
 }
 
@@ -128,13 +128,13 @@ void hca_native_fail(HcaNative *native, enum hca_health_syndrome syndrome,
     native->function.adapter->machine->task_schedule(native->clean_up);
 }
 
-HcaNative *hca_native_new(HcaAdapter *adapter, HcaBus *bus, unsigned vectors,
+HcaNative *hca_native_new(HcaAdapter *adapter, unsigned index, HcaBus *bus, unsigned vectors,
                           uint8_t *device_memory)
 {
     HcaNative *native = g_new0(HcaNative, 1);
     HcaMachine *machine = adapter->machine;
 
-    hca_function_init(&native->function, adapter, bus, &interface_ops);
+    hca_function_init(&native->function, adapter, index, bus, &interface_ops);
     native->function.device_memory = device_memory;
     native->function.device_memory_size =
         device_memory ? HCA_DEVICE_MEMORY_SIZE : 0;

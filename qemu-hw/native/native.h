@@ -10,8 +10,11 @@
 
 typedef struct HcaNative HcaNative;
 
-/* `device_memory` has HCA_DEVICE_MEMORY_SIZE bytes, or is NULL. */
-HcaNative *hca_native_new(HcaAdapter *adapter, HcaBus *bus, unsigned vectors,
+/*
+ * `index` is 0 for the PF, and N + 1 for VF N. `device_memory` has
+ * HCA_DEVICE_MEMORY_SIZE bytes, or is NULL.
+ */
+HcaNative *hca_native_new(HcaAdapter *adapter, unsigned index, HcaBus *bus, unsigned vectors,
                           uint8_t *device_memory);
 void hca_native_free(HcaNative *native);
 

@@ -20,7 +20,7 @@ HCA_SAME(sizeof(struct hca_reg_node_description), HCA_NODE_DESCRIPTION_BYTES);
 typedef struct Access {
     HcaCommand *command;
     HcaNode *node;
-    HcaPort *port; /* NULL for a node register */
+    HcaVport *vport; /* NULL for a node register */
     uint32_t index;
 } Access;
 
@@ -28,7 +28,7 @@ typedef struct Register {
     enum hca_register_id id;
     bool of_port;
     uint32_t size;
-    uint32_t entries;
+    unsigned (*entries)(const HcaFunction *function); /* of a table */
     void (*read)(const Access *access, void *value);
     void (*write)(const Access *access, const void *value);
 } Register;
@@ -66,20 +66,21 @@ static void write_system_image(const Access *access, const void *value)
 
 static void read_status(const Access *access, void *value)
 {
-    const HcaNodePort *ib = access->port->ib;
+    const HcaNodePort *ib = access->vport->port->ib;
+    bool virtual = hca_is_vf(access->vport->function);
     struct hca_reg_port_status *reg = value;
 
     *reg = (struct hca_reg_port_status){
-        .port_guid = hca_le64(ib->guids[0]),
+        .port_guid = hca_le64(virtual ? access->vport->settings.guid : ib->guids[0]),
         .subnet_prefix = hca_le64(ib->subnet_prefix),
-        .capability_mask = hca_le32(ib->capability_mask),
+        .capability_mask = hca_le32(ib->capability_mask & ~(virtual ? HCA_PORT_SOFTWARE_CAPABILITIES : 0U)),
         .capability_mask2 = hca_le16(ib->capability_mask2),
         .lid = hca_le16(ib->lid),
         .sm_lid = hca_le16(ib->sm_lid),
         .pkey_violations = hca_le16(ib->pkey_violations),
         .qkey_violations = hca_le16(ib->qkey_violations),
         .link_layer = HCA_LINK_INFINIBAND,
-        .state = ib->state,
+        .state = hca_vport_state(access->vport),
         .physical_state = ib->physical_state,
         .lmc = ib->lmc,
         .sm_sl = ib->sm_sl,
@@ -98,7 +99,7 @@ static void read_admin(const Access *access, void *value)
 {
     struct hca_reg_port_admin *reg = value;
 
-    reg->up = hca_port_is_enabled(access->port->ib);
+    reg->up = hca_port_is_enabled(access->vport->port->ib);
 }
 
 static void write_admin(const Access *access, const void *value)
@@ -108,14 +109,14 @@ static void write_admin(const Access *access, const void *value)
     if (hca_command_reserved(access->command, HCA_IS_ZERO(reg->reserved)) &&
         hca_command_check(access->command, reg->up <= 1,
                           HCA_STATUS_BAD_PARAMETER)) {
-        hca_port_set_enabled(access->port->ib, reg->up);
+        hca_port_set_enabled(access->vport->port->ib, reg->up);
     }
 }
 
 static void write_capabilities(const Access *access, const void *value)
 {
     const struct hca_reg_port_capabilities *reg = value;
-    HcaNodePort *ib = access->port->ib;
+    HcaNodePort *ib = access->vport->port->ib;
     uint32_t set = hca_le32(reg->set);
     uint32_t clear = hca_le32(reg->clear);
     uint32_t flags = hca_le32(reg->flags);
@@ -133,50 +134,67 @@ static void write_capabilities(const Access *access, const void *value)
 
 static void read_gid(const Access *access, void *value)
 {
-    hca_port_gid(access->port, access->index, value);
+    hca_vport_gid(access->vport, access->index, value);
 }
 
 static void read_pkey(const Access *access, void *value)
 {
     struct hca_reg_pkey *reg = value;
 
-    reg->pkey = hca_le16(access->port->ib->pkeys[access->index]);
+    reg->pkey = hca_le16(hca_vport_pkey(access->vport, access->index));
+}
+
+void hca_encode_traffic(const HcaTraffic *traffic, struct hca_reg_traffic *reg)
+{
+    *reg = (struct hca_reg_traffic){
+        .sent_packets = hca_le64(traffic->sent_packets),
+        .sent_bytes = hca_le64(traffic->sent_bytes),
+        .received_packets = hca_le64(traffic->received_packets),
+        .received_bytes = hca_le64(traffic->received_bytes),
+        .received_multicasts = hca_le64(traffic->received_multicasts),
+        .refused = hca_le64(traffic->refused),
+    };
+}
+
+static void read_traffic(const Access *access, void *value)
+{
+    hca_encode_traffic(&access->vport->traffic, value);
 }
 
 static const Register registers[] = {
-    { HCA_REG_NODE_DESCRIPTION, false, sizeof(struct hca_reg_node_description),
-      1, read_description, write_description },
-    { HCA_REG_SYSTEM_IMAGE, false, sizeof(struct hca_reg_system_image), 1,
+    { HCA_REG_NODE_DESCRIPTION, false, sizeof(struct hca_reg_node_description), NULL, read_description, write_description },
+    { HCA_REG_SYSTEM_IMAGE, false, sizeof(struct hca_reg_system_image), NULL,
       read_system_image, write_system_image },
-    { HCA_REG_PORT_STATUS, true, sizeof(struct hca_reg_port_status), 1,
+    { HCA_REG_PORT_STATUS, true, sizeof(struct hca_reg_port_status), NULL,
       read_status, NULL },
-    { HCA_REG_PORT_ADMIN, true, sizeof(struct hca_reg_port_admin), 1,
+    { HCA_REG_PORT_ADMIN, true, sizeof(struct hca_reg_port_admin), NULL,
       read_admin, write_admin },
-    { HCA_REG_PORT_CAPABILITIES, true, sizeof(struct hca_reg_port_capabilities),
-      1, NULL, write_capabilities },
-    { HCA_REG_GID, true, sizeof(struct hca_reg_gid), HCA_PORT_GUIDS, read_gid,
+    { HCA_REG_PORT_CAPABILITIES, true, sizeof(struct hca_reg_port_capabilities), NULL, NULL, write_capabilities },
+    { HCA_REG_GID, true, sizeof(struct hca_reg_gid), hca_function_gids, read_gid,
       NULL },
-    { HCA_REG_PKEY, true, sizeof(struct hca_reg_pkey), HCA_PORT_PKEYS,
-      read_pkey, NULL },
+    { HCA_REG_PKEY, true, sizeof(struct hca_reg_pkey), hca_function_pkeys, read_pkey, NULL },
+    { HCA_REG_TRAFFIC, true, sizeof(struct hca_reg_traffic), NULL, read_traffic, NULL },
 };
 
 /* NULL unless the register, its port and its index all exist. */
 static const Register *find_register(HcaCommand *command, Access *access)
 {
     const struct hca_register_access *input = command->input;
-    HcaAdapter *adapter = command->native->function.adapter;
+    HcaFunction *function = &command->native->function;
+    HcaAdapter *adapter = function->adapter;
+    HcaPort *port = hca_adapter_port(adapter, input->port);
 
     *access = (Access){
         .command = command,
         .node = adapter->node,
-        .port = hca_adapter_port(adapter, input->port),
+        .vport = port ? hca_port_vport(port, function->index) : NULL,
         .index = hca_le32(input->index),
     };
     for (size_t i = 0; i < G_N_ELEMENTS(registers); i++) {
         const Register *reg = &registers[i];
 
-        if (reg->id == hca_le16(input->id) && access->index < reg->entries &&
-            (reg->of_port ? access->port != NULL : !input->port)) {
+        if (reg->id == hca_le16(input->id) && access->index < (reg->entries ? reg->entries(function) : 1) &&
+            (reg->of_port ? port != NULL : !input->port)) {
             return reg;
         }
     }
@@ -241,6 +259,7 @@ const HcaCommandType hca_port_commands[] = {
     {
         .opcode = HCA_CMD_WRITE_REGISTER,
         .run = write_register,
+        .privileged = true,
         .input = sizeof(struct hca_register_access),
         .has_tail = true,
         .reserved = { HCA_FIELD(hca_register_access, reserved) },
@@ -248,6 +267,7 @@ const HcaCommandType hca_port_commands[] = {
     {
         .opcode = HCA_CMD_PROCESS_MAD,
         .run = process_mad,
+        .privileged = true,
         .input = sizeof(struct hca_process_mad),
         .reserved = { HCA_FIELD(hca_process_mad, reserved) },
         .output = sizeof(struct hca_mad_result),

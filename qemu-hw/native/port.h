@@ -5,7 +5,11 @@
 
 #include "core/function.h"
 
+#include <hca/port_registers.h>
+
 void hca_native_port_changed(HcaFunction *function, unsigned port,
                              unsigned changes);
+
+void hca_encode_traffic(const HcaTraffic *traffic, struct hca_reg_traffic *reg);
 
 #endif

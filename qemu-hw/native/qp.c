@@ -144,6 +144,7 @@ static void create_qp(HcaCommand *command)
 
     if (!hca_command_input_ends(command, length) ||
         !decode_params(command, &params) ||
+        (params.type == HCA_QPT_SMI && !hca_command_privileged(command)) ||
         !init_queues(command, qp, &params) ||
         !hca_command_result(command,
                             hca_qp_init(&command->native->function, &qp->core,

@@ -39,7 +39,7 @@ struct HcaNative {
  */
 void hca_native_fail(HcaNative *native, enum hca_health_syndrome syndrome,
                      uint32_t detail);
-/* Destroys every object, without DMA, and resets the ports. */
+/* Destroys every object, without DMA, and stops the function. */
 void hca_native_stop(HcaNative *native);
 
 static inline HcaNative *hca_native_of(const HcaObject *object)

@@ -97,7 +97,7 @@ struct hca_reg_pkey {
 };
 HCA_ASSERT_SIZE(hca_reg_pkey, 8);
 
-/* This function's share of a port's traffic, loopback included, since reset. */
+/* This function's share of a port's traffic, with loopback, since INIT_HCA. */
 struct hca_reg_traffic {
 	__le64 sent_packets;
 	__le64 sent_bytes; /* from LRH to ICRC */

@@ -22,6 +22,8 @@
 	     "Use only defined commands; any other ends with BAD_OPCODE.") \
 	RULE(COMMAND_ORDER, "command-order", \
 	     "Use a command only in its states of the function; otherwise BAD_STATE.") \
+	RULE(PRIVILEGE, "privilege", \
+	     "On a VF, do not use WRITE_REGISTER, PROCESS_MAD, QUERY_VF or MODIFY_VF, or create QP0; otherwise NOT_PERMITTED.") \
 	RULE(COMMAND_LENGTH, "command-length", \
 	     "Input and output are at least as long as the command needs, and at most HCA_COMMAND_MAX_LENGTH; otherwise BAD_INPUT_LENGTH or BAD_OUTPUT_LENGTH.") \
 	RULE(MAILBOX_CHAIN, "mailbox-chain", \

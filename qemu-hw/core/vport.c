@@ -1,0 +1,185 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "core/vport.h"
+
+#include "base/bytes.h"
+#include "core/alias.h"
+#include "core/function.h"
+
+#include <string.h>
+
+#define LINK_LOCAL_PREFIX 0xfe80000000000000ULL
+
+void hca_vport_defaults(const HcaVport *vport, HcaVportSettings *settings)
+{
+    *settings = (HcaVportSettings){
+        .guid = hca_default_guid(vport->function) + vport->port->ib->number,
+    };
+    memset(settings->pkeys + 1, HCA_VPORT_NO_PKEY, HCA_VPORT_PKEYS - 1);
+}
+
+bool hca_vport_settings_are_valid(const HcaVportSettings *settings)
+{
+    for (unsigned i = 0; i < HCA_VPORT_PKEYS; i++) {
+        if (settings->pkeys[i] >= HCA_PORT_PKEYS &&
+            settings->pkeys[i] != HCA_VPORT_NO_PKEY) {
+            return false;
+        }
+    }
+    return hca_guid_is_valid(settings->guid) &&
+           settings->link <= HCA_LINK_ALWAYS_DOWN;
+}
+
+void hca_vport_configure(HcaVport *vport, const HcaVportSettings *settings)
+{
+    bool renamed = settings->guid != vport->settings.guid;
+
+    vport->settings = *settings;
+    if (renamed) {
+        hca_alias_renew(vport);
+    }
+    hca_vport_refresh(vport, 0);
+}
+
+HcaPortState hca_vport_state(const HcaVport *vport)
+{
+    HcaPortState state = vport->port->ib->state;
+
+    if (!hca_is_vf(vport->function)) {
+        return state;
+    }
+    switch (vport->settings.link) {
+    case HCA_LINK_ALWAYS_UP:
+        return HCA_PORT_ACTIVE;
+    case HCA_LINK_ALWAYS_DOWN:
+        return HCA_PORT_DOWN;
+    default:
+        return vport->registered ? state : MIN(state, HCA_PORT_INIT);
+    }
+}
+
+bool hca_vport_is_open(const HcaVport *vport)
+{
+    return !hca_is_vf(vport->function) ||
+           hca_vport_state(vport) == HCA_PORT_ACTIVE;
+}
+
+/* On a shared port, the rest of the GUID table belongs to the VFs. */
+unsigned hca_function_gids(const HcaFunction *function)
+{
+    return function->adapter->config.vfs ? 1 : HCA_GUIDS_IN_BLOCK;
+}
+
+unsigned hca_function_pkeys(const HcaFunction *function)
+{
+    return hca_is_vf(function) ? HCA_VPORT_PKEYS : HCA_PORT_PKEYS;
+}
+
+static uint64_t guid_at(const HcaVport *vport, unsigned index)
+{
+    return hca_is_vf(vport->function) ? vport->settings.guid
+                                      : vport->port->ib->guids[index];
+}
+
+void hca_vport_gid(const HcaVport *vport, unsigned index, HcaGid *gid)
+{
+    hca_put64(gid->raw, vport->port->ib->subnet_prefix);
+    hca_put64(gid->raw + 8, guid_at(vport, index));
+}
+
+bool hca_vport_has_gid(const HcaVport *vport, const HcaGid *gid)
+{
+    uint64_t prefix = hca_get64(gid->raw);
+    uint64_t guid = hca_get64(gid->raw + 8);
+
+    if (!guid || (prefix != vport->port->ib->subnet_prefix &&
+                  prefix != LINK_LOCAL_PREFIX)) {
+        return false;
+    }
+    for (unsigned i = 0; i < hca_function_gids(vport->function); i++) {
+        if (guid_at(vport, i) == guid) {
+            return true;
+        }
+    }
+    return false;
+}
+
+uint16_t hca_vport_pkey(const HcaVport *vport, unsigned index)
+{
+    if (hca_is_vf(vport->function)) {
+        index = vport->settings.pkeys[index];
+    }
+    return index < HCA_PORT_PKEYS ? vport->port->ib->pkeys[index] : 0;
+}
+
+int hca_vport_find_pkey(const HcaVport *vport, uint16_t pkey)
+{
+    int found = -1;
+
+    for (int i = 0; i < (int)hca_function_pkeys(vport->function); i++) {
+        uint16_t own = hca_vport_pkey(vport, (unsigned)i);
+
+        if (hca_pkeys_match(own, pkey)) {
+            if (own & HCA_PKEY_FULL_MEMBER) {
+                return i;
+            }
+            found = found < 0 ? i : found;
+        }
+    }
+    return found;
+}
+
+static unsigned update_shown(HcaVport *vport)
+{
+    bool active = hca_vport_state(vport) == HCA_PORT_ACTIVE;
+    unsigned changes = 0;
+    HcaGid gid;
+
+    hca_vport_gid(vport, 0, &gid);
+    if (memcmp(&gid, &vport->shown_gid, sizeof(gid)) != 0) {
+        vport->shown_gid = gid;
+        changes |= HCA_CHANGED_GIDS;
+    }
+    if (!hca_is_vf(vport->function)) {
+        return changes;
+    }
+    if (active != vport->shown_active) {
+        vport->shown_active = active;
+        changes |= active ? HCA_CHANGED_TO_ACTIVE : HCA_CHANGED_FROM_ACTIVE;
+    }
+    for (unsigned i = 0; i < HCA_VPORT_PKEYS; i++) {
+        uint16_t pkey = hca_vport_pkey(vport, i);
+
+        changes |= pkey != vport->shown_pkeys[i] ? HCA_CHANGED_PKEYS : 0;
+        vport->shown_pkeys[i] = pkey;
+    }
+    return changes;
+}
+
+void hca_vport_refresh(HcaVport *vport, unsigned changes)
+{
+    HcaFunction *function = vport->function;
+
+    changes |= update_shown(vport);
+    if (changes && function->running) {
+        function->ops->port_changed(function, vport->port->ib->number, changes);
+    }
+}
+
+void hca_vports_refresh(HcaPort *port, unsigned changes)
+{
+    const HcaConfig *config = &port->adapter->config;
+    /* A VF hears of re-registration once its own GUID is registered again. */
+    unsigned for_vfs = changes & (HCA_CHANGED_LID | HCA_CHANGED_SM);
+    unsigned for_pf = config->vfs ? changes & ~HCA_CHANGED_GIDS : changes;
+
+    if (config->vfs) {
+        hca_aliases_port_changed(port, changes);
+    }
+    for (unsigned index = 0; index <= config->vfs; index++) {
+        HcaVport *vport = hca_port_vport(port, index);
+
+        if (vport) {
+            hca_vport_refresh(vport, index ? for_vfs : for_pf);
+        }
+    }
+}
