@@ -45,7 +45,9 @@ class Headers:
 
 def _lines(pattern: re.Pattern[str], body: str) -> list[re.Match[str]]:
     matches = []
-    for line in filter(None, body.splitlines()):
+    # clang-format may wrap a long line, or its comment.
+    unwrapped = re.sub(r"\n\t[\t ]+(?:\* )?", " ", body)
+    for line in filter(None, unwrapped.splitlines()):
         match = pattern.fullmatch(line)
         if not match:
             raise SystemExit(f"cannot read this line of a header: {line}")

@@ -21,5 +21,6 @@ hca_qtest_sources = files(
   'qp-test.c',
   'rc-error-test.c',
   'rc-test.c',
+  'scribble-test.c',
   'ud-test.c',
 )

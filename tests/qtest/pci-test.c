@@ -228,8 +228,7 @@ TEST(pci, any_access_to_any_bar)
     sweep(card, memory, memory_size - 16, 16);
 
     g_assert_cmpuint(card_property(card, "broken-rules"), >, 1000);
-    while (vm_next_broken_rule(card->vm)) {
-    }
+    vm_forgive_rules(card->vm);
     g_assert_cmpuint(reg_read(card, REG(state)), ==, HCA_STATE_RUNNING);
     pair_exchange(&p, 100);
 }

@@ -194,3 +194,9 @@ char *vm_next_broken_rule(Vm *vm)
     }
     return NULL;
 }
+
+void vm_forgive_rules(Vm *vm)
+{
+    while (vm_next_broken_rule(vm)) {
+    }
+}

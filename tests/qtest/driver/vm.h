@@ -53,5 +53,7 @@ void vm_step(Vm *vm, int64_t nanoseconds);
  * the test ends fails it.
  */
 char *vm_next_broken_rule(Vm *vm);
+/* Takes all that are there, for a test that breaks them at random. */
+void vm_forgive_rules(Vm *vm);
 
 #endif
