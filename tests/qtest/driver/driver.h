@@ -6,6 +6,7 @@
 
 #include "command.h"
 #include "port.h"
+#include "scenario.h"
 #include "work.h"
 
 #endif

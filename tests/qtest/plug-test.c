@@ -1,0 +1,49 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Adding the device to a running machine, and removing it. */
+#include "driver/driver.h"
+#include "qobject/qdict.h"
+
+static unsigned open_files(QTestState *qts)
+{
+    g_autoptr(GDir) directory =
+        g_dir_open(test_format("/proc/%d/fd", qtest_pid(qts)), 0, NULL);
+    unsigned count = 0;
+
+    while (g_dir_read_name(directory)) {
+        count++;
+    }
+    return count;
+}
+
+static QDict *plug(QTestState *qts, const char *first, const char *second)
+{
+    return qtest_qmp(qts,
+                     "{'execute': 'device_add', 'arguments': {"
+                     "'driver': 'hca', 'id': 'card', 'bus': 'root-port', "
+                     "'ports': 2, 'cable1': %s, 'cable2': %s}}",
+                     first, second);
+}
+
+TEST(plug, leaves_no_file_open)
+{
+    const char *cable = test_path("plug-cable");
+    QTestState *qts =
+        qtest_init("-M q35 -nodefaults -device pcie-root-port,id=root-port");
+    unsigned before = open_files(qts);
+
+    for (int round = 0; round < 3; round++) {
+        g_autoptr(QDict) refusal = plug(qts, cable, "/nowhere/cable");
+        g_autoptr(QDict) success = plug(qts, cable, cable);
+
+        g_assert_true(qdict_haskey(refusal, "error"));
+        g_assert_true(qdict_haskey(success, "return"));
+        g_assert_cmpuint(open_files(qts), >, before);
+
+        /* Without a guest to agree, it takes a reset to end the removal. */
+        qtest_qmp_device_del_send(qts, "card");
+        qtest_system_reset_nowait(qts);
+        qtest_qmp_eventwait(qts, "DEVICE_DELETED");
+        WAIT_UNTIL(open_files(qts) == before);
+    }
+    qtest_quit(qts);
+}
