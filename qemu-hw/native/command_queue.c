@@ -195,18 +195,18 @@ static void end(HcaSubmission *submission)
     HcaCommand *command = &submission->command;
     HcaNative *native = command->native;
     uint8_t flags = submission->slot.flags;
-    struct hca_command_slot slot = {
-        .output_token = submission->slot.token,
-        .owner = HCA_OWNER_DRIVER,
-    };
+    struct hca_command_slot slot;
     const uint8_t *half = (const uint8_t *)&slot + SLOT_OUTPUT;
     size_t length = sizeof(slot) - SLOT_OUTPUT;
 
     write_output(submission);
+    memset(&slot, 0, sizeof(slot));
     if (hca_command_ok(command)) {
         memcpy(slot.output, submission->output, HCA_COMMAND_INLINE);
     }
+    slot.output_token = submission->slot.token;
     slot.status = command->status;
+    slot.owner = HCA_OWNER_DRIVER;
     if (flags & HCA_COMMAND_CHECKSUM) {
         slot.output_checksum = -byte_sum(half, length);
     }
