@@ -63,8 +63,9 @@ typedef struct HcaConfig {
     uint8_t max_mtu; /* PortInfo's code */
     uint32_t max_sges;
     uint32_t max_inline;
-    uint32_t max_objects[HCA_KINDS]; /* of the PF, and at most of a VF at first */
-    uint32_t features;               /* bit N is HcaFeature N */
+    uint32_t
+        max_objects[HCA_KINDS]; /* of the PF, and at most of a VF at first */
+    uint32_t features;          /* bit N is HcaFeature N */
 } HcaConfig;
 
 /* Transport events that no port counter shows. */
@@ -100,9 +101,9 @@ struct HcaAdapter {
     HcaMachine *machine;
     HcaConfig config;
     HcaNode *node;
-    HcaPort ports[HCA_MAX_PORTS]; /* port N is at N - 1 */
+    HcaPort ports[HCA_MAX_PORTS];              /* port N is at N - 1 */
     HcaFunction *functions[HCA_MAX_FUNCTIONS]; /* the PF, then the VFs */
-    HcaCmIds *cm_ids; /* only with VFs */
+    HcaCmIds *cm_ids;                          /* only with VFs */
 
     HcaTable qps;       /* by wire number */
     GHashTable *groups; /* multicast, by GID */

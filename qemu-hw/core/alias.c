@@ -286,7 +286,7 @@ void hca_alias_left(HcaVport *vport, const HcaMembership *membership)
     if (index < alias->memberships->len) {
         HcaMembership *noted = membership_at(alias, index);
 
-        noted->join_state &= ~membership->join_state;
+        noted->join_state = membership->join_state;
         if (!noted->join_state) {
             g_array_remove_index_fast(alias->memberships, index);
         }

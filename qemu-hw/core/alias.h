@@ -23,6 +23,7 @@ void hca_alias_renew(HcaVport *vport);
 
 /* Notes what a VF does itself. False if it is in too many groups to join. */
 bool hca_alias_joins(HcaVport *vport, const HcaMembership *membership);
+/* The join state is the one that remains. */
 void hca_alias_left(HcaVport *vport, const HcaMembership *membership);
 
 #endif

@@ -3,7 +3,11 @@
 
 #define RECENT_REQUESTS 1024
 
-enum { OPEN, ENDED, PHASES };
+enum {
+    OPEN,
+    ENDED,
+    PHASES
+};
 
 /* For each function. Beyond these, the least recently used ID is forgotten. */
 static const guint limits[PHASES] = { [OPEN] = 65536, [ENDED] = 1024 };
@@ -92,8 +96,8 @@ uint32_t hca_cm_id_to_wire(HcaCmIds *ids, unsigned function, uint32_t own,
     if (!id) {
         id = g_new(Id, 1);
         *id = (Id){ .own = own, .wire = own, .function = (uint8_t)function };
-        while (!id->wire ||
-               g_hash_table_contains(ids->by_wire, GUINT_TO_POINTER(id->wire))) {
+        while (!id->wire || g_hash_table_contains(ids->by_wire,
+                                                  GUINT_TO_POINTER(id->wire))) {
             id->wire = g_random_int();
         }
         g_hash_table_insert(by_own, GUINT_TO_POINTER(own), id);

@@ -19,7 +19,8 @@ HcaWorkStatus hca_datagram_check(HcaQp *qp, const HcaSendWork *work)
     if (!hca_address_is_valid(qp->object.function, &work->datagram.address) ||
         work->datagram.qpn > HCA_QPN_MASK ||
         (qp->params.type == HCA_QPT_GSI &&
-         work->datagram.pkey_index >= hca_function_pkeys(qp->object.function)) ||
+         work->datagram.pkey_index >=
+             hca_function_pkeys(qp->object.function)) ||
         (large &&
          (!work->datagram.mss ||
           !hca_ipoib_can_segment(work->inline_data, work->inline_length)))) {
@@ -56,7 +57,8 @@ static bool fill_payload(HcaQp *qp, const HcaRequest *request,
             return false;
         }
         hca_ipoib_fill_checksums(copy, length);
-    } else if (qp->params.type == HCA_QPT_GSI && hca_qp_adapter(qp)->config.vfs) {
+    } else if (qp->params.type == HCA_QPT_GSI &&
+               hca_qp_adapter(qp)->config.vfs) {
         if (!hca_work_gather(qp, work, 0, copy, length)) {
             return false;
         }
@@ -94,7 +96,8 @@ uint32_t hca_datagram_send(HcaQp *qp, HcaRequest *request,
             ? MIN(request->length - index * mss, work->inline_length + mss)
             : request->length;
     /* Or a VF could pass by the checks that its QP1 is held to. */
-    out.forbidden |= packet->dest_qpn == 1 && qp->qpn != 1 && hca_is_vf(qp->object.function);
+    out.forbidden |=
+        packet->dest_qpn == 1 && qp->qpn != 1 && hca_is_vf(qp->object.function);
     if (!hca_outgoing_reserve(qp, &out)) {
         return 0;
     }

@@ -20,11 +20,13 @@ static const uint32_t static_rates[] = {
     100000, 200000, 300000, 28000, 50000, 400000, 600000, 800000,
 };
 
-bool hca_address_is_valid(const HcaFunction *function, const HcaAddress *address)
+bool hca_address_is_valid(const HcaFunction *function,
+                          const HcaAddress *address)
 {
     return address->sl <= MAX_SL &&
-           (!address->has_grh || (address->sgid_index < hca_function_gids(function) &&
-                                  address->flow_label <= MAX_FLOW_LABEL));
+           (!address->has_grh ||
+            (address->sgid_index < hca_function_gids(function) &&
+             address->flow_label <= MAX_FLOW_LABEL));
 }
 
 HcaEgress *hca_egress_to(HcaPort *port, uint16_t dlid)
@@ -117,8 +119,7 @@ static void pace(HcaQp *qp, const HcaAddress *address, uint32_t wire_bytes)
         int64_t now = hca_now(hca_qp_adapter(qp)->machine);
 
         qp->paced_until =
-            MAX(qp->paced_until, now) +
-            8 * HCA_US * wire_bytes / rate;
+            MAX(qp->paced_until, now) + 8 * HCA_US * wire_bytes / rate;
     }
 }
 
@@ -154,7 +155,8 @@ bool hca_outgoing_reserve(HcaQp *qp, HcaOutgoing *out)
     return out->payload != NULL;
 }
 
-static void commit(HcaPort *port, const HcaEgress *egress, const HcaPacket *packet)
+static void commit(HcaPort *port, const HcaEgress *egress,
+                   const HcaPacket *packet)
 {
     HcaFrame frame;
 
@@ -191,7 +193,8 @@ void hca_outgoing_send(HcaQp *qp, HcaOutgoing *out)
     pace(qp, out->address, wire_bytes);
 }
 
-void hca_port_send_own(HcaPort *port, HcaEgress *egress, const HcaPacket *packet)
+void hca_port_send_own(HcaPort *port, HcaEgress *egress,
+                       const HcaPacket *packet)
 {
     HcaPacket copy = *packet;
     uint8_t *room = hca_link_reserve(egress->link, packet->length, true);

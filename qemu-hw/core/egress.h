@@ -12,10 +12,11 @@ typedef struct HcaOutgoing {
     HcaEgress *egress;
     uint8_t *payload; /* for the sender to fill */
     uint8_t *echo;    /* a multicast's copy for this port's own members */
-bool forbidden; /* it is counted instead of sent */
+    bool forbidden;   /* it is counted instead of sent */
 } HcaOutgoing;
 
-bool hca_address_is_valid(const HcaFunction *function, const HcaAddress *address);
+bool hca_address_is_valid(const HcaFunction *function,
+                          const HcaAddress *address);
 HcaEgress *hca_egress_to(HcaPort *port, uint16_t dlid);
 /* The way that a connected QP's packets take. */
 HcaEgress *hca_qp_egress(HcaQp *qp);
@@ -30,6 +31,7 @@ bool hca_outgoing_reserve(HcaQp *qp, HcaOutgoing *out);
 void hca_outgoing_send(HcaQp *qp, HcaOutgoing *out);
 
 /* A management packet of the device's own. It is lost if there is no room. */
-void hca_port_send_own(HcaPort *port, HcaEgress *egress, const HcaPacket *packet);
+void hca_port_send_own(HcaPort *port, HcaEgress *egress,
+                       const HcaPacket *packet);
 
 #endif

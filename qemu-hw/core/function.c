@@ -9,7 +9,8 @@
 
 uint64_t hca_default_guid(const HcaFunction *function)
 {
-    return function->adapter->config.guid ^ (uint64_t)function->index << GUID_INDEX_SHIFT;
+    return function->adapter->config.guid ^ (uint64_t)function->index
+                                                << GUID_INDEX_SHIFT;
 }
 
 bool hca_vf_settings_are_valid(const HcaFunctionSettings *settings)
@@ -30,7 +31,8 @@ static void restore_defaults(HcaFunction *function)
 
     function->settings.node_guid = hca_default_guid(function);
     for (unsigned kind = 0; kind < HCA_KINDS; kind++) {
-        function->settings.max_objects[kind] = MIN(config->max_objects[kind], most);
+        function->settings.max_objects[kind] =
+            MIN(config->max_objects[kind], most);
     }
     for (unsigned i = 0; hca_is_vf(function) && i < config->ports; i++) {
         HcaVportSettings settings;
@@ -98,7 +100,8 @@ static void reset_ports(HcaAdapter *adapter)
     }
     for (unsigned i = 0; i < adapter->config.ports; i++) {
         hca_vports_refresh(&adapter->ports[i], HCA_CHANGED_FROM_ACTIVE |
-                                                   HCA_CHANGED_LID | HCA_CHANGED_SM);
+                                                   HCA_CHANGED_LID |
+                                                   HCA_CHANGED_SM);
     }
 }
 

@@ -79,8 +79,8 @@ struct HcaFunction {
 };
 
 /* The PF comes first, and goes last. */
-void hca_function_init(HcaFunction *function, HcaAdapter *adapter, unsigned index, HcaBus *bus,
-                       const HcaInterfaceOps *ops);
+void hca_function_init(HcaFunction *function, HcaAdapter *adapter,
+                       unsigned index, HcaBus *bus, const HcaInterfaceOps *ops);
 /* Its objects must be gone. */
 void hca_function_fini(HcaFunction *function);
 /* The PF's start enables the ports. A VF's has its GUIDs registered. */

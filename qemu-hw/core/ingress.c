@@ -18,7 +18,9 @@ static int check_pkey(HcaPort *port, const HcaQp *qp, const HcaPacket *packet)
         /* QP1 is in all of its function's partitions. */
         index = hca_vport_find_pkey(hca_qp_vport(qp), packet->pkey);
     } else if (qp->params.type != HCA_QPT_SMI &&
-               !hca_pkeys_match(hca_vport_pkey(hca_qp_vport(qp), (unsigned)index), packet->pkey)) {
+               !hca_pkeys_match(
+                   hca_vport_pkey(hca_qp_vport(qp), (unsigned)index),
+                   packet->pkey)) {
         index = -1;
     }
     if (index < 0) {
@@ -84,7 +86,8 @@ static bool deliver(HcaPort *port, HcaQp *qp, const HcaPacket *packet)
     }
     vport = hca_qp_vport(qp);
     if (!hca_vport_is_open(vport) ||
-        (packet->has_grh && !multicast && !hca_vport_has_gid(vport, &packet->dgid))) {
+        (packet->has_grh && !multicast &&
+         !hca_vport_has_gid(vport, &packet->dgid))) {
         return false;
     }
     pkey_index = check_pkey(port, qp, packet);
@@ -126,7 +129,8 @@ static bool deliver_to_shared_gsi(HcaPort *port, const HcaPacket *packet)
     uint8_t mad[HCA_MAD_BYTES];
     HcaVport *vport;
 
-    if (packet->opcode.transport != HCA_TRANSPORT_UD || packet->length != sizeof(mad)) {
+    if (packet->opcode.transport != HCA_TRANSPORT_UD ||
+        packet->length != sizeof(mad)) {
         return false;
     }
     copy.payload = memcpy(mad, packet->payload, sizeof(mad));

@@ -50,7 +50,8 @@ static unsigned members_of(const Group *group, const HcaFunction *function)
 {
     unsigned count = 0;
 
-    for (GSList *entry = group ? group->members : NULL; entry; entry = entry->next) {
+    for (GSList *entry = group ? group->members : NULL; entry;
+         entry = entry->next) {
         count += ((HcaQp *)entry->data)->object.function == function;
     }
     return count;
@@ -73,7 +74,8 @@ HcaResult hca_multicast_attach(HcaQp *qp, const HcaGid *gid)
     if (group && g_slist_find(group->members, qp)) {
         return HCA_OK;
     }
-    if (members ? members >= HCA_MAX_GROUP_MEMBERS : function->groups >= HCA_MAX_GROUPS) {
+    if (members ? members >= HCA_MAX_GROUP_MEMBERS
+                : function->groups >= HCA_MAX_GROUPS) {
         return HCA_LIMIT_REACHED;
     }
     result = hca_function_charge(function, 0, MEMBERSHIP_BYTES);

@@ -53,7 +53,9 @@ HcaResult hca_qp_init(HcaFunction *function, HcaQp *qp,
                       const HcaQpParams *params, size_t extra)
 {
     HcaAdapter *adapter = function->adapter;
-    HcaVport *port = hca_adapter_port(adapter, params->port) ? &function->vports[params->port - 1] : NULL;
+    HcaVport *port = hca_adapter_port(adapter, params->port)
+                         ? &function->vports[params->port - 1]
+                         : NULL;
     size_t bytes = sizeof(*qp) + extra + HCA_RESPONDER_SIZE +
                    hca_requester_size(params->send_depth);
     bool special;

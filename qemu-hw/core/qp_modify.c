@@ -98,10 +98,12 @@ static void merge(HcaQpAttributes *to, const HcaQpAttributes *from,
 static bool path_is_valid(const HcaFunction *function, const HcaPath *path)
 {
     return hca_address_is_valid(function, &path->address) &&
-           path->pkey_index < hca_function_pkeys(function) && path->timeout <= MAX_TIMER_CODE;
+           path->pkey_index < hca_function_pkeys(function) &&
+           path->timeout <= MAX_TIMER_CODE;
 }
 
-static bool are_valid(const HcaFunction *function, const HcaQpAttributes *attr, unsigned mask)
+static bool are_valid(const HcaFunction *function, const HcaQpAttributes *attr,
+                      unsigned mask)
 {
     HcaAdapter *adapter = function->adapter;
     bool has_alternate =
@@ -119,7 +121,8 @@ static bool are_valid(const HcaFunction *function, const HcaQpAttributes *attr, 
            attr->responder_depth <= HCA_MAX_READS &&
            attr->dest_qpn <= HCA_QPN_MASK && attr->send_psn <= HCA_PSN_MASK &&
            attr->recv_psn <= HCA_PSN_MASK &&
-           attr->migration <= HCA_PATH_ARMED && path_is_valid(function, &attr->path) &&
+           attr->migration <= HCA_PATH_ARMED &&
+           path_is_valid(function, &attr->path) &&
            path_is_valid(function, &attr->alternate) &&
            (has_alternate || !needs_alternate);
 }

@@ -48,10 +48,9 @@ static size_t guid_offset(unsigned index)
 void hca_sa_guid_request(uint8_t *mad, uint16_t lid, unsigned index,
                          uint64_t guid)
 {
-    start_request(mad, guid ? HCA_METHOD_SET : HCA_METHOD_DELETE,
-                  HCA_ATTR_GUID_RECORD,
-                  HAS_LID_AND_BLOCK | HAS_FIRST_GUID
-                                          << index % HCA_GUIDS_IN_BLOCK);
+    start_request(
+        mad, guid ? HCA_METHOD_SET : HCA_METHOD_DELETE, HCA_ATTR_GUID_RECORD,
+        HAS_LID_AND_BLOCK | HAS_FIRST_GUID << index % HCA_GUIDS_IN_BLOCK);
     hca_put16(mad + GUID_LID, lid);
     mad[GUID_BLOCK] = (uint8_t)(index / HCA_GUIDS_IN_BLOCK);
     hca_put64(mad + guid_offset(index), guid);

@@ -26,7 +26,8 @@ HcaNode *hca_node_new(HcaMachine *machine, const HcaNodeConfig *config,
 
         port->node = node;
         port->number = (uint8_t)(i + 1);
-        port->guid_capacity = (config->alias_guids / HCA_GUIDS_IN_BLOCK + 1) * HCA_GUIDS_IN_BLOCK;
+        port->guid_capacity =
+            (config->alias_guids / HCA_GUIDS_IN_BLOCK + 1) * HCA_GUIDS_IN_BLOCK;
         port->link = links[i];
         port->link->owner = &hca_port_link_owner;
         port->link->opaque = port;

@@ -127,6 +127,7 @@ static const Field fields[] = {
     { 384, 16, WRITABLE(qkey_violations, zero_clears, 0) },
     { 411, 5, WRITABLE(subnet_timeout, NULL, 0) },
     { 424, 8, WRITABLE(error_thresholds, NULL, 0) },
+    { 400, 8, READ_ONLY(guid_capacity) },
     { 480, 16, READ_ONLY(capability_mask2) },
     { 496, 4, READ_ONLY(active_extended_speed) },
     { 507, 5, WRITABLE(enabled_extended_speeds, extended_speeds, 0) },

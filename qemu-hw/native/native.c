@@ -128,8 +128,8 @@ void hca_native_fail(HcaNative *native, enum hca_health_syndrome syndrome,
     native->function.adapter->machine->task_schedule(native->clean_up);
 }
 
-HcaNative *hca_native_new(HcaAdapter *adapter, unsigned index, HcaBus *bus, unsigned vectors,
-                          uint8_t *device_memory)
+HcaNative *hca_native_new(HcaAdapter *adapter, unsigned index, HcaBus *bus,
+                          unsigned vectors, uint8_t *device_memory)
 {
     HcaNative *native = g_new0(HcaNative, 1);
     HcaMachine *machine = adapter->machine;
@@ -161,7 +161,8 @@ void hca_native_reset(HcaNative *native)
     hca_native_stop(native);
     hca_command_queue_reset(native);
     hca_pages_reset(native);
-    if (function->device_memory) {
+    /* Memory that was never written costs the host nothing: keep it so. */
+    if (!hca_is_zero(function->device_memory, function->device_memory_size)) {
         memset(function->device_memory, 0, function->device_memory_size);
     }
     function->bus = native->bus;

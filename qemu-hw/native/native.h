@@ -14,8 +14,8 @@ typedef struct HcaNative HcaNative;
  * `index` is 0 for the PF, and N + 1 for VF N. `device_memory` has
  * HCA_DEVICE_MEMORY_SIZE bytes, or is NULL.
  */
-HcaNative *hca_native_new(HcaAdapter *adapter, unsigned index, HcaBus *bus, unsigned vectors,
-                          uint8_t *device_memory);
+HcaNative *hca_native_new(HcaAdapter *adapter, unsigned index, HcaBus *bus,
+                          unsigned vectors, uint8_t *device_memory);
 void hca_native_free(HcaNative *native);
 
 /* A function-level reset. It starts no DMA. */

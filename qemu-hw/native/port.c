@@ -71,9 +71,12 @@ static void read_status(const Access *access, void *value)
     struct hca_reg_port_status *reg = value;
 
     *reg = (struct hca_reg_port_status){
-        .port_guid = hca_le64(virtual ? access->vport->settings.guid : ib->guids[0]),
+        .port_guid =
+            hca_le64(virtual ? access->vport->settings.guid : ib->guids[0]),
         .subnet_prefix = hca_le64(ib->subnet_prefix),
-        .capability_mask = hca_le32(ib->capability_mask & ~(virtual ? HCA_PORT_SOFTWARE_CAPABILITIES : 0U)),
+        .capability_mask =
+            hca_le32(ib->capability_mask &
+                     ~(virtual ? HCA_PORT_SOFTWARE_CAPABILITIES : 0U)),
         .capability_mask2 = hca_le16(ib->capability_mask2),
         .lid = hca_le16(ib->lid),
         .sm_lid = hca_le16(ib->sm_lid),
@@ -162,18 +165,22 @@ static void read_traffic(const Access *access, void *value)
 }
 
 static const Register registers[] = {
-    { HCA_REG_NODE_DESCRIPTION, false, sizeof(struct hca_reg_node_description), NULL, read_description, write_description },
+    { HCA_REG_NODE_DESCRIPTION, false, sizeof(struct hca_reg_node_description),
+      NULL, read_description, write_description },
     { HCA_REG_SYSTEM_IMAGE, false, sizeof(struct hca_reg_system_image), NULL,
       read_system_image, write_system_image },
     { HCA_REG_PORT_STATUS, true, sizeof(struct hca_reg_port_status), NULL,
       read_status, NULL },
     { HCA_REG_PORT_ADMIN, true, sizeof(struct hca_reg_port_admin), NULL,
       read_admin, write_admin },
-    { HCA_REG_PORT_CAPABILITIES, true, sizeof(struct hca_reg_port_capabilities), NULL, NULL, write_capabilities },
-    { HCA_REG_GID, true, sizeof(struct hca_reg_gid), hca_function_gids, read_gid,
+    { HCA_REG_PORT_CAPABILITIES, true, sizeof(struct hca_reg_port_capabilities),
+      NULL, NULL, write_capabilities },
+    { HCA_REG_GID, true, sizeof(struct hca_reg_gid), hca_function_gids,
+      read_gid, NULL },
+    { HCA_REG_PKEY, true, sizeof(struct hca_reg_pkey), hca_function_pkeys,
+      read_pkey, NULL },
+    { HCA_REG_TRAFFIC, true, sizeof(struct hca_reg_traffic), NULL, read_traffic,
       NULL },
-    { HCA_REG_PKEY, true, sizeof(struct hca_reg_pkey), hca_function_pkeys, read_pkey, NULL },
-    { HCA_REG_TRAFFIC, true, sizeof(struct hca_reg_traffic), NULL, read_traffic, NULL },
 };
 
 /* NULL unless the register, its port and its index all exist. */
@@ -193,7 +200,8 @@ static const Register *find_register(HcaCommand *command, Access *access)
     for (size_t i = 0; i < G_N_ELEMENTS(registers); i++) {
         const Register *reg = &registers[i];
 
-        if (reg->id == hca_le16(input->id) && access->index < (reg->entries ? reg->entries(function) : 1) &&
+        if (reg->id == hca_le16(input->id) &&
+            access->index < (reg->entries ? reg->entries(function) : 1) &&
             (reg->of_port ? port != NULL : !input->port)) {
             return reg;
         }

@@ -37,24 +37,42 @@ static bool bus_write(HcaBus *ops, uint64_t address, const void *data,
 
 static void bus_interrupt(HcaBus *ops, unsigned vector)
 {
-    container_of(ops, HcaPciBus, ops)->raised |= 1ULL << vector;
+    HcaPciBus *bus = container_of(ops, HcaPciBus, ops);
+
+    if (!bus->raised) {
+        g_queue_push_tail_link(bus->raising, &bus->link);
+    }
+    bus->raised |= 1ULL << vector;
 }
 
-void hca_pci_bus_init(HcaPciBus *bus, PCIDevice *device)
+void hca_pci_bus_init(HcaPciBus *bus, PCIDevice *device, GQueue *raising)
 {
     *bus = (HcaPciBus){
         .ops = { bus_read, bus_write, bus_interrupt },
         .device = device,
+        .raising = raising,
+        .link.data = bus,
     };
 }
 
-void hca_pci_bus_deliver(HcaPciBus *bus)
+void hca_pci_bus_reset(HcaPciBus *bus)
+{
+    if (bus->raised) {
+        g_queue_unlink(bus->raising, &bus->link);
+        bus->raised = 0;
+    }
+}
+
+void hca_pci_deliver(GQueue *raising)
 {
     /* A message may raise another, which then has to wait for the next turn. */
-    uint64_t raised = bus->raised;
+    for (guint left = raising->length; left && raising->head; left--) {
+        HcaPciBus *bus = raising->head->data;
+        uint64_t raised = bus->raised;
 
-    bus->raised = 0;
-    for (; raised && msix_enabled(bus->device); raised &= raised - 1) {
-        msix_notify(bus->device, ctz64(raised));
+        hca_pci_bus_reset(bus);
+        for (; raised && msix_enabled(bus->device); raised &= raised - 1) {
+            msix_notify(bus->device, ctz64(raised));
+        }
     }
 }

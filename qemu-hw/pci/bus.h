@@ -12,15 +12,19 @@ typedef struct HcaPciBus {
     HcaBus ops;
     PCIDevice *device;
     uint64_t raised; /* bit N: vector N waits for delivery */
+    GQueue *raising; /* the adapter's buses on which any is raised */
+    GList link;
 } HcaPciBus;
 
-void hca_pci_bus_init(HcaPciBus *bus, PCIDevice *device);
+void hca_pci_bus_init(HcaPciBus *bus, PCIDevice *device, GQueue *raising);
+/* Drops the interrupts that wait. */
+void hca_pci_bus_reset(HcaPciBus *bus);
 
 /*
  * Sends the interrupts that the library has raised, once it has returned. The
  * guest can aim a message at any register, this device's included; DMA reaches
  * only RAM. So nothing enters the library while it runs.
  */
-void hca_pci_bus_deliver(HcaPciBus *bus);
+void hca_pci_deliver(GQueue *raising);
 
 #endif

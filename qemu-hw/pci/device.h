@@ -3,8 +3,7 @@
 #ifndef HCA_PCI_DEVICE_H
 #define HCA_PCI_DEVICE_H
 
-#include "native/native.h"
-#include "pci/bus.h"
+#include "pci/function.h"
 #include "pci/machine.h"
 #include "qom/object.h"
 #include "system/runstate.h"
@@ -13,27 +12,28 @@
 OBJECT_DECLARE_SIMPLE_TYPE(HcaDevice, HCA)
 
 struct HcaDevice {
-    PCIDevice parent_obj;
+    HcaPciFunction parent_obj;
 
     /* Properties */
     HcaConfig config;
     uint32_t ports;
     uint32_t mtu;
-    uint32_t vectors;
+    uint32_t vfs;
     char *cables[HCA_MAX_PORTS];
 
-    MemoryRegion control;
-    MemoryRegion doorbells;
-    MemoryRegion memory;
     HcaQemuMachine machine;
-    HcaPciBus bus;
+    GQueue raising; /* see HcaPciBus */
     VMChangeStateEntry *run_state;
     HcaAdapter *adapter;
-    HcaNative *native; /* NULL unless realized */
 };
 
 void hca_properties_add(DeviceClass *dc);
 /* Checks the properties, and completes `config` from them. */
 bool hca_properties_apply(HcaDevice *hca, Error **errp);
+
+/* Adds the SR-IOV capability and realizes the VFs, if there are to be any. */
+bool hca_vfs_init(HcaDevice *hca, Error **errp);
+/* Of the PF (0) or of VF `index - 1`. NULL past them, or unless realized. */
+HcaNative *hca_device_native(HcaDevice *hca, unsigned index);
 
 #endif

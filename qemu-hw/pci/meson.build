@@ -2,6 +2,8 @@
 hca_pci_sources = files(
   'bus.c',
   'device.c',
+  'function.c',
   'machine.c',
   'properties.c',
+  'virtual.c',
 )

@@ -4,6 +4,7 @@
 
 #include "pci/device.h"
 
+#include "hw/pci/pci_bus.h"
 #include "hw/qdev-properties.h"
 #include "qapi/error.h"
 #include "qapi/visitor.h"
@@ -28,7 +29,9 @@ static const Property properties[] = {
     DEFINE_PROP_UINT64("guid", HcaDevice, config.guid, 0),
     DEFINE_PROP_STRING("cable1", HcaDevice, cables[0]),
     DEFINE_PROP_STRING("cable2", HcaDevice, cables[1]),
-    DEFINE_PROP_UINT32("vectors", HcaDevice, vectors, DEFAULT_VECTORS),
+    DEFINE_PROP_UINT32("vectors", HcaDevice, parent_obj.vectors,
+                       DEFAULT_VECTORS),
+    DEFINE_PROP_UINT32("vfs", HcaDevice, vfs, 0),
     DEFINE_PROP_UINT32("mtu", HcaDevice, mtu, HCA_MAX_MTU),
     LIMIT("max-qps", max_objects[HCA_KIND_QP]),
     LIMIT("max-cqs", max_objects[HCA_KIND_CQ]),
@@ -85,8 +88,12 @@ static void get_counter(Object *object, Visitor *visitor, const char *name,
                         void *opaque, Error **errp)
 {
     const Counter *counter = opaque;
-    const HcaNative *native = HCA(object)->native;
-    uint64_t value = native ? counter->read(native) : 0;
+    HcaDevice *hca = HCA(object);
+    uint64_t value = 0;
+
+    for (unsigned index = 0; hca_device_native(hca, index); index++) {
+        value += counter->read(hca_device_native(hca, index));
+    }
 
     visit_type_uint64(visitor, name, &value, errp);
 }
@@ -144,6 +151,22 @@ static bool check_cables(const HcaDevice *hca, Error **errp)
     return true;
 }
 
+static bool check_vfs(HcaDevice *hca, Error **errp)
+{
+    PCIDevice *pci = PCI_DEVICE(hca);
+    PCIBus *bus = pci_get_bus(pci);
+
+    if (hca->vfs &&
+        (!pci_bus_is_express(bus) || pci_bus_is_root(bus) || pci->devfn)) {
+        error_setg(errp,
+                   "vfs=%u needs a PCI Express link of its own: add a "
+                   "pcie-root-port, and name it in bus=",
+                   hca->vfs);
+        return false;
+    }
+    return check_range("vfs", hca->vfs, 0, HCA_MAX_FUNCTIONS - 1, errp);
+}
+
 static bool apply_mtu(HcaDevice *hca, Error **errp)
 {
     for (uint8_t code = 1; code <= MTU_CODES; code++) {
@@ -182,11 +205,14 @@ bool hca_properties_apply(HcaDevice *hca, Error **errp)
     HcaConfig *config = &hca->config;
 
     if (!check_range("ports", hca->ports, 1, HCA_MAX_PORTS, errp) ||
-        !check_range("vectors", hca->vectors, 1, HCA_MAX_VECTORS, errp) ||
-        !check_limits(config, errp) || !check_cables(hca, errp)) {
+        !check_range("vectors", hca->parent_obj.vectors, 1, HCA_MAX_VECTORS,
+                     errp) ||
+        !check_vfs(hca, errp) || !check_limits(config, errp) ||
+        !check_cables(hca, errp)) {
         return false;
     }
     config->ports = hca->ports;
+    config->vfs = hca->vfs;
     for (size_t i = 0; i < ARRAY_SIZE(dependencies); i++) {
         if (!(config->features & 1U << dependencies[i].needs)) {
             config->features &= ~(1U << dependencies[i].feature);

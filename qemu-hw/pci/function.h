@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* What the PF and the VFs have in common: BARs, capabilities and resets. */
+#ifndef HCA_PCI_FUNCTION_H
+#define HCA_PCI_FUNCTION_H
+
+#include "native/native.h"
+#include "pci/bus.h"
+#include "qom/object.h"
+
+#define TYPE_HCA_FUNCTION "hca-function"
+OBJECT_DECLARE_SIMPLE_TYPE(HcaPciFunction, HCA_FUNCTION)
+
+struct HcaPciFunction {
+    PCIDevice parent_obj;
+
+    uint32_t vectors; /* set before hca_pci_function_init() */
+    bool has_memory;
+    MemoryRegion control;
+    MemoryRegion doorbells;
+    MemoryRegion memory;
+    HcaPciBus bus;
+    HcaNative *native; /* NULL unless realized */
+};
+
+/* The functions of an adapter share `raising`; see HcaPciBus. */
+bool hca_pci_function_init(HcaPciFunction *function, HcaAdapter *adapter,
+                           GQueue *raising, Error **errp);
+void hca_pci_function_fini(HcaPciFunction *function);
+/* Enters the PF's own BARs into its SR-IOV capability, as those of each VF. */
+void hca_pci_function_describe_vf_bars(HcaPciFunction *pf);
+
+#endif
