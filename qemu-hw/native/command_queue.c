@@ -17,8 +17,7 @@ struct HcaSubmission {
     struct hca_command_slot slot;
     uint8_t *input; /* both have room for whole mailboxes */
     uint8_t *output;
-    uint64_t
-        *output_chain; /* each mailbox's address, and the last one's link */
+    struct hca_mailbox *output_chain; /* as the driver laid it out */
 };
 
 static uint8_t byte_sum(const void *data, size_t length)
@@ -115,20 +114,20 @@ static bool prepare_output(HcaSubmission *submission)
 {
     HcaCommand *command = &submission->command;
     uint32_t count = mailboxes_for(command->output_length);
-    uint64_t *chain = g_new(uint64_t, count + 1);
-    struct hca_mailbox mailbox = { 0 };
+    uint64_t address = hca_le64(submission->slot.output_mailbox);
 
-    submission->output_chain = chain;
+    submission->output_chain = g_new(struct hca_mailbox, count);
     submission->output = g_malloc0(data_offset(count));
     command->output = submission->output;
-    chain[0] = hca_le64(submission->slot.output_mailbox);
     for (uint32_t i = 0; i < count; i++) {
-        if (!read_mailbox(submission, chain[i], i, &mailbox) ||
-            !chain_holds(command, hca_native_write(command->native, chain[i],
-                                                   &mailbox, MAILBOX_HEADER))) {
+        struct hca_mailbox *mailbox = &submission->output_chain[i];
+
+        if (!read_mailbox(submission, address, i, mailbox) ||
+            !chain_holds(command, hca_native_write(command->native, address,
+                                                   mailbox, MAILBOX_HEADER))) {
             return false;
         }
-        chain[i + 1] = hca_le64(mailbox.next);
+        address = hca_le64(mailbox->next);
     }
     return true;
 }
@@ -163,22 +162,19 @@ static void write_output(HcaSubmission *submission)
 {
     HcaCommand *command = &submission->command;
     uint32_t count = mailboxes_for(command->output_length);
-    const uint64_t *chain = submission->output_chain;
+    uint64_t address = hca_le64(submission->slot.output_mailbox);
 
     for (uint32_t i = 0; i < count && hca_command_ok(command); i++) {
-        struct hca_mailbox mailbox = {
-            .next = hca_le64(chain[i + 1]),
-            .index = hca_le32(i),
-            .token = submission->slot.token,
-        };
+        struct hca_mailbox *mailbox = &submission->output_chain[i];
 
-        memcpy(mailbox.data, submission->output + data_offset(i),
+        memcpy(mailbox->data, submission->output + data_offset(i),
                HCA_MAILBOX_DATA);
         if (submission->slot.flags & HCA_COMMAND_CHECKSUM) {
-            mailbox.checksum = -byte_sum(&mailbox, sizeof(mailbox));
+            mailbox->checksum -= byte_sum(mailbox, sizeof(*mailbox));
         }
-        chain_holds(command, hca_native_write(command->native, chain[i],
-                                              &mailbox, sizeof(mailbox)));
+        chain_holds(command, hca_native_write(command->native, address, mailbox,
+                                              sizeof(*mailbox)));
+        address = hca_le64(mailbox->next);
     }
 }
 
@@ -194,27 +190,26 @@ static void end(HcaSubmission *submission)
 {
     HcaCommand *command = &submission->command;
     HcaNative *native = command->native;
-    uint8_t flags = submission->slot.flags;
-    struct hca_command_slot slot;
-    const uint8_t *half = (const uint8_t *)&slot + SLOT_OUTPUT;
-    size_t length = sizeof(slot) - SLOT_OUTPUT;
+    struct hca_command_slot *slot = &submission->slot;
+    uint8_t *half = (uint8_t *)slot + SLOT_OUTPUT;
+    size_t length = sizeof(*slot) - SLOT_OUTPUT;
 
     write_output(submission);
-    memset(&slot, 0, sizeof(slot));
+    memset(half, 0, length);
     if (hca_command_ok(command)) {
-        memcpy(slot.output, submission->output, HCA_COMMAND_INLINE);
+        memcpy(slot->output, submission->output, HCA_COMMAND_INLINE);
     }
-    slot.output_token = submission->slot.token;
-    slot.status = command->status;
-    slot.owner = HCA_OWNER_DRIVER;
-    if (flags & HCA_COMMAND_CHECKSUM) {
-        slot.output_checksum = -byte_sum(half, length);
+    slot->output_token = slot->token;
+    slot->status = command->status;
+    slot->owner = HCA_OWNER_DRIVER;
+    if (slot->flags & HCA_COMMAND_CHECKSUM) {
+        slot->output_checksum = -byte_sum(half, length);
     }
     if (!hca_native_publish(
             native, slot_address(native, submission->index) + SLOT_OUTPUT, half,
             length)) {
         lose_slot(native, submission->index);
-    } else if (flags & HCA_COMMAND_EVENT) {
+    } else if (slot->flags & HCA_COMMAND_EVENT) {
         hca_raise_event(native, HCA_EVENT_COMMAND, 0, 1U << submission->index);
     }
 }

@@ -115,14 +115,16 @@ static bool init_queues(HcaCommand *command, HcaNativeQp *qp,
     if (send_pages || input->doorbell_page) {
         qp->page = hca_command_doorbell_page(command, input->doorbell_page);
     }
-    if (send_pages && hca_send_queue_init(&qp->send, command, &input->send_ring,
-                                          input->addresses, qp->record)) {
+    if (send_pages &&
+        hca_work_queue_init(&qp->send, HCA_SENDING, command, &input->send_ring,
+                            input->addresses, qp->record)) {
         params->send_depth = hca_ring_entries(&qp->send.ring);
     }
     params->has_recv_queue =
         input->recv_ring.pages &&
-        hca_recv_queue_init(&qp->recv, command, &input->recv_ring,
-                            input->addresses + send_pages, qp->record);
+        hca_work_queue_init(&qp->recv, HCA_RECEIVING, command,
+                            &input->recv_ring, input->addresses + send_pages,
+                            qp->record);
     return hca_command_ok(command);
 }
 

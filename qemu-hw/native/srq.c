@@ -49,7 +49,7 @@ static void create_srq(HcaCommand *command)
     srq->core.xrcd = hca_command_optional(command, HCA_KIND_XRCD, input->xrcd);
     srq->core.cq = hca_command_optional(command, HCA_KIND_CQ, input->cq);
     srq->user_index = hca_le32(input->user_index);
-    if (!hca_recv_queue_init(&srq->queue, command, &input->ring,
+    if (!hca_work_queue_init(&srq->queue, HCA_RECEIVING, command, &input->ring,
                              input->addresses,
                              hca_command_record(command, input->record)) ||
         !hca_command_result(command,

@@ -3,29 +3,24 @@
 
 #include "native/state.h"
 
-bool hca_send_queue_init(HcaWorkQueue *queue, HcaCommand *command,
-                         const struct hca_ring *layout, const __le64 *addresses,
-                         uint64_t record)
+static const struct {
+    uint8_t min_log_stride;
+    size_t producer; /* in the doorbell record */
+} directions[] = {
+    [HCA_SENDING] = { HCA_MIN_LOG_SEND_STRIDE,
+                      offsetof(struct hca_doorbell_record, send_producer) },
+    [HCA_RECEIVING] = { HCA_MIN_LOG_RECV_STRIDE,
+                        offsetof(struct hca_doorbell_record, recv_producer) },
+};
+
+bool hca_work_queue_init(HcaWorkQueue *queue, HcaDirection direction,
+                         HcaCommand *command, const struct hca_ring *layout,
+                         const __le64 *addresses, uint64_t record)
 {
-    static const HcaRingLimits limits = { HCA_MIN_LOG_SEND_STRIDE,
-                                          HCA_MAX_LOG_STRIDE,
-                                          HCA_LOG_MAX_WQES };
+    HcaRingLimits limits = { directions[direction].min_log_stride,
+                             HCA_MAX_LOG_STRIDE, HCA_LOG_MAX_WQES };
 
-    queue->producer_address =
-        record + offsetof(struct hca_doorbell_record, send_producer);
-    return hca_ring_init(&queue->ring, command, layout, addresses, &limits);
-}
-
-bool hca_recv_queue_init(HcaWorkQueue *queue, HcaCommand *command,
-                         const struct hca_ring *layout, const __le64 *addresses,
-                         uint64_t record)
-{
-    static const HcaRingLimits limits = { HCA_MIN_LOG_RECV_STRIDE,
-                                          HCA_MAX_LOG_STRIDE,
-                                          HCA_LOG_MAX_WQES };
-
-    queue->producer_address =
-        record + offsetof(struct hca_doorbell_record, recv_producer);
+    queue->producer_address = record + directions[direction].producer;
     return hca_ring_init(&queue->ring, command, layout, addresses, &limits);
 }
 

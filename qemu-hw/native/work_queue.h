@@ -7,6 +7,11 @@
 
 #define HCA_LOG_MAX_WQES 15
 
+typedef enum HcaDirection {
+    HCA_SENDING,
+    HCA_RECEIVING,
+} HcaDirection;
+
 typedef union HcaWqeCopy {
     uint8_t bytes[1 << HCA_MAX_LOG_STRIDE];
     uint64_t alignment;
@@ -21,12 +26,9 @@ typedef struct HcaWorkQueue {
 } HcaWorkQueue;
 
 /* As hca_ring_init(). */
-bool hca_send_queue_init(HcaWorkQueue *queue, HcaCommand *command,
-                         const struct hca_ring *layout, const __le64 *addresses,
-                         uint64_t record);
-bool hca_recv_queue_init(HcaWorkQueue *queue, HcaCommand *command,
-                         const struct hca_ring *layout, const __le64 *addresses,
-                         uint64_t record);
+bool hca_work_queue_init(HcaWorkQueue *queue, HcaDirection direction,
+                         HcaCommand *command, const struct hca_ring *layout,
+                         const __le64 *addresses, uint64_t record);
 void hca_work_queue_restart(HcaWorkQueue *queue);
 
 /* Reads the producer count. Returns false if the queue is broken. */
