@@ -26,18 +26,14 @@ enum hca_status {
 	HCA_STATUS_BAD_STATE = 0x02, /* not in this state of the function */
 	HCA_STATUS_BAD_PARAMETER = 0x03, /* out of range, or reserved and set */
 	HCA_STATUS_BAD_HANDLE = 0x04, /* no such object */
-	HCA_STATUS_BAD_OBJECT_STATE =
-		0x05, /* not in this state of the object */
+	HCA_STATUS_BAD_OBJECT_STATE = 0x05, /* not in this state of the object */
 	HCA_STATUS_BUSY = 0x06, /* another object uses this one */
 	HCA_STATUS_LIMIT = 0x07, /* as many exist as the device allows */
 	HCA_STATUS_NO_PAGES = 0x08, /* firmware pages are missing */
 	HCA_STATUS_UNSUPPORTED = 0x09, /* needs a feature that is absent */
-	HCA_STATUS_BAD_INPUT_LENGTH =
-		0x10, /* too short, or above the maximum */
-	HCA_STATUS_BAD_OUTPUT_LENGTH =
-		0x11, /* too short, or above the maximum */
-	HCA_STATUS_BAD_MAILBOX =
-		0x12, /* misaligned, out of reach or of order */
+	HCA_STATUS_BAD_INPUT_LENGTH = 0x10, /* too short, or above the maximum */
+	HCA_STATUS_BAD_OUTPUT_LENGTH = 0x11, /* too short, or above the maximum */
+	HCA_STATUS_BAD_MAILBOX = 0x12, /* misaligned, out of reach or of order */
 	HCA_STATUS_BAD_TOKEN = 0x13, /* a mailbox has another command's token */
 	HCA_STATUS_BAD_CHECKSUM = 0x14, /* of the slot or of an input mailbox */
 };

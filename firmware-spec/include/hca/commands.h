@@ -217,8 +217,7 @@ HCA_ASSERT_SIZE(hca_moderate_cq, 8);
 enum hca_key_type {
 	HCA_KEY_PAGED = 1, /* a region over a list of pages */
 	HCA_KEY_PHYSICAL = 2, /* all of memory; addresses are DMA addresses */
-	HCA_KEY_DEVICE_MEMORY =
-		3, /* a region at `first_byte` of device memory */
+	HCA_KEY_DEVICE_MEMORY = 3, /* a region at `first_byte` of device memory */
 	HCA_KEY_FAST = 4, /* free at first; needs only pd and capacity */
 	HCA_KEY_WINDOW_1 = 5, /* unbound at first; needs only pd */
 	HCA_KEY_WINDOW_2 = 6, /* free at first; needs only pd */

@@ -28,14 +28,12 @@ enum hca_event_type {
 	HCA_EVENT_QP_FATAL = 0x30, /* object: a QP whose rings or CQ failed */
 	HCA_EVENT_QP_REQUEST_ERROR = 0x31, /* it received an invalid request */
 	HCA_EVENT_QP_ACCESS_ERROR = 0x32, /* its peer broke access rights */
-	HCA_EVENT_QP_ESTABLISHED =
-		0x33, /* its first packet came while in RTR */
+	HCA_EVENT_QP_ESTABLISHED = 0x33, /* its first packet came while in RTR */
 	HCA_EVENT_QP_DRAINED = 0x34, /* in SQD, its last request has ended */
 	HCA_EVENT_QP_MIGRATED = 0x35, /* it took its alternate path */
 	HCA_EVENT_QP_MIGRATION_ERROR = 0x36, /* its peer took a different one */
 	HCA_EVENT_QP_LAST_WQE = 0x37, /* in ERROR, it is done with its SRQ */
-	HCA_EVENT_SRQ_LIMIT =
-		0x40, /* object: an SRQ that fell below its limit */
+	HCA_EVENT_SRQ_LIMIT = 0x40, /* object: an SRQ that fell below its limit */
 	HCA_EVENT_SRQ_ERROR = 0x41, /* object: an SRQ whose ring failed */
 };
 
@@ -46,8 +44,7 @@ enum hca_port_change {
 	HCA_PORT_CHANGE_PKEY = 1 << 3, /* the P_Key table */
 	HCA_PORT_CHANGE_GID = 1 << 4, /* the subnet prefix or a GUID */
 	HCA_PORT_CHANGE_SM = 1 << 5, /* the subnet manager's LID or SL */
-	HCA_PORT_CHANGE_REREGISTER = 1
-				     << 6, /* the subnet manager asks for it */
+	HCA_PORT_CHANGE_REREGISTER = 1 << 6, /* the subnet manager asks for it */
 };
 
 struct hca_eqe {

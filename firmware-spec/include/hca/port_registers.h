@@ -7,13 +7,11 @@
 
 /* Node registers take port 0. Only tables take an index other than 0. */
 enum hca_register_id {
-	HCA_REG_NODE_DESCRIPTION =
-		0x01, /* RW: struct hca_reg_node_description */
+	HCA_REG_NODE_DESCRIPTION = 0x01, /* RW: struct hca_reg_node_description */
 	HCA_REG_SYSTEM_IMAGE = 0x02, /* RW: struct hca_reg_system_image */
 	HCA_REG_PORT_STATUS = 0x10, /* RO: struct hca_reg_port_status */
 	HCA_REG_PORT_ADMIN = 0x11, /* RW: struct hca_reg_port_admin */
-	HCA_REG_PORT_CAPABILITIES =
-		0x12, /* WO: struct hca_reg_port_capabilities */
+	HCA_REG_PORT_CAPABILITIES = 0x12, /* WO: struct hca_reg_port_capabilities */
 	HCA_REG_GID = 0x13, /* RO table: struct hca_reg_gid */
 	HCA_REG_PKEY = 0x14, /* RO table: struct hca_reg_pkey */
 };

@@ -22,8 +22,7 @@ enum hca_entry_owner {
 	HCA_ENTRY_VALID = 1 << 1, /* always set, so a zeroed ring is empty */
 };
 
-/* The doorbell record of a QP, SRQ or CQ: aligned to its size, zero at first.
- */
+/* The doorbell record of a QP, SRQ or CQ: aligned to its size, zero at first. */
 struct hca_doorbell_record {
 	__le32 send_producer; /* QP: send requests posted */
 	__le32 recv_producer; /* QP, SRQ: receives posted; needs no doorbell */
@@ -62,8 +61,7 @@ enum hca_access {
 	HCA_ACCESS_REMOTE_READ = 1 << 2,
 	HCA_ACCESS_REMOTE_ATOMIC = 1 << 3,
 	HCA_ACCESS_BIND = 1 << 4, /* windows may be bound to the region */
-	HCA_ACCESS_ZERO_BASED = 1
-				<< 5, /* addresses are offsets from the start */
+	HCA_ACCESS_ZERO_BASED = 1 << 5, /* addresses are offsets from the start */
 	HCA_ACCESS_FLUSH_GLOBAL = 1 << 6,
 	HCA_ACCESS_FLUSH_PERSISTENT = 1 << 7,
 };
@@ -101,8 +99,7 @@ enum hca_wqe_flags {
 	HCA_WQE_SOLICITED = 1 << 1,
 	HCA_WQE_FENCE = 1 << 2, /* wait for earlier reads and atomics */
 	HCA_WQE_INLINE = 1 << 3, /* the data is `count` bytes, not SGEs */
-	HCA_WQE_CHECKSUM = 1
-			   << 4, /* UD: fill in IPoIB's IP, TCP and UDP sums */
+	HCA_WQE_CHECKSUM = 1 << 4, /* UD: fill in IPoIB's IP, TCP and UDP sums */
 };
 
 /* The start of every send request. A request fills at most one ring entry. */
@@ -204,12 +201,10 @@ enum hca_cqe_status {
 	HCA_CQE_FLUSHED = 0x04, /* the queue is in an error state */
 	HCA_CQE_KEY_OPERATION = 0x05, /* a bind, registration or invalidation */
 	HCA_CQE_BAD_RESPONSE = 0x06, /* the peer's answer does not fit */
-	HCA_CQE_LOCAL_ACCESS =
-		0x07, /* receive: a refused write with immediate */
+	HCA_CQE_LOCAL_ACCESS = 0x07, /* receive: a refused write with immediate */
 	HCA_CQE_REMOTE_INVALID = 0x08, /* the responder found it invalid */
 	HCA_CQE_REMOTE_ACCESS = 0x09, /* the remote key, range, right or PD */
-	HCA_CQE_REMOTE_OPERATION =
-		0x0a, /* the responder failed on its own side */
+	HCA_CQE_REMOTE_OPERATION = 0x0a, /* the responder failed on its own side */
 	HCA_CQE_RETRIES_EXCEEDED = 0x0b,
 	HCA_CQE_RNR_RETRIES_EXCEEDED = 0x0c,
 };
@@ -218,8 +213,7 @@ enum hca_cqe_flags {
 	HCA_CQE_GRH = 1 << 0, /* the buffer's first 40 bytes hold the GRH */
 	HCA_CQE_IMMEDIATE = 1 << 1,
 	HCA_CQE_INVALIDATED = 1 << 2,
-	HCA_CQE_CHECKSUM_OK =
-		1 << 3, /* IPoIB's IP and TCP or UDP sums are right */
+	HCA_CQE_CHECKSUM_OK = 1 << 3, /* IPoIB's IP and TCP or UDP sums are right */
 	HCA_CQE_SOLICITED = 1 << 4,
 };
 

@@ -82,8 +82,7 @@ HCA_ASSERT_SIZE(hca_init_segment, 128);
 struct hca_doorbell_page {
 	__le32 send; /* WO: a QP's handle; its send queue has new requests */
 	__le32 arm_cq; /* WO: a CQ's handle; one event for any completion */
-	__le32 arm_cq_solicited; /* WO: the same, for solicited or failed ones
-				  */
+	__le32 arm_cq_solicited; /* WO: the same, for solicited or failed ones */
 	__le32 reserved;
 };
 HCA_ASSERT_SIZE(hca_doorbell_page, 16);
