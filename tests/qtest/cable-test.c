@@ -152,6 +152,8 @@ TEST(property, bad_values_are_named)
     assert_refused("vectors=0", "vectors");
     assert_refused("vectors=4000", "vectors");
     assert_refused("guid=nonsense", "guid");
+    assert_refused("guid=0xffffffffffffffff", "guid");
+    assert_refused("mtu=1500", "mtu");
 }
 
 TEST(property, bad_cables_are_named)

@@ -136,6 +136,53 @@ TEST(cq, armed_for_solicited)
     expect_notice(cq);
 }
 
+TEST(cq, armed_late_for_solicited)
+{
+    Pair p = pair_new(HCA_QP_RC);
+    Cq *cq = p.b->recv_cq;
+
+    cites("cq-arm-race");
+    receive_one(&p, HCA_WQE_SOLICITED);
+    receive_one(&p, 0);
+    expect_received(p.b, 0);
+    cq_arm_solicited(cq);
+    expect_no_notice(cq);
+    receive_one(&p, HCA_WQE_SOLICITED);
+    expect_notice(cq);
+
+    receive_one(&p, HCA_WQE_SOLICITED);
+    receive_one(&p, 0);
+    cq_arm_solicited(cq);
+    expect_notice(cq);
+}
+
+TEST(cq, waiting_events_merge_and_go_with_their_cq)
+{
+    Card *card = card_new(NULL);
+    Cq *kept;
+    Cq *destroyed;
+    Pair p;
+    Pair q;
+
+    cites("eq-backlog");
+    card->completions = eq_new(card, 0, 0, VECTOR_SPARE);
+    kept = cq_prepare(card, 4);
+    destroyed = cq_prepare(card, 4);
+    p = pair_on(kept);
+    q = pair_on(destroyed);
+    for (int i = 0; i < 3; i++) {
+        cq_arm(kept);
+        complete_one(&p);
+        cq_arm(destroyed);
+        complete_one(&q);
+    }
+    assert_status(command_on(card, HCA_CMD_DESTROY_QP, q.a->handle), OK);
+    assert_status(command_on(card, HCA_CMD_DESTROY_CQ, destroyed->handle), OK);
+    expect_notice(kept);
+    expect_notice(kept);
+    expect_no_notice(kept);
+}
+
 TEST(cq, events_go_to_its_own_eq)
 {
     Card *card = card_new(NULL);
@@ -218,6 +265,19 @@ TEST(cq, ring_out_of_reach)
 
     cq->input->addresses[0] = NOWHERE;
     p = pair_on(cq);
+    complete_one(&p);
+    expect_broken(cq->card, "dma-reach");
+    expect_cq_failure(p.a);
+}
+
+TEST(cq, record_out_of_reach)
+{
+    Cq *cq = cq_prepare(card_new(NULL), 0);
+    Pair p;
+
+    cq->input->record = NOWHERE;
+    p = pair_on(cq);
+    complete_one(&p);
     complete_one(&p);
     expect_broken(cq->card, "dma-reach");
     expect_cq_failure(p.a);

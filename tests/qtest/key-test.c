@@ -132,6 +132,8 @@ TEST(key, pages_written_later)
     assert_status(region_create(region), OK);
     assert_writes(&p, region, 0, 100);
     assert_refuses(&p, HCA_WQE_WRITE, remote(region, 5 * KiB), 100);
+    assert_refuses(&p, HCA_WQE_READ, remote(region, 5 * KiB), 100);
+    assert_refuses(&p, HCA_WQE_FETCH_ADD, remote(region, 5 * KiB), 8);
 
     assert_status(write_entry(region, 2, second), BAD_PARAMETER);
     assert_status(write_entry(region, UINT32_MAX, second), BAD_PARAMETER);

@@ -363,6 +363,26 @@ TEST(qp, record_out_of_reach)
     expect_broken(card, "dma-reach");
 }
 
+TEST(qp, send_ring_out_of_reach)
+{
+    Card *card = card_new(NULL);
+    Qp *qp = qp_prepare(card, HCA_QP_UD);
+    struct hca_created_qp created;
+
+    /* The first QP serves only to fill in the input. */
+    assert_status(qp_create(qp), OK);
+    qp->input->addresses[0] = NOWHERE;
+    assert_status(command(card, HCA_CMD_CREATE_QP, qp->input,
+                          qp_input_length(qp->input), &created,
+                          sizeof(created)),
+                  OK);
+    qp->handle = created.handle;
+    qp_advance(qp, HCA_QP_RTS);
+    post(qp, SEND, .datagram = datagram_to(qp));
+    expect_fatal(qp, "dma-reach");
+    cq_expect_none(qp->send_cq);
+}
+
 static void assert_malformed(Pair *p)
 {
     qp_submit(p->a);

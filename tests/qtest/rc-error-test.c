@@ -95,6 +95,33 @@ TEST(rc_error, retry_after_a_timeout)
     assert_holds(p.at_b, 0, p.at_a->data, 3000);
 }
 
+TEST(rc_error, a_gap_is_mended_without_a_timeout)
+{
+    Pair p = deaf_pair(0, 1);
+
+    cites("exactly-once");
+    vm_settle(p.a->card->vm);
+    qp_advance(p.b, HCA_QP_RTS);
+    post(p.a, READ, .sge = { sge(p.at_a, 4000, 3000) },
+         .remote = remote(p.at_b, 0));
+    expect_done(p.a, WRITE);
+    expect_done(p.a, READ);
+    assert_holds(p.at_b, 0, p.at_a->data, 3000);
+    assert_holds(p.at_a, 4000, p.at_a->data, 3000);
+}
+
+TEST(rc_error, request_changed_before_its_retry)
+{
+    Pair p = deaf_pair(TIMEOUT, 1);
+    struct hca_wqe_control *control = ring_entry(&p.a->send_ring, 0);
+
+    vm_settle(p.a->card->vm);
+    control->opcode = HCA_WQE_READ;
+    qp_advance(p.b, HCA_QP_RTS);
+    vm_step(p.a->card->vm, TIMEOUT_DELAY);
+    expect_send_error(p.a, LOCAL_OPERATION);
+}
+
 TEST(rc_error, retries_run_out)
 {
     Pair p = deaf_pair(TIMEOUT, 2);

@@ -63,9 +63,7 @@ TEST(scribble, on_commands)
     create_variants(card, HCA_CMD_CREATE_KEY, HCA_CMD_DESTROY_KEY,
                     region->input, key_input_length(region->input));
     create_variants(card, HCA_CMD_CREATE_QP, HCA_CMD_DESTROY_QP, p.a->input,
-                    ring_input_length(&p.a->recv_ring.shape,
-                                      ring_input_length(&p.a->send_ring.shape,
-                                                        sizeof(*p.a->input))));
+                    qp_input_length(p.a->input));
     vm_forgive_rules(card->vm);
     pair_exchange(&p, 5000);
 }

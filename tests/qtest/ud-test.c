@@ -168,6 +168,18 @@ TEST(ud, receive_too_short)
     post_recv(p.b, sge(p.at_b, 0, GRH_SIZE + 99));
     send_to(&p, datagram_to(p.b), 100);
     expect_recv_error(p.b, LOCAL_LENGTH);
+    pair_exchange(&p, 100);
+}
+
+TEST(ud, receive_without_the_right)
+{
+    Pair p = pair_new(HCA_QP_UD);
+
+    cites("receive-protection");
+    post_recv(p.b, sge(region_new(p.b->card, 200, 0), 0, 200));
+    send_to(&p, datagram_to(p.b), 100);
+    expect_recv_error(p.b, LOCAL_PROTECTION);
+    assert_qp_state(p.b, ERROR);
 }
 
 static struct hca_wqe_datagram to_group(const uint8_t *gid)

@@ -12,12 +12,9 @@ Srq *srq_prepare(Card *card, unsigned log_entries)
 
     srq->card = card;
     srq->ring = ring_new(card, log_entries, LOG_RECV_STRIDE);
-    srq->input =
-        test_alloc(ring_input_length(&srq->ring.shape, sizeof(*srq->input)));
-    srq->input->ring = srq->ring.shape;
+    srq->input = ring_input_new(card, &srq->ring, sizeof(*srq->input));
     srq->input->pd = card->pd;
     srq->record = record_new(card, &srq->input->record);
-    ring_list_pages(card, &srq->ring, srq->input->addresses);
     return srq;
 }
 
@@ -88,6 +85,13 @@ void qp_use_srq(Qp *qp, Srq *srq)
     qp->recv_ring = (Ring){ 0 };
 }
 
+size_t qp_input_length(const struct hca_create_qp *input)
+{
+    return ring_input_length(
+        &input->recv_ring,
+        ring_input_length(&input->send_ring, sizeof(*input)));
+}
+
 uint8_t qp_create(Qp *qp)
 {
     struct hca_create_qp *input = qp->input;
@@ -104,9 +108,8 @@ uint8_t qp_create(Qp *qp)
     ring_list_pages(qp->card, &qp->send_ring, input->addresses);
     ring_list_pages(qp->card, &qp->recv_ring,
                     input->addresses + input->send_ring.pages);
-    status = command(qp->card, HCA_CMD_CREATE_QP, input,
-                     sizeof(*input) + pages * sizeof(__le64), &output,
-                     sizeof(output));
+    status = command(qp->card, HCA_CMD_CREATE_QP, input, qp_input_length(input),
+                     &output, sizeof(output));
     qp->handle = output.handle;
     qp->qpn = output.qpn;
     return status;

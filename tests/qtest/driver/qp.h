@@ -45,6 +45,7 @@ typedef struct Qp {
 Qp *qp_prepare(Card *card, enum hca_qp_type type);
 /* Between qp_prepare() and qp_create(). */
 void qp_use_srq(Qp *qp, Srq *srq);
+size_t qp_input_length(const struct hca_create_qp *input);
 uint8_t qp_create(Qp *qp);
 Qp *qp_new(Card *card, enum hca_qp_type type);
 

@@ -43,6 +43,14 @@ size_t ring_input_length(const struct hca_ring *shape, size_t size)
     return size + shape->pages * sizeof(__le64);
 }
 
+void *ring_input_new(Card *card, const Ring *ring, size_t size)
+{
+    void *input = test_alloc(ring_input_length(&ring->shape, size));
+
+    ring_list_pages(card, ring, input + size);
+    return memcpy(input, &ring->shape, sizeof(ring->shape));
+}
+
 struct hca_doorbell_record *record_new(Card *card, __le64 *address)
 {
     struct hca_doorbell_record *record =
@@ -78,12 +86,9 @@ Eq *eq_prepare(Card *card, unsigned log_entries, uint32_t classes,
 
     eq->card = card;
     eq->ring = ring_new(card, log_entries, ctz32(sizeof(struct hca_eqe)));
-    eq->input =
-        test_alloc(ring_input_length(&eq->ring.shape, sizeof(*eq->input)));
-    eq->input->ring = eq->ring.shape;
+    eq->input = ring_input_new(card, &eq->ring, sizeof(*eq->input));
     eq->input->classes = classes;
     eq->input->vector = vector % card->caps.vectors;
-    ring_list_pages(card, &eq->ring, eq->input->addresses);
     return eq;
 }
 
@@ -160,13 +165,10 @@ Cq *cq_prepare(Card *card, unsigned log_entries)
 
     cq->card = card;
     cq->ring = ring_new(card, log_entries, ctz32(sizeof(struct hca_cqe)));
-    cq->input =
-        test_alloc(ring_input_length(&cq->ring.shape, sizeof(*cq->input)));
-    cq->input->ring = cq->ring.shape;
+    cq->input = ring_input_new(card, &cq->ring, sizeof(*cq->input));
     cq->input->doorbell_page = card->doorbell_page;
     cq->input->eq = card->completions->number;
     cq->record = record_new(card, &cq->input->record);
-    ring_list_pages(card, &cq->ring, cq->input->addresses);
     return cq;
 }
 

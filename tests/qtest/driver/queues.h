@@ -23,6 +23,8 @@ void *ring_entry(const Ring *ring, uint32_t count);
 void ring_list_pages(Card *card, const Ring *ring, __le64 *addresses);
 /* The length of an input of `size` bytes that ends with this ring's pages. */
 size_t ring_input_length(const struct hca_ring *shape, size_t size);
+/* Such an input, which also begins with the ring's shape. */
+void *ring_input_new(Card *card, const Ring *ring, size_t size);
 struct hca_doorbell_record *record_new(Card *card, __le64 *address);
 
 struct Eq {

@@ -133,11 +133,9 @@ uint8_t ring_resize(Card *card, uint16_t opcode, uint32_t handle,
 {
     size_t length =
         ring_input_length(&ring->shape, sizeof(struct hca_resize_ring));
-    struct hca_resize_ring *input = test_alloc(length);
+    struct hca_resize_ring *input = ring_input_new(card, ring, sizeof(*input));
 
-    input->ring = ring->shape;
     input->handle = handle;
-    ring_list_pages(card, ring, input->addresses);
     return command(card, opcode, input, length, output, sizeof(*output));
 }
 
