@@ -35,9 +35,7 @@ hca_dep = declare_dependency(
   dependencies: glib,
 )
 
-if import('fs').exists('tests/unit/meson.build')
-  subdir('tests/unit')
-endif
+subdir('tests/unit')
 
 # These are built in trees of their own, which the script keeps in its cache.
 build_script = find_program('scripts/build.sh')

@@ -4,7 +4,5 @@ hca_includes = include_directories('.', '../firmware-spec/include')
 hca_sources = []
 
 foreach layer : ['base', 'wire', 'link', 'mad', 'core', 'native']
-  if import('fs').exists(layer / 'meson.build')
-    subdir(layer)
-  endif
+  subdir(layer)
 endforeach

@@ -64,10 +64,6 @@ def _build_directory(sources: cache.Snapshot) -> Iterator[Path]:
         host.run("../src/configure", *CONFIGURE, cwd=work / "build", env=MESON)
 
     with cache.workspace(WORKSPACE, _recipe(), prepare) as work:
-        # Meson does not notice an optional list that has appeared.
-        lists = sorted(name for name in sources if name.endswith(".build"))
-        sources = sources | {"hw/hca/meson.build": sources[
-            "hw/hca/meson.build"] + f"# {lists}\n".encode()}
         cache.sync(sources, work / "src", "hw/hca", "tests/qtest/hca")
         yield work / "build"
 

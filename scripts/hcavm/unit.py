@@ -16,8 +16,7 @@ def build() -> Path:
 
     host.install(HOST_PACKAGES)
     path = cache.ROOT / "unit" / f"unit-{cache.digest(host.CHECKOUT)}"
-    lists = sorted(host.CHECKOUT.glob("*/*/meson.build"))
-    with cache.workspace(path, lists, configure):
+    with cache.workspace(path, host.CHECKOUT, configure):
         path.touch()
         host.ninja(path / "build")
     with cache.lock("unit"):

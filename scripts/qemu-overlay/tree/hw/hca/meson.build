@@ -1,10 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 # qemu-hw/ and firmware-spec/include/ are copied beside this file.
 subdir('qemu-hw')
-hca_pci_sources = []
-if fs.exists('qemu-hw/pci/meson.build')
-  subdir('qemu-hw/pci')
-endif
+subdir('qemu-hw/pci')
 
 hca_warnings = ['-Wextra', '-Werror', '-Wno-unused-parameter']
 # QEMU's own headers compare signed with unsigned values.

@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 # The project's tests/qtest/ is copied to cases/. It lists its files in
 # hca_qtest_sources, and they make one program.
-if fs.exists('cases/meson.build')
 subdir('cases')
 executable(
   'hca-qtest',
@@ -12,4 +11,3 @@ executable(
   dependencies: [qemuutil, qos],
   build_by_default: false,
 )
-endif
