@@ -48,7 +48,7 @@ typedef struct HcaKeyParams {
 
 /* The core allocates keys, as an interface keeps nothing of its own in them. */
 HcaResult hca_key_create(HcaFunction *function, const HcaKeyParams *params,
-                         HcaKey **key);
+                         HcaKey **created);
 HcaResult hca_key_destroy(HcaKey *key);
 /* With capacity 0, changes only the PD, the key byte and the rights. */
 HcaResult hca_key_modify(HcaKey *key, const HcaKeyParams *params);

@@ -17,9 +17,12 @@
 
 static uint32_t ring_size(uint32_t send_depth)
 {
-    return send_depth
-               ? MIN(1U << g_bit_nth_msf(send_depth, -1), WINDOW_REQUESTS)
-               : 0;
+    uint32_t size = WINDOW_REQUESTS;
+
+    while (size > send_depth) {
+        size /= 2;
+    }
+    return size;
 }
 
 size_t hca_requester_size(uint32_t send_depth)
