@@ -15,6 +15,7 @@
 #define WINDOW_REQUESTS 256
 #define WINDOW_BYTES (4 << 20)
 
+/* A power of two. */
 static uint32_t ring_size(uint32_t send_depth)
 {
     uint32_t size = WINDOW_REQUESTS;

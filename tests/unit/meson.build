@@ -2,7 +2,9 @@
 test_support = static_library(
   'test-support',
   files(
+    'support/bad_cable.c',
     'support/cable_end.c',
+    'support/connection.c',
     'support/fake_machine.c',
     'support/hex.c',
     'support/subnet.c',
@@ -18,7 +20,9 @@ unit_tests = [
   'link',
   'packet',
   'port',
+  'reliable',
   'shm',
+  'transport',
 ]
 
 foreach name : unit_tests
