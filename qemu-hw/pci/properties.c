@@ -156,6 +156,9 @@ static bool check_vfs(HcaDevice *hca, Error **errp)
     PCIDevice *pci = PCI_DEVICE(hca);
     PCIBus *bus = pci_get_bus(pci);
 
+    if (!check_range("vfs", hca->vfs, 0, HCA_MAX_FUNCTIONS - 1, errp)) {
+        return false;
+    }
     if (hca->vfs &&
         (!pci_bus_is_express(bus) || pci_bus_is_root(bus) || pci->devfn)) {
         error_setg(errp,
@@ -164,7 +167,7 @@ static bool check_vfs(HcaDevice *hca, Error **errp)
                    hca->vfs);
         return false;
     }
-    return check_range("vfs", hca->vfs, 0, HCA_MAX_FUNCTIONS - 1, errp);
+    return true;
 }
 
 static bool apply_mtu(HcaDevice *hca, Error **errp)

@@ -8,6 +8,7 @@ hca_qtest_sources = files(
   'driver/queues.c',
   'driver/region.c',
   'driver/scenario.c',
+  'driver/virtual.c',
   'driver/vm.c',
   'driver/work.c',
   'answered-test.c',
@@ -33,6 +34,9 @@ hca_qtest_sources = files(
   'srq-test.c',
   'uc-test.c',
   'ud-test.c',
+  'vf-isolation-test.c',
+  'vf-mad-test.c',
+  'vf-test.c',
   'window-test.c',
   'xrc-test.c',
 )

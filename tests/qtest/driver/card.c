@@ -38,6 +38,11 @@ void card_attach(Card *card)
     card->control = qpci_iomap(card->pci, HCA_BAR_CONTROL, NULL);
     card->doorbells =
         qpci_iomap(card->pci, HCA_BAR_DOORBELLS, &card->doorbells_size);
+    card_attach_mapped(card);
+}
+
+void card_attach_mapped(Card *card)
+{
     card_set_bus_master(card, true);
     enable_msix(card);
 
@@ -47,14 +52,22 @@ void card_attach(Card *card)
     reg_write(card, REG(command_queue_high), 0);
 }
 
-Card *card_probe_slot(Vm *vm, int slot)
+Card *card_of(Vm *vm, int slot, QPCIDevice *pci)
 {
     Card *card = test_alloc(sizeof(*card));
 
     card->vm = vm;
     card->slot = slot;
     card->log_doorbell_page_size = HCA_LOG_PAGE_SIZE;
-    card->pci = qpci_device_find(vm->bus, QPCI_DEVFN(slot, 0));
+    card->pci = pci;
+    return card;
+}
+
+Card *card_probe_slot(Vm *vm, int slot)
+{
+    Card *card =
+        card_of(vm, slot, qpci_device_find(vm->bus, QPCI_DEVFN(slot, 0)));
+
     g_assert_nonnull(card->pci);
     test_defer(g_free, card->pci);
     card_attach(card);

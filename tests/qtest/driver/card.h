@@ -57,6 +57,9 @@ Card *card_probe(const char *properties);
 Card *card_probe_slot(Vm *vm, int slot);
 /* Sets those up again after a reset. */
 void card_attach(Card *card);
+/* For a function that libqos cannot find or map: the steps of the above. */
+Card *card_of(Vm *vm, int slot, QPCIDevice *pci);
+void card_attach_mapped(Card *card);
 
 /* The steps of bring-up. Each needs the one before. */
 void card_enable(Card *card); /* ENABLED, with boot and init pages */

@@ -7,6 +7,7 @@
 #include "command.h"
 #include "port.h"
 #include "scenario.h"
+#include "virtual.h"
 #include "work.h"
 
 #endif

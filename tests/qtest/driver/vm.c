@@ -104,13 +104,25 @@ void vm_stop_shared(void)
     g_clear_pointer(&shared, stop);
 }
 
-Vm *vm_start(const char *properties)
+static Vm *start_private(const char *devices)
 {
-    Vm *vm = launch(device_option(VM_SLOT_ALONE, properties));
+    Vm *vm = launch(devices);
 
     begin_test(vm);
     test_defer(release_private, vm);
     return vm;
+}
+
+Vm *vm_start(const char *properties)
+{
+    return start_private(device_option(VM_SLOT_ALONE, properties));
+}
+
+Vm *vm_start_behind_port(const char *properties)
+{
+    return start_private(test_format("-device pcie-root-port,id=port,addr=%d "
+                                     "-device hca,id=hca%d,bus=port,%s",
+                                     VM_SLOT_ALONE, VM_SLOT_ALONE, properties));
 }
 
 void vm_kill(Vm *vm)

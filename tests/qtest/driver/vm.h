@@ -33,6 +33,8 @@ Vm *vm_shared(void);
 void vm_stop_shared(void);
 /* A machine for this test, with `-device hca,properties`. */
 Vm *vm_start(const char *properties);
+/* The same, with the device behind a root port in that slot. */
+Vm *vm_start_behind_port(const char *properties);
 /* Gives it no chance to say goodbye. */
 void vm_kill(Vm *vm);
 /* What QEMU prints when it refuses these properties, as it must. */
