@@ -7,6 +7,7 @@ static Pair connected(Card *a, Card *b)
 {
     Pair pair = pair_between(a, b, HCA_QP_RC);
 
+    pair.a->attributes.rnr_retries = 7;
     qp_connect(pair.a, pair.b);
     return pair;
 }

@@ -120,8 +120,8 @@ Vm *vm_start(const char *properties)
 
 Vm *vm_start_behind_port(const char *properties)
 {
-    return start_private(test_format("-device pcie-root-port,id=port,addr=%d "
-                                     "-device hca,id=hca%d,bus=port,%s",
+    return start_private(test_format("-device pcie-root-port,id=root,addr=%d "
+                                     "-device hca,id=hca%d,bus=root,%s",
                                      VM_SLOT_ALONE, VM_SLOT_ALONE, properties));
 }
 
