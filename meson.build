@@ -23,9 +23,10 @@ add_project_arguments(
 glib = dependency('glib-2.0', include_type: 'system')
 
 subdir('qemu-hw')
+subdir('qemu-hw/fabric')
 hca_lib = static_library(
   'hca',
-  hca_sources,
+  hca_sources + hca_fabric_sources,
   include_directories: hca_includes,
   dependencies: glib,
 )
@@ -35,6 +36,7 @@ hca_dep = declare_dependency(
   dependencies: glib,
 )
 
+subdir('tools/hca-switch')
 subdir('tests/unit')
 
 # These are built in trees of their own, which the script keeps in its cache.

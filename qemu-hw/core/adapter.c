@@ -97,9 +97,12 @@ static void loopback_receive(void *opaque, const HcaFrame *frame)
     HcaPacket packet;
 
     hca_scheduler_expect_slice(port->adapter);
-    if (hca_packet_parse(&packet, frame) &&
-        !(packet.vl == HCA_MANAGEMENT_VL &&
-          hca_port_offer_smp(port->ib, &packet))) {
+    if (!hca_packet_parse(&packet, frame)) {
+        return;
+    }
+    hca_port_tap(port->ib, &packet, false);
+    if (packet.vl != HCA_MANAGEMENT_VL ||
+        !hca_port_offer_smp(port->ib, &packet)) {
         hca_ingress(port, &packet, true);
     }
 }

@@ -26,6 +26,7 @@ typedef struct HcaLinkOwner {
 typedef struct HcaLinkOps {
     void (*set_enabled)(HcaLink *link, bool enabled);
     void (*set_paused)(HcaLink *link, bool paused);
+    void (*set_held)(HcaLink *link, bool held);
     bool (*peer_is_paused)(HcaLink *link);
     uint8_t *(*reserve)(HcaLink *link, uint32_t length, bool urgent);
     void (*commit)(HcaLink *link, const HcaFrame *frame);
@@ -54,6 +55,11 @@ struct HcaLink {
  */
 HcaLink *hca_shm_link_new(HcaMachine *machine, const char *path,
                           GError **error);
+/* TCP. `address` is HOST:PORT; a listener without a HOST takes loopback. */
+HcaLink *hca_stream_link_new(HcaMachine *machine, const char *address,
+                             bool listens, GError **error);
+/* As a user names it: tcp:HOST:PORT, tcp-listen:[HOST:]PORT, or a path. */
+HcaLink *hca_cable_new(HcaMachine *machine, const char *name, GError **error);
 /* Both ends in this process. */
 void hca_local_link_pair(HcaMachine *machine, HcaLink *ends[2]);
 /* Receives what it sends. */
@@ -73,6 +79,12 @@ static inline void hca_link_set_enabled(HcaLink *link, bool enabled)
 static inline void hca_link_set_paused(HcaLink *link, bool paused)
 {
     link->ops->set_paused(link, paused);
+}
+
+/* Back-pressure: a held end leaves frames in the cable, and still sends. */
+static inline void hca_link_set_held(HcaLink *link, bool held)
+{
+    link->ops->set_held(link, held);
 }
 
 static inline bool hca_link_peer_is_paused(HcaLink *link)

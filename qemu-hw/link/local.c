@@ -2,9 +2,6 @@
 /* Cables within one process. */
 #include "link/ring.h"
 
-#include <errno.h>
-#include <sys/mman.h>
-
 typedef struct LocalLink LocalLink;
 struct LocalLink {
     HcaRingLink end;
@@ -35,7 +32,7 @@ static void local_free(HcaRingLink *end)
         hca_ring_link_detach(&local->peer->end);
         local->peer->peer = NULL;
     }
-    munmap(local->in, sizeof(HcaRing));
+    hca_ring_free(local->in);
     g_free(local);
 }
 
@@ -45,12 +42,7 @@ static LocalLink *local_new(HcaMachine *machine)
 {
     LocalLink *local = g_new0(LocalLink, 1);
 
-    /* Aligned, zeroed, and costing no memory until it is used. */
-    local->in = mmap(NULL, sizeof(HcaRing), PROT_READ | PROT_WRITE,
-                     MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (local->in == MAP_FAILED) {
-        g_error("cannot allocate a cable: %s", g_strerror(errno));
-    }
+    local->in = hca_ring_new();
     hca_ring_link_init(&local->end, machine, &local_medium);
     return local;
 }

@@ -1,7 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "link/ring.h"
 
+#include <errno.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #define URGENT_RESERVE (HCA_RING_BYTES / 8)
 /* A refused writer waits until no more than this is in the ring. */
@@ -17,20 +19,26 @@ G_STATIC_ASSERT(ATOMIC_LLONG_LOCK_FREE == 2);
 #define STORE(field, value) \
     atomic_store_explicit(&(field), value, memory_order_release)
 
+HcaRing *hca_ring_new(void)
+{
+    /* Aligned, zeroed, and costing no memory until it is used. */
+    HcaRing *ring = mmap(NULL, sizeof(HcaRing), PROT_READ | PROT_WRITE,
+                         MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+    if (ring == MAP_FAILED) {
+        g_error("cannot allocate a cable: %s", g_strerror(errno));
+    }
+    return ring;
+}
+
+void hca_ring_free(HcaRing *ring)
+{
+    munmap(ring, sizeof(HcaRing));
+}
+
 static HcaRingLink *end_of(HcaLink *link)
 {
     return HCA_CONTAINER(link, HcaRingLink, link);
-}
-
-static uint32_t record_size(uint32_t payload_length)
-{
-    return (uint32_t)sizeof(HcaRecord) +
-           ((payload_length + HCA_CACHE_LINE - 1) & ~(HCA_CACHE_LINE - 1U));
-}
-
-static uint8_t *record_at(HcaRing *ring, uint64_t position)
-{
-    return ring->data + position % HCA_RING_BYTES;
 }
 
 static bool is_trained(const HcaRingLink *end)
@@ -160,8 +168,8 @@ static void link_flush(HcaLink *link)
 
 static bool has_room(HcaRingLink *end, uint32_t length, bool urgent)
 {
-    uint64_t limit =
-        HCA_RING_BYTES - (urgent ? 0 : URGENT_RESERVE) - record_size(length);
+    uint64_t limit = HCA_RING_BYTES - (urgent ? 0 : URGENT_RESERVE) -
+                     hca_record_size(length);
 
     return end->out_head - end->out_tail <= limit || read_backlog(end) <= limit;
 }
@@ -173,7 +181,7 @@ static uint8_t *link_reserve(HcaLink *link, uint32_t length, bool urgent)
     g_assert(length <= HCA_MAX_BURST);
     end->reserved = is_trained(end) && has_room(end, length, urgent);
     if (end->reserved) {
-        return record_at(end->out, end->out_head) + sizeof(HcaRecord);
+        return hca_record_at(end->out, end->out_head) + sizeof(HcaRecord);
     }
     if (!is_trained(end)) {
         if (!end->sink) {
@@ -197,14 +205,15 @@ static void link_commit(HcaLink *link, const HcaFrame *frame)
         .payload_length = frame->payload_length,
         .burst_mtu = frame->burst_mtu,
         .header_length = frame->header_length,
+        .hops = frame->trail.hops,
     };
 
     if (!end->reserved) {
         return;
     }
     memcpy(record.header, frame->header, frame->header_length);
-    memcpy(record_at(end->out, end->out_head), &record, sizeof(record));
-    end->out_head += record_size(frame->payload_length);
+    memcpy(hca_record_at(end->out, end->out_head), &record, sizeof(record));
+    end->out_head += hca_record_size(frame->payload_length);
     STORE(end->out->head, end->out_head);
     end->reserved = false;
     end->unflushed = true;
@@ -213,12 +222,12 @@ static void link_commit(HcaLink *link, const HcaFrame *frame)
 /* Copies and checks the next record, which must end by `head`. */
 static bool read_record(HcaRingLink *end, uint64_t head, HcaRecord *record)
 {
-    memcpy(record, record_at(end->in, end->in_tail), sizeof(*record));
+    memcpy(record, hca_record_at(end->in, end->in_tail), sizeof(*record));
     /* The compiler must not read the shared original in place of the copy. */
     atomic_signal_fence(memory_order_seq_cst);
     if (record->payload_length > HCA_MAX_BURST ||
         record->header_length > HCA_MAX_HEADER ||
-        record_size(record->payload_length) > head - end->in_tail) {
+        hca_record_size(record->payload_length) > head - end->in_tail) {
         fail(end, "a frame has an impossible length");
         return false;
     }
@@ -240,10 +249,11 @@ static bool deliver(HcaRingLink *end, const HcaRecord *record)
             return false;
         }
     }
-    frame.payload = record_at(end->in, end->in_tail) + sizeof(*record);
+    frame.payload = hca_record_at(end->in, end->in_tail) + sizeof(*record);
     frame.payload_length = record->payload_length;
     frame.burst_mtu = record->burst_mtu;
     frame.header_length = record->header_length;
+    frame.trail = (HcaTrail){ .hops = record->hops };
     memcpy(frame.header, record->header, sizeof(frame.header));
     end->link.owner->receive(end->link.opaque, &frame);
     return true;
@@ -264,11 +274,12 @@ static void receive_batch(HcaRingLink *end)
         return;
     }
     STORE(end->in->reader_sleeps, 0);
-    for (unsigned i = 0; i < BATCH_RECORDS && end->in_tail < stop &&
-                         !end->paused && read_record(end, head, &record);
+    for (unsigned i = 0;
+         i < BATCH_RECORDS && end->in_tail < stop && !end->paused &&
+         !end->held && read_record(end, head, &record);
          i++) {
         delivered |= deliver(end, &record);
-        end->in_tail += record_size(record.payload_length);
+        end->in_tail += hca_record_size(record.payload_length);
         STORE(end->in->tail, end->in_tail);
     }
     if (delivered) {
@@ -281,7 +292,7 @@ static void receive_batch(HcaRingLink *end)
 
 static bool has_input(HcaRingLink *end)
 {
-    return is_usable(end) && LOAD(end->in->head) != end->in_tail;
+    return is_usable(end) && !end->held && LOAD(end->in->head) != end->in_tail;
 }
 
 static void sleep_or_continue(HcaRingLink *end)
@@ -369,8 +380,19 @@ static void link_set_paused(HcaLink *link, bool paused)
     end->paused = paused;
     if (end->in) {
         STORE(end->in->reader_paused, paused);
+        end->medium->wake_peer(end);
     }
     if (!paused) {
+        hca_ring_link_serve_soon(end);
+    }
+}
+
+static void link_set_held(HcaLink *link, bool held)
+{
+    HcaRingLink *end = end_of(link);
+
+    end->held = held;
+    if (!held) {
         hca_ring_link_serve_soon(end);
     }
 }
@@ -396,12 +418,14 @@ static void link_free(HcaLink *link)
 
     end->machine->task_free(end->task);
     g_free(end->sink);
+    g_free(end->last_warning);
     end->medium->free(end);
 }
 
 static const HcaLinkOps ring_ops = {
     .set_enabled = link_set_enabled,
     .set_paused = link_set_paused,
+    .set_held = link_set_held,
     .peer_is_paused = link_peer_is_paused,
     .reserve = link_reserve,
     .commit = link_commit,
@@ -421,8 +445,18 @@ void hca_ring_link_init(HcaRingLink *end, HcaMachine *machine,
     end->task = machine->task_new(machine, serve_task, end);
 }
 
+void hca_ring_link_warn(HcaRingLink *end, char *line)
+{
+    if (g_strcmp0(line, end->last_warning) != 0) {
+        hca_log(end->machine, HCA_LOG_WARNING, "%s", line);
+    }
+    g_free(end->last_warning);
+    end->last_warning = line;
+}
+
 void hca_ring_link_attach(HcaRingLink *end, HcaRing *out, HcaRing *in)
 {
+    g_clear_pointer(&end->last_warning, g_free);
     end->out = out;
     end->in = in;
     STORE(in->reader_paused, end->paused);

@@ -21,7 +21,8 @@ typedef struct HcaRecord {
     uint16_t burst_mtu;
     uint16_t header_length;
     uint8_t header[HCA_MAX_HEADER];
-    uint8_t reserved[20];
+    uint8_t hops;
+    uint8_t reserved[19];
 } HcaRecord;
 
 /* Starts zeroed. Positions count bytes, and do not wrap. */
@@ -72,11 +73,28 @@ struct HcaRingLink {
     bool carrier;     /* as the owner knows it */
     bool interrupted; /* the owner has yet to hear of a loss */
     bool paused;
+    bool held;
     bool reserved; /* in the ring, as opposed to in `sink` */
     bool unflushed;
     bool refused;  /* the owner awaits writable() */
     uint8_t *sink; /* takes payloads while there is no carrier */
+    char *last_warning;
 };
+
+static inline uint32_t hca_record_size(uint32_t payload_length)
+{
+    return (uint32_t)sizeof(HcaRecord) +
+           ((payload_length + HCA_CACHE_LINE - 1) & ~(HCA_CACHE_LINE - 1U));
+}
+
+static inline uint8_t *hca_record_at(HcaRing *ring, uint64_t position)
+{
+    return ring->data + position % HCA_RING_BYTES;
+}
+
+/* A ring in this process's own memory. */
+HcaRing *hca_ring_new(void);
+void hca_ring_free(HcaRing *ring);
 
 /* `end` starts zeroed. */
 void hca_ring_link_init(HcaRingLink *end, HcaMachine *machine,
@@ -85,6 +103,9 @@ void hca_ring_link_init(HcaRingLink *end, HcaMachine *machine,
 /* The rings must be new. Neither of these calls the owner. */
 void hca_ring_link_attach(HcaRingLink *end, HcaRing *out, HcaRing *in);
 void hca_ring_link_detach(HcaRingLink *end);
+
+/* Attempts to connect repeat, and their warnings should not. Takes the line. */
+void hca_ring_link_warn(HcaRingLink *end, char *line);
 
 /* Does a bounded share of whatever there is to do. */
 void hca_ring_link_serve(HcaRingLink *end);

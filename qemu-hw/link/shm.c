@@ -27,22 +27,11 @@ typedef struct ShmLink {
     int fds[HCA_OFFER_FDS];
     HcaRing *rings; /* the listener writes the first; NULL until greeted */
     unsigned contended;
-    char *last_warning;
 } ShmLink;
 
 static ShmLink *shm_of(HcaRingLink *end)
 {
     return HCA_CONTAINER(end, ShmLink, end);
-}
-
-/* Attempts repeat, and their warnings should not. Takes the line. */
-static void warn_once(ShmLink *shm, char *line)
-{
-    if (g_strcmp0(line, shm->last_warning) != 0) {
-        hca_log(shm->end.machine, HCA_LOG_WARNING, "%s", line);
-    }
-    g_free(shm->last_warning);
-    shm->last_warning = line;
 }
 
 G_GNUC_PRINTF(2, 3)
@@ -54,8 +43,9 @@ static void warn(ShmLink *shm, const char *format, ...)
     va_start(arguments, format);
     text = g_strdup_vprintf(format, arguments);
     va_end(arguments);
-    warn_once(shm, g_strdup_printf("cable '%s': %s",
-                                   shm->place.address.sun_path, text));
+    hca_ring_link_warn(
+        &shm->end,
+        g_strdup_printf("cable '%s': %s", shm->place.address.sun_path, text));
 }
 
 static bool is_listener(const ShmLink *shm)
@@ -138,7 +128,6 @@ static bool start(ShmLink *shm)
     }
     shm->rings = rings;
     hca_close_fds(&shm->fds[HCA_FD_MEMORY], 1);
-    g_clear_pointer(&shm->last_warning, g_free);
     watch(shm, own_bell(shm), bell_rang);
     hca_ring_link_attach(&shm->end, &rings[!is_listener(shm)],
                          &rings[is_listener(shm)]);
@@ -320,7 +309,7 @@ static void timer_expired(void *opaque)
 
     if (!is_listener(shm)) {
         if (!meet(shm, &error)) {
-            warn_once(shm, g_strdup(error->message));
+            hca_ring_link_warn(&shm->end, g_strdup(error->message));
             set_timer(shm, RETRY_LATER);
         }
         return;
@@ -351,7 +340,6 @@ static void shm_free(HcaRingLink *end)
     watch(shm, shm->place.listener, NULL);
     hca_rendezvous_leave(&shm->place);
     end->machine->timer_free(shm->timer);
-    g_free(shm->last_warning);
     g_free(shm);
 }
 

@@ -65,8 +65,15 @@ static const HcaAgent *find_agent(uint8_t class)
     return NULL;
 }
 
-static const HcaAttribute *find_attribute(const HcaAgent *agent, uint16_t id)
+static const HcaAttribute *find_attribute(const HcaAgent *agent,
+                                          const HcaNode *node, uint16_t id)
 {
+    for (const HcaAttribute *row = agent->switch_attributes;
+         node->tables && row && row->id; row++) {
+        if (row->id == id) {
+            return row;
+        }
+    }
     for (size_t i = 0; i < agent->attribute_count; i++) {
         if (agent->attributes[i].id == id) {
             return &agent->attributes[i];
@@ -79,8 +86,8 @@ static HcaMadStatus serve(const HcaAgent *agent, const HcaMadRequest *request,
                           uint8_t *reply_data)
 {
     const uint8_t *mad = request->mad;
-    const HcaAttribute *attribute =
-        find_attribute(agent, hca_get16(mad + HCA_MAD_ATTRIBUTE));
+    const HcaAttribute *attribute = find_attribute(
+        agent, request->port->node, hca_get16(mad + HCA_MAD_ATTRIBUTE));
     bool is_set = mad[HCA_MAD_METHOD] == HCA_METHOD_SET;
     HcaMadStatus set_status;
     HcaMadStatus get_status;

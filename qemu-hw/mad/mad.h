@@ -61,19 +61,23 @@ enum {
     /* Subnet management */
     HCA_ATTR_NODE_DESCRIPTION = 0x10,
     HCA_ATTR_NODE_INFO = 0x11,
+    HCA_ATTR_SWITCH_INFO = 0x12,
     HCA_ATTR_GUID_INFO = 0x14,
     HCA_ATTR_PORT_INFO = 0x15,
     HCA_ATTR_PKEY_TABLE = 0x16,
     HCA_ATTR_SL_TO_VL = 0x17,
     HCA_ATTR_VL_ARBITRATION = 0x18,
+    HCA_ATTR_LINEAR_FORWARDING = 0x19,
+    HCA_ATTR_MULTICAST_FORWARDING = 0x1b,
     HCA_ATTR_SM_INFO = 0x20,
     /* Performance management */
     HCA_ATTR_PORT_COUNTERS = 0x12,
+    HCA_ATTR_DISCARD_DETAILS = 0x16,
     HCA_ATTR_PORT_COUNTERS_EXTENDED = 0x1d,
 };
 
 typedef struct HcaMadRequest {
-    HcaNodePort *port; /* where it arrived */
+    HcaNodePort *port; /* where it arrived; on a switch, port 0 */
     const uint8_t *mad;
     uint16_t slid;
     bool ignore_mkey;
@@ -90,6 +94,8 @@ typedef struct HcaAttribute {
 typedef struct HcaAgent {
     const HcaAttribute *attributes;
     size_t attribute_count;
+    /* What a switch serves as well, or instead. It ends with an id of 0. */
+    const HcaAttribute *switch_attributes;
     size_t data_bytes;
     /* If set, it sees each request first. HCA_MAD_ANSWERED lets it pass. */
     HcaMadOutcome (*screen)(const HcaMadRequest *request);

@@ -8,6 +8,7 @@ hca_sources += files(
   'port.c',
   'port_info.c',
   'subnet.c',
+  'switch.c',
   'traffic.c',
   'trap.c',
 )

@@ -76,7 +76,7 @@ static void loop_back(void *opaque, HcaNodePort *port, const HcaPacket *packet)
 {
 }
 
-static const HcaNodeOwner nobody = {
+const HcaNodeOwner hca_hostless_owner = {
     .receive = receive,
     .received = received,
     .writable = writable,
@@ -101,7 +101,7 @@ HcaLink *hca_neighbour_link_new(HcaMachine *machine, uint64_t guid)
     HcaNode *node;
 
     hca_local_link_pair(machine, ends);
-    node = hca_node_new(machine, &config, &ends[1], &nobody, NULL);
+    node = hca_node_new(machine, &config, &ends[1], &hca_hostless_owner, NULL);
     hca_port_set_enabled(&node->ports[0], true);
     ends[0]->companion = node;
     ends[0]->free_companion = free_neighbour;

@@ -13,6 +13,12 @@
 #define HCA_ARBITRATION_ENTRIES 8
 #define HCA_SMP_DATA_BYTES 64
 
+typedef enum HcaNodeType {
+    HCA_NODE_ADAPTER = 1,
+    HCA_NODE_SWITCH = 2,
+    HCA_NODE_ROUTER = 3,
+} HcaNodeType;
+
 typedef enum HcaPortState {
     HCA_PORT_DOWN = 1,
     HCA_PORT_INIT = 2,
@@ -50,6 +56,13 @@ typedef enum HcaPortCounter {
     HCA_COUNT_XMIT_WAIT,
     HCA_COUNT_VL15_DROPPED,
     HCA_COUNT_LINK_DOWNED,
+    HCA_COUNT_RELAY_ERRORS,
+    HCA_COUNT_XMIT_CONSTRAINT,
+    HCA_COUNT_RCV_CONSTRAINT,
+    /* Causes of the discards above */
+    HCA_COUNT_INACTIVE_DISCARDS,
+    HCA_COUNT_MTU_DISCARDS,
+    HCA_COUNT_LIFETIME_DISCARDS,
     HCA_PORT_COUNTERS,
 } HcaPortCounter;
 
@@ -57,10 +70,11 @@ typedef enum HcaPortCounter {
 typedef enum HcaCounterView {
     HCA_VIEW_BASIC,
     HCA_VIEW_EXTENDED,
+    HCA_VIEW_DISCARDS,
     HCA_COUNTER_VIEWS,
 } HcaCounterView;
 
-#define HCA_VIEW_FIELDS 9
+#define HCA_VIEW_FIELDS 12
 
 typedef enum HcaTrapKind {
     HCA_TRAP_LOCAL_CHANGE,
@@ -68,6 +82,7 @@ typedef enum HcaTrapKind {
     HCA_TRAP_BAD_MKEY,
     HCA_TRAP_BAD_PKEY,
     HCA_TRAP_BAD_QKEY,
+    HCA_TRAP_LINK_STATE,
     HCA_TRAP_KINDS,
 } HcaTrapKind;
 
@@ -79,12 +94,31 @@ typedef struct HcaTrap {
 } HcaTrap;
 
 typedef struct HcaNode HcaNode;
+typedef struct HcaSwitchTables HcaSwitchTables;
+
+/* What a port is built with, and keeps through a reset. */
+typedef struct HcaPortMake {
+    uint64_t guid;
+    uint16_t lid; /* until a subnet manager gives another */
+    /* PortInfo's codes for what it supports */
+    uint8_t widths;
+    uint8_t speeds;
+    uint8_t extended_speeds;
+} HcaPortMake;
+
+/* Sees each well-formed packet that a port sends or receives. */
+typedef struct HcaTap HcaTap;
+struct HcaTap {
+    void (*see)(HcaTap *tap, unsigned port, const HcaPacket *packet, bool sent);
+};
 
 /* Fields that PortInfo also has hold its codes. Only mad/ changes them. */
 typedef struct HcaNodePort {
     HcaNode *node;
     uint8_t number;
-    HcaLink *link;
+    HcaLink *link; /* NULL at a switch's port 0 */
+    HcaTap *tap;   /* the owner may set it */
+    HcaPortMake make;
 
     HcaPortState state;
     uint8_t physical_state;
@@ -108,6 +142,14 @@ typedef struct HcaNodePort {
     uint16_t pkeys[HCA_PORT_PKEYS];
     uint64_t counters[HCA_PORT_COUNTERS]; /* the owner counts drops here */
 
+    /* What a switch's relay obeys. */
+    uint8_t queue_lifetime;
+    uint8_t stall_count;
+    uint8_t enforces_inbound;
+    uint8_t enforces_outbound;
+    uint8_t vl_high_limit;
+    uint8_t arbitration[2][HCA_ARBITRATION_ENTRIES * 2]; /* low, then high */
+
     /* The rest is of no use outside of mad/. */
     bool enabled;
     bool must_retrain; /* once the reply that is being made has left */
@@ -117,10 +159,8 @@ typedef struct HcaNodePort {
     uint8_t enabled_speeds;
     uint8_t enabled_extended_speeds;
     uint8_t operational_vls;
-    uint8_t vl_high_limit;
     uint8_t error_thresholds;
     uint8_t sl_to_vl[HCA_SERVICE_LEVELS / 2];
-    uint8_t arbitration[2][HCA_ARBITRATION_ENTRIES * 2]; /* low, then high */
 
     uint64_t mkey;
     uint8_t mkey_protection;
@@ -141,7 +181,10 @@ typedef struct HcaNodeOwner {
     void (*writable)(void *opaque, HcaNodePort *port);
     /* With HCA_CHANGED_ bits. */
     void (*changed)(void *opaque, HcaNodePort *port, unsigned changes);
-    /* An agent's own packet, such as a trap, for a LID of this very port. */
+    /*
+     * An agent's own packet, such as a trap, for a LID of this very port. From
+     * a switch's port 0, every packet.
+     */
     void (*loop_back)(void *opaque, HcaNodePort *port, const HcaPacket *packet);
 } HcaNodeOwner;
 
@@ -151,6 +194,11 @@ typedef struct HcaNodeConfig {
     uint8_t max_mtu;
     bool path_migration; /* whether PortInfo advertises it */
     const char *description;
+    /* Each of these has a default for 0. */
+    HcaNodeType type;
+    uint32_t vendor_id;
+    uint16_t device_id;
+    bool enhanced_port0;
 } HcaNodeConfig;
 
 struct HcaNode {
@@ -162,14 +210,18 @@ struct HcaNode {
     uint8_t description[HCA_NODE_DESCRIPTION_BYTES];
     uint8_t max_mtu;
     uint8_t port_count;
-    HcaNodePort *ports; /* port N is at N - 1 */
+    HcaNodePort *ports; /* port N is at N - 1; a switch's port 0 comes last */
+    HcaSwitchTables *tables; /* NULL unless it is a switch */
 
+    HcaNodeType type;
+    uint32_t vendor_id;
+    uint16_t device_id;
     bool path_migration;
     uint8_t initial_description[HCA_NODE_DESCRIPTION_BYTES];
     uint64_t last_transaction;
 };
 
-/* A channel adapter, with its ports disabled. It owns the links, one a port. */
+/* A node, with its ports disabled. It owns the links, one a port. */
 HcaNode *hca_node_new(HcaMachine *machine, const HcaNodeConfig *config,
                       HcaLink **links, const HcaNodeOwner *owner, void *opaque);
 void hca_node_free(HcaNode *node);
@@ -178,6 +230,8 @@ void hca_node_reset(HcaNode *node);
 void hca_node_set_description(HcaNode *node, const uint8_t *text);
 void hca_node_set_system_image_guid(HcaNode *node, uint64_t guid);
 
+/* Resets the port. */
+void hca_port_set_make(HcaNodePort *port, const HcaPortMake *make);
 void hca_port_set_enabled(HcaNodePort *port, bool enabled);
 bool hca_port_is_enabled(const HcaNodePort *port);
 /* Tells the subnet manager of a change, by a trap. */
@@ -194,6 +248,10 @@ uint32_t hca_port_rate(const HcaNodePort *port);
  * it is discarded and counted.
  */
 void hca_port_transmit(HcaNodePort *port, const HcaPacket *packet);
+
+/* Counts a packet as a discard, and under `cause` if that tells more. */
+void hca_port_discard(HcaNodePort *port, const HcaPacket *packet,
+                      HcaPortCounter cause);
 
 /*
  * Offers the subnet management agent a VL15 packet that the port sent to
@@ -215,6 +273,17 @@ static inline bool hca_port_has_lid(const HcaNodePort *port, uint16_t lid)
 {
     return port->lid && lid >> port->lmc == port->lid >> port->lmc;
 }
+
+static inline void hca_port_tap(const HcaNodePort *port,
+                                const HcaPacket *packet, bool sent)
+{
+    if (port->tap) {
+        port->tap->see(port->tap, port->number, packet, sent);
+    }
+}
+
+/* Of a node without a host, which answers management and nothing else. */
+extern const HcaNodeOwner hca_hostless_owner;
 
 /* A cable to a built-in node that answers management and nothing else. */
 HcaLink *hca_neighbour_link_new(HcaMachine *machine, uint64_t guid);

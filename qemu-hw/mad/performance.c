@@ -2,7 +2,7 @@
 /* The performance management agent. */
 #include "mad/mad.h"
 
-/* Offsets in ClassPortInfo, and in both attributes of counters. */
+/* Offsets in ClassPortInfo, and in the attributes of counters. */
 enum {
     CLASS_BASE_VERSION = 0,
     CLASS_VERSION = 1,
@@ -34,7 +34,10 @@ static const Field views[HCA_COUNTER_VIEWS][HCA_VIEW_FIELDS] = {
     [HCA_VIEW_BASIC] = {
         { 56, 8, 2, OF(LINK_DOWNED) },
         { 64, 16, 3, OF(RCV_ERRORS) },
+        { 96, 16, 5, OF(RELAY_ERRORS) },
         { 112, 16, 6, OF(XMIT_DISCARDS) },
+        { 128, 8, 7, OF(XMIT_CONSTRAINT) },
+        { 136, 8, 8, OF(RCV_CONSTRAINT) },
         { 176, 16, 11, OF(VL15_DROPPED) },
         { 192, 32, 12, OF(XMIT_BYTES) },
         { 224, 32, 13, OF(RCV_BYTES) },
@@ -51,6 +54,11 @@ static const Field views[HCA_COUNTER_VIEWS][HCA_VIEW_FIELDS] = {
         { 384, 64, 5, OF(UNICAST_RCV) },
         { 448, 64, 6, OF(MULTICAST_XMIT) },
         { 512, 64, 7, OF(MULTICAST_RCV) },
+    },
+    [HCA_VIEW_DISCARDS] = {
+        { 32, 16, 0, OF(INACTIVE_DISCARDS) },
+        { 48, 16, 1, OF(MTU_DISCARDS) },
+        { 80, 16, 3, OF(LIFETIME_DISCARDS) },
     },
 };
 
@@ -76,9 +84,14 @@ static uint64_t total(const HcaNodePort *port, const Field *field)
 
 static HcaCounterView view_of(const HcaMadRequest *request)
 {
-    return hca_get16(request->mad + HCA_MAD_ATTRIBUTE) == HCA_ATTR_PORT_COUNTERS
-               ? HCA_VIEW_BASIC
-               : HCA_VIEW_EXTENDED;
+    switch (hca_get16(request->mad + HCA_MAD_ATTRIBUTE)) {
+    case HCA_ATTR_PORT_COUNTERS:
+        return HCA_VIEW_BASIC;
+    case HCA_ATTR_DISCARD_DETAILS:
+        return HCA_VIEW_DISCARDS;
+    default:
+        return HCA_VIEW_EXTENDED;
+    }
 }
 
 static HcaMadStatus get_counters(const HcaMadRequest *request, uint8_t *data)
@@ -124,6 +137,7 @@ static HcaMadStatus clear_counters(const HcaMadRequest *request,
 static const HcaAttribute attributes[] = {
     { HCA_ATTR_CLASS_PORT_INFO, get_class_port_info, NULL },
     { HCA_ATTR_PORT_COUNTERS, get_counters, clear_counters },
+    { HCA_ATTR_DISCARD_DETAILS, get_counters, clear_counters },
     { HCA_ATTR_PORT_COUNTERS_EXTENDED, get_counters, clear_counters },
 };
 

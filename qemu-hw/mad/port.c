@@ -4,6 +4,8 @@
 
 #define LINK_LOCAL_PREFIX 0xfe80000000000000ULL
 #define DEFAULT_SUBNET_TIMEOUT 18
+#define DEFAULT_QUEUE_LIFETIME 18
+#define DEFAULT_STALL_COUNT 7
 #define CAPABILITIES                                                 \
     (HCA_PORT_HAS_TRAPS | HCA_PORT_HAS_SL_MAPPING |                  \
      HCA_PORT_HAS_SYSTEM_IMAGE | HCA_PORT_HAS_EXTENDED_SPEEDS |      \
@@ -50,16 +52,44 @@ static void negotiate(HcaNodePort *port, uint32_t own, uint32_t peer)
     }
 }
 
+/* 2X, HDR and NDR count only where CapabilityMask2 announces them. */
+static uint16_t newer_rates(const HcaPortMake *make)
+{
+    return (make->widths & 16 ? 1 << 4 : 0) |
+           (make->extended_speeds & 4 ? 1 << 5 : 0) |
+           (make->extended_speeds & 8 ? 1 << 10 : 0);
+}
+
+static void reset_for_role(HcaNodePort *port)
+{
+    if (hca_port_relays(port)) {
+        port->capability_mask = port->capability_mask2 = 0;
+        port->subnet_prefix = port->subnet_timeout = 0;
+        port->queue_lifetime = DEFAULT_QUEUE_LIFETIME;
+        port->stall_count = DEFAULT_STALL_COUNT;
+    } else if (!port->number) {
+        port->capability_mask &= ~HCA_PORT_HAS_REREGISTRATION;
+        port->physical_state = HCA_PHYSICAL_LINK_UP;
+        port->state = HCA_PORT_ACTIVE;
+    }
+}
+
 void hca_port_reset(HcaNodePort *port)
 {
     HcaNode *node = port->node;
+    HcaPortMake make = port->make;
 
-    hca_link_set_enabled(port->link, false);
+    if (port->link) {
+        hca_link_set_enabled(port->link, false);
+    }
     hca_traps_forget(port);
     *port = (HcaNodePort){
         .node = node,
         .number = port->number,
         .link = port->link,
+        .tap = port->tap,
+        .make = make,
+        .lid = make.lid,
         .trap_timer = port->trap_timer,
         .state = HCA_PORT_DOWN,
         .physical_state = HCA_PHYSICAL_DISABLED,
@@ -68,17 +98,25 @@ void hca_port_reset(HcaNodePort *port)
         .neighbour_mtu = node->max_mtu,
         .vl_capability = HCA_SUPPORTED_VLS,
         .operational_vls = HCA_SUPPORTED_VLS,
-        .enabled_widths = HCA_SUPPORTED_WIDTHS,
-        .enabled_speeds = HCA_SUPPORTED_SPEEDS,
-        .enabled_extended_speeds = HCA_SUPPORTED_EXTENDED_SPEEDS,
+        .enabled_widths = make.widths,
+        .enabled_speeds = make.speeds,
+        .enabled_extended_speeds = make.extended_speeds,
         .capability_mask =
-            CAPABILITIES |
+            CAPABILITIES | (newer_rates(&make) ? HCA_PORT_HAS_MASK2 : 0) |
             (node->path_migration ? HCA_PORT_HAS_PATH_MIGRATION : 0),
+        .capability_mask2 = newer_rates(&make),
         .subnet_prefix = LINK_LOCAL_PREFIX,
-        .guids = { node->guid + port->number },
+        .guids = { make.guid },
         .pkeys = { HCA_DEFAULT_PKEY },
     };
+    reset_for_role(port);
     negotiate(port, abilities(port), 0);
+}
+
+void hca_port_set_make(HcaNodePort *port, const HcaPortMake *make)
+{
+    port->make = *make;
+    hca_port_reset(port);
 }
 
 void hca_port_set_state(HcaNodePort *port, HcaPortState state)
@@ -90,6 +128,11 @@ void hca_port_set_state(HcaNodePort *port, HcaPortState state)
         port->changes |= HCA_CHANGED_TO_ACTIVE;
     } else if (port->state == HCA_PORT_ACTIVE) {
         port->changes |= HCA_CHANGED_FROM_ACTIVE;
+    }
+    if (hca_port_relays(port) &&
+        (state == HCA_PORT_DOWN || port->state == HCA_PORT_DOWN)) {
+        port->node->tables->port_state_changed = true;
+        hca_trap_link_state(hca_switch_port0(port->node));
     }
     port->state = state;
 }
@@ -131,7 +174,7 @@ static void settle(HcaNodePort *port)
 
 void hca_node_settle(HcaNode *node)
 {
-    for (unsigned i = 0; i < node->port_count; i++) {
+    for (unsigned i = 0; i < hca_node_all_ports(node); i++) {
         settle(&node->ports[i]);
     }
 }

@@ -3,7 +3,7 @@
 #ifndef HCA_MAD_PORT_H
 #define HCA_MAD_PORT_H
 
-#include "mad/mad.h"
+#include "mad/switch.h"
 
 /* Bits of PortInfo's CapabilityMask. */
 enum {
@@ -13,19 +13,36 @@ enum {
     HCA_PORT_HAS_SM_DISABLED = 1 << 10,
     HCA_PORT_HAS_SYSTEM_IMAGE = 1 << 11,
     HCA_PORT_HAS_EXTENDED_SPEEDS = 1 << 14,
+    HCA_PORT_HAS_MASK2 = 1 << 15,
     HCA_PORT_HAS_DIRECTED_NOTICE = 1 << 21,
     HCA_PORT_HAS_CAPABILITY_NOTICE = 1 << 22,
     HCA_PORT_HAS_REREGISTRATION = 1 << 25,
     HCA_PORT_HAS_LOCAL_CHANGES_NOTICE = 1 << 26,
 };
 
-/* PortInfo's codes for what every port supports. */
+/* PortInfo's codes for what a port supports by default. */
 #define HCA_SUPPORTED_WIDTHS 3          /* 1X, 4X */
 #define HCA_SUPPORTED_SPEEDS 7          /* SDR, DDR, QDR */
 #define HCA_SUPPORTED_EXTENDED_SPEEDS 3 /* FDR, EDR */
 #define HCA_SUPPORTED_VLS 4             /* VL0 to VL7 */
 
-#define HCA_NODE_TYPE_ADAPTER 1
+/* With a switch's port 0. */
+static inline unsigned hca_node_all_ports(const HcaNode *node)
+{
+    return node->port_count + (node->tables ? 1U : 0U);
+}
+
+/* Whether it is a switch's port with a link: one that has no address. */
+static inline bool hca_port_relays(const HcaNodePort *port)
+{
+    return port->node->tables && port->number;
+}
+
+/* The port by which the request that is being served came into the node. */
+static inline uint8_t hca_port_of_arrival(const HcaNodePort *port)
+{
+    return port->number ? port->number : port->node->tables->arrival;
+}
 
 /* port.c: the states. */
 void hca_port_reset(HcaNodePort *port);
@@ -58,7 +75,13 @@ bool hca_mkey_admits(HcaNodePort *port, const HcaMadRequest *request);
 bool hca_mkey_is_readable(const HcaNodePort *port,
                           const HcaMadRequest *request);
 
+/* switch.c */
+extern const HcaAttribute hca_switch_attributes[];
+HcaSwitchTables *hca_switch_tables_new(const HcaNodeConfig *config);
+void hca_switch_tables_free(HcaSwitchTables *tables);
+
 /* trap.c */
+void hca_trap_link_state(HcaNodePort *port0);
 void hca_trap_local_change(HcaNodePort *port, bool description_changed);
 void hca_trap_system_image(HcaNodePort *port);
 void hca_trap_bad_mkey(HcaNodePort *port, const HcaMadRequest *request);

@@ -21,13 +21,20 @@
 /* From the value in a Set to the one that the port takes, or INVALID. */
 typedef int Rule(const HcaNodePort *port, int value, int current);
 
+/* Kinds of port. An adapter's is of the first two. */
+enum {
+    END_PORT = 1 << 0,
+    LINK_PORT = 1 << 1,
+    RELAY_PORT = 1 << 2,
+};
+
 typedef struct Field {
     uint16_t offset;
     uint8_t bits;
     uint16_t member; /* in HcaNodePort */
     uint8_t member_size;
-    bool writable;
-    Rule *rule; /* NULL if any value will do */
+    uint8_t writable; /* on these kinds of port; others ignore the value */
+    Rule *rule;       /* NULL if any value will do */
     unsigned change;
 } Field;
 
@@ -51,19 +58,19 @@ static int subset(int value, int current, int supported, int all)
 
 static int widths(const HcaNodePort *port, int value, int current)
 {
-    return subset(value, current, HCA_SUPPORTED_WIDTHS, ALL_WIDTHS);
+    return subset(value, current, port->make.widths, ALL_WIDTHS);
 }
 
 static int speeds(const HcaNodePort *port, int value, int current)
 {
-    return subset(value, current, HCA_SUPPORTED_SPEEDS, ALL_SPEEDS);
+    return subset(value, current, port->make.speeds, ALL_SPEEDS);
 }
 
 static int extended_speeds(const HcaNodePort *port, int value, int current)
 {
     return value == NO_EXTENDED_SPEEDS
                ? 0
-               : subset(value, current, HCA_SUPPORTED_EXTENDED_SPEEDS,
+               : subset(value, current, port->make.extended_speeds,
                         ALL_EXTENDED_SPEEDS);
 }
 
@@ -98,38 +105,46 @@ static int zero_clears(const HcaNodePort *port, int value, int current)
 
 #define MEMBER(name) \
     offsetof(HcaNodePort, name), sizeof(((HcaNodePort *)NULL)->name)
-#define READ_ONLY(name) MEMBER(name), false, NULL, 0
-#define WRITABLE(name, rule, change) MEMBER(name), true, rule, change
+#define READ_ONLY(name) MEMBER(name), 0, NULL, 0
+#define WRITABLE(name, kinds, rule, change) MEMBER(name), kinds, rule, change
 
 static const Field fields[] = {
-    { MKEY, WRITABLE(mkey, NULL, 0) },
-    { 64, 64, WRITABLE(subnet_prefix, NULL, HCA_CHANGED_GIDS) },
-    { 128, 16, WRITABLE(lid, unicast_lid, HCA_CHANGED_LID) },
-    { 144, 16, WRITABLE(sm_lid, unicast_lid, HCA_CHANGED_SM) },
+    { MKEY, WRITABLE(mkey, END_PORT, NULL, 0) },
+    { 64, 64, WRITABLE(subnet_prefix, END_PORT, NULL, HCA_CHANGED_GIDS) },
+    { 128, 16, WRITABLE(lid, END_PORT, unicast_lid, HCA_CHANGED_LID) },
+    { 144, 16, WRITABLE(sm_lid, END_PORT, unicast_lid, HCA_CHANGED_SM) },
     { 160, 32, READ_ONLY(capability_mask) },
-    { 208, 16, WRITABLE(mkey_lease_period, NULL, 0) },
-    { 232, 8, WRITABLE(enabled_widths, widths, 0) },
+    { 208, 16, WRITABLE(mkey_lease_period, END_PORT, NULL, 0) },
+    { 232, 8, WRITABLE(enabled_widths, LINK_PORT, widths, 0) },
+    { 240, 8, READ_ONLY(make.widths) },
     { 248, 8, READ_ONLY(active_width) },
+    { 256, 4, READ_ONLY(make.speeds) },
     { PHYSICAL_STATE, READ_ONLY(physical_state) },
-    { 268, 4, WRITABLE(down_default_state, down_state, 0) },
-    { 272, 2, WRITABLE(mkey_protection, NULL, 0) },
-    { 277, 3, WRITABLE(lmc, NULL, HCA_CHANGED_LID) },
+    { 268, 4, WRITABLE(down_default_state, LINK_PORT, down_state, 0) },
+    { 272, 2, WRITABLE(mkey_protection, END_PORT, NULL, 0) },
+    { 277, 3, WRITABLE(lmc, END_PORT, NULL, HCA_CHANGED_LID) },
     { 280, 4, READ_ONLY(active_speed) },
-    { 284, 4, WRITABLE(enabled_speeds, speeds, 0) },
-    { 288, 4, WRITABLE(neighbour_mtu, mtu, 0) },
-    { 292, 4, WRITABLE(sm_sl, NULL, HCA_CHANGED_SM) },
+    { 284, 4, WRITABLE(enabled_speeds, LINK_PORT, speeds, 0) },
+    { 288, 4, WRITABLE(neighbour_mtu, LINK_PORT, mtu, 0) },
+    { 292, 4, WRITABLE(sm_sl, END_PORT, NULL, HCA_CHANGED_SM) },
     { 296, 4, READ_ONLY(vl_capability) },
-    { 304, 8, WRITABLE(vl_high_limit, NULL, 0) },
-    { 328, 4, WRITABLE(init_type_reply, NULL, 0) },
-    { 344, 4, WRITABLE(operational_vls, vls, 0) },
-    { 352, 16, WRITABLE(mkey_violations, zero_clears, 0) },
-    { 368, 16, WRITABLE(pkey_violations, zero_clears, 0) },
-    { 384, 16, WRITABLE(qkey_violations, zero_clears, 0) },
-    { 411, 5, WRITABLE(subnet_timeout, NULL, 0) },
-    { 424, 8, WRITABLE(error_thresholds, NULL, 0) },
+    { 304, 8, WRITABLE(vl_high_limit, LINK_PORT, NULL, 0) },
+    { 328, 4, WRITABLE(init_type_reply, END_PORT, NULL, 0) },
+    { 336, 3, WRITABLE(stall_count, RELAY_PORT, NULL, 0) },
+    { 339, 5, WRITABLE(queue_lifetime, RELAY_PORT, NULL, 0) },
+    { 344, 4, WRITABLE(operational_vls, LINK_PORT, vls, 0) },
+    { 348, 1, WRITABLE(enforces_inbound, RELAY_PORT, NULL, 0) },
+    { 349, 1, WRITABLE(enforces_outbound, RELAY_PORT, NULL, 0) },
+    { 352, 16, WRITABLE(mkey_violations, END_PORT, zero_clears, 0) },
+    { 368, 16, WRITABLE(pkey_violations, END_PORT, zero_clears, 0) },
+    { 384, 16, WRITABLE(qkey_violations, END_PORT, zero_clears, 0) },
+    { 411, 5, WRITABLE(subnet_timeout, END_PORT, NULL, 0) },
+    { 424, 8, WRITABLE(error_thresholds, LINK_PORT, NULL, 0) },
     { 480, 16, READ_ONLY(capability_mask2) },
     { 496, 4, READ_ONLY(active_extended_speed) },
-    { 507, 5, WRITABLE(enabled_extended_speeds, extended_speeds, 0) },
+    { 500, 4, READ_ONLY(make.extended_speeds) },
+    { 507, 5,
+      WRITABLE(enabled_extended_speeds, LINK_PORT, extended_speeds, 0) },
 };
 
 static const struct {
@@ -137,13 +152,10 @@ static const struct {
     uint8_t bits;
     uint8_t value;
 } constants[] = {
-    { 240, 8, HCA_SUPPORTED_WIDTHS },
-    { 256, 4, HCA_SUPPORTED_SPEEDS },
     { 312, 8, HCA_ARBITRATION_ENTRIES },
     { 320, 8, HCA_ARBITRATION_ENTRIES },
     { 400, 8, HCA_PORT_GUIDS },
     { 419, 5, HCA_RESPONSE_TIME },
-    { 500, 4, HCA_SUPPORTED_EXTENDED_SPEEDS },
 };
 
 static uint64_t load(const HcaNodePort *port, const Field *field)
@@ -213,7 +225,7 @@ HcaMadStatus hca_port_info_get(const HcaMadRequest *request, uint8_t *data)
         hca_mad_put_bits(data, constants[i].offset, constants[i].bits,
                          constants[i].value);
     }
-    hca_mad_put_bits(data, LOCAL_PORT, request->port->number);
+    hca_mad_put_bits(data, LOCAL_PORT, hca_port_of_arrival(request->port));
     hca_mad_put_bits(data, STATE, port->state);
     hca_mad_put_bits(data, MTU_CAPABILITY, port->node->max_mtu);
     hca_mad_put_bits(data, REREGISTER,
@@ -228,6 +240,12 @@ HcaMadStatus hca_port_info_get(const HcaMadRequest *request, uint8_t *data)
     return HCA_MAD_OK;
 }
 
+static unsigned kinds_of(const HcaNodePort *port)
+{
+    return (port->link ? LINK_PORT : 0) |
+           (hca_port_relays(port) ? RELAY_PORT : END_PORT);
+}
+
 /* What each field will hold after the Set. */
 static bool read_fields(const HcaNodePort *port, const uint8_t *data,
                         uint64_t *values)
@@ -235,11 +253,12 @@ static bool read_fields(const HcaNodePort *port, const uint8_t *data,
     for (size_t i = 0; i < G_N_ELEMENTS(fields); i++) {
         const Field *field = &fields[i];
         uint64_t current = load(port, field);
+        bool writable = field->writable & kinds_of(port);
 
-        values[i] = field->writable
+        values[i] = writable
                         ? hca_mad_get_bits(data, field->offset, field->bits)
                         : current;
-        if (field->rule) {
+        if (writable && field->rule) {
             int value = field->rule(port, (int)values[i], (int)current);
 
             if (value == INVALID) {
@@ -287,6 +306,10 @@ HcaMadStatus hca_port_info_set(const HcaMadRequest *request,
     unsigned physical_state = (unsigned)hca_mad_get_bits(data, PHYSICAL_STATE);
     uint64_t values[G_N_ELEMENTS(fields)];
 
+    /* A switch's port 0 has no link, and is always active. */
+    if (port && !port->link) {
+        state = physical_state = 0;
+    }
     if (!port || !read_fields(port, data, values) ||
         !may_change_states(port, state, physical_state)) {
         return HCA_MAD_BAD_VALUE;

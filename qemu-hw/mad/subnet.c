@@ -4,8 +4,6 @@
 
 #include <string.h>
 
-#define VENDOR_ID 0x1af4
-#define DEVICE_ID 0x10f0
 #define REVISION 1
 
 #define PKEYS_IN_BLOCK 32
@@ -42,16 +40,16 @@ static HcaMadStatus get_node_info(const HcaMadRequest *request, uint8_t *data)
 
     data[NODE_BASE_VERSION] = HCA_MAD_VERSION;
     data[NODE_CLASS_VERSION] = HCA_MAD_VERSION;
-    data[NODE_TYPE] = HCA_NODE_TYPE_ADAPTER;
+    data[NODE_TYPE] = port->node->type;
     data[NODE_PORTS] = port->node->port_count;
     hca_put64(data + NODE_SYSTEM_IMAGE, port->node->system_image_guid);
     hca_put64(data + NODE_GUID, port->node->guid);
     hca_put64(data + NODE_PORT_GUID, port->guids[0]);
     hca_put16(data + NODE_PKEYS, HCA_PORT_PKEYS);
-    hca_put16(data + NODE_DEVICE, DEVICE_ID);
+    hca_put16(data + NODE_DEVICE, port->node->device_id);
     hca_put32(data + NODE_REVISION, REVISION);
-    data[NODE_LOCAL_PORT] = port->number;
-    hca_put24(data + NODE_VENDOR, VENDOR_ID);
+    data[NODE_LOCAL_PORT] = hca_port_of_arrival(port);
+    hca_put24(data + NODE_VENDOR, port->node->vendor_id);
     return HCA_MAD_OK;
 }
 
@@ -83,13 +81,20 @@ static HcaMadStatus set_guids(const HcaMadRequest *request, const uint8_t *data)
     return HCA_MAD_OK;
 }
 
-/* The modifier's upper half names a port, and only to a switch. */
+/* A table's modifier names a port only to a switch. */
+static HcaNodePort *table_port(const HcaMadRequest *request, uint32_t number)
+{
+    return hca_mad_select_port(request,
+                               request->port->node->tables ? number : 0);
+}
+
 static uint16_t *pkey_block(const HcaMadRequest *request)
 {
+    HcaNodePort *port = table_port(request, hca_mad_modifier(request) >> 16);
     size_t first =
         (size_t)(hca_mad_modifier(request) & 0xffff) * PKEYS_IN_BLOCK;
 
-    return first < HCA_PORT_PKEYS ? &request->port->pkeys[first] : NULL;
+    return port && first < HCA_PORT_PKEYS ? &port->pkeys[first] : NULL;
 }
 
 static HcaMadStatus get_pkeys(const HcaMadRequest *request, uint8_t *data)
@@ -136,12 +141,14 @@ static HcaMadStatus set_sl_to_vl(const HcaMadRequest *request,
 
 static uint8_t *arbitration_block(const HcaMadRequest *request)
 {
+    HcaNodePort *port = table_port(request, hca_mad_modifier(request) & 0xffff);
     uint32_t block = hca_mad_modifier(request) >> 16;
 
-    if (block != LOW_PRIORITY_BLOCK && block != HIGH_PRIORITY_BLOCK) {
+    if (!port ||
+        (block != LOW_PRIORITY_BLOCK && block != HIGH_PRIORITY_BLOCK)) {
         return NULL;
     }
-    return request->port->arbitration[block == HIGH_PRIORITY_BLOCK];
+    return port->arbitration[block == HIGH_PRIORITY_BLOCK];
 }
 
 static HcaMadStatus get_arbitration(const HcaMadRequest *request, uint8_t *data)
@@ -174,7 +181,7 @@ static bool passes_mkeys(const HcaMadRequest *request, uint16_t attribute)
         attribute == HCA_ATTR_PORT_INFO ? hca_port_info_target(request) : NULL;
 
     return hca_mkey_admits(request->port, request) &&
-           (!target || target == request->port ||
+           (!target || target == request->port || hca_port_relays(target) ||
             hca_mkey_admits(target, request));
 }
 
@@ -211,6 +218,7 @@ static const HcaAttribute attributes[] = {
 const HcaAgent hca_subnet_agent = {
     .attributes = attributes,
     .attribute_count = G_N_ELEMENTS(attributes),
+    .switch_attributes = hca_switch_attributes,
     .data_bytes = HCA_SMP_DATA_BYTES,
     .screen = screen,
 };

@@ -22,16 +22,20 @@ static bool is_operational(const HcaNodePort *port, uint8_t vl)
     return vl < 1U << (port->operational_vls - 1);
 }
 
-static uint8_t data_vl(const HcaNodePort *port, uint8_t sl)
+/* A switch has chosen the lane already, by the port that the packet came from.
+ */
+static uint8_t lane_of(const HcaNodePort *port, const HcaPacket *packet)
 {
-    return port->sl_to_vl[sl % HCA_SERVICE_LEVELS / 2] >> (sl & 1 ? 0 : 4) &
-           0xf;
+    return packet->vl == HCA_MANAGEMENT_VL || hca_port_relays(port)
+               ? packet->vl
+               : hca_sl_to_vl(port->sl_to_vl, packet->sl);
 }
 
 static void commit(HcaNodePort *port, const HcaPacket *packet)
 {
     HcaFrame frame;
 
+    hca_port_tap(port, packet, true);
     hca_packet_build(packet, &frame);
     hca_link_commit(port->link, &frame);
     port->counters[HCA_COUNT_XMIT_BYTES] += hca_packet_wire_bytes(packet);
@@ -40,25 +44,35 @@ static void commit(HcaNodePort *port, const HcaPacket *packet)
                        : HCA_COUNT_UNICAST_XMIT] += hca_packet_count(packet);
 }
 
-static bool may_transmit(const HcaNodePort *port, const HcaPacket *packet)
+void hca_port_discard(HcaNodePort *port, const HcaPacket *packet,
+                      HcaPortCounter cause)
 {
-    if (hca_packet_longest(packet) > hca_mtu_bytes(port->neighbour_mtu)) {
-        return false;
+    port->counters[HCA_COUNT_XMIT_DISCARDS] += hca_packet_count(packet);
+    if (cause != HCA_COUNT_XMIT_DISCARDS) {
+        port->counters[cause] += hca_packet_count(packet);
     }
-    if (packet->vl == HCA_MANAGEMENT_VL) {
-        return port->state != HCA_PORT_DOWN;
-    }
-    return port->state == HCA_PORT_ACTIVE &&
-           is_operational(port, data_vl(port, packet->sl));
+}
+
+static bool state_lets_out(const HcaNodePort *port, const HcaPacket *packet)
+{
+    /* An SMP that has just taken the port down still gets its reply. */
+    return packet->vl == HCA_MANAGEMENT_VL
+               ? port->state != HCA_PORT_DOWN || port->must_retrain
+               : port->state == HCA_PORT_ACTIVE;
 }
 
 void hca_port_transmit(HcaNodePort *port, const HcaPacket *packet)
 {
-    uint8_t vl = data_vl(port, packet->sl);
+    uint8_t vl = lane_of(port, packet);
 
-    if (!may_transmit(port, packet)) {
-        port->counters[HCA_COUNT_XMIT_DISCARDS] += hca_packet_count(packet);
-    } else if (packet->vl == HCA_MANAGEMENT_VL || packet->vl == vl) {
+    if (!state_lets_out(port, packet)) {
+        hca_port_discard(port, packet, HCA_COUNT_INACTIVE_DISCARDS);
+    } else if (hca_packet_longest(packet) >
+               hca_mtu_bytes(port->neighbour_mtu)) {
+        hca_port_discard(port, packet, HCA_COUNT_MTU_DISCARDS);
+    } else if (packet->vl != HCA_MANAGEMENT_VL && !is_operational(port, vl)) {
+        hca_port_discard(port, packet, HCA_COUNT_XMIT_DISCARDS);
+    } else if (packet->vl == vl) {
         commit(port, packet);
     } else {
         HcaPacket mapped = *packet;
@@ -77,18 +91,13 @@ static void send_on_wire(HcaNodePort *port, const HcaPacket *packet)
         return;
     }
     memcpy(payload, packet->payload, packet->length);
-    if (port->must_retrain) {
-        /* The reply to the very SMP that has just taken the port down. */
-        commit(port, packet);
-    } else {
-        hca_port_transmit(port, packet);
-    }
+    hca_port_transmit(port, packet);
     hca_link_flush(port->link);
 }
 
 static void send_mad(HcaNodePort *port, const HcaPacket *packet, bool local)
 {
-    if (local) {
+    if (local || !port->link) {
         port->node->owner->loop_back(port->node->opaque, port, packet);
     } else {
         send_on_wire(port, packet);
@@ -124,6 +133,7 @@ static HcaPacket reply_to(const HcaPacket *request, const uint8_t *mad)
     reply.dest_qpn = request->vl == HCA_MANAGEMENT_VL ? 0 : request->source_qpn;
     reply.source_qpn = request->dest_qpn;
     reply.payload = mad;
+    reply.trail = (HcaTrail){ 0 };
     return reply;
 }
 
@@ -132,7 +142,7 @@ void hca_port_send_reply(HcaNodePort *port, const HcaPacket *request,
 {
     HcaPacket reply = reply_to(request, mad);
 
-    send_on_wire(port, &reply);
+    send_mad(port, &reply, false);
 }
 
 /*
@@ -151,7 +161,7 @@ bool hca_port_end_directed_route(const HcaNodePort *port, uint8_t *smp)
         return pointer == count + 1;
     }
     if (count) {
-        smp[HCA_SMP_RETURN_PATH + count] = port->number;
+        smp[HCA_SMP_RETURN_PATH + count] = hca_port_of_arrival(port);
     }
     return hca_get16(smp + HCA_SMP_DR_DLID) == HCA_PERMISSIVE_LID;
 }
@@ -206,9 +216,9 @@ static bool obeys_link_rules(const HcaNodePort *port, const HcaPacket *packet)
 /* Both return whether the packet is for the owner. */
 static bool admit_management(HcaNodePort *port, const HcaPacket *packet)
 {
-    return (packet->dlid == HCA_PERMISSIVE_LID ||
-            hca_port_has_lid(port, packet->dlid)) &&
-           !take_smp(port, packet, false);
+    return hca_port_relays(port) || ((packet->dlid == HCA_PERMISSIVE_LID ||
+                                      hca_port_has_lid(port, packet->dlid)) &&
+                                     !take_smp(port, packet, false));
 }
 
 static bool admit_data(HcaNodePort *port, const HcaPacket *packet)
@@ -219,7 +229,7 @@ static bool admit_data(HcaNodePort *port, const HcaPacket *packet)
         hca_node_settle(port->node);
     }
     return port->state == HCA_PORT_ACTIVE &&
-           (hca_port_has_lid(port, packet->dlid) ||
+           (hca_port_relays(port) || hca_port_has_lid(port, packet->dlid) ||
             hca_lid_is_multicast(packet->dlid));
 }
 
@@ -232,6 +242,7 @@ static void receive(void *opaque, const HcaFrame *frame)
         port->counters[HCA_COUNT_RCV_ERRORS]++;
         return;
     }
+    hca_port_tap(port, &packet, false);
     port->counters[HCA_COUNT_RCV_BYTES] += hca_packet_wire_bytes(&packet);
     port->counters[hca_lid_is_multicast(packet.dlid) ? HCA_COUNT_MULTICAST_RCV
                                                      : HCA_COUNT_UNICAST_RCV] +=

@@ -15,6 +15,8 @@ enum {
     NOTICE_ISSUER = 6,
     NOTICE_LID = 12, /* of the port that changed, or of the offender */
 
+    LINK_STATE_LID = 10,
+
     CHANGE_HAS_FLAGS = 15,
     CHANGE_CAPABILITIES = 16,
     CHANGE_FLAGS = 20,
@@ -39,6 +41,7 @@ enum {
 };
 
 #define GENERIC 0x80
+#define URGENT 1
 #define SECURITY 2
 #define INFORMATIONAL 4
 #define DESCRIPTION_CHANGED 1
@@ -55,6 +58,7 @@ static const struct {
     [HCA_TRAP_BAD_MKEY] = { 256, SECURITY },
     [HCA_TRAP_BAD_PKEY] = { 257, SECURITY },
     [HCA_TRAP_BAD_QKEY] = { 258, SECURITY },
+    [HCA_TRAP_LINK_STATE] = { 128, URGENT },
 };
 
 static void set_timer(HcaNodePort *port)
@@ -118,7 +122,7 @@ static uint8_t *raise_trap(HcaNodePort *port, HcaTrapKind kind, uint16_t lid)
 
     memset(trap->notice, 0, sizeof(trap->notice));
     trap->notice[NOTICE_TYPE] = GENERIC | kinds[kind].type;
-    hca_put24(trap->notice + NOTICE_PRODUCER, HCA_NODE_TYPE_ADAPTER);
+    hca_put24(trap->notice + NOTICE_PRODUCER, port->node->type);
     hca_put16(trap->notice + NOTICE_NUMBER, kinds[kind].number);
     hca_put16(trap->notice + NOTICE_LID, lid);
     if (port->state != HCA_PORT_DOWN && port->lid && port->sm_lid) {
@@ -157,6 +161,12 @@ void hca_trap_local_change(HcaNodePort *port, bool description_changed)
         notice[CHANGE_HAS_FLAGS] = 1;
         hca_put16(notice + CHANGE_FLAGS, DESCRIPTION_CHANGED);
     }
+}
+
+void hca_trap_link_state(HcaNodePort *port0)
+{
+    hca_put16(raise_trap(port0, HCA_TRAP_LINK_STATE, 0) + LINK_STATE_LID,
+              port0->lid);
 }
 
 void hca_trap_system_image(HcaNodePort *port)

@@ -160,8 +160,7 @@ static bool plug_cables(HcaDevice *hca, HcaLink **links, Error **errp)
 
     for (unsigned i = 0; i < hca->ports && !error; i++) {
         if (hca->cables[i]) {
-            links[i] =
-                hca_shm_link_new(&hca->machine.ops, hca->cables[i], &error);
+            links[i] = hca_cable_new(&hca->machine.ops, hca->cables[i], &error);
         }
         if (error) {
             error_setg(errp, "cable%u: %s", i + 1, error->message);
@@ -173,17 +172,32 @@ static bool plug_cables(HcaDevice *hca, HcaLink **links, Error **errp)
     return !error;
 }
 
+static void fit_ports(HcaDevice *hca)
+{
+    for (unsigned i = 0; i < hca->ports; i++) {
+        HcaNodePort *port = hca->adapter->ports[i].ib;
+        HcaPortMake make = port->make;
+
+        make.guid = hca->port_guids[i] ? hca->port_guids[i] : make.guid;
+        hca_port_set_make(port, &make);
+        port->tap = &hca->capture.tap;
+    }
+}
+
 static bool init_adapter(HcaDevice *hca, Error **errp)
 {
     HcaLink *links[HCA_MAX_PORTS] = { NULL };
 
     hca_pci_bus_init(&hca->bus, PCI_DEVICE(hca));
     hca_qemu_machine_init(&hca->machine, library_returned, hca);
-    if (!plug_cables(hca, links, errp)) {
+    if (!hca_device_capture_start(hca, errp) ||
+        !plug_cables(hca, links, errp)) {
+        hca_device_capture_stop(hca);
         hca_qemu_machine_fini(&hca->machine);
         return false;
     }
     hca->adapter = hca_adapter_new(&hca->machine.ops, &hca->config, links);
+    fit_ports(hca);
     hca->native = hca_native_new(hca->adapter, &hca->bus.ops, hca->vectors,
                                  has_device_memory(hca)
                                      ? memory_region_get_ram_ptr(&hca->memory)
@@ -210,6 +224,7 @@ static void hca_exit(PCIDevice *pci)
     qemu_del_vm_change_state_handler(hca->run_state);
     g_clear_pointer(&hca->native, hca_native_free);
     g_clear_pointer(&hca->adapter, hca_adapter_free);
+    hca_device_capture_stop(hca);
     hca_qemu_machine_fini(&hca->machine);
     fini_capabilities(hca);
 }
@@ -250,6 +265,11 @@ static void hca_instance_init(Object *object)
     hca_config_defaults(&HCA(object)->config);
 }
 
+static void hca_instance_finalize(Object *object)
+{
+    g_free(HCA(object)->capture.path);
+}
+
 static void hca_class_init(ObjectClass *klass, void *data)
 {
     DeviceClass *dc = DEVICE_CLASS(klass);
@@ -275,6 +295,7 @@ static const TypeInfo hca_types[] = {
         .parent = TYPE_PCI_DEVICE,
         .instance_size = sizeof(HcaDevice),
         .instance_init = hca_instance_init,
+        .instance_finalize = hca_instance_finalize,
         .class_init = hca_class_init,
         .interfaces = (InterfaceInfo[]){ { INTERFACE_PCIE_DEVICE }, {} },
     },

@@ -5,6 +5,7 @@
 
 #include "native/native.h"
 #include "pci/bus.h"
+#include "pci/capture.h"
 #include "pci/machine.h"
 #include "qom/object.h"
 #include "system/runstate.h"
@@ -21,6 +22,8 @@ struct HcaDevice {
     uint32_t mtu;
     uint32_t vectors;
     char *cables[HCA_MAX_PORTS];
+    uint64_t port_guids[HCA_MAX_PORTS];
+    HcaDeviceCapture capture;
 
     MemoryRegion control;
     MemoryRegion doorbells;

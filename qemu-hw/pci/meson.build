@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 hca_pci_sources = files(
   'bus.c',
+  'capture.c',
   'device.c',
   'machine.c',
   'properties.c',

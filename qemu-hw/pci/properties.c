@@ -26,6 +26,8 @@
 static const Property properties[] = {
     DEFINE_PROP_UINT32("ports", HcaDevice, ports, 1),
     DEFINE_PROP_UINT64("guid", HcaDevice, config.guid, 0),
+    DEFINE_PROP_UINT64("port-guid1", HcaDevice, port_guids[0], 0),
+    DEFINE_PROP_UINT64("port-guid2", HcaDevice, port_guids[1], 0),
     DEFINE_PROP_STRING("cable1", HcaDevice, cables[0]),
     DEFINE_PROP_STRING("cable2", HcaDevice, cables[1]),
     DEFINE_PROP_UINT32("vectors", HcaDevice, vectors, DEFAULT_VECTORS),
@@ -94,6 +96,7 @@ static void get_counter(Object *object, Visitor *visitor, const char *name,
 void hca_properties_add(DeviceClass *dc)
 {
     device_class_set_props(dc, properties);
+    hca_device_capture_add_property(OBJECT_CLASS(dc));
     for (size_t i = 0; i < ARRAY_SIZE(counters); i++) {
         const Counter *counter = &counters[i];
 
@@ -138,6 +141,11 @@ static bool check_cables(const HcaDevice *hca, Error **errp)
         if (hca->cables[port - 1]) {
             error_setg(errp, "cable%u has no port to plug into: add ports=%u",
                        port, port);
+            return false;
+        }
+        if (hca->port_guids[port - 1]) {
+            error_setg(errp, "port-guid%u names no port: add ports=%u", port,
+                       port);
             return false;
         }
     }

@@ -232,6 +232,7 @@ bool hca_packet_parse(HcaPacket *packet, const HcaFrame *frame)
         .payload = frame->payload,
         .length = frame->payload_length,
         .burst_mtu = frame->burst_mtu,
+        .trail = frame->trail,
     };
     if (p[0] & 0xf || next_header < LNH_LOCAL ||
         frame->header_length < header_size(packet->has_grh, 0)) {
@@ -273,6 +274,7 @@ void hca_packet_build(const HcaPacket *packet, HcaFrame *frame)
     frame->payload = packet->payload;
     frame->payload_length = packet->length;
     frame->burst_mtu = packet->burst_mtu;
+    frame->trail = packet->trail;
 
     p[0] = (uint8_t)(packet->vl << 4);
     p[1] =

@@ -47,6 +47,12 @@ typedef struct HcaGid {
     uint8_t raw[16];
 } HcaGid;
 
+/* No part of a packet: switches pass it along to end routing loops. */
+typedef struct HcaTrail {
+    uint32_t serial; /* given on entering a switch's process; 0 if made there */
+    uint8_t hops;
+} HcaTrail;
+
 /* A packet or burst as a link carries it. */
 typedef struct HcaFrame {
     const uint8_t *payload; /* the sender may still change it: read it once */
@@ -54,6 +60,7 @@ typedef struct HcaFrame {
     uint16_t burst_mtu; /* 0 for a single packet */
     uint16_t header_length;
     uint8_t header[HCA_MAX_HEADER]; /* as on the wire, from the LRH on */
+    HcaTrail trail;
 } HcaFrame;
 
 typedef struct HcaPacket {
@@ -96,6 +103,7 @@ typedef struct HcaPacket {
     const uint8_t *payload;
     uint32_t length;
     uint16_t burst_mtu;
+    HcaTrail trail;
 } HcaPacket;
 
 /* Returns false for a frame that is malformed or has an unknown opcode. */

@@ -5,12 +5,14 @@ import argparse
 import sys
 from collections.abc import Callable
 
-from . import debian, guestbuild, host, image, kernel, qemu, unit
+from . import (debian, guestbuild, host, image, kernel, qemu, switchbuild,
+               unit)
 from .errors import SetupError
 
 PARTS: dict[str, tuple[str, Callable[[], object]]] = {
     "unit": ("the adapter library and its unit tests", unit.build),
     "qemu": ("QEMU with the device", qemu.binary),
+    "switch": ("hca-switch", switchbuild.binary),
     "qtest": ("the qtests", qemu.qtest),
     "driver": ("hca.ko", lambda: guestbuild.driver(kernel.stock())),
     "provider": ("the libibverbs provider", guestbuild.provider),

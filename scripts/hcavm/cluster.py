@@ -43,6 +43,7 @@ class Cluster:
     def __init__(self, options: Options) -> None:
         machine = Machine(options)
         self.options = options
+        self.fabric = machine.fabric
         self.barrier = Barrier(options.nodes)
         self._changed = threading.Condition()
         self.directory = _run_directory(options.run_dir)
@@ -59,6 +60,8 @@ class Cluster:
     def boot(self, nodes: Sequence[Node] = ()) -> None:
         """Start all nodes, or these, and wait until they are ready for use."""
         nodes = nodes or self.nodes
+        if self.fabric and not self.fabric.process:
+            self.fabric.start(self.directory, self._notify)
         for node in nodes:
             node.start(partial(self._accept, node), self._notify)
         if not self.wait(lambda: all(node.port.greeted for node in nodes),
@@ -67,8 +70,9 @@ class Cluster:
         self.set_up(nodes, "system", *["share"] * bool(self.options.share),
                     self.options.model, "link")
         native = self.options.model == "native"
-        if native and self.options.sm and self.nodes[0] in nodes:
-            self.set_up(self.nodes[:1], "sm")
+        if native and self.options.sm:
+            self.set_up([node for node in nodes
+                         if self.fabric or node.number == 1], "sm")
         if self.options.sm or not native:
             self.set_up(nodes, "active")
 
@@ -95,12 +99,20 @@ class Cluster:
             for node in self.nodes:
                 if node.failure:
                     raise node.failure
+            if self.fabric and self.fabric.failure:
+                raise self.fabric.failure
             return bool(condition())
 
         with self._changed:
             return self._changed.wait_for(settled, timeout)
 
+    def stop_fabric(self) -> None:
+        """Before the nodes, so that its last drawing shows their links."""
+        if self.fabric:
+            self.fabric.stop()
+
     def stop(self, keep_logs: bool) -> None:
+        self.stop_fabric()
         for node in self.nodes:
             node.kill()
         if keep_logs or self.options.run_dir:

@@ -9,7 +9,7 @@ from pathlib import Path
 from . import linters
 
 # Each layer may include itself and those before it.
-LAYERS = ("base", "wire", "link", "mad", "core", "native", "pci")
+LAYERS = ("base", "wire", "link", "mad", "fabric", "core", "native", "pci")
 LAYOUT_USERS = ("native", "pci")
 QEMU_DIRECTORIES = ("qemu", "hw", "qapi", "qom", "qobject", "exec", "system",
                     "migration", "chardev", "io", "trace", "monitor")

@@ -55,6 +55,7 @@ def run_command(cluster: Cluster, command: Sequence[str],
     try:
         _wait(cluster, processes, timeout)
     finally:
+        cluster.stop_fabric()
         for node, output in outputs.items():
             node.kill()
             output.flush()
@@ -78,6 +79,8 @@ def launch(invocation: Invocation) -> int:
     keep_logs = False
     try:
         if invocation.print_qemu:
+            if cluster.fabric:
+                print(shlex.join(cluster.fabric.command(cluster.directory)))
             for node in cluster.nodes:
                 print(shlex.join(node.command))
             return 0

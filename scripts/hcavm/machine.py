@@ -8,11 +8,11 @@ from pathlib import Path
 
 from . import guestbuild, image, initramfs, kernel, qemu
 from .errors import SetupError
+from .fabric import Fabric
 from .options import Options
+from .seats import GUID_STRIDE
 
 DEVICE_ID = "hca0"
-# Between the GUIDs of two nodes, leaving room for those of their ports.
-GUID_STRIDE = 0x100
 # x86-64-v2, without the wide vector units that are slow to emulate.
 EMULATED_CPU = "Nehalem,+rdrand,+rdtscp"
 KERNEL_ARGUMENTS = (
@@ -53,6 +53,7 @@ class Machine:
             raise SetupError("--accel kvm: this host cannot run KVM guests; "
                              "leave the option out")
         self.options = options
+        self.fabric = Fabric(options) if options.switched else None
         self.kernel = (kernel.custom(options.kernel, options.kernel_modules)
                        if options.kernel else kernel.stock())
         self.root_disk = image.root_disk(options.packages)
@@ -85,7 +86,9 @@ class Machine:
     def _boot(self, number: int) -> list[str]:
         # The kernel hands settings that it does not know to its first process.
         arguments = (*KERNEL_ARGUMENTS, f"HCA_NODE={number}",
-                     f"HCA_NODES={self.options.nodes}", *self.options.append)
+                     f"HCA_NODES={self.options.nodes}",
+                     *(self.fabric.settings(number) if self.fabric else ()),
+                     *self.options.append)
         words = ["-kernel", str(self.kernel.image),
                  "-initrd", str(self.initramfs),
                  "-append", " ".join(arguments)]
@@ -120,22 +123,30 @@ class Machine:
             f"path={_escape(self.options.share)}",
             "-device", "virtio-9p-pci,fsdev=share,mount_tag=share"]
 
-    def _number(self, name: str, default: int) -> int:
-        text = self.options.hca.get(name, str(default))
-        try:
-            return int(text, 0)
-        except ValueError:
-            raise SetupError(f"--hca {name}={text}: give a number") from None
-
-    def _native(self, files: NodeFiles) -> list[str]:
-        properties = {"id": DEVICE_ID, "bus": "slot0", **self.options.hca}
-        if guid := self._number("guid", 0):
+    def _cabling(self, files: NodeFiles) -> dict[str, str]:
+        if self.fabric:
+            return self.fabric.properties(files.directory, files.number)
+        properties = {}
+        if self.options.capture and files.number == 1:
+            properties["capture"] = str(self.options.capture)
+        if guid := self.options.hca_number("guid", 0):
             properties["guid"] = hex(guid + (files.number - 1) * GUID_STRIDE)
         if self.options.nodes > 1:
             # The device itself refuses a wrong number of ports.
-            for port in (1, 2) if self._number("ports", 1) == 2 else (1,):
-                properties[f"cable{port}"] = _escape(
+            two = self.options.hca_number("ports", 1) == 2
+            for port in (1, 2) if two else (1,):
+                properties[f"cable{port}"] = str(
                     files.directory / f"cable{port}.sock")
+        return properties
+
+    def _native(self, files: NodeFiles) -> list[str]:
+        properties = {"id": DEVICE_ID, "bus": "slot0"}
+        for name, value in self.options.hca.items():
+            properties[name] = value.replace("{node}", str(files.number))
+        for name, value in self._cabling(files).items():
+            # The device refuses a wrong number of ports, so it must see it.
+            if name != "ports" or name not in properties:
+                properties[name] = _escape(value)
         return [
             "-device", "pcie-root-port,id=slot0,chassis=1",
             "-device", ",".join(["hca", *map("=".join, properties.items())])]

@@ -46,6 +46,11 @@ class Options:
     qemu_args: Sequence[str] = ()
     accel: str = "auto"
     run_dir: Path | None = None
+    switch: bool = False
+    topology: Path | None = None
+    adapters: Sequence[str] = ()
+    capture: Path | None = None
+    draw: Path | None = None
 
     def __post_init__(self) -> None:
         if len(self.models) not in (1, self.nodes):
@@ -56,19 +61,49 @@ class Options:
             raise SetupError(
                 "--model cannot mix native (InfiniBand) with rxe (Ethernet): "
                 "give every node the same model")
-        if self.model == "native" and self.nodes > 2:
-            raise SetupError(
-                f"--nodes {self.nodes} needs a switch, and there is none yet: "
-                "use two nodes, or --model rxe")
+        self._check_fabric()
         if self.model != "native" and self.hca:
             raise SetupError(f"--hca has no effect on --model {self.model}: "
                              "leave one of them out")
         for name in self.hca:
-            if name.startswith("cable") and self.nodes > 1:
-                raise SetupError(f"--hca {name} needs --nodes 1: the ports of "
-                                 "two nodes are cabled to each other")
+            if name.startswith(("cable", "port-guid")) and (
+                    self.nodes > 1 or self.switched):
+                raise SetupError(f"--hca {name} needs --nodes 1, and no "
+                                 "switch: the launcher cables other nodes")
         if self.kernel_modules and not self.kernel:
             raise SetupError("--kernel-modules needs --kernel")
+
+    def _check_fabric(self) -> None:
+        for name in ("switch", "topology", "capture", "draw"):
+            if getattr(self, name) and self.model != "native":
+                raise SetupError(f"--{name} is for InfiniBand, not for "
+                                 f"--model {self.model}: leave one out")
+        if self.adapters and not self.topology:
+            raise SetupError("--adapter needs --topology")
+        if self.adapters and len(self.adapters) != self.nodes:
+            raise SetupError(
+                f"--adapter is given {len(self.adapters)} times, but --nodes "
+                f"is {self.nodes}: give it once for each node")
+        for name in ("guid", "ports"):
+            if self.topology and name in self.hca:
+                raise SetupError(f"--hca {name} is set by --topology: "
+                                 "change it in the file")
+        if self.draw and not self.switched:
+            raise SetupError("--draw needs a switch: add --switch")
+        if self.capture and "capture" in self.hca:
+            raise SetupError("give --capture or --hca capture, not both")
+
+    def hca_number(self, name: str, default: int) -> int:
+        text = self.hca.get(name, str(default))
+        try:
+            return int(text, 0)
+        except ValueError:
+            raise SetupError(f"--hca {name}={text}: give a number") from None
+
+    @property
+    def switched(self) -> bool:
+        return self.model == "native" and bool(
+            self.switch or self.topology or self.nodes > 2)
 
     @property
     def model(self) -> str:
@@ -142,6 +177,13 @@ def _file(text: str) -> Path:
     return Path(text).resolve()
 
 
+def _new_file(text: str) -> Path:
+    path = Path(text).resolve()
+    _expect(path.parent.is_dir() and not path.is_dir(), text,
+            "a file's name in a directory that exists")
+    return path
+
+
 def _parser() -> _Parser:
     parser = _Parser(
         prog="run-vm.sh", usage="%(prog)s [OPTIONS] [-- COMMAND [ARG...]]",
@@ -151,6 +193,17 @@ def _parser() -> _Parser:
         allow_abbrev=False)
     add = parser.add_argument
     add("--nodes", type=_count, metavar="N", help="guests to boot (default 1)")
+    add("--switch", action="store_true",
+        help="join the nodes by a switch, as more than two always are")
+    add("--topology", type=_file, metavar="FILE",
+        help="build the fabric in this ibnetdiscover output or ibsim net file")
+    add("--adapter", action="append", dest="adapters", metavar="NAME",
+        help="the file's adapter that the next node replaces (repeatable; "
+        "default: the first ones)")
+    add("--capture", type=_new_file, metavar="FILE",
+        help="write the cables' packets to a pcap file")
+    add("--draw", type=_new_file, metavar="FILE",
+        help="keep a drawing of the fabric and its link states (.svg, .dot)")
     add("--share", type=_directory, metavar="DIR",
         help="make DIR writable at /share, the command's working directory")
     add("--package", type=_package, action="append", dest="packages",
@@ -200,6 +253,8 @@ def parse(arguments: list[str]) -> Invocation:
                      if unknown[0].startswith("-") else
                      f"unexpected '{unknown[0]}': put -- before the command")
     given.hca = dict(given.hca)
+    if given.adapters and not given.nodes:
+        given.nodes = len(given.adapters)
     options = Options(**{
         option.name: getattr(given, option.name) for option in fields(Options)
         if getattr(given, option.name) is not None})

@@ -35,7 +35,13 @@ static void start_host(Subnet *s, Host *host, uint64_t guid, HcaLink *link)
 {
     static const HcaNodeOwner owner = { receive, ignore_batch, ignore_room,
                                         changed, loop_back };
-    HcaNodeConfig config = { guid, 2, 4, true, "test" };
+    HcaNodeConfig config = {
+        .guid = guid,
+        .ports = 2,
+        .max_mtu = 4,
+        .path_migration = true,
+        .description = "test",
+    };
     HcaLink *links[] = { link, hca_neighbour_link_new(s->m, guid + 0x100) };
 
     host->node = hca_node_new(s->m, &config, links, &owner, host);

@@ -1,0 +1,250 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "fabric/fabric.h"
+
+#include "fabric/patch.h"
+#include "fabric/relay.h"
+
+#define MTU_4096 5
+
+typedef struct Member {
+    bool vacated;
+    HcaLink **plugged; /* by port; NULL if there is none */
+    HcaNode *node;
+    HcaRelay *relay;
+} Member;
+
+struct HcaFabric {
+    HcaMachine *machine;
+    const HcaTopology *topology;
+    Member *members; /* as the topology's nodes */
+    uint32_t last_serial;
+    HcaTap border_tap;
+    HcaTap *tap;
+};
+
+HcaFabric *hca_fabric_new(HcaMachine *machine, const HcaTopology *topology)
+{
+    HcaFabric *fabric = g_new0(HcaFabric, 1);
+
+    fabric->machine = machine;
+    fabric->topology = topology;
+    fabric->members = g_new0(Member, topology->nodes->len);
+    return fabric;
+}
+
+static HcaLink *plugged_link(const HcaFabric *fabric, const HcaPlanNode *node,
+                             unsigned port)
+{
+    const Member *member = &fabric->members[node->index];
+
+    return member->plugged ? member->plugged[port] : NULL;
+}
+
+bool hca_fabric_is_border(const HcaFabric *fabric, const HcaPlanNode *node,
+                          unsigned port)
+{
+    return plugged_link(fabric, node, port) != NULL;
+}
+
+void hca_fabric_free(HcaFabric *fabric)
+{
+    for (unsigned i = 0; i < fabric->topology->nodes->len; i++) {
+        const HcaPlanNode *plan = fabric->topology->nodes->pdata[i];
+        Member *member = &fabric->members[i];
+
+        if (member->relay) {
+            hca_relay_free(member->relay);
+        } else if (member->node) {
+            hca_node_free(member->node);
+        } else if (member->plugged) {
+            for (unsigned port = 1; port <= plan->port_count; port++) {
+                g_clear_pointer(&member->plugged[port], hca_link_free);
+            }
+        }
+        g_free((void *)member->plugged);
+    }
+    g_free(fabric->members);
+    g_free(fabric);
+}
+
+void hca_fabric_vacate(HcaFabric *fabric, const HcaPlanNode *adapter)
+{
+    fabric->members[adapter->index].vacated = true;
+}
+
+/* Moves to the port that takes the link. Returns why there is none, if so. */
+static const char *find_socket(const HcaFabric *fabric,
+                               const HcaPlanNode **node, unsigned *port)
+{
+    const HcaPlanPort *plan;
+
+    if (!*port || *port > (*node)->port_count) {
+        return "there is no such port";
+    }
+    plan = &(*node)->ports[*port];
+    if ((*node)->type == HCA_NODE_SWITCH) {
+        if (plan->peer) {
+            return "it has a link in the topology; name a free port, or an adapter to replace";
+        }
+    } else if (!plan->peer) {
+        return "it has no link in the topology; name a port that has one";
+    } else if (fabric->members[plan->peer->index].vacated ||
+               fabric->members[(*node)->index].plugged || plan->peer == *node) {
+        return "it leads straight to another VM; give both VMs one cable instead";
+    } else {
+        *node = plan->peer;
+        *port = plan->peer_port;
+    }
+    return plugged_link(fabric, *node, *port) ? "it has a cable already" : NULL;
+}
+
+bool hca_fabric_plug(HcaFabric *fabric, const HcaPlanNode *node, unsigned port,
+                     HcaLink *link, GError **error)
+{
+    const HcaPlanNode *holder = node;
+    unsigned socket = port;
+    const char *problem = find_socket(fabric, &holder, &socket);
+    Member *member = &fabric->members[holder->index];
+
+    if (problem) {
+        g_set_error(error, HCA_TOPOLOGY_ERROR, 0,
+                    "cannot plug a cable into \"%s\"[%u]: %s", node->name, port,
+                    problem);
+        hca_link_free(link);
+        return false;
+    }
+    if (holder != node) {
+        hca_fabric_vacate(fabric, node);
+    }
+    if (!member->plugged) {
+        member->plugged = g_new0(HcaLink *, holder->port_count + 1U);
+    }
+    member->plugged[socket] = link;
+    return true;
+}
+
+/* What has a serial was seen when it came in. */
+static void see_border(HcaTap *tap, unsigned port, const HcaPacket *packet,
+                       bool sent)
+{
+    HcaFabric *fabric = HCA_CONTAINER(tap, HcaFabric, border_tap);
+
+    if (!sent || !packet->trail.serial) {
+        fabric->tap->see(fabric->tap, port, packet, sent);
+    }
+}
+
+static HcaPortMake make_of(const HcaPlanPort *port)
+{
+    return (HcaPortMake){
+        .guid = port->guid,
+        .lid = port->lid,
+        .widths = port->width->codes,
+        .speeds = port->speed->codes,
+        .extended_speeds = port->speed->extended_codes,
+    };
+}
+
+static void fit_ports(HcaFabric *fabric, const HcaPlanNode *plan)
+{
+    Member *member = &fabric->members[plan->index];
+    HcaPortMake port0 = make_of(&plan->ports[0]);
+
+    for (uint8_t number = 1; number <= plan->port_count; number++) {
+        HcaNodePort *port = &member->node->ports[number - 1];
+        HcaPortMake make = make_of(&plan->ports[number]);
+
+        hca_port_set_make(port, &make);
+        /* A switch announces the rates of all its ports at port 0. */
+        port0.widths |= make.widths;
+        port0.extended_speeds |= make.extended_speeds;
+        if (plugged_link(fabric, plan, number)) {
+            port->tap = fabric->tap ? &fabric->border_tap : NULL;
+            if (member->relay) {
+                hca_relay_set_border(member->relay, number);
+            }
+        }
+    }
+    if (member->relay) {
+        hca_port_set_make(hca_switch_port0(member->node), &port0);
+    }
+}
+
+static void build(HcaFabric *fabric, const HcaPlanNode *plan)
+{
+    Member *member = &fabric->members[plan->index];
+    HcaLink *links[HCA_MAX_SWITCH_PORTS];
+    HcaNodeConfig config = {
+        .guid = plan->guid,
+        .ports = plan->port_count,
+        .max_mtu = MTU_4096,
+        .description = plan->description,
+        .type = plan->type,
+        .vendor_id = plan->vendor_id,
+        .device_id = plan->device_id,
+        .enhanced_port0 = plan->enhanced_port0,
+    };
+
+    for (unsigned i = 0; i < plan->port_count; i++) {
+        HcaLink *plugged = plugged_link(fabric, plan, i + 1);
+
+        links[i] = plugged ? plugged : hca_patch_new(fabric->machine);
+    }
+    if (plan->type == HCA_NODE_SWITCH) {
+        member->relay = hca_relay_new(fabric->machine, &config, links,
+                                      &fabric->last_serial);
+        member->node = hca_relay_node(member->relay);
+    } else {
+        member->node = hca_node_new(fabric->machine, &config, links,
+                                    &hca_hostless_owner, NULL);
+    }
+    hca_node_set_system_image_guid(member->node, plan->system_image_guid);
+    fit_ports(fabric, plan);
+}
+
+/* Each link is joined by the later of its nodes to be built. */
+static void wire_up(HcaFabric *fabric, const HcaPlanNode *plan)
+{
+    HcaNode *node = hca_fabric_node(fabric, plan);
+
+    for (unsigned i = 0; i < plan->port_count; i++) {
+        const HcaPlanPort *port = &plan->ports[i + 1];
+        HcaNode *peer = port->peer ? hca_fabric_node(fabric, port->peer) : NULL;
+
+        if (peer) {
+            hca_patch_join(node->ports[i].link,
+                           peer->ports[port->peer_port - 1].link);
+        }
+    }
+}
+
+void hca_fabric_start(HcaFabric *fabric, HcaTap *tap)
+{
+    const GPtrArray *plans = fabric->topology->nodes;
+
+    fabric->tap = tap;
+    fabric->border_tap.see = see_border;
+    for (unsigned i = 0; i < plans->len; i++) {
+        if (!fabric->members[i].vacated) {
+            build(fabric, plans->pdata[i]);
+            wire_up(fabric, plans->pdata[i]);
+        }
+    }
+    for (unsigned i = 0; i < plans->len; i++) {
+        HcaNode *node = fabric->members[i].node;
+
+        for (unsigned port = 0; node && port < node->port_count; port++) {
+            hca_port_set_enabled(&node->ports[port], true);
+        }
+    }
+}
+
+const HcaTopology *hca_fabric_topology(const HcaFabric *fabric)
+{
+    return fabric->topology;
+}
+
+HcaNode *hca_fabric_node(const HcaFabric *fabric, const HcaPlanNode *node)
+{
+    return fabric->members[node->index].node;
+}

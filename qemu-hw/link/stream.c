@@ -1,0 +1,374 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * The cable between two hosts. Each end has both rings, and TCP keeps the
+ * copies alike. As the read position travels back, no more than a ring is ever
+ * under way: the socket is always read, and a full cable does not hold up link
+ * states.
+ */
+#include "link/stream.h"
+
+#include "link/rendezvous.h"
+#include "link/ring.h"
+#include "link/tcp.h"
+
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+#define RETRY_SOON (100 * HCA_MS)
+#define RETRY_LATER HCA_SECOND
+#define RETRY_WRITE HCA_MS
+#define GREETING_TIMEOUT (10 * HCA_SECOND)
+#define READ_BYTES (256 << 10)
+/* Only a peer that confirms what it has not read can cause more. */
+#define MAX_UNWRITTEN (4 * HCA_RING_BYTES)
+
+typedef struct StreamLink {
+    HcaRingLink end;
+    char *address;
+    struct addrinfo *places;
+    const struct addrinfo *place; /* the one last tried */
+    int listener;                 /* -1 at the end that connects */
+    int connection;
+    HcaTimer *timer; /* for the next attempt, or for the peer's greeting */
+    HcaTimer *write_timer;
+
+    HcaRing *out; /* both NULL until greeted */
+    HcaRing *in;
+    uint64_t copied; /* how much of `out` has gone into `output` */
+    HcaStreamMessage told;
+    GByteArray *output;
+    GByteArray *input;
+} StreamLink;
+
+static StreamLink *stream_of(HcaRingLink *end)
+{
+    return HCA_CONTAINER(end, StreamLink, end);
+}
+
+static void warn(StreamLink *stream, const char *problem, const char *detail)
+{
+    hca_ring_link_warn(
+        &stream->end,
+        g_strdup_printf("cable '%s': %s%s", stream->address, problem, detail));
+}
+
+static void start_timer(StreamLink *stream, HcaTimer *timer, int64_t delay)
+{
+    HcaMachine *m = stream->end.machine;
+
+    m->timer_set(timer, m->now(m, HCA_CLOCK_HOST) + delay);
+}
+
+static void close_socket(StreamLink *stream, int *fd)
+{
+    if (*fd >= 0) {
+        stream->end.machine->watch(stream->end.machine, *fd, NULL, NULL);
+        hca_close_fds(fd, 1);
+    }
+}
+
+static void disconnect(StreamLink *stream)
+{
+    close_socket(stream, &stream->connection);
+    g_clear_pointer(&stream->out, hca_ring_free);
+    g_clear_pointer(&stream->in, hca_ring_free);
+    g_byte_array_set_size(stream->output, 0);
+    g_byte_array_set_size(stream->input, 0);
+}
+
+static void hang_up(StreamLink *stream, int64_t retry_delay)
+{
+    hca_ring_link_detach(&stream->end);
+    disconnect(stream);
+    start_timer(stream, stream->timer, retry_delay);
+}
+
+static void broken(HcaRingLink *end, const char *cause)
+{
+    warn(stream_of(end), "dropped the peer, as ", cause);
+    hang_up(stream_of(end), RETRY_LATER);
+}
+
+/* It may run inside the owner's calls, so it leaves a failure to the reader. */
+static void write_output(void *opaque)
+{
+    StreamLink *stream = opaque;
+    GByteArray *output = stream->output;
+    ssize_t count;
+
+    if (!output->len) {
+        return;
+    }
+    count = send(stream->connection, output->data, output->len, MSG_NOSIGNAL);
+    if ((count < 0 && errno != EAGAIN && errno != EINTR) ||
+        output->len > MAX_UNWRITTEN) {
+        shutdown(stream->connection, SHUT_RDWR);
+        count = output->len;
+    }
+    g_byte_array_remove_range(output, 0, (unsigned)MAX(count, 0));
+    if (output->len) {
+        start_timer(stream, stream->write_timer, RETRY_WRITE);
+    }
+}
+
+static void queue_message(StreamLink *stream, const uint8_t *record,
+                          uint32_t length)
+{
+    HcaStreamMessage message = stream->told;
+
+    message.length = length;
+    g_byte_array_append(stream->output, (uint8_t *)&message, sizeof(message));
+    if (length) {
+        g_byte_array_append(stream->output, record, length);
+    }
+}
+
+/* Each new epoch comes here at once, so the records are older than it. */
+static void wake_peer(HcaRingLink *end)
+{
+    StreamLink *stream = stream_of(end);
+    HcaStreamMessage state = {
+        .epoch = stream->out->epoch,
+        .abilities = stream->out->abilities,
+        .paused = stream->in->reader_paused,
+        .tail = stream->in->tail,
+    };
+
+    while (stream->copied < stream->out->head) {
+        const uint8_t *record = hca_record_at(stream->out, stream->copied);
+        uint32_t length =
+            hca_record_size(((const HcaRecord *)record)->payload_length);
+
+        queue_message(stream, record, length);
+        stream->copied += length;
+    }
+    if (memcmp(&state, &stream->told, sizeof(state)) != 0) {
+        stream->told = state;
+        queue_message(stream, NULL, 0);
+    }
+    stream->out->reader_sleeps = 1;
+    stream->in->writer_waits = 1;
+    write_output(stream);
+}
+
+/* The ring checks the positions, and what is in the record. */
+static bool fits(const StreamLink *stream, uint32_t length)
+{
+    return length % HCA_CACHE_LINE == 0 &&
+           length <= hca_record_size(HCA_MAX_BURST) &&
+           stream->in->head + length - stream->in->tail <= HCA_RING_BYTES;
+}
+
+static void take_messages(StreamLink *stream)
+{
+    GByteArray *input = stream->input;
+    HcaStreamMessage message;
+    size_t done = 0;
+
+    while (input->len - done >= sizeof(message)) {
+        memcpy(&message, input->data + done, sizeof(message));
+        if (!fits(stream, message.length)) {
+            broken(&stream->end, "a frame has an impossible length");
+            return;
+        }
+        if (input->len - done < sizeof(message) + message.length) {
+            break;
+        }
+        stream->in->abilities = message.abilities;
+        stream->in->epoch = message.epoch;
+        stream->out->reader_paused = message.paused;
+        stream->out->tail = message.tail;
+        memcpy(hca_record_at(stream->in, stream->in->head),
+               input->data + done + sizeof(message), message.length);
+        stream->in->head += message.length;
+        done += sizeof(message) + message.length;
+    }
+    g_byte_array_remove_range(input, 0, (unsigned)done);
+    hca_ring_link_serve(&stream->end);
+}
+
+/* Returns what is wrong with the peer's greeting, if anything. */
+static const char *objection(const StreamLink *stream,
+                             const HcaGreeting *greeting)
+{
+    HcaGreetingKind due =
+        stream->listener >= 0 ? HCA_GREETING_ANSWER : HCA_GREETING_OFFER;
+
+    if (memcmp(greeting->magic, HCA_GREETING_MAGIC, sizeof(greeting->magic)) !=
+        0) {
+        return "it is not the end of a cable";
+    }
+    if (greeting->version != HCA_CABLE_VERSION) {
+        return "it speaks another version; run the same release at both ends";
+    }
+    if (greeting->kind == HCA_GREETING_TAKEN) {
+        return "the cable already has two ends; give each a port of its own";
+    }
+    return greeting->kind == due ? NULL : "it spoke out of turn";
+}
+
+static void take_greeting(StreamLink *stream)
+{
+    HcaGreeting greeting;
+    const char *cause;
+
+    memcpy(&greeting, stream->input->data, sizeof(greeting));
+    g_byte_array_remove_range(stream->input, 0, sizeof(greeting));
+    if (stream->listener < 0) {
+        hca_greeting_send(stream->connection, HCA_GREETING_ANSWER, NULL);
+    }
+    cause = objection(stream, &greeting);
+    if (cause) {
+        broken(&stream->end, cause);
+        return;
+    }
+    stream->out = hca_ring_new();
+    stream->in = hca_ring_new();
+    stream->copied = 0;
+    stream->told = (HcaStreamMessage){ 0 };
+    hca_ring_link_attach(&stream->end, stream->out, stream->in);
+}
+
+static void connection_readable(void *opaque)
+{
+    StreamLink *stream = opaque;
+    GByteArray *input = stream->input;
+    unsigned kept = input->len;
+    ssize_t count;
+
+    g_byte_array_set_size(input, kept + READ_BYTES);
+    count = recv(stream->connection, input->data + kept, READ_BYTES, 0);
+    if (count == 0 || (count < 0 && errno != EAGAIN && errno != EINTR)) {
+        hang_up(stream, RETRY_SOON);
+        return;
+    }
+    g_byte_array_set_size(input, kept + (unsigned)MAX(count, 0));
+    if (!stream->in && input->len >= sizeof(HcaGreeting)) {
+        take_greeting(stream);
+    }
+    if (stream->in) {
+        write_output(stream);
+        take_messages(stream);
+    }
+}
+
+static void await_greeting(StreamLink *stream, int connection)
+{
+    stream->connection = connection;
+    stream->end.machine->watch(stream->end.machine, connection,
+                               connection_readable, stream);
+    start_timer(stream, stream->timer, GREETING_TIMEOUT);
+}
+
+static void listener_readable(void *opaque)
+{
+    StreamLink *stream = opaque;
+    int comer;
+
+    /* Our peer may have died, and be back already. */
+    if (stream->connection >= 0) {
+        connection_readable(stream);
+    }
+    comer = hca_tcp_accept(stream->listener);
+    if (comer >= 0 && stream->connection >= 0) {
+        warn(stream, "refused a third end; give each cable a port of its own",
+             "");
+        hca_greeting_send(comer, HCA_GREETING_TAKEN, NULL);
+        close(comer);
+    } else if (comer >= 0) {
+        await_greeting(stream, comer);
+        hca_greeting_send(comer, HCA_GREETING_OFFER, NULL);
+    } else if (errno != EAGAIN && errno != EINTR && errno != ECONNABORTED) {
+        /* It would stay readable, so it rests until the timer expires. */
+        warn(stream, "cannot accept a peer: ", g_strerror(errno));
+        stream->end.machine->watch(stream->end.machine, stream->listener, NULL,
+                                   NULL);
+        start_timer(stream, stream->timer, RETRY_LATER);
+    }
+}
+
+/* A name may have several addresses, of which the peer listens on one. */
+static void connect_to_next(StreamLink *stream)
+{
+    int connection;
+
+    stream->place = stream->place && stream->place->ai_next
+                        ? stream->place->ai_next
+                        : stream->places;
+    connection = hca_tcp_connect(stream->place);
+    if (connection >= 0) {
+        await_greeting(stream, connection);
+        return;
+    }
+    if (errno != ECONNREFUSED) {
+        warn(stream, "cannot connect yet: ", g_strerror(errno));
+    }
+    start_timer(stream, stream->timer, RETRY_SOON);
+}
+
+static void seek_peer(void *opaque)
+{
+    StreamLink *stream = opaque;
+
+    if (stream->connection >= 0 && !stream->in) {
+        broken(&stream->end, "it did not answer");
+    } else if (stream->listener >= 0) {
+        stream->end.machine->watch(stream->end.machine, stream->listener,
+                                   listener_readable, stream);
+    } else if (stream->connection < 0) {
+        connect_to_next(stream);
+    }
+}
+
+static void stream_free(HcaRingLink *end)
+{
+    StreamLink *stream = stream_of(end);
+
+    disconnect(stream);
+    close_socket(stream, &stream->listener);
+    end->machine->timer_free(stream->timer);
+    end->machine->timer_free(stream->write_timer);
+    g_byte_array_unref(stream->output);
+    g_byte_array_unref(stream->input);
+    freeaddrinfo(stream->places);
+    g_free(stream->address);
+    g_free(stream);
+}
+
+static const HcaRingMedium stream_medium = { wake_peer, broken, stream_free };
+
+HcaLink *hca_stream_link_new(HcaMachine *machine, const char *address,
+                             bool listens, GError **error)
+{
+    struct addrinfo *places = hca_tcp_resolve(address, listens, error);
+    int listener = places && listens ? hca_tcp_listen(places) : -1;
+    StreamLink *stream;
+
+    if (!places) {
+        return NULL;
+    }
+    if (listens && listener < 0) {
+        g_set_error(
+            error, G_FILE_ERROR, G_FILE_ERROR_FAILED,
+            "cable '%s': cannot listen there: %s; name a free port on an address of this host",
+            address, g_strerror(errno));
+        freeaddrinfo(places);
+        return NULL;
+    }
+    stream = g_new(StreamLink, 1);
+    *stream = (StreamLink){
+        .address = g_strdup(address),
+        .places = places,
+        .listener = listener,
+        .connection = -1,
+        .timer = machine->timer_new(machine, HCA_CLOCK_HOST, seek_peer, stream),
+        .write_timer =
+            machine->timer_new(machine, HCA_CLOCK_HOST, write_output, stream),
+        .output = g_byte_array_new(),
+        .input = g_byte_array_new(),
+    };
+    hca_ring_link_init(&stream->end, machine, &stream_medium);
+    seek_peer(stream);
+    return &stream->end.link;
+}

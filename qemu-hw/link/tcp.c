@@ -1,0 +1,110 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "link/tcp.h"
+
+#include <errno.h>
+#include <netinet/tcp.h>
+#include <stdint.h>
+#include <string.h>
+#include <unistd.h>
+
+#define LOOPBACK "127.0.0.1"
+#define BACKLOG 8
+#define SOCKET_FLAGS (SOCK_NONBLOCK | SOCK_CLOEXEC)
+
+/* A host that vanishes without a word is given up after about 20 seconds. */
+static const struct {
+    int level;
+    int name;
+    int value;
+} options[] = {
+    { IPPROTO_TCP, TCP_NODELAY, 1 },          { SOL_SOCKET, SO_KEEPALIVE, 1 },
+    { IPPROTO_TCP, TCP_KEEPIDLE, 5 },         { IPPROTO_TCP, TCP_KEEPINTVL, 5 },
+    { IPPROTO_TCP, TCP_USER_TIMEOUT, 20000 },
+};
+
+static char *host_of(const char *address, const char *colon)
+{
+    size_t length = colon ? (size_t)(colon - address) : 0;
+
+    if (length >= 2 && address[0] == '[' && colon[-1] == ']') {
+        return g_strndup(address + 1, length - 2);
+    }
+    return g_strndup(address, length);
+}
+
+struct addrinfo *hca_tcp_resolve(const char *address, bool listens,
+                                 GError **error)
+{
+    const struct addrinfo hints = { .ai_socktype = SOCK_STREAM,
+                                    .ai_flags = AI_NUMERICSERV };
+    const char *colon = strrchr(address, ':');
+    const char *port = colon ? colon + 1 : address;
+    g_autofree char *host = host_of(address, colon);
+    struct addrinfo *places = NULL;
+    int status;
+
+    if ((!*host && !listens) ||
+        !g_ascii_string_to_unsigned(port, 10, 1, UINT16_MAX, NULL, NULL)) {
+        g_set_error(
+            error, G_FILE_ERROR, G_FILE_ERROR_INVAL,
+            "cable '%s': write tcp:HOST:PORT or tcp-listen:[HOST:]PORT, with a PORT from 1 to 65535",
+            address);
+        return NULL;
+    }
+    status = getaddrinfo(*host ? host : LOOPBACK, port, &hints, &places);
+    if (status) {
+        g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_NOENT,
+                    "cable '%s': cannot find that host: %s", address,
+                    gai_strerror(status));
+        return NULL;
+    }
+    return places;
+}
+
+static int give_up(int fd)
+{
+    int cause = errno;
+
+    close(fd);
+    errno = cause;
+    return -1;
+}
+
+static int tune(int fd)
+{
+    for (size_t i = 0; fd >= 0 && i < G_N_ELEMENTS(options); i++) {
+        setsockopt(fd, options[i].level, options[i].name, &options[i].value,
+                   sizeof(int));
+    }
+    return fd;
+}
+
+int hca_tcp_listen(const struct addrinfo *place)
+{
+    int fd = socket(place->ai_family, SOCK_STREAM | SOCKET_FLAGS, 0);
+    int on = 1;
+
+    if (fd >= 0 &&
+        (setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on)) < 0 ||
+         bind(fd, place->ai_addr, place->ai_addrlen) < 0 ||
+         listen(fd, BACKLOG) < 0)) {
+        return give_up(fd);
+    }
+    return fd;
+}
+
+int hca_tcp_accept(int listener)
+{
+    return tune(accept4(listener, NULL, NULL, SOCKET_FLAGS));
+}
+
+int hca_tcp_connect(const struct addrinfo *place)
+{
+    int fd = tune(socket(place->ai_family, SOCK_STREAM | SOCKET_FLAGS, 0));
+
+    if (fd >= 0 && connect(fd, place->ai_addr, place->ai_addrlen) < 0 &&
+        errno != EINPROGRESS) {
+        return give_up(fd);
+    }
+    return fd;
+}

@@ -1,0 +1,72 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "qemu/osdep.h"
+
+#include "pci/capture.h"
+
+#include "pci/device.h"
+#include "qapi/error.h"
+
+static void record(HcaTap *tap, unsigned port, const HcaPacket *packet,
+                   bool sent)
+{
+    HcaDeviceCapture *capture = container_of(tap, HcaDeviceCapture, tap);
+
+    if (capture->file) {
+        hca_capture_packet(capture->file, port - 1, packet);
+    }
+}
+
+/* If it fails, the earlier capture goes on. */
+static bool switch_to(HcaDevice *hca, const char *path, Error **errp)
+{
+    g_autoptr(GError) error = NULL;
+    HcaCapture *file = NULL;
+
+    if (path && *path) {
+        file = hca_capture_open(&hca->machine.ops, path, &error);
+        if (!file) {
+            error_setg(errp, "capture: %s", error->message);
+            return false;
+        }
+    }
+    hca_device_capture_stop(hca);
+    hca->capture.file = file;
+    return true;
+}
+
+bool hca_device_capture_start(HcaDevice *hca, Error **errp)
+{
+    hca->capture.tap.see = record;
+    return switch_to(hca, hca->capture.path, errp);
+}
+
+void hca_device_capture_stop(HcaDevice *hca)
+{
+    g_clear_pointer(&hca->capture.file, hca_capture_close);
+}
+
+static char *get_path(Object *object, Error **errp)
+{
+    const char *path = HCA(object)->capture.path;
+
+    return g_strdup(path ? path : "");
+}
+
+static void set_path(Object *object, const char *path, Error **errp)
+{
+    HcaDevice *hca = HCA(object);
+
+    if (g_strcmp0(path, hca->capture.path) != 0 &&
+        (!hca->native || switch_to(hca, path, errp))) {
+        g_free(hca->capture.path);
+        hca->capture.path = g_strdup(path);
+    }
+}
+
+void hca_device_capture_add_property(ObjectClass *klass)
+{
+    object_class_property_add_str(klass, "capture", get_path, set_path);
+    object_class_property_set_description(
+        klass, "capture",
+        "A pcap file for the ports' packets, or empty; can be set at run time");
+}

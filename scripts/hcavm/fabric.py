@@ -1,0 +1,127 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""What lies between the nodes, where that is hca-switch."""
+
+import os
+import shlex
+import subprocess
+import threading
+from collections.abc import Callable
+from pathlib import Path
+
+from . import host, seats, switchbuild
+from .errors import SetupError
+from .options import Options
+
+DESCRIPTION_BYTES = 64
+# For the last drawing.
+STOP_TIMEOUT = 60
+
+
+class Fabric:
+    def __init__(self, options: Options) -> None:
+        self.options = options
+        self.binary = switchbuild.binary()
+        self.seats, self._generated = (
+            (seats.in_topology(options), "") if options.topology
+            else seats.one_switch(options))
+        if options.draw and options.draw.suffix not in (".dot", ".gv"):
+            host.install(["graphviz"])
+        self.failure: Exception | None = None
+        self.process: subprocess.Popen[bytes] | None = None
+
+    def _far_seat(self, seat: seats.Seat, port: int) -> int | None:
+        """The index of the seat at the other end, if a VM is there."""
+        guids = [each.guid for each in self.seats]
+        link = seat.links.get(port)
+        return (guids.index(link.peer[0]) if link and link.peer[0] in guids
+                else None)
+
+    def _cable(self, directory: Path, index: int, port: int) -> Path:
+        seat = self.seats[index]
+        if (far := self._far_seat(seat, port)) is not None:
+            index, port = min((index, port), (far, seat.links[port].peer[1]))
+        return directory / f"cable{port}-node{index + 1}.sock"
+
+    def properties(self, directory: Path, number: int) -> dict[str, str]:
+        """A port without a link gets a cable that nobody else takes."""
+        seat = self.seats[number - 1]
+        return {
+            "guid": hex(seat.guid), "ports": str(seat.ports),
+            **{f"port-guid{port}": hex(link.port_guid)
+               for port, link in seat.links.items()},
+            **{f"cable{port}": str(self._cable(directory, number - 1, port))
+               for port in range(1, seat.ports + 1)}}
+
+    def manager_ports(self, number: int) -> list[int]:
+        """The first port of a node in each subnet runs its manager."""
+        first: dict[int, tuple[int, int]] = {}
+        for node, seat in enumerate(self.seats, 1):
+            for port, link in seat.links.items():
+                first.setdefault(link.subnet, (node, port))
+        return [port for node, port in first.values() if node == number]
+
+    def settings(self, number: int) -> list[str]:
+        """For scripts/guest/hca-setup, by the kernel's command line."""
+        seat = self.seats[number - 1]
+        managers = self.manager_ports(number)
+        return [f"HCA_PORTS={','.join(map(str, seat.links))}",
+                f"HCA_SM_PORTS={','.join(map(str, managers or [0]))}",
+                "HCA_DESCRIPTION=" + "".join(
+                    chr(byte) if bytes([byte]).isalnum() else f"\\0{byte:03o}"
+                    for byte in seat.description[:DESCRIPTION_BYTES])]
+
+    def command(self, directory: Path) -> list[str]:
+        topology = self.options.topology or directory / "topology.net"
+        if self._generated:
+            topology.write_text(self._generated)
+        words = [str(self.binary), f"--topology={topology}"]
+        for index, seat in enumerate(self.seats):
+            words.append(f"--adapter={seat.guid:#x}")
+            words += [f"--cable={seat.guid:#x}:{port}="
+                      f"{self._cable(directory, index, port)}"
+                      for port in seat.links
+                      if self._far_seat(seat, port) is None]
+        for name in ("capture", "draw"):
+            if path := getattr(self.options, name):
+                words.append(f"--{name}={path}")
+        return words
+
+    def start(self, directory: Path, changed: Callable[[], None]) -> None:
+        """Call this from the main thread: the switch dies with its starter."""
+        command, log = self.command(directory), directory / "switch.log"
+        (directory / "switch-command.log").write_text(
+            shlex.join(command) + "\n")
+        with log.open("wb") as errors:
+            process = self.process = subprocess.Popen(
+                ["setpriv", "--pdeathsig", "KILL", *command],
+                stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
+                stderr=errors, start_new_session=True)
+
+        def cause_of_death() -> SetupError:
+            return SetupError("\n".join([
+                f"hca-switch ended with status {process.wait()}",
+                *os.fsdecode(log.read_bytes()).splitlines()[-5:]]))
+
+        def watch() -> None:
+            process.wait()
+            if process is self.process:
+                self.failure = cause_of_death()
+                changed()
+
+        assert process.stdout
+        with process.stdout as output:
+            if not output.readline():
+                raise cause_of_death()
+        for warning in os.fsdecode(log.read_bytes()).splitlines():
+            host.say(warning)
+        threading.Thread(target=watch, daemon=True).start()
+
+    def stop(self) -> None:
+        process, self.process = self.process, None
+        if process:
+            process.terminate()
+            try:
+                process.wait(STOP_TIMEOUT)
+            except subprocess.TimeoutExpired:
+                process.kill()
+                process.wait()

@@ -1,0 +1,85 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Which adapter of a topology each node takes the place of."""
+
+import os
+import secrets
+import subprocess
+from dataclasses import dataclass, field
+
+from . import switchbuild
+from .errors import SetupError
+from .options import Options
+
+MAX_PORTS = 2
+SWITCH_PORTS = 36
+# Between the GUIDs of two nodes, leaving room for those of their ports.
+GUID_STRIDE = 0x100
+GUID_LOCAL = 0x02 << 56
+
+
+@dataclass(frozen=True)
+class Link:
+    port_guid: int
+    subnet: int
+    peer: tuple[int, int]  # a node's GUID and its port
+
+
+@dataclass
+class Seat:
+    guid: int
+    ports: int
+    description: bytes
+    links: dict[int, Link] = field(default_factory=dict)
+
+
+def one_switch(options: Options) -> tuple[list[Seat], str]:
+    """The seats and the topology of a switch for each port number."""
+    ports = MAX_PORTS if options.hca_number("ports", 1) == MAX_PORTS else 1
+    switch_guid = GUID_LOCAL | secrets.randbits(32) << 24
+    first = options.hca_number("guid", 0) or switch_guid + GUID_STRIDE
+    size = max(SWITCH_PORTS, options.nodes)
+    lines = [f'switchguid={switch_guid + port:x}\nSwitch {size} "switch{port}"'
+             for port in range(1, ports + 1)]
+    seats = []
+    for number in range(1, options.nodes + 1):
+        guid = first + (number - 1) * GUID_STRIDE
+        seats.append(Seat(guid, ports, f"node{number}".encode(), {
+            port: Link(guid + port, port, (switch_guid + port, number))
+            for port in range(1, ports + 1)}))
+        lines.append(f'caguid={guid:x}\nCa {ports} "node{number}"')
+        lines += [f'[{port}] "switch{port}"[{number}]'
+                  for port in seats[-1].links]
+    return seats, "\n".join(lines) + "\n"
+
+
+def _listed(options: Options) -> list[Seat]:
+    done = subprocess.run(
+        [switchbuild.binary(), "--list", f"--topology={options.topology}",
+         *(f"--adapter={name}" for name in options.adapters)],
+        capture_output=True)
+    if done.returncode:
+        raise SetupError(os.fsdecode(done.stderr).strip()
+                         .replace("hca-switch: ", ""))
+    seats: dict[int, Seat] = {}
+    for line in done.stdout.split(b"\n")[:-1]:
+        *numbers, description = line.split(b"\t", 7)
+        guid, ports, port, port_guid, subnet, peer, peer_port = (
+            int(number, 0) for number in numbers)
+        seat = seats.setdefault(
+            guid, Seat(guid, min(ports, MAX_PORTS), description))
+        seat.links[port] = Link(port_guid, subnet, (peer, peer_port))
+    return list(seats.values())
+
+
+def in_topology(options: Options) -> list[Seat]:
+    listed = _listed(options)
+    seats = [seat for seat in listed if max(seat.links) <= MAX_PORTS]
+    if options.adapters and len(seats) < options.nodes:
+        raise SetupError(
+            "--adapter: name each adapter once, and only those that have a "
+            f"link, and none beyond port {MAX_PORTS}")
+    if len(seats) < options.nodes:
+        raise SetupError(
+            f"--nodes {options.nodes}: {options.topology} has only "
+            f"{len(seats)} linked adapters for VMs to replace")
+    return seats[:options.nodes]

@@ -1,0 +1,319 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* hca-switch: holds one switch, or a whole topology, for VMs to plug into. */
+#include "link/capture.h"
+#include "loop.h"
+#include "picture.h"
+
+#include <glib-unix.h>
+#include <inttypes.h>
+#include <locale.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define DEFAULT_PORTS 36
+#define GUID_LOCAL (0x02ULL << 56)
+
+static struct {
+    char *topology;
+    int ports;
+    GStrv cables; /* of the one switch */
+    GStrv plugs;
+    GStrv adapters;
+    char *capture;
+    char *draw;
+    gboolean check;
+    gboolean print;
+    gboolean list;
+} given = { .ports = -1 };
+
+/* Names from a file are bytes, and GLib leaves only file names unconverted. */
+static const GOptionEntry entries[] = {
+    { "topology", 0, 0, G_OPTION_ARG_FILENAME, &given.topology,
+      "Hold the fabric in this ibnetdiscover output or ibsim net file",
+      "FILE" },
+    { "ports", 0, 0, G_OPTION_ARG_INT, &given.ports,
+      "Ports of the one switch (36, or as many as there are cables)", "N" },
+    { "cable", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &given.plugs,
+      "Let a VM take an adapter's place, or a switch's free port",
+      "NODE:PORT=CABLE" },
+    { "adapter", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &given.adapters,
+      "Leave this adapter out; with --list, list only these", "NODE" },
+    { "capture", 0, 0, G_OPTION_ARG_FILENAME, &given.capture,
+      "Write the cables' packets to a pcap file; SIGUSR1 stops it and SIGUSR2 goes on",
+      "FILE" },
+    { "draw", 0, 0, G_OPTION_ARG_FILENAME, &given.draw,
+      "Keep a drawing of the links and their states (.svg, .png, .dot)",
+      "FILE" },
+    { "check", 0, 0, G_OPTION_ARG_NONE, &given.check,
+      "Read the topology, draw it if asked, and exit", NULL },
+    { "print", 0, 0, G_OPTION_ARG_NONE, &given.print,
+      "Print the topology as it was understood, and exit", NULL },
+    { "list", 0, 0, G_OPTION_ARG_NONE, &given.list,
+      "List the linked ports of the adapters, and exit", NULL },
+    { G_OPTION_REMAINING, 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &given.cables,
+      NULL, "[CABLE...]" },
+    { NULL, 0, 0, 0, NULL, NULL, NULL },
+};
+
+typedef struct Program {
+    HcaMachine *machine;
+    HcaTopology *topology;
+    HcaFabric *fabric;
+    HcaCapture *capture;
+    HcaTap tap;
+    bool capturing;
+    Picture *picture;
+    bool stopping;
+} Program;
+
+#define MISUSE(error, ...)                                                   \
+    (g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_FAILED, __VA_ARGS__), \
+     false)
+
+static unsigned length_of(GStrv words)
+{
+    return words ? g_strv_length(words) : 0;
+}
+
+static bool parse_options(int argc, char **argv, GError **error)
+{
+    g_autoptr(GOptionContext) context = g_option_context_new(NULL);
+    int cables;
+
+    g_option_context_set_summary(
+        context,
+        "Holds one InfiniBand switch, with a CABLE on each port, or a topology.\n"
+        "A CABLE is the path of a socket, tcp-listen:[HOST:]PORT or tcp:HOST:PORT.\n"
+        "TCP is not authenticated, and listens on loopback unless HOST is given.");
+    g_option_context_add_main_entries(context, entries, NULL);
+    if (!g_option_context_parse(context, &argc, &argv, error)) {
+        return false;
+    }
+    cables = (int)length_of(given.cables);
+    if (given.topology) {
+        return (!cables && given.ports == -1) ||
+               MISUSE(
+                   error,
+                   "--topology takes neither --ports nor plain cables: use --cable NODE:PORT=CABLE");
+    }
+    if (!cables && !given.plugs) {
+        return MISUSE(error, "name some cables, or a --topology (see --help)");
+    }
+    if (given.ports == -1) {
+        given.ports = MAX(cables, DEFAULT_PORTS);
+    }
+    return (given.ports >= MAX(cables, 1) &&
+            given.ports <= HCA_MAX_SWITCH_PORTS) ||
+           MISUSE(
+               error,
+               "cannot make a switch of %d ports for %d cables: --ports goes up to %d, and each cable needs one",
+               given.ports, cables, HCA_MAX_SWITCH_PORTS);
+}
+
+/* Its GUID is random, as it may be cabled to another of its kind. */
+static HcaTopology *one_switch(GError **error)
+{
+    uint64_t guid = GUID_LOCAL | (uint64_t)g_random_int() << 16;
+    g_autofree char *text = g_strdup_printf(
+        "switchguid=%" PRIx64 "\nSwitch %d \"switch\" # \"hca-switch\"", guid,
+        given.ports);
+
+    return hca_topology_parse("switch", text, strlen(text), error);
+}
+
+static const HcaPlanNode *find_adapter(const Program *program, const char *name,
+                                       GError **error)
+{
+    const HcaPlanNode *node = hca_topology_find(program->topology, name, error);
+
+    if (node && node->type != HCA_NODE_ADAPTER) {
+        g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_FAILED,
+                    "'%s' is not an adapter: name a Ca or Hca", name);
+        return NULL;
+    }
+    return node;
+}
+
+static void list_adapter(const HcaPlanNode *node)
+{
+    for (unsigned number = 1; number <= node->port_count; number++) {
+        const HcaPlanPort *port = &node->ports[number];
+
+        if (port->peer) {
+            printf("0x%016" PRIx64 "\t%u\t%u\t0x%016" PRIx64
+                   "\t%u\t0x%016" PRIx64 "\t%u\t%s\n",
+                   node->guid, node->port_count, number, port->guid,
+                   port->subnet, port->peer->guid, port->peer_port,
+                   node->description);
+        }
+    }
+}
+
+static bool list_adapters(const Program *program, GError **error)
+{
+    const GPtrArray *nodes = program->topology->nodes;
+
+    for (unsigned i = 0; i < length_of(given.adapters); i++) {
+        const HcaPlanNode *node =
+            find_adapter(program, given.adapters[i], error);
+
+        if (!node) {
+            return false;
+        }
+        list_adapter(node);
+    }
+    for (unsigned i = 0; !given.adapters && i < nodes->len; i++) {
+        const HcaPlanNode *node = nodes->pdata[i];
+
+        if (node->type == HCA_NODE_ADAPTER) {
+            list_adapter(node);
+        }
+    }
+    return true;
+}
+
+static bool plug(Program *program, const HcaPlanNode *node, unsigned port,
+                 const char *cable, GError **error)
+{
+    HcaLink *link = node ? hca_cable_new(program->machine, cable, error) : NULL;
+
+    return link && hca_fabric_plug(program->fabric, node, port, link, error);
+}
+
+static bool plug_as_told(Program *program, const char *text, GError **error)
+{
+    g_auto(GStrv) parts =
+        g_regex_split_simple("^(.+?):(\\d{1,3})=(.+)$", text, G_REGEX_RAW, 0);
+
+    if (g_strv_length(parts) < 4) {
+        return MISUSE(error, "--cable %s: write NODE:PORT=CABLE", text);
+    }
+    return plug(program, hca_topology_find(program->topology, parts[1], error),
+                (unsigned)g_ascii_strtoull(parts[2], NULL, 10), parts[3],
+                error);
+}
+
+static bool plug_all(Program *program, GError **error)
+{
+    for (unsigned i = 0; i < length_of(given.adapters); i++) {
+        const HcaPlanNode *node =
+            find_adapter(program, given.adapters[i], error);
+
+        if (!node) {
+            return false;
+        }
+        hca_fabric_vacate(program->fabric, node);
+    }
+    for (unsigned i = 0; i < length_of(given.cables); i++) {
+        if (!plug(program, program->topology->nodes->pdata[0], i + 1,
+                  given.cables[i], error)) {
+            return false;
+        }
+    }
+    for (unsigned i = 0; i < length_of(given.plugs); i++) {
+        if (!plug_as_told(program, given.plugs[i], error)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static void record(HcaTap *tap, unsigned port, const HcaPacket *packet,
+                   bool sent)
+{
+    Program *program = HCA_CONTAINER(tap, Program, tap);
+
+    if (program->capturing) {
+        hca_capture_packet(program->capture, 0, packet);
+    }
+}
+
+static gboolean set_flag(void *flag)
+{
+    *(bool *)flag = true;
+    return G_SOURCE_CONTINUE;
+}
+
+static gboolean clear_flag(void *flag)
+{
+    *(bool *)flag = false;
+    return G_SOURCE_CONTINUE;
+}
+
+static bool draw(Program *program, GError **error)
+{
+    return !given.draw ||
+           (program->picture = picture_new(program->fabric, given.draw, error));
+}
+
+static bool serve(Program *program, GError **error)
+{
+    g_unix_signal_add(SIGINT, set_flag, &program->stopping);
+    g_unix_signal_add(SIGTERM, set_flag, &program->stopping);
+    g_unix_signal_add(SIGUSR1, clear_flag, &program->capturing);
+    g_unix_signal_add(SIGUSR2, set_flag, &program->capturing);
+    signal(SIGPIPE, SIG_IGN);
+    if (!plug_all(program, error) ||
+        (given.capture && !(program->capture = hca_capture_open(
+                                program->machine, given.capture, error)))) {
+        return false;
+    }
+    hca_fabric_start(program->fabric, program->capture ? &program->tap : NULL);
+    if (!draw(program, error)) {
+        return false;
+    }
+    puts("ready");
+    fflush(stdout);
+    while (!program->stopping) {
+        g_main_context_iteration(NULL, true);
+    }
+    return true;
+}
+
+static bool run(Program *program, GError **error)
+{
+    program->topology = given.topology
+                            ? hca_topology_load(given.topology, error)
+                            : one_switch(error);
+    if (!program->topology) {
+        return false;
+    }
+    for (unsigned i = 0; i < program->topology->warnings->len; i++) {
+        program->machine->log(program->machine, HCA_LOG_WARNING,
+                              program->topology->warnings->pdata[i]);
+    }
+    program->fabric = hca_fabric_new(program->machine, program->topology);
+    if (!given.check && !given.print && !given.list) {
+        return serve(program, error);
+    }
+    if (given.print) {
+        g_autofree char *text = hca_topology_write(program->topology);
+
+        fputs(text, stdout);
+    }
+    return (!given.list || list_adapters(program, error)) &&
+           draw(program, error) &&
+           ((fflush(stdout) == 0 && !ferror(stdout)) ||
+            MISUSE(error, "cannot write the output"));
+}
+
+int main(int argc, char **argv)
+{
+    Program program = { .machine = loop_machine_new(),
+                        .tap = { record },
+                        .capturing = true };
+    g_autoptr(GError) error = NULL;
+
+    setlocale(LC_CTYPE, "");
+    if (!parse_options(argc, argv, &error) || !run(&program, &error)) {
+        fprintf(stderr, "hca-switch: %s\n", error->message);
+    }
+    g_clear_pointer(&program.picture, picture_free);
+    g_clear_pointer(&program.fabric, hca_fabric_free);
+    g_clear_pointer(&program.capture, hca_capture_close);
+    g_clear_pointer(&program.topology, hca_topology_free);
+    loop_machine_free(program.machine);
+    return error ? EXIT_FAILURE : EXIT_SUCCESS;
+}
