@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later OR BSD-2-Clause */
+/* Address vectors. */
+#ifndef HCA_AV_H
+#define HCA_AV_H
+
+#include "hca_ring.h"
+
+#define HCA_MAX_SL 15
+#define HCA_MAX_PATH_BITS 0x7f
+#define HCA_MAX_FLOW_LABEL 0xfffff
+#define HCA_MIN_RATE_CODE 2
+#define HCA_MAX_RATE_CODE 24
+
+static inline bool hca_av_is_valid(const struct hca_address_vector *av,
+				   const struct hca_abi_limits *limits)
+{
+	if (av->static_rate && (av->static_rate < HCA_MIN_RATE_CODE ||
+				av->static_rate > HCA_MAX_RATE_CODE))
+		return false;
+	return av->port && av->port <= limits->ports && av->sl <= HCA_MAX_SL &&
+	       av->source_path_bits <= HCA_MAX_PATH_BITS &&
+	       av->sgid_index < limits->gids &&
+	       le32_to_cpu(av->flow_label) <= HCA_MAX_FLOW_LABEL;
+}
+
+#endif

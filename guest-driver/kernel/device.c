@@ -1,0 +1,323 @@
+// SPDX-License-Identifier: GPL-2.0-or-later OR BSD-2-Clause
+/* The ib_device: what it advertises, and its registration. */
+
+#include <linux/dmapool.h>
+#include <linux/module.h>
+
+#include "verbs.h"
+
+#define HCA_PORT_FLAGS                                       \
+	(IB_DEVICE_BAD_PKEY_CNTR | IB_DEVICE_BAD_QKEY_CNTR | \
+	 IB_DEVICE_PORT_ACTIVE_EVENT | IB_DEVICE_SYS_IMAGE_GUID)
+
+/* What each capability adds. A row without one always applies. */
+static const struct hca_feature {
+	u64 capability;
+	const struct ib_device_ops *ops;
+	u64 device_flags;
+	u64 kernel_flags;
+} hca_features[] = {
+	{ 0, &hca_ah_ops },
+	{ 0, &hca_context_ops },
+	{ 0, &hca_cq_ops },
+	{ 0, &hca_key_ops },
+	{ 0, &hca_port_ops, HCA_PORT_FLAGS },
+	{ 0, &hca_post_ops },
+	{ 0, &hca_qp_ops, IB_DEVICE_RC_RNR_NAK_GEN },
+	{ 0, &hca_qp_attr_ops,
+	  IB_DEVICE_CHANGE_PHY_PORT | IB_DEVICE_CURR_QP_STATE_MOD },
+	{ 0, &hca_user_mr_ops },
+	{ HCA_CAP_SRQ, &hca_srq_ops },
+	{ HCA_CAP_SRQ_RESIZE, NULL, IB_DEVICE_SRQ_RESIZE },
+	{ HCA_CAP_XRC, &hca_xrcd_ops, IB_DEVICE_XRC },
+	{ HCA_CAP_ATOMIC_WRITE, NULL, IB_DEVICE_ATOMIC_WRITE },
+	{ HCA_CAP_FLUSH, NULL,
+	  IB_DEVICE_FLUSH_GLOBAL | IB_DEVICE_FLUSH_PERSISTENT },
+	{ HCA_CAP_FAST_REGISTRATION, &hca_fast_key_ops,
+	  IB_DEVICE_MEM_MGT_EXTENSIONS },
+	{ HCA_CAP_WINDOWS, &hca_window_ops,
+	  IB_DEVICE_MEM_WINDOW | IB_DEVICE_MEM_WINDOW_TYPE_2B },
+	{ HCA_CAP_REREGISTRATION, &hca_reregistration_ops },
+	{ HCA_CAP_DEVICE_MEMORY, &hca_dm_ops },
+	{ HCA_CAP_PATH_MIGRATION, NULL, IB_DEVICE_AUTO_PATH_MIG },
+	{ HCA_CAP_MULTICAST, &hca_multicast_ops },
+	{ HCA_CAP_BLOCK_LOOPBACK, NULL, 0, IBK_BLOCK_MULTICAST_LOOPBACK },
+	{ HCA_CAP_CQ_RESIZE, &hca_cq_resize_ops },
+	{ HCA_CAP_CQ_MODERATION, &hca_cq_moderation_ops },
+	{ HCA_CAP_CHECKSUM, NULL, IB_DEVICE_UD_IP_CSUM },
+	{ HCA_CAP_LSO, NULL, 0, IBK_UD_TSO },
+};
+
+/* Major, minor and patch in 16 bits each, as other adapters report it. */
+static u64 hca_firmware_version(struct hca_dev *dev)
+{
+	u64 revision = readl(&dev->segment->firmware_revision);
+
+	return (revision >> 24) << 32 | (revision & 0xffffff);
+}
+
+static void hca_get_fw_str(struct ib_device *ibdev, char *text)
+{
+	u64 version = ibdev->attrs.fw_ver;
+
+	snprintf(text, IB_FW_VERSION_NAME_MAX, "%u.%u.%u", (u16)(version >> 32),
+		 (u16)(version >> 16), (u16)version);
+}
+
+static u64 hca_read_clock(struct hca_dev *dev)
+{
+	u32 high, low;
+
+	do {
+		high = readl(&dev->segment->clock_high);
+		low = readl(&dev->segment->clock_low);
+	} while (high != readl(&dev->segment->clock_high));
+	return (u64)high << 32 | low;
+}
+
+static int hca_limit(__le32 value, u64 times)
+{
+	return min_t(u64, le32_to_cpu(value) * times, INT_MAX);
+}
+
+static void hca_describe_basics(struct hca_dev *dev,
+				struct ib_device_attr *attr)
+{
+	const struct hca_general_caps *caps = &dev->caps;
+
+	attr->fw_ver = hca_firmware_version(dev);
+	attr->vendor_id = dev->pdev->vendor;
+	attr->vendor_part_id = dev->pdev->device;
+	attr->hw_ver = dev->pdev->revision;
+	attr->max_mr_size = le64_to_cpu(caps->max_region_length);
+	attr->page_size_cap = HCA_PAGE_SIZES;
+	attr->max_qp = hca_limit(caps->max_qps, 1);
+	attr->max_qp_wr = dev->limits.max_wqes;
+	attr->max_send_sge = dev->limits.max_sges;
+	attr->max_recv_sge = dev->limits.max_sges;
+	attr->max_sge_rd = dev->limits.max_sges;
+	attr->max_cq = hca_limit(caps->max_cqs, 1);
+	attr->max_cqe = dev->limits.max_cqes;
+	attr->max_mr = hca_limit(caps->max_regions, 1);
+	attr->max_pd = hca_limit(caps->max_pds, 1);
+	attr->max_qp_rd_atom = caps->max_reads;
+	attr->max_qp_init_rd_atom = caps->max_reads;
+	attr->max_res_rd_atom = hca_limit(caps->max_qps, caps->max_reads);
+	attr->max_ah = INT_MAX;
+	attr->max_pkeys = le16_to_cpu(caps->pkeys);
+	attr->local_ca_ack_delay = caps->ack_delay;
+}
+
+static void hca_describe_options(struct hca_dev *dev,
+				 struct ib_device_attr *attr)
+{
+	const struct hca_general_caps *caps = &dev->caps;
+	unsigned int i;
+
+	for (i = 0; i < ARRAY_SIZE(hca_features); i++) {
+		if (!hca_has(dev, hca_features[i].capability))
+			continue;
+		attr->device_cap_flags |= hca_features[i].device_flags;
+		attr->kernel_cap_flags |= hca_features[i].kernel_flags;
+	}
+	if (hca_has(dev, HCA_CAP_ATOMICS))
+		attr->atomic_cap = IB_ATOMIC_HCA;
+	if (hca_has(dev, HCA_CAP_SRQ)) {
+		attr->max_srq = hca_limit(caps->max_srqs, 1);
+		attr->max_srq_wr = dev->limits.max_wqes;
+		attr->max_srq_sge = dev->limits.max_sges;
+	}
+	if (hca_has(dev, HCA_CAP_FAST_REGISTRATION))
+		attr->max_fast_reg_page_list_len =
+			le32_to_cpu(caps->max_fast_pages);
+	if (hca_has(dev, HCA_CAP_WINDOWS))
+		attr->max_mw = hca_limit(caps->max_windows, 1);
+	if (hca_has(dev, HCA_CAP_DEVICE_MEMORY))
+		attr->max_dm_size = le32_to_cpu(caps->device_memory) &
+				    PAGE_MASK;
+	if (hca_has(dev, HCA_CAP_MULTICAST)) {
+		attr->max_mcast_grp = hca_limit(caps->max_multicast_groups, 1);
+		attr->max_mcast_qp_attach =
+			hca_limit(caps->max_group_members, 1);
+		attr->max_total_mcast_qp_attach =
+			hca_limit(caps->max_group_members, attr->max_mcast_grp);
+	}
+	if (hca_has(dev, HCA_CAP_CQ_MODERATION)) {
+		attr->cq_caps.max_cq_moderation_count = U16_MAX;
+		attr->cq_caps.max_cq_moderation_period = U16_MAX;
+	}
+	if (hca_has(dev, HCA_CAP_TIMESTAMPS)) {
+		attr->timestamp_mask = U64_MAX;
+		attr->hca_core_clock = le32_to_cpu(caps->clock_khz);
+	}
+}
+
+static int hca_query_device(struct ib_device *ibdev,
+			    struct ib_device_attr *attr, struct ib_udata *udata)
+{
+	struct hca_abi_query_device_resp response = {};
+	struct hca_dev *dev = to_hca_dev(ibdev);
+	struct hca_reg_system_image image;
+	int err;
+
+	err = hca_expect_no_request(udata);
+	if (!err)
+		err = hca_read_register(dev, HCA_REG_SYSTEM_IMAGE, 0, 0, &image,
+					sizeof(image));
+	if (err)
+		return err;
+
+	memset(attr, 0, sizeof(*attr));
+	attr->sys_image_guid = cpu_to_be64(le64_to_cpu(image.guid));
+	hca_describe_basics(dev, attr);
+	hca_describe_options(dev, attr);
+
+	if (!udata || !udata->outlen)
+		return 0;
+	response.clock = hca_read_clock(dev);
+	return hca_respond(udata, &response, sizeof(response));
+}
+
+static ssize_t hca_type_show(struct device *device,
+			     struct device_attribute *attr, char *text)
+{
+	return sysfs_emit(text, "%s\n", KBUILD_MODNAME);
+}
+static DEVICE_ATTR_RO(hca_type);
+
+static ssize_t hw_rev_show(struct device *device, struct device_attribute *attr,
+			   char *text)
+{
+	return sysfs_emit(text, "%x\n",
+			  rdma_device_to_ibdev(device)->attrs.hw_ver);
+}
+static DEVICE_ATTR_RO(hw_rev);
+
+/* ibstat shows these. */
+static struct attribute *hca_attributes[] = {
+	&dev_attr_hca_type.attr,
+	&dev_attr_hw_rev.attr,
+	NULL,
+};
+
+static const struct attribute_group hca_attribute_group = {
+	.attrs = hca_attributes,
+};
+
+static void hca_report_ports(struct hca_dev *dev, bool report)
+{
+	spin_lock_irq(&dev->eqs[HCA_EQ_ASYNC].lock);
+	dev->reports_ports = report;
+	spin_unlock_irq(&dev->eqs[HCA_EQ_ASYNC].lock);
+}
+
+/*
+ * The core has filled its cache by now, and a subnet manager may have set a
+ * port up since. These events make it look again.
+ */
+static int hca_enable_driver(struct ib_device *ibdev)
+{
+	struct ib_event event = { .device = ibdev };
+	u32 port;
+
+	hca_report_ports(to_hca_dev(ibdev), true);
+	rdma_for_each_port(ibdev, port) {
+		event.element.port_num = port;
+		event.event = IB_EVENT_PKEY_CHANGE;
+		ib_dispatch_event(&event);
+		event.event = IB_EVENT_GID_CHANGE;
+		ib_dispatch_event(&event);
+	}
+	return 0;
+}
+
+static const struct ib_device_ops hca_device_ops = {
+	.owner = THIS_MODULE,
+	.driver_id = RDMA_DRIVER_UNKNOWN,
+	.uverbs_abi_ver = HCA_ABI_VERSION,
+	.uverbs_no_driver_id_binding = 1,
+	.device_group = &hca_attribute_group,
+
+	.enable_driver = hca_enable_driver,
+	.get_dev_fw_str = hca_get_fw_str,
+	.query_device = hca_query_device,
+};
+
+static const struct uapi_definition hca_definitions[] = {
+	UAPI_DEF_CHAIN(hca_context_definitions),
+	UAPI_DEF_CHAIN(hca_dm_definitions),
+	{},
+};
+
+static int hca_register(struct hca_dev *dev)
+{
+	struct ib_device *ibdev = &dev->ibdev;
+	struct hca_reg_port_status port;
+	unsigned int i;
+	int err;
+
+	err = hca_read_register(dev, HCA_REG_NODE_DESCRIPTION, 0, 0,
+				ibdev->node_desc, sizeof(ibdev->node_desc));
+	if (!err)
+		err = hca_read_register(dev, HCA_REG_PORT_STATUS, 1, 0, &port,
+					sizeof(port));
+	if (err)
+		return err;
+	dev->max_mtu = port.max_mtu;
+	ibdev->node_type = RDMA_NODE_IB_CA;
+	ibdev->node_guid = cpu_to_be64(le64_to_cpu(dev->caps.node_guid));
+	ibdev->phys_port_cnt = dev->limits.ports;
+	ibdev->num_comp_vectors = dev->eq_count - HCA_EQ_FIRST_COMPLETION;
+	ibdev->dev.parent = &dev->pdev->dev;
+	ibdev->driver_def = hca_definitions;
+
+	ib_set_device_ops(ibdev, &hca_device_ops);
+	for (i = 0; i < ARRAY_SIZE(hca_features); i++)
+		if (hca_features[i].ops &&
+		    hca_has(dev, hca_features[i].capability))
+			ib_set_device_ops(ibdev, hca_features[i].ops);
+	return ib_register_device(ibdev, "hca_%d", &dev->pdev->dev);
+}
+
+/* Undoes as much of hca_verbs_init() as was done, short of registration. */
+static void hca_verbs_release(struct hca_dev *dev)
+{
+	hca_report_ports(dev, false);
+	hca_dm_cleanup(dev);
+	if (dev->doorbells)
+		pci_iounmap(dev->pdev, dev->doorbells);
+	hca_destroy_object(dev, HCA_CMD_FREE_DOORBELL, dev->doorbell_page);
+	dma_pool_destroy(dev->records);
+}
+
+int hca_verbs_init(struct hca_dev *dev)
+{
+	int err;
+
+	xa_init_flags(&dev->kernel_qps, XA_FLAGS_ALLOC);
+	err = hca_create_object(dev, HCA_CMD_ALLOC_DOORBELL, NULL, 0,
+				&dev->doorbell_page);
+	if (err)
+		return err;
+	dev->doorbells = pci_iomap_range(dev->pdev, HCA_BAR_DOORBELLS,
+					 dev->doorbell_page * PAGE_SIZE,
+					 PAGE_SIZE);
+	dev->records = dma_pool_create("hca_records", &dev->pdev->dev,
+				       sizeof(struct hca_doorbell_record),
+				       SMP_CACHE_BYTES, 0);
+	err = hca_dm_init(dev);
+	if (!dev->doorbells || !dev->records)
+		err = -ENOMEM;
+	if (!err)
+		err = hca_register(dev);
+	if (err)
+		hca_verbs_release(dev);
+	return err;
+}
+
+void hca_verbs_cleanup(struct hca_dev *dev)
+{
+	hca_report_ports(dev, false);
+	ib_unregister_device(&dev->ibdev);
+	hca_verbs_release(dev);
+}

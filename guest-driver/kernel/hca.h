@@ -1,0 +1,161 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later OR BSD-2-Clause */
+/* The adapter, and the parts of the driver that lie below verbs. */
+#ifndef HCA_H
+#define HCA_H
+
+#include <linux/pci.h>
+#include <linux/semaphore.h>
+#include <linux/xarray.h>
+
+#include <hca/command_queue.h>
+#include <hca/events.h>
+#include <hca/port_registers.h>
+
+#include "hca_ring.h"
+
+#define hca_err(hca, ...) dev_err(&(hca)->pdev->dev, __VA_ARGS__)
+
+/* A ring's memory: the driver's own, or pinned pages of a process. */
+struct hca_buffer {
+	struct hca_entries ring;
+	struct ib_umem *umem;
+	dma_addr_t *addresses;
+	u32 pages;
+};
+
+/* A doorbell record, likewise. */
+struct hca_record {
+	struct hca_doorbell_record *cpu;
+	struct ib_umem *umem;
+	dma_addr_t address;
+};
+
+struct hca_command_queue {
+	struct hca_command_slot *slots;
+	dma_addr_t address;
+	struct dma_pool *mailboxes;
+	struct semaphore free_slots;
+	unsigned long busy_slots;
+	unsigned int page_slot; /* the last one */
+	atomic_t token;
+	wait_queue_head_t ended;
+	bool use_events;
+};
+
+struct hca_pages {
+	struct xarray held; /* CPU addresses, by DMA page number */
+	struct workqueue_struct *queue;
+	struct work_struct work;
+};
+
+struct hca_eq {
+	struct hca_dev *dev;
+	spinlock_t lock; /* held while events are delivered */
+	struct hca_buffer buffer;
+	u32 number;
+	u32 consumed;
+	int irq;
+	char name[48];
+};
+
+enum hca_eq_index {
+	HCA_EQ_PAGES,
+	HCA_EQ_COMMANDS,
+	HCA_EQ_ASYNC,
+	HCA_EQ_FIRST_COMPLETION,
+};
+
+struct hca_dev {
+	struct ib_device ibdev;
+	struct pci_dev *pdev;
+	struct hca_init_segment __iomem *segment;
+	struct hca_general_caps caps;
+	struct hca_abi_limits limits;
+	enum ib_mtu max_mtu;
+	atomic_t failed;
+
+	struct hca_command_queue commands;
+	struct hca_pages pages;
+	struct hca_eq *eqs;
+	unsigned int eq_count;
+
+	/* For the queues of the kernel's own consumers. */
+	struct dma_pool *records;
+	struct hca_doorbell_page __iomem *doorbells;
+	u32 doorbell_page;
+	struct xarray kernel_qps; /* by user index */
+
+	/* By handle, for events. */
+	struct xarray cqs;
+	struct xarray qps;
+	struct xarray srqs;
+	bool reports_ports; /* under the async EQ's lock */
+
+	atomic_t key_byte;
+	struct mutex dm_lock; /* guards dm_pages */
+	unsigned long *dm_pages;
+};
+
+static inline struct hca_dev *to_hca_dev(struct ib_device *ibdev)
+{
+	return container_of(ibdev, struct hca_dev, ibdev);
+}
+
+static inline bool hca_has(const struct hca_dev *dev, u64 capabilities)
+{
+	return (dev->limits.capabilities & capabilities) == capabilities;
+}
+
+static inline bool hca_failed(const struct hca_dev *dev)
+{
+	return atomic_read(&dev->failed);
+}
+
+/* main.c */
+void hca_fail(struct hca_dev *dev);
+
+/* command.c */
+int hca_commands_init(struct hca_dev *dev);
+void hca_commands_cleanup(struct hca_dev *dev);
+int hca_command(struct hca_dev *dev, enum hca_opcode opcode, const void *input,
+		size_t input_length, void *output, size_t output_length);
+int hca_create_object(struct hca_dev *dev, enum hca_opcode opcode,
+		      const void *input, size_t input_length, u32 *handle);
+int hca_query_object(struct hca_dev *dev, enum hca_opcode opcode, u32 handle,
+		     void *output, size_t output_length);
+int hca_destroy_object(struct hca_dev *dev, enum hca_opcode opcode, u32 handle);
+
+/* pages.c */
+int hca_pages_init(struct hca_dev *dev);
+void hca_pages_cleanup(struct hca_dev *dev);
+int hca_pages_balance(struct hca_dev *dev);
+
+/* eq.c */
+int hca_eqs_init(struct hca_dev *dev);
+void hca_eqs_cleanup(struct hca_dev *dev);
+void hca_eq_flush(struct hca_eq *eq);
+
+/* event.c */
+void hca_deliver_event(struct hca_dev *dev, const struct hca_eqe *eqe);
+
+/* buffer.c */
+int hca_buffer_get(struct hca_dev *dev, struct hca_buffer *buffer,
+		   const struct hca_abi_ring *user);
+void hca_buffer_free(struct hca_dev *dev, struct hca_buffer *buffer);
+void hca_buffer_describe(const struct hca_buffer *buffer, struct hca_ring *ring,
+			 __le64 *addresses);
+int hca_buffer_resize(struct hca_dev *dev, enum hca_opcode opcode, u32 handle,
+		      const struct hca_buffer *buffer);
+int hca_record_get(struct hca_dev *dev, struct hca_record *record,
+		   const u64 *user);
+void hca_record_free(struct hca_dev *dev, struct hca_record *record);
+
+/* port.c */
+int hca_read_register(struct hca_dev *dev, enum hca_register_id id, u32 port,
+		      u32 index, void *value, size_t size);
+
+/* device.c */
+int hca_verbs_init(struct hca_dev *dev);
+void hca_verbs_cleanup(struct hca_dev *dev);
+
+#endif
