@@ -1,0 +1,13 @@
+# SPDX-License-Identifier: GPL-2.0-or-later OR BSD-2-Clause
+rdma_provider(hca
+  context.c
+  cq.c
+  dm.c
+  domain.c
+  key.c
+  memory.c
+  poll.c
+  post.c
+  qp.c
+  srq.c
+)

@@ -1,0 +1,162 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later OR BSD-2-Clause */
+/*
+ * The provider's objects. Each file offers a table of operations on them.
+ * Verbs return positive error numbers; all other functions, negative ones.
+ */
+#ifndef HCA_PROVIDER_H
+#define HCA_PROVIDER_H
+
+#include <ccan/list.h>
+#include <infiniband/driver.h>
+
+#include "hca_completion.h"
+
+#define HCA_INDEX_CHUNK 1024
+#define HCA_INDEX_CHUNKS 1024
+
+/* Leads from a CQE's user index to queues. Lookups take no lock. */
+struct hca_index_chunk {
+	struct hca_work_queues *queues[HCA_INDEX_CHUNK];
+};
+
+struct hca_context {
+	struct verbs_context verbs;
+	struct hca_abi_limits limits;
+	struct hca_doorbell_page *doorbells;
+	size_t page_size;
+
+	pthread_mutex_t mutex; /* guards the fields below */
+	struct list_head record_pages; /* those with a free record */
+	struct hca_index_chunk *index[HCA_INDEX_CHUNKS];
+	uint32_t lowest_free_index;
+};
+
+struct hca_td {
+	struct ibv_td ibv;
+	atomic_int users;
+};
+
+/* A protection domain, or a parent domain on top of one. */
+struct hca_pd {
+	struct ibv_pd ibv;
+	struct ibv_parent_domain_init_attr parent; /* zero for the former */
+	atomic_int users; /* parent domains and rings */
+};
+
+/* A ring, and the domain whose allocator may have provided it. */
+struct hca_buffer {
+	struct hca_entries ring;
+	struct hca_pd *pd;
+	size_t size;
+	bool custom;
+};
+
+struct hca_record {
+	struct hca_doorbell_record *record;
+	struct hca_record_page *page;
+};
+
+struct hca_cq {
+	struct verbs_cq verbs;
+	struct hca_completion_queue queue;
+	const struct hca_cqe *current; /* between start_poll and end_poll */
+	pthread_mutex_t resize_mutex; /* guards buffer */
+	struct hca_buffer buffer;
+	struct hca_record record;
+};
+
+struct hca_srq {
+	struct verbs_srq verbs;
+	struct hca_shared_queue shared;
+	struct hca_work_queues xrc; /* in the index only for an XRC SRQ */
+	pthread_mutex_t resize_mutex; /* guards buffer */
+	struct hca_buffer buffer;
+	struct hca_record record;
+};
+
+struct hca_qp {
+	struct verbs_qp verbs;
+	struct hca_work_queues queues;
+	int error; /* the first since wr_start */
+	struct hca_buffer send_buffer;
+	struct hca_buffer recv_buffer;
+	struct hca_record record;
+};
+
+struct hca_ah {
+	struct ibv_ah ibv;
+	struct hca_address_vector av;
+};
+
+#define to_hca_context(ptr) container_of(ptr, struct hca_context, verbs.context)
+#define to_hca_td(ptr) container_of(ptr, struct hca_td, ibv)
+#define to_hca_pd(ptr) container_of(ptr, struct hca_pd, ibv)
+#define to_hca_cq(ptr) container_of(ptr, struct hca_cq, verbs.cq)
+#define to_hca_srq(ptr) container_of(ptr, struct hca_srq, verbs.srq)
+#define to_hca_qp(ptr) container_of(ptr, struct hca_qp, verbs.qp)
+#define to_hca_ah(ptr) container_of(ptr, struct hca_ah, ibv)
+
+static inline bool hca_has(struct ibv_context *context, uint64_t capability)
+{
+	return to_hca_context(context)->limits.capabilities & capability;
+}
+
+/* Ends a verb that could not make its object, which may be NULL. */
+static inline void *hca_refuse(void *object, int error)
+{
+	free(object);
+	errno = error;
+	return NULL;
+}
+
+static inline struct hca_work_queues *
+hca_index_lookup(const struct hca_context *context, uint32_t index)
+{
+	const struct hca_index_chunk *chunk =
+		context->index[index / HCA_INDEX_CHUNK % HCA_INDEX_CHUNKS];
+
+	return chunk ? chunk->queues[index % HCA_INDEX_CHUNK] : NULL;
+}
+
+/* context.c */
+int hca_index_add(struct hca_context *context, struct hca_work_queues *queues);
+void hca_index_remove(struct hca_context *context,
+		      struct hca_work_queues *queues);
+
+/* cq.c */
+extern const struct verbs_context_ops hca_cq_ops;
+
+/* dm.c */
+extern const struct verbs_context_ops hca_dm_ops;
+
+/* domain.c */
+extern const struct verbs_context_ops hca_domain_ops;
+void hca_lock_init(struct hca_lock *lock, struct ibv_pd *pd);
+
+/* key.c */
+extern const struct verbs_context_ops hca_key_ops;
+
+/* memory.c */
+int hca_buffer_alloc(struct hca_context *context, struct hca_buffer *buffer,
+		     struct ibv_pd *pd);
+void hca_buffer_free(struct hca_buffer *buffer);
+struct hca_abi_ring hca_buffer_describe(const struct hca_buffer *buffer);
+void hca_buffer_swap(struct hca_buffer *one, struct hca_buffer *other);
+int hca_record_alloc(struct hca_context *context, struct hca_record *record);
+void hca_record_free(struct hca_context *context, struct hca_record *record);
+
+/* poll.c */
+extern const struct verbs_context_ops hca_poll_ops;
+void hca_cq_extend(struct ibv_cq_ex *cq);
+
+/* post.c */
+extern const struct verbs_context_ops hca_post_ops;
+int hca_qp_extend(struct hca_qp *qp, uint64_t operations);
+
+/* qp.c */
+extern const struct verbs_context_ops hca_qp_ops;
+
+/* srq.c */
+extern const struct verbs_context_ops hca_srq_ops;
+
+#endif

@@ -1,0 +1,214 @@
+// SPDX-License-Identifier: GPL-2.0-or-later OR BSD-2-Clause
+/* Shared receive queues. */
+
+#include <config.h>
+
+#include "hca.h"
+
+static int hca_srq_alloc_ring(struct hca_buffer *buffer, struct ibv_pd *pd,
+			      uint32_t requests, uint32_t sges)
+{
+	struct hca_context *context = to_hca_context(pd->context);
+
+	if (!requests ||
+	    hca_recv_shape(&context->limits, requests, sges, &buffer->ring))
+		return -EINVAL;
+	return hca_buffer_alloc(context, buffer, pd);
+}
+
+static int hca_srq_init(struct hca_context *context, struct hca_srq *srq,
+			struct ibv_srq_init_attr_ex *attr)
+{
+	struct {
+		struct ibv_create_xsrq core;
+		struct hca_abi_create_srq driver;
+	} cmd = {};
+	struct hca_recv_queue *queue = &srq->shared.queue;
+	struct ib_uverbs_create_srq_resp resp;
+	int err;
+
+	pthread_mutex_init(&srq->resize_mutex, NULL);
+	hca_lock_init(&queue->lock, attr->pd);
+	err = hca_srq_alloc_ring(&srq->buffer, attr->pd, attr->attr.max_wr,
+				 attr->attr.max_sge);
+	if (!err)
+		err = hca_record_alloc(context, &srq->record);
+	if (!err)
+		err = hca_shared_add_tags(&srq->shared, srq->buffer.ring.count);
+	if (!err && srq->xrc.shared)
+		err = hca_index_add(context, &srq->xrc);
+	if (err)
+		return err;
+	hca_recv_set_ring(queue, &context->limits, &srq->buffer.ring);
+	queue->record = srq->record.record;
+
+	cmd.driver.ring = hca_buffer_describe(&srq->buffer);
+	cmd.driver.record = (uintptr_t)queue->record;
+	cmd.driver.user_index = srq->xrc.user_index;
+	return -ibv_cmd_create_srq_ex(&context->verbs.context, &srq->verbs,
+				      attr, &cmd.core, sizeof(cmd), &resp,
+				      sizeof(resp));
+}
+
+static void hca_srq_free(struct hca_context *context, struct hca_srq *srq)
+{
+	hca_index_remove(context, &srq->xrc);
+	hca_free_ids(srq->shared.queue.ids);
+	hca_record_free(context, &srq->record);
+	hca_buffer_free(&srq->buffer);
+	free(srq);
+}
+
+static struct ibv_srq *hca_create_srq_ex(struct ibv_context *ibv,
+					 struct ibv_srq_init_attr_ex *attr)
+{
+	struct hca_context *context = to_hca_context(ibv);
+	enum ibv_srq_type type = IBV_SRQT_BASIC;
+	struct hca_srq *srq;
+	int err;
+
+	if (attr->comp_mask & IBV_SRQ_INIT_ATTR_TYPE)
+		type = attr->srq_type;
+	if (!hca_has(ibv, HCA_CAP_SRQ) || type > IBV_SRQT_XRC)
+		return hca_refuse(NULL, EOPNOTSUPP);
+	if (!(attr->comp_mask & IBV_SRQ_INIT_ATTR_PD))
+		return hca_refuse(NULL, EINVAL);
+
+	srq = calloc(1, sizeof(*srq));
+	if (!srq)
+		return NULL;
+	if (type == IBV_SRQT_XRC)
+		srq->xrc.shared = &srq->shared;
+	err = hca_srq_init(context, srq, attr);
+	if (err) {
+		hca_srq_free(context, srq);
+		return hca_refuse(NULL, -err);
+	}
+	return &srq->verbs.srq;
+}
+
+static struct ibv_srq *hca_create_srq(struct ibv_pd *pd,
+				      struct ibv_srq_init_attr *attr)
+{
+	struct ibv_srq_init_attr_ex extended = {
+		.srq_context = attr->srq_context,
+		.attr = attr->attr,
+		.comp_mask = IBV_SRQ_INIT_ATTR_PD,
+		.pd = pd,
+	};
+	struct ibv_srq *srq = hca_create_srq_ex(pd->context, &extended);
+
+	if (srq)
+		attr->attr = extended.attr;
+	return srq;
+}
+
+static int hca_destroy_srq(struct ibv_srq *ibv)
+{
+	struct hca_srq *srq = to_hca_srq(ibv);
+	int err = ibv_cmd_destroy_srq(ibv);
+
+	if (err)
+		return err;
+	if (srq->xrc.shared)
+		hca_cq_purge(&to_hca_cq(srq->verbs.cq)->queue, &srq->xrc);
+	hca_srq_free(to_hca_context(ibv->context), srq);
+	return 0;
+}
+
+static int hca_srq_move(struct hca_srq *srq, struct hca_buffer *buffer)
+{
+	struct {
+		struct ibv_modify_srq core;
+		struct hca_abi_resize driver;
+	} cmd = { .driver.ring = hca_buffer_describe(buffer) };
+	struct ibv_srq_attr attr = { .max_wr = buffer->ring.count };
+	int err;
+
+	err = hca_shared_begin_resize(&srq->shared, &buffer->ring);
+	if (err)
+		return err;
+	err = -ibv_cmd_modify_srq(&srq->verbs.srq, &attr, IBV_SRQ_MAX_WR,
+				  &cmd.core, sizeof(cmd));
+	hca_shared_end_resize(&srq->shared, !err);
+	if (!err)
+		hca_buffer_swap(&srq->buffer, buffer);
+	return err;
+}
+
+static int hca_srq_resize(struct hca_srq *srq, uint32_t *requests)
+{
+	struct hca_buffer buffer = {};
+	int err;
+
+	pthread_mutex_lock(&srq->resize_mutex);
+	err = hca_srq_alloc_ring(&buffer, srq->verbs.srq.pd, *requests,
+				 srq->shared.queue.max_sges);
+	if (!err)
+		err = hca_srq_move(srq, &buffer);
+	if (!err)
+		*requests = srq->buffer.ring.count;
+	pthread_mutex_unlock(&srq->resize_mutex);
+	hca_buffer_free(&buffer);
+	return err;
+}
+
+/* In two steps, so that an error leaves no doubt about the ring in use. */
+static int hca_modify_srq(struct ibv_srq *srq, struct ibv_srq_attr *attr,
+			  int mask)
+{
+	struct ibv_modify_srq cmd;
+
+	if (!check_comp_mask(mask, IBV_SRQ_MAX_WR | IBV_SRQ_LIMIT))
+		return EINVAL;
+	if (mask & IBV_SRQ_MAX_WR) {
+		int err;
+
+		if (mask & IBV_SRQ_LIMIT && attr->srq_limit > attr->max_wr)
+			return EINVAL;
+		err = hca_srq_resize(to_hca_srq(srq), &attr->max_wr);
+		if (err)
+			return -err;
+	}
+	if (!(mask & IBV_SRQ_LIMIT))
+		return 0;
+	return ibv_cmd_modify_srq(srq, attr, IBV_SRQ_LIMIT, &cmd, sizeof(cmd));
+}
+
+static int hca_query_srq(struct ibv_srq *srq, struct ibv_srq_attr *attr)
+{
+	struct ibv_query_srq cmd;
+
+	return ibv_cmd_query_srq(srq, attr, &cmd, sizeof(cmd));
+}
+
+static int hca_get_srq_num(struct ibv_srq *ibv, uint32_t *number)
+{
+	struct hca_srq *srq = to_hca_srq(ibv);
+
+	if (!srq->xrc.shared)
+		return EOPNOTSUPP;
+	*number = srq->verbs.srq_num;
+	return 0;
+}
+
+static int hca_post_srq_recv(struct ibv_srq *srq, struct ibv_recv_wr *wr,
+			     struct ibv_recv_wr **bad_wr)
+{
+	const struct ibv_recv_wr *list = wr;
+	int err = hca_shared_post(&to_hca_srq(srq)->shared, &list);
+
+	if (err)
+		*bad_wr = (struct ibv_recv_wr *)list;
+	return -err;
+}
+
+const struct verbs_context_ops hca_srq_ops = {
+	.create_srq = hca_create_srq,
+	.create_srq_ex = hca_create_srq_ex,
+	.destroy_srq = hca_destroy_srq,
+	.get_srq_num = hca_get_srq_num,
+	.modify_srq = hca_modify_srq,
+	.post_srq_recv = hca_post_srq_recv,
+	.query_srq = hca_query_srq,
+};
