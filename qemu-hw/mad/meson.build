@@ -9,6 +9,7 @@ hca_sources += files(
   'port.c',
   'port_info.c',
   'subnet.c',
+  'switch.c',
   'traffic.c',
   'transaction.c',
   'trap.c',

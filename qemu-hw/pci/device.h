@@ -3,6 +3,7 @@
 #ifndef HCA_PCI_DEVICE_H
 #define HCA_PCI_DEVICE_H
 
+#include "pci/capture.h"
 #include "pci/function.h"
 #include "pci/machine.h"
 #include "qom/object.h"
@@ -20,6 +21,8 @@ struct HcaDevice {
     uint32_t mtu;
     uint32_t vfs;
     char *cables[HCA_MAX_PORTS];
+    uint64_t port_guids[HCA_MAX_PORTS];
+    HcaDeviceCapture capture;
 
     HcaQemuMachine machine;
     GQueue raising; /* see HcaPciBus */
