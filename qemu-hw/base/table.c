@@ -26,3 +26,18 @@ uint32_t hca_table_add(HcaTable *table, void *entry)
     g_hash_table_insert(table->objects, GUINT_TO_POINTER(handle), entry);
     return handle;
 }
+
+guint hca_hash(uint64_t high, uint64_t low)
+{
+    static uint64_t secrets[4];
+    const uint32_t words[] = { high >> 32, high, low >> 32, low };
+    uint64_t sum = 0;
+
+    for (unsigned i = 0; i < G_N_ELEMENTS(words); i++) {
+        if (!secrets[i]) {
+            secrets[i] = (uint64_t)g_random_int() << 32 | g_random_int() | 1;
+        }
+        sum += secrets[i] * words[i];
+    }
+    return (guint)(sum >> 32);
+}

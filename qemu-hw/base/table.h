@@ -19,6 +19,9 @@ void hca_table_fini(HcaTable *table);
 /* The caller's own limits keep the table from filling up. */
 uint32_t hca_table_add(HcaTable *table, void *entry);
 
+/* For keys that a guest chooses: it cannot tell which of them will collide. */
+guint hca_hash(uint64_t high, uint64_t low);
+
 static inline void *hca_table_find(const HcaTable *table, uint32_t handle)
 {
     return g_hash_table_lookup(table->objects, GUINT_TO_POINTER(handle));

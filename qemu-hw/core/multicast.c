@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "core/multicast.h"
 
+#include "base/bytes.h"
 #include "core/qp.h"
 
 #include <string.h>
@@ -16,12 +17,9 @@ typedef struct Group {
 
 static guint hash_gid(const void *gid)
 {
-    guint hash = 0;
+    const uint8_t *raw = ((const HcaGid *)gid)->raw;
 
-    for (unsigned i = 0; i < sizeof(HcaGid); i++) {
-        hash = hash * 31 + ((const HcaGid *)gid)->raw[i];
-    }
-    return hash;
+    return hca_hash(hca_get64(raw), hca_get64(raw + 8));
 }
 
 static gboolean gids_equal(const void *a, const void *b)

@@ -193,10 +193,9 @@ const HcaCommandType hca_page_commands[] = {
     { 0 },
 };
 
-/* Only the bits above the page offset differ. */
 static guint hash_address(const void *address)
 {
-    return (guint)(*(const uint64_t *)address >> HCA_LOG_PAGE_SIZE);
+    return hca_hash(0, *(const uint64_t *)address);
 }
 
 void hca_pages_init(HcaNative *native)
