@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "core/ingress.h"
 
+#include "base/bytes.h"
 #include "core/acknowledge.h"
 #include "core/datagram.h"
 #include "core/multicast.h"
@@ -29,16 +30,28 @@ static int check_pkey(HcaPort *port, const HcaQp *qp, const HcaPacket *packet)
     return index;
 }
 
+/* Whether the packet is from the port, and the function, at that address. */
+static bool is_from(const HcaPort *port, const HcaAddress *peer,
+                    const HcaPacket *packet)
+{
+    return !((packet->slid ^ peer->dlid) >> port->ib->lmc) &&
+           (!packet->has_grh || !peer->has_grh ||
+            hca_get64(packet->sgid.raw + 8) == hca_get64(peer->dgid.raw + 8));
+}
+
 /* Takes the alternate path when the peer has. False drops the packet. */
 static bool follow_migration(HcaPort *port, HcaQp *qp, const HcaPacket *packet)
 {
-    const HcaAddress *alternate = &qp->attr.alternate.address;
+    const HcaPath *alternate = &qp->attr.alternate;
+    const HcaVport *vport = &qp->object.function->vports[port->ib->number - 1];
 
     if (qp->attr.migration != HCA_PATH_ARMED || !packet->migrated) {
         return true;
     }
-    if (alternate->port == port->ib->number &&
-        alternate->dlid == packet->slid) {
+    if (alternate->address.port == port->ib->number &&
+        is_from(port, &alternate->address, packet) &&
+        hca_pkeys_match(hca_vport_pkey(vport, alternate->pkey_index),
+                        packet->pkey)) {
         hca_qp_migrate(qp);
         return true;
     }
@@ -91,7 +104,8 @@ static bool deliver(HcaPort *port, HcaQp *qp, const HcaPacket *packet)
         return false;
     }
     pkey_index = check_pkey(port, qp, packet);
-    if (pkey_index < 0) {
+    if (pkey_index < 0 || (!hca_qp_is_datagram(qp) &&
+                           !is_from(port, &qp->attr.path.address, packet))) {
         return false;
     }
     vport->traffic.received_packets += hca_packet_count(packet);

@@ -181,6 +181,21 @@ TEST(path, migration_to_another_path)
     g_assert_cmpuint(qp_query(p.b).port, ==, 1);
 }
 
+TEST(path, migration_from_another_partition)
+{
+    Pair p = pair_with_two_ports();
+
+    cites("migration-error");
+    port_set_pkey(p.a->card, 2, 1, 0x8123);
+    p.a->attributes.alternate.pkey_index = 1;
+    connect_and_arm(&p);
+    assert_status(set_migration(p.a, HCA_MIGRATION_MIGRATED, 0), OK);
+    expect_migrated(p.a);
+    post(p.a, WRITE);
+    expect_event(p.b->card, QP_MIGRATION_ERROR, p.b->handle);
+    g_assert_cmpuint(qp_query(p.b).port, ==, 1);
+}
+
 TEST(path, arming_needs_an_alternate)
 {
     Pair p = pair_new(HCA_QP_RC);

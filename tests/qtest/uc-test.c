@@ -99,3 +99,19 @@ TEST(uc, recovers_from_operations_that_it_lacks)
         pair_exchange(&p, 3000);
     }
 }
+
+TEST(uc, from_another_lid)
+{
+    Pair p = pair_new(HCA_QP_UC);
+    Pair strangers = pair_between(p.b->card, p.b->card, HCA_QP_UC);
+
+    cites("source-check");
+    qp_aim(strangers.a, p.b);
+    qp_advance(strangers.a, HCA_QP_RTS);
+    post(strangers.a, WRITE, .sge = { sge(strangers.at_a, 0, 100) },
+         .remote = remote(p.at_b, 0));
+    expect_done(strangers.a, WRITE);
+    vm_settle(p.b->card->vm);
+    assert_unchanged(p.at_b);
+    pair_exchange(&p, 100);
+}

@@ -228,3 +228,30 @@ TEST(vf_isolation, source_gid)
     post(pair.a, SEND, .datagram = to);
     expect_send_error(pair.a, LOCAL_OPERATION);
 }
+
+static void connect_globally(Qp *qp, const Qp *peer)
+{
+    struct hca_reg_gid gid = port_gid(peer->card, 1, 0);
+
+    qp_aim(qp, peer);
+    qp->attributes.path.av.flags = HCA_AV_GRH;
+    memcpy(qp->attributes.path.av.dgid, &gid, sizeof(gid));
+    qp_advance(qp, HCA_QP_RTS);
+}
+
+TEST(vf_isolation, connection_of_others)
+{
+    Host *host = host_new(2);
+    Pair p = pair_between(vf_new(host, 0), host->pf, HCA_QP_RC);
+    Qp *intruder = qp_new(vf_new(host, 1), HCA_QP_RC);
+
+    cites("source-check");
+    connect_globally(p.a, p.b);
+    connect_globally(p.b, p.a);
+    connect_globally(intruder, p.b);
+    post(intruder, WRITE, .inline_data = "x", .inline_length = 1,
+         .remote = remote(p.at_b, PAIR_REGION_SIZE));
+    vm_settle(host->pf->vm);
+    assert_qp_state(p.b, RTS);
+    pair_exchange(&p, 100);
+}
