@@ -286,3 +286,18 @@ void hca_answers_serve(HcaQp *qp)
         send_acknowledgement(qp);
     }
 }
+
+void hca_answers_conclude(HcaQp *qp)
+{
+    const HcaResponder *responder = &qp->responder;
+
+    for (unsigned i = 0; responder->answers && i < HCA_MAX_READS; i++) {
+        if (responder->answers[i].next < responder->answers[i].packets) {
+            return;
+        }
+    }
+    if (responder->ack_due || responder->nak_due) {
+        send_acknowledgement(qp);
+        hca_link_flush(hca_qp_egress(qp)->link);
+    }
+}

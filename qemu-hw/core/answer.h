@@ -15,5 +15,7 @@ HcaVerdict hca_answer_request(HcaQp *qp, HcaObject *pd,
 void hca_answer_again(HcaQp *qp, const HcaPacket *packet);
 /* Sends for one turn. */
 void hca_answers_serve(HcaQp *qp);
+/* Sends a due ACK or NAK at once, unless a response must come first. */
+void hca_answers_conclude(HcaQp *qp);
 
 #endif

@@ -123,11 +123,16 @@ static void pace(HcaQp *qp, const HcaAddress *address, uint32_t wire_bytes)
     }
 }
 
+static bool is_urgent(const HcaPacket *packet)
+{
+    return packet->vl == HCA_MANAGEMENT_VL ||
+           packet->opcode.operation == HCA_OP_ACK;
+}
+
 static uint8_t *reserve(HcaQp *qp, HcaEgress *egress, const HcaPacket *packet)
 {
-    bool urgent = packet->vl == HCA_MANAGEMENT_VL ||
-                  packet->opcode.operation == HCA_OP_ACK;
-    uint8_t *room = hca_link_reserve(egress->link, packet->length, urgent);
+    uint8_t *room =
+        hca_link_reserve(egress->link, packet->length, is_urgent(packet));
 
     if (!room) {
         hca_qp_wait_for(qp, egress);
@@ -140,6 +145,11 @@ bool hca_outgoing_reserve(HcaQp *qp, HcaOutgoing *out)
     HcaPacket *packet = &out->packet;
 
     if (must_pause(qp, out)) {
+        return false;
+    }
+    /* Or a busy QP could keep the link from ever draining for the others. */
+    if (out->egress->waiting.head && !is_urgent(packet)) {
+        hca_qp_wait_for(qp, out->egress);
         return false;
     }
     if (hca_lid_is_multicast(packet->dlid) && packet->has_grh &&

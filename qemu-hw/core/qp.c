@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "core/qp.h"
 
+#include "core/answer.h"
 #include "core/key.h"
 #include "core/multicast.h"
 #include "core/receive.h"
@@ -109,6 +110,8 @@ void hca_qp_enter_reset(HcaQp *qp)
     if (qp->responder.recv_srq) {
         hca_receive_fail(qp, HCA_WC_FLUSHED);
     }
+    /* Software may have seen a receive that the peer has yet to hear of. */
+    hca_answers_conclude(qp);
     hca_responder_reset(qp);
     hca_requester_reset(qp);
     hca_alarm_fini(&qp->pace_alarm);

@@ -98,6 +98,12 @@ typedef struct HcaQpParams {
     bool block_loopback;
 } HcaQpParams;
 
+/* A QP's place in one of the scheduler's queues. */
+typedef struct HcaQueuePlace {
+    GQueue *queue; /* NULL while it has none */
+    GList link;
+} HcaQueuePlace;
+
 struct HcaQp {
     HcaObject object;
     HcaQpParams params;
@@ -112,9 +118,10 @@ struct HcaQp {
     HcaRequester requester;
     HcaResponder responder;
 
-    GQueue *queue; /* the runnable QPs, or those that wait for an egress */
-    GList queue_link;
-    GList flushing_link;
+    HcaQueuePlace runnable;
+    HcaQueuePlace
+        waiting; /* for an egress; waking does not cost it its place */
+    HcaQueuePlace flushing;
     int64_t paced_until; /* by the static rate */
     HcaAlarm pace_alarm;
     GQueue windows;

@@ -13,21 +13,21 @@
 #define FLUSH_POLL_PERIOD (10 * HCA_MS)
 #define FLUSH_POLL_QPS 256
 
-static void dequeue(HcaQp *qp)
+static void dequeue(HcaQueuePlace *place)
 {
-    if (qp->queue) {
-        g_queue_unlink(qp->queue, &qp->queue_link);
-        qp->queue = NULL;
+    if (place->queue) {
+        g_queue_unlink(place->queue, &place->link);
+        place->queue = NULL;
     }
 }
 
-static void enqueue(HcaQp *qp, GQueue *queue)
+static void enqueue(HcaQp *qp, HcaQueuePlace *place, GQueue *queue)
 {
-    if (qp->queue != queue) {
-        dequeue(qp);
-        qp->queue = queue;
-        qp->queue_link.data = qp;
-        g_queue_push_tail_link(queue, &qp->queue_link);
+    if (place->queue != queue) {
+        dequeue(place);
+        place->queue = queue;
+        place->link.data = qp;
+        g_queue_push_tail_link(queue, &place->link);
     }
 }
 
@@ -35,7 +35,7 @@ void hca_qp_wake(HcaQp *qp)
 {
     HcaAdapter *adapter = hca_qp_adapter(qp);
 
-    enqueue(qp, &adapter->runnable);
+    enqueue(qp, &qp->runnable, &adapter->runnable);
     if (!adapter->slice_due) {
         adapter->machine->task_schedule(adapter->slice);
     }
@@ -43,10 +43,7 @@ void hca_qp_wake(HcaQp *qp)
 
 void hca_qp_wait_for(HcaQp *qp, HcaEgress *egress)
 {
-    /* A QP that was woken during its turn has more to do than to wait. */
-    if (!qp->queue) {
-        enqueue(qp, &egress->waiting);
-    }
+    enqueue(qp, &qp->waiting, &egress->waiting);
 }
 
 void hca_qp_spend(HcaQp *qp, uint32_t bytes)
@@ -99,7 +96,7 @@ void hca_scheduler_run(HcaAdapter *adapter)
     while (left > 0 && adapter->runnable.head) {
         HcaQp *qp = adapter->runnable.head->data;
 
-        dequeue(qp);
+        dequeue(&qp->runnable);
         left -= serve(qp);
     }
     adapter->slice_due = false;
@@ -116,7 +113,10 @@ void hca_scheduler_run(HcaAdapter *adapter)
 void hca_scheduler_resume(HcaAdapter *adapter, HcaEgress *egress)
 {
     while (egress->waiting.head) {
-        hca_qp_wake(egress->waiting.head->data);
+        HcaQp *qp = egress->waiting.head->data;
+
+        dequeue(&qp->waiting);
+        hca_qp_wake(qp);
     }
 }
 
@@ -140,8 +140,9 @@ void hca_qp_poll_receives(HcaQp *qp)
 {
     HcaAdapter *adapter = hca_qp_adapter(qp);
 
-    qp->flushing_link.data = qp;
-    g_queue_push_head_link(&adapter->flushing, &qp->flushing_link);
+    /* At the head, as late receives are likeliest just after the error. */
+    qp->flushing = (HcaQueuePlace){ &adapter->flushing, { .data = qp } };
+    g_queue_push_head_link(&adapter->flushing, &qp->flushing.link);
     if (!hca_alarm_is_set(&adapter->flush_poll)) {
         hca_alarm_set(&adapter->alarms, &adapter->flush_poll,
                       FLUSH_POLL_PERIOD);
@@ -150,11 +151,9 @@ void hca_qp_poll_receives(HcaQp *qp)
 
 void hca_qp_unschedule(HcaQp *qp)
 {
-    dequeue(qp);
-    if (qp->flushing_link.data) {
-        g_queue_unlink(&hca_qp_adapter(qp)->flushing, &qp->flushing_link);
-        qp->flushing_link.data = NULL;
-    }
+    dequeue(&qp->runnable);
+    dequeue(&qp->waiting);
+    dequeue(&qp->flushing);
 }
 
 static void run_task(void *opaque)

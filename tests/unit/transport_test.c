@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The transports against a peer that is dead, slow or wrong. */
+#include "core/ingress.h"
 #include "support/connection.h"
 
 #include <string.h>
@@ -97,6 +98,45 @@ static void test_patience_ends(void)
     post_to_peer(c, HCA_WORK_WRITE, MIB);
     connection_run(c, 11 * HCA_SECOND);
     assert_only_completion(c->sides[0].sent, HCA_WC_RETRIES_EXCEEDED);
+    connection_free(c);
+}
+
+/* Each acknowledgement wakes the first QP, and nothing wakes the second. */
+static void test_full_cable_is_shared(void)
+{
+    Connection *c = connection_new(HCA_QPT_RC, MTU_1024, 1);
+    Side *side = &c->sides[0];
+    HcaQp second = { 0 };
+
+    post_to_peer(c, HCA_WORK_WRITE, 10 * MIB);
+    side_add_twin(side, &second, HCA_QPT_UC);
+    while (!side->sent->len) {
+        g_assert_true(fake_machine_step(c->m));
+    }
+    g_assert_cmpuint(bad_cable_sent(c->cable, 0), >, 18ULL * MIB);
+    hca_qp_fini(&second);
+    connection_free(c);
+}
+
+/* On a busy adapter, software can be quicker than the QP's next turn. */
+static void test_acknowledged_before_reset(void)
+{
+    Connection *c = connection_new(HCA_QPT_RC, MTU_1024, 1);
+    Side *to = &c->sides[1];
+    HcaPacket send = forged(c, 1, HCA_OP_SEND, 10);
+    HcaQpAttributes reset = { .state = HCA_QPS_RESET };
+
+    bad_cable_faults(c->cable)->loss = 100;
+    post_to_peer(c, HCA_WORK_SEND, 10);
+    bad_cable_faults(c->cable)->loss = 0;
+    side_post_recv(to, side_scatter(to, 0, 10, 1));
+    send.ack_request = true;
+    hca_ingress(&to->adapter->ports[0], &send, false);
+    assert_only_completion(to->received, HCA_WC_SUCCESS);
+
+    g_assert_cmpint(hca_qp_modify(&to->qp, HCA_SET_STATE, &reset), ==, HCA_OK);
+    connection_run(c, HCA_SECOND);
+    assert_only_completion(c->sides[0].sent, HCA_WC_SUCCESS);
     connection_free(c);
 }
 
@@ -226,6 +266,9 @@ int main(int argc, char **argv)
     g_test_add_func("/transport/dead-peer", test_dead_peer);
     g_test_add_func("/transport/slow-peer", test_slow_peer_costs_no_retry);
     g_test_add_func("/transport/patience-ends", test_patience_ends);
+    g_test_add_func("/transport/full-cable", test_full_cable_is_shared);
+    g_test_add_func("/transport/acknowledged-before-reset",
+                    test_acknowledged_before_reset);
     g_test_add_func("/transport/answer-too-long", test_answer_too_long);
     g_test_add_func("/transport/write-too-long",
                     test_write_longer_than_announced);

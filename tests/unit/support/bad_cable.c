@@ -93,7 +93,8 @@ static void receive_batch(HcaLink *link)
         link->owner->receive(link->opaque, frame);
     }
     link->owner->received(link->opaque);
-    if (end->peer->refused) {
+    /* As on a real one, a refused sender hears of room only at low water. */
+    if (end->peer->refused && end->incoming.length <= CAPACITY / 2) {
         end->peer->refused = false;
         sender->owner->writable(sender->opaque);
     }

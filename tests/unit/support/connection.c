@@ -116,7 +116,7 @@ static void register_ram(Side *side)
     side->key = key->object.handle << 8;
 }
 
-static void side_init(Side *side, HcaMachine *m, HcaLink *link, HcaQpType type)
+static void init_qp(Side *side, HcaQp *qp, HcaQpType type)
 {
     HcaQpParams params = {
         .type = type,
@@ -126,6 +126,12 @@ static void side_init(Side *side, HcaMachine *m, HcaLink *link, HcaQpType type)
         .send_depth = SEND_DEPTH,
         .has_recv_queue = true,
     };
+
+    g_assert_cmpint(hca_qp_init(&side->function, qp, &params, 0), ==, HCA_OK);
+}
+
+static void side_init(Side *side, HcaMachine *m, HcaLink *link, HcaQpType type)
+{
     HcaConfig config;
 
     hca_config_defaults(&config);
@@ -144,17 +150,28 @@ static void side_init(Side *side, HcaMachine *m, HcaLink *link, HcaQpType type)
     add_object(side, &side->send_cq, HCA_KIND_CQ);
     add_object(side, &side->recv_cq, HCA_KIND_CQ);
     register_ram(side);
-    g_assert_cmpint(hca_qp_init(&side->function, &side->qp, &params, 0), ==,
-                    HCA_OK);
+    init_qp(side, &side->qp, type);
     hca_function_start(&side->function);
 }
 
-static void move_to(Side *side, HcaQpAttributes *attr, HcaQpState state,
+static void move_to(HcaQp *qp, HcaQpAttributes *attr, HcaQpState state,
                     unsigned mask, unsigned if_reliable)
 {
     attr->state = state;
-    mask |= HCA_SET_STATE | (hca_qp_is_reliable(&side->qp) ? if_reliable : 0);
-    g_assert_cmpint(hca_qp_modify(&side->qp, mask, attr), ==, HCA_OK);
+    mask |= HCA_SET_STATE | (hca_qp_is_reliable(qp) ? if_reliable : 0);
+    g_assert_cmpint(hca_qp_modify(qp, mask, attr), ==, HCA_OK);
+}
+
+static void bring_up(HcaQp *qp, HcaQpAttributes attr)
+{
+    move_to(qp, &attr, HCA_QPS_INIT,
+            HCA_SET_PKEY_INDEX | HCA_SET_PORT | HCA_SET_ACCESS, 0);
+    move_to(qp, &attr, HCA_QPS_RTR,
+            HCA_SET_ADDRESS | HCA_SET_MTU | HCA_SET_DEST_QPN | HCA_SET_RECV_PSN,
+            HCA_SET_RESPONDER_DEPTH | HCA_SET_RNR_TIMER);
+    move_to(qp, &attr, HCA_QPS_RTS, HCA_SET_SEND_PSN,
+            HCA_SET_TIMEOUT | HCA_SET_RETRIES | HCA_SET_RNR_RETRIES |
+                HCA_SET_INITIATOR_DEPTH);
 }
 
 static void side_connect(Side *side, uint16_t lid, const Side *peer,
@@ -178,14 +195,13 @@ static void side_connect(Side *side, uint16_t lid, const Side *peer,
 
     port->lid = lid;
     hca_port_set_state(port, HCA_PORT_ACTIVE);
-    move_to(side, &attr, HCA_QPS_INIT,
-            HCA_SET_PKEY_INDEX | HCA_SET_PORT | HCA_SET_ACCESS, 0);
-    move_to(side, &attr, HCA_QPS_RTR,
-            HCA_SET_ADDRESS | HCA_SET_MTU | HCA_SET_DEST_QPN | HCA_SET_RECV_PSN,
-            HCA_SET_RESPONDER_DEPTH | HCA_SET_RNR_TIMER);
-    move_to(side, &attr, HCA_QPS_RTS, HCA_SET_SEND_PSN,
-            HCA_SET_TIMEOUT | HCA_SET_RETRIES | HCA_SET_RNR_RETRIES |
-                HCA_SET_INITIATOR_DEPTH);
+    bring_up(&side->qp, attr);
+}
+
+void side_add_twin(Side *side, HcaQp *qp, HcaQpType type)
+{
+    init_qp(side, qp, type);
+    bring_up(qp, side->qp.attr);
 }
 
 Connection *connection_new(HcaQpType type, uint8_t mtu, guint32 seed)

@@ -51,6 +51,11 @@ void connection_run(Connection *c, int64_t nanoseconds);
 /* Cuts the bytes of the region at `offset` into `count` entries. */
 HcaScatter side_scatter(const Side *side, uint32_t offset, uint32_t length,
                         uint32_t count);
+/*
+ * Makes a zeroed QP like the side's own, whose requests it also carries out.
+ * The caller ends it.
+ */
+void side_add_twin(Side *side, HcaQp *qp, HcaQpType type);
 void side_post(Side *side, HcaSendWork work);
 void side_post_recv(Side *side, HcaScatter data);
 
