@@ -20,6 +20,7 @@ from .options import Options
 BOOT_TIMEOUT = 300
 # What a socket's address leaves for the directory in which it lies.
 DIRECTORY_MAX = 80
+CLAIM = "run.lock"
 
 
 def _run_directory(chosen: Path | None) -> Path:
@@ -47,7 +48,8 @@ class Cluster:
         self.barrier = Barrier(options.nodes)
         self._changed = threading.Condition()
         self.directory = _run_directory(options.run_dir)
-        self._claim = os.open(self.directory, os.O_RDONLY)
+        # Not on the directory itself, which the cables lock.
+        self._claim = os.open(self.directory / CLAIM, os.O_CREAT, 0o644)
         try:
             fcntl.flock(self._claim, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
@@ -116,7 +118,7 @@ class Cluster:
         for node in self.nodes:
             node.kill()
         if keep_logs or self.options.run_dir:
-            for pattern in ("node*.sock", "cable*.sock*"):
+            for pattern in ("node*.sock", "cable*.sock*", CLAIM):
                 for path in self.directory.glob(pattern):
                     path.unlink()
         else:
