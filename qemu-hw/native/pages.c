@@ -97,15 +97,26 @@ static uint64_t list_length(uint32_t count)
     return sizeof(struct hca_page_list) + (uint64_t)count * sizeof(__le64);
 }
 
-/* Adds all of them or none. */
-static bool add_pages(GHashTable *set, const __le64 *addresses, uint32_t count)
+/* Made-up addresses would buy host memory for nothing. */
+static bool is_ram(HcaNative *native, uint64_t address)
 {
+    uint8_t byte;
+
+    return hca_native_read(native, address, &byte, sizeof(byte));
+}
+
+/* Adds all of them or none. */
+static bool add_pages(HcaNative *native, const __le64 *addresses,
+                      uint32_t count)
+{
+    GHashTable *set = native->pages.held;
     uint32_t added = 0;
 
     for (; added < count; added++) {
         uint64_t address = hca_le64(addresses[added]);
 
-        if (address % HCA_PAGE_SIZE || g_hash_table_contains(set, &address)) {
+        if (address % HCA_PAGE_SIZE || g_hash_table_contains(set, &address) ||
+            !is_ram(native, address)) {
             break;
         }
         g_hash_table_add(set, g_memdup2(&address, sizeof(address)));
@@ -130,10 +141,10 @@ static void give_pages(HcaCommand *command)
                           HCA_STATUS_BAD_PARAMETER) &&
         hca_command_check(command, count <= MAX_PAGES - held(native),
                           HCA_STATUS_LIMIT) &&
-        hca_command_demand(command,
-                           add_pages(pages->held, list->addresses, count),
-                           HCA_STATUS_BAD_PARAMETER, HCA_RULE_PAGE_ADDRESS,
-                           "a page is misaligned or held already")) {
+        hca_command_demand(
+            command, add_pages(native, list->addresses, count),
+            HCA_STATUS_BAD_PARAMETER, HCA_RULE_PAGE_ADDRESS,
+            "a page is misaligned, out of reach or held already")) {
         update_budget(native);
         pages->refused = !count;
         pages->announced = 0;

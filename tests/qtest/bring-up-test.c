@@ -201,6 +201,8 @@ TEST(pages, bad_addresses)
     assert_status(pages_give_list(card, held), OK);
     list->addresses[2] = good + 8;
     assert_gift_refused(card, list);
+    list->addresses[2] = NOWHERE;
+    assert_gift_refused(card, list);
     list->addresses[2] = list->addresses[0];
     assert_gift_refused(card, list);
     list->addresses[2] = held->addresses[0];

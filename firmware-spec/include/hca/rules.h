@@ -39,7 +39,7 @@
 	RULE(RING_LAYOUT, "ring-layout", \
 	     "A ring has a defined stride and page size, exactly the pages that it needs, and aligned pages and doorbell record; otherwise BAD_PARAMETER.") \
 	RULE(PAGE_ADDRESS, "page-address", \
-	     "Give only firmware pages that are aligned and not held already; otherwise BAD_PARAMETER, and none is taken.") \
+	     "Give only firmware pages that are aligned, within reach and not held already; otherwise BAD_PARAMETER, and none is taken.") \
 	RULE(PAGE_RETURN, "page-return", \
 	     "Take back all firmware pages before DISABLE_HCA; otherwise BUSY.") \
 	RULE(TEARDOWN_CLEAN, "teardown-clean", \
