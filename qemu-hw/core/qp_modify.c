@@ -131,6 +131,11 @@ static void enter(HcaQp *qp, HcaQpState state, unsigned mask)
 {
     HcaQpState previous = qp->attr.state;
 
+    /* What was posted behind the failed request must never be sent. */
+    if (previous == HCA_QPS_SQE) {
+        hca_requester_finish_flush(qp);
+    }
+
     qp->attr.state = state;
     qp->draining = previous == HCA_QPS_RTS && state == HCA_QPS_SQD;
     qp->wants_drain_event = mask & HCA_SET_DRAIN_EVENT;

@@ -367,6 +367,12 @@ static void flush(HcaQp *qp)
     }
 }
 
+void hca_requester_finish_flush(HcaQp *qp)
+{
+    hca_qp_grant_steps(qp, qp->params.send_depth);
+    flush(qp);
+}
+
 void hca_requester_serve(HcaQp *qp)
 {
     Step outcome = STEP_TAKEN;

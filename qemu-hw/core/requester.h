@@ -51,6 +51,8 @@ void hca_requester_reset(HcaQp *qp);
 void hca_requester_start(HcaQp *qp);
 /* Sends, or in an error state flushes, for one turn. */
 void hca_requester_serve(HcaQp *qp);
+/* Flushes all that the queue holds, without waiting for further turns. */
+void hca_requester_finish_flush(HcaQp *qp);
 /* Completes the requests that have ended, oldest first. */
 void hca_requester_retire(HcaQp *qp);
 /* Ends the oldest request, and the QP's sending with it. */

@@ -51,6 +51,11 @@ void hca_qp_spend(HcaQp *qp, uint32_t bytes)
     hca_qp_adapter(qp)->budget -= (int64_t)bytes + STEP_COST;
 }
 
+void hca_qp_grant_steps(HcaQp *qp, uint32_t steps)
+{
+    hca_qp_adapter(qp)->budget = (int64_t)steps * STEP_COST;
+}
+
 bool hca_qp_yields(HcaQp *qp)
 {
     if (hca_qp_adapter(qp)->budget > 0) {

@@ -26,6 +26,8 @@ void hca_qp_unschedule(HcaQp *qp);
 
 /* Accounts for one step that moved so many bytes. */
 void hca_qp_spend(HcaQp *qp, uint32_t bytes);
+/* Outside of a turn, allows so many steps that move no bytes. */
+void hca_qp_grant_steps(HcaQp *qp, uint32_t steps);
 /* Whether the QP must stop here. It then gets another turn. */
 bool hca_qp_yields(HcaQp *qp);
 

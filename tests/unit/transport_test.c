@@ -204,6 +204,31 @@ static void test_unreliable_loses_whole_messages(void)
     connection_free(c);
 }
 
+static void test_recovery_sends_nothing_old(void)
+{
+    enum {
+        REQUESTS = 1000
+    };
+    Connection *c = connection_new(HCA_QPT_UC, MTU_1024, 1);
+    Side *side = &c->sides[0];
+    HcaQpAttributes ready = { .state = HCA_QPS_RTS };
+    HcaSendWork behind = { .data = side_scatter(side, 0, 10, 1) };
+
+    post_to_peer(c, HCA_WORK_READ, 10);
+    for (int i = 0; i < REQUESTS; i++) {
+        g_array_append_val(side->sends, behind);
+    }
+    g_assert_cmpint(side->qp.attr.state, ==, HCA_QPS_SQE);
+    g_assert_cmpint(hca_qp_modify(&side->qp, HCA_SET_STATE, &ready), ==,
+                    HCA_OK);
+    connection_run(c, 0);
+    g_assert_cmpuint(side->sent->len, ==, 1 + REQUESTS);
+    g_assert_cmpint(COMPLETION(side->sent, REQUESTS)->status, ==,
+                    HCA_WC_FLUSHED);
+    g_assert_cmpuint(bad_cable_sent(c->cable, 0), ==, 0);
+    connection_free(c);
+}
+
 static void inject_nonsense(Connection *c, GRand *dice)
 {
     static const uint32_t lengths[] = { 0, 8, 100, MTU, 2 * MTU, 3 * MTU + 1 };
@@ -274,6 +299,7 @@ int main(int argc, char **argv)
                     test_write_longer_than_announced);
     g_test_add_func("/transport/unreliable",
                     test_unreliable_loses_whole_messages);
+    g_test_add_func("/transport/recovery", test_recovery_sends_nothing_old);
     g_test_add_func("/transport/nonsense",
                     test_nonsense_ends_every_request_once);
     return g_test_run();
