@@ -164,3 +164,39 @@ TEST(property, bad_cables_are_named)
     assert_refused(test_format("cable1=%s%0200d", test_path("long"), 0),
                    "cable1");
 }
+
+static off_t size_of(const char *path)
+{
+    struct stat file = { 0 };
+
+    g_assert_no_errno(stat(path, &file));
+    return file.st_size;
+}
+
+static void capture_to(Card *card, const char *path)
+{
+    qtest_qmp_assert_success(
+        card->vm->qts,
+        "{'execute': 'qom-set', 'arguments': {'path': 'hca4', 'property': 'capture', 'value': %s}}",
+        path);
+}
+
+TEST(cable, capture_is_switched_at_run_time)
+{
+    const char *first = test_path("first.pcap");
+    const char *second = test_path("second.pcap");
+    const char *cable = new_cable();
+    Card *a =
+        card_bring_up(card_probe(test_format("%s,capture=%s", cable, first)));
+    Pair p = carry_traffic(a, card_bring_up(card_probe(cable)));
+    off_t recorded = size_of(first);
+
+    g_assert_cmpint(recorded, >, 60000);
+    capture_to(a, "");
+    pair_exchange(&p, 100);
+    capture_to(a, second);
+    pair_exchange(&p, 5000);
+    g_assert_cmpint(size_of(first), ==, recorded);
+    g_assert_cmpint(size_of(second), >, 5000);
+    g_assert_nonnull(strstr(vm_refusal("capture=/dev/null"), "regular file"));
+}

@@ -7,6 +7,7 @@ test_support = static_library(
     'support/connection.c',
     'support/fake_machine.c',
     'support/hex.c',
+    'support/rig.c',
     'support/subnet.c',
   ),
   dependencies: hca_dep,
@@ -16,12 +17,17 @@ test_support = static_library(
 unit_tests = [
   'agent',
   'alarm',
+  'capture',
   'ipoib',
   'link',
   'packet',
   'port',
+  'relay',
   'reliable',
   'shm',
+  'stream',
+  'switch_agent',
+  'topology',
   'transport',
 ]
 

@@ -147,7 +147,12 @@ static void receive_card(Endpoint *endpoint)
 
 static Address group_of(const Endpoint *endpoint, unsigned id, unsigned link)
 {
-    return adapter_group(endpoint->adapter, id * MAX_LINKS + link);
+    Address group = adapter_group(endpoint->adapter, id * MAX_LINKS + link);
+
+    if (endpoint->options->group_lid) {
+        group.lid = endpoint->options->group_lid;
+    }
+    return group;
 }
 
 Address endpoint_address(const Endpoint *endpoint, unsigned link)

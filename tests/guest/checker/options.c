@@ -61,6 +61,8 @@ static const Flag flags[] = {
     { "grh", "send global route headers *", SWITCH(grh) },
     { "multicast", "send UD to groups, without asking the SA *",
       SWITCH(multicast) },
+    { "group-lid", "give the groups this LID, which switches must know *",
+      NUMBER(group_lid, 0xc000, 0xfffe) },
     { "wr", "post with ibv_wr_*, not ibv_post_send", SWITCH(wr_interface) },
     { "cq-ex", "poll with ibv_start_poll, not ibv_poll_cq",
       SWITCH(extended_cq) },
@@ -235,6 +237,7 @@ uint64_t options_digest(const Options *options)
         options->transport, options->ops,      options->seed,
         options->rounds,    options->max_size, options->links,
         options->threads,   options->grh,      options->multicast,
+        options->group_lid,
     };
     uint64_t digest = 0;
 

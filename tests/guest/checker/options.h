@@ -23,6 +23,7 @@ typedef struct Options {
     uint64_t tcp_port;
     uint64_t port;
     uint64_t gid_index;
+    uint64_t group_lid;
     uint64_t timeout;
     uint64_t seed;
     uint64_t rounds;
