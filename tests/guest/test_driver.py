@@ -1,0 +1,46 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The driver's parameters and its use of interrupt vectors."""
+
+import re
+
+import pytest
+
+CHECKSUMS = "/sys/module/hca/parameters/checksums"
+
+
+def exchange_by_events(cluster):
+    command = "ibv_rc_pingpong -e -n 50"
+    for output in cluster.pair(command, f"{command} localhost"):
+        assert "50 iters in" in output
+
+
+def interrupts(node):
+    """The interrupt of each of the driver's event queues."""
+    return {name: line.split(":")[0].strip()
+            for line in node.run("cat /proc/interrupts").splitlines()
+            for name in re.findall(r"hca-(\w+)@", line)}
+
+
+@pytest.mark.cluster(nodes=1)
+def test_commands_with_checksums(cluster):
+    cluster[0].run(f"echo Y >{CHECKSUMS}")
+    exchange_by_events(cluster)
+    assert cluster[0].run(f"cat {CHECKSUMS}; echo N >{CHECKSUMS}") == "Y\n"
+
+
+@pytest.mark.cluster(nodes=1, cpus=2)
+def test_completion_vectors_are_spread_over_the_cpus(cluster):
+    node = cluster[0]
+    irqs = interrupts(node)
+    assert len({irqs["async"], irqs["comp0"], irqs["comp1"]}) == 3
+    cpus = [node.run(f"cat /proc/irq/{irqs[name]}/smp_affinity_list")
+            for name in ("comp0", "comp1")]
+    assert cpus == ["0\n", "1\n"]
+
+
+@pytest.mark.cluster(nodes=1, hca={"vectors": "1"})
+def test_one_vector_serves_all_event_queues(cluster):
+    irqs = interrupts(cluster[0])
+    assert set(irqs) == {"pages", "commands", "async", "comp0"}
+    assert len(set(irqs.values())) == 1
+    exchange_by_events(cluster)
