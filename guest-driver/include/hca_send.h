@@ -99,7 +99,7 @@ static inline void hca_send_set_type(struct hca_send_queue *sq,
 				     const struct hca_abi_limits *limits,
 				     enum hca_qp_type type, bool lso)
 {
-	__u8 opcode;
+	int opcode;
 
 	sq->type = type;
 	sq->lso = lso;
