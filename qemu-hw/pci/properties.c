@@ -137,7 +137,7 @@ static bool check_limits(const HcaConfig *config, Error **errp)
                        full.max_objects[HCA_KIND_CQ], errp) &&
            check_range("max-mrs", objects[HCA_KIND_REGION], 1,
                        full.max_objects[HCA_KIND_REGION], errp) &&
-           check_range("max-sges", config->max_sges, 1, full.max_sges, errp) &&
+           check_range("max-sges", config->max_sges, 2, full.max_sges, errp) &&
            check_range("max-inline", config->max_inline, 0, full.max_inline,
                        errp);
 }
