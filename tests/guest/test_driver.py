@@ -5,7 +5,8 @@ import re
 
 import pytest
 
-CHECKSUMS = "/sys/module/hca/parameters/checksums"
+PARAMETERS = "/sys/module/hca/parameters"
+CHECKSUMS = f"{PARAMETERS}/checksums"
 
 
 def exchange_by_events(cluster):
@@ -43,4 +44,18 @@ def test_one_vector_serves_all_event_queues(cluster):
     irqs = interrupts(cluster[0])
     assert set(irqs) == {"pages", "commands", "async", "comp0"}
     assert len(set(irqs.values())) == 1
+    exchange_by_events(cluster)
+
+
+@pytest.mark.cluster(nodes=1, sm=False, hca={"vectors": "2"})
+@pytest.mark.breaks("dma-reach")
+def test_a_reload_revives_an_adapter_that_stopped_answering(cluster):
+    node = cluster[0]
+    node.run(f"echo 1 >{PARAMETERS}/command_timeout")
+    node.run("setpci -d 1af4:10f0 COMMAND=0:4")
+    assert node.attempt("ibv_devinfo").status
+    assert "reload the driver" in node.run("dmesg")
+
+    node.run("modprobe -r hca && modprobe hca")
+    cluster.vms.set_up([node.vm], "native", "link", "sm", "active")
     exchange_by_events(cluster)
