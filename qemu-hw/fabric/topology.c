@@ -6,7 +6,7 @@
 #include <string.h>
 
 /* Invented GUIDs are locally administered, and leave room for their ports'. */
-#define FIRST_INVENTED_GUID 0x0200000000000100ULL
+#define FIRST_INVENTED_GUID 0x5200000000000100ULL
 #define GUID_STRIDE 0x100
 
 /* The first of each is the default. */

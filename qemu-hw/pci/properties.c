@@ -12,8 +12,11 @@
 #define DEFAULT_VECTORS 16
 #define MTU_CODES 5
 
-/* A default GUID is locally administered, and leaves its low bits to ports. */
-#define GUID_LOCAL (0x02ULL << 56)
+/*
+ * A default GUID is locally administered, and leaves its low bits to ports.
+ * An SRP target uses it as a service ID, and those from 0x02 are reserved.
+ */
+#define GUID_LOCAL (0x52ULL << 56)
 #define GUID_RANDOM_BITS 0x00fffffffffff000ULL
 
 /* Its default, which is also its maximum, is that of hca_config_defaults(). */

@@ -14,7 +14,7 @@ MAX_PORTS = 2
 SWITCH_PORTS = 36
 # Between the GUIDs of two nodes, leaving room for those of their ports.
 GUID_STRIDE = 0x100
-GUID_LOCAL = 0x02 << 56
+GUID_LOCAL = 0x52 << 56  # As the device's own: 0x02 would not do for SRP.
 
 
 @dataclass(frozen=True)

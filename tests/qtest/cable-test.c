@@ -43,6 +43,8 @@ TEST(cable, trains_when_both_ends_run)
 
     cites("default-guids");
     g_assert_cmphex(first->caps.node_guid, !=, second->caps.node_guid);
+    /* Locally administered, but not from 0x02, where SRP cannot listen. */
+    g_assert_cmphex(first->caps.node_guid >> 56, ==, 0x52);
 }
 
 TEST(cable, each_end_dies_and_comes_back)

@@ -175,12 +175,12 @@ static void test_subnets_and_names(void)
 {
     g_autoptr(HcaTopology) topology = parse(
         "Hca 2 \"a\" # \"twin\"\n[1] \"s\"[1]\n[2] \"t\"[1]\n"
-        "caguid=200000000000100\nHca 2 \"b\" # \"twin\"\n[1] \"t\"[2]\n[2] \"u\"[1]\n"
+        "caguid=5200000000000100\nHca 2 \"b\" # \"twin\"\n[1] \"t\"[2]\n[2] \"u\"[1]\n"
         "Switch 2 \"s\" # \"spine\"\n[2] \"u\"[2]\nSwitch 2 \"t\"\nSwitch 2 \"u\"",
         NULL);
     const HcaPlanNode *a = hca_topology_find(topology, "a", NULL);
     const HcaPlanNode *b =
-        hca_topology_find(topology, "0x200000000000100", NULL);
+        hca_topology_find(topology, "0x5200000000000100", NULL);
 
     g_assert_cmpstr(b->name, ==, "b");
     g_assert_cmphex(a->guid, !=, b->guid);
