@@ -1,0 +1,64 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""What the tests of kernel protocols and middleware have in common."""
+
+from contextlib import contextmanager
+
+import pytest
+
+# One set for all, so that they share a disk and a boot.
+PACKAGES = (
+    "ethtool", "fio", "libfabric-bin", "nfs-kernel-server", "nvme-cli",
+    "open-iscsi", "openmpi-bin", "python3-mpi4py", "socat", "srptools",
+    "ucx-utils")
+PORT = "/sys/class/infiniband/*/ports/1"
+IPOIB = "/sys/class/net/ib0"
+MIB = 1 << 20
+BYTES_PER_WORD = 4
+
+
+def guests(**hca):
+    """The marker for two nodes with those packages."""
+    return pytest.mark.cluster(packages=PACKAGES, hca=hca)
+
+
+def numbers(node, *files):
+    return [int(word) for word in node.run(f"cat {' '.join(files)}").split()]
+
+
+def digest(node, path, direct=False):
+    """Of a file or disk; if direct, as read past the page cache."""
+    flag = "iflag=direct" if direct else ""
+    return node.run(f"dd if={path} bs=1M {flag} status=none | md5sum")
+
+
+def fill(node, path, size):
+    """Write new random bytes, and return their digest."""
+    return node.run(f"head -c {size} /dev/urandom | tee {path} | md5sum")
+
+
+@contextmanager
+def carried_by_rdma(node, received=0, sent=0):
+    """The node's port must carry this many bytes, and IPoIB few of them."""
+    def read():
+        return numbers(
+            node, f"{PORT}/counters/port_{{rcv,xmit}}_data",
+            f"{IPOIB}/statistics/{{rx,tx}}_bytes")
+
+    before = read()
+    yield
+    words_in, words_out, *ipoib = (
+        new - old for new, old in zip(read(), before))
+    assert words_in * BYTES_PER_WORD >= received
+    assert words_out * BYTES_PER_WORD >= sent
+    assert sum(ipoib) < (received + sent) / 10
+
+
+@contextmanager
+def arranged(node, setup, undo):
+    """Run a script now, and another at the end. Each stops at an error."""
+    node.run(f"set -e\n{setup}")
+    try:
+        yield
+    finally:
+        if not node.cluster.hung:
+            node.run(f"set -e\n{undo}")
