@@ -101,8 +101,11 @@ def _make_driver_on_host(work: Path, sources: cache.Snapshot,
         raise SetupError(f"cannot build hca.ko: {headers} must lead to the "
                          "kernel's build directory or its headers")
     cache.sync(sources, work)
+    host.install(["gcc", "make"])
+    # BTF would need pahole, and the module does without.
     host.run("make", "-s", host.JOBS, "-C", headers,
-             f"M={work}/guest-driver/kernel", "modules")
+             f"M={work}/guest-driver/kernel", "CONFIG_DEBUG_INFO_BTF_MODULES=",
+             "modules")
     return work / "guest-driver/kernel/hca.ko"
 
 

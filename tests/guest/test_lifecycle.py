@@ -56,10 +56,26 @@ def test_twenty_loads_leave_nothing_behind(cluster, reloaded):
 
 
 @pytest.mark.cluster(nodes=1, sm=False)
-def test_driver_unloads_under_an_open_context(reloaded):
+def test_driver_unloads_under_an_open_context(cluster, reloaded):
+    cluster.vms.set_up([reloaded.vm], "sm", "active")
     reloaded.start(PINGPONG).wait_until(tcp_listening(18515))
     reloaded.run("rmmod hca")
     assert holdings(reloaded) == [0, 0]
+
+
+@pytest.mark.cluster(nodes=1, sm=False)
+def test_broken_rule_is_noticed_unless_declared(cluster, reloaded):
+    reloaded.run("rmmod hca")  # The driver keeps the registers to itself.
+    device = reloaded.run("lspci -Dd 1af4:10f0").split()[0]
+    read_one_byte = ("busybox devmem "
+                     f"$(head -c18 /sys/bus/pci/devices/{device}/resource) 8")
+    before = reloaded.device_property("broken-rules")
+
+    reloaded.run(read_one_byte)
+    assert cluster.complaints(set()) == ["node1: broken rule register-access"]
+    reloaded.run(read_one_byte)
+    assert cluster.complaints({"register-access"}) == []
+    assert reloaded.device_property("broken-rules") == before + 2
 
 
 @pytest.mark.cluster(hca={"ports": "2"})
