@@ -87,6 +87,17 @@ def test_checker_finds_a_fault(cluster, fault, report):
     assert job.status == 1 and report in job.output, str(job)
 
 
+@pytest.mark.cluster(nodes=1, cpus=2)
+@pytest.mark.parametrize("options, report", [
+    ("--transport rd", "--transport takes rc|uc|ud|xrc"),
+    ("--transport ud --ops read", "'read' is unknown, or needs another"),
+    ("--qps 0", "--qps takes a number from 1"),
+])
+def test_checker_names_a_bad_option(cluster, options, report):
+    job = cluster[0].attempt(f"hca-check {options}")
+    assert job.status == 2 and report in job.output, str(job)
+
+
 @pytest.mark.full
 @pytest.mark.parametrize("transport", OPERATIONS)
 def test_long_run(cluster, transport):

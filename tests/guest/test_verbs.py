@@ -2,9 +2,11 @@
 """The scenarios of hca-verbs, on one node with two CPUs and no cable."""
 
 import re
+import time
 from pathlib import Path
 
 import pytest
+from harness import BROKEN_RULE, TIMEOUT
 
 pytestmark = pytest.mark.cluster(nodes=1, cpus=2)
 
@@ -21,7 +23,10 @@ def run_scenario(node, name):
     """Each leaves its objects behind, for the kernel to take back."""
     before = node.device_property("objects")
     assert node.run(f"hca-verbs {name}") == f"ok {name}\n"
-    assert node.device_property("objects") == before
+    deadline = time.monotonic() + TIMEOUT
+    while (left := node.device_property("objects")) != before:
+        assert time.monotonic() < deadline, f"{left - before} objects leaked"
+        time.sleep(0.1)
 
 
 def test_every_scenario_has_a_test(cluster):
@@ -33,6 +38,18 @@ def test_scenario(cluster, name):
     run_scenario(cluster[0], name)
 
 
-@pytest.mark.breaks("ring-producer", "wqe-layout")
+@pytest.mark.breaks("ring-producer", "cq-consumer", "wqe-layout",
+                    "doorbell-access", "doorbell-owner")
 def test_scribbling_harms_no_other_process(cluster):
     run_scenario(cluster[0], SCRIBBLING)
+    noticed = set(BROKEN_RULE.findall(cluster[0].vm.log("qemu")))
+    assert noticed & {"ring-producer", "wqe-layout"}, "no ring was hit"
+    assert "doorbell-access" in noticed
+
+
+def test_vectors_are_spread_over_cpus(cluster):
+    run_scenario(cluster[0], "cq/every-vector")
+    lines = cluster[0].run("grep hca-comp /proc/interrupts").splitlines()
+    served = [[int(count) > 0 for count in line.split()[1:3]]
+              for line in lines]
+    assert served == [[True, False], [False, True]], lines

@@ -5,6 +5,7 @@
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -17,8 +18,8 @@
 
 #define THREADS 8
 #define ADDS 400
-#define MAX_RINGS 16
-#define SCRIBBLES 24
+#define SCRIBBLERS 8
+#define DOORBELL_BYTES 256
 
 static void forbid_system_calls(void)
 {
@@ -192,78 +193,127 @@ static void killed_under_traffic(void)
     }
 }
 
-/* A parent domain's allocator shows where the provider keeps its rings. */
-static struct {
-    uint8_t *start;
-    size_t size;
-} rings[MAX_RINGS];
-static size_t ring_count;
-
-static void *allocate_ring(struct ibv_pd *pd, void *context, size_t size,
-                           size_t alignment, uint64_t type)
+/* Half of the words are small, as counts and other processes' handles are. */
+static void scribble(volatile uint32_t *words, size_t count, uint64_t *random,
+                     unsigned sparseness)
 {
-    EXPECT(ring_count < MAX_RINGS && alignment <= PAGE_BYTES);
-    rings[ring_count].size = size;
-    rings[ring_count].start = map_pages(size, MAP_PRIVATE);
-    return rings[ring_count++].start;
+    for (size_t at = random_below(random, sparseness); at < count;
+         at += 1 + random_below(random, sparseness)) {
+        words[at] = random_below(random, 2)
+                        ? random_below(random, 2 * QUEUE_DEPTH)
+                        : random_next(random);
+    }
 }
 
-static void keep_ring(struct ibv_pd *pd, void *context, void *ring,
-                      uint64_t type)
-{
-}
+typedef struct Mapping {
+    void *start;
+    size_t bytes;
+    bool is_heap;
+    char flags[PATH_MAX];
+} Mapping;
 
-static void scribble(uint64_t *random, unsigned sparseness)
+static bool next_mapping(FILE *maps, Mapping *mapping)
 {
-    for (size_t i = 0; i < ring_count; i++) {
-        for (size_t at = random_below(random, sparseness); at < rings[i].size;
-             at += 1 + random_below(random, sparseness)) {
-            rings[i].start[at] = random_next(random);
+    char *line = mapping->flags;
+
+    while (fgets(line, sizeof(mapping->flags), maps)) {
+        void *start;
+        void *end;
+
+        if (sscanf(line, "%p-%p", &start, &end) == 2) {
+            mapping->start = start;
+            mapping->bytes = (uintptr_t)end - (uintptr_t)start;
+            mapping->is_heap = strstr(line, "[heap]");
+        } else if (strstr(line, "VmFlags:")) {
+            return true;
         }
+    }
+    return false;
+}
+
+/* What is mapped later lacks the "dd" flag: rings, records and their like. */
+static void mark_old_mappings(void)
+{
+    FILE *maps = NEED(fopen("/proc/self/smaps", "r"));
+    Mapping mapping = { 0 };
+
+    while (next_mapping(maps, &mapping)) {
+        if (strstr(mapping.flags, " wr ")) {
+            SYS(madvise(mapping.start, mapping.bytes, MADV_DONTDUMP));
+        }
+    }
+    fclose(maps);
+}
+
+static void scribble_everywhere(uint64_t *random, unsigned sparseness)
+{
+    FILE *maps = NEED(fopen("/proc/self/smaps", "r"));
+    Mapping mapping = { 0 };
+
+    while (next_mapping(maps, &mapping)) {
+        bool is_doorbell = strstr(mapping.flags, " io ");
+        bool is_new = !mapping.is_heap && !strstr(mapping.flags, " dd ");
+
+        if (strstr(mapping.flags, " wr ") && (is_doorbell || is_new)) {
+            scribble(mapping.start,
+                     (is_doorbell ? DOORBELL_BYTES : mapping.bytes) /
+                         sizeof(uint32_t),
+                     random, sparseness);
+        }
+    }
+    fclose(maps);
+}
+
+static atomic_uint *parent_progress;
+static unsigned scribbler;
+
+static void await_parent(void)
+{
+    unsigned awaited = *parent_progress + 2;
+    double start = now_seconds();
+
+    while (*parent_progress < awaited) {
+        keep_waiting(start, "the parent's traffic");
     }
 }
 
 static void scribbling_traffic(void)
 {
-    struct ibv_parent_domain_init_attr init = {
-        .pd = adapter.pd,
-        .comp_mask = IBV_PARENT_DOMAIN_INIT_ATTR_ALLOCATORS,
-        .alloc = allocate_ring,
-        .free = keep_ring,
-    };
-    Setup setup = { .pd =
-                        NEED(ibv_alloc_parent_domain(adapter.context, &init)) };
-    uint64_t random = 1;
+    uint64_t random = scribbler;
+    Pair pair;
 
-    for (unsigned round = 0; round < SCRIBBLES; round++) {
-        Pair pair = pair_create(setup, setup);
-
-        EXPECT(ring_count > 0);
-        pair_connect(&pair);
-        /* The sends wait for receives, so the adapter reads them again. */
-        for (int i = 0; i < QUEUE_DEPTH / 2; i++) {
-            post(request(&pair.a, &pair.b, IBV_WR_SEND, LONG));
-        }
-        scribble(&random, 1U << round % 8);
+    mark_old_mappings();
+    pair = connected_pair(IBV_QPT_RC);
+    /* The sends wait for receives, so the adapter reads them again. */
+    for (int i = 0; i < QUEUE_DEPTH / 2; i++) {
+        post(request(&pair.a, &pair.b, IBV_WR_SEND, LONG));
+    }
+    for (int round = 0; round < 3; round++) {
+        await_parent();
+        scribble_everywhere(&random, 1U << scribbler);
+        await_parent();
         post_receive(&pair.b, 0);
-        try_post(request(&pair.a, &pair.b, IBV_WR_RDMA_WRITE, LONG));
         try_post(request(&pair.b, &pair.a, IBV_WR_RDMA_READ, LONG));
-        settle();
-        scribble(&random, 1);
-        ring_count = 0;
     }
 }
 
 static void scribbles_on_its_rings(void)
 {
-    Pair pair = connected_pair(IBV_QPT_RC);
-    pid_t child = spawn(scribbling_traffic);
-    int status = 0;
+    Pair pair;
 
-    while (!SYS(waitpid(child, &status, WNOHANG))) {
-        exchange(&pair.a, &pair.b);
+    parent_progress = (atomic_uint *)map_pages(PAGE_BYTES, MAP_SHARED);
+    for (scribbler = 0; scribbler < SCRIBBLERS; scribbler++) {
+        spawn(scribbling_traffic);
     }
-    EXPECT_EQ(status, 0);
+    pair = connected_pair(IBV_QPT_RC);
+    while (scribbler) {
+        int status = 0;
+
+        exchange(&pair.a, &pair.b);
+        ++*parent_progress;
+        scribbler -= SYS(waitpid(-1, &status, WNOHANG)) > 0;
+        EXPECT_EQ(status, 0);
+    }
     exchange(&pair.b, &pair.a);
     expect_no_event();
 }
