@@ -261,8 +261,12 @@ static int hca_detach_mcast(struct ib_qp *ibqp, union ib_gid *gid, u16 lid)
 {
 	int err = hca_change_group(ibqp, HCA_CMD_DETACH_MULTICAST, gid);
 
-	/* The core will not destroy a QP that it believes to be attached. */
-	return hca_failed(to_hca_dev(ibqp->device)) ? 0 : err;
+	/*
+	 * The core will not destroy a QP that it believes to be attached. It
+	 * checks a process's groups itself, but counts one for each LID that a
+	 * GID was attached with, where the device has one for all.
+	 */
+	return ibqp->uobject || hca_failed(to_hca_dev(ibqp->device)) ? 0 : err;
 }
 
 const struct ib_device_ops hca_qp_ops = {

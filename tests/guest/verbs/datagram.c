@@ -168,6 +168,23 @@ static void multicast_loopback(void)
               plain.qp->qp_num);
 }
 
+/* The kernel counts two attachments, and must be able to undo both. */
+static void multicast_under_two_lids(void)
+{
+    Address group = adapter_group(&adapter, 1);
+    End leaves = member(&group, 0);
+    End stays = member(&group, 0);
+
+    MUST(ibv_attach_mcast(leaves.qp, &group.gid, group.lid + 1));
+    MUST(ibv_detach_mcast(leaves.qp, &group.gid, group.lid));
+    MUST(ibv_detach_mcast(leaves.qp, &group.gid, group.lid + 1));
+    EXPECT_EQ(ibv_detach_mcast(leaves.qp, &group.gid, group.lid), EINVAL);
+    MUST(ibv_destroy_qp(leaves.qp));
+
+    in_case("a process may end with both attached");
+    MUST(ibv_attach_mcast(stays.qp, &group.gid, group.lid + 1));
+}
+
 const Scenario datagram_scenarios[] = {
     { "wrong-qkey", wrong_qkey },
     { "controlled-qkey", controlled_qkey },
@@ -176,5 +193,6 @@ const Scenario datagram_scenarios[] = {
     { "reply-from-completion", reply_from_completion },
     { "multicast-members", multicast_members },
     { "multicast-loopback", multicast_loopback },
+    { "multicast-under-two-lids", multicast_under_two_lids },
     { 0 },
 };
