@@ -31,8 +31,8 @@ static const struct hca_feature {
 	{ HCA_CAP_SRQ_RESIZE, NULL, IB_DEVICE_SRQ_RESIZE },
 	{ HCA_CAP_XRC, &hca_xrcd_ops, IB_DEVICE_XRC },
 	{ HCA_CAP_ATOMIC_WRITE, NULL, IB_DEVICE_ATOMIC_WRITE },
-	{ HCA_CAP_FLUSH, NULL,
-	  IB_DEVICE_FLUSH_GLOBAL | IB_DEVICE_FLUSH_PERSISTENT },
+	/* Not persistent flush: the device only puts writes in memory. */
+	{ HCA_CAP_FLUSH, NULL, IB_DEVICE_FLUSH_GLOBAL },
 	{ HCA_CAP_FAST_REGISTRATION, &hca_fast_key_ops,
 	  IB_DEVICE_MEM_MGT_EXTENSIONS },
 	{ HCA_CAP_WINDOWS, &hca_window_ops,

@@ -183,6 +183,17 @@ static void flush_and_atomic_write_refused(void)
     }
 }
 
+static void ram_is_not_persistent(void)
+{
+    const int access = FULL_ACCESS | IBV_ACCESS_FLUSH_PERSISTENT;
+    End end = end_without_qp((Setup){ 0 });
+
+    EXPECT(!ibv_reg_mr(adapter.pd, end.data, DATA_BYTES, access));
+    EXPECT_EQ(
+        ibv_rereg_mr(end.mr, IBV_REREG_MR_CHANGE_ACCESS, NULL, NULL, 0, access),
+        IBV_REREG_MR_ERR_CMD);
+}
+
 const Scenario memory_scenarios[] = {
     { "reregistration", reregistration },
     { "device-memory", device_memory },
@@ -190,5 +201,6 @@ const Scenario memory_scenarios[] = {
     { "dma-buf", dma_buf },
     { "large-region", large_region },
     { "flush-and-atomic-write-refused", flush_and_atomic_write_refused },
+    { "ram-is-not-persistent", ram_is_not_persistent },
     { 0 },
 };
