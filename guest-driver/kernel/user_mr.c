@@ -131,7 +131,11 @@ static struct ib_mr *hca_register_pinned(struct ib_pd *pd, struct ib_umem *umem,
 	}
 	err = hca_walk_finish(dev, &walk, mr->lkey);
 	if (err) {
-		hca_dereg_mr(mr, NULL);
+		/* A window bound to a guessed key would outlive the pages. */
+		if (hca_dereg_mr(mr, NULL)) {
+			hca_fail(dev);
+			hca_dereg_mr(mr, NULL);
+		}
 		goto release;
 	}
 
