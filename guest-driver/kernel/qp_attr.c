@@ -217,8 +217,10 @@ static int hca_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 		qp->access = attr->qp_access_flags;
 	if (mask & IB_QP_STATE) {
 		WRITE_ONCE(qp->state, attr->qp_state);
-		if (qp->state == IB_QPS_RESET)
+		if (qp->state == IB_QPS_RESET) {
+			qp->access = 0;
 			hca_qp_forget_requests(qp);
+		}
 	}
 	return 0;
 }

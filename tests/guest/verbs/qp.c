@@ -209,6 +209,7 @@ static void reset_forgets(void)
     set_state(&pair.a, IBV_QPS_RESET);
     set_state(&pair.b, IBV_QPS_RESET);
     expect_no_completion(pair.b.cq);
+    EXPECT_EQ(query(&pair.b).qp_access_flags, 0);
 
     pair_connect(&pair);
     post_receive(&pair.b, 2);
