@@ -57,7 +57,7 @@ def seen(node, event, condition):
 
 def reach(sender, version):
     """IPoIB holds only three packets while it looks for a path."""
-    sender.run(f"ping -c 1 -i 0.2 -w 120 {RECEIVER[version].strip('[]')}")
+    sender.wait_until(f"ping -c 1 -W 5 {RECEIVER[version].strip('[]')}")
 
 
 def send_stream(cluster, version):
