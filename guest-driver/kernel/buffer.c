@@ -6,7 +6,6 @@
 
 #include <linux/dmapool.h>
 #include <rdma/ib_umem.h>
-#include <rdma/iter.h>
 
 #include "hca.h"
 

@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later OR BSD-2-Clause
 /* Regions over pinned memory: that of a process, or a dma-buf. */
 
-#include <rdma/iter.h>
-
 #include "verbs.h"
 
 /* Page entries in one command. */
