@@ -1,0 +1,84 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""What the tests of fabrics share."""
+
+import re
+import subprocess
+from pathlib import Path
+
+from harness import TIMEOUT, tcp_listening
+from hcavm import cache, debian, host, switchbuild
+
+TWO_SWITCHES = Path(__file__).parent / "topologies/two-switches.net"
+FOUR_NODES = {"nodes": 4, "memory": 384, "topology": TWO_SWITCHES}
+LEFT, RIGHT, IDLE = 10, 11, 50  # LIDs
+PORT = "/sys/class/infiniband/*/ports/1"
+CHECKER_PORT = 18600
+
+
+def hca_switch(*arguments):
+    return subprocess.run([switchbuild.binary(), *map(str, arguments)],
+                          capture_output=True, text=True, timeout=TIMEOUT)
+
+
+def ibsim_examples():
+    """From the package itself, as a host may leave documentation out."""
+    def unpack(out):
+        debian.unpack(out, "ibsim-utils")
+
+    tree = cache.entry("ibsim-examples", "ibsim-utils", unpack)
+    return sorted(tree.glob("usr/share/doc/ibsim-utils/net-examples/net*"))
+
+
+def lid_of(node):
+    return int(node.run(f"cat {PORT}/lid"), 16)
+
+
+def fields(output):
+    """From the lines of smpquery and its kin: Name:....value."""
+    return dict(re.findall(r"^\s*(\w+):?\.{2,}(.*)$", output, re.MULTILINE))
+
+
+def counters(node, arguments):
+    return {name: int(value, 0) for name, value in
+            fields(node.run(f"perfquery {arguments}")).items()}
+
+
+def check_traffic(server, client, options):
+    listening = server.start(f"hca-check --listen {server.name} {options}")
+    listening.wait_until(tcp_listening(CHECKER_PORT))
+    outputs = (client.run(f"hca-check --connect {server.name} {options}"),
+               listening.wait())
+    assert all(re.search(r"ok: bytes=[1-9]", output) for output in outputs)
+
+
+def tshark(capture, display_filter, *names):
+    """These fields of each packet that passes the filter."""
+    host.install(["tshark"])
+    done = subprocess.run(
+        ["tshark", "-n", "-r", capture, "-Y", display_filter, "-T", "fields",
+         *(f"-e{name}" for name in names or ["frame.number"])],
+        capture_output=True, text=True, timeout=TIMEOUT)
+    assert done.returncode == 0, done.stderr
+    return [line.split("\t") for line in done.stdout.splitlines()]
+
+
+def fat_tree(adapters):
+    """Of 36-port switches: two levels for 648 adapters, and three beyond."""
+    lines = []
+    pods = adapters // 324
+    for number in range(adapters):
+        lines += [f'Hca 1 "host{number}"',
+                  f'[1] "leaf{number // 18}"[{number % 18 + 1}]']
+    for leaf in range(adapters // 18):
+        pod, place = divmod(leaf, 18) if pods > 2 else (0, leaf)
+        lines.append(f'Switch 36 "leaf{leaf}"')
+        lines += [f'[{19 + up}] "spine{pod}-{up}"[{place + 1}]'
+                  for up in range(18)]
+    for pod in range(pods if pods > 2 else 1):
+        for spine in range(18):
+            lines.append(f'Switch 36 "spine{pod}-{spine}"')
+            lines += [f'[{19 + up}] "core{spine}-{up}"[{pod + 1}]'
+                      for up in range(18 if pods > 2 else 0)]
+    lines += [f'Switch 36 "core{core // 18}-{core % 18}"'
+              for core in range(324 if pods > 2 else 0)]
+    return "\n".join(lines) + "\n"
