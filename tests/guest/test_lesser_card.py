@@ -11,7 +11,7 @@ COUNTS = {"qps": 40, "cqs": 50, "mrs": 60}
 # IPoIB and the management QPs take their share.
 KERNEL_SHARE = 10
 
-lesser = pytest.mark.cluster(nodes=1, sm=False, hca={
+lesser = pytest.mark.cluster(nodes=1, hca={
     **{feature: "off" for feature in FEATURES},
     **{f"max-{kind}": str(count) for kind, count in COUNTS.items()},
     "max-sges": "3", "max-inline": "20", "mtu": "1024"})
@@ -23,14 +23,6 @@ def probe(node):
     return {name: [int(value) for value in values] for name, *values in lines}
 
 
-@pytest.fixture
-def lesser_node(cluster):
-    """Without multicast, IPoIB never comes up: wait for the port alone."""
-    cluster[0].run("pidof opensm || hca-setup sm")
-    cluster[0].wait_until("grep ACTIVE /sys/class/infiniband/*/ports/1/state")
-    return cluster[0]
-
-
 @pytest.mark.cluster(nodes=1, cpus=2)
 def test_every_feature_is_on_by_default(cluster):
     found = probe(cluster[0])
@@ -38,14 +30,14 @@ def test_every_feature_is_on_by_default(cluster):
 
 
 @lesser
-def test_features_are_refused(lesser_node):
-    found = probe(lesser_node)
+def test_features_are_refused(cluster):
+    found = probe(cluster[0])
     assert [name for name in FEATURES if set(found[name]) != {0}] == []
 
 
 @lesser
-def test_limits_are_enforced(lesser_node):
-    found = probe(lesser_node)
+def test_limits_are_enforced(cluster):
+    found = probe(cluster[0])
     assert found["send-sges"] == found["receive-sges"] == [3, 3]
     assert found["inline"] == [20]
     assert found["mtu"] == [1024, 1024]
@@ -57,5 +49,11 @@ def test_limits_are_enforced(lesser_node):
 @lesser
 @pytest.mark.parametrize("options", [
     "--ops send,send-imm,write,write-imm,read,fence", "--transport ud --wr"])
-def test_the_rest_still_works(lesser_node, options):
-    assert lesser_node.run(f"hca-check --rounds 4 {options}").startswith("ok")
+def test_the_rest_still_works(cluster, options):
+    assert cluster[0].run(f"hca-check --rounds 4 {options}").startswith("ok")
+
+
+@pytest.mark.cluster(hca={"mtu": "512"})
+def test_ipoib_follows_a_small_mtu(cluster):
+    assert cluster[1].run("cat /sys/class/net/ib0/mtu") == "508\n"
+    cluster[1].run("ping -c 1 -w 120 -s 3000 node1")
