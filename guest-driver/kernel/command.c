@@ -28,6 +28,7 @@ static const u8 hca_status_errors[] = {
 	[HCA_STATUS_LIMIT] = ENOMEM,
 	[HCA_STATUS_NO_PAGES] = ENOMEM,
 	[HCA_STATUS_UNSUPPORTED] = EOPNOTSUPP,
+	[HCA_STATUS_NOT_PERMITTED] = EPERM,
 };
 
 /* The mailboxes for what does not fit the slot. */

@@ -4,6 +4,7 @@
 #include <linux/dmapool.h>
 #include <linux/module.h>
 
+#include "sriov.h"
 #include "verbs.h"
 
 #define HCA_PORT_FLAGS                                       \
@@ -17,6 +18,9 @@ static const struct hca_feature {
 	u64 device_flags;
 	u64 kernel_flags;
 } hca_features[] = {
+	/* Of two rows with the same operation, the first counts. */
+	{ HCA_CAP_VIRTUAL, &hca_vf_ops, 0, IBK_VIRTUAL_FUNCTION },
+	{ HCA_CAP_VF_ADMIN, &hca_vf_admin_ops },
 	{ 0, &hca_ah_ops },
 	{ 0, &hca_context_ops },
 	{ 0, &hca_cq_ops },

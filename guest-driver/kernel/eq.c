@@ -166,6 +166,9 @@ int hca_eqs_init(struct hca_dev *dev)
 
 	if (spare < 1)
 		return -ENOSPC;
+	/* A CPU has about 200 vectors, and an adapter up to 127 VFs. */
+	if (dev->pdev->is_virtfn)
+		vectors = 1;
 	vectors = pci_alloc_irq_vectors(dev->pdev, 1, vectors, PCI_IRQ_MSIX);
 	if (vectors < 0)
 		return vectors;

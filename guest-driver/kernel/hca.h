@@ -98,6 +98,8 @@ struct hca_dev {
 	atomic_t key_byte;
 	struct mutex dm_lock; /* guards dm_pages */
 	unsigned long *dm_pages;
+
+	struct hca_vf_sysfs *vf_sysfs;
 };
 
 static inline struct hca_dev *to_hca_dev(struct ib_device *ibdev)

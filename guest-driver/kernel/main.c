@@ -5,6 +5,7 @@
 
 #include "hca.h"
 #include "hca_send.h"
+#include "sriov.h"
 
 /* The page addresses of larger rings might not fit one command. */
 #define HCA_RING_LOG_WQES 15
@@ -68,8 +69,13 @@ static int hca_pci_init(struct hca_dev *dev)
 	if (err)
 		goto unmap;
 
-	/* Firmware or a crashed kernel may have left it running. */
-	err = pci_reset_function_locked(pdev);
+	/*
+	 * Firmware or a crashed kernel may have left it running. This form of
+	 * reset does not call our own handlers.
+	 */
+	pci_save_state(pdev);
+	err = __pci_reset_function_locked(pdev);
+	pci_restore_state(pdev);
 	if (err)
 		goto unmap;
 	err = dma_set_mask_and_coherent(&pdev->dev, DMA_BIT_MASK(64));
@@ -158,6 +164,7 @@ static const struct hca_stage {
 	{ "start the function", hca_start, hca_stop },
 	{ "set up event queues", hca_eqs_init, hca_eqs_cleanup },
 	{ "register with the RDMA core", hca_verbs_init, hca_verbs_cleanup },
+	{ "list the VFs in sysfs", hca_vf_sysfs_init, hca_vf_sysfs_cleanup },
 };
 
 static void hca_destroy(struct hca_dev *dev, unsigned int stages)
@@ -194,7 +201,7 @@ static int hca_probe(struct pci_dev *pdev, const struct pci_device_id *id)
 	return 0;
 }
 
-static void hca_remove(struct pci_dev *pdev)
+static void hca_shutdown(struct pci_dev *pdev)
 {
 	struct hca_dev *dev = pci_get_drvdata(pdev);
 
@@ -205,8 +212,52 @@ static void hca_remove(struct pci_dev *pdev)
 	hca_destroy(dev, ARRAY_SIZE(hca_stages));
 }
 
+/* VFs go first, while the port can still tell the subnet of it. */
+static void hca_remove(struct pci_dev *pdev)
+{
+	pci_disable_sriov(pdev);
+	hca_shutdown(pdev);
+}
+
+/*
+ * A PF's reset takes its VFs along, and the PCI core tells them nothing. It
+ * does when it resets a whole bus, and then it holds their locks.
+ */
+static void hca_visit_vfs(struct pci_dev *pf, void (*visit)(struct pci_dev *vf))
+{
+	struct pci_dev *vf = NULL;
+
+	for_each_pci_dev(vf) {
+		if (vf == pf || pci_physfn(vf) != pf ||
+		    !device_trylock(&vf->dev))
+			continue;
+		if (vf->driver == pf->driver)
+			visit(vf);
+		device_unlock(&vf->dev);
+	}
+}
+
+/* A reset forgets every object, so the RDMA device goes, and comes anew. */
+static void hca_reset_prepare(struct pci_dev *pdev)
+{
+	hca_visit_vfs(pdev, hca_reset_prepare);
+	hca_shutdown(pdev);
+}
+
+static void hca_reset_done(struct pci_dev *pdev)
+{
+	if (!pci_get_drvdata(pdev) && !hca_probe(pdev, NULL))
+		hca_visit_vfs(pdev, hca_reset_done);
+}
+
+static const struct pci_error_handlers hca_error_handlers = {
+	.reset_prepare = hca_reset_prepare,
+	.reset_done = hca_reset_done,
+};
+
 static const struct pci_device_id hca_ids[] = {
 	{ PCI_DEVICE(HCA_PCI_VENDOR_ID, HCA_PCI_DEVICE_ID) },
+	{ PCI_DEVICE(HCA_PCI_VENDOR_ID, HCA_PCI_VF_DEVICE_ID) },
 	{},
 };
 MODULE_DEVICE_TABLE(pci, hca_ids);
@@ -216,7 +267,9 @@ static struct pci_driver hca_driver = {
 	.id_table = hca_ids,
 	.probe = hca_probe,
 	.remove = hca_remove,
-	.shutdown = hca_remove,
+	.shutdown = hca_shutdown,
+	.sriov_configure = pci_sriov_configure_simple,
+	.err_handler = &hca_error_handlers,
 };
 module_pci_driver(hca_driver);
 

@@ -84,6 +84,8 @@ static int hca_get_port_immutable(struct ib_device *ibdev, u32 port,
 	struct hca_dev *dev = to_hca_dev(ibdev);
 
 	immutable->core_cap_flags = RDMA_CORE_PORT_IBA_IB;
+	if (hca_has(dev, HCA_CAP_VIRTUAL))
+		immutable->core_cap_flags &= ~RDMA_CORE_CAP_IB_SMI;
 	immutable->gid_tbl_len = dev->limits.gids;
 	immutable->pkey_tbl_len = le16_to_cpu(dev->caps.pkeys);
 	immutable->max_mad_size = IB_MGMT_MAD_SIZE;

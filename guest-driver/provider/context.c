@@ -234,6 +234,7 @@ static void hca_uninit_device(struct verbs_device *device)
 
 static const struct verbs_match_ent hca_matches[] = {
 	VERBS_PCI_MATCH(HCA_PCI_VENDOR_ID, HCA_PCI_DEVICE_ID, NULL),
+	VERBS_PCI_MATCH(HCA_PCI_VENDOR_ID, HCA_PCI_VF_DEVICE_ID, NULL),
 	{},
 };
 
