@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 # Makes PROGRAM of the C files in the directories under src/.
-CPPFLAGS = -D_GNU_SOURCE= -MMD -MP
+CPPFLAGS = -D_GNU_SOURCE= -Isrc -MMD -MP
 CFLAGS = -std=gnu11 -O2 -g -pthread -Wall -Wextra -Werror -Wno-unused-parameter
 LDLIBS = -Wl,--as-needed -libverbs -lrdmacm -libumad -lm
 OBJECTS = $(patsubst src/%.c,objects/%.o,$(wildcard src/*/*.c))

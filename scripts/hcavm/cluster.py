@@ -77,6 +77,9 @@ class Cluster:
                          if self.fabric or node.number == 1], "sm")
         if self.options.sm or not native:
             self.set_up(nodes, "active")
+        if self.options.vfs:
+            self.set_up(nodes, f"vfs={self.options.vfs}",
+                        *["active"] * self.options.sm)
 
     def set_up(self, nodes: Sequence[Node], *steps: str) -> None:
         """Run steps of scripts/guest/hca-setup."""

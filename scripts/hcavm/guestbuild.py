@@ -187,6 +187,9 @@ def _program(directory: Path) -> Path:
         **{f"src/{part}/{path.name}": path.read_bytes()
            for part in (directory.name, COMMON_CODE)
            for path in sorted((directory.parent / part).glob("*.[ch]"))}}
+    if any(b"#include <hca/" in text for text in sources.values()):
+        sources |= {f"src/hca/{Path(path).name}": text for path, text
+                    in cache.snapshot("firmware-spec/include/hca").items()}
 
     def build(out: Path) -> None:
         with tree() as root:

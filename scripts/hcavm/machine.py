@@ -9,10 +9,15 @@ from pathlib import Path
 from . import guestbuild, image, initramfs, kernel, qemu
 from .errors import SetupError
 from .fabric import Fabric
-from .options import Options
+from .options import MAX_VFS, Options
 from .seats import GUID_STRIDE
 
 DEVICE_ID = "hca0"
+# MiB of addresses that hold one function's BARs, however they are aligned.
+FUNCTION_WINDOW = 8
+# MiB for a node, and for each port of a VF: IPoIB's receive buffers are large.
+NODE_MEMORY = 1024
+VF_PORT_MEMORY = 20
 # x86-64-v2, without the wide vector units that are slow to emulate.
 EMULATED_CPU = "Nehalem,+rdrand,+rdtscp"
 KERNEL_ARGUMENTS = (
@@ -80,14 +85,24 @@ class Machine:
             "-machine", "q35,sata=off,smbus=off,i8042=off,smm=off",
             "-accel", "kvm" if kvm else "tcg",
             "-cpu", "host" if kvm else EMULATED_CPU,
-            "-smp", str(self.options.cpus), "-m", f"{self.options.memory}M",
-            "-d", "guest_errors"]
+            "-smp", str(self.options.cpus), "-m", f"{self._memory()}M",
+            "-d", "guest_errors", *self._iommu()]
+
+    def _memory(self) -> int:
+        ports = self._total_vfs() * self.options.hca_number("ports", 1)
+        return self.options.memory or NODE_MEMORY + ports * VF_PORT_MEMORY
+
+    def _iommu(self) -> list[str]:
+        # VFIO insists on interrupt remapping, which needs QEMU's own I/O APIC.
+        return ["-machine", "kernel-irqchip=split",
+                "-device", "intel-iommu,intremap=on"] * self.options.iommu
 
     def _boot(self, number: int) -> list[str]:
         # The kernel hands settings that it does not know to its first process.
         arguments = (*KERNEL_ARGUMENTS, f"HCA_NODE={number}",
                      f"HCA_NODES={self.options.nodes}",
                      *(self.fabric.settings(number) if self.fabric else ()),
+                     *["intel_iommu=on"] * self.options.iommu,
                      *self.options.append)
         words = ["-kernel", str(self.kernel.image),
                  "-initrd", str(self.initramfs),
@@ -123,6 +138,14 @@ class Machine:
             f"path={_escape(self.options.share)}",
             "-device", "virtio-9p-pci,fsdev=share,mount_tag=share"]
 
+    def _total_vfs(self) -> int:
+        total = self.options.hca_number("vfs", self.options.vfs)
+        if not self.options.vfs <= total <= MAX_VFS:
+            raise SetupError(
+                f"--hca vfs={total}: give a number from {self.options.vfs} "
+                f"(what --vfs enables) to {MAX_VFS}")
+        return total
+
     def _cabling(self, files: NodeFiles) -> dict[str, str]:
         if self.fabric:
             return self.fabric.properties(files.directory, files.number)
@@ -147,8 +170,13 @@ class Machine:
             # The device refuses a wrong number of ports, so it must see it.
             if name != "ports" or name not in properties:
                 properties[name] = _escape(value)
+        slot = "pcie-root-port,id=slot0,chassis=1"
+        if vfs := self._total_vfs():
+            properties["vfs"] = str(vfs)
+            # The BIOS leaves no room for the BARs of VFs by itself.
+            slot += f",pref64-reserve={FUNCTION_WINDOW << vfs.bit_length()}M"
         return [
-            "-device", "pcie-root-port,id=slot0,chassis=1",
+            "-device", slot,
             "-device", ",".join(["hca", *map("=".join, properties.items())])]
 
     def _rxe(self, files: NodeFiles) -> list[str]:

@@ -13,6 +13,7 @@ from .errors import SetupError
 
 MODELS = ("native", "rxe")
 MAX_NODES = 64
+MAX_VFS = 127
 MIN_MEMORY = 256
 
 EPILOG = """\
@@ -35,9 +36,11 @@ class Options:
     nodes: int = 1
     models: Sequence[str] = ("native",)
     hca: dict[str, str] = field(default_factory=dict)
+    vfs: int = 0
+    iommu: bool = False
     sm: bool = True
     cpus: int = 1
-    memory: int = 1024
+    memory: int | None = None
     share: Path | None = None
     packages: Sequence[str] = ()
     kernel: Path | None = None
@@ -65,6 +68,9 @@ class Options:
         if self.model != "native" and self.hca:
             raise SetupError(f"--hca has no effect on --model {self.model}: "
                              "leave one of them out")
+        if self.model != "native" and self.vfs:
+            raise SetupError(f"--model {self.model} has no virtual functions: "
+                             "leave --vfs out")
         for name in self.hca:
             if name.startswith(("cable", "port-guid")) and (
                     self.nodes > 1 or self.switched):
@@ -131,6 +137,12 @@ def _expect(valid: object, text: str, wanted: str) -> None:
 def _count(text: str) -> int:
     _expect(text.isdecimal() and 1 <= int(text) <= MAX_NODES, text,
             f"a number from 1 to {MAX_NODES}")
+    return int(text)
+
+
+def _vf_count(text: str) -> int:
+    _expect(text.isdecimal() and int(text) <= MAX_VFS, text,
+            f"a number from 0 to {MAX_VFS}")
     return int(text)
 
 
@@ -210,11 +222,15 @@ def _parser() -> _Parser:
         metavar="NAME", help="add a Debian package to the guest (repeatable)")
     add("--hca", type=_properties, action="extend", metavar="PROP=VALUE",
         default=[], help="set a property of the adapter (repeatable)")
+    add("--vfs", type=_vf_count, metavar="N",
+        help=f"enable N virtual functions on each node, up to {MAX_VFS}")
+    add("--iommu", action="store_true",
+        help="put the adapter behind an emulated Intel IOMMU")
     add("--no-sm", action="store_false", dest="sm",
         help="start no subnet manager: ports stay in INIT")
     add("--cpus", type=_count, metavar="N", help="CPUs a node (default 1)")
     add("--memory", type=_mebibytes, metavar="SIZE",
-        help="memory a node, in MiB or as 2G (default 1G)")
+        help="memory a node, in MiB or as 2G (default 1G, more with VFs)")
     add("--timeout", type=_seconds, metavar="SECONDS",
         help="stop if the commands take longer; booting does not count")
     add("--model", type=_models, dest="models", metavar="M[,M...]",
