@@ -18,6 +18,9 @@ FUNCTION_WINDOW = 8
 # MiB for a node, and for each port of a VF: IPoIB's receive buffers are large.
 NODE_MEMORY = 1024
 VF_PORT_MEMORY = 20
+# With a thread for each vCPU, QEMU 10.0 can send one vCPU's MMIO to the wrong
+# device, or abort, while another vCPU maps a BAR.
+EMULATION = "tcg,thread=single"
 # x86-64-v2, without the wide vector units that are slow to emulate.
 EMULATED_CPU = "Nehalem,+rdrand,+rdtscp"
 KERNEL_ARGUMENTS = (
@@ -83,7 +86,7 @@ class Machine:
         return [
             "-nodefaults", "-display", "none", "-no-reboot",
             "-machine", "q35,sata=off,smbus=off,i8042=off,smm=off",
-            "-accel", "kvm" if kvm else "tcg",
+            "-accel", "kvm" if kvm else EMULATION,
             "-cpu", "host" if kvm else EMULATED_CPU,
             "-smp", str(self.options.cpus), "-m", f"{self._memory()}M",
             "-d", "guest_errors", *self._iommu()]
