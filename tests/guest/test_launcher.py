@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 from hcavm import kernel
+from hcavm.host import CHECKOUT
 from launcher import (TIMEOUT, lines_of, processes_naming, read_until, run_vm,
                       started, wait_until)
 
@@ -93,6 +94,16 @@ def test_machine_options_and_piped_shell():
     assert result.stdout.splitlines() == [
         "2", "4", "0211:2233:4455:0000", "2: INIT", "2: INIT", "0", "hello",
         "1", "/usr/sbin/ethtool"]
+
+
+def test_first_command_of_the_readme():
+    command = re.search(r"^scripts/run-vm.sh .*",
+                        (CHECKOUT / "README.md").read_text(), re.MULTILINE)[0]
+    result = subprocess.run(command, shell=True, cwd=CHECKOUT, text=True,
+                            capture_output=True, timeout=TIMEOUT)
+    assert result.returncode == 0, result.stderr
+    assert result.stdout.count("PORT_ACTIVE") == 2
+    assert re.search(r"^node2: +1048576 +2000 ", result.stdout, re.MULTILINE)
 
 
 def test_timeout_gives_124():
