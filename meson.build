@@ -21,6 +21,7 @@ add_project_arguments(
 )
 
 glib = dependency('glib-2.0', include_type: 'system')
+hca_libraries = [glib, dependency('zlib'), dependency('libisal')]
 
 subdir('qemu-hw')
 subdir('qemu-hw/fabric')
@@ -28,12 +29,12 @@ hca_lib = static_library(
   'hca',
   hca_sources + hca_fabric_sources,
   include_directories: hca_includes,
-  dependencies: glib,
+  dependencies: hca_libraries,
 )
 hca_dep = declare_dependency(
   link_with: hca_lib,
   include_directories: hca_includes,
-  dependencies: glib,
+  dependencies: hca_libraries,
 )
 
 subdir('tools/hca-switch')

@@ -12,7 +12,7 @@ GUEST_PACKAGES = (
     "busybox-static", "kmod", "procps", "iproute2", "iputils-ping", "pciutils",
     "less", "mount", "netbase", "rdma-core", "ibverbs-providers",
     "ibverbs-utils", "rdmacm-utils", "perftest", "infiniband-diags", "opensm",
-    "python3-pyverbs",
+    "python3-pyverbs", "ethtool", "kexec-tools", "tcpdump",
 )
 # What apt in a tree needs of the host's to reach the mirror.
 NETWORK_FILES = ("etc/resolv.conf", "etc/hosts",

@@ -9,6 +9,7 @@ from . import cache, debian, host
 
 PACKAGES = ("clang-format", "clang-tidy", "shellcheck", "flake8", "mypy",
             "python3", "libglib2.0-dev", "libc6-dev")
+LIBRARIES = ("zlib1g-dev", "libisal-dev")
 CHECKPATCH_FILES = ("checkpatch.pl", "spelling.txt",
                     "const_structs.checkpatch")
 
@@ -27,6 +28,13 @@ def command(program: str) -> list[str]:
     libraries = tree() / "usr/lib/x86_64-linux-gnu"
     return [str(libraries / "ld-linux-x86-64.so.2"), "--library-path",
             str(libraries), str(tree() / "usr/bin" / program)]
+
+
+@once
+def library_headers() -> Path:
+    return cache.entry("library-headers", LIBRARIES,
+                       lambda out: debian.unpack(out, *LIBRARIES)
+                       ) / "usr/include"
 
 
 def clang_headers() -> Path:

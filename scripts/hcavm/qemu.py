@@ -16,7 +16,7 @@ QTEST = "tests/qtest/hca/hca-qtest"
 HOST_PACKAGES = (
     "gcc", "libc6-dev", "make", "ninja-build", "pkgconf", "patch", "bzip2",
     "python3-venv", "python3-setuptools", "libglib2.0-dev", "libslirp-dev",
-    "libattr1-dev", "zlib1g-dev",
+    "libattr1-dev", "zlib1g-dev", "libisal-dev",
 )
 CONFIGURE = (
     "--python=/usr/bin/python3", "--target-list=x86_64-softmmu",

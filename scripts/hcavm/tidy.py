@@ -71,6 +71,7 @@ def flags(path: Path) -> list[str]:
         f"-resource-dir={linters.clang_headers()}",
         f"-isystem{root}/usr/include/glib-2.0",
         f"-isystem{root}/usr/lib/x86_64-linux-gnu/glib-2.0/include",
+        f"-idirafter{linters.library_headers()}",
         *(f"-I{directory}" for directory in INCLUDE_DIRECTORIES),
         *(flag for directory, foreign in FOREIGN_HEADERS.items()
           if path.is_relative_to(directory) for flag in foreign())]

@@ -6,7 +6,7 @@ from pathlib import Path
 from . import cache, host
 
 HOST_PACKAGES = ("gcc", "libc6-dev", "meson", "ninja-build", "pkgconf",
-                 "libglib2.0-dev")
+                 "libglib2.0-dev", "zlib1g-dev", "libisal-dev")
 
 
 def build() -> Path:

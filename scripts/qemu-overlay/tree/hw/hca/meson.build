@@ -7,12 +7,13 @@ hca_warnings = ['-Wextra', '-Werror', '-Wno-unused-parameter']
 # QEMU's own headers compare signed with unsigned values.
 hca_qemu_warnings = hca_warnings + ['-Wno-sign-compare']
 
+hca_libraries = [glib, zlib, dependency('libisal')]
 hca_lib = static_library(
   'hca',
   hca_sources,
   c_args: hca_warnings,
   include_directories: hca_includes,
-  dependencies: glib,
+  dependencies: hca_libraries,
   build_by_default: false,
 )
 hca_pci_lib = static_library(
@@ -20,12 +21,13 @@ hca_pci_lib = static_library(
   hca_pci_sources + genh,
   c_args: hca_qemu_warnings,
   include_directories: hca_includes,
-  dependencies: glib,
+  dependencies: hca_libraries,
   build_by_default: false,
 )
 system_ss.add(
   when: 'CONFIG_HCA',
   if_true: declare_dependency(
+    dependencies: hca_libraries,
     objects: [
       hca_lib.extract_all_objects(recursive: false),
       hca_pci_lib.extract_all_objects(recursive: false),

@@ -8,6 +8,6 @@ executable(
   c_args: hca_qemu_warnings,
   include_directories: [hca_includes, include_directories('..')],
   link_with: hca_lib,
-  dependencies: [qemuutil, qos],
+  dependencies: [qemuutil, qos] + hca_libraries,
   build_by_default: false,
 )
