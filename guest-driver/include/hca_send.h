@@ -50,7 +50,7 @@ struct hca_wqe_kind {
 	__u8 types; /* of the QPs that take it */
 	__u8 segments; /* bytes, apart from control, datagram and data */
 	bool may_inline;
-	__u32 capability;
+	__u64 capability;
 };
 
 #define HCA_WQE_OPCODES (HCA_WQE_BIND + 1)

@@ -30,7 +30,7 @@ void hca_config_defaults(HcaConfig *config)
             [HCA_KIND_QP] = 1 << 18,
             [HCA_KIND_SPECIAL_QP] = 2 * HCA_MAX_PORTS,
         },
-        .features = (1U << HCA_FEATURES) - 1,
+        .features = (1ULL << HCA_FEATURES) - 1,
     };
 }
 
@@ -142,7 +142,7 @@ HcaAdapter *hca_adapter_new(HcaMachine *machine, const HcaConfig *config,
         .guid = config->guid,
         .ports = config->ports,
         .max_mtu = config->max_mtu,
-        .path_migration = config->features & 1U << HCA_FEATURE_PATH_MIGRATION,
+        .path_migration = config->features & 1ULL << HCA_FEATURE_PATH_MIGRATION,
         .alias_guids = config->vfs,
         .description = "hca",
     };

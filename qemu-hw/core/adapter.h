@@ -65,7 +65,7 @@ typedef struct HcaConfig {
     uint32_t max_inline;
     uint32_t
         max_objects[HCA_KINDS]; /* of the PF, and at most of a VF at first */
-    uint32_t features;          /* bit N is HcaFeature N */
+    uint64_t features;          /* bit N is HcaFeature N */
 } HcaConfig;
 
 /* Transport events that no port counter shows. */
@@ -138,7 +138,7 @@ HcaPort *hca_adapter_port(HcaAdapter *adapter, unsigned number);
 static inline bool hca_has_feature(const HcaAdapter *adapter,
                                    HcaFeature feature)
 {
-    return adapter->config.features & 1U << feature;
+    return adapter->config.features & 1ULL << feature;
 }
 
 #endif

@@ -13,7 +13,7 @@ enum {
     MANAGEMENT = 1 << HCA_QPT_SMI | 1 << HCA_QPT_GSI,
 };
 
-#define WITH(feature) (1U << HCA_FEATURE_##feature)
+#define WITH(feature) (1ULL << HCA_FEATURE_##feature)
 #define INVALIDATION (WITH(FAST_REGISTRATION) | WITH(WINDOWS))
 #define ALL_PLACEMENTS 3
 

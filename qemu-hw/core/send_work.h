@@ -14,7 +14,7 @@ typedef enum HcaDataFlow {
 
 typedef struct HcaWorkKind {
     unsigned qp_types; /* bit N is HcaQpType N */
-    unsigned features; /* it needs one of these, if any */
+    uint64_t features; /* it needs one of these, if any */
     HcaDataFlow flow;
     HcaOperation operation;
     HcaTrailer trailer;

@@ -12,7 +12,7 @@
  */
 #define ACK_DELAY 15
 
-static const uint32_t capability_bits[HCA_FEATURES] = {
+static const uint64_t capability_bits[HCA_FEATURES] = {
     [HCA_FEATURE_UC] = HCA_CAP_UC,
     [HCA_FEATURE_SRQ] = HCA_CAP_SRQ,
     [HCA_FEATURE_SRQ_RESIZE] = HCA_CAP_SRQ_RESIZE,

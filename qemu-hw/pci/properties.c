@@ -23,9 +23,9 @@
 #define LIMIT(name, field)                                        \
     DEFINE_PROP_UNSIGNED_NODEFAULT(name, HcaDevice, config.field, \
                                    qdev_prop_uint32, uint32_t)
-#define FEATURE(name, feature)                                               \
-    DEFINE_PROP_BIT(name, HcaDevice, config.features, HCA_FEATURE_##feature, \
-                    true)
+#define FEATURE(name, feature)                                                 \
+    DEFINE_PROP_BIT64(name, HcaDevice, config.features, HCA_FEATURE_##feature, \
+                      true)
 
 static const Property properties[] = {
     DEFINE_PROP_UINT32("ports", HcaDevice, ports, 1),
@@ -228,8 +228,8 @@ bool hca_properties_apply(HcaDevice *hca, Error **errp)
     config->ports = hca->ports;
     config->vfs = hca->vfs;
     for (size_t i = 0; i < ARRAY_SIZE(dependencies); i++) {
-        if (!(config->features & 1U << dependencies[i].needs)) {
-            config->features &= ~(1U << dependencies[i].feature);
+        if (!(config->features & 1ULL << dependencies[i].needs)) {
+            config->features &= ~(1ULL << dependencies[i].feature);
         }
     }
     return apply_mtu(hca, errp) && apply_guid(config, errp);

@@ -31,7 +31,8 @@ def _markdown(titles: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
 
 def _constants(title: str, constants: Iterable[Constant]) -> str:
     return _markdown((title, "Value", "Meaning"), (
-        (f"`{each.name}`", each.value.replace("1 << ", "bit "), each.comment)
+        (f"`{each.name}`", re.sub(r"1(ULL)? << ", "bit ", each.value),
+         each.comment)
         for each in constants))
 
 

@@ -9,29 +9,29 @@ enum hca_caps_group {
 	HCA_CAPS_GENERAL = 0, /* struct hca_general_caps */
 };
 
-/* RC and UD are always there. */
+/* RC and UD are always there. These constants have 64 bits, as in C23. */
 enum hca_capability {
-	HCA_CAP_UC = 1 << 0,
-	HCA_CAP_SRQ = 1 << 1,
-	HCA_CAP_SRQ_RESIZE = 1 << 2,
-	HCA_CAP_XRC = 1 << 3,
-	HCA_CAP_ATOMICS = 1 << 4, /* compare-and-swap, fetch-and-add */
-	HCA_CAP_ATOMIC_WRITE = 1 << 5,
-	HCA_CAP_FLUSH = 1 << 6,
-	HCA_CAP_FAST_REGISTRATION = 1 << 7, /* HCA_KEY_FAST, REGISTER */
-	HCA_CAP_WINDOWS = 1 << 8, /* types 1 and 2B */
-	HCA_CAP_REREGISTRATION = 1 << 9, /* MODIFY_KEY */
-	HCA_CAP_DEVICE_MEMORY = 1 << 10,
-	HCA_CAP_PATH_MIGRATION = 1 << 11,
-	HCA_CAP_MULTICAST = 1 << 12,
-	HCA_CAP_BLOCK_LOOPBACK = 1 << 13, /* HCA_QP_BLOCK_LOOPBACK */
-	HCA_CAP_CQ_RESIZE = 1 << 14,
-	HCA_CAP_CQ_MODERATION = 1 << 15,
-	HCA_CAP_TIMESTAMPS = 1 << 16,
-	HCA_CAP_CHECKSUM = 1 << 17, /* HCA_WQE_CHECKSUM, HCA_CQE_CHECKSUM_OK */
-	HCA_CAP_LSO = 1 << 18,
-	HCA_CAP_VF_ADMIN = 1 << 19, /* a PF with VFs: QUERY_VF, MODIFY_VF */
-	HCA_CAP_VIRTUAL = 1 << 20, /* a VF: it lacks what is privileged */
+	HCA_CAP_UC = 1ULL << 0,
+	HCA_CAP_SRQ = 1ULL << 1,
+	HCA_CAP_SRQ_RESIZE = 1ULL << 2,
+	HCA_CAP_XRC = 1ULL << 3,
+	HCA_CAP_ATOMICS = 1ULL << 4, /* compare-and-swap, fetch-and-add */
+	HCA_CAP_ATOMIC_WRITE = 1ULL << 5,
+	HCA_CAP_FLUSH = 1ULL << 6,
+	HCA_CAP_FAST_REGISTRATION = 1ULL << 7, /* HCA_KEY_FAST, REGISTER */
+	HCA_CAP_WINDOWS = 1ULL << 8, /* types 1 and 2B */
+	HCA_CAP_REREGISTRATION = 1ULL << 9, /* MODIFY_KEY */
+	HCA_CAP_DEVICE_MEMORY = 1ULL << 10,
+	HCA_CAP_PATH_MIGRATION = 1ULL << 11,
+	HCA_CAP_MULTICAST = 1ULL << 12,
+	HCA_CAP_BLOCK_LOOPBACK = 1ULL << 13, /* HCA_QP_BLOCK_LOOPBACK */
+	HCA_CAP_CQ_RESIZE = 1ULL << 14,
+	HCA_CAP_CQ_MODERATION = 1ULL << 15,
+	HCA_CAP_TIMESTAMPS = 1ULL << 16,
+	HCA_CAP_CHECKSUM = 1ULL << 17, /* HCA_WQE_CHECKSUM, HCA_CQE_CHECKSUM_OK */
+	HCA_CAP_LSO = 1ULL << 18,
+	HCA_CAP_VF_ADMIN = 1ULL << 19, /* a PF with VFs: QUERY_VF, MODIFY_VF */
+	HCA_CAP_VIRTUAL = 1ULL << 20, /* a VF: it lacks what is privileged */
 };
 
 struct hca_general_caps {
