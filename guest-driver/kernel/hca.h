@@ -120,6 +120,10 @@ static inline bool hca_failed(const struct hca_dev *dev)
 /* main.c */
 void hca_fail(struct hca_dev *dev);
 
+/* stages.c */
+int hca_bring_up(struct hca_dev *dev);
+void hca_take_down(struct hca_dev *dev);
+
 /* command.c */
 int hca_commands_init(struct hca_dev *dev);
 void hca_commands_cleanup(struct hca_dev *dev);
