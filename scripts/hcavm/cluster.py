@@ -58,28 +58,30 @@ class Cluster:
         every = (NodeFiles(self.directory, number)
                  for number in range(1, options.nodes + 1))
         self.nodes = [Node(files, machine.command(files)) for files in every]
+        self.switches = machine.switches(self.directory)
 
     def boot(self, nodes: Sequence[Node] = ()) -> None:
         """Start all nodes, or these, and wait until they are ready for use."""
         nodes = nodes or self.nodes
-        if self.fabric and not self.fabric.process:
-            self.fabric.start(self.directory, self._notify)
+        for switch in self.switches:
+            if not switch.process:
+                switch.start(self._notify)
         for node in nodes:
             node.start(partial(self._accept, node), self._notify)
         if not self.wait(lambda: all(node.port.greeted for node in nodes),
                          BOOT_TIMEOUT):
             raise SetupError(f"no boot within {BOOT_TIMEOUT} seconds")
         self.set_up(nodes, "system", *["share"] * bool(self.options.share),
-                    self.options.model, "link")
-        native = self.options.model == "native"
-        if native and self.options.sm:
+                    "adapter", "link")
+        managed = bool(self.options.infiniband_ports)
+        if managed and self.options.sm:
             self.set_up([node for node in nodes
                          if self.fabric or node.number == 1], "sm")
-        if self.options.sm or not native:
-            self.set_up(nodes, "active")
+        active = ["active"] * (self.options.sm or not managed)
+        if active:
+            self.set_up(nodes, *active)
         if self.options.vfs:
-            self.set_up(nodes, f"vfs={self.options.vfs}",
-                        *["active"] * self.options.sm)
+            self.set_up(nodes, f"vfs={self.options.vfs}", *active)
 
     def set_up(self, nodes: Sequence[Node], *steps: str) -> None:
         """Run steps of scripts/guest/hca-setup."""
@@ -104,8 +106,9 @@ class Cluster:
             for node in self.nodes:
                 if node.failure:
                     raise node.failure
-            if self.fabric and self.fabric.failure:
-                raise self.fabric.failure
+            for switch in self.switches:
+                if switch.failure:
+                    raise switch.failure
             return bool(condition())
 
         with self._changed:
@@ -113,8 +116,8 @@ class Cluster:
 
     def stop_fabric(self) -> None:
         """Before the nodes, so that its last drawing shows their links."""
-        if self.fabric:
-            self.fabric.stop()
+        for switch in self.switches:
+            switch.stop()
 
     def stop(self, keep_logs: bool) -> None:
         self.stop_fabric()

@@ -22,6 +22,10 @@ KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
 # How the sources of Debian's cloud images name a file that lists mirrors.
 MIRROR_LIST = "mirror+file:"
 UNNEEDED = ("doc", "man", "info", "locale")
+SIW_SOURCE = "drivers/infiniband/sw/siw"
+# What Debian ships only in the kernel's source.
+KERNEL_SOURCE_PARTS = ("scripts/checkpatch.pl", "scripts/spelling.txt",
+                       "scripts/const_structs.checkpatch", SIW_SOURCE)
 
 
 @dataclass(frozen=True)
@@ -138,6 +142,24 @@ def rdma_core_source() -> Path:
         tarball.unlink()
 
     return cache.entry("rdma-core", versions().rdma_core, build)
+
+
+def kernel_source() -> Path:
+    """The parts that we need of the guest kernel's source."""
+    series = ".".join(versions().kernel.split(".")[:2])
+    package = f"linux-source-{series}"
+
+    def build(out: Path) -> None:
+        host.install(["xz-utils"])
+        host.say(f"taking checkpatch and siw from {package}")
+        unpack(out, package)
+        host.run("tar", "-I", "xz -T0", "-C", out, "--strip-components=1",
+                 "-xf", out / f"usr/src/{package}.tar.xz",
+                 *(f"{package}/{part}" for part in KERNEL_SOURCE_PARTS))
+        host.run("rm", "-r", out / "usr")
+
+    return cache.entry("kernel-source",
+                       (versions().kernel, KERNEL_SOURCE_PARTS), build)
 
 
 def proxy_settings() -> list[str]:

@@ -1,20 +1,13 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""What lies between the nodes, where that is hca-switch."""
+"""The InfiniBand switches between the nodes, and the nodes' places there."""
 
-import os
-import shlex
-import subprocess
-import threading
-from collections.abc import Callable
 from pathlib import Path
 
 from . import host, seats, switchbuild
-from .errors import SetupError
 from .options import Options
+from .switch import cable_path
 
 DESCRIPTION_BYTES = 64
-# For the last drawing.
-STOP_TIMEOUT = 60
 
 
 class Fabric:
@@ -26,8 +19,6 @@ class Fabric:
             else seats.one_switch(options))
         if options.draw and options.draw.suffix not in (".dot", ".gv"):
             host.install(["graphviz"])
-        self.failure: Exception | None = None
-        self.process: subprocess.Popen[bytes] | None = None
 
     def _far_seat(self, seat: seats.Seat, port: int) -> int | None:
         """The index of the seat at the other end, if a VM is there."""
@@ -40,7 +31,7 @@ class Fabric:
         seat = self.seats[index]
         if (far := self._far_seat(seat, port)) is not None:
             index, port = min((index, port), (far, seat.links[port].peer[1]))
-        return directory / f"cable{port}-node{index + 1}.sock"
+        return cable_path(directory, index + 1, port)
 
     def properties(self, directory: Path, number: int) -> dict[str, str]:
         """A port without a link gets a cable that nobody else takes."""
@@ -64,7 +55,8 @@ class Fabric:
         """For scripts/guest/hca-setup, by the kernel's command line."""
         seat = self.seats[number - 1]
         managers = self.manager_ports(number)
-        return [f"HCA_PORTS={','.join(map(str, seat.links))}",
+        linked = ",".join(map(str, seat.links))
+        return [*[f"HCA_PORTS={linked}"] * bool(self.options.topology),
                 f"HCA_SM_PORTS={','.join(map(str, managers or [0]))}",
                 "HCA_DESCRIPTION=" + "".join(
                     chr(byte) if bytes([byte]).isalnum() else f"\\0{byte:03o}"
@@ -85,43 +77,3 @@ class Fabric:
             if path := getattr(self.options, name):
                 words.append(f"--{name}={path}")
         return words
-
-    def start(self, directory: Path, changed: Callable[[], None]) -> None:
-        """Call this from the main thread: the switch dies with its starter."""
-        command, log = self.command(directory), directory / "switch.log"
-        (directory / "switch-command.log").write_text(
-            shlex.join(command) + "\n")
-        with log.open("wb") as errors:
-            process = self.process = subprocess.Popen(
-                ["setpriv", "--pdeathsig", "KILL", *command],
-                stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
-                stderr=errors, start_new_session=True)
-
-        def cause_of_death() -> SetupError:
-            return SetupError("\n".join([
-                f"hca-switch ended with status {process.wait()}",
-                *os.fsdecode(log.read_bytes()).splitlines()[-5:]]))
-
-        def watch() -> None:
-            process.wait()
-            if process is self.process:
-                self.failure = cause_of_death()
-                changed()
-
-        assert process.stdout
-        with process.stdout as output:
-            if not output.readline():
-                raise cause_of_death()
-        for warning in os.fsdecode(log.read_bytes()).splitlines():
-            host.say(warning)
-        threading.Thread(target=watch, daemon=True).start()
-
-    def stop(self) -> None:
-        process, self.process = self.process, None
-        if process:
-            process.terminate()
-            try:
-                process.wait(STOP_TIMEOUT)
-            except subprocess.TimeoutExpired:
-                process.kill()
-                process.wait()

@@ -85,14 +85,18 @@ def _sync_driver(sources: cache.Snapshot, target: Path) -> None:
     cache.sync(sources, target)
 
 
-def make_driver(root: Path, sources: cache.Snapshot, *flags: str) -> str:
-    """Run Kbuild in the build tree; return what it printed."""
-    _sync_driver(sources, root / "driver")
+def kbuild(root: Path, directory: str, *flags: str) -> str:
+    """Make modules in the build tree; return what Kbuild printed."""
     return host.run(
         "chroot", root, "make", "-sk", host.JOBS, "-C",
         f"/usr/src/linux-headers-{debian.versions().kernel}",
-        "M=/driver/guest-driver/kernel", "W=1", "KCFLAGS=-Werror", *flags,
-        "modules")
+        f"M={directory}", *flags, "modules")
+
+
+def make_driver(root: Path, sources: cache.Snapshot, *flags: str) -> str:
+    _sync_driver(sources, root / "driver")
+    return kbuild(root, "/driver/guest-driver/kernel", "W=1",
+                  "KCFLAGS=-Werror", *flags)
 
 
 def _make_driver_on_host(work: Path, sources: cache.Snapshot,
@@ -109,7 +113,7 @@ def _make_driver_on_host(work: Path, sources: cache.Snapshot,
     return work / "guest-driver/kernel/hca.ko"
 
 
-def _index_modules(kernel: Kernel, root: Path) -> None:
+def index_modules(kernel: Kernel, root: Path) -> None:
     """Write the index by which modprobe finds our module among the rest."""
     directory = root / "usr/lib/modules" / kernel.release
     for path in kernel.modules.iterdir():
@@ -137,7 +141,7 @@ def driver(kernel: Kernel) -> Path:
             with tree() as root:
                 make_driver(root, sources)
                 _put(root / "driver/guest-driver/kernel/hca.ko", home)
-        _index_modules(kernel, out)
+        index_modules(kernel, out)
 
     return _entry("driver", (kernel.identity, sources), build)
 

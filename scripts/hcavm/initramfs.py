@@ -10,7 +10,8 @@ from .kernel import Kernel
 
 BOOT_MODULES = ("virtio_pci", "virtio_blk", "virtio_console", "crc32c_generic",
                 "ext4")
-SCRIPTS = {"init": "init", "hca-setup": "payload/usr/local/sbin/hca-setup"}
+SCRIPTS = {"init": "init", "hca-setup": "payload/usr/local/sbin/hca-setup",
+           "hca-dhcp": "payload/usr/local/sbin/hca-dhcp"}
 
 
 def _boot_modules(kernel: Kernel) -> list[str]:

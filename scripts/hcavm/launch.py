@@ -79,8 +79,8 @@ def launch(invocation: Invocation) -> int:
     keep_logs = False
     try:
         if invocation.print_qemu:
-            if cluster.fabric:
-                print(shlex.join(cluster.fabric.command(cluster.directory)))
+            for switch in cluster.switches:
+                print(shlex.join(switch.command))
             for node in cluster.nodes:
                 print(shlex.join(node.command))
             return 0

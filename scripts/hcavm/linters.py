@@ -10,8 +10,6 @@ from . import cache, debian, host
 PACKAGES = ("clang-format", "clang-tidy", "shellcheck", "flake8", "mypy",
             "python3", "libglib2.0-dev", "libc6-dev")
 LIBRARIES = ("zlib1g-dev", "libisal-dev")
-CHECKPATCH_FILES = ("checkpatch.pl", "spelling.txt",
-                    "const_structs.checkpatch")
 
 
 @once
@@ -42,21 +40,8 @@ def clang_headers() -> Path:
 
 
 def checkpatch() -> Path:
-    """Debian ships it only in the kernel's source."""
-    series = ".".join(debian.versions().kernel.split(".")[:2])
-    package = f"linux-source-{series}"
-
-    def build(out: Path) -> None:
-        host.install(["perl", "xz-utils"])
-        host.say(f"taking checkpatch from {package}")
-        debian.unpack(out, package)
-        tarball = out / f"usr/src/{package}.tar.xz"
-        host.run("tar", "-I", "xz -T0", "-xf", tarball, "-C", out,
-                 "--strip-components=2",
-                 *(f"{package}/scripts/{name}" for name in CHECKPATCH_FILES))
-        host.run("rm", "-r", out / "usr")
-
-    return cache.entry("checkpatch", package, build) / CHECKPATCH_FILES[0]
+    host.install(["perl"])
+    return debian.kernel_source() / "scripts/checkpatch.pl"
 
 
 @once

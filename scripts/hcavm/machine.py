@@ -6,13 +6,15 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from . import guestbuild, image, initramfs, kernel, qemu
+from . import guestbuild, image, initramfs, kernel, qemu, siw, switchbuild
 from .errors import SetupError
 from .fabric import Fabric
 from .options import MAX_VFS, Options
 from .seats import GUID_STRIDE
+from .switch import Switch, cable_path
 
 DEVICE_ID = "hca0"
+NETDEVS = ("netdev", "netdev2")
 # MiB of addresses that hold one function's BARs, however they are aligned.
 FUNCTION_WINDOW = 8
 # MiB for a node, and for each port of a VF: IPoIB's receive buffers are large.
@@ -61,25 +63,50 @@ class Machine:
             raise SetupError("--accel kvm: this host cannot run KVM guests; "
                              "leave the option out")
         self.options = options
-        self.fabric = Fabric(options) if options.switched else None
+        self.fabric = (Fabric(options) if options.switched
+                       and options.infiniband_ports else None)
         self.kernel = (kernel.custom(options.kernel, options.kernel_modules)
                        if options.kernel else kernel.stock())
         self.root_disk = image.root_disk(options.packages)
         self.modules_disk = image.modules_disk(self.kernel)
-        parts = guestbuild.programs()
-        if options.model == "native":
-            parts += [guestbuild.driver(self.kernel), guestbuild.provider()]
-        self.initramfs = initramfs.build(self.kernel, parts)
+        self.initramfs = {
+            model: initramfs.build(self.kernel, self._guest_parts(model))
+            for model in sorted(set(options.models))}
         self.qemu = qemu.binary()
 
+    def _guest_parts(self, model: str) -> list[Path]:
+        parts = guestbuild.programs()
+        if model == "native":
+            parts += [guestbuild.driver(self.kernel), guestbuild.provider()]
+        # A kernel of the user's own brings its siw along.
+        if model == "siw" and not self.kernel.headers:
+            parts.append(siw.module(self.kernel))
+        return parts
+
     def command(self, files: NodeFiles) -> list[str]:
-        adapter = {"native": self._native, "rxe": self._rxe}
+        native = self.options.model_of(files.number) == "native"
         return [
             str(self.qemu), "-name", f"node{files.number}",
             *self._board(), *self._boot(files.number), *self._control(files),
-            *self._share(), *adapter[self.options.model](files),
+            *self._share(), *self._wire(files), *self._user_net(files),
+            *(self._native(files) if native else self._virtio_net(files)),
             *(word.replace("{node}", str(files.number))
               for word in self.options.qemu_args)]
+
+    def switches(self, directory: Path) -> list[Switch]:
+        """InfiniBand's share a process; each Ethernet has one of its own."""
+        found = []
+        if self.fabric:
+            found.append(
+                Switch(directory, "switch", self.fabric.command(directory)))
+        capture = self.options.capture
+        for port in self.options.ethernet_ports * self.options.switched:
+            found.append(Switch(directory, f"ethernet{port}", [
+                str(switchbuild.binary()), "--ethernet",
+                *[f"--capture={capture}"] * bool(capture),
+                *(str(cable_path(directory, node, port))
+                  for node in range(1, self.options.nodes + 1))]))
+        return found
 
     def _board(self) -> list[str]:
         kvm = self.options.accel != "tcg" and kvm_works()
@@ -92,7 +119,7 @@ class Machine:
             "-d", "guest_errors", *self._iommu()]
 
     def _memory(self) -> int:
-        ports = self._total_vfs() * self.options.hca_number("ports", 1)
+        ports = self._total_vfs() * len(self.options.links)
         return self.options.memory or NODE_MEMORY + ports * VF_PORT_MEMORY
 
     def _iommu(self) -> list[str]:
@@ -101,14 +128,17 @@ class Machine:
                 "-device", "intel-iommu,intremap=on"] * self.options.iommu
 
     def _boot(self, number: int) -> list[str]:
+        model = self.options.model_of(number)
+        outside = self.options.user_net is not None
         # The kernel hands settings that it does not know to its first process.
         arguments = (*KERNEL_ARGUMENTS, f"HCA_NODE={number}",
-                     f"HCA_NODES={self.options.nodes}",
+                     f"HCA_NODES={self.options.nodes}", f"HCA_MODEL={model}",
+                     *["HCA_DHCP_PORT=2"] * outside,
                      *(self.fabric.settings(number) if self.fabric else ()),
                      *["intel_iommu=on"] * self.options.iommu,
                      *self.options.append)
         words = ["-kernel", str(self.kernel.image),
-                 "-initrd", str(self.initramfs),
+                 "-initrd", str(self.initramfs[model]),
                  "-append", " ".join(arguments)]
         for name, disk in (("hca-root", self.root_disk),
                            ("hca-modules", self.modules_disk)):
@@ -150,26 +180,42 @@ class Machine:
         return total
 
     def _cabling(self, files: NodeFiles) -> dict[str, str]:
+        options = self.options
         if self.fabric:
             return self.fabric.properties(files.directory, files.number)
         properties = {}
-        if self.options.capture and files.number == 1:
-            properties["capture"] = str(self.options.capture)
-        if guid := self.options.hca_number("guid", 0):
+        if options.capture and not options.switched and (
+                files.number == options.models.index("native") + 1):
+            properties["capture"] = str(options.capture)
+        if guid := options.hca_number("guid", 0):
             properties["guid"] = hex(guid + (files.number - 1) * GUID_STRIDE)
-        if self.options.nodes > 1:
-            # The device itself refuses a wrong number of ports.
-            two = self.options.hca_number("ports", 1) == 2
-            for port in (1, 2) if two else (1,):
+        if options.soft_models:
+            return properties | {"netdev": "wire"}
+        for port, netdev in zip(range(1, len(options.links) + 1), NETDEVS):
+            if netdev not in options.hca and (
+                    options.switched or options.nodes > 1):
                 properties[f"cable{port}"] = str(
-                    files.directory / f"cable{port}.sock")
+                    cable_path(files.directory, files.number, port)
+                    if options.switched
+                    else files.directory / f"cable{port}.sock")
+        return properties
+
+    def _links(self) -> dict[str, str]:
+        links = self.options.links
+        properties = {f"link{port}": links[port - 1]
+                      for port in self.options.ethernet_ports}
+        if self.options.user_net is not None:
+            properties |= {"ports": "2", "netdev2": "outside",
+                           "link2": properties.get("link1", "roce")}
+        elif len(links) > 1:
+            properties["ports"] = "2"
         return properties
 
     def _native(self, files: NodeFiles) -> list[str]:
         properties = {"id": DEVICE_ID, "bus": "slot0"}
         for name, value in self.options.hca.items():
             properties[name] = value.replace("{node}", str(files.number))
-        for name, value in self._cabling(files).items():
+        for name, value in (self._cabling(files) | self._links()).items():
             # The device refuses a wrong number of ports, so it must see it.
             if name != "ports" or name not in properties:
                 properties[name] = _escape(value)
@@ -182,21 +228,31 @@ class Machine:
             "-device", slot,
             "-device", ",".join(["hca", *map("=".join, properties.items())])]
 
-    def _rxe(self, files: NodeFiles) -> list[str]:
-        """Node 1 holds a hub, unless one cable will do."""
+    def _user_net(self, files: NodeFiles) -> list[str]:
+        if self.options.user_net is None:
+            return []
+        more = self.options.user_net.replace("{node}", str(files.number))
+        return ["-netdev", f"user,id=outside,{more}".rstrip(",")]
+
+    def _wire(self, files: NodeFiles) -> list[str]:
+        """For virtio-net. Node 1 holds a hub, unless one cable will do."""
         def cable(name: str, far_node: int) -> list[str]:
             path = _escape(files.directory / f"cable{far_node}.sock")
             role = "server=on" if files.number == 1 else "reconnect-ms=200"
             return ["-netdev", f"stream,id={name},{role},addr.type=unix,"
                     f"addr.path={path}"]
 
+        if not self.options.soft_models:
+            return []
         if files.number > 1 or self.options.nodes == 2:
-            words = cable("wire", max(files.number, 2))
-        else:
-            words = ["-netdev", "hubport,id=wire,hubid=0"]
-            for far in range(2, self.options.nodes + 1):
-                words += [*cable(f"to{far}", far), "-netdev",
-                          f"hubport,id=hub{far},hubid=0,netdev=to{far}"]
-        return [*words, "-device",
+            return cable("wire", max(files.number, 2))
+        words = ["-netdev", "hubport,id=wire,hubid=0"]
+        for far in range(2, self.options.nodes + 1):
+            words += [*cable(f"to{far}", far), "-netdev",
+                      f"hubport,id=hub{far},hubid=0,netdev=to{far}"]
+        return words
+
+    def _virtio_net(self, files: NodeFiles) -> list[str]:
+        return ["-device",
                 "virtio-net-pci,netdev=wire,romfile=,host_mtu=9000,"
                 f"mac=52:54:00:11:01:{files.number:02x}"]

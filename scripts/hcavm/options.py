@@ -11,7 +11,11 @@ from typing import NoReturn
 
 from .errors import SetupError
 
-MODELS = ("native", "rxe")
+LINKS = ("infiniband", "roce", "iwarp")
+# The kernel's own RDMA on virtio-net, and what each speaks.
+SOFT_MODELS = {"rxe": "roce", "siw": "iwarp"}
+MODELS = ("native", *SOFT_MODELS)
+MAX_PORTS = 2
 MAX_NODES = 64
 MAX_VFS = 127
 MIN_MEMORY = 256
@@ -35,6 +39,8 @@ Example:
 class Options:
     nodes: int = 1
     models: Sequence[str] = ("native",)
+    link: str | None = None
+    user_net: str | None = None
     hca: dict[str, str] = field(default_factory=dict)
     vfs: int = 0
     iommu: bool = False
@@ -60,17 +66,9 @@ class Options:
             raise SetupError(
                 f"--model names {len(self.models)} models, but --nodes is "
                 f"{self.nodes}: give one for all, or one per node")
-        if len(set(self.models)) > 1:
-            raise SetupError(
-                "--model cannot mix native (InfiniBand) with rxe (Ethernet): "
-                "give every node the same model")
+        self._check_models()
+        self._check_links()
         self._check_fabric()
-        if self.model != "native" and self.hca:
-            raise SetupError(f"--hca has no effect on --model {self.model}: "
-                             "leave one of them out")
-        if self.model != "native" and self.vfs:
-            raise SetupError(f"--model {self.model} has no virtual functions: "
-                             "leave --vfs out")
         for name in self.hca:
             if name.startswith(("cable", "port-guid")) and (
                     self.nodes > 1 or self.switched):
@@ -79,11 +77,50 @@ class Options:
         if self.kernel_modules and not self.kernel:
             raise SetupError("--kernel-modules needs --kernel")
 
+    def _check_models(self) -> None:
+        if not self.soft_models:
+            return
+        soft, *others = self.soft_models
+        if others:
+            raise SetupError(f"--model cannot mix {soft} with {others[0]}, "
+                             "which speak different protocols: leave one out")
+        if self.links != (SOFT_MODELS[soft],):
+            raise SetupError(
+                f"--model {soft} has one port, which speaks "
+                f"{SOFT_MODELS[soft]}: leave out --link, and --hca ports")
+        unfit = ["switch", "topology", "draw", "user_net"]
+        if "native" not in self.models:
+            unfit += ["hca", "vfs", "capture"]
+        for name in unfit:
+            if getattr(self, name) != getattr(Options(), name):
+                raise SetupError(
+                    f"--{name.replace('_', '-')} has no effect on --model "
+                    f"{soft}: leave one of them out")
+
+    def _check_links(self) -> None:
+        for name in ("link1", "link2"):
+            if name in self.hca:
+                raise SetupError(f"--hca {name} is set by the launcher: "
+                                 "use --link")
+        if self.link and "," in self.link and "ports" in self.hca:
+            raise SetupError(f"--link {self.link} gives two ports already: "
+                             "leave --hca ports out")
+        if self.user_net is not None and (
+                len(self.links) > 1 or "ports" in self.hca or self.topology):
+            raise SetupError("--user-net takes the adapter's second port: "
+                             "name one link, and no --hca ports or --topology")
+
     def _check_fabric(self) -> None:
-        for name in ("switch", "topology", "capture", "draw"):
-            if getattr(self, name) and self.model != "native":
-                raise SetupError(f"--{name} is for InfiniBand, not for "
-                                 f"--model {self.model}: leave one out")
+        if self.topology and self.ethernet_ports:
+            raise SetupError("--topology is for InfiniBand, not for --link "
+                             f"{self.link}: leave one out")
+        if self.draw and not self.infiniband_ports:
+            raise SetupError("--draw is for InfiniBand, not for --link "
+                             f"{self.link}: leave one out")
+        if (self.capture and self.switched and self.ethernet_ports
+                and len(self.links) > 1):
+            raise SetupError("--capture cannot join several switches' "
+                             "packets: use one port, or --hca capture")
         if self.adapters and not self.topology:
             raise SetupError("--adapter needs --topology")
         if self.adapters and len(self.adapters) != self.nodes:
@@ -106,14 +143,36 @@ class Options:
         except ValueError:
             raise SetupError(f"--hca {name}={text}: give a number") from None
 
-    @property
-    def switched(self) -> bool:
-        return self.model == "native" and bool(
-            self.switch or self.topology or self.nodes > 2)
+    def model_of(self, node: int) -> str:
+        return self.models[(node - 1) % len(self.models)]
 
     @property
-    def model(self) -> str:
-        return self.models[0]
+    def soft_models(self) -> list[str]:
+        return sorted(set(self.models) & set(SOFT_MODELS))
+
+    @property
+    def links(self) -> tuple[str, ...]:
+        """What each port that joins the nodes speaks."""
+        usual = [SOFT_MODELS[model] for model in self.soft_models] or LINKS
+        named = tuple((self.link or usual[0]).split(","))
+        # The device itself refuses a wrong number of ports.
+        return named * (2 if self.hca_number("ports", 1) == MAX_PORTS else 1)
+
+    @property
+    def infiniband_ports(self) -> list[int]:
+        return [port for port, link in enumerate(self.links, 1)
+                if link == "infiniband"]
+
+    @property
+    def ethernet_ports(self) -> list[int]:
+        return [port for port, link in enumerate(self.links, 1)
+                if link != "infiniband"]
+
+    @property
+    def switched(self) -> bool:
+        """Whether hca-switch lies between the nodes."""
+        return not self.soft_models and bool(
+            self.switch or self.topology or self.nodes > 2)
 
 
 @dataclass(frozen=True)
@@ -162,8 +221,15 @@ def _seconds(text: str) -> float:
 
 def _models(text: str) -> list[str]:
     for name in text.split(","):
-        _expect(name in MODELS, name, f"a model: use {' or '.join(MODELS)}")
+        _expect(name in MODELS, name, f"a model: use {', '.join(MODELS)}")
     return text.split(",")
+
+
+def _links(text: str) -> str:
+    for name in text.split(","):
+        _expect(name in LINKS, name, f"a link: use {', '.join(LINKS)}")
+    _expect(text.count(",") < MAX_PORTS, text, "one link, or two")
+    return text
 
 
 def _properties(text: str) -> list[tuple[str, str]]:
@@ -205,6 +271,11 @@ def _parser() -> _Parser:
         allow_abbrev=False)
     add = parser.add_argument
     add("--nodes", type=_count, metavar="N", help="guests to boot (default 1)")
+    add("--link", type=_links, metavar="L[,L]",
+        help="infiniband (default), roce or iwarp; two make two ports")
+    add("--user-net", nargs="?", const="", metavar="OPTIONS",
+        help="give guests outside access, by a second port on QEMU's "
+        "'-netdev user,OPTIONS'; {node} stands for the node's number")
     add("--switch", action="store_true",
         help="join the nodes by a switch, as more than two always are")
     add("--topology", type=_file, metavar="FILE",
@@ -234,8 +305,8 @@ def _parser() -> _Parser:
     add("--timeout", type=_seconds, metavar="SECONDS",
         help="stop if the commands take longer; booting does not count")
     add("--model", type=_models, dest="models", metavar="M[,M...]",
-        help="native (default), or rxe for Soft-RoCE on virtio-net; one for "
-        "all nodes, or one per node")
+        help="native (default), or the kernel's rxe or siw on virtio-net; one "
+        "for all nodes, or one per node")
     add("--qemu-args", type=shlex.split, action="extend", metavar="'ARGS'",
         help="more arguments for each QEMU, split as a shell would; {node} "
         "stands for the node's number (repeatable)")

@@ -8,9 +8,8 @@ from dataclasses import dataclass, field
 
 from . import switchbuild
 from .errors import SetupError
-from .options import Options
+from .options import MAX_PORTS, Options
 
-MAX_PORTS = 2
 SWITCH_PORTS = 36
 # Between the GUIDs of two nodes, leaving room for those of their ports.
 GUID_STRIDE = 0x100
@@ -33,19 +32,19 @@ class Seat:
 
 
 def one_switch(options: Options) -> tuple[list[Seat], str]:
-    """The seats and the topology of a switch for each port number."""
-    ports = MAX_PORTS if options.hca_number("ports", 1) == MAX_PORTS else 1
+    """The seats and the topology of a switch for each InfiniBand port."""
+    ports = len(options.links)
     switch_guid = GUID_LOCAL | secrets.randbits(32) << 24
     first = options.hca_number("guid", 0) or switch_guid + GUID_STRIDE
     size = max(SWITCH_PORTS, options.nodes)
     lines = [f'switchguid={switch_guid + port:x}\nSwitch {size} "switch{port}"'
-             for port in range(1, ports + 1)]
+             for port in options.infiniband_ports]
     seats = []
     for number in range(1, options.nodes + 1):
         guid = first + (number - 1) * GUID_STRIDE
         seats.append(Seat(guid, ports, f"node{number}".encode(), {
             port: Link(guid + port, port, (switch_guid + port, number))
-            for port in range(1, ports + 1)}))
+            for port in options.infiniband_ports}))
         lines.append(f'caguid={guid:x}\nCa {ports} "node{number}"')
         lines += [f'[{port}] "switch{port}"[{number}]'
                   for port in seats[-1].links]

@@ -118,9 +118,9 @@ def test_keys_lanes_and_capture_signals(no_cluster, tmp_path):
             node2.run("ping -c 1 -W 60 node1")
             return len(tshark(capture, "icmp")) > before
 
-        cluster.vms.fabric.process.send_signal(signal.SIGUSR1)
+        cluster.vms.switches[0].process.send_signal(signal.SIGUSR1)
         wait_until(lambda: not ping_is_recorded())
-        cluster.vms.fabric.process.send_signal(signal.SIGUSR2)
+        cluster.vms.switches[0].process.send_signal(signal.SIGUSR2)
         wait_until(ping_is_recorded)
 
 
@@ -148,7 +148,7 @@ def cost_of_discovery(adapters, directory):
     with booted(topology=topology, sm=False) as cluster:
         found = cluster[0].run("ibnetdiscover -t 10000 | grep -c '^Ca'", 1200)
         assert int(found) == adapters
-        process = Path(f"/proc/{cluster.vms.fabric.process.pid}")
+        process = Path(f"/proc/{cluster.vms.switches[0].process.pid}")
         seconds = int((process / "schedstat").read_text().split()[0]) / 1e9
         peak = re.search(r"VmHWM:\s*(\d+)", (process / "status").read_text())
     ports = adapters + 36 * topology.read_text().count("Switch")

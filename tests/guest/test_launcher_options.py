@@ -25,10 +25,19 @@ from launcher import run_vm
     ("--hca colour=red", "colour"),
     ("--hca ports=3", "ports"),
     ("--nodes 2 --hca cable1=x", "--hca cable1 needs --nodes 1"),
-    ("--model rxe --hca ports=2", "--hca has no effect on --model rxe"),
+    ("--model rxe --hca max-qps=9", "--hca has no effect on --model rxe"),
     ("--model best", "--model: 'best' is not a model"),
     ("--model rxe,rxe", "--model names 2 models, but --nodes is 1"),
-    ("--nodes 2 --model native,rxe", "--model cannot mix"),
+    ("--nodes 2 --model siw,rxe", "--model cannot mix rxe with siw"),
+    ("--nodes 2 --model native,rxe --link iwarp", "which speaks roce"),
+    ("--model siw --vfs 1", "--vfs has no effect on --model siw"),
+    ("--model rxe --user-net", "--user-net has no effect on --model rxe"),
+    ("--link token-ring", "--link: 'token-ring' is not a link"),
+    ("--link roce,roce,roce", "is not one link, or two"),
+    ("--link roce,roce --hca ports=2", "leave --hca ports out"),
+    ("--hca link1=roce", "use --link"),
+    ("--link roce --topology /etc/passwd", "--topology is for InfiniBand"),
+    ("--link roce,roce --user-net", "--user-net takes the adapter's second"),
     ("--qemu-args \\'", "--qemu-args"),
     ("--qemu-args -colour", "-colour: invalid option"),
     ("--kernel /dev", "--kernel: '/dev' is not a file"),
@@ -69,6 +78,27 @@ def test_two_nodes_are_cabled_port_to_port(scratch):
     assert first["cable2"] == second["cable2"]
     assert (first["guid"], second["guid"]) == ("0x1000", "0x1100")
     assert not list(scratch.iterdir())
+
+
+def test_each_port_of_a_mixed_adapter_has_its_switch():
+    infiniband, ethernet, *nodes = qemu_commands(
+        "--nodes", 3, "--link", "infiniband,roce")
+    adapters = [adapter_of(node) for node in nodes]
+    assert ethernet[1:] == [
+        "--ethernet", *(adapter["cable2"] for adapter in adapters)]
+    assert [word.partition(":1=")[2] for word in infiniband
+            if word.startswith("--cable")] == [
+                adapter["cable1"] for adapter in adapters]
+    assert {(adapter["ports"], adapter["link2"]) for adapter in adapters} == {
+        ("2", "roce")}
+
+
+def test_outside_access_is_off_unless_asked_for():
+    closed, = qemu_commands("--link", "roce")
+    opened, = qemu_commands("--user-net", "restrict=on,hostname=n{node}")
+    assert "-netdev" not in closed
+    assert "user,id=outside,restrict=on,hostname=n1" in opened
+    assert adapter_of(opened)["netdev2"] == "outside"
 
 
 def test_qemu_arguments_reach_each_node():

@@ -87,7 +87,8 @@ def test_switch_refuses(arguments, message, tmp_path, monkeypatch):
     (["--topology", TWO_SWITCHES, "--hca", "ports=2"], "set by --topology"),
     (["--adapter", "one"], "needs --topology"),
     (["--draw", "a.svg"], "needs a switch"),
-    (["--switch", "--model", "rxe"], "is for InfiniBand"),
+    (["--switch", "--model", "rxe"], "has no effect on --model rxe"),
+    (["--switch", "--draw", "a.svg", "--link", "roce"], "is for InfiniBand"),
     (["--capture", "/dev/null/a"], "a directory that exists"),
 ])
 def test_launcher_refuses(arguments, message):
