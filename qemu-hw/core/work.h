@@ -40,6 +40,8 @@ typedef struct HcaAddress {
     uint8_t hop_limit;
     uint32_t flow_label;
     HcaGid dgid;
+    HcaMac dmac;
+    uint16_t udp_source_port; /* 0 leaves the choice to the core */
 } HcaAddress;
 
 #define HCA_PAGE_ENTRY_PRESENT 1
@@ -169,6 +171,10 @@ typedef struct HcaCompletion {
     uint16_t pkey_index;
     uint8_t sl;
     uint8_t dlid_path_bits;
+    HcaFraming framing;
+    HcaMac smac;
+    bool has_vlan; /* its priority is in `sl` */
+    uint16_t vlan;
 } HcaCompletion;
 
 typedef enum HcaAsyncEvent {

@@ -22,7 +22,7 @@ typedef struct HcaRecord {
     uint16_t header_length;
     uint8_t header[HCA_MAX_HEADER];
     uint8_t hops;
-    uint8_t reserved[19];
+    uint8_t reserved[3];
 } HcaRecord;
 
 /* Starts zeroed. Positions count bytes, and do not wrap. */

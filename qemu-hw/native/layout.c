@@ -80,10 +80,11 @@ bool hca_decode_address(HcaAddress *address,
         .traffic_class = av->traffic_class,
         .hop_limit = av->hop_limit,
         .flow_label = hca_le32(av->flow_label),
+        .udp_source_port = hca_le16(av->udp_source_port),
     };
     memcpy(address->dgid.raw, av->dgid, sizeof(av->dgid));
-    return !(av->flags & ~HCA_AV_GRH) && HCA_IS_ZERO(av->reserved0) &&
-           HCA_IS_ZERO(av->reserved1);
+    memcpy(address->dmac.raw, av->dmac, sizeof(av->dmac));
+    return !(av->flags & ~HCA_AV_GRH) && HCA_IS_ZERO(av->reserved1);
 }
 
 void hca_encode_address(struct hca_address_vector *av,
@@ -100,7 +101,9 @@ void hca_encode_address(struct hca_address_vector *av,
         .flow_label = hca_le32(address->flow_label),
         .traffic_class = address->traffic_class,
         .hop_limit = address->hop_limit,
+        .udp_source_port = hca_le16(address->udp_source_port),
     };
+    memcpy(av->dmac, address->dmac.raw, sizeof(av->dmac));
     memcpy(av->dgid, address->dgid.raw, sizeof(av->dgid));
 }
 

@@ -15,7 +15,7 @@
 
 #define HCA_MAX_MTU 4096
 #define HCA_MAX_BURST 65536 /* payload bytes */
-#define HCA_MAX_HEADER 96
+#define HCA_MAX_HEADER 112
 #define HCA_GRH_SIZE 40
 
 #define HCA_PSN_MASK 0xffffff
@@ -47,13 +47,33 @@ typedef struct HcaGid {
     uint8_t raw[16];
 } HcaGid;
 
+typedef struct HcaMac {
+    uint8_t raw[6];
+} HcaMac;
+
+typedef struct HcaEthernet {
+    HcaMac destination;
+    HcaMac source;
+    bool tagged;
+    uint16_t tag;  /* 802.1Q: priority, drop eligibility and VLAN */
+    uint16_t type; /* behind the tag */
+} HcaEthernet;
+
+/* What comes before the BTH. */
+typedef enum HcaFraming {
+    HCA_FRAMING_INFINIBAND,
+    HCA_FRAMING_ROCE_V1,
+    HCA_FRAMING_IPV4,
+    HCA_FRAMING_IPV6,
+} HcaFraming;
+
 /* No part of a packet: switches pass it along to end routing loops. */
 typedef struct HcaTrail {
     uint32_t serial; /* given on entering a switch's process; 0 if made there */
     uint8_t hops;
 } HcaTrail;
 
-/* A packet or burst as a link carries it. */
+/* A packet or burst as a link carries it. For Ethernet, see ethernet.h. */
 typedef struct HcaFrame {
     const uint8_t *payload; /* the sender may still change it: read it once */
     uint32_t payload_length;
@@ -64,6 +84,12 @@ typedef struct HcaFrame {
 } HcaFrame;
 
 typedef struct HcaPacket {
+    HcaFraming framing;
+    /* RoCE. The IP header's other fields count as the GRH's. */
+    HcaEthernet ethernet; /* its type follows from the framing */
+    uint16_t udp_source_port;
+    uint16_t ipv4_id;
+    bool ipv4_may_fragment;
     /* LRH */
     uint8_t vl;
     uint8_t sl;

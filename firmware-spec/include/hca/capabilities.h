@@ -32,6 +32,9 @@ enum hca_capability {
 	HCA_CAP_LSO = 1ULL << 18,
 	HCA_CAP_VF_ADMIN = 1ULL << 19, /* a PF with VFs: QUERY_VF, MODIFY_VF */
 	HCA_CAP_VIRTUAL = 1ULL << 20, /* a VF: it lacks what is privileged */
+	HCA_CAP_ETHERNET = 1ULL << 21, /* a port is an Ethernet port */
+	HCA_CAP_ROCE_V1 = 1ULL << 22, /* HCA_GID_ROCE_V1 */
+	HCA_CAP_CNP = 1ULL << 23, /* answers ECN marks, and counts CNPs */
 };
 
 struct hca_general_caps {
@@ -57,8 +60,8 @@ struct hca_general_caps {
 	__le16 max_inline; /* bytes */
 	__le16 max_eqs; /* EQ numbers run from 1 to this */
 	__le16 vectors; /* MSI-X vectors */
-	__le16 gids; /* table entries of each port */
-	__le16 pkeys; /* table entries of each port */
+	__le16 gids; /* table entries of each InfiniBand port */
+	__le16 pkeys; /* the same; an Ethernet port has only 0xffff */
 	__u8 ports;
 	__u8 log_max_wqes; /* entries of a send queue, receive queue or SRQ */
 	__u8 log_max_cqes;

@@ -59,6 +59,9 @@ enum hca_opcode {
 
 	HCA_CMD_QUERY_VF = 0x0800, /* query_vf -> vf_status */
 	HCA_CMD_MODIFY_VF = 0x0801, /* modify_vf -> none */
+
+	HCA_CMD_SET_ETHERNET = 0x0900, /* set_ethernet -> none */
+	HCA_CMD_SET_GID = 0x0901, /* set_gid -> none */
 };
 
 struct hca_handle {

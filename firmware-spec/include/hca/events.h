@@ -45,6 +45,7 @@ enum hca_port_change {
 	HCA_PORT_CHANGE_GID = 1 << 4, /* the subnet prefix or a GUID */
 	HCA_PORT_CHANGE_SM = 1 << 5, /* the subnet manager's LID or SL */
 	HCA_PORT_CHANGE_REREGISTER = 1 << 6, /* the subnet manager asks for it */
+	HCA_PORT_CHANGE_MAC = 1 << 7, /* the PF gave this VF another */
 };
 
 struct hca_eqe {

@@ -15,6 +15,8 @@ enum hca_register_id {
 	HCA_REG_GID = 0x13, /* RO table: struct hca_reg_gid */
 	HCA_REG_PKEY = 0x14, /* RO table: struct hca_reg_pkey */
 	HCA_REG_TRAFFIC = 0x15, /* RO: struct hca_reg_traffic */
+	HCA_REG_ETHERNET = 0x16, /* RO: struct hca_reg_ethernet */
+	HCA_REG_ETHERNET_COUNTERS = 0x17, /* RO: struct hca_reg_ethernet_counters */
 };
 
 struct hca_reg_node_description {
@@ -29,6 +31,7 @@ HCA_ASSERT_SIZE(hca_reg_system_image, 8);
 
 enum hca_link_layer {
 	HCA_LINK_INFINIBAND = 1,
+	HCA_LINK_ETHERNET = 2,
 };
 
 /* Fields that PortInfo also has use its codes. */
@@ -98,7 +101,7 @@ HCA_ASSERT_SIZE(hca_reg_pkey, 8);
 /* This function's share of a port's traffic, with loopback, since INIT_HCA. */
 struct hca_reg_traffic {
 	__le64 sent_packets;
-	__le64 sent_bytes; /* from LRH to ICRC */
+	__le64 sent_bytes; /* from the LRH or Ethernet header to the ICRC */
 	__le64 received_packets;
 	__le64 received_bytes;
 	__le64 received_multicasts;

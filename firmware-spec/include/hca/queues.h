@@ -38,7 +38,7 @@ enum hca_av_flags {
 struct hca_address_vector {
 	__u8 port; /* from 1; a datagram leaves by its QP's port regardless */
 	__u8 flags; /* enum hca_av_flags */
-	__u8 sl;
+	__u8 sl; /* on a VLAN, its low three bits are the priority */
 	__u8 static_rate; /* a path record's rate code, or 0 for no limit */
 	__le16 dlid;
 	__u8 source_path_bits;
@@ -46,9 +46,10 @@ struct hca_address_vector {
 	__le32 flow_label;
 	__u8 traffic_class;
 	__u8 hop_limit;
-	__u8 reserved0[2];
+	__le16 udp_source_port; /* RoCEv2; 0 leaves the choice to the device */
 	__u8 dgid[16];
-	__u8 reserved1[16];
+	__u8 dmac[6]; /* RoCE; a multicast's follows from its GID */
+	__u8 reserved1[10];
 };
 HCA_ASSERT_SIZE(hca_address_vector, 48);
 
@@ -215,6 +216,15 @@ enum hca_cqe_flags {
 	HCA_CQE_INVALIDATED = 1 << 2,
 	HCA_CQE_CHECKSUM_OK = 1 << 3, /* IPoIB's IP and TCP or UDP sums are right */
 	HCA_CQE_SOLICITED = 1 << 4,
+	HCA_CQE_VLAN = 1 << 5, /* it had a tag: see `vlan`, and `sl` for priority */
+};
+
+/* What a datagram's first 40 bytes hold. */
+enum hca_network {
+	HCA_NETWORK_INFINIBAND = 0, /* the GRH, if there was one */
+	HCA_NETWORK_ROCE_V1 = 1, /* the GRH */
+	HCA_NETWORK_IPV4 = 2, /* 20 zeros, then the IPv4 header */
+	HCA_NETWORK_IPV6 = 3, /* the IPv6 header */
 };
 
 /* With an error status, only the fields up to `timestamp` count. */
@@ -234,7 +244,10 @@ struct hca_cqe {
 	__le16 pkey_index;
 	__u8 sl;
 	__u8 dlid_path_bits;
-	__u8 reserved[17];
+	__le16 vlan; /* with HCA_CQE_VLAN: the VLAN's number */
+	__u8 smac[6]; /* RoCE */
+	__u8 network; /* enum hca_network */
+	__u8 reserved[8];
 	__u8 owner; /* enum hca_entry_owner */
 };
 HCA_ASSERT_SIZE(hca_cqe, 64);

@@ -26,7 +26,11 @@ struct hca_vf_settings {
 	__le32 max_regions;
 	__u8 pkeys[HCA_VF_PKEYS]; /* this port's index for each, or NO_PKEY */
 	__u8 link; /* enum hca_vf_link, of this port */
-	__u8 reserved[79];
+	__u8 spoof_check; /* Ethernet: 1 drops what it sends from another MAC */
+	__u8 mac[6]; /* Ethernet: zero gives it back its own, and the choice */
+	__le16 vlan; /* Ethernet: the VLAN that it is confined to, or 0 */
+	__u8 priority; /* Ethernet: 0 to 7, in that VLAN's tags */
+	__u8 reserved[69];
 };
 HCA_ASSERT_SIZE(hca_vf_settings, 128);
 
@@ -51,6 +55,9 @@ enum hca_vf_setting {
 	HCA_VF_SET_QUOTAS = 1 << 2, /* all four */
 	HCA_VF_SET_PKEYS = 1 << 3,
 	HCA_VF_SET_LINK = 1 << 4,
+	HCA_VF_SET_MAC = 1 << 5,
+	HCA_VF_SET_VLAN = 1 << 6, /* with its priority */
+	HCA_VF_SET_SPOOF_CHECK = 1 << 7,
 };
 
 struct hca_modify_vf {
