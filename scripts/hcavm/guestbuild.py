@@ -160,14 +160,15 @@ def make_provider(root: Path, sources: cache.Snapshot) -> Path:
                  "-B/rdma-core/build", "-DCMAKE_BUILD_TYPE=RelWithDebInfo",
                  "-DNO_PYVERBS=1", "-DNO_MAN_PAGES=1", "-DENABLE_VALGRIND=0",
                  "-DCMAKE_SKIP_RPATH=1")
-        # Without their links, the headers serve outside the tree as well.
-        host.run("chroot", root, "cp", "-rL", "/rdma-core/build/include",
-                 PROVIDER_HEADERS)
 
     cache.sync(sources, root / "provider", ".")
     with cache.workspace(root / "rdma-core", PROVIDER_OVERLAY, prepare):
         host.run("chroot", root, "ninja", "--quiet", "-k0", "-C",
                  "/rdma-core/build", f"lib/{PROVIDER}")
+        # Without their links, the headers serve outside the tree as well. The
+        # build generates some of them.
+        host.run("chroot", root, "cp", "-rLuT", "/rdma-core/build/include",
+                 PROVIDER_HEADERS)
     return root / "rdma-core/build/lib" / PROVIDER
 
 
