@@ -8,9 +8,13 @@
 
 #include "hca_ring.h"
 
+#include <hca/raw_packet.h>
+
 #define HCA_MAX_STRIDE (1U << HCA_MAX_LOG_STRIDE)
 #define HCA_DATAGRAM_HEADER \
 	(sizeof(struct hca_wqe_control) + sizeof(struct hca_wqe_datagram))
+#define HCA_FRAME_HEADER \
+	(sizeof(struct hca_wqe_control) + sizeof(struct hca_wqe_frame))
 
 /* The most that the largest stride holds in every kind of request. */
 #define HCA_MAX_WQE_INLINE (HCA_MAX_STRIDE - HCA_DATAGRAM_HEADER)
@@ -44,10 +48,11 @@ enum {
 	HCA_ON_DATAGRAM = HCA_ON_MANAGEMENT | 1 << HCA_QP_UD,
 	HCA_ON_RELIABLE = 1 << HCA_QP_RC | 1 << HCA_QP_XRC_INITIATOR,
 	HCA_ON_CONNECTED = HCA_ON_RELIABLE | 1 << HCA_QP_UC,
+	HCA_ON_IP = 1 << HCA_QP_UD | 1 << HCA_QP_RAW, /* with its offloads */
 };
 
 struct hca_wqe_kind {
-	__u8 types; /* of the QPs that take it */
+	__u16 types; /* of the QPs that take it */
 	__u8 segments; /* bytes, apart from control, datagram and data */
 	bool may_inline;
 	__u64 capability;
@@ -67,7 +72,7 @@ static inline const struct hca_wqe_kind *hca_wqe_kind(__u8 opcode)
 		KEYS = HCA_CAP_FAST_REGISTRATION | HCA_CAP_WINDOWS,
 	};
 	static const struct hca_wqe_kind kinds[HCA_WQE_OPCODES] = {
-		[HCA_WQE_SEND] = { ON_ALL, 0, true, 0 },
+		[HCA_WQE_SEND] = { ON_ALL | 1 << HCA_QP_RAW, 0, true, 0 },
 		[HCA_WQE_SEND_IMMEDIATE] = { ON_ALL & ~HCA_ON_MANAGEMENT, 0,
 					     true, 0 },
 		[HCA_WQE_SEND_INVALIDATE] = { HCA_ON_RELIABLE, 0, true, KEYS },
@@ -83,7 +88,7 @@ static inline const struct hca_wqe_kind *hca_wqe_kind(__u8 opcode)
 					   HCA_CAP_ATOMIC_WRITE },
 		[HCA_WQE_FLUSH] = { HCA_ON_RELIABLE, FLUSH, false,
 				    HCA_CAP_FLUSH },
-		[HCA_WQE_LSO] = { 1 << HCA_QP_UD, 0, false, HCA_CAP_LSO },
+		[HCA_WQE_LSO] = { HCA_ON_IP, 0, false, HCA_CAP_LSO },
 		[HCA_WQE_REGISTER] = { HCA_ON_CONNECTED, REGISTER, false,
 				       HCA_CAP_FAST_REGISTRATION },
 		[HCA_WQE_INVALIDATE] = { HCA_ON_CONNECTED, 0, false, KEYS },
@@ -104,7 +109,7 @@ static inline void hca_send_set_type(struct hca_send_queue *sq,
 	sq->type = type;
 	sq->lso = lso;
 	sq->datagram = HCA_ON_DATAGRAM & 1 << type;
-	sq->checksum = type == HCA_QP_UD &&
+	sq->checksum = HCA_ON_IP & 1 << type &&
 		       limits->capabilities & HCA_CAP_CHECKSUM;
 	for (opcode = 0; opcode < HCA_WQE_OPCODES; opcode++) {
 		const struct hca_wqe_kind *kind = hca_wqe_kind(opcode);
@@ -120,8 +125,12 @@ static inline void hca_send_set_type(struct hca_send_queue *sq,
 /* The bytes of an entry that are not for SGEs or inline data. */
 static inline __u32 hca_send_overhead(const struct hca_send_queue *sq)
 {
+	__u32 lso_header = sq->lso ? HCA_MAX_LSO_HEADER : 0;
+
 	if (sq->datagram)
-		return HCA_DATAGRAM_HEADER + (sq->lso ? HCA_MAX_LSO_HEADER : 0);
+		return HCA_DATAGRAM_HEADER + lso_header;
+	if (sq->type == HCA_QP_RAW)
+		return HCA_FRAME_HEADER + lso_header;
 	return sizeof(struct hca_wqe_control) + sizeof(struct hca_wqe_remote);
 }
 
@@ -191,10 +200,14 @@ static inline int hca_send_open(struct hca_send_queue *sq, __u8 opcode,
 	sq->ids[hca_ring_index(&sq->ring, sq->added)] = id;
 	sq->wqe = hca_ring_entry(&sq->ring, sq->added);
 	*sq->wqe = control;
-	if (sq->datagram)
+	if (sq->datagram) {
 		sq->header = HCA_DATAGRAM_HEADER;
-	else
+	} else if (sq->type == HCA_QP_RAW) {
+		sq->header = HCA_FRAME_HEADER;
+		memset(sq->wqe + 1, 0, sizeof(struct hca_wqe_frame));
+	} else {
 		sq->header = sizeof(control) + hca_wqe_kind(opcode)->segments;
+	}
 	return 0;
 }
 
@@ -262,6 +275,30 @@ hca_send_set_datagram(struct hca_send_queue *sq,
 static inline void *hca_send_data(const struct hca_send_queue *sq)
 {
 	return (void *)sq->wqe + sq->header;
+}
+
+/* For a request of a raw QP. */
+static inline void hca_send_set_vlan(struct hca_send_queue *sq, __u16 tag)
+{
+	struct hca_wqe_frame *frame = hca_send_segment(sq);
+
+	frame->flags = cpu_to_le16(HCA_FRAME_INSERT_VLAN);
+	frame->vlan = cpu_to_le16(tag);
+}
+
+/* For a large send of a raw QP, before its SGEs. */
+static inline int hca_send_set_lso(struct hca_send_queue *sq,
+				   const void *header, __u32 length, __u16 mss)
+{
+	struct hca_wqe_frame *frame = hca_send_segment(sq);
+
+	if (unlikely(length > HCA_MAX_LSO_HEADER))
+		return -EINVAL;
+	frame->mss = cpu_to_le16(mss);
+	frame->header_length = cpu_to_le16(length);
+	memcpy(hca_send_data(sq), header, length);
+	sq->header += (length + HCA_WQE_ALIGN - 1) & ~(HCA_WQE_ALIGN - 1);
+	return 0;
 }
 
 static inline int hca_send_set_sges(struct hca_send_queue *sq,

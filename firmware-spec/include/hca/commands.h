@@ -62,6 +62,12 @@ enum hca_opcode {
 
 	HCA_CMD_SET_ETHERNET = 0x0900, /* set_ethernet -> none */
 	HCA_CMD_SET_GID = 0x0901, /* set_gid -> none */
+
+	HCA_CMD_SET_RAW_OPTIONS = 0x0a00, /* raw_options -> none */
+	HCA_CMD_QUERY_RAW_DROPS = 0x0a01, /* handle -> raw_drops */
+	HCA_CMD_SET_RSS = 0x0a02, /* set_rss -> none */
+	HCA_CMD_CREATE_FLOW = 0x0a03, /* create_flow -> handle */
+	HCA_CMD_DESTROY_FLOW = 0x0a04, /* handle -> none */
 };
 
 struct hca_handle {
@@ -269,6 +275,7 @@ enum hca_qp_type {
 	HCA_QP_GSI = 5, /* QP1 of `port` */
 	HCA_QP_XRC_INITIATOR = 6, /* only a PD, a send ring and a send CQ */
 	HCA_QP_XRC_TARGET = 7, /* only an XRCD: no ring, record or doorbell */
+	HCA_QP_RAW = 8, /* whole Ethernet frames */
 };
 
 enum hca_qp_flags {

@@ -79,7 +79,7 @@ HCA_ASSERT_SIZE(hca_sge, 16);
 
 /* Behind each opcode: the segments that follow the control segment. */
 enum hca_wqe_opcode {
-	HCA_WQE_SEND = 0x01, /* datagram (UD, SMI, GSI only), data */
+	HCA_WQE_SEND = 0x01, /* datagram (UD, SMI, GSI) or frame (raw), data */
 	HCA_WQE_SEND_IMMEDIATE = 0x02, /* datagram (UD only), data */
 	HCA_WQE_SEND_INVALIDATE = 0x03, /* data */
 	HCA_WQE_WRITE = 0x04, /* remote, data */
@@ -89,7 +89,7 @@ enum hca_wqe_opcode {
 	HCA_WQE_FETCH_ADD = 0x08, /* remote, atomic, SGEs of 8 bytes */
 	HCA_WQE_ATOMIC_WRITE = 0x09, /* remote, data of 8 bytes */
 	HCA_WQE_FLUSH = 0x0a, /* remote, flush */
-	HCA_WQE_LSO = 0x0b, /* datagram, header padded to HCA_WQE_ALIGN, SGEs */
+	HCA_WQE_LSO = 0x0b, /* datagram or frame, header with padding, SGEs */
 	HCA_WQE_REGISTER = 0x10, /* register; privileged QPs only */
 	HCA_WQE_INVALIDATE = 0x11, /* none */
 	HCA_WQE_BIND = 0x12, /* bind */
@@ -100,7 +100,7 @@ enum hca_wqe_flags {
 	HCA_WQE_SOLICITED = 1 << 1,
 	HCA_WQE_FENCE = 1 << 2, /* wait for earlier reads and atomics */
 	HCA_WQE_INLINE = 1 << 3, /* the data is `count` bytes, not SGEs */
-	HCA_WQE_CHECKSUM = 1 << 4, /* UD: fill in IPoIB's IP, TCP and UDP sums */
+	HCA_WQE_CHECKSUM = 1 << 4, /* UD, raw: fill in IP, TCP and UDP sums */
 };
 
 /* The start of every send request. A request fills at most one ring entry. */
@@ -214,9 +214,11 @@ enum hca_cqe_flags {
 	HCA_CQE_GRH = 1 << 0, /* the buffer's first 40 bytes hold the GRH */
 	HCA_CQE_IMMEDIATE = 1 << 1,
 	HCA_CQE_INVALIDATED = 1 << 2,
-	HCA_CQE_CHECKSUM_OK = 1 << 3, /* IPoIB's IP and TCP or UDP sums are right */
+	HCA_CQE_CHECKSUM_OK = 1 << 3, /* the IP and TCP or UDP sums are right */
 	HCA_CQE_SOLICITED = 1 << 4,
 	HCA_CQE_VLAN = 1 << 5, /* it had a tag: see `vlan`, and `sl` for priority */
+	HCA_CQE_HASH_L3 = 1 << 6, /* `hash` covers IP addresses alone */
+	HCA_CQE_HASH_L4 = 1 << 7, /* `hash` covers ports */
 };
 
 /* What a datagram's first 40 bytes hold. */
@@ -244,10 +246,12 @@ struct hca_cqe {
 	__le16 pkey_index;
 	__u8 sl;
 	__u8 dlid_path_bits;
-	__le16 vlan; /* with HCA_CQE_VLAN: the VLAN's number */
+	__le16 vlan; /* with HCA_CQE_VLAN: the VLAN's number; raw: all the tag */
 	__u8 smac[6]; /* RoCE */
 	__u8 network; /* enum hca_network */
-	__u8 reserved[8];
+	__u8 reserved0;
+	__le32 hash; /* with HCA_CQE_HASH_L3 or HCA_CQE_HASH_L4 */
+	__u8 reserved1[3];
 	__u8 owner; /* enum hca_entry_owner */
 };
 HCA_ASSERT_SIZE(hca_cqe, 64);
