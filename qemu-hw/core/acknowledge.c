@@ -69,7 +69,7 @@ static void retry(HcaQp *qp)
 static void sequence_error(HcaQp *qp)
 {
     if (!qp->requester.retrying) {
-        hca_qp_adapter(qp)->statistics.sequence_errors++;
+        hca_qp_count(qp, HCA_STAT_SEQUENCE_ERRORS);
         retry(qp);
     }
 }
@@ -82,7 +82,7 @@ static void not_ready(HcaQp *qp, unsigned timer_code)
     if (requester->waiting_rnr) {
         return;
     }
-    adapter->statistics.rnr_naks++;
+    hca_qp_count(qp, HCA_STAT_RNR_NAKS);
     if (qp->attr.rnr_retries != RNR_FOR_EVER &&
         requester->rnr_retries_used++ >= qp->attr.rnr_retries) {
         hca_requester_fail(qp, HCA_WC_RNR_RETRIES_EXCEEDED);
@@ -133,7 +133,7 @@ void hca_requester_alarm(HcaAlarm *alarm)
     if (excused) {
         hca_requester_await_ack(qp);
     } else {
-        hca_qp_adapter(qp)->statistics.timeouts++;
+        hca_qp_count(qp, HCA_STAT_TIMEOUTS);
         retry(qp);
     }
 }

@@ -41,6 +41,7 @@ typedef enum HcaFeature {
     HCA_FEATURE_TIMESTAMPS,
     HCA_FEATURE_CHECKSUM,
     HCA_FEATURE_LSO,
+    HCA_FEATURE_COUNTERS,
     HCA_FEATURES,
 } HcaFeature;
 
@@ -68,12 +69,8 @@ typedef struct HcaConfig {
     uint64_t features;          /* bit N is HcaFeature N */
 } HcaConfig;
 
-/* Transport events that no port counter shows. */
+/* Events that belong to no port and to no function. */
 typedef struct HcaStatistics {
-    uint64_t timeouts;
-    uint64_t sequence_errors; /* seen by requesters, stated or implied */
-    uint64_t rnr_naks;        /* seen by requesters */
-    uint64_t duplicate_requests;
     uint64_t dropped; /* packets that no QP took */
 } HcaStatistics;
 

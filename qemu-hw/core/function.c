@@ -4,6 +4,8 @@
 #include "core/alias.h"
 #include "core/cm_ids.h"
 
+#include <string.h>
+
 /* Far from the bits in which the GUIDs that users choose tend to differ. */
 #define GUID_INDEX_SHIFT 48
 
@@ -79,6 +81,8 @@ void hca_function_start(HcaFunction *function)
     for (unsigned i = 0; i < ports; i++) {
         hca_vport_refresh(&function->vports[i], 0);
         function->vports[i].traffic = (HcaTraffic){ 0 };
+        memset(function->vports[i].statistics, 0,
+               sizeof(function->vports[i].statistics));
     }
     function->running = true;
     for (unsigned i = 0; i < ports; i++) {

@@ -22,5 +22,6 @@ hca_sources += files(
   'send_work.c',
   'shared_gsi.c',
   'srq.c',
+  'statistic.c',
   'vport.c',
 )

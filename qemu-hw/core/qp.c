@@ -154,6 +154,7 @@ void hca_qp_fail(HcaQp *qp, HcaAsyncEvent event)
 void hca_qp_complete(HcaQp *qp, HcaObject *cq, HcaCompletion *completion)
 {
     completion->qp = qp;
+    hca_count_completion(completion);
     /* The QP fails in its next turn, not under the feet of the caller. */
     if (!hca_qp_ops(qp)->complete(cq, completion) && !qp->cq_failed) {
         qp->cq_failed = true;

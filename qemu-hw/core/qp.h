@@ -114,6 +114,7 @@ struct HcaQp {
     bool established; /* a packet has arrived in RTR */
     bool migration_refused;
     bool cq_failed;
+    uint8_t statistic_set;
 
     HcaRequester requester;
     HcaResponder responder;

@@ -73,6 +73,11 @@ static void fail(HcaQp *qp, HcaVerdict verdict)
 
 void hca_responder_refuse(HcaQp *qp, HcaVerdict verdict)
 {
+    if (verdict == HCA_NOT_READY) {
+        hca_qp_count(qp, HCA_STAT_NO_RECEIVE);
+    } else if (verdict == HCA_ACCESS_DENIED) {
+        hca_qp_count(qp, HCA_STAT_ACCESS_REFUSED);
+    }
     if (hca_qp_is_reliable(qp)) {
         if (verdict == HCA_NOT_READY) {
             nak(qp, HCA_AETH_RNR | qp->attr.rnr_timer);
@@ -239,14 +244,16 @@ static void take_in_sequence(HcaQp *qp, const HcaPacket *packet)
     qp->responder.nak_due = 0;
     qp->responder.nak_sent = false;
     verdict = execute(qp, packet);
-    if (verdict != HCA_ACCEPTED) {
+    if (verdict == HCA_ACCEPTED) {
+        hca_count_request(qp, packet);
+    } else {
         hca_responder_refuse(qp, verdict);
     }
 }
 
 static void take_duplicate(HcaQp *qp, const HcaPacket *packet)
 {
-    hca_qp_adapter(qp)->statistics.duplicate_requests++;
+    hca_qp_count(qp, HCA_STAT_DUPLICATE_REQUESTS);
     if (hca_operation_is_answered(packet->opcode.operation)) {
         hca_answer_again(qp, packet);
     } else {
@@ -273,6 +280,7 @@ void hca_responder_receive(HcaQp *qp, const HcaPacket *packet)
         hca_packet_slice(packet, (uint32_t)-start, (uint32_t)end, &rest);
         take_in_sequence(qp, &rest);
     } else if (!qp->responder.nak_sent) {
+        hca_qp_count(qp, HCA_STAT_OUT_OF_SEQUENCE);
         nak(qp, HCA_NAK_SEQUENCE);
     }
 }

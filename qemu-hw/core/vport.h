@@ -7,6 +7,7 @@
 #define HCA_CORE_VPORT_H
 
 #include "core/adapter.h"
+#include "core/statistic.h"
 
 #define HCA_VPORT_PKEYS 16 /* of a VF */
 #define HCA_VPORT_NO_PKEY 0xff
@@ -38,6 +39,7 @@ typedef struct HcaVport {
     HcaPort *port;
     HcaQp *special[2]; /* QP0 and QP1 */
     HcaTraffic traffic;
+    uint64_t statistics[HCA_STAT_SETS][HCA_STATS];
 
     HcaVportSettings settings;
     bool registered; /* the subnet administrator has accepted its GUID */

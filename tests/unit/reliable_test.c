@@ -214,7 +214,7 @@ static void check_model(Model *model)
     g_free(model->ram);
 }
 
-static void run_traffic(const Faults *faults, guint32 seed, HcaStatistics *sum)
+static void run_traffic(const Faults *faults, guint32 seed, uint64_t *sum)
 {
     Connection *c = connection_new(HCA_QPT_RC, 1 + seed % MTU_CODES, seed);
     Model models[2];
@@ -241,13 +241,10 @@ static void run_traffic(const Faults *faults, guint32 seed, HcaStatistics *sum)
     post_late_recvs(&models[1]);
     connection_run(c, 600 * HCA_SECOND);
     for (unsigned i = 0; i < 2; i++) {
-        const HcaStatistics *seen = &c->sides[i].adapter->statistics;
-
         check_model(&models[i]);
-        sum->timeouts += seen->timeouts;
-        sum->sequence_errors += seen->sequence_errors;
-        sum->rnr_naks += seen->rnr_naks;
-        sum->duplicate_requests += seen->duplicate_requests;
+        for (unsigned k = 0; k < HCA_STATS; k++) {
+            sum[k] += hca_vport_total(&c->sides[i].function.vports[0], k);
+        }
     }
     g_assert_cmpint(fake_machine_next_deadline(c->m), ==, -1);
     g_rand_free(dice);
@@ -257,24 +254,25 @@ static void run_traffic(const Faults *faults, guint32 seed, HcaStatistics *sum)
 static void test_exactly_once(const void *data)
 {
     const Faults *faults = data;
-    HcaStatistics sum = { 0 };
+    uint64_t sum[HCA_STATS] = { 0 };
 
     for (guint32 seed = 1; seed <= (g_test_slow() ? 50 * SEEDS : SEEDS);
          seed++) {
-        run_traffic(faults, seed, &sum);
+        run_traffic(faults, seed, sum);
     }
     /* Each kind of recovery ran, and only where there was cause. */
-    g_assert_cmpuint(sum.rnr_naks, >, 0);
-    g_assert_cmpint(sum.sequence_errors > 0, ==,
+    g_assert_cmpuint(sum[HCA_STAT_RNR_NAKS], >, 0);
+    g_assert_cmpint(sum[HCA_STAT_SEQUENCE_ERRORS] > 0, ==,
                     faults->loss || faults->reordering);
     if (faults->loss) {
-        g_assert_cmpuint(sum.timeouts, >, 0);
+        g_assert_cmpuint(sum[HCA_STAT_TIMEOUTS], >, 0);
     }
     if (faults->duplication) {
-        g_assert_cmpuint(sum.duplicate_requests, >, 0);
+        g_assert_cmpuint(sum[HCA_STAT_DUPLICATE_REQUESTS], >, 0);
     }
     if (!faults->loss && !faults->duplication && !faults->reordering) {
-        g_assert_cmpuint(sum.timeouts + sum.duplicate_requests, ==, 0);
+        g_assert_cmpuint(
+            sum[HCA_STAT_TIMEOUTS] + sum[HCA_STAT_DUPLICATE_REQUESTS], ==, 0);
     }
 }
 

@@ -1,0 +1,95 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "core/statistic.h"
+
+#include "core/qp.h"
+
+/* Other adapters use these names, so monitoring tools know them. */
+static const char *const names[HCA_STATS] = {
+    [HCA_STAT_WRITES_RECEIVED] = "rx_write_requests",
+    [HCA_STAT_READS_RECEIVED] = "rx_read_requests",
+    [HCA_STAT_ATOMICS_RECEIVED] = "rx_atomic_requests",
+    [HCA_STAT_NO_RECEIVE] = "out_of_buffer",
+    [HCA_STAT_OUT_OF_SEQUENCE] = "out_of_sequence",
+    [HCA_STAT_DUPLICATE_REQUESTS] = "duplicate_request",
+    [HCA_STAT_ACCESS_REFUSED] = "resp_remote_access_errors",
+    [HCA_STAT_RECV_TOO_SHORT] = "resp_local_length_error",
+    [HCA_STAT_RECV_ERRORS] = "resp_cqe_error",
+    [HCA_STAT_RECV_FLUSHED] = "resp_cqe_flush_error",
+    [HCA_STAT_TIMEOUTS] = "local_ack_timeout_err",
+    [HCA_STAT_SEQUENCE_ERRORS] = "packet_seq_err",
+    [HCA_STAT_RNR_NAKS] = "rnr_nak_retry_err",
+    [HCA_STAT_RETRIES_EXCEEDED] = "req_transport_retries_exceeded",
+    [HCA_STAT_RNR_RETRIES_EXCEEDED] = "req_rnr_retries_exceeded",
+    [HCA_STAT_REMOTE_ACCESS] = "req_remote_access_errors",
+    [HCA_STAT_REMOTE_INVALID] = "req_remote_invalid_request",
+    [HCA_STAT_SEND_ERRORS] = "req_cqe_error",
+    [HCA_STAT_SEND_FLUSHED] = "req_cqe_flush_error",
+};
+
+static const struct {
+    bool receive;
+    HcaWorkStatus status;
+    HcaStatistic statistic;
+} failures[] = {
+    { true, HCA_WC_LOCAL_LENGTH, HCA_STAT_RECV_TOO_SHORT },
+    { true, HCA_WC_FLUSHED, HCA_STAT_RECV_FLUSHED },
+    { false, HCA_WC_RETRIES_EXCEEDED, HCA_STAT_RETRIES_EXCEEDED },
+    { false, HCA_WC_RNR_RETRIES_EXCEEDED, HCA_STAT_RNR_RETRIES_EXCEEDED },
+    { false, HCA_WC_REMOTE_ACCESS, HCA_STAT_REMOTE_ACCESS },
+    { false, HCA_WC_REMOTE_INVALID, HCA_STAT_REMOTE_INVALID },
+    { false, HCA_WC_FLUSHED, HCA_STAT_SEND_FLUSHED },
+};
+
+const char *hca_statistic_name(HcaStatistic statistic)
+{
+    return names[statistic];
+}
+
+uint64_t hca_vport_total(const HcaVport *vport, HcaStatistic statistic)
+{
+    uint64_t total = 0;
+
+    for (unsigned set = 0; set < HCA_STAT_SETS; set++) {
+        total += vport->statistics[set][statistic];
+    }
+    return total;
+}
+
+void hca_qp_count(HcaQp *qp, HcaStatistic statistic)
+{
+    /* A QP can go from RESET to ERROR without ever having a port. */
+    if (qp->attr.port) {
+        hca_qp_vport(qp)->statistics[qp->statistic_set][statistic]++;
+    }
+}
+
+void hca_count_completion(const HcaCompletion *completion)
+{
+    bool receive = completion->opcode == HCA_WORK_RECV ||
+                   completion->opcode == HCA_WORK_RECV_WRITE;
+
+    if (completion->status == HCA_WC_SUCCESS) {
+        return;
+    }
+    hca_qp_count(completion->qp,
+                 receive ? HCA_STAT_RECV_ERRORS : HCA_STAT_SEND_ERRORS);
+    for (size_t i = 0; i < G_N_ELEMENTS(failures); i++) {
+        if (failures[i].receive == receive &&
+            failures[i].status == completion->status) {
+            hca_qp_count(completion->qp, failures[i].statistic);
+        }
+    }
+}
+
+void hca_count_request(HcaQp *qp, const HcaPacket *packet)
+{
+    HcaOperation operation = packet->opcode.operation;
+
+    if (operation == HCA_OP_WRITE && packet->opcode.last) {
+        hca_qp_count(qp, HCA_STAT_WRITES_RECEIVED);
+    } else if (operation == HCA_OP_READ) {
+        hca_qp_count(qp, HCA_STAT_READS_RECEIVED);
+    } else if (hca_operation_is_atomic(operation)) {
+        hca_qp_count(qp, HCA_STAT_ATOMICS_RECEIVED);
+    }
+}
