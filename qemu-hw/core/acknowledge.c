@@ -123,7 +123,8 @@ void hca_requester_alarm(HcaAlarm *alarm)
         hca_qp_wake(qp);
         return;
     }
-    excused = peer_is_excused(qp, link);
+    excused =
+        hca_paging_is_paused(qp, HCA_REQUESTER) || peer_is_excused(qp, link);
     /* If it is our own host that is busy, the answer is waiting. */
     hca_link_poll(link);
     if (!hca_qp_is_sending(qp) || hca_alarm_is_set(alarm) ||
@@ -250,7 +251,7 @@ static HcaWorkStatus take_answer(HcaQp *qp, const HcaPacket *packet)
     if (!hca_request_fetch_again(qp, request, &work)) {
         return HCA_WC_LOCAL_OPERATION;
     }
-    return hca_scatter_write(qp->params.pd, &work.data, offset, data, length)
+    return hca_scatter_fill(qp->params.pd, &work.data, offset, data, length)
                ? HCA_WC_SUCCESS
                : HCA_WC_LOCAL_PROTECTION;
 }
@@ -274,6 +275,10 @@ static void take_response(HcaQp *qp, const HcaPacket *packet)
     status = take_answer(qp, packet);
     if (status == HCA_WC_SUCCESS) {
         advance(qp, (int32_t)hca_packet_count(packet));
+    } else if (status == HCA_WC_LOCAL_PROTECTION &&
+               hca_paging_pause(qp, HCA_REQUESTER, packet->psn)) {
+        /* The response is lost, and asked for again when the page is there. */
+        go_back(qp);
     } else {
         hca_requester_fail(qp, status);
     }

@@ -42,6 +42,7 @@ typedef enum HcaFeature {
     HCA_FEATURE_CHECKSUM,
     HCA_FEATURE_LSO,
     HCA_FEATURE_COUNTERS,
+    HCA_FEATURE_PAGING,
     HCA_FEATURES,
 } HcaFeature;
 

@@ -194,10 +194,42 @@ static bool read_payload(HcaQp *qp, const HcaAnswer *answer, uint32_t offset,
     HcaObject *pd = hca_responder_pd(qp, answer->xrc_srq);
     HcaPlace place;
 
-    return pd &&
-           hca_remote_place(qp, pd, answer->rkey, answer->address + offset,
-                            out->packet.length, HCA_MAY_READ, &place) &&
-           hca_place_read(&place, out->payload, out->packet.length);
+    if (!pd || !hca_remote_place(qp, pd, answer->rkey, answer->address + offset,
+                                 out->packet.length, HCA_MAY_READ, &place)) {
+        return false;
+    }
+    place.end = place.offset + answer->length - offset;
+    return hca_place_read(&place, out->payload, out->packet.length);
+}
+
+static bool send_syndrome(HcaQp *qp, uint32_t psn, uint8_t syndrome)
+{
+    HcaOutgoing out;
+
+    hca_outgoing_to_peer(qp, &out);
+    out.packet.opcode.operation = HCA_OP_ACK;
+    out.packet.psn = psn;
+    out.packet.syndrome = syndrome;
+    out.packet.msn = qp->responder.msn;
+    if (!hca_outgoing_reserve(qp, &out)) {
+        return false;
+    }
+    hca_outgoing_send(qp, &out);
+    return true;
+}
+
+/* A read lacks a page. After an RNR NAK, the peer asks for the rest again. */
+static bool put_off(HcaQp *qp, HcaAnswer *answer, uint32_t psn)
+{
+    if (!send_syndrome(qp, psn, HCA_AETH_RNR | qp->attr.rnr_timer)) {
+        return false;
+    }
+    answer->next = answer->packets;
+    /* And for all behind it, unless this was a needless repetition. */
+    for (unsigned i = 0; !answer->sent_once && i < HCA_MAX_READS; i++) {
+        qp->responder.answers[i].next = qp->responder.answers[i].packets;
+    }
+    return true;
 }
 
 /* The memory went away under a read. */
@@ -238,6 +270,9 @@ static bool send_part(HcaQp *qp, HcaAnswer *answer)
         return false;
     }
     if (packet->length && !read_payload(qp, answer, offset, &out)) {
+        if (hca_paging_pause(qp, HCA_RESPONDER, packet->psn)) {
+            return put_off(qp, answer, packet->psn);
+        }
         abandon(qp, answer);
         return true;
     }
@@ -250,17 +285,10 @@ static bool send_part(HcaQp *qp, HcaAnswer *answer)
 static void send_acknowledgement(HcaQp *qp)
 {
     HcaResponder *responder = &qp->responder;
-    HcaOutgoing out;
+    uint8_t nak = responder->nak_due;
 
-    hca_outgoing_to_peer(qp, &out);
-    out.packet.opcode.operation = HCA_OP_ACK;
-    out.packet.psn =
-        hca_psn_add(qp->attr.recv_psn, responder->nak_due ? 0 : -1);
-    out.packet.syndrome =
-        responder->nak_due ? responder->nak_due : HCA_ACK_NO_CREDITS;
-    out.packet.msn = responder->msn;
-    if (hca_outgoing_reserve(qp, &out)) {
-        hca_outgoing_send(qp, &out);
+    if (send_syndrome(qp, hca_psn_add(qp->attr.recv_psn, nak ? 0 : -1),
+                      nak ? nak : HCA_ACK_NO_CREDITS)) {
         responder->ack_due = false;
         responder->nak_due = 0;
     }

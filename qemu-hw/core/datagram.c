@@ -102,7 +102,7 @@ uint32_t hca_datagram_send(HcaQp *qp, HcaRequest *request,
         return 0;
     }
     if (!fill_payload(qp, request, work, index, &out)) {
-        request->status = HCA_WC_LOCAL_PROTECTION;
+        hca_request_lacks_memory(qp, request);
         return 0;
     }
     hca_outgoing_send(qp, &out);
@@ -146,8 +146,15 @@ bool hca_datagram_receive(HcaQp *qp, const HcaPacket *packet,
     if (hca_qp_is_special(qp) && packet->length != HCA_MAD_BYTES) {
         return false;
     }
+    if (hca_paging_is_paused(qp, HCA_RESPONDER)) {
+        return hca_paging_hold(qp, packet, pkey_index);
+    }
     memcpy(payload, packet->payload, packet->length);
     verdict = store(qp, packet, payload);
+    if (verdict == HCA_RECV_PROTECTED &&
+        hca_paging_pause(qp, HCA_RESPONDER, 0)) {
+        return hca_paging_hold(qp, packet, pkey_index);
+    }
     if (verdict != HCA_ACCEPTED) {
         hca_responder_refuse(qp, verdict);
         return false;

@@ -32,6 +32,8 @@ typedef struct HcaObject {
     size_t charge;
 } HcaObject;
 
+typedef struct HcaKey HcaKey;
+
 /* None of these may call back into the core. */
 typedef struct HcaInterfaceOps {
     /* A reset QP starts at cookie 0. An uncompleted one may be asked again. */
@@ -47,6 +49,11 @@ typedef struct HcaInterfaceOps {
     /* Returns false if the CQ has failed; the QP then fails too. */
     bool (*complete)(HcaObject *cq, const HcaCompletion *completion);
     void (*event)(HcaObject *object, HcaAsyncEvent event);
+    /* Page entries of an on-demand region. False if they are out of reach. */
+    bool (*translate)(const HcaKey *region, uint64_t first, uint32_t count,
+                      uint64_t *entries);
+    /* That HcaSide of the QP has paused. */
+    void (*page_fault)(HcaQp *qp, unsigned side);
     /* With HCA_CHANGED_ bits. */
     void (*port_changed)(HcaFunction *function, unsigned port,
                          unsigned changes);
@@ -76,6 +83,9 @@ struct HcaFunction {
     HcaTable tables[HCA_KINDS];
     uint32_t counts[HCA_KINDS];
     uint32_t groups; /* multicast groups that it has a QP in */
+
+    HcaPageMiss miss; /* of the latest access to memory */
+    uint32_t held_datagrams;
 };
 
 /* The PF comes first, and goes last. */

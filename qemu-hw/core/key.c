@@ -26,6 +26,8 @@ static bool is_supported(const HcaAdapter *adapter, HcaKeyType type)
         return hca_has_feature(adapter, HCA_FEATURE_DEVICE_MEMORY);
     case HCA_FAST_REGION:
         return hca_has_feature(adapter, HCA_FEATURE_FAST_REGISTRATION);
+    case HCA_ON_DEMAND_REGION:
+        return hca_has_feature(adapter, HCA_FEATURE_PAGING);
     case HCA_WINDOW_1:
     case HCA_WINDOW_2:
         return hca_has_feature(adapter, HCA_FEATURE_WINDOWS);
@@ -67,13 +69,28 @@ static bool fits(const HcaMapping *mapping, uint64_t room)
             mapping->length - 1 <= UINT64_MAX - mapping->iova);
 }
 
-static bool fits_pages(const HcaMapping *mapping, uint32_t capacity)
+static bool page_size_is_valid(const HcaMapping *mapping)
 {
     uint8_t log = mapping->log_page_size;
 
     return log >= MIN_LOG_PAGE_SIZE && log <= MAX_LOG_PAGE_SIZE &&
-           capacity <= HCA_MAX_KEY_PAGES && mapping->page_count <= capacity &&
-           mapping->first_byte < 1U << log &&
+           mapping->first_byte < 1U << log;
+}
+
+static bool fits_tables(const HcaMapping *mapping, uint32_t capacity)
+{
+    return page_size_is_valid(mapping) && capacity == 1 &&
+           mapping->page_count == 1 && fits(mapping, UINT64_MAX) &&
+           mapping->pages[0] % (1U << MIN_LOG_PAGE_SIZE) ==
+               HCA_PAGE_ENTRY_PRESENT;
+}
+
+static bool fits_pages(const HcaMapping *mapping, uint32_t capacity)
+{
+    uint8_t log = mapping->log_page_size;
+
+    return page_size_is_valid(mapping) && capacity <= HCA_MAX_KEY_PAGES &&
+           mapping->page_count <= capacity &&
            fits(mapping, (uint64_t)capacity << log) &&
            pages_are_valid(mapping->pages, mapping->page_count, log);
 }
@@ -85,6 +102,9 @@ static bool params_are_valid(const HcaFunction *function,
 
     if (params->type == HCA_PAGED_REGION) {
         return fits_pages(mapping, params->capacity);
+    }
+    if (params->type == HCA_ON_DEMAND_REGION) {
+        return fits_tables(mapping, params->capacity);
     }
     if (mapping->page_count) {
         return false;
@@ -172,6 +192,7 @@ HcaResult hca_key_create(HcaFunction *function, const HcaKeyParams *params,
         set_mapping(key, &(HcaMapping){ .access = params->mapping.access,
                                         .length = UINT64_MAX });
     } else if (key->type == HCA_PAGED_REGION ||
+               key->type == HCA_ON_DEMAND_REGION ||
                key->type == HCA_DEVICE_REGION) {
         set_mapping(key, &params->mapping);
     }
@@ -252,6 +273,11 @@ void hca_keys_destroy_all(HcaFunction *function)
 HcaKey *hca_key_from_handle(HcaFunction *function, uint32_t handle)
 {
     return (HcaKey *)hca_object_find(function, HCA_KIND_REGION, handle);
+}
+
+uint32_t hca_key_value(const HcaKey *key)
+{
+    return key->object.handle << KEY_HANDLE_SHIFT | key->key_byte;
 }
 
 HcaKey *hca_key_lookup(HcaFunction *function, uint32_t key)

@@ -15,9 +15,9 @@ typedef enum HcaKeyType {
     HCA_FAST_REGION, /* paged, and updated by work requests */
     HCA_WINDOW_1,
     HCA_WINDOW_2,
+    HCA_ON_DEMAND_REGION, /* its one entry is for the interface to follow */
 } HcaKeyType;
 
-typedef struct HcaKey HcaKey;
 struct HcaKey {
     HcaObject object; /* its users are the windows bound to it */
     HcaKeyType type;
@@ -57,6 +57,7 @@ HcaResult hca_key_write_pages(HcaKey *key, uint32_t first,
 void hca_keys_destroy_all(HcaFunction *function);
 
 HcaKey *hca_key_from_handle(HcaFunction *function, uint32_t handle);
+uint32_t hca_key_value(const HcaKey *key);
 /* NULL unless the key is valid and has this key byte. */
 HcaKey *hca_key_lookup(HcaFunction *function, uint32_t key);
 

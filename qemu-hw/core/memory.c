@@ -1,20 +1,25 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "core/memory.h"
 
+#include "core/on_demand.h"
+
 #include <string.h>
 
 static bool locate(HcaKey *key, HcaObject *pd, uint64_t address,
                    uint64_t length, unsigned access, HcaPlace *place)
 {
+    pd->function->miss.pages = 0;
     if (!key || key->pd != pd || (key->access & access) != access ||
         !hca_key_covers(key, address, length)) {
         return false;
     }
-    *place = (HcaPlace){ key, address - key->iova + key->first_byte };
+    *place = (HcaPlace){ .region = key,
+                         .offset = address - key->iova + key->first_byte };
     if (key->parent) {
         place->region = key->parent;
         place->offset += key->parent->first_byte;
     }
+    place->end = place->offset + length;
     return true;
 }
 
@@ -67,6 +72,9 @@ static bool copy(HcaPlace *place, uint8_t *data, uint32_t length, bool write)
     HcaFunction *function = place->region->object.function;
     HcaBus *bus = function->bus;
 
+    if (place->region->type == HCA_ON_DEMAND_REGION) {
+        return hca_on_demand_copy(place, data, length, write);
+    }
     if (place->region->type == HCA_DEVICE_REGION) {
         uint8_t *memory = function->device_memory + place->offset;
 
@@ -124,9 +132,10 @@ bool hca_scatter_is_accessible(HcaObject *pd, const HcaScatter *scatter,
     return true;
 }
 
+/* `wholly` says that the request goes on to the end of the list. */
 static bool copy_scatter(HcaObject *pd, const HcaScatter *scatter,
                          uint32_t offset, uint8_t *data, uint32_t length,
-                         bool write)
+                         bool write, bool wholly)
 {
     for (uint32_t i = 0; length && i < scatter->count; i++) {
         HcaSge part = scatter->sges[i];
@@ -139,8 +148,13 @@ static bool copy_scatter(HcaObject *pd, const HcaScatter *scatter,
         /* Like a real adapter, it checks only the bytes that it touches. */
         part.address += offset;
         part.length = MIN(length, part.length - offset);
-        if (!local_place(pd, &part, write, &place) ||
-            !copy(&place, data, part.length, write)) {
+        if (!local_place(pd, &part, write, &place)) {
+            return false;
+        }
+        if (wholly) {
+            place.end = place.offset + scatter->sges[i].length - offset;
+        }
+        if (!copy(&place, data, part.length, write)) {
             return false;
         }
         offset = 0;
@@ -153,11 +167,19 @@ static bool copy_scatter(HcaObject *pd, const HcaScatter *scatter,
 bool hca_scatter_read(HcaObject *pd, const HcaScatter *scatter, uint32_t offset,
                       void *data, uint32_t length)
 {
-    return copy_scatter(pd, scatter, offset, data, length, false);
+    return copy_scatter(pd, scatter, offset, data, length, false, true);
 }
 
 bool hca_scatter_write(HcaObject *pd, const HcaScatter *scatter,
                        uint32_t offset, const void *data, uint32_t length)
 {
-    return copy_scatter(pd, scatter, offset, (uint8_t *)data, length, true);
+    return copy_scatter(pd, scatter, offset, (uint8_t *)data, length, true,
+                        false);
+}
+
+bool hca_scatter_fill(HcaObject *pd, const HcaScatter *scatter, uint32_t offset,
+                      const void *data, uint32_t length)
+{
+    return copy_scatter(pd, scatter, offset, (uint8_t *)data, length, true,
+                        true);
 }

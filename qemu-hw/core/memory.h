@@ -9,13 +9,17 @@
 typedef struct HcaPlace {
     HcaKey *region;
     uint64_t offset; /* from the start of its first page or of its memory */
+    uint64_t end;    /* likewise: how far the request is expected to go */
 } HcaPlace;
 
 /* Checks what a peer of `qp` asks for. `access` is all the rights it needs. */
 bool hca_remote_place(HcaQp *qp, HcaObject *pd, uint32_t key, uint64_t address,
                       uint64_t length, unsigned access, HcaPlace *place);
 
-/* Both move the place on. They fail at a page that is absent or not RAM. */
+/*
+ * Both move the place on. They fail at a page that is absent or not RAM. After
+ * any failed copy, hca_paging_pause() tells whether waiting can mend it.
+ */
 bool hca_place_read(HcaPlace *place, void *data, uint32_t length);
 bool hca_place_write(HcaPlace *place, const void *data, uint32_t length);
 
@@ -27,5 +31,8 @@ bool hca_scatter_read(HcaObject *pd, const HcaScatter *scatter, uint32_t offset,
                       void *data, uint32_t length);
 bool hca_scatter_write(HcaObject *pd, const HcaScatter *scatter,
                        uint32_t offset, const void *data, uint32_t length);
+/* The same, for a list that will be written to its end. */
+bool hca_scatter_fill(HcaObject *pd, const HcaScatter *scatter, uint32_t offset,
+                      const void *data, uint32_t length);
 
 #endif

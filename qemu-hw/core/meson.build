@@ -13,6 +13,8 @@ hca_sources += files(
   'memory.c',
   'multicast.c',
   'object.c',
+  'on_demand.c',
+  'paging.c',
   'qp.c',
   'qp_modify.c',
   'receive.c',

@@ -114,6 +114,7 @@ void hca_qp_enter_reset(HcaQp *qp)
     hca_answers_conclude(qp);
     hca_responder_reset(qp);
     hca_requester_reset(qp);
+    hca_paging_reset(qp);
     hca_alarm_fini(&qp->pace_alarm);
     hca_qp_unschedule(qp);
     qp->attr = (HcaQpAttributes){

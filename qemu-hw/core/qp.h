@@ -3,6 +3,7 @@
 #ifndef HCA_CORE_QP_H
 #define HCA_CORE_QP_H
 
+#include "core/paging.h"
 #include "core/requester.h"
 #include "core/responder.h"
 #include "core/srq.h"
@@ -118,6 +119,7 @@ struct HcaQp {
 
     HcaRequester requester;
     HcaResponder responder;
+    HcaPaging paging;
 
     HcaQueuePlace runnable;
     HcaQueuePlace

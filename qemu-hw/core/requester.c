@@ -79,6 +79,13 @@ bool hca_request_fetch_again(HcaQp *qp, const HcaRequest *request,
            hca_work_packets(qp, work) == request->packets;
 }
 
+void hca_request_lacks_memory(HcaQp *qp, HcaRequest *request)
+{
+    if (!hca_paging_pause(qp, HCA_REQUESTER, request->psn)) {
+        request->status = HCA_WC_LOCAL_PROTECTION;
+    }
+}
+
 static HcaWorkStatus check_new(HcaQp *qp, const HcaSendWork *work)
 {
     HcaWorkStatus status = hca_work_check(qp, work);
@@ -249,7 +256,7 @@ static uint32_t send_connected(HcaQp *qp, HcaRequest *request,
         return 0;
     }
     if (!hca_work_gather(qp, work, offset, out.payload, packet->length)) {
-        request->status = HCA_WC_LOCAL_PROTECTION;
+        hca_request_lacks_memory(qp, request);
         return 0;
     }
     hca_outgoing_send(qp, &out);
@@ -326,7 +333,7 @@ static Step step(HcaQp *qp)
     HcaRequest *request;
     HcaSendWork work;
 
-    if (!window_is_open(qp)) {
+    if (!window_is_open(qp) || hca_paging_is_paused(qp, HCA_REQUESTER)) {
         return STEP_BLOCKED;
     }
     if (is_new && (qp->attr.state != HCA_QPS_RTS || !take_up(qp, &work))) {

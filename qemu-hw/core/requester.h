@@ -61,5 +61,7 @@ HcaRequest *hca_request_at(HcaQp *qp, uint32_t count);
 /* Returns false if the guest has changed the request beyond recognition. */
 bool hca_request_fetch_again(HcaQp *qp, const HcaRequest *request,
                              HcaSendWork *work);
+/* Its payload could not be gathered: it waits for a page, or fails. */
+void hca_request_lacks_memory(HcaQp *qp, HcaRequest *request);
 
 #endif

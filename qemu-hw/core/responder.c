@@ -79,7 +79,7 @@ void hca_responder_refuse(HcaQp *qp, HcaVerdict verdict)
         hca_qp_count(qp, HCA_STAT_ACCESS_REFUSED);
     }
     if (hca_qp_is_reliable(qp)) {
-        if (verdict == HCA_NOT_READY) {
+        if (verdict == HCA_NOT_READY || verdict == HCA_AWAITS_PAGE) {
             nak(qp, HCA_AETH_RNR | qp->attr.rnr_timer);
         } else {
             nak(qp, errors[verdict].nak);
@@ -243,7 +243,12 @@ static void take_in_sequence(HcaQp *qp, const HcaPacket *packet)
 
     qp->responder.nak_due = 0;
     qp->responder.nak_sent = false;
-    verdict = execute(qp, packet);
+    verdict = hca_paging_is_paused(qp, HCA_RESPONDER) ? HCA_AWAITS_PAGE
+                                                      : execute(qp, packet);
+    if ((verdict == HCA_ACCESS_DENIED || verdict == HCA_RECV_PROTECTED) &&
+        hca_paging_pause(qp, HCA_RESPONDER, qp->attr.recv_psn)) {
+        verdict = HCA_AWAITS_PAGE;
+    }
     if (verdict == HCA_ACCEPTED) {
         hca_count_request(qp, packet);
     } else {

@@ -48,6 +48,7 @@ typedef struct HcaResponder {
 typedef enum HcaVerdict {
     HCA_ACCEPTED,
     HCA_NOT_READY,
+    HCA_AWAITS_PAGE,
     HCA_INVALID_REQUEST,
     HCA_ACCESS_DENIED,
     HCA_BAD_INVALIDATION,

@@ -24,6 +24,8 @@ static const char *const names[HCA_STATS] = {
     [HCA_STAT_REMOTE_INVALID] = "req_remote_invalid_request",
     [HCA_STAT_SEND_ERRORS] = "req_cqe_error",
     [HCA_STAT_SEND_FLUSHED] = "req_cqe_flush_error",
+    [HCA_STAT_PAGE_FAULTS] = "num_page_faults",
+    [HCA_STAT_FAILED_PAGE_FAULTS] = "num_failed_resolutions",
 };
 
 static const struct {

@@ -28,6 +28,8 @@ typedef enum HcaStatistic {
     HCA_STAT_REMOTE_INVALID,
     HCA_STAT_SEND_ERRORS,
     HCA_STAT_SEND_FLUSHED,
+    HCA_STAT_PAGE_FAULTS,
+    HCA_STAT_FAILED_PAGE_FAULTS,
     HCA_STATS,
 } HcaStatistic;
 

@@ -45,6 +45,15 @@ typedef struct HcaAddress {
 } HcaAddress;
 
 #define HCA_PAGE_ENTRY_PRESENT 1
+#define HCA_PAGE_ENTRY_WRITABLE 2 /* only on-demand regions need it */
+
+/* The page of an on-demand region that an access did not find. */
+typedef struct HcaPageMiss {
+    uint32_t key;
+    uint32_t pages; /* from that one on, those to be needed; 0 for no miss */
+    uint64_t page;
+    bool write;
+} HcaPageMiss;
 
 /* What a region covers. The core checks all of it. */
 typedef struct HcaMapping {

@@ -32,6 +32,7 @@ static const uint64_t capability_bits[HCA_FEATURES] = {
     [HCA_FEATURE_TIMESTAMPS] = HCA_CAP_TIMESTAMPS,
     [HCA_FEATURE_CHECKSUM] = HCA_CAP_CHECKSUM,
     [HCA_FEATURE_LSO] = HCA_CAP_LSO,
+    [HCA_FEATURE_PAGING] = HCA_CAP_PAGING,
 };
 
 static uint64_t capabilities(const HcaFunction *function)

@@ -12,6 +12,7 @@ hca_sources += files(
   'lifecycle.c',
   'native.c',
   'pages.c',
+  'paging.c',
   'port.c',
   'qp.c',
   'registers.c',

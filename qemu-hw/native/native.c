@@ -5,6 +5,7 @@
 #include "core/key.h"
 #include "native/cq.h"
 #include "native/domain.h"
+#include "native/paging.h"
 #include "native/port.h"
 #include "native/qp.h"
 #include "native/srq.h"
@@ -38,6 +39,8 @@ static const HcaInterfaceOps interface_ops = {
     .take_shared_recv = hca_native_take_shared_recv,
     .complete = hca_native_complete,
     .event = object_event,
+    .translate = hca_native_translate,
+    .page_fault = hca_native_page_fault,
     .port_changed = hca_native_port_changed,
 };
 

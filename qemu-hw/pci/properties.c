@@ -62,6 +62,7 @@ static const Property properties[] = {
     FEATURE("timestamps", TIMESTAMPS),
     FEATURE("checksum", CHECKSUM),
     FEATURE("lso", LSO),
+    FEATURE("on-demand-paging", PAGING),
 };
 
 static const struct {

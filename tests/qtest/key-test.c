@@ -230,7 +230,7 @@ TEST(key, bad_parameters)
     g_autofree struct hca_key_context *good =
         g_memdup2(region->input, key_input_length(region->input));
 
-    region->input->type = HCA_KEY_WINDOW_2 + 1;
+    region->input->type = UINT8_MAX;
     assert_bad_region(region, good);
     region->input->access = HCA_ACCESS_REMOTE_WRITE;
     assert_bad_region(region, good);

@@ -68,6 +68,10 @@ enum hca_opcode {
 	HCA_CMD_SET_RSS = 0x0a02, /* set_rss -> none */
 	HCA_CMD_CREATE_FLOW = 0x0a03, /* create_flow -> handle */
 	HCA_CMD_DESTROY_FLOW = 0x0a04, /* handle -> none */
+
+	HCA_CMD_QUERY_PAGE_FAULT = 0x0b00, /* query_page_fault -> page_fault */
+	HCA_CMD_RESUME_QP = 0x0b01, /* resume_qp -> none */
+	HCA_CMD_SYNC_TABLES = 0x0b02, /* none -> none */
 };
 
 struct hca_handle {
@@ -233,6 +237,7 @@ enum hca_key_type {
 	HCA_KEY_FAST = 4, /* free at first; needs only pd and capacity */
 	HCA_KEY_WINDOW_1 = 5, /* unbound at first; needs only pd */
 	HCA_KEY_WINDOW_2 = 6, /* free at first; needs only pd */
+	HCA_KEY_ON_DEMAND = 7, /* its one entry names the root of page tables */
 };
 
 /*

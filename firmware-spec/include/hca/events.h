@@ -35,6 +35,7 @@ enum hca_event_type {
 	HCA_EVENT_QP_LAST_WQE = 0x37, /* in ERROR, it is done with its SRQ */
 	HCA_EVENT_SRQ_LIMIT = 0x40, /* object: an SRQ that fell below its limit */
 	HCA_EVENT_SRQ_ERROR = 0x41, /* object: an SRQ whose ring failed */
+	HCA_EVENT_PAGE_FAULT = 0x50, /* object: a QP; data: hca_fault_side */
 };
 
 enum hca_port_change {
