@@ -23,7 +23,8 @@ struct hca_abi_limits {
 	__u16 max_inline;
 	__u16 gids;
 	__u8 ports;
-	__u8 reserved[9];
+	__u8 ethernet_ports; /* bit 0 is port 1 */
+	__u8 reserved[8];
 };
 
 /* Starts a page. All zero stands for no ring. */
@@ -86,6 +87,14 @@ struct hca_abi_create_srq {
 struct hca_abi_queue_resp {
 	__u32 comp_mask;
 	__u32 handle; /* for doorbells */
+};
+
+/* Answers the creation of an address handle, on an Ethernet port. */
+struct hca_abi_ah_resp {
+	__u32 comp_mask;
+	__u16 udp_source_port;
+	__u8 dmac[6];
+	__u32 reserved;
 };
 
 struct hca_abi_dm_resp {

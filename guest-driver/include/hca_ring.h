@@ -18,6 +18,15 @@
 
 #include "hca_abi.h"
 
+#define HCA_MAX_PORTS 2
+
+static inline bool hca_port_is_ethernet(const struct hca_abi_limits *limits,
+					__u32 port)
+{
+	return port - 1 < HCA_MAX_PORTS &&
+	       limits->ethernet_ports & 1U << (port - 1);
+}
+
 /* A ring as the CPU sees it. */
 struct hca_entries {
 	struct hca_memory memory;

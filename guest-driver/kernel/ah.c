@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later OR BSD-2-Clause
 /* Address handles, of which the device knows nothing. */
 
+#include "ethernet.h"
 #include "hca_av.h"
 #include "verbs.h"
 
@@ -24,13 +25,23 @@ int hca_av_from_verb(struct hca_dev *dev, const struct rdma_ah_attr *attr,
 		av->hop_limit = grh->hop_limit;
 		memcpy(av->dgid, grh->dgid.raw, sizeof(av->dgid));
 	}
+	if (attr->type == RDMA_AH_ATTR_TYPE_ROCE) {
+		memcpy(av->dmac, attr->roce.dmac, sizeof(av->dmac));
+		if (grh->flow_label)
+			av->udp_source_port = cpu_to_le16(
+				rdma_flow_label_to_udp_sport(grh->flow_label));
+	}
 	return hca_av_is_valid(av, &dev->limits) ? 0 : -EINVAL;
 }
 
-void hca_av_to_verb(const struct hca_address_vector *av,
+void hca_av_to_verb(struct hca_dev *dev, const struct hca_address_vector *av,
 		    struct rdma_ah_attr *attr)
 {
 	*attr = (struct rdma_ah_attr){ .type = RDMA_AH_ATTR_TYPE_IB };
+	if (hca_is_ethernet(dev, av->port)) {
+		attr->type = RDMA_AH_ATTR_TYPE_ROCE;
+		memcpy(attr->roce.dmac, av->dmac, sizeof(av->dmac));
+	}
 	rdma_ah_set_port_num(attr, av->port);
 	rdma_ah_set_sl(attr, av->sl);
 	rdma_ah_set_static_rate(attr, av->static_rate);
@@ -47,17 +58,24 @@ void hca_av_to_verb(const struct hca_address_vector *av,
 static int hca_create_ah(struct ib_ah *ah, struct rdma_ah_init_attr *init,
 			 struct ib_udata *udata)
 {
-	int err = hca_expect_no_request(udata);
+	struct hca_address_vector *av = &to_hca_ah(ah)->av;
+	struct hca_abi_ah_resp response = {};
+	int err;
 
-	if (err)
+	err = hca_expect_no_request(udata);
+	if (!err)
+		err = hca_av_from_verb(to_hca_dev(ah->device), init->ah_attr,
+				       av);
+	if (err || !udata || ah->type != RDMA_AH_ATTR_TYPE_ROCE)
 		return err;
-	return hca_av_from_verb(to_hca_dev(ah->device), init->ah_attr,
-				&to_hca_ah(ah)->av);
+	response.udp_source_port = le16_to_cpu(av->udp_source_port);
+	memcpy(response.dmac, av->dmac, sizeof(response.dmac));
+	return hca_respond(udata, &response, sizeof(response));
 }
 
 static int hca_query_ah(struct ib_ah *ah, struct rdma_ah_attr *attr)
 {
-	hca_av_to_verb(&to_hca_ah(ah)->av, attr);
+	hca_av_to_verb(to_hca_dev(ah->device), &to_hca_ah(ah)->av, attr);
 	return 0;
 }
 

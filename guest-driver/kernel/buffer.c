@@ -156,3 +156,32 @@ void hca_record_free(struct hca_dev *dev, struct hca_record *record)
 		dma_pool_free(dev->records, record->cpu, record->address);
 	ib_umem_release(record->umem);
 }
+
+void hca_doorbells_cleanup(struct hca_dev *dev)
+{
+	if (dev->doorbells)
+		pci_iounmap(dev->pdev, dev->doorbells);
+	hca_destroy_object(dev, HCA_CMD_FREE_DOORBELL, dev->doorbell_page);
+	dma_pool_destroy(dev->records);
+}
+
+/* The doorbell page and the records of the kernel's own queues. */
+int hca_doorbells_init(struct hca_dev *dev)
+{
+	int err;
+
+	err = hca_create_object(dev, HCA_CMD_ALLOC_DOORBELL, NULL, 0,
+				&dev->doorbell_page);
+	if (err)
+		return err;
+	dev->doorbells = pci_iomap_range(dev->pdev, HCA_BAR_DOORBELLS,
+					 dev->doorbell_page * PAGE_SIZE,
+					 PAGE_SIZE);
+	dev->records = dma_pool_create("hca_records", &dev->pdev->dev,
+				       sizeof(struct hca_doorbell_record),
+				       SMP_CACHE_BYTES, 0);
+	if (dev->doorbells && dev->records)
+		return 0;
+	hca_doorbells_cleanup(dev);
+	return -ENOMEM;
+}

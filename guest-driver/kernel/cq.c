@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later OR BSD-2-Clause
 /* Completion queues. */
 
+#include "ethernet.h"
 #include "hca_cqe.h"
 #include "verbs.h"
 
@@ -69,6 +70,7 @@ static int hca_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
 {
 	struct ib_udata *udata = attrs ? &attrs->driver_udata : NULL;
 	struct hca_dev *dev = to_hca_dev(ibcq->device);
+	u32 vectors = dev->eq_count - HCA_EQ_FIRST_COMPLETION;
 	u32 supported = IB_UVERBS_CQ_FLAGS_IGNORE_OVERRUN;
 	struct hca_cq *cq = to_hca_cq(ibcq);
 	int err;
@@ -80,7 +82,7 @@ static int hca_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
 
 	/* Some of the kernel's consumers simply count their queues. */
 	cq->eq = &dev->eqs[HCA_EQ_FIRST_COMPLETION +
-			   attr->comp_vector % dev->ibdev.num_comp_vectors];
+			   attr->comp_vector % vectors];
 	err = hca_cq_get_memory(dev, cq, attr->cqe, udata);
 	if (!err)
 		err = hca_cq_create(dev, cq, attr->flags, udata);
@@ -117,6 +119,8 @@ static int hca_poll_cq(struct ib_cq *ibcq, int budget, struct ib_wc *wc)
 		if (WARN_ON_ONCE(!qp))
 			continue;
 		hca_cqe_to_wc(cqe, wc);
+		if (cqe->network)
+			hca_roce_describe_completion(cqe, wc);
 		wc->wr_id = hca_complete(&qp->queues, cqe);
 		wc->qp = &qp->ibqp;
 		wc->port_num = qp->ibqp.port;

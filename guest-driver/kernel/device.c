@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later OR BSD-2-Clause
 /* The ib_device: what it advertises, and its registration. */
 
-#include <linux/dmapool.h>
 #include <linux/module.h>
 
+#include "ethernet.h"
 #include "sriov.h"
 #include "verbs.h"
 
@@ -31,6 +31,7 @@ static const struct hca_feature {
 	{ 0, &hca_qp_attr_ops,
 	  IB_DEVICE_CHANGE_PHY_PORT | IB_DEVICE_CURR_QP_STATE_MOD },
 	{ 0, &hca_user_mr_ops },
+	{ HCA_CAP_ETHERNET, &hca_roce_ops },
 	{ HCA_CAP_SRQ, &hca_srq_ops },
 	{ HCA_CAP_SRQ_RESIZE, NULL, IB_DEVICE_SRQ_RESIZE },
 	{ HCA_CAP_XRC, &hca_xrcd_ops, IB_DEVICE_XRC },
@@ -280,6 +281,9 @@ static int hca_register(struct hca_dev *dev)
 		if (hca_features[i].ops &&
 		    hca_has(dev, hca_features[i].capability))
 			ib_set_device_ops(ibdev, hca_features[i].ops);
+	err = hca_roce_bind_interfaces(dev);
+	if (err)
+		return err;
 	return ib_register_device(ibdev, "hca_%d", &dev->pdev->dev);
 }
 
@@ -288,10 +292,6 @@ static void hca_verbs_release(struct hca_dev *dev)
 {
 	hca_report_ports(dev, false);
 	hca_dm_cleanup(dev);
-	if (dev->doorbells)
-		pci_iounmap(dev->pdev, dev->doorbells);
-	hca_destroy_object(dev, HCA_CMD_FREE_DOORBELL, dev->doorbell_page);
-	dma_pool_destroy(dev->records);
 }
 
 int hca_verbs_init(struct hca_dev *dev)
@@ -299,19 +299,7 @@ int hca_verbs_init(struct hca_dev *dev)
 	int err;
 
 	xa_init_flags(&dev->kernel_qps, XA_FLAGS_ALLOC);
-	err = hca_create_object(dev, HCA_CMD_ALLOC_DOORBELL, NULL, 0,
-				&dev->doorbell_page);
-	if (err)
-		return err;
-	dev->doorbells = pci_iomap_range(dev->pdev, HCA_BAR_DOORBELLS,
-					 dev->doorbell_page * PAGE_SIZE,
-					 PAGE_SIZE);
-	dev->records = dma_pool_create("hca_records", &dev->pdev->dev,
-				       sizeof(struct hca_doorbell_record),
-				       SMP_CACHE_BYTES, 0);
 	err = hca_dm_init(dev);
-	if (!dev->doorbells || !dev->records)
-		err = -ENOMEM;
 	if (!err)
 		err = hca_register(dev);
 	if (err)

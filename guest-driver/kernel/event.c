@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later OR BSD-2-Clause
 /* Hands each event to whoever waits for it. Runs under its EQ's lock. */
 
+#include "ethernet.h"
 #include "verbs.h"
 
 static void hca_on_completion(struct hca_dev *dev, const struct hca_eqe *eqe,
@@ -44,6 +45,10 @@ static void hca_on_port(struct hca_dev *dev, const struct hca_eqe *eqe,
 	u32 port = le32_to_cpu(eqe->object);
 	unsigned int i;
 
+	if (hca_is_ethernet(dev, port)) {
+		hca_net_on_port(dev, port, le32_to_cpu(eqe->data));
+		return;
+	}
 	if (!dev->reports_ports || !rdma_is_port_valid(&dev->ibdev, port))
 		return;
 	event->element.port_num = port;

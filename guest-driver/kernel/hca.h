@@ -69,6 +69,11 @@ enum hca_eq_index {
 	HCA_EQ_FIRST_COMPLETION,
 };
 
+struct hca_ethernet_port {
+	struct net_device *netdev;
+	u8 protocol; /* enum hca_ethernet_protocol */
+};
+
 struct hca_dev {
 	struct ib_device ibdev;
 	struct pci_dev *pdev;
@@ -76,6 +81,7 @@ struct hca_dev {
 	struct hca_general_caps caps;
 	struct hca_abi_limits limits;
 	enum ib_mtu max_mtu;
+	struct hca_ethernet_port ethernet[HCA_MAX_PORTS];
 	atomic_t failed;
 
 	struct hca_command_queue commands;
@@ -149,6 +155,8 @@ void hca_eq_flush(struct hca_eq *eq);
 void hca_deliver_event(struct hca_dev *dev, const struct hca_eqe *eqe);
 
 /* buffer.c */
+int hca_doorbells_init(struct hca_dev *dev);
+void hca_doorbells_cleanup(struct hca_dev *dev);
 int hca_buffer_get(struct hca_dev *dev, struct hca_buffer *buffer,
 		   const struct hca_abi_ring *user);
 void hca_buffer_free(struct hca_dev *dev, struct hca_buffer *buffer);
@@ -163,6 +171,8 @@ void hca_record_free(struct hca_dev *dev, struct hca_record *record);
 /* port.c */
 int hca_read_register(struct hca_dev *dev, enum hca_register_id id, u32 port,
 		      u32 index, void *value, size_t size);
+int hca_write_register(struct hca_dev *dev, enum hca_register_id id, u32 port,
+		       const void *value, size_t size);
 
 /* device.c */
 int hca_verbs_init(struct hca_dev *dev);

@@ -4,6 +4,7 @@
 #include <rdma/ib_mad.h>
 #include <rdma/ib_smi.h>
 
+#include "ethernet.h"
 #include "verbs.h"
 
 int hca_read_register(struct hca_dev *dev, enum hca_register_id id, u32 port,
@@ -19,8 +20,8 @@ int hca_read_register(struct hca_dev *dev, enum hca_register_id id, u32 port,
 			   value, size);
 }
 
-static int hca_write_register(struct hca_dev *dev, enum hca_register_id id,
-			      u32 port, const void *value, size_t size)
+int hca_write_register(struct hca_dev *dev, enum hca_register_id id, u32 port,
+		       const void *value, size_t size)
 {
 	struct hca_register_access *access;
 	int err;
@@ -75,6 +76,8 @@ static int hca_query_port(struct ib_device *ibdev, u32 port,
 	if (status.active_extended_speed)
 		attr->active_speed =
 			status.active_extended_speed * IB_SPEED_FDR;
+	if (hca_is_ethernet(dev, port))
+		hca_roce_describe_port(dev, port, attr);
 	return 0;
 }
 
@@ -89,6 +92,8 @@ static int hca_get_port_immutable(struct ib_device *ibdev, u32 port,
 	immutable->gid_tbl_len = dev->limits.gids;
 	immutable->pkey_tbl_len = le16_to_cpu(dev->caps.pkeys);
 	immutable->max_mad_size = IB_MGMT_MAD_SIZE;
+	if (hca_is_ethernet(dev, port))
+		hca_roce_describe_immutable(dev, immutable);
 	return 0;
 }
 
@@ -112,6 +117,10 @@ static int hca_query_pkey(struct ib_device *ibdev, u32 port, u16 index,
 	struct hca_reg_pkey entry;
 	int err;
 
+	if (hca_is_ethernet(dev, port)) {
+		*pkey = IB_DEFAULT_PKEY_FULL;
+		return index ? -EINVAL : 0;
+	}
 	if (index >= le16_to_cpu(dev->caps.pkeys))
 		return -EINVAL;
 	err = hca_read_register(dev, HCA_REG_PKEY, port, index, &entry,
@@ -130,6 +139,9 @@ static int hca_modify_port(struct ib_device *ibdev, u32 port, int mask,
 		.clear = cpu_to_le32(modify->clr_port_cap_mask),
 	};
 
+	/* On Ethernet, nobody could read what the CM and others announce. */
+	if (hca_is_ethernet(to_hca_dev(ibdev), port))
+		return mask ? -EOPNOTSUPP : 0;
 	if (mask & ~IB_PORT_RESET_QKEY_CNTR ||
 	    bits & ~HCA_PORT_SOFTWARE_CAPABILITIES)
 		return -EOPNOTSUPP;

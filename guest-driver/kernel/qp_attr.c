@@ -121,7 +121,8 @@ static int hca_attributes_from_verb(struct hca_dev *dev,
 	return err;
 }
 
-static void hca_attributes_to_verb(const struct hca_qp_attributes *from,
+static void hca_attributes_to_verb(struct hca_dev *dev,
+				   const struct hca_qp_attributes *from,
 				   struct ib_qp_attr *attr)
 {
 	*attr = (struct ib_qp_attr){
@@ -146,8 +147,8 @@ static void hca_attributes_to_verb(const struct hca_qp_attributes *from,
 		.alt_timeout = from->alternate.timeout,
 		.alt_port_num = from->alternate.av.port,
 	};
-	hca_av_to_verb(&from->path.av, &attr->ah_attr);
-	hca_av_to_verb(&from->alternate.av, &attr->alt_ah_attr);
+	hca_av_to_verb(dev, &from->path.av, &attr->ah_attr);
+	hca_av_to_verb(dev, &from->alternate.av, &attr->alt_ah_attr);
 }
 
 static int hca_read_attributes(struct hca_qp *qp, struct hca_qp_attributes *to)
@@ -236,7 +237,7 @@ static int hca_query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 	err = hca_read_attributes(qp, &attributes);
 	if (err)
 		return err;
-	hca_attributes_to_verb(&attributes, attr);
+	hca_attributes_to_verb(to_hca_dev(ibqp->device), &attributes, attr);
 	attr->qp_access_flags = qp->access;
 	attr->cap = qp->cap;
 

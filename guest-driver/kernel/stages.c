@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later OR BSD-2-Clause
 /* The stages by which a function comes up, and goes down again. */
 
-#include "hca.h"
+#include "ethernet.h"
 #include "hca_send.h"
 #include "sriov.h"
 
@@ -141,6 +141,8 @@ static const struct hca_stage {
 	{ "give init pages", hca_pages_balance },
 	{ "start the function", hca_start, hca_stop },
 	{ "set up event queues", hca_eqs_init, hca_eqs_cleanup },
+	{ "map a doorbell page", hca_doorbells_init, hca_doorbells_cleanup },
+	{ "set up network interfaces", hca_net_attach, hca_net_detach },
 	{ "register with the RDMA core", hca_verbs_init, hca_verbs_cleanup },
 	{ "list the VFs in sysfs", hca_vf_sysfs_init, hca_vf_sysfs_cleanup },
 };

@@ -120,7 +120,7 @@ static inline bool hca_in_kernel(const struct hca_record *record)
 extern const struct ib_device_ops hca_ah_ops;
 int hca_av_from_verb(struct hca_dev *dev, const struct rdma_ah_attr *attr,
 		     struct hca_address_vector *av);
-void hca_av_to_verb(const struct hca_address_vector *av,
+void hca_av_to_verb(struct hca_dev *dev, const struct hca_address_vector *av,
 		    struct rdma_ah_attr *attr);
 
 /* context.c */

@@ -146,10 +146,29 @@ static int hca_close_xrcd(struct ibv_xrcd *ibv)
 	return err;
 }
 
-/* An address travels in each request, so the kernel need not know of it. */
+/* The kernel finds the neighbour's MAC, and holds on to the source GID. */
+static int hca_resolve_ah(struct ibv_pd *pd, struct hca_ah *ah,
+			  struct ibv_ah_attr *attr)
+{
+	struct {
+		struct ib_uverbs_create_ah_resp core;
+		struct hca_abi_ah_resp driver;
+	} resp = {};
+	int err;
+
+	err = ibv_cmd_create_ah(pd, &ah->ibv, attr, &resp.core, sizeof(resp));
+	ah->av.udp_source_port = htole16(resp.driver.udp_source_port);
+	memcpy(ah->av.dmac, resp.driver.dmac, sizeof(ah->av.dmac));
+	return -err;
+}
+
+/* An address travels in each request, so InfiniBand needs no kernel for it. */
 static struct ibv_ah *hca_create_ah(struct ibv_pd *pd, struct ibv_ah_attr *attr)
 {
+	const struct hca_abi_limits *limits =
+		&to_hca_context(pd->context)->limits;
 	struct hca_ah *ah = calloc(1, sizeof(*ah));
+	int err = 0;
 
 	if (!ah)
 		return NULL;
@@ -166,15 +185,24 @@ static struct ibv_ah *hca_create_ah(struct ibv_pd *pd, struct ibv_ah_attr *attr)
 		ah->av.hop_limit = attr->grh.hop_limit;
 		memcpy(ah->av.dgid, attr->grh.dgid.raw, sizeof(ah->av.dgid));
 	}
-	if (!hca_av_is_valid(&ah->av, &to_hca_context(pd->context)->limits))
+	if (!hca_av_is_valid(&ah->av, limits))
 		return hca_refuse(ah, EINVAL);
-	return &ah->ibv;
+	if (hca_port_is_ethernet(limits, ah->av.port))
+		err = hca_resolve_ah(pd, ah, attr);
+	return err ? hca_refuse(ah, -err) : &ah->ibv;
 }
 
-static int hca_destroy_ah(struct ibv_ah *ah)
+static int hca_destroy_ah(struct ibv_ah *ibv)
 {
-	free(to_hca_ah(ah));
-	return 0;
+	struct hca_ah *ah = to_hca_ah(ibv);
+	int err = 0;
+
+	if (hca_port_is_ethernet(&to_hca_context(ibv->context)->limits,
+				 ah->av.port))
+		err = ibv_cmd_destroy_ah(ibv);
+	if (!err)
+		free(ah);
+	return err;
 }
 
 const struct verbs_context_ops hca_domain_ops = {
