@@ -16,6 +16,7 @@
 #define HCA_MAX_LARGE_SEND (1U << 18)
 #define HCA_MAX_KEY_PAGES (1U << 22)
 #define HCA_MAX_FAST_PAGES 4096
+#define HCA_MAX_EXTENTS 1024
 /* Of each function, so that none can use up what the others need. */
 #define HCA_MAX_GROUPS 8192
 #define HCA_MAX_GROUP_MEMBERS 256
@@ -43,6 +44,7 @@ typedef enum HcaFeature {
     HCA_FEATURE_LSO,
     HCA_FEATURE_COUNTERS,
     HCA_FEATURE_PAGING,
+    HCA_FEATURE_INTEGRITY,
     HCA_FEATURES,
 } HcaFeature;
 

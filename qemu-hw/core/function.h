@@ -54,6 +54,9 @@ typedef struct HcaInterfaceOps {
                       uint64_t *entries);
     /* That HcaSide of the QP has paused. */
     void (*page_fault)(HcaQp *qp, unsigned side);
+    /* Returns false if the guest could not be told. */
+    bool (*integrity_error)(HcaObject *key, uint64_t report,
+                            const HcaDifError *error);
     /* With HCA_CHANGED_ bits. */
     void (*port_changed)(HcaFunction *function, unsigned port,
                          unsigned changes);

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "core/key.h"
 
+#include "core/integrity.h"
 #include "core/qp.h"
 
 #include <string.h>
@@ -14,9 +15,11 @@ static bool is_window(HcaKeyType type)
     return type == HCA_WINDOW_1 || type == HCA_WINDOW_2;
 }
 
-static size_t size_with(uint32_t capacity)
+static size_t size_of(const HcaKeyParams *params)
 {
-    return sizeof(HcaKey) + (size_t)capacity * sizeof(uint64_t);
+    return sizeof(HcaKey) + (params->type == HCA_INTEGRITY_REGION
+                                 ? hca_integrity_size(params->capacity)
+                                 : params->capacity * sizeof(uint64_t));
 }
 
 static bool is_supported(const HcaAdapter *adapter, HcaKeyType type)
@@ -28,6 +31,8 @@ static bool is_supported(const HcaAdapter *adapter, HcaKeyType type)
         return hca_has_feature(adapter, HCA_FEATURE_FAST_REGISTRATION);
     case HCA_ON_DEMAND_REGION:
         return hca_has_feature(adapter, HCA_FEATURE_PAGING);
+    case HCA_INTEGRITY_REGION:
+        return hca_has_feature(adapter, HCA_FEATURE_INTEGRITY);
     case HCA_WINDOW_1:
     case HCA_WINDOW_2:
         return hca_has_feature(adapter, HCA_FEATURE_WINDOWS);
@@ -112,6 +117,9 @@ static bool params_are_valid(const HcaFunction *function,
     if (params->type == HCA_FAST_REGION) {
         return params->capacity && params->capacity <= HCA_MAX_FAST_PAGES;
     }
+    if (params->type == HCA_INTEGRITY_REGION) {
+        return params->capacity && params->capacity <= HCA_MAX_EXTENTS;
+    }
     return !params->capacity && access_is_valid(mapping->access) &&
            (params->type != HCA_DEVICE_REGION ||
             fits(mapping, function->device_memory_size));
@@ -179,15 +187,18 @@ HcaResult hca_key_create(HcaFunction *function, const HcaKeyParams *params,
         return HCA_BAD_PARAMETER;
     }
     key = g_new0(HcaKey, 1);
-    result = hca_object_add(function, &key->object, kind,
-                            size_with(params->capacity));
+    result = hca_object_add(function, &key->object, kind, size_of(params));
     if (result != HCA_OK) {
         g_free(key);
         return result;
     }
     key->type = params->type;
     set_owner(key, params);
-    set_capacity(key, params->capacity);
+    if (key->type == HCA_INTEGRITY_REGION) {
+        key->integrity = hca_integrity_new(params->capacity);
+    } else {
+        set_capacity(key, params->capacity);
+    }
     if (key->type == HCA_PHYSICAL_REGION) {
         set_mapping(key, &(HcaMapping){ .access = params->mapping.access,
                                         .length = UINT64_MAX });
@@ -208,6 +219,7 @@ HcaResult hca_key_destroy(HcaKey *key)
         clear(key);
         hca_object_release(key->pd);
         g_free(key->pages);
+        g_free(key->integrity);
         g_free(key);
     }
     return result;
@@ -231,8 +243,7 @@ HcaResult hca_key_modify(HcaKey *key, const HcaKeyParams *params)
         return HCA_BUSY;
     }
     if (params->capacity) {
-        HcaResult result =
-            hca_object_recharge(&key->object, size_with(params->capacity));
+        HcaResult result = hca_object_recharge(&key->object, size_of(params));
 
         if (result != HCA_OK) {
             return result;
@@ -312,6 +323,25 @@ bool hca_key_register(HcaQp *qp, uint32_t key, const HcaMapping *mapping)
     return true;
 }
 
+bool hca_key_register_integrity(HcaQp *qp, uint32_t key,
+                                const HcaIntegrityMapping *mapping)
+{
+    HcaKey *region = find_in_pd(qp, qp->params.pd, key);
+
+    if (!mapping || !region || region->type != HCA_INTEGRITY_REGION ||
+        mapping->access &
+            ~(HCA_MAY_WRITE_LOCALLY | HCA_MAY_WRITE | HCA_MAY_READ) ||
+        !access_is_valid(mapping->access) ||
+        !hca_integrity_map(region->integrity, &mapping->signature,
+                           mapping->extents, &region->length)) {
+        return false;
+    }
+    region->key_byte = (uint8_t)key;
+    region->access = mapping->access;
+    region->valid = true;
+    return true;
+}
+
 static bool may_bind_to(const HcaKey *region, const HcaKey *window,
                         const HcaBinding *binding)
 {
@@ -359,7 +389,8 @@ bool hca_key_invalidate(HcaQp *qp, HcaObject *pd, uint32_t key, bool remote)
     HcaKey *found = find_in_pd(qp, pd, key);
 
     if (!found || found->object.users ||
-        (found->type != HCA_FAST_REGION && found->type != HCA_WINDOW_2)) {
+        (found->type != HCA_FAST_REGION && found->type != HCA_WINDOW_2 &&
+         found->type != HCA_INTEGRITY_REGION)) {
         return false;
     }
     /*

@@ -16,7 +16,10 @@ typedef enum HcaKeyType {
     HCA_WINDOW_1,
     HCA_WINDOW_2,
     HCA_ON_DEMAND_REGION, /* its one entry is for the interface to follow */
+    HCA_INTEGRITY_REGION, /* its capacity is in extents */
 } HcaKeyType;
+
+typedef struct HcaIntegrity HcaIntegrity;
 
 struct HcaKey {
     HcaObject object; /* its users are the windows bound to it */
@@ -32,6 +35,7 @@ struct HcaKey {
 
     uint32_t capacity;
     uint64_t *pages;
+    HcaIntegrity *integrity;
 
     HcaKey *parent; /* of a window: always a region */
     HcaQp *qp;      /* of a type 2 window */
@@ -63,6 +67,8 @@ HcaKey *hca_key_lookup(HcaFunction *function, uint32_t key);
 
 /* Updates by work requests. Each returns whether it was allowed. */
 bool hca_key_register(HcaQp *qp, uint32_t key, const HcaMapping *mapping);
+bool hca_key_register_integrity(HcaQp *qp, uint32_t key,
+                                const HcaIntegrityMapping *mapping);
 bool hca_key_bind(HcaQp *qp, uint32_t key, const HcaBinding *binding);
 bool hca_key_invalidate(HcaQp *qp, HcaObject *pd, uint32_t key, bool remote);
 void hca_keys_unbind_from(HcaQp *qp);

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "core/memory.h"
 
+#include "core/integrity.h"
 #include "core/on_demand.h"
 
 #include <string.h>
@@ -74,6 +75,13 @@ static bool copy(HcaPlace *place, uint8_t *data, uint32_t length, bool write)
 
     if (place->region->type == HCA_ON_DEMAND_REGION) {
         return hca_on_demand_copy(place, data, length, write);
+    }
+    if (place->region->type == HCA_INTEGRITY_REGION) {
+        uint64_t offset = place->offset;
+
+        place->offset += length;
+        return write ? hca_integrity_write(place->region, offset, data, length)
+                     : hca_integrity_read(place->region, offset, data, length);
     }
     if (place->region->type == HCA_DEVICE_REGION) {
         uint8_t *memory = function->device_memory + place->offset;

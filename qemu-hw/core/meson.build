@@ -9,6 +9,7 @@ hca_sources += files(
   'egress.c',
   'function.c',
   'ingress.c',
+  'integrity.c',
   'key.c',
   'memory.c',
   'multicast.c',

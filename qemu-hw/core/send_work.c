@@ -58,6 +58,9 @@ static const HcaWorkKind kinds[] = {
     [HCA_WORK_REGISTER] = { .qp_types = CONNECTED,
                             .features = WITH(FAST_REGISTRATION),
                             .flow = HCA_LOCAL },
+    [HCA_WORK_REGISTER_INTEGRITY] = { .qp_types = CONNECTED,
+                                      .features = WITH(INTEGRITY),
+                                      .flow = HCA_LOCAL },
     [HCA_WORK_INVALIDATE] = { .qp_types = CONNECTED,
                               .features = INVALIDATION,
                               .flow = HCA_LOCAL },
@@ -76,6 +79,12 @@ uint64_t hca_work_length(const HcaSendWork *work)
     return work->inline_length + hca_scatter_length(&work->data);
 }
 
+static bool names_dma_addresses(const HcaSendWork *work)
+{
+    return work->opcode == HCA_WORK_REGISTER ||
+           work->opcode == HCA_WORK_REGISTER_INTEGRITY;
+}
+
 static bool is_offered(HcaQp *qp, const HcaSendWork *work)
 {
     const HcaWorkKind *kind = hca_work_kind(work->opcode);
@@ -83,7 +92,7 @@ static bool is_offered(HcaQp *qp, const HcaSendWork *work)
 
     return kind->qp_types & 1U << qp->params.type &&
            (!kind->features || kind->features & adapter->config.features) &&
-           (work->opcode != HCA_WORK_REGISTER || qp->params.privileged) &&
+           (!names_dma_addresses(work) || qp->params.privileged) &&
            (!work->checksum ||
             (qp->params.type == HCA_QPT_UD &&
              hca_has_feature(adapter, HCA_FEATURE_CHECKSUM)));
@@ -156,6 +165,8 @@ HcaWorkStatus hca_work_execute_local(HcaQp *qp, const HcaSendWork *work)
 
     if (work->opcode == HCA_WORK_REGISTER) {
         done = hca_key_register(qp, work->key, &work->mapping);
+    } else if (work->opcode == HCA_WORK_REGISTER_INTEGRITY) {
+        done = hca_key_register_integrity(qp, work->key, work->integrity);
     } else if (work->opcode == HCA_WORK_BIND) {
         done = hca_key_bind(qp, work->key, &work->binding);
     } else {

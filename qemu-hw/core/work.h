@@ -4,6 +4,7 @@
 #define HCA_CORE_WORK_H
 
 #include "core/adapter.h"
+#include "wire/dif.h"
 
 enum {
     HCA_MAY_WRITE_LOCALLY = 1 << 0,
@@ -66,6 +67,29 @@ typedef struct HcaMapping {
     const uint64_t *pages; /* addresses, with HCA_PAGE_ENTRY_PRESENT */
 } HcaMapping;
 
+/* Bytes that lie together in DMA space, and where they start in their list. */
+typedef struct HcaExtent {
+    uint64_t address;
+    uint64_t start;
+    uint32_t length;
+} HcaExtent;
+
+typedef struct HcaSignature {
+    HcaDifDomain memory;
+    HcaDifDomain wire;
+    uint8_t check_mask;
+    uint32_t data_extents;
+    uint32_t tuple_extents; /* with none, memory's tuples follow their blocks */
+    uint64_t report;        /* the interface gets it back with an error */
+} HcaSignature;
+
+/* What an integrity region covers. The core checks all of it. */
+typedef struct HcaIntegrityMapping {
+    unsigned access;
+    HcaSignature signature;
+    HcaExtent extents[HCA_MAX_EXTENTS];
+} HcaIntegrityMapping;
+
 typedef struct HcaBinding {
     unsigned access;
     bool zero_based;
@@ -89,6 +113,7 @@ typedef enum HcaWorkOpcode {
     HCA_WORK_REGISTER,
     HCA_WORK_INVALIDATE,
     HCA_WORK_BIND,
+    HCA_WORK_REGISTER_INTEGRITY,
     /* Only in completions */
     HCA_WORK_RECV,
     HCA_WORK_RECV_WRITE,
@@ -126,6 +151,7 @@ typedef struct HcaSendWork {
     } datagram;
     HcaMapping mapping;
     HcaBinding binding;
+    const HcaIntegrityMapping *integrity; /* NULL if it could not be read */
     /* The payload is the inline bytes (for LSO, the headers), then the SGEs. */
     const uint8_t *inline_data;
     uint32_t inline_length;

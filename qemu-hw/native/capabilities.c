@@ -33,6 +33,7 @@ static const uint64_t capability_bits[HCA_FEATURES] = {
     [HCA_FEATURE_CHECKSUM] = HCA_CAP_CHECKSUM,
     [HCA_FEATURE_LSO] = HCA_CAP_LSO,
     [HCA_FEATURE_PAGING] = HCA_CAP_PAGING,
+    [HCA_FEATURE_INTEGRITY] = HCA_CAP_INTEGRITY,
 };
 
 static uint64_t capabilities(const HcaFunction *function)

@@ -13,6 +13,7 @@ static const HcaKeyType types[] = {
     [HCA_KEY_WINDOW_1] = HCA_WINDOW_1,
     [HCA_KEY_WINDOW_2] = HCA_WINDOW_2,
     [HCA_KEY_ON_DEMAND] = HCA_ON_DEMAND_REGION,
+    [HCA_KEY_INTEGRITY] = HCA_INTEGRITY_REGION,
 };
 
 /* Gives the mapping the entries that end the input. The caller frees them. */

@@ -9,6 +9,7 @@
 #include "native/port.h"
 #include "native/qp.h"
 #include "native/srq.h"
+#include "native/integrity.h"
 #include "native/state.h"
 
 #include <stdatomic.h>
@@ -39,6 +40,7 @@ static const HcaInterfaceOps interface_ops = {
     .take_shared_recv = hca_native_take_shared_recv,
     .complete = hca_native_complete,
     .event = object_event,
+    .integrity_error = hca_native_integrity_error,
     .translate = hca_native_translate,
     .page_fault = hca_native_page_fault,
     .port_changed = hca_native_port_changed,

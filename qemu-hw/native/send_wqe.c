@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "native/send_wqe.h"
 
+#include "native/integrity.h"
 #include "native/qp.h"
 #include "native/state.h"
 
@@ -146,6 +147,24 @@ static bool registration(Decoder *decoder)
     return true;
 }
 
+static bool integrity(Decoder *decoder)
+{
+    const struct hca_wqe_integrity *segment = take(decoder, sizeof(*segment));
+    HcaNative *native = hca_native_of(&decoder->qp->object);
+    HcaIntegrityMapping *mapping = &native->send_copy.integrity;
+
+    if (!segment || hca_le32(segment->access) & ~HCA_ACCESS_DEFINED) {
+        return false;
+    }
+    decoder->work->key = hca_le32(segment->key);
+    mapping->access = hca_decode_access(hca_le32(segment->access));
+    if (decoder->qp->params.privileged &&
+        hca_read_integrity_layout(native, hca_le64(segment->layout), mapping)) {
+        decoder->work->integrity = mapping;
+    }
+    return true;
+}
+
 static bool binding(Decoder *decoder)
 {
     const struct hca_wqe_bind *segment = take(decoder, sizeof(*segment));
@@ -212,6 +231,8 @@ static const Format formats[] = {
     [HCA_WQE_REGISTER] = { HCA_WORK_REGISTER, { no_data, registration } },
     [HCA_WQE_INVALIDATE] = { HCA_WORK_INVALIDATE, { no_data } },
     [HCA_WQE_BIND] = { HCA_WORK_BIND, { no_data, binding } },
+    [HCA_WQE_REGISTER_INTEGRITY] = { HCA_WORK_REGISTER_INTEGRITY,
+                                     { no_data, integrity } },
 };
 
 static bool decode(HcaQp *qp, const HcaWqeCopy *copy, size_t stride,

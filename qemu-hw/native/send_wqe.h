@@ -9,6 +9,7 @@
 typedef struct HcaSendCopy {
     HcaWqeCopy wqe;
     uint64_t pages[HCA_MAX_FAST_PAGES];
+    HcaIntegrityMapping integrity;
 } HcaSendCopy;
 
 HcaFetch hca_native_fetch_send(HcaQp *core, uint32_t cookie, HcaSendWork *work);

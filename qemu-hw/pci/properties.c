@@ -63,6 +63,7 @@ static const Property properties[] = {
     FEATURE("checksum", CHECKSUM),
     FEATURE("lso", LSO),
     FEATURE("on-demand-paging", PAGING),
+    FEATURE("integrity", INTEGRITY),
 };
 
 static const struct {
@@ -73,6 +74,7 @@ static const struct {
     { HCA_FEATURE_XRC, HCA_FEATURE_SRQ },
     { HCA_FEATURE_BLOCK_LOOPBACK, HCA_FEATURE_MULTICAST },
     { HCA_FEATURE_LSO, HCA_FEATURE_CHECKSUM },
+    { HCA_FEATURE_INTEGRITY, HCA_FEATURE_FAST_REGISTRATION },
 };
 
 typedef struct Counter {

@@ -111,12 +111,18 @@ static bool has_key(Card *card, enum hca_key_type type)
 {
     uint32_t key;
 
-    return supported(key_create_bare(card, type, type == HCA_KEY_FAST, &key));
+    return supported(key_create_bare(
+        card, type, type == HCA_KEY_FAST || type == HCA_KEY_INTEGRITY, &key));
 }
 
 static bool has_fast_registration(Card *card)
 {
     return has_key(card, HCA_KEY_FAST);
+}
+
+static bool has_integrity(Card *card)
+{
+    return has_key(card, HCA_KEY_INTEGRITY);
 }
 
 static bool has_windows(Card *card)
@@ -226,7 +232,9 @@ static const struct {
     { "atomics", HCA_CAP_ATOMICS, has_atomics },
     { "atomic-write", HCA_CAP_ATOMIC_WRITE, has_atomic_write },
     { "flush", HCA_CAP_FLUSH, has_flush },
-    { "fast-registration", HCA_CAP_FAST_REGISTRATION, has_fast_registration },
+    { "fast-registration", HCA_CAP_FAST_REGISTRATION | HCA_CAP_INTEGRITY,
+      has_fast_registration },
+    { "integrity", HCA_CAP_INTEGRITY, has_integrity },
     { "windows", HCA_CAP_WINDOWS, has_windows },
     { "reregistration", HCA_CAP_REREGISTRATION, has_reregistration },
     { "device-memory", HCA_CAP_DEVICE_MEMORY, has_device_memory },

@@ -18,6 +18,7 @@ hca_qtest_sources = files(
   'cq-feature-test.c',
   'cq-test.c',
   'eq-test.c',
+  'integrity-test.c',
   'key-test.c',
   'lesser-test.c',
   'mad-test.c',

@@ -17,7 +17,9 @@ test_support = static_library(
 unit_tests = [
   'agent',
   'alarm',
+  'bridge',
   'capture',
+  'dif',
   'ipoib',
   'link',
   'packet',

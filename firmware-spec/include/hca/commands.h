@@ -238,6 +238,7 @@ enum hca_key_type {
 	HCA_KEY_WINDOW_1 = 5, /* unbound at first; needs only pd */
 	HCA_KEY_WINDOW_2 = 6, /* free at first; needs only pd */
 	HCA_KEY_ON_DEMAND = 7, /* its one entry names the root of page tables */
+	HCA_KEY_INTEGRITY = 8, /* free at first; needs only pd and capacity */
 };
 
 /*

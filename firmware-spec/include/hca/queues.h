@@ -93,6 +93,7 @@ enum hca_wqe_opcode {
 	HCA_WQE_REGISTER = 0x10, /* register; privileged QPs only */
 	HCA_WQE_INVALIDATE = 0x11, /* none */
 	HCA_WQE_BIND = 0x12, /* bind */
+	HCA_WQE_REGISTER_INTEGRITY = 0x13, /* integrity; privileged QPs only */
 };
 
 enum hca_wqe_flags {

@@ -48,6 +48,8 @@ static uint8_t *append_segments(uint8_t *end, const Qp *qp,
                       request->datagram.header_length);
     case HCA_WQE_REGISTER:
         return APPEND(end, request->registration);
+    case HCA_WQE_REGISTER_INTEGRITY:
+        return APPEND(end, request->integrity);
     case HCA_WQE_BIND:
         return APPEND(end, request->bind);
     default:

@@ -5,6 +5,8 @@
 
 #include "qp.h"
 
+#include <hca/integrity.h>
+
 #define GRH_SIZE 40
 #define MOST_SGES 31
 
@@ -27,6 +29,7 @@ typedef struct Request {
     struct hca_wqe_flush flush;
     struct hca_wqe_register registration;
     struct hca_wqe_bind bind;
+    struct hca_wqe_integrity integrity;
     const void *header; /* LSO: datagram.header_length bytes */
     const void *inline_data;
     uint16_t inline_length;

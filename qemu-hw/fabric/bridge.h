@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * A learning Ethernet switch. All ports carry all VLANs. It is lossless, as
+ * with pause frames: a port whose frames have to wait takes no more from its
+ * cable. Only a way out that takes nothing for HCA_BRIDGE_PATIENCE loses
+ * frames.
+ */
+#ifndef HCA_FABRIC_BRIDGE_H
+#define HCA_FABRIC_BRIDGE_H
+
+#include "link/link.h"
+
+#define HCA_BRIDGE_PATIENCE 1000000000LL /* nanoseconds */
+/* Each port's own, so that none can crowd out the others. */
+#define HCA_BRIDGE_STATIONS 4096
+
+typedef struct HcaBridge HcaBridge;
+typedef void HcaBridgeTap(void *opaque, const HcaFrame *frame);
+
+/* `tap`, if any, sees each frame that comes in. */
+HcaBridge *hca_bridge_new(HcaMachine *machine, HcaBridgeTap *tap, void *opaque);
+/* Adds a port. The bridge enables the link, and frees it in the end. */
+void hca_bridge_plug(HcaBridge *bridge, HcaLink *link);
+void hca_bridge_free(HcaBridge *bridge);
+
+#endif

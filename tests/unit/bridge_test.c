@@ -1,0 +1,226 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The learning Ethernet switch. */
+#include "base/bytes.h"
+#include "fabric/bridge.h"
+#include "support/fake_machine.h"
+#include "wire/ethernet.h"
+
+#define HOSTS 3
+#define LENGTH 9000
+#define NUMBER_AT 20
+#define BROADCAST 0xffffffffffffULL
+
+typedef struct Host {
+    HcaLink *link;
+    uint64_t mac;
+    uint16_t vlan;
+    uint32_t sent;
+    unsigned received;
+    bool in_order; /* all frames so far had the numbers 0, 1, 2... */
+} Host;
+
+typedef struct Lan {
+    HcaMachine *m;
+    HcaBridge *bridge;
+    Host hosts[HOSTS];
+} Lan;
+
+static void receive(void *opaque, const HcaFrame *frame)
+{
+    Host *host = opaque;
+    uint32_t number = hca_get32(frame->payload + NUMBER_AT);
+
+    g_assert_cmpuint(frame->payload_length, ==, LENGTH);
+    g_assert_cmpuint(frame->payload[LENGTH - 1], ==, (uint8_t)number);
+    host->in_order &= number == host->received++;
+}
+
+static void ignore(void *opaque)
+{
+}
+
+static void ignore_carrier(void *opaque, bool present)
+{
+}
+
+static void set_up(Lan *lan, const void *unused)
+{
+    static const HcaLinkOwner owner = { receive, ignore, ignore,
+                                        ignore_carrier };
+
+    lan->m = fake_machine_new();
+    lan->bridge = hca_bridge_new(lan->m, NULL, NULL);
+    for (unsigned i = 0; i < HOSTS; i++) {
+        HcaLink *ends[2];
+
+        hca_local_link_pair(lan->m, ends);
+        hca_bridge_plug(lan->bridge, ends[0]);
+        lan->hosts[i] = (Host){ ends[1], 0x020000000001 + i, .in_order = true };
+        ends[1]->owner = &owner;
+        ends[1]->opaque = &lan->hosts[i];
+        ends[1]->abilities = HCA_ABILITY_ETHERNET;
+        hca_link_set_enabled(ends[1], true);
+    }
+    fake_machine_run(lan->m);
+}
+
+static void tear_down(Lan *lan, const void *unused)
+{
+    hca_bridge_free(lan->bridge);
+    for (unsigned i = 0; i < HOSTS; i++) {
+        hca_link_free(lan->hosts[i].link);
+    }
+    fake_machine_free(lan->m);
+}
+
+static HcaMac mac_of(uint64_t number)
+{
+    HcaMac mac;
+
+    hca_put16(mac.raw, (uint16_t)(number >> 32));
+    hca_put32(mac.raw + 2, (uint32_t)number);
+    return mac;
+}
+
+static bool send_part(Host *from, uint64_t to, uint32_t length)
+{
+    uint8_t *bytes = hca_link_reserve(from->link, LENGTH, false);
+
+    if (!bytes) {
+        return false;
+    }
+    memset(bytes, (uint8_t)from->sent, LENGTH);
+    hca_ethernet_build(&(HcaEthernet){ mac_of(to), mac_of(from->mac),
+                                       from->vlan != 0, from->vlan,
+                                       HCA_ETHERTYPE_IPV4 },
+                       bytes);
+    hca_put32(bytes + NUMBER_AT, from->sent++);
+    hca_link_commit(from->link, &(HcaFrame){ .payload_length = length });
+    hca_link_flush(from->link);
+    return true;
+}
+
+/* Bit N says that host N got the frame. */
+static unsigned reached_by(Lan *lan, Host *from, uint64_t to, uint32_t length)
+{
+    unsigned reached = 0;
+
+    g_assert_true(send_part(from, to, length));
+    fake_machine_run(lan->m);
+    for (unsigned i = 0; i < HOSTS; i++) {
+        g_assert_cmpuint(lan->hosts[i].received, <=, 1);
+        reached |= lan->hosts[i].received << i;
+        lan->hosts[i].received = 0;
+    }
+    return reached;
+}
+
+#define assert_reaches(from, to, hosts) \
+    g_assert_cmphex(reached_by(lan, from, to, LENGTH), ==, hosts)
+
+static void test_learning(Lan *lan, const void *unused)
+{
+    Host *a = &lan->hosts[0], *b = a + 1, *c = a + 2;
+
+    assert_reaches(a, b->mac, 0x6);
+    assert_reaches(b, a->mac, 0x1);
+    assert_reaches(a, b->mac, 0x2);
+    assert_reaches(a, BROADCAST, 0x6);
+    assert_reaches(a, a->mac, 0);
+
+    a->vlan = 5;
+    assert_reaches(a, b->mac, 0x6);
+    a->vlan = 0;
+
+    c->mac = b->mac;
+    assert_reaches(c, a->mac, 0x1);
+    assert_reaches(a, b->mac, 0x4);
+    hca_link_set_enabled(c->link, false);
+    fake_machine_run(lan->m);
+    assert_reaches(a, b->mac, 0x2);
+}
+
+static void test_frames_that_end_here(Lan *lan, const void *unused)
+{
+    Host *a = &lan->hosts[0], *b = a + 1;
+
+    assert_reaches(a, 0x0180c2000001, 0);
+    g_assert_cmphex(reached_by(lan, a, BROADCAST, HCA_ETHERNET_HEADER - 1), ==,
+                    0);
+    a->mac = BROADCAST;
+    assert_reaches(a, b->mac, 0);
+
+    hca_link_set_enabled(b->link, false);
+    b->link->abilities = 0;
+    hca_link_set_enabled(b->link, true);
+    fake_machine_run(lan->m);
+    assert_reaches(b, BROADCAST, 0);
+    assert_reaches(&lan->hosts[2], BROADCAST, 0x1);
+}
+
+static void test_addresses_crowd_out_only_their_own(Lan *lan,
+                                                    const void *unused)
+{
+    Host *a = &lan->hosts[0], *b = a + 1, *c = a + 2;
+    uint64_t first = a->mac = 0x020000010000;
+
+    assert_reaches(b, BROADCAST, 0x5);
+    for (unsigned i = 0; i <= HCA_BRIDGE_STATIONS; i++, a->mac++) {
+        assert_reaches(a, b->mac, 0x2);
+    }
+    assert_reaches(c, first, 0x3);
+    assert_reaches(c, first + 1, 0x1);
+}
+
+/* Sends until the cable stays full. */
+static void congest(Lan *lan, Host *from, Host *to)
+{
+    assert_reaches(to, BROADCAST, 0x5);
+    hca_link_set_held(to->link, true);
+    while (send_part(from, to->mac, LENGTH)) {
+        g_assert_cmpuint(from->sent, <, 10000);
+        fake_machine_run(lan->m);
+    }
+}
+
+static void test_congestion_loses_nothing(Lan *lan, const void *unused)
+{
+    Host *a = &lan->hosts[0], *b = a + 1;
+
+    congest(lan, a, b);
+    fake_machine_advance(lan->m, HCA_BRIDGE_PATIENCE - 1);
+    b->in_order = true;
+    hca_link_set_held(b->link, false);
+    fake_machine_run(lan->m);
+    g_assert_cmpuint(b->received, ==, a->sent);
+    g_assert_true(b->in_order);
+}
+
+static void test_stalled_host_blocks_no_other(Lan *lan, const void *unused)
+{
+    Host *a = &lan->hosts[0], *b = a + 1;
+
+    congest(lan, a, b);
+    fake_machine_advance(lan->m, HCA_BRIDGE_PATIENCE);
+    assert_reaches(a, BROADCAST, 0x4);
+
+    hca_link_set_held(b->link, false);
+    fake_machine_run(lan->m);
+    g_assert_cmpuint(b->received, <, a->sent);
+    b->received = 0;
+    assert_reaches(a, b->mac, 0x2);
+}
+
+#define ADD(name) \
+    g_test_add("/bridge/" #name, Lan, NULL, set_up, test_##name, tear_down)
+
+int main(int argc, char **argv)
+{
+    g_test_init(&argc, &argv, NULL);
+    ADD(learning);
+    ADD(frames_that_end_here);
+    ADD(addresses_crowd_out_only_their_own);
+    ADD(congestion_loses_nothing);
+    ADD(stalled_host_blocks_no_other);
+    return g_test_run();
+}
