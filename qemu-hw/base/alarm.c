@@ -73,7 +73,12 @@ void hca_alarms_fini(HcaAlarms *alarms)
 
 void hca_alarm_set(HcaAlarms *alarms, HcaAlarm *alarm, int64_t delay)
 {
-    alarm->deadline = hca_now(alarms->machine) + MAX(delay, 1);
+    hca_alarm_set_at(alarms, alarm, hca_now(alarms->machine) + MAX(delay, 1));
+}
+
+void hca_alarm_set_at(HcaAlarms *alarms, HcaAlarm *alarm, int64_t deadline)
+{
+    alarm->deadline = deadline;
     if (alarm->place && alarm->queued_for <= alarm->deadline) {
         return;
     }

@@ -27,6 +27,7 @@ void hca_alarms_init(HcaAlarms *alarms, HcaMachine *machine);
 void hca_alarms_fini(HcaAlarms *alarms);
 
 void hca_alarm_set(HcaAlarms *alarms, HcaAlarm *alarm, int64_t delay);
+void hca_alarm_set_at(HcaAlarms *alarms, HcaAlarm *alarm, int64_t deadline);
 /* Cancels the alarm so that its memory can be freed. */
 void hca_alarm_fini(HcaAlarm *alarm);
 

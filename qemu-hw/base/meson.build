@@ -1,2 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-hca_sources += files('alarm.c', 'machine.c', 'table.c')
+hca_sources += files(
+  'alarm.c',
+  'machine.c',
+  'snapshot.c',
+  'snapshot_load.c',
+  'snapshot_save.c',
+  'table.c',
+)

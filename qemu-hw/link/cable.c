@@ -7,13 +7,24 @@
 #define CONNECTS "tcp:"
 #define LISTENS "tcp-listen:"
 
+static bool is_tcp(const char *name)
+{
+    return g_str_has_prefix(name, LISTENS) || g_str_has_prefix(name, CONNECTS);
+}
+
 HcaLink *hca_cable_new(HcaMachine *machine, const char *name, GError **error)
 {
-    bool listens = g_str_has_prefix(name, LISTENS);
+    return is_tcp(name)
+               ? hca_stream_link_new(machine, strchr(name, ':') + 1,
+                                     g_str_has_prefix(name, LISTENS), error)
+               : hca_shm_link_new(machine, name, error);
+}
 
-    if (listens || g_str_has_prefix(name, CONNECTS)) {
-        return hca_stream_link_new(machine, strchr(name, ':') + 1, listens,
-                                   error);
-    }
-    return hca_shm_link_new(machine, name, error);
+HcaLink *hca_cable_prepare(HcaMachine *machine, const char *name,
+                           GError **error)
+{
+    return is_tcp(name)
+               ? hca_stream_link_prepare(machine, strchr(name, ':') + 1,
+                                         g_str_has_prefix(name, LISTENS), error)
+               : hca_shm_link_prepare(machine, name, error);
 }

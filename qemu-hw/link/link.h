@@ -6,10 +6,20 @@
 #ifndef HCA_LINK_LINK_H
 #define HCA_LINK_LINK_H
 
-#include "base/machine.h"
+#include "base/snapshot.h"
 #include "wire/packet.h"
 
 typedef struct HcaLink HcaLink;
+
+#define HCA_ABSENCE_HOPS 5
+
+/*
+ * The ports whose VMs are stopped, by the number of switch processes between
+ * them and the teller. Each is a set of hca_address_bit().
+ */
+typedef struct HcaAbsence {
+    uint64_t addresses[HCA_ABSENCE_HOPS];
+} HcaAbsence;
 
 /* Called from the machine's callbacks and from hca_link_poll(), only. */
 typedef struct HcaLinkOwner {
@@ -35,6 +45,11 @@ typedef struct HcaLinkOps {
     uint64_t (*mark)(HcaLink *link);
     bool (*delivered)(HcaLink *link, uint64_t mark);
     void (*free)(HcaLink *link);
+    /* These may be NULL. They are called only on the innermost link. */
+    void (*set_absence)(HcaLink *link, const HcaAbsence *absence);
+    void (*peer_absence)(HcaLink *link, HcaAbsence *absence);
+    void (*save)(HcaLink *link, HcaSaver *saver);
+    bool (*load)(HcaLink *link, HcaLoader *loader);
 } HcaLinkOps;
 
 struct HcaLink {
@@ -44,6 +59,10 @@ struct HcaLink {
     /* What the ends tell each other in training; the link does not read it. */
     uint32_t abilities;      /* set while disabled */
     uint32_t peer_abilities; /* valid with carrier */
+    HcaLink *inner; /* the link that this one passes its frames to, if any */
+    /* If set, it is called when hca_link_peer_absence() has news. */
+    HcaCallback *absence_changed;
+    void *watcher;
     /* Something that is freed with the link, if set. */
     void *companion;
     GDestroyNotify free_companion;
@@ -60,6 +79,16 @@ HcaLink *hca_stream_link_new(HcaMachine *machine, const char *address,
                              bool listens, GError **error);
 /* As a user names it: tcp:HOST:PORT, tcp-listen:[HOST:]PORT, or a path. */
 HcaLink *hca_cable_new(HcaMachine *machine, const char *name, GError **error);
+/*
+ * The same three, for a VM whose state is yet to arrive. They start paused, and
+ * leave the cable to its present end until they are first let run.
+ */
+HcaLink *hca_shm_link_prepare(HcaMachine *machine, const char *path,
+                              GError **error);
+HcaLink *hca_stream_link_prepare(HcaMachine *machine, const char *address,
+                                 bool listens, GError **error);
+HcaLink *hca_cable_prepare(HcaMachine *machine, const char *name,
+                           GError **error);
 /* Both ends in this process. */
 void hca_local_link_pair(HcaMachine *machine, HcaLink *ends[2]);
 /* Receives what it sends. */
@@ -133,6 +162,32 @@ static inline bool hca_link_delivered(HcaLink *link, uint64_t mark)
 {
     return link->ops->delivered(link, mark);
 }
+
+static inline HcaLink *hca_link_innermost(HcaLink *link)
+{
+    while (link->inner) {
+        link = link->inner;
+    }
+    return link;
+}
+
+/* Stands for a LID or a MAC. Others share it, which only makes them patient. */
+static inline uint64_t hca_address_bit(uint64_t address)
+{
+    return 1ULL << address % 61;
+}
+
+void hca_link_set_absence(HcaLink *link, const HcaAbsence *absence);
+void hca_link_peer_absence(HcaLink *link, HcaAbsence *absence);
+/* Whether the VM at the other end is stopped, or one beyond with that bit. */
+bool hca_link_peer_is_absent(HcaLink *link, uint64_t address_bit);
+
+/*
+ * For a paused link, with the frames on their way. Either call takes this end
+ * off its cable until it runs again, so that another can take its place.
+ */
+void hca_link_save(HcaLink *link, HcaSaver *saver);
+bool hca_link_load(HcaLink *link, HcaLoader *loader);
 
 static inline void hca_link_free(HcaLink *link)
 {

@@ -36,7 +36,11 @@ static void local_free(HcaRingLink *end)
     g_free(local);
 }
 
-static const HcaRingMedium local_medium = { wake_peer, broken, local_free };
+static const HcaRingMedium local_medium = {
+    .wake_peer = wake_peer,
+    .broken = broken,
+    .free = local_free,
+};
 
 static LocalLink *local_new(HcaMachine *machine)
 {

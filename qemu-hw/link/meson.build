@@ -1,7 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 hca_sources += files(
+  'absence.c',
   'cable.c',
   'capture.c',
+  'handover.c',
+  'link.c',
   'local.c',
   'rendezvous.c',
   'ring.c',

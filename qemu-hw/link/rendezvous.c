@@ -165,7 +165,8 @@ bool hca_peer_is_same_user(int connection)
            peer.uid == geteuid();
 }
 
-bool hca_greeting_send(int connection, HcaGreetingKind kind, const int *fds)
+bool hca_greeting_send(int connection, HcaGreetingKind kind,
+                       const HcaHistory *history, const int *fds)
 {
     HcaGreeting greeting = { .version = HCA_CABLE_VERSION, .kind = kind };
     struct iovec part = { &greeting, sizeof(greeting) };
@@ -173,6 +174,9 @@ bool hca_greeting_send(int connection, HcaGreetingKind kind, const int *fds)
     Control control = { .bytes = { 0 } };
 
     memcpy(greeting.magic, HCA_GREETING_MAGIC, sizeof(greeting.magic));
+    if (history) {
+        greeting.history = *history;
+    }
     if (fds) {
         control.header.cmsg_level = SOL_SOCKET;
         control.header.cmsg_type = SCM_RIGHTS;

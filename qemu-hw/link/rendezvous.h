@@ -42,11 +42,21 @@ enum {
     HCA_OFFER_FDS,
 };
 
-/* Every version's messages begin like this. */
+/* What an end has of an earlier connection, in bytes of records. */
+typedef struct HcaHistory {
+    uint64_t nonce;   /* goes into the lineage, if a new one starts */
+    uint64_t lineage; /* names that connection; 0 if there is none */
+    uint64_t received;
+    uint64_t kept_from; /* it can send again from here up to `sent` */
+    uint64_t sent;
+} HcaHistory;
+
+/* Every version's messages begin with the same three fields. */
 typedef struct HcaGreeting {
     char magic[8];
     uint32_t version;
     uint32_t kind;
+    HcaHistory history;
 } HcaGreeting;
 
 typedef enum HcaHeard {
@@ -65,8 +75,9 @@ HcaMeeting hca_rendezvous_meet(HcaRendezvous *place, int *connection,
 void hca_rendezvous_leave(HcaRendezvous *place);
 bool hca_peer_is_same_user(int connection);
 
-/* `fds` is NULL unless this is an offer. */
-bool hca_greeting_send(int connection, HcaGreetingKind kind, const int *fds);
+/* `history` may be NULL, and `fds` is unless this is an offer. */
+bool hca_greeting_send(int connection, HcaGreetingKind kind,
+                       const HcaHistory *history, const int *fds);
 /* The caller closes `fds`, whatever was heard. Missing ones are -1. */
 HcaHeard hca_greeting_receive(int connection, HcaGreeting *greeting,
                               int fds[HCA_OFFER_FDS]);

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "link/ring.h"
 
+#include "link/handover.h"
+
 #include <errno.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -56,6 +58,13 @@ static bool is_usable(const HcaRingLink *end)
     return end->in && !end->fault;
 }
 
+static void wake_peer(HcaRingLink *end)
+{
+    if (!end->parked) {
+        end->medium->wake_peer(end);
+    }
+}
+
 /*
  * One side asks and then looks for work; the other publishes work and then
  * looks for the request. The fences make at least one of them see the other.
@@ -70,7 +79,7 @@ static void wake_if_asked(HcaRingLink *end, _Atomic uint32_t *request)
 {
     atomic_thread_fence(memory_order_seq_cst);
     if (LOAD(*request) && atomic_exchange(request, 0)) {
-        end->medium->wake_peer(end);
+        wake_peer(end);
     }
 }
 
@@ -94,9 +103,15 @@ static void fail(HcaRingLink *end, const char *cause)
     lose_peer(end);
 }
 
+/* A peer that has yet to write to new rings is as it was. */
+static bool peer_has_spoken(HcaRingLink *end)
+{
+    return is_usable(end) && LOAD(end->in->epoch);
+}
+
 static void read_peer_epoch(HcaRingLink *end)
 {
-    if (is_usable(end)) {
+    if (peer_has_spoken(end)) {
         end->peer_epoch = LOAD(end->in->epoch);
         end->link.peer_abilities = LOAD(end->in->abilities);
     }
@@ -104,7 +119,7 @@ static void read_peer_epoch(HcaRingLink *end)
 
 static bool peer_epoch_moved(HcaRingLink *end)
 {
-    return is_usable(end) && LOAD(end->in->epoch) != end->peer_epoch;
+    return peer_has_spoken(end) && LOAD(end->in->epoch) != end->peer_epoch;
 }
 
 static void train(HcaRingLink *end)
@@ -131,7 +146,7 @@ static void publish_epoch(HcaRingLink *end)
 {
     STORE(end->out->abilities, end->link.abilities);
     STORE(end->out->epoch, end->epoch);
-    end->medium->wake_peer(end);
+    wake_peer(end);
 }
 
 /* Bytes that the peer has yet to take. */
@@ -306,6 +321,26 @@ static void sleep_or_continue(HcaRingLink *end)
     }
 }
 
+static void link_peer_absence(HcaLink *link, HcaAbsence *absence)
+{
+    HcaRingLink *end = end_of(link);
+
+    if (is_usable(end)) {
+        *absence = end->out->absence;
+    }
+}
+
+static void watch_absence(HcaRingLink *end)
+{
+    HcaAbsence absence;
+
+    hca_link_peer_absence(&end->link, &absence);
+    if (memcmp(&absence, &end->peer_absence, sizeof(absence)) != 0) {
+        end->peer_absence = absence;
+        end->link.absence_changed(end->link.watcher);
+    }
+}
+
 void hca_ring_link_serve(HcaRingLink *end)
 {
     const char *fault = end->fault;
@@ -313,6 +348,9 @@ void hca_ring_link_serve(HcaRingLink *end)
     if (fault) {
         hca_ring_link_detach(end);
         end->medium->broken(end, fault);
+    }
+    if (end->link.absence_changed) {
+        watch_absence(end);
     }
     if (end->in && !end->paused) {
         receive_batch(end);
@@ -380,10 +418,25 @@ static void link_set_paused(HcaLink *link, bool paused)
     end->paused = paused;
     if (end->in) {
         STORE(end->in->reader_paused, paused);
-        end->medium->wake_peer(end);
+        wake_peer(end);
     }
     if (!paused) {
         hca_ring_link_serve_soon(end);
+    }
+    if (!paused && end->unplugged) {
+        hca_handover_plug(end);
+    }
+}
+
+static void link_set_absence(HcaLink *link, const HcaAbsence *absence)
+{
+    HcaRingLink *end = end_of(link);
+    bool is_news = memcmp(absence, &end->absence, sizeof(*absence)) != 0;
+
+    end->absence = *absence;
+    if (end->in && is_news) {
+        end->in->absence = *absence;
+        wake_peer(end);
     }
 }
 
@@ -412,10 +465,21 @@ static bool link_delivered(HcaLink *link, uint64_t mark)
            mark <= link_mark(link) - read_backlog(end);
 }
 
+static void leave_parking(HcaRingLink *end)
+{
+    if (end->parked) {
+        end->parked = false;
+        hca_ring_free(end->out);
+        hca_ring_free(end->in);
+    }
+}
+
 static void link_free(HcaLink *link)
 {
     HcaRingLink *end = end_of(link);
 
+    leave_parking(end);
+    end->machine->timer_free(end->patience);
     end->machine->task_free(end->task);
     g_free(end->sink);
     g_free(end->last_warning);
@@ -434,6 +498,10 @@ static const HcaLinkOps ring_ops = {
     .mark = link_mark,
     .delivered = link_delivered,
     .free = link_free,
+    .set_absence = link_set_absence,
+    .peer_absence = link_peer_absence,
+    .save = hca_handover_save,
+    .load = hca_handover_load,
 };
 
 void hca_ring_link_init(HcaRingLink *end, HcaMachine *machine,
@@ -443,6 +511,8 @@ void hca_ring_link_init(HcaRingLink *end, HcaMachine *machine,
     end->machine = machine;
     end->medium = medium;
     end->task = machine->task_new(machine, serve_task, end);
+    end->patience = machine->timer_new(machine, HCA_CLOCK_VIRTUAL,
+                                       hca_handover_give_up, end);
 }
 
 void hca_ring_link_warn(HcaRingLink *end, char *line)
@@ -459,6 +529,7 @@ void hca_ring_link_attach(HcaRingLink *end, HcaRing *out, HcaRing *in)
     g_clear_pointer(&end->last_warning, g_free);
     end->out = out;
     end->in = in;
+    in->absence = end->absence;
     STORE(in->reader_paused, end->paused);
     publish_epoch(end);
     hca_ring_link_serve_soon(end);
@@ -468,6 +539,8 @@ void hca_ring_link_detach(HcaRingLink *end)
 {
     lose_peer(end);
     end->mark_base += end->out_head;
+    leave_parking(end);
+    end->lineage = end->out_base = end->in_base = 0;
     end->out = end->in = NULL;
     end->out_head = end->out_tail = end->in_tail = 0;
     end->reserved = end->unflushed = false;

@@ -7,12 +7,16 @@
 #define HCA_LINK_RING_H
 
 #include "link/link.h"
+#include "link/rendezvous.h"
 
 #include <stdalign.h>
 #include <stdatomic.h>
 
 #define HCA_CACHE_LINE 64
 #define HCA_RING_BYTES (1U << 20)
+
+/* In `reader_paused`: the reader hangs up, and it or its heir will be back. */
+#define HCA_READER_LEAVES 2
 
 /* Its payload follows it, padded to whole cache lines. */
 typedef struct HcaRecord {
@@ -34,6 +38,7 @@ typedef struct HcaRing {
     /* The reader's */
     alignas(HCA_CACHE_LINE) _Atomic uint64_t tail;
     _Atomic uint32_t reader_paused;
+    HcaAbsence absence; /* a change always wakes the writer */
     /* Each is set by the one who wants waking, and cleared by the waker. */
     alignas(HCA_CACHE_LINE) _Atomic uint32_t reader_sleeps;
     alignas(HCA_CACHE_LINE) _Atomic uint32_t writer_waits;
@@ -51,6 +56,9 @@ typedef struct HcaRingMedium {
     /* The peer wrote nonsense. The rings are detached, and may be unmapped. */
     void (*broken)(HcaRingLink *end, const char *cause);
     void (*free)(HcaRingLink *end);
+    /* Start and stop seeking a peer; NULL within one process. */
+    void (*plug)(HcaRingLink *end);
+    void (*unplug)(HcaRingLink *end);
 } HcaRingMedium;
 
 struct HcaRingLink {
@@ -79,6 +87,17 @@ struct HcaRingLink {
     bool refused;  /* the owner awaits writable() */
     uint8_t *sink; /* takes payloads while there is no carrier */
     char *last_warning;
+    HcaAbsence absence;      /* what this end tells */
+    HcaAbsence peer_absence; /* what the watcher last heard of */
+
+    /* See handover.c. */
+    uint64_t lineage;
+    uint64_t out_base; /* bytes of this lineage through earlier rings */
+    uint64_t in_base;
+    bool parked;
+    bool unplugged;
+    HcaTimer *patience;
+    HcaHistory told;
 };
 
 static inline uint32_t hca_record_size(uint32_t payload_length)

@@ -3,8 +3,7 @@
  * The cable between two processes. Its socket carries the handshake, and then
  * only tells of the peer's death.
  */
-#include "link/rendezvous.h"
-#include "link/ring.h"
+#include "link/handover.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -26,6 +25,7 @@ typedef struct ShmLink {
     int connection;
     int fds[HCA_OFFER_FDS];
     HcaRing *rings; /* the listener writes the first; NULL until greeted */
+    int watched_bell;
     unsigned contended;
 } ShmLink;
 
@@ -83,7 +83,7 @@ static void set_timer(ShmLink *shm, int64_t delay)
 static void close_connection(ShmLink *shm)
 {
     if (shm->rings) {
-        watch(shm, own_bell(shm), NULL);
+        watch(shm, shm->watched_bell, NULL);
         munmap(shm->rings, MEMORY_BYTES);
         shm->rings = NULL;
     }
@@ -94,7 +94,7 @@ static void close_connection(ShmLink *shm)
 
 static void hang_up(ShmLink *shm, int64_t retry_delay)
 {
-    hca_ring_link_detach(&shm->end);
+    hca_handover_peer_left(&shm->end);
     close_connection(shm);
     set_timer(shm, retry_delay);
 }
@@ -117,7 +117,7 @@ static void bell_rang(void *opaque)
     hca_ring_link_serve(&shm->end);
 }
 
-static bool start(ShmLink *shm)
+static bool start(ShmLink *shm, const HcaHistory *peer)
 {
     HcaRing *rings = mmap(NULL, MEMORY_BYTES, PROT_READ | PROT_WRITE,
                           MAP_SHARED, shm->fds[HCA_FD_MEMORY], 0);
@@ -128,10 +128,10 @@ static bool start(ShmLink *shm)
     }
     shm->rings = rings;
     hca_close_fds(&shm->fds[HCA_FD_MEMORY], 1);
-    watch(shm, own_bell(shm), bell_rang);
-    hca_ring_link_attach(&shm->end, &rings[!is_listener(shm)],
-                         &rings[is_listener(shm)]);
-    return true;
+    shm->watched_bell = own_bell(shm);
+    watch(shm, shm->watched_bell, bell_rang);
+    return hca_handover_meet(&shm->end, &rings[!is_listener(shm)],
+                             &rings[is_listener(shm)], peer);
 }
 
 /* Memory that could shrink would let the peer kill us by SIGBUS. */
@@ -153,7 +153,8 @@ static bool is_safe_bell(int fd)
            fcntl(fd, F_SETFL, O_NONBLOCK) == 0;
 }
 
-static bool take_offer(ShmLink *shm, int fds[HCA_OFFER_FDS])
+static bool take_offer(ShmLink *shm, const HcaHistory *peer,
+                       int fds[HCA_OFFER_FDS])
 {
     for (unsigned i = 0; i < HCA_OFFER_FDS; i++) {
         shm->fds[i] = fds[i];
@@ -164,8 +165,9 @@ static bool take_offer(ShmLink *shm, int fds[HCA_OFFER_FDS])
         warn(shm, "the peer's offer is unusable");
         return false;
     }
-    return hca_greeting_send(shm->connection, HCA_GREETING_ANSWER, NULL) &&
-           start(shm);
+    return hca_greeting_send(shm->connection, HCA_GREETING_ANSWER,
+                             hca_handover_tell(&shm->end), NULL) &&
+           start(shm, peer);
 }
 
 /* Returns whether the connection goes on. */
@@ -185,7 +187,7 @@ static bool handle_greeting(ShmLink *shm, const HcaGreeting *greeting,
             "the peer speaks version %u and this end %u; run the same release at both ends",
             greeting->version, HCA_CABLE_VERSION);
         /* So that the peer learns the cause too. */
-        hca_greeting_send(shm->connection, HCA_GREETING_ANSWER, NULL);
+        hca_greeting_send(shm->connection, HCA_GREETING_ANSWER, NULL, NULL);
         return false;
     }
     if (shm->rings || greeting->kind != due) {
@@ -193,10 +195,10 @@ static bool handle_greeting(ShmLink *shm, const HcaGreeting *greeting,
         return false;
     }
     if (!is_listener(shm)) {
-        return take_offer(shm, fds);
+        return take_offer(shm, &greeting->history, fds);
     }
     end_waiting(shm);
-    return start(shm);
+    return start(shm, &greeting->history);
 }
 
 static void connection_readable(void *opaque)
@@ -240,7 +242,8 @@ static void welcome(ShmLink *shm, int connection)
     if (!create_offer(shm->fds)) {
         warn(shm, "cannot create its memory: %s", g_strerror(errno));
         hang_up(shm, RETRY_LATER);
-    } else if (!hca_greeting_send(connection, HCA_GREETING_OFFER, shm->fds)) {
+    } else if (!hca_greeting_send(connection, HCA_GREETING_OFFER,
+                                  hca_handover_tell(&shm->end), shm->fds)) {
         hang_up(shm, RETRY_SOON);
     }
 }
@@ -274,7 +277,7 @@ static void listener_readable(void *opaque)
         warn(shm, "refused a process of another user");
     } else if (shm->connection >= 0) {
         warn(shm, "refused a third end; give each cable a path of its own");
-        hca_greeting_send(comer, HCA_GREETING_TAKEN, NULL);
+        hca_greeting_send(comer, HCA_GREETING_TAKEN, NULL, NULL);
     } else {
         welcome(shm, comer);
         return;
@@ -332,20 +335,38 @@ static void broken(HcaRingLink *end, const char *cause)
     hang_up(shm_of(end), RETRY_LATER);
 }
 
-static void shm_free(HcaRingLink *end)
+static void plug(HcaRingLink *end)
+{
+    timer_expired(shm_of(end));
+}
+
+static void unplug(HcaRingLink *end)
 {
     ShmLink *shm = shm_of(end);
 
-    close_connection(shm);
+    /* The socket first, or the peer might find it there when it looks again. */
     watch(shm, shm->place.listener, NULL);
     hca_rendezvous_leave(&shm->place);
-    end->machine->timer_free(shm->timer);
-    g_free(shm);
+    close_connection(shm);
+    end->machine->timer_cancel(shm->timer);
 }
 
-static const HcaRingMedium shm_medium = { wake_peer, broken, shm_free };
+static void shm_free(HcaRingLink *end)
+{
+    unplug(end);
+    end->machine->timer_free(shm_of(end)->timer);
+    g_free(shm_of(end));
+}
 
-HcaLink *hca_shm_link_new(HcaMachine *machine, const char *path, GError **error)
+static const HcaRingMedium shm_medium = {
+    .wake_peer = wake_peer,
+    .broken = broken,
+    .free = shm_free,
+    .plug = plug,
+    .unplug = unplug,
+};
+
+static ShmLink *shm_new(HcaMachine *machine, const char *path, GError **error)
 {
     HcaRendezvous place;
     ShmLink *shm;
@@ -362,9 +383,28 @@ HcaLink *hca_shm_link_new(HcaMachine *machine, const char *path, GError **error)
         .fds = { -1, -1, -1 },
     };
     hca_ring_link_init(&shm->end, machine, &shm_medium);
-    if (!meet(shm, error)) {
+    return shm;
+}
+
+HcaLink *hca_shm_link_new(HcaMachine *machine, const char *path, GError **error)
+{
+    ShmLink *shm = shm_new(machine, path, error);
+
+    if (shm && !meet(shm, error)) {
         hca_link_free(&shm->end.link);
         return NULL;
     }
+    return shm ? &shm->end.link : NULL;
+}
+
+HcaLink *hca_shm_link_prepare(HcaMachine *machine, const char *path,
+                              GError **error)
+{
+    ShmLink *shm = shm_new(machine, path, error);
+
+    if (!shm) {
+        return NULL;
+    }
+    shm->end.paused = shm->end.unplugged = true;
     return &shm->end.link;
 }

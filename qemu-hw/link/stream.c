@@ -7,8 +7,7 @@
  */
 #include "link/stream.h"
 
-#include "link/rendezvous.h"
-#include "link/ring.h"
+#include "link/handover.h"
 #include "link/tcp.h"
 
 #include <errno.h>
@@ -28,8 +27,10 @@ typedef struct StreamLink {
     char *address;
     struct addrinfo *places;
     const struct addrinfo *place; /* the one last tried */
-    int listener;                 /* -1 at the end that connects */
+    bool listens;
+    int listener;
     int connection;
+    bool leaving; /* the connection lasts only until the peer has read it all */
     HcaTimer *timer; /* for the next attempt, or for the peer's greeting */
     HcaTimer *write_timer;
 
@@ -70,6 +71,7 @@ static void close_socket(StreamLink *stream, int *fd)
 
 static void disconnect(StreamLink *stream)
 {
+    stream->leaving = false;
     close_socket(stream, &stream->connection);
     g_clear_pointer(&stream->out, hca_ring_free);
     g_clear_pointer(&stream->in, hca_ring_free);
@@ -79,7 +81,7 @@ static void disconnect(StreamLink *stream)
 
 static void hang_up(StreamLink *stream, int64_t retry_delay)
 {
-    hca_ring_link_detach(&stream->end);
+    hca_handover_peer_left(&stream->end);
     disconnect(stream);
     start_timer(stream, stream->timer, retry_delay);
 }
@@ -95,12 +97,10 @@ static void write_output(void *opaque)
 {
     StreamLink *stream = opaque;
     GByteArray *output = stream->output;
-    ssize_t count;
+    ssize_t count = output->len ? send(stream->connection, output->data,
+                                       output->len, MSG_NOSIGNAL)
+                                : 0;
 
-    if (!output->len) {
-        return;
-    }
-    count = send(stream->connection, output->data, output->len, MSG_NOSIGNAL);
     if ((count < 0 && errno != EAGAIN && errno != EINTR) ||
         output->len > MAX_UNWRITTEN) {
         shutdown(stream->connection, SHUT_RDWR);
@@ -109,6 +109,8 @@ static void write_output(void *opaque)
     g_byte_array_remove_range(output, 0, (unsigned)MAX(count, 0));
     if (output->len) {
         start_timer(stream, stream->write_timer, RETRY_WRITE);
+    } else if (stream->leaving) {
+        shutdown(stream->connection, SHUT_WR);
     }
 }
 
@@ -133,6 +135,7 @@ static void wake_peer(HcaRingLink *end)
         .abilities = stream->out->abilities,
         .paused = stream->in->reader_paused,
         .tail = stream->in->tail,
+        .absence = stream->in->absence,
     };
 
     while (stream->copied < stream->out->head) {
@@ -179,6 +182,7 @@ static void take_messages(StreamLink *stream)
         stream->in->epoch = message.epoch;
         stream->out->reader_paused = message.paused;
         stream->out->tail = message.tail;
+        stream->out->absence = message.absence;
         memcpy(hca_record_at(stream->in, stream->in->head),
                input->data + done + sizeof(message), message.length);
         stream->in->head += message.length;
@@ -193,7 +197,7 @@ static const char *objection(const StreamLink *stream,
                              const HcaGreeting *greeting)
 {
     HcaGreetingKind due =
-        stream->listener >= 0 ? HCA_GREETING_ANSWER : HCA_GREETING_OFFER;
+        stream->listens ? HCA_GREETING_ANSWER : HCA_GREETING_OFFER;
 
     if (memcmp(greeting->magic, HCA_GREETING_MAGIC, sizeof(greeting->magic)) !=
         0) {
@@ -215,8 +219,9 @@ static void take_greeting(StreamLink *stream)
 
     memcpy(&greeting, stream->input->data, sizeof(greeting));
     g_byte_array_remove_range(stream->input, 0, sizeof(greeting));
-    if (stream->listener < 0) {
-        hca_greeting_send(stream->connection, HCA_GREETING_ANSWER, NULL);
+    if (!stream->listens) {
+        hca_greeting_send(stream->connection, HCA_GREETING_ANSWER,
+                          hca_handover_tell(&stream->end), NULL);
     }
     cause = objection(stream, &greeting);
     if (cause) {
@@ -227,7 +232,10 @@ static void take_greeting(StreamLink *stream)
     stream->in = hca_ring_new();
     stream->copied = 0;
     stream->told = (HcaStreamMessage){ 0 };
-    hca_ring_link_attach(&stream->end, stream->out, stream->in);
+    if (!hca_handover_meet(&stream->end, stream->out, stream->in,
+                           &greeting.history)) {
+        hang_up(stream, RETRY_SOON);
+    }
 }
 
 static void connection_readable(void *opaque)
@@ -243,7 +251,8 @@ static void connection_readable(void *opaque)
         hang_up(stream, RETRY_SOON);
         return;
     }
-    g_byte_array_set_size(input, kept + (unsigned)MAX(count, 0));
+    g_byte_array_set_size(input,
+                          stream->leaving ? 0 : kept + (unsigned)MAX(count, 0));
     if (!stream->in && input->len >= sizeof(HcaGreeting)) {
         take_greeting(stream);
     }
@@ -274,11 +283,12 @@ static void listener_readable(void *opaque)
     if (comer >= 0 && stream->connection >= 0) {
         warn(stream, "refused a third end; give each cable a port of its own",
              "");
-        hca_greeting_send(comer, HCA_GREETING_TAKEN, NULL);
+        hca_greeting_send(comer, HCA_GREETING_TAKEN, NULL, NULL);
         close(comer);
     } else if (comer >= 0) {
         await_greeting(stream, comer);
-        hca_greeting_send(comer, HCA_GREETING_OFFER, NULL);
+        hca_greeting_send(comer, HCA_GREETING_OFFER,
+                          hca_handover_tell(&stream->end), NULL);
     } else if (errno != EAGAIN && errno != EINTR && errno != ECONNABORTED) {
         /* It would stay readable, so it rests until the timer expires. */
         warn(stream, "cannot accept a peer: ", g_strerror(errno));
@@ -307,17 +317,57 @@ static void connect_to_next(StreamLink *stream)
     start_timer(stream, stream->timer, RETRY_SOON);
 }
 
+static void listen_for_peer(StreamLink *stream)
+{
+    if (stream->listener < 0) {
+        stream->listener = hca_tcp_listen(stream->places);
+    }
+    if (stream->listener < 0) {
+        warn(stream, "cannot listen there yet: ", g_strerror(errno));
+        start_timer(stream, stream->timer, RETRY_SOON);
+        return;
+    }
+    stream->end.machine->watch(stream->end.machine, stream->listener,
+                               listener_readable, stream);
+}
+
 static void seek_peer(void *opaque)
 {
     StreamLink *stream = opaque;
 
     if (stream->connection >= 0 && !stream->in) {
         broken(&stream->end, "it did not answer");
-    } else if (stream->listener >= 0) {
-        stream->end.machine->watch(stream->end.machine, stream->listener,
-                                   listener_readable, stream);
+    } else if (stream->end.unplugged) {
+        return;
+    } else if (stream->listens) {
+        listen_for_peer(stream);
     } else if (stream->connection < 0) {
         connect_to_next(stream);
+    }
+}
+
+/* A connection that is still ending calls seek_peer() when it has. */
+static void plug(HcaRingLink *end)
+{
+    if (!stream_of(end)->leaving) {
+        seek_peer(stream_of(end));
+    }
+}
+
+/* Closing at once could reset the connection before the peer knows why. */
+static void unplug(HcaRingLink *end)
+{
+    StreamLink *stream = stream_of(end);
+
+    close_socket(stream, &stream->listener);
+    if (stream->in) {
+        g_clear_pointer(&stream->out, hca_ring_free);
+        g_clear_pointer(&stream->in, hca_ring_free);
+        stream->leaving = true;
+        write_output(stream);
+        start_timer(stream, stream->timer, GREETING_TIMEOUT);
+    } else if (!stream->leaving) {
+        disconnect(stream);
     }
 }
 
@@ -336,31 +386,29 @@ static void stream_free(HcaRingLink *end)
     g_free(stream);
 }
 
-static const HcaRingMedium stream_medium = { wake_peer, broken, stream_free };
+static const HcaRingMedium stream_medium = {
+    .wake_peer = wake_peer,
+    .broken = broken,
+    .free = stream_free,
+    .plug = plug,
+    .unplug = unplug,
+};
 
-HcaLink *hca_stream_link_new(HcaMachine *machine, const char *address,
-                             bool listens, GError **error)
+static StreamLink *stream_new(HcaMachine *machine, const char *address,
+                              bool listens, GError **error)
 {
     struct addrinfo *places = hca_tcp_resolve(address, listens, error);
-    int listener = places && listens ? hca_tcp_listen(places) : -1;
     StreamLink *stream;
 
     if (!places) {
-        return NULL;
-    }
-    if (listens && listener < 0) {
-        g_set_error(
-            error, G_FILE_ERROR, G_FILE_ERROR_FAILED,
-            "cable '%s': cannot listen there: %s; name a free port on an address of this host",
-            address, g_strerror(errno));
-        freeaddrinfo(places);
         return NULL;
     }
     stream = g_new(StreamLink, 1);
     *stream = (StreamLink){
         .address = g_strdup(address),
         .places = places,
-        .listener = listener,
+        .listens = listens,
+        .listener = -1,
         .connection = -1,
         .timer = machine->timer_new(machine, HCA_CLOCK_HOST, seek_peer, stream),
         .write_timer =
@@ -369,6 +417,38 @@ HcaLink *hca_stream_link_new(HcaMachine *machine, const char *address,
         .input = g_byte_array_new(),
     };
     hca_ring_link_init(&stream->end, machine, &stream_medium);
+    return stream;
+}
+
+HcaLink *hca_stream_link_new(HcaMachine *machine, const char *address,
+                             bool listens, GError **error)
+{
+    StreamLink *stream = stream_new(machine, address, listens, error);
+
+    if (!stream) {
+        return NULL;
+    }
+    stream->listener = listens ? hca_tcp_listen(stream->places) : -1;
+    if (listens && stream->listener < 0) {
+        g_set_error(
+            error, G_FILE_ERROR, G_FILE_ERROR_FAILED,
+            "cable '%s': cannot listen there: %s; name a free port on an address of this host",
+            address, g_strerror(errno));
+        hca_link_free(&stream->end.link);
+        return NULL;
+    }
     seek_peer(stream);
+    return &stream->end.link;
+}
+
+HcaLink *hca_stream_link_prepare(HcaMachine *machine, const char *address,
+                                 bool listens, GError **error)
+{
+    StreamLink *stream = stream_new(machine, address, listens, error);
+
+    if (!stream) {
+        return NULL;
+    }
+    stream->end.paused = stream->end.unplugged = true;
     return &stream->end.link;
 }

@@ -3,7 +3,7 @@
 #ifndef HCA_LINK_STREAM_H
 #define HCA_LINK_STREAM_H
 
-#include <stdint.h>
+#include "link/link.h"
 
 /*
  * The sender's fields of both rings. A record of `length` bytes may follow.
@@ -15,6 +15,7 @@ typedef struct HcaStreamMessage {
     uint32_t abilities;
     uint32_t paused;
     uint64_t tail;
+    HcaAbsence absence;
 } HcaStreamMessage;
 
 #endif

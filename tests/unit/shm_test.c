@@ -210,10 +210,11 @@ static void test_bad_answers(Place *p, const void *unused)
         HcaGreeting greeting;
         const char *warning;
     } answers[] = {
-        { { "GET /", HCA_CABLE_VERSION, HCA_GREETING_ANSWER },
+        { { "GET /", HCA_CABLE_VERSION, HCA_GREETING_ANSWER, { 0 } },
           "not the end of a cable" },
-        { { HCA_GREETING_MAGIC, 99, HCA_GREETING_ANSWER }, "version 99" },
-        { { HCA_GREETING_MAGIC, HCA_CABLE_VERSION, HCA_GREETING_OFFER },
+        { { HCA_GREETING_MAGIC, 99, HCA_GREETING_ANSWER, { 0 } },
+          "version 99" },
+        { { HCA_GREETING_MAGIC, HCA_CABLE_VERSION, HCA_GREETING_OFFER, { 0 } },
           "out of turn" },
     };
     int fd;
@@ -255,7 +256,7 @@ static void test_bad_offer(Place *p, const void *fault)
     g_assert_no_errno(listen(listener, 1));
     plug(p, &p->a);
     peer = accept(listener, NULL, NULL);
-    g_assert_true(hca_greeting_send(peer, HCA_GREETING_OFFER,
+    g_assert_true(hca_greeting_send(peer, HCA_GREETING_OFFER, NULL,
                                     g_str_equal(fault, "empty") ? NULL : fds));
     fake_machine_run(p->m);
     g_assert_cmpuint(fake_machine_logged(p->m, "offer is unusable"), ==, 1);
