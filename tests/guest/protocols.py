@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """What the tests of kernel protocols and middleware have in common."""
 
+import re
 from contextlib import contextmanager
 
 import pytest
@@ -16,9 +17,9 @@ MIB = 1 << 20
 BYTES_PER_WORD = 4
 
 
-def guests(**hca):
+def guests(link=None, **hca):
     """The marker for two nodes with those packages."""
-    return pytest.mark.cluster(packages=PACKAGES, hca=hca)
+    return pytest.mark.cluster(packages=PACKAGES, link=link, hca=hca)
 
 
 def numbers(node, *files):
@@ -36,21 +37,35 @@ def fill(node, path, size):
     return node.run(f"head -c {size} /dev/urandom | tee {path} | md5sum")
 
 
+def statistics(node, interface="eth0"):
+    """What `ethtool -S` shows."""
+    return {name: int(value) for name, value in re.findall(
+        r"(\w+): (\d+)", node.run(f"ethtool --statistics {interface}"))}
+
+
+def bytes_carried(node):
+    """Received and sent by the port, and then the same by IP."""
+    if node.cluster.options.links[0] != "infiniband":
+        counts = statistics(node)
+        return [counts[name] for name in (
+            "function_received_bytes", "function_sent_bytes", "rx_bytes",
+            "tx_bytes")]
+    words_in, words_out, *by_ip = numbers(
+        node, f"{PORT}/counters/port_{{rcv,xmit}}_data",
+        f"{IPOIB}/statistics/{{rx,tx}}_bytes")
+    return [words_in * BYTES_PER_WORD, words_out * BYTES_PER_WORD, *by_ip]
+
+
 @contextmanager
 def carried_by_rdma(node, received=0, sent=0):
-    """The node's port must carry this many bytes, and IPoIB few of them."""
-    def read():
-        return numbers(
-            node, f"{PORT}/counters/port_{{rcv,xmit}}_data",
-            f"{IPOIB}/statistics/{{rx,tx}}_bytes")
-
-    before = read()
+    """The node's port must carry this many bytes, and IP few of them."""
+    before = bytes_carried(node)
     yield
-    words_in, words_out, *ipoib = (
-        new - old for new, old in zip(read(), before))
-    assert words_in * BYTES_PER_WORD >= received
-    assert words_out * BYTES_PER_WORD >= sent
-    assert sum(ipoib) < (received + sent) / 10
+    port_in, port_out, *by_ip = (
+        new - old for new, old in zip(bytes_carried(node), before))
+    assert port_in >= received
+    assert port_out >= sent
+    assert sum(by_ip) < (received + sent) / 10
 
 
 @contextmanager

@@ -1,44 +1,23 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The kernel's storage protocols. Node 1 serves, and node 2 is the client."""
 
-import json
-
 import pytest
+from disks import (CONFIG, DISK, NVME_DISK, check_disk, nvme_host,
+                   nvme_target, ram_disk)
 from protocols import (MIB, PORT, arranged, carried_by_rdma, digest, fill,
                        guests)
 
 pytestmark = guests()
 
 SERVER = "10.11.1.1"
-DISK = "/dev/ram0"
-DISK_BYTES = 16 * MIB
-CONFIG = "/sys/kernel/config"
 BACKSTORE = f"{CONFIG}/target/core/iblock_0/disk"
 SCSI_DISK = "/sys/class/scsi_disk/*/device/block/*"
 
-# Small blocks travel inside the command, and the others by RDMA. A buffer that
-# starts inside a page makes the client register memory at an offset.
-FIO = f"""fio --output-format=json --ioengine=libaio --direct=1 --iodepth=16 \
-    --rw=randwrite --verify=crc32c --verify_fatal=1 --verify_state_save=0 \
-    --filename={{}} --group_reporting \
-    --name=small --bsrange=512-16k --size={MIB} \
-    --name=large --bsrange=64k-1m --iomem_align=512 --offset={MIB}"""
-
 
 @pytest.fixture
-def ram_disk(cluster):
-    with arranged(cluster[0], f"""
-            modprobe configfs
-            mountpoint -q {CONFIG} || mount -t configfs none {CONFIG}
-            modprobe brd rd_nr=1 rd_size={DISK_BYTES // 1024}""",
-                  "modprobe -r brd"):
-        yield
-
-
-@pytest.fixture
-def backstore(cluster, ram_disk):
+def backstore(cluster):
     cluster[1].run("modprobe sd_mod")
-    with arranged(cluster[0], f"""
+    with ram_disk(cluster[0]), arranged(cluster[0], f"""
             modprobe target_core_iblock
             mkdir -p {BACKSTORE}
             echo udev_path={DISK} >{BACKSTORE}/control
@@ -47,50 +26,10 @@ def backstore(cluster, ram_disk):
         yield
 
 
-def check_disk(cluster, in_sysfs):
-    """The client's disk must be the server's, and pass fio's verification."""
+def test_nvme_over_fabrics(cluster):
     server, client = cluster
-    client.wait_until(f"dd if=/dev/$(basename {in_sysfs}) iflag=direct "
-                      "count=1 | wc -c | grep -x 512")
-    disk = "/dev/" + client.run(f"basename {in_sysfs}").strip()
-
-    old = fill(server, DISK, DISK_BYTES)
-    server.run(f"sync {DISK}")
-    with carried_by_rdma(server, sent=DISK_BYTES):
-        assert digest(client, disk, direct=True) == old
-
-    least = DISK_BYTES * 3 // 4  # Blocks of random sizes leave gaps.
-    with carried_by_rdma(server, received=least, sent=least):
-        job, = json.loads(client.run(FIO.format(disk)))["jobs"]
-    assert job["error"] == 0
-    assert job["read"]["io_bytes"] == job["write"]["io_bytes"] >= least
-    assert old != digest(server, DISK, direct=True) == digest(
-        client, disk, direct=True)
-
-
-def test_nvme_over_fabrics(cluster, ram_disk):
-    server, client = cluster
-    name = "nqn.2025-01.test.hca:disk"
-    subsystem = f"{CONFIG}/nvmet/subsystems/{name}"
-    port = f"{CONFIG}/nvmet/ports/1"
-    with arranged(server, f"""
-            modprobe nvmet_rdma
-            mkdir {subsystem} {subsystem}/namespaces/1 {port}
-            echo 1 >{subsystem}/attr_allow_any_host
-            echo {DISK} >{subsystem}/namespaces/1/device_path
-            echo 1 >{subsystem}/namespaces/1/enable
-            echo rdma >{port}/addr_trtype
-            echo ipv4 >{port}/addr_adrfam
-            echo {SERVER} >{port}/addr_traddr
-            echo 4420 >{port}/addr_trsvcid
-            ln -s {subsystem} {port}/subsystems""", f"""
-            rm {port}/subsystems/{name}
-            rmdir {port} {subsystem}/namespaces/1 {subsystem}"""), \
-        arranged(client, f"""
-            modprobe nvme_rdma
-            nvme connect -t rdma -a {SERVER} -s 4420 -n {name} \
-                --keep-alive-tmo 120""", f"nvme disconnect -n {name}"):
-        check_disk(cluster, "/sys/block/nvme?n1")
+    with nvme_target(server), nvme_host(client, server):
+        check_disk(server, client, NVME_DISK)
 
 
 def test_srp(cluster, backstore):
@@ -117,7 +56,7 @@ def test_srp(cluster, backstore):
                 modprobe ib_srp
                 cat /tmp/srp-target >/sys/class/infiniband_srp/*/add_target""",
                       "modprobe -r ib_srp"):
-            check_disk(cluster, SCSI_DISK)
+            check_disk(server, client, SCSI_DISK)
 
 
 def test_iser(cluster, backstore):
@@ -145,7 +84,7 @@ def test_iser(cluster, backstore):
             rmdir {portal} {group}/lun/lun_0 {group} $(dirname {group})"""), \
         arranged(client, f"{iscsiadm} -o new; {iscsiadm} --login",
                  f"{iscsiadm} --logout; {iscsiadm} -o delete"):
-        check_disk(cluster, SCSI_DISK)
+        check_disk(server, client, SCSI_DISK)
 
 
 @pytest.fixture
