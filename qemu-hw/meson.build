@@ -3,6 +3,6 @@
 hca_includes = include_directories('.', '../firmware-spec/include')
 hca_sources = []
 
-foreach layer : ['base', 'wire', 'link', 'mad', 'core', 'native']
+foreach layer : ['base', 'wire', 'link', 'mad', 'core', 'native', 'control']
   subdir(layer)
 endforeach

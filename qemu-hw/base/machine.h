@@ -21,6 +21,7 @@
 typedef struct HcaMachine HcaMachine;
 typedef struct HcaTimer HcaTimer;
 typedef struct HcaTask HcaTask;
+typedef struct HcaTracer HcaTracer;
 typedef void HcaCallback(void *opaque);
 
 typedef enum HcaClock {
@@ -52,6 +53,7 @@ struct HcaMachine {
     void (*watch)(HcaMachine *m, int fd, HcaCallback *readable, void *opaque);
 
     void (*log)(HcaMachine *m, HcaLogKind kind, const char *line);
+    const HcaTracer *tracer; /* may be NULL */
 };
 
 /* What one PCI function can do to its guest. DMA fails outside of RAM. */

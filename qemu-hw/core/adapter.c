@@ -4,6 +4,8 @@
 #include "core/alias.h"
 #include "core/cm_ids.h"
 #include "core/egress.h"
+#include "core/fault.h"
+#include "core/fault_link.h"
 #include "core/ingress.h"
 #include "core/multicast.h"
 #include "core/scheduler.h"
@@ -121,7 +123,8 @@ static const HcaLinkOwner loopback_owner = {
 static void init_port(HcaAdapter *adapter, unsigned index)
 {
     HcaPort *port = &adapter->ports[index];
-    HcaLink *loopback = hca_loopback_link_new(adapter->machine);
+    HcaLink *loopback = hca_fault_link_new(
+        port, hca_loopback_link_new(adapter->machine), false);
 
     port->adapter = adapter;
     port->ib = &adapter->node->ports[index];
@@ -151,6 +154,7 @@ HcaAdapter *hca_adapter_new(HcaMachine *machine, const HcaConfig *config,
     adapter->config = *config;
     hca_table_init(&adapter->qps);
     adapter->cm_ids = config->vfs ? hca_cm_ids_new() : NULL;
+    adapter->faults = hca_faults_new();
     hca_multicast_init(adapter);
     hca_scheduler_init(adapter);
 
@@ -160,6 +164,7 @@ HcaAdapter *hca_adapter_new(HcaMachine *machine, const HcaConfig *config,
 
         cables[i] =
             links[i] ? links[i] : hca_neighbour_link_new(machine, neighbour);
+        cables[i] = hca_fault_link_new(&adapter->ports[i], cables[i], true);
     }
     adapter->node = hca_node_new(machine, &node, cables, &node_owner, adapter);
     for (unsigned i = 0; i < config->ports; i++) {
@@ -176,6 +181,7 @@ void hca_adapter_free(HcaAdapter *adapter)
         hca_link_free(adapter->ports[i].loopback.link);
     }
     hca_node_free(adapter->node);
+    hca_faults_free(adapter->faults);
     hca_scheduler_fini(adapter);
     hca_multicast_fini(adapter);
     hca_table_fini(&adapter->qps);

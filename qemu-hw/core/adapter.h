@@ -80,6 +80,7 @@ typedef struct HcaStatistics {
 typedef struct HcaAdapter HcaAdapter;
 typedef struct HcaAliases HcaAliases;
 typedef struct HcaCmIds HcaCmIds;
+typedef struct HcaFaults HcaFaults;
 typedef struct HcaFunction HcaFunction;
 typedef struct HcaQp HcaQp;
 
@@ -110,12 +111,15 @@ struct HcaAdapter {
 
     GQueue runnable;
     HcaTask *slice;
+    HcaQp *serving; /* whose turn it is, if anyone's */
     int64_t budget; /* what is left of the current turn, in bytes */
     bool slice_due; /* one is running or about to, without the task */
     bool paused;
     HcaAlarms alarms;
     GQueue flushing; /* QPs in ERROR, whose receive queues are polled */
     HcaAlarm flush_poll;
+
+    HcaFaults *faults; /* the user's: no reset clears them */
 
     HcaStatistics statistics;
 };

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "core/receive.h"
 
+#include "core/fault.h"
 #include "core/memory.h"
 #include "core/scheduler.h"
 
@@ -18,6 +19,23 @@ HcaSrq *hca_xrc_srq(HcaQp *qp, uint32_t handle)
     return srq && srq->xrcd && srq->xrcd == qp->params.xrcd ? srq : NULL;
 }
 
+static bool pretends_not_ready(HcaQp *qp)
+{
+    return hca_qp_is_reliable(qp) && hca_qp_is_receiving(qp) &&
+           hca_fault_strike_work(HCA_FAULT_RNR, qp, HCA_WORK_RECV, NULL);
+}
+
+static bool is_doomed(HcaQp *qp)
+{
+    const HcaFault *fault = hca_qp_is_receiving(qp)
+                                ? hca_fault_strike_work(HCA_FAULT_FAIL_WORK, qp,
+                                                        HCA_WORK_RECV, NULL)
+                                : NULL;
+
+    qp->responder.forced_status = fault ? (uint8_t)fault->argument : 0;
+    return fault;
+}
+
 HcaVerdict hca_receive_take(HcaQp *qp, uint32_t xrc_srq)
 {
     HcaResponder *responder = &qp->responder;
@@ -27,7 +45,7 @@ HcaVerdict hca_receive_take(HcaQp *qp, uint32_t xrc_srq)
     if (responder->holds_recv) {
         return HCA_ACCEPTED;
     }
-    if (!srq && !qp->params.has_recv_queue) {
+    if ((!srq && !qp->params.has_recv_queue) || pretends_not_ready(qp)) {
         return HCA_NOT_READY;
     }
     if (!responder->recv) {
@@ -43,8 +61,9 @@ HcaVerdict hca_receive_take(HcaQp *qp, uint32_t xrc_srq)
     }
     responder->holds_recv = true;
     responder->recv_srq = srq ? srq->object.handle : 0;
-    return fetch == HCA_FETCH_OK && responder->recv->data.count <=
-                                        hca_qp_adapter(qp)->config.max_sges
+    return !is_doomed(qp) && fetch == HCA_FETCH_OK &&
+                   responder->recv->data.count <=
+                       hca_qp_adapter(qp)->config.max_sges
                ? HCA_ACCEPTED
                : HCA_RECV_MALFORMED;
 }
@@ -96,6 +115,9 @@ void hca_receive_complete(HcaQp *qp, const HcaPacket *packet,
 
 void hca_receive_fail(HcaQp *qp, HcaWorkStatus status)
 {
+    if (qp->responder.forced_status) {
+        status = qp->responder.forced_status;
+    }
     if (qp->responder.holds_recv) {
         complete(qp,
                  &(HcaCompletion){ .opcode = HCA_WORK_RECV, .status = status });

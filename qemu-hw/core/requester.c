@@ -5,6 +5,7 @@
 #include "core/acknowledge.h"
 #include "core/datagram.h"
 #include "core/egress.h"
+#include "core/fault.h"
 #include "core/memory.h"
 #include "core/scheduler.h"
 #include "core/send_work.h"
@@ -90,7 +91,12 @@ static HcaWorkStatus check_new(HcaQp *qp, const HcaSendWork *work)
 {
     HcaWorkStatus status = hca_work_check(qp, work);
     bool written = hca_work_kind(work->opcode)->flow == HCA_DATA_IN;
+    const HcaFault *fault =
+        hca_fault_strike_work(HCA_FAULT_FAIL_WORK, qp, work->opcode, NULL);
 
+    if (fault) {
+        return fault->argument;
+    }
     if (status == HCA_WC_SUCCESS &&
         !hca_scatter_is_accessible(qp->params.pd, &work->data, written)) {
         return HCA_WC_LOCAL_PROTECTION;

@@ -35,6 +35,7 @@ typedef struct HcaResponder {
     HcaRecvWork *recv;
     uint32_t recv_srq; /* the handle of the SRQ that it came from, or 0 */
     bool holds_recv;
+    uint8_t forced_status; /* an HcaWorkStatus that a fault gave it, or 0 */
 
     HcaAnswer *answers; /* HCA_MAX_READS, allocated on first use */
     uint32_t answer_count;

@@ -71,7 +71,9 @@ static int64_t take_turn(HcaQp *qp, void (*part)(HcaQp *qp))
     HcaAdapter *adapter = hca_qp_adapter(qp);
 
     adapter->budget = TURN;
+    adapter->serving = qp;
     part(qp);
+    adapter->serving = NULL;
     return TURN - adapter->budget;
 }
 

@@ -34,6 +34,14 @@ typedef enum HcaPhysicalState {
     HCA_PHYSICAL_LINK_UP = 5,
 } HcaPhysicalState;
 
+/* The bytes of a link's abilities, which hold PortInfo's codes. */
+enum {
+    HCA_ABILITY_WIDTHS_SHIFT = 0,
+    HCA_ABILITY_SPEEDS_SHIFT = 8,
+    HCA_ABILITY_EXTENDED_SPEEDS_SHIFT = 16,
+    HCA_ABILITY_MTU_SHIFT = 24,
+};
+
 /* What software on the node must hear of. */
 enum {
     HCA_CHANGED_TO_ACTIVE = 1 << 0,

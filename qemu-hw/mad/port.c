@@ -12,20 +12,13 @@
      HCA_PORT_HAS_DIRECTED_NOTICE | HCA_PORT_HAS_CAPABILITY_NOTICE | \
      HCA_PORT_HAS_REREGISTRATION | HCA_PORT_HAS_LOCAL_CHANGES_NOTICE)
 
-/* The bytes of a link's abilities, which hold PortInfo's codes. */
-enum {
-    WIDTHS_SHIFT = 0,
-    SPEEDS_SHIFT = 8,
-    EXTENDED_SPEEDS_SHIFT = 16,
-    MTU_SHIFT = 24,
-};
-
 static uint32_t abilities(const HcaNodePort *port)
 {
-    return (uint32_t)port->enabled_widths << WIDTHS_SHIFT |
-           (uint32_t)port->enabled_speeds << SPEEDS_SHIFT |
-           (uint32_t)port->enabled_extended_speeds << EXTENDED_SPEEDS_SHIFT |
-           (uint32_t)port->node->max_mtu << MTU_SHIFT;
+    return (uint32_t)port->enabled_widths << HCA_ABILITY_WIDTHS_SHIFT |
+           (uint32_t)port->enabled_speeds << HCA_ABILITY_SPEEDS_SHIFT |
+           (uint32_t)port->enabled_extended_speeds
+               << HCA_ABILITY_EXTENDED_SPEEDS_SHIFT |
+           (uint32_t)port->node->max_mtu << HCA_ABILITY_MTU_SHIFT;
 }
 
 /* The highest bit. */
@@ -41,12 +34,12 @@ static uint8_t best(uint8_t choices, uint8_t fallback)
 static void negotiate(HcaNodePort *port, uint32_t own, uint32_t peer)
 {
     uint32_t common = peer ? own & peer : own;
-    uint8_t peer_mtu = (uint8_t)(peer >> MTU_SHIFT);
+    uint8_t peer_mtu = (uint8_t)(peer >> HCA_ABILITY_MTU_SHIFT);
 
-    port->active_width = best((uint8_t)(common >> WIDTHS_SHIFT), 1);
-    port->active_speed = best((uint8_t)(common >> SPEEDS_SHIFT), 1);
+    port->active_width = best((uint8_t)(common >> HCA_ABILITY_WIDTHS_SHIFT), 1);
+    port->active_speed = best((uint8_t)(common >> HCA_ABILITY_SPEEDS_SHIFT), 1);
     port->active_extended_speed =
-        best((uint8_t)(common >> EXTENDED_SPEEDS_SHIFT), 0);
+        best((uint8_t)(common >> HCA_ABILITY_EXTENDED_SPEEDS_SHIFT), 0);
     if (peer_mtu) {
         port->neighbour_mtu = MIN(port->neighbour_mtu, peer_mtu);
     }

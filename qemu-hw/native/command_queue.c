@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "native/command_queue.h"
 
+#include "base/trace.h"
+#include "core/fault.h"
 #include "native/command.h"
 #include "native/state.h"
 
@@ -195,6 +197,9 @@ static void end(HcaSubmission *submission)
     size_t length = sizeof(*slot) - SLOT_OUTPUT;
 
     write_output(submission);
+    HCA_TRACE(native->function.adapter->machine, command_end,
+              native->function.index, submission->index, command->opcode,
+              command->status);
     memset(half, 0, length);
     if (hca_command_ok(command)) {
         memcpy(slot->output, submission->output, HCA_COMMAND_INLINE);
@@ -234,7 +239,39 @@ static void attempt(HcaSubmission *submission)
     }
 }
 
-static void submit_slot(HcaNative *native, unsigned index)
+static const HcaFault *strike(HcaNative *native, HcaFaultKind kind,
+                              uint16_t opcode)
+{
+    return hca_fault_strike_function(kind, &native->function, HCA_TRAIT_OPCODE,
+                                     opcode);
+}
+
+static bool is_spared(HcaCommand *command)
+{
+    const HcaFault *fault =
+        strike(command->native, HCA_FAULT_FAIL_COMMAND, command->opcode);
+
+    return !fault || hca_command_check(command, false, fault->argument);
+}
+
+/* Returns whether a fault holds the command up. */
+static bool announce(HcaNative *native, unsigned index, uint16_t opcode)
+{
+    int64_t *until = &native->commands.held_until[index];
+    const HcaFault *delay;
+
+    HCA_TRACE(native->function.adapter->machine, command,
+              native->function.index, index, opcode);
+    if (strike(native, HCA_FAULT_HANG_COMMAND, opcode)) {
+        *until = INT64_MAX;
+        return true;
+    }
+    delay = strike(native, HCA_FAULT_DELAY_COMMAND, opcode);
+    *until = delay ? hca_native_clock(native) + delay->time : 0;
+    return delay;
+}
+
+static void submit_slot(HcaNative *native, unsigned index, bool is_new)
 {
     struct hca_command_slot slot;
     HcaSubmission *submission;
@@ -244,16 +281,20 @@ static void submit_slot(HcaNative *native, unsigned index)
         lose_slot(native, index);
         return;
     }
-    if (native->commands.waiting[index] || slot.owner != HCA_OWNER_DEVICE) {
+    if (native->commands.waiting[index] || native->commands.held_until[index] ||
+        slot.owner != HCA_OWNER_DEVICE) {
         hca_rule_broken(native, HCA_RULE_SLOT_OWNER,
                         "slot %u is in flight, or not the device's", index);
+        return;
+    }
+    if (is_new && announce(native, index, hca_le16(slot.opcode))) {
         return;
     }
     submission = g_new0(HcaSubmission, 1);
     submission->command.native = native;
     submission->index = index;
     submission->slot = slot;
-    if (load(submission)) {
+    if (load(submission) && is_spared(&submission->command)) {
         attempt(submission);
     } else {
         end(submission);
@@ -276,6 +317,41 @@ static void retry_waiting(HcaNative *native)
     hca_pages_end_retry(native);
 }
 
+static void run_held(HcaAlarm *alarm)
+{
+    HcaNative *native = HCA_CONTAINER(alarm, HcaNative, commands.hold_alarm);
+
+    for (unsigned i = 0; i < HCA_COMMAND_SLOTS; i++) {
+        int64_t *until = &native->commands.held_until[i];
+
+        if (*until && *until <= hca_native_clock(native)) {
+            *until = 0;
+            if (native->state != HCA_STATE_FAILED) {
+                submit_slot(native, i, false);
+            }
+        }
+    }
+    retry_waiting(native);
+    hca_command_queue_watch_held(native);
+}
+
+void hca_command_queue_watch_held(HcaNative *native)
+{
+    HcaCommandQueue *queue = &native->commands;
+    int64_t soonest = INT64_MAX;
+
+    for (unsigned i = 0; i < HCA_COMMAND_SLOTS; i++) {
+        if (queue->held_until[i]) {
+            soonest = MIN(soonest, queue->held_until[i]);
+        }
+    }
+    if (soonest != INT64_MAX) {
+        queue->hold_alarm.ring = run_held;
+        hca_alarm_set(&native->function.adapter->alarms, &queue->hold_alarm,
+                      soonest - hca_native_clock(native));
+    }
+}
+
 void hca_command_queue_submit(HcaNative *native, uint32_t slots)
 {
     if (!native->commands.started) {
@@ -285,10 +361,11 @@ void hca_command_queue_submit(HcaNative *native, uint32_t slots)
     }
     for (unsigned i = 0; i < HCA_COMMAND_SLOTS; i++) {
         if (slots & 1U << i && native->state != HCA_STATE_FAILED) {
-            submit_slot(native, i);
+            submit_slot(native, i, true);
         }
     }
     retry_waiting(native);
+    hca_command_queue_watch_held(native);
 }
 
 void hca_command_queue_reset(HcaNative *native)
@@ -296,5 +373,6 @@ void hca_command_queue_reset(HcaNative *native)
     for (unsigned i = 0; i < HCA_COMMAND_SLOTS; i++) {
         g_clear_pointer(&native->commands.waiting[i], submission_free);
     }
+    hca_alarm_fini(&native->commands.hold_alarm);
     native->commands = (HcaCommandQueue){ 0 };
 }

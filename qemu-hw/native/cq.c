@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "native/cq.h"
 
+#include "core/fault.h"
 #include "native/qp.h"
 #include "native/srq.h"
 #include "native/state.h"
@@ -80,7 +81,7 @@ static struct hca_cqe encode(const HcaCompletion *completion)
     };
 }
 
-static void fail(HcaCq *cq)
+void hca_cq_fail(HcaCq *cq)
 {
     cq->failed = true;
     hca_raise_event(hca_native_of(&cq->object), HCA_EVENT_CQ_ERROR,
@@ -100,7 +101,7 @@ static bool read_consumer(HcaCq *cq)
     if (!hca_record_read(
             native, cq->record + offsetof(struct hca_doorbell_record, consumer),
             &cq->consumer)) {
-        fail(cq);
+        hca_cq_fail(cq);
         return false;
     }
     if ((int32_t)unconsumed(cq) < 0 && !(cq->flags & HCA_CQ_IGNORE_OVERRUN)) {
@@ -178,8 +179,10 @@ bool hca_native_complete(HcaObject *object, const HcaCompletion *completion)
         cqe.timestamp = hca_le64((uint64_t)hca_native_clock(native));
     }
     if (!has_room(cq) ||
+        hca_fault_strike_work(HCA_FAULT_OVERRUN_CQ, completion->qp,
+                              completion->opcode, object) ||
         !hca_ring_produce(native, &cq->ring, cq->producer, &cqe)) {
-        fail(cq);
+        hca_cq_fail(cq);
         return false;
     }
     cq->producer++;

@@ -43,6 +43,7 @@ static inline HcaCq *hca_cq(HcaObject *object)
 }
 
 HcaResult hca_cq_destroy(HcaObject *object);
+void hca_cq_fail(HcaCq *cq);
 void hca_cq_arm(HcaCq *cq, HcaArming arming);
 bool hca_native_complete(HcaObject *object, const HcaCompletion *completion);
 

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "native/eq.h"
 
+#include "core/fault.h"
 #include "native/state.h"
 
 #define LOG_EQE_SIZE 5
@@ -34,7 +35,11 @@ static void interrupt_if_due(HcaEq *eq)
 {
     HcaBus *bus = eq->native->function.bus;
 
-    if (eq->armed && eq->producer != eq->consumer) {
+    /* A lost interrupt leaves the EQ armed, so that only this one is lost. */
+    if (eq->armed && eq->producer != eq->consumer &&
+        !hca_fault_strike_function(HCA_FAULT_LOSE_INTERRUPT,
+                                   &eq->native->function, HCA_TRAIT_VECTOR,
+                                   eq->vector)) {
         eq->armed = false;
         bus->interrupt(bus, eq->vector);
     }

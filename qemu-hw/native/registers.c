@@ -47,6 +47,9 @@ static uint64_t read_failure_time(const HcaNative *native)
 
 static uint64_t read_health_counter(const HcaNative *native)
 {
+    if (native->health.stalled_at) {
+        return (uint64_t)native->health.stalled_at / HEALTH_TICK;
+    }
     return (native->state == HCA_STATE_FAILED ? read_failure_time(native)
                                               : read_clock(native)) /
            HEALTH_TICK;

@@ -17,6 +17,7 @@ typedef struct HcaHealth {
     enum hca_health_syndrome syndrome;
     uint32_t detail;
     int64_t time;
+    int64_t stalled_at; /* when a fault stopped the counter, or 0 */
 } HcaHealth;
 
 struct HcaNative {

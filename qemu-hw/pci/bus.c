@@ -4,6 +4,7 @@
 #include "pci/bus.h"
 
 #include "hw/pci/msix.h"
+#include "pci/trace.h"
 #include "qemu/host-utils.h"
 
 /*
@@ -72,6 +73,7 @@ void hca_pci_deliver(GQueue *raising)
 
         hca_pci_bus_reset(bus);
         for (; raised && msix_enabled(bus->device); raised &= raised - 1) {
+            hca_trace_interrupt(bus->device, ctz64(raised));
             msix_notify(bus->device, ctz64(raised));
         }
     }

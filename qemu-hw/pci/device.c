@@ -6,6 +6,7 @@
 
 #include "hw/pci/pcie_sriov.h"
 #include "migration/vmstate.h"
+#include "pci/control.h"
 #include "qapi/error.h"
 #include "qemu/module.h"
 
@@ -107,7 +108,7 @@ static void hca_realize(PCIDevice *pci, Error **errp)
     if (!hca_properties_apply(hca, errp) || !init_adapter(hca, errp)) {
         return;
     }
-    if (!init_functions(hca, errp)) {
+    if (!hca_control_start(hca, errp) || !init_functions(hca, errp)) {
         fini_adapter(hca);
         return;
     }
@@ -137,6 +138,7 @@ static void hca_instance_init(Object *object)
 static void hca_instance_finalize(Object *object)
 {
     g_free(HCA(object)->capture.path);
+    g_free(HCA(object)->first_rules);
 }
 
 static void hca_class_init(ObjectClass *klass, void *data)
@@ -151,6 +153,7 @@ static void hca_class_init(ObjectClass *klass, void *data)
     dc->vmsd = &hca_vmstate;
     set_bit(DEVICE_CATEGORY_NETWORK, dc->categories);
     hca_properties_add(dc);
+    hca_control_add_properties(klass);
 }
 
 static const TypeInfo hca_types[] = {

@@ -23,6 +23,7 @@ struct HcaDevice {
     char *cables[HCA_MAX_PORTS];
     uint64_t port_guids[HCA_MAX_PORTS];
     HcaDeviceCapture capture;
+    char *first_rules;
 
     HcaQemuMachine machine;
     GQueue raising; /* see HcaPciBus */

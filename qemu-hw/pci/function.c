@@ -5,6 +5,7 @@
 
 #include "hw/pci/msix.h"
 #include "hw/pci/pcie.h"
+#include "pci/trace.h"
 #include "qemu/module.h"
 
 #include <hca/registers.h>
@@ -50,6 +51,7 @@ static void doorbell_write(void *opaque, hwaddr offset, uint64_t value,
     HcaPciFunction *function = opaque;
 
     if (function->native) {
+        hca_trace_doorbell(PCI_DEVICE(function), offset, value);
         hca_native_write_doorbell(function->native, offset, value, size);
         hca_pci_deliver(function->bus.raising);
     }

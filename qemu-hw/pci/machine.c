@@ -3,6 +3,7 @@
 
 #include "pci/machine.h"
 
+#include "pci/trace.h"
 #include "qemu/error-report.h"
 #include "qemu/log.h"
 #include "qemu/main-loop.h"
@@ -138,6 +139,7 @@ void hca_qemu_machine_init(HcaQemuMachine *machine, HcaCallback *returned,
             .task_free = machine_task_free,
             .watch = machine_watch,
             .log = machine_log,
+            .tracer = &hca_qemu_tracer,
         },
         .watches = g_hash_table_new_full(NULL, NULL, NULL, g_free),
         .returned = returned,

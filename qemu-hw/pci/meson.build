@@ -2,9 +2,11 @@
 hca_pci_sources = files(
   'bus.c',
   'capture.c',
+  'control.c',
   'device.c',
   'function.c',
   'machine.c',
   'properties.c',
+  'trace.c',
   'virtual.c',
 )

@@ -39,8 +39,9 @@ def inputs(path: Path) -> list[Path]:
 def _qemu_flags() -> list[str]:
     qemu.binary()  # This generates some of its headers.
     return [f"-isystem{qemu.WORKSPACE / directory}" for directory in (
-        "build", "src", "src/include", "src/host/include/x86_64",
-        "src/host/include/generic", "src/tests/qtest")]
+        "build", "build/hw/hca", "src", "src/include",
+        "src/host/include/x86_64", "src/host/include/generic",
+        "src/tests/qtest")]
 
 
 @once

@@ -3,9 +3,11 @@
 
 import re
 import shlex
+from contextlib import suppress
 
 from hcavm.channel import Process
 from hcavm.cluster import Cluster
+from hcavm.errors import SetupError
 from hcavm.machine import DEVICE_ID
 
 # Only a hang should reach it, on however busy a machine.
@@ -71,6 +73,7 @@ class GuestNode:
         self.vm = vm
         self.name = vm.name
         self.qmp = vm.qmp
+        self.has_faults = False
         self._log_read = {"console": 0, "qemu": 0}
 
     def start(self, command):
@@ -102,6 +105,21 @@ class GuestNode:
 
     def device_property(self, name):
         return self.qmp("qom-get", path=DEVICE_ID, property=name)
+
+    def inject(self, rules):
+        """Apply fault rules. They are cleared when the test ends."""
+        self.has_faults = True
+        self.qmp("qom-set", path=DEVICE_ID, property="inject", value=rules)
+
+    def show(self, view):
+        """The rows that hca-ctl would show, such as "faults" or "qps"."""
+        return self.device_property(f"show-{view}")["rows"]
+
+    def clear_faults(self):
+        # The adapter may have been unplugged, or its machine stopped.
+        with suppress(SetupError, OSError):
+            self.inject("clear")
+        self.has_faults = False
 
     def news(self, log):
         """What this log has gained since the last call."""
@@ -159,6 +177,9 @@ class GuestCluster:
         for job in self.jobs:
             job.kill()
         self.jobs.clear()
+        for node in self:
+            if node.has_faults:
+                node.clear_faults()
 
     def complaints(self, allowed_rules):
         """The kernel warnings and broken rules since the last call."""

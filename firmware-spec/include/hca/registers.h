@@ -40,6 +40,7 @@ enum hca_health_syndrome {
 	HCA_HEALTH_COMMAND_DMA = 1, /* slot `detail` was out of reach */
 	HCA_HEALTH_EQ_DMA = 2, /* the ring of EQ `detail` was out of reach */
 	HCA_HEALTH_EQ_OVERRUN = 3, /* too many events waited for EQ `detail` */
+	HCA_HEALTH_INTERNAL = 4, /* no fault of the driver's; `detail` is opaque */
 };
 
 /* The health counter advances at least this often, unless FAILED. */

@@ -16,9 +16,21 @@ hca_lib = static_library(
   dependencies: hca_libraries,
   build_by_default: false,
 )
+# Not through trace_events_subdirs, which would need a longer patch.
+hca_trace = []
+foreach format : ['h', 'c']
+  hca_trace += custom_target(
+    'trace-hca.' + format,
+    output: 'trace-hca.' + format,
+    input: 'qemu-hw/pci/trace-events',
+    command: [tracetool, '--group=hca', '--format=' + format, '@INPUT@',
+              '@OUTPUT@'],
+    depend_files: tracetool_depends,
+  )
+endforeach
 hca_pci_lib = static_library(
   'hca-pci',
-  hca_pci_sources + genh,
+  hca_pci_sources + hca_trace + genh,
   c_args: hca_qemu_warnings,
   include_directories: hca_includes,
   dependencies: hca_libraries,

@@ -1,0 +1,11 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+hca_sources += files(
+  'events.c',
+  'inject.c',
+  'kinds.c',
+  'names.c',
+  'rule.c',
+  'settings.c',
+  'show.c',
+  'summary.c',
+)

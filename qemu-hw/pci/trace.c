@@ -1,0 +1,62 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "qemu/osdep.h"
+
+#include "pci/trace.h"
+
+#include "control/names.h"
+#include "control/summary.h"
+#include "hw/pci/pcie_sriov.h"
+
+#include <trace-hca.h>
+
+static void command(unsigned function, unsigned slot, unsigned opcode)
+{
+    trace_hca_command(function, slot, hca_name_of(hca_command_names, opcode),
+                      opcode);
+}
+
+static void command_end(unsigned function, unsigned slot, unsigned opcode,
+                        unsigned status)
+{
+    trace_hca_command_end(
+        function, slot, hca_name_of(hca_command_names, opcode),
+        status ? hca_name_of(hca_command_status_names, status) : "ok");
+}
+
+static void frame(const HcaTracedFrame *traced)
+{
+    const char *way = traced->on_cable ? "cable" : "loopback";
+
+    if (traced->inbound
+            ? trace_event_get_state_backends(TRACE_HCA_PACKET_RECEIVE)
+            : trace_event_get_state_backends(TRACE_HCA_PACKET_SEND)) {
+        g_autofree char *summary =
+            hca_frame_summary(traced->frame, traced->ethernet);
+
+        (traced->inbound ? trace_hca_packet_receive
+                         : trace_hca_packet_send)(traced->port, way, summary);
+    }
+}
+
+const HcaTracer hca_qemu_tracer = {
+    .command = command,
+    .command_end = command_end,
+    .frame = frame,
+    .error = trace_hca_error,
+    .fault = trace_hca_fault,
+};
+
+static unsigned index_of(PCIDevice *function)
+{
+    return pci_is_vf(function) ? pcie_sriov_vf_number(function) + 1U : 0;
+}
+
+void hca_trace_doorbell(PCIDevice *function, uint64_t offset, uint64_t value)
+{
+    trace_hca_doorbell(index_of(function), offset, value);
+}
+
+void hca_trace_interrupt(PCIDevice *function, unsigned vector)
+{
+    trace_hca_interrupt(index_of(function), vector);
+}
