@@ -243,11 +243,14 @@ static int hca_run(struct hca_dev *dev, const struct hca_call *call,
 	return err;
 }
 
-/* All other slots may be waiting for pages. These come one at a time. */
+/*
+ * All other slots may be waiting for pages, and finding those may take memory
+ * reclaim, which invalidates on-demand regions.
+ */
 static bool hca_is_page_command(enum hca_opcode opcode)
 {
 	return opcode == HCA_CMD_QUERY_PAGES || opcode == HCA_CMD_GIVE_PAGES ||
-	       opcode == HCA_CMD_TAKE_PAGES;
+	       opcode == HCA_CMD_TAKE_PAGES || opcode == HCA_CMD_SYNC_TABLES;
 }
 
 static int hca_run_in_slot(struct hca_dev *dev, const struct hca_call *call,
@@ -257,8 +260,12 @@ static int hca_run_in_slot(struct hca_dev *dev, const struct hca_call *call,
 	unsigned int index = 0;
 	int err;
 
-	if (hca_is_page_command(call->opcode))
-		return hca_run(dev, call, queue->page_slot, input, output);
+	if (hca_is_page_command(call->opcode)) {
+		mutex_lock(&queue->page_slot_lock);
+		err = hca_run(dev, call, queue->page_slot, input, output);
+		mutex_unlock(&queue->page_slot_lock);
+		return err;
+	}
 
 	down(&queue->free_slots);
 	while (test_and_set_bit_lock(index, &queue->busy_slots))
@@ -344,6 +351,7 @@ int hca_commands_init(struct hca_dev *dev)
 	if (slots < 2 || slots > HCA_COMMAND_SLOTS)
 		return -ENODEV;
 	queue->page_slot = slots - 1;
+	mutex_init(&queue->page_slot_lock);
 	sema_init(&queue->free_slots, slots - 1);
 	init_waitqueue_head(&queue->ended);
 

@@ -4,6 +4,7 @@
 #include <linux/module.h>
 
 #include "ethernet.h"
+#include "paging.h"
 #include "sriov.h"
 #include "verbs.h"
 
@@ -176,6 +177,7 @@ static int hca_query_device(struct ib_device *ibdev,
 	attr->sys_image_guid = cpu_to_be64(le64_to_cpu(image.guid));
 	hca_describe_basics(dev, attr);
 	hca_describe_options(dev, attr);
+	hca_paging_describe(dev, attr);
 
 	if (!udata || !udata->outlen)
 		return 0;

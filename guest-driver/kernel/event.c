@@ -2,6 +2,7 @@
 /* Hands each event to whoever waits for it. Runs under its EQ's lock. */
 
 #include "ethernet.h"
+#include "paging.h"
 #include "verbs.h"
 
 static void hca_on_completion(struct hca_dev *dev, const struct hca_eqe *eqe,
@@ -112,6 +113,7 @@ static const struct {
 	[HCA_EVENT_QP_LAST_WQE] = { hca_on_qp, IB_EVENT_QP_LAST_WQE_REACHED },
 	[HCA_EVENT_SRQ_LIMIT] = { hca_on_srq, IB_EVENT_SRQ_LIMIT_REACHED },
 	[HCA_EVENT_SRQ_ERROR] = { hca_on_srq, IB_EVENT_SRQ_ERR },
+	[HCA_EVENT_PAGE_FAULT] = { hca_on_page_fault },
 };
 
 void hca_deliver_event(struct hca_dev *dev, const struct hca_eqe *eqe)

@@ -41,6 +41,7 @@ struct hca_command_queue {
 	struct semaphore free_slots;
 	unsigned long busy_slots;
 	unsigned int page_slot; /* the last one */
+	struct mutex page_slot_lock; /* held for each command in it */
 	atomic_t token;
 	wait_queue_head_t ended;
 	bool use_events;
@@ -50,6 +51,12 @@ struct hca_pages {
 	struct xarray held; /* CPU addresses, by DMA page number */
 	struct workqueue_struct *queue;
 	struct work_struct work;
+};
+
+struct hca_paging {
+	struct workqueue_struct *queue; /* NULL without on-demand paging */
+	struct xarray mirrors; /* by their keys' handles */
+	atomic_t background_advice;
 };
 
 struct hca_eq {
@@ -86,6 +93,7 @@ struct hca_dev {
 
 	struct hca_command_queue commands;
 	struct hca_pages pages;
+	struct hca_paging paging;
 	struct hca_eq *eqs;
 	unsigned int eq_count;
 

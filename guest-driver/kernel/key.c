@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later OR BSD-2-Clause
 /* Memory keys that pin nothing: DMA regions, fast regions and windows. */
 
+#include "paging.h"
 #include "verbs.h"
 
 static const struct {
@@ -90,8 +91,20 @@ int hca_dereg_mr(struct ib_mr *ibmr, struct ib_udata *udata)
 				    hca_page_list_size(mr), DMA_TO_DEVICE);
 	kfree(mr->page_list);
 	ib_umem_release(mr->umem);
+	if (mr->mirror)
+		hca_mirror_destroy(mr->mirror);
 	kfree(mr);
 	return 0;
+}
+
+/* For a region that could not be finished, and so must go. */
+void hca_abandon_mr(struct ib_mr *ibmr)
+{
+	/* A window bound to a guessed key would outlive the pages. */
+	if (hca_dereg_mr(ibmr, NULL)) {
+		hca_fail(to_hca_dev(ibmr->device));
+		hca_dereg_mr(ibmr, NULL);
+	}
 }
 
 static struct ib_mr *hca_get_dma_mr(struct ib_pd *pd, int access)

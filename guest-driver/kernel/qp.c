@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later OR BSD-2-Clause
 /* Queue pairs: creation, destruction and multicast groups. */
 
+#include "paging.h"
 #include "verbs.h"
 
 static const struct hca_transport {
@@ -199,6 +200,7 @@ static int hca_destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata)
 	struct hca_dev *dev = to_hca_dev(ibqp->device);
 	struct hca_qp *qp = to_hca_qp(ibqp);
 
+	hca_faults_stop(qp);
 	xa_erase(&dev->qps, qp->handle);
 	hca_destroy_object(dev, HCA_CMD_DESTROY_QP, qp->handle);
 	hca_eq_flush(&dev->eqs[HCA_EQ_ASYNC]);
@@ -218,6 +220,7 @@ static int hca_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init,
 		return -EOPNOTSUPP;
 
 	mutex_init(&qp->modify_lock);
+	hca_faults_init(qp);
 	qp->create_flags = init->create_flags;
 	qp->signaling = init->sq_sig_type;
 	qp->cap.max_rdma_ctxs = init->cap.max_rdma_ctxs;

@@ -3,6 +3,7 @@
 
 #include "ethernet.h"
 #include "hca_send.h"
+#include "paging.h"
 #include "sriov.h"
 
 /* The page addresses of larger rings might not fit one command. */
@@ -143,6 +144,7 @@ static const struct hca_stage {
 	{ "set up event queues", hca_eqs_init, hca_eqs_cleanup },
 	{ "map a doorbell page", hca_doorbells_init, hca_doorbells_cleanup },
 	{ "set up network interfaces", hca_net_attach, hca_net_detach },
+	{ "set up on-demand paging", hca_paging_init, hca_paging_cleanup },
 	{ "register with the RDMA core", hca_verbs_init, hca_verbs_cleanup },
 	{ "list the VFs in sysfs", hca_vf_sysfs_init, hca_vf_sysfs_cleanup },
 };

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later OR BSD-2-Clause
 /* Regions over pinned memory: that of a process, or a dma-buf. */
 
+#include "paging.h"
 #include "verbs.h"
 
 /* Page entries in one command. */
@@ -129,11 +130,7 @@ static struct ib_mr *hca_register_pinned(struct ib_pd *pd, struct ib_umem *umem,
 	}
 	err = hca_walk_finish(dev, &walk, mr->lkey);
 	if (err) {
-		/* A window bound to a guessed key would outlive the pages. */
-		if (hca_dereg_mr(mr, NULL)) {
-			hca_fail(dev);
-			hca_dereg_mr(mr, NULL);
-		}
+		hca_abandon_mr(mr);
 		goto release;
 	}
 
@@ -157,6 +154,8 @@ static struct ib_mr *hca_reg_user_mr(struct ib_pd *pd, u64 start, u64 length,
 
 	if (hca_expect_no_request(udata))
 		return ERR_PTR(-EOPNOTSUPP);
+	if (access & IB_ACCESS_ON_DEMAND)
+		return hca_reg_on_demand(pd, start, length, iova, access);
 	if (!hca_range_is_valid(pd->device, iova, length))
 		return ERR_PTR(-EINVAL);
 	umem = ib_umem_get(pd->device, start, length, access);
@@ -237,6 +236,19 @@ release:
 	return err;
 }
 
+/* An on-demand key cannot be modified. The core swaps a new one in. */
+static struct ib_mr *hca_replace_mr(struct hca_mr *mr, int flags, u64 start,
+				    u64 length, u64 iova, int access,
+				    struct ib_pd *pd)
+{
+	if (!(flags & IB_MR_REREG_TRANS)) {
+		start = mr->mirror ? mr->mirror->address : mr->umem->address;
+		length = mr->ibmr.length;
+		iova = mr->ibmr.iova;
+	}
+	return hca_reg_user_mr(pd, start, length, iova, access, NULL);
+}
+
 static struct ib_mr *hca_rereg_user_mr(struct ib_mr *ibmr, int flags, u64 start,
 				       u64 length, u64 iova, int access,
 				       struct ib_pd *pd, struct ib_udata *udata)
@@ -245,10 +257,14 @@ static struct ib_mr *hca_rereg_user_mr(struct ib_mr *ibmr, int flags, u64 start,
 	struct ib_umem *umem = mr->umem;
 	int err;
 
-	if (!umem || umem->is_dmabuf || hca_expect_no_request(udata))
+	if ((umem ? umem->is_dmabuf : !mr->mirror) ||
+	    hca_expect_no_request(udata))
 		return ERR_PTR(-EOPNOTSUPP);
 	if (!(flags & IB_MR_REREG_ACCESS))
 		access = mr->access;
+	if (mr->mirror || access & IB_ACCESS_ON_DEMAND)
+		return hca_replace_mr(mr, flags, start, length, iova, access,
+				      pd);
 
 	if (flags & IB_MR_REREG_TRANS)
 		err = hca_change_memory(mr, pd, start, length, iova, access);

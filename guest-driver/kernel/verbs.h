@@ -62,6 +62,12 @@ struct hca_srq {
 	u32 handle;
 };
 
+/* Resolves the page faults of one enum hca_fault_side of a QP. */
+struct hca_fault {
+	struct work_struct work;
+	struct hca_qp *qp;
+};
+
 struct hca_qp {
 	struct ib_qp ibqp;
 	struct hca_work_queues queues;
@@ -72,6 +78,7 @@ struct hca_qp {
 	u32 handle;
 	u32 create_flags;
 	enum ib_sig_type signaling;
+	struct hca_fault faults[2];
 
 	struct mutex modify_lock; /* guards the fields below */
 	enum ib_qp_state state; /* as last set; errors may have moved it on */
@@ -81,6 +88,7 @@ struct hca_qp {
 struct hca_mr {
 	struct ib_mr ibmr;
 	struct ib_umem *umem;
+	struct hca_mirror *mirror; /* instead, for on-demand paging */
 	int access;
 
 	/* For fast registration. */
@@ -156,6 +164,7 @@ extern const struct ib_device_ops hca_window_ops;
 __le32 hca_rights(struct ib_device *ibdev, int access);
 struct ib_mr *hca_create_mr(struct ib_pd *pd, struct hca_key_context *context);
 int hca_dereg_mr(struct ib_mr *ibmr, struct ib_udata *udata);
+void hca_abandon_mr(struct ib_mr *ibmr);
 
 /* port.c */
 extern const struct ib_device_ops hca_port_ops;

@@ -94,6 +94,7 @@ static int hca_dealloc_mw(struct ibv_mw *mw)
 }
 
 const struct verbs_context_ops hca_key_ops = {
+	.advise_mr = ibv_cmd_advise_mr,
 	.alloc_mw = hca_alloc_mw,
 	.dealloc_mw = hca_dealloc_mw,
 	.dereg_mr = hca_dereg_mr,

@@ -8,7 +8,7 @@ import pytest
 
 HERE = Path(__file__).parent
 TOTAL = 182
-LEAST_PASSES = 135
+LEAST_PASSES = 152
 TIMEOUT = 1800
 
 
