@@ -1,13 +1,15 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The host's end of the agent's protocol: see scripts/guest/agent/agent.h."""
 
+import fcntl
 import itertools
 import os
 import socket
 import struct
+import termios
 import threading
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from enum import IntEnum
 
 from .errors import EXIT_SETUP, SetupError
@@ -62,6 +64,9 @@ class Port:
         self.channels: dict[int, Channel] = {}
         self.greeted = False
         self._connection = connection
+        # The reader's: it takes each to its end, and then the next.
+        self._unread = [connection]
+        self._held: bytearray | None = None
         self._sending = threading.Lock()
         self._numbers = itertools.count(2, 2)
 
@@ -71,22 +76,55 @@ class Port:
         return channel
 
     def send(self, frame: Frame, number: int, payload: bytes) -> None:
+        data = HEADER.pack(frame, number, len(payload)) + payload
         # A guest that has gone is noticed, and reported, by the reader.
         with self._sending, suppress(OSError):
-            self._connection.sendall(
-                HEADER.pack(frame, number, len(payload)) + payload)
+            if self._held is None:
+                self._connection.sendall(data)
+            else:
+                self._held += data
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        """Send nothing meanwhile, as a migrating QEMU might lose it."""
+        with self._sending:
+            held = self._held = bytearray()
+        try:
+            yield
+        finally:
+            with self._sending, suppress(OSError):
+                self._held = None
+                self._connection.sendall(held)
+
+    def is_drained(self) -> bool:
+        """Whether QEMU has read all that was sent."""
+        return not any(
+            fcntl.ioctl(self._connection, termios.TIOCOUTQ, bytes(4)))
+
+    def continue_on(self, connection: socket.socket) -> None:
+        """The guest is now behind another QEMU. The old one must end."""
+        self._connection = connection
+        self._unread.append(connection)
 
     def serve(self, accept: Opener, changed: Callable[[], None]) -> None:
         """Deliver frames until the guest has gone."""
-        with self._connection, self._connection.makefile("rb") as stream:
+        while len(header := self._read(HEADER.size)) == HEADER.size:
+            kind, number, length = HEADER.unpack(header)
+            if kind > max(Frame) or length > PAYLOAD_MAX:
+                raise SetupError("a guest's agent sent a bad frame")
+            self._deliver(Frame(kind), number, self._read(length), accept)
+            changed()
+
+    def _read(self, length: int) -> bytes:
+        data = b""
+        while len(data) < length and self._unread:
+            part = b""
             with suppress(ConnectionResetError):
-                while len(header := stream.read(HEADER.size)) == HEADER.size:
-                    kind, number, length = HEADER.unpack(header)
-                    if kind > max(Frame) or length > PAYLOAD_MAX:
-                        raise SetupError("a guest's agent sent a bad frame")
-                    self._deliver(Frame(kind), number, stream.read(length),
-                                  accept)
-                    changed()
+                part = self._unread[0].recv(length - len(data))
+            if not part:
+                self._unread.pop(0).close()
+            data += part
+        return data
 
     def _deliver(self, frame: Frame, number: int, payload: bytes,
                  accept: Opener) -> None:

@@ -57,7 +57,10 @@ class Cluster:
                              "another run: choose another") from None
         every = (NodeFiles(self.directory, number)
                  for number in range(1, options.nodes + 1))
-        self.nodes = [Node(files, machine.command(files)) for files in every]
+        self.nodes = [Node(files, machine.command(files), machine.disks)
+                      for files in every]
+        for node in self.nodes:
+            node.begin_logs()
         self.switches = machine.switches(self.directory)
 
     def boot(self, nodes: Sequence[Node] = ()) -> None:
@@ -71,7 +74,8 @@ class Cluster:
         if not self.wait(lambda: all(node.port.greeted for node in nodes),
                          BOOT_TIMEOUT):
             raise SetupError(f"no boot within {BOOT_TIMEOUT} seconds")
-        self.set_up(nodes, "system", *["share"] * bool(self.options.share),
+        share = "share_copy" if self.options.migrate_every else "share"
+        self.set_up(nodes, "system", *[share] * bool(self.options.share),
                     "adapter", "link")
         managed = bool(self.options.infiniband_ports)
         if managed and self.options.sm:
@@ -124,7 +128,8 @@ class Cluster:
         for node in self.nodes:
             node.kill()
         if keep_logs or self.options.run_dir:
-            for pattern in ("node*.sock", "cable*.sock*", CLAIM):
+            for pattern in ("node*.sock", "node*.qcow2", "cable*.sock*",
+                            CLAIM):
                 for path in self.directory.glob(pattern):
                     path.unlink()
         else:

@@ -1,15 +1,19 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The command line of scripts/run-vm.sh."""
 
+import itertools
+import math
 import shlex
 import signal
 import sys
+import time
 from collections.abc import Sequence
 
 from . import host, streams
 from .channel import Frame, Process, Receiver
 from .cluster import Cluster
 from .errors import EXIT_SETUP, SetupError
+from .migration import migrate
 from .node import Node
 from .options import Invocation, parse
 
@@ -27,9 +31,19 @@ def _wait(cluster: Cluster, processes: dict[Node, Process],
         return [node.name for node, process in processes.items()
                 if process.status is None]
 
-    if not cluster.wait(lambda: not unfinished(), timeout):
-        raise Timeout(f"timed out after {timeout:g} seconds, with the command "
-                      f"still running on {', '.join(unfinished())}")
+    deadline = time.monotonic() + (timeout or math.inf)
+    period = cluster.options.migrate_every or math.inf
+    for node in itertools.cycle(cluster.nodes):
+        span = min(period, deadline - time.monotonic())
+        if cluster.wait(lambda: not unfinished(),
+                        span if span < math.inf else None):
+            return
+        if span < period:
+            break
+        downtime = migrate(node)["downtime"]
+        host.say(f"migrated {node.name}, with {downtime} ms of downtime")
+    raise Timeout(f"timed out after {timeout:g} seconds, with the command "
+                  f"still running on {', '.join(unfinished())}")
 
 
 def run_command(cluster: Cluster, command: Sequence[str],

@@ -54,6 +54,9 @@ class NodeFiles:
     def __getitem__(self, name: str) -> Path:
         return self.directory / f"node{self.number}-{name}"
 
+    def disk(self, name: str) -> Path:
+        return self[f"{name}.qcow2"]
+
 
 class Machine:
     """Builds, or finds in the cache, all that the nodes boot from."""
@@ -67,8 +70,8 @@ class Machine:
                        and options.infiniband_ports else None)
         self.kernel = (kernel.custom(options.kernel, options.kernel_modules)
                        if options.kernel else kernel.stock())
-        self.root_disk = image.root_disk(options.packages)
-        self.modules_disk = image.modules_disk(self.kernel)
+        self.disks = {"hca-root": image.root_disk(options.packages),
+                      "hca-modules": image.modules_disk(self.kernel)}
         self.initramfs = {
             model: initramfs.build(self.kernel, self._guest_parts(model))
             for model in sorted(set(options.models))}
@@ -87,7 +90,7 @@ class Machine:
         native = self.options.model_of(files.number) == "native"
         return [
             str(self.qemu), "-name", f"node{files.number}",
-            *self._board(), *self._boot(files.number), *self._control(files),
+            *self._board(), *self._boot(files), *self._control(files),
             *self._share(), *self._wire(files), *self._user_net(files),
             *(self._native(files) if native else self._virtio_net(files)),
             *(word.replace("{node}", str(files.number))
@@ -127,7 +130,8 @@ class Machine:
         return ["-machine", "kernel-irqchip=split",
                 "-device", "intel-iommu,intremap=on"] * self.options.iommu
 
-    def _boot(self, number: int) -> list[str]:
+    def _boot(self, files: NodeFiles) -> list[str]:
+        number = files.number
         model = self.options.model_of(number)
         outside = self.options.user_net is not None
         # The kernel hands settings that it does not know to its first process.
@@ -140,12 +144,11 @@ class Machine:
         words = ["-kernel", str(self.kernel.image),
                  "-initrd", str(self.initramfs[model]),
                  "-append", " ".join(arguments)]
-        for name, disk in (("hca-root", self.root_disk),
-                           ("hca-modules", self.modules_disk)):
+        for name in self.disks:
             words += [
                 "-drive",
-                f"if=none,id={name},format=raw,snapshot=on,"
-                f"file={_escape(disk)}",
+                f"if=none,id={name},format=qcow2,cache=unsafe,"
+                f"backing.driver=raw,file={_escape(files.disk(name))}",
                 "-device", f"virtio-blk-pci,drive={name},serial={name}"]
         return words
 

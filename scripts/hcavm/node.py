@@ -11,8 +11,10 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
+from . import overlay
 from .channel import Opener, Port
 from .errors import SetupError
 from .machine import NodeFiles
@@ -22,17 +24,23 @@ CRASH = re.compile(r"(?:BUG:|Oops:|Kernel panic|Out of memory).*")
 
 
 class Node:
-    def __init__(self, files: NodeFiles, command: list[str]) -> None:
+    def __init__(self, files: NodeFiles, command: list[str],
+                 disks: dict[str, Path]) -> None:
         self.number = files.number
         self.name = f"node{files.number}"
         self.files = files
         self.command = command
         self.failure: Exception | None = None
         self.port: Port
+        self._disks = disks
         self._qemu: subprocess.Popen[bytes] | None = None
+        # The QEMUs that the guest has lived in since it was started.
+        self._homes: list[subprocess.Popen[bytes]] = []
+
+    def begin_logs(self) -> None:
         for log in ("console.log", "qemu.log"):
-            files[log].write_bytes(b"")
-        files["command.log"].write_text(shlex.join(command) + "\n")
+            self.files[log].write_bytes(b"")
+        self.files["command.log"].write_text(shlex.join(self.command) + "\n")
 
     @property
     def running(self) -> bool:
@@ -41,17 +49,31 @@ class Node:
     def log(self, name: str) -> str:
         return self.files[f"{name}.log"].read_text(errors="replace")
 
-    def start(self, accept: Opener, changed: Callable[[], None]) -> None:
+    def launch(self) -> None:
         """Call this from the main thread: QEMU dies with its starter."""
-        self.failure = None
         with self.files["qemu.log"].open("ab") as log:
             self._qemu = subprocess.Popen(
                 ["setpriv", "--pdeathsig", "KILL", *self.command],
                 stdin=subprocess.DEVNULL, stdout=log, stderr=log,
                 start_new_session=True)
-        self.port = Port(self._connect("control.sock"))
-        threading.Thread(target=self._serve, daemon=True,
-                         args=(self._qemu, self.port, accept, changed)).start()
+        self._homes = [self._qemu]
+
+    def start(self, accept: Opener, changed: Callable[[], None]) -> None:
+        """Launch it on fresh disks, and serve its guest."""
+        self.failure = None
+        for name, base in self._disks.items():
+            overlay.create(self.files.disk(name), base)
+        self.launch()
+        self.port = Port(self.connect("control.sock"))
+        threading.Thread(
+            target=self._serve, daemon=True,
+            args=(self._homes, self.port, accept, changed)).start()
+
+    def give_way_to(self, heir: "Node") -> None:
+        """Take the QEMU that the guest has migrated to, and end the old."""
+        self._homes += heir._homes
+        self._qemu, heir._qemu = heir._qemu, self._qemu
+        heir.kill()
 
     def kill(self) -> None:
         """Pull the plug."""
@@ -62,7 +84,7 @@ class Node:
 
     def qmp(self, command: str, **arguments: object) -> Any:
         """Run a command in QEMU's monitor, and return its result."""
-        with self._connect("qmp.sock") as monitor:
+        with self.connect("qmp.sock") as monitor:
             monitor.settimeout(QMP_TIMEOUT)
             monitor.sendall(b'{"execute": "qmp_capabilities"}' + json.dumps(
                 {"execute": command, "arguments": arguments, "id": 1}
@@ -75,7 +97,7 @@ class Node:
                     return reply["return"]
         raise SetupError(f"{self.name}: QEMU did not answer {command}")
 
-    def _connect(self, name: str) -> socket.socket:
+    def connect(self, name: str) -> socket.socket:
         deadline = time.monotonic() + QMP_TIMEOUT
         while self._qemu and self._qemu.poll() is None:
             connection = socket.socket(socket.AF_UNIX)
@@ -87,18 +109,18 @@ class Node:
             time.sleep(0.01)
         raise self._cause_of_death(self._qemu.poll() if self._qemu else None)
 
-    def _serve(self, qemu: "subprocess.Popen[bytes]", port: Port,
+    def _serve(self, homes: "list[subprocess.Popen[bytes]]", port: Port,
                accept: Opener, changed: Callable[[], None]) -> None:
         failure: Exception
         try:
             port.serve(accept, changed)
             # Its last words may follow the closing of its sockets.
             with suppress(subprocess.TimeoutExpired):
-                qemu.wait(QMP_TIMEOUT)
-            failure = self._cause_of_death(qemu.poll())
+                homes[-1].wait(QMP_TIMEOUT)
+            failure = self._cause_of_death(homes[-1].poll())
         except Exception as error:  # For the main thread to raise.
             failure = error
-        if qemu is self._qemu:
+        if homes[-1] is self._qemu:
             self.failure = failure
         changed()
 

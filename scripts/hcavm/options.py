@@ -60,6 +60,7 @@ class Options:
     adapters: Sequence[str] = ()
     capture: Path | None = None
     draw: Path | None = None
+    migrate_every: float | None = None
 
     def __post_init__(self) -> None:
         if len(self.models) not in (1, self.nodes):
@@ -74,6 +75,10 @@ class Options:
                     self.nodes > 1 or self.switched):
                 raise SetupError(f"--hca {name} needs --nodes 1, and no "
                                  "switch: the launcher cables other nodes")
+        if self.migrate_every and (
+                "capture" in self.hca or self.capture and not self.switched):
+            raise SetupError("--migrate-every would restart the adapter's "
+                             "capture: use --capture with --switch")
         if self.kernel_modules and not self.kernel:
             raise SetupError("--kernel-modules needs --kernel")
 
@@ -304,6 +309,9 @@ def _parser() -> _Parser:
         help="memory a node, in MiB or as 2G (default 1G, more with VFs)")
     add("--timeout", type=_seconds, metavar="SECONDS",
         help="stop if the commands take longer; booting does not count")
+    add("--migrate-every", type=_seconds, metavar="SECONDS",
+        help="live-migrate the nodes in turn while the commands run; /share "
+        "is then a copy")
     add("--model", type=_models, dest="models", metavar="M[,M...]",
         help="native (default), or the kernel's rxe or siw on virtio-net; one "
         "for all nodes, or one per node")
