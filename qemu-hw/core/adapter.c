@@ -4,11 +4,13 @@
 #include "core/alias.h"
 #include "core/cm_ids.h"
 #include "core/egress.h"
+#include "core/ethernet.h"
 #include "core/fault.h"
 #include "core/fault_link.h"
 #include "core/ingress.h"
 #include "core/multicast.h"
 #include "core/scheduler.h"
+#include "link/converter.h"
 
 #define MTU_4096 5
 /* Tells the built-in neighbours' GUIDs from the adapter's own. */
@@ -84,6 +86,10 @@ static void loopback_receive(void *opaque, const HcaFrame *frame)
     HcaPacket packet;
 
     hca_scheduler_expect_slice(port->adapter);
+    if (hca_port_is_ethernet(port)) {
+        hca_ethernet_receive(port, frame, true);
+        return;
+    }
     if (!hca_packet_parse(&packet, frame)) {
         return;
     }
@@ -133,7 +139,23 @@ static void init_port(HcaAdapter *adapter, unsigned index)
     loopback->owner = &loopback_owner;
     loopback->opaque = port;
     hca_link_set_enabled(loopback, true);
-    port->aliases = adapter->config.vfs ? hca_aliases_new(port) : NULL;
+    port->type = adapter->config.port_types[index];
+    if (hca_port_is_ethernet(port)) {
+        hca_ethernet_port_init(port);
+    } else if (adapter->config.vfs) {
+        port->aliases = hca_aliases_new(port);
+    }
+}
+
+static HcaLink *built_in_link(const HcaAdapter *adapter, uint64_t index)
+{
+    const HcaConfig *config = &adapter->config;
+    uint64_t neighbour =
+        (config->guid ^ NEIGHBOUR_GUID_BIT) + index * NEIGHBOUR_GUID_STRIDE;
+
+    return config->port_types[index] == HCA_PORT_INFINIBAND
+               ? hca_neighbour_link_new(adapter->machine, neighbour)
+               : hca_empty_ethernet_new(adapter->machine);
 }
 
 HcaAdapter *hca_adapter_new(HcaMachine *machine, const HcaConfig *config,
@@ -159,11 +181,7 @@ HcaAdapter *hca_adapter_new(HcaMachine *machine, const HcaConfig *config,
     hca_scheduler_init(adapter);
 
     for (uint64_t i = 0; i < config->ports; i++) {
-        uint64_t neighbour =
-            (config->guid ^ NEIGHBOUR_GUID_BIT) + i * NEIGHBOUR_GUID_STRIDE;
-
-        cables[i] =
-            links[i] ? links[i] : hca_neighbour_link_new(machine, neighbour);
+        cables[i] = links[i] ? links[i] : built_in_link(adapter, i);
         cables[i] = hca_fault_link_new(&adapter->ports[i], cables[i], true);
     }
     adapter->node = hca_node_new(machine, &node, cables, &node_owner, adapter);
@@ -198,6 +216,16 @@ void hca_adapter_set_paused(HcaAdapter *adapter, bool paused)
     if (!paused) {
         adapter->machine->task_schedule(adapter->slice);
     }
+}
+
+bool hca_has_port_of(const HcaAdapter *adapter, HcaPortType type)
+{
+    for (unsigned i = 0; i < adapter->config.ports; i++) {
+        if (adapter->ports[i].type == type) {
+            return true;
+        }
+    }
+    return false;
 }
 
 HcaPort *hca_adapter_port(HcaAdapter *adapter, unsigned number)

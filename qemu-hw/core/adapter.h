@@ -45,6 +45,8 @@ typedef enum HcaFeature {
     HCA_FEATURE_COUNTERS,
     HCA_FEATURE_PAGING,
     HCA_FEATURE_INTEGRITY,
+    HCA_FEATURE_ROCE_V1,
+    HCA_FEATURE_CNP,
     HCA_FEATURES,
 } HcaFeature;
 
@@ -60,6 +62,12 @@ typedef enum HcaKind {
     HCA_KINDS,
 } HcaKind;
 
+typedef enum HcaPortType {
+    HCA_PORT_INFINIBAND,
+    HCA_PORT_ROCE,
+    HCA_PORT_IWARP,
+} HcaPortType;
+
 typedef struct HcaConfig {
     uint64_t guid;
     uint8_t ports;
@@ -70,6 +78,8 @@ typedef struct HcaConfig {
     uint32_t
         max_objects[HCA_KINDS]; /* of the PF, and at most of a VF at first */
     uint64_t features;          /* bit N is HcaFeature N */
+    HcaPortType port_types[HCA_MAX_PORTS];
+    HcaMac macs[HCA_MAX_PORTS]; /* the PF's, on Ethernet ports */
 } HcaConfig;
 
 /* Events that belong to no port and to no function. */
@@ -92,10 +102,11 @@ typedef struct HcaEgress {
 
 typedef struct HcaPort {
     HcaAdapter *adapter;
-    HcaNodePort *ib;
+    HcaPortType type;
+    HcaNodePort *ib; /* of an Ethernet port too, for its state and counters */
     HcaEgress wire;
     HcaEgress loopback;
-    HcaAliases *aliases; /* only with VFs */
+    HcaAliases *aliases; /* only with VFs, on InfiniBand */
 } HcaPort;
 
 struct HcaAdapter {
@@ -127,7 +138,10 @@ struct HcaAdapter {
 /* The full card, with one port and no GUID. */
 void hca_config_defaults(HcaConfig *config);
 
-/* It owns the links, one a port; NULL gives the built-in neighbour. */
+/*
+ * It owns the links, one a port. NULL gives the built-in neighbour, or an
+ * Ethernet with no other station.
+ */
 HcaAdapter *hca_adapter_new(HcaMachine *machine, const HcaConfig *config,
                             HcaLink **links);
 /* Its functions must be gone. */
@@ -138,6 +152,13 @@ void hca_adapter_set_paused(HcaAdapter *adapter, bool paused);
 
 /* NULL if there is no such port. */
 HcaPort *hca_adapter_port(HcaAdapter *adapter, unsigned number);
+
+static inline bool hca_port_is_ethernet(const HcaPort *port)
+{
+    return port->type != HCA_PORT_INFINIBAND;
+}
+
+bool hca_has_port_of(const HcaAdapter *adapter, HcaPortType type);
 
 static inline bool hca_has_feature(const HcaAdapter *adapter,
                                    HcaFeature feature)

@@ -239,8 +239,12 @@ void hca_aliases_take_reply(HcaPort *port, const HcaPacket *packet)
 
 void hca_alias_renew(HcaVport *vport)
 {
-    Alias *alias = alias_of(vport);
+    Alias *alias;
 
+    if (!vport->port->aliases) {
+        return;
+    }
+    alias = alias_of(vport);
     vport->registered = false;
     alias->held = alias->held ? UNKNOWN_GUID : 0;
     alias->abandoned = alias->memberships->len;

@@ -16,7 +16,8 @@ HcaWorkStatus hca_datagram_check(HcaQp *qp, const HcaSendWork *work)
     bool large = work->opcode == HCA_WORK_LSO;
     uint64_t longest = hca_work_length(work);
 
-    if (!hca_address_is_valid(qp->object.function, &work->datagram.address) ||
+    if (!hca_address_is_valid(qp->object.function, qp->attr.port,
+                              &work->datagram.address) ||
         work->datagram.qpn > HCA_QPN_MASK ||
         (qp->params.type == HCA_QPT_GSI &&
          work->datagram.pkey_index >=
@@ -57,8 +58,7 @@ static bool fill_payload(HcaQp *qp, const HcaRequest *request,
             return false;
         }
         hca_ipoib_fill_checksums(copy, length);
-    } else if (qp->params.type == HCA_QPT_GSI &&
-               hca_qp_adapter(qp)->config.vfs) {
+    } else if (qp->params.type == HCA_QPT_GSI && hca_qp_port(qp)->aliases) {
         if (!hca_work_gather(qp, work, 0, copy, length)) {
             return false;
         }
@@ -96,8 +96,9 @@ uint32_t hca_datagram_send(HcaQp *qp, HcaRequest *request,
             ? MIN(request->length - index * mss, work->inline_length + mss)
             : request->length;
     /* Or a VF could pass by the checks that its QP1 is held to. */
-    out.forbidden |=
-        packet->dest_qpn == 1 && qp->qpn != 1 && hca_is_vf(qp->object.function);
+    out.forbidden |= packet->dest_qpn == 1 && qp->qpn != 1 &&
+                     hca_is_vf(qp->object.function) &&
+                     !hca_packet_is_roce(packet);
     if (!hca_outgoing_reserve(qp, &out)) {
         return 0;
     }
@@ -160,7 +161,7 @@ bool hca_datagram_receive(HcaQp *qp, const HcaPacket *packet,
         return false;
     }
     completion.checksum_ok =
-        qp->params.type == HCA_QPT_UD &&
+        qp->params.type == HCA_QPT_UD && !hca_packet_is_roce(packet) &&
         hca_has_feature(hca_qp_adapter(qp), HCA_FEATURE_CHECKSUM) &&
         hca_ipoib_checksums_ok(payload, packet->length);
     hca_receive_complete(qp, packet, &completion);

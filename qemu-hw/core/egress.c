@@ -1,8 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "core/egress.h"
 
+#include "core/ethernet.h"
 #include "core/multicast.h"
+#include "core/roce.h"
 #include "core/scheduler.h"
+#include "wire/roce.h"
 
 #include <string.h>
 
@@ -20,13 +23,19 @@ static const uint32_t static_rates[] = {
     100000, 200000, 300000, 28000, 50000, 400000, 600000, 800000,
 };
 
-bool hca_address_is_valid(const HcaFunction *function,
+bool hca_address_is_valid(const HcaFunction *function, unsigned port,
                           const HcaAddress *address)
 {
+    const HcaVport *vport;
+
+    if (!hca_adapter_port(function->adapter, port)) {
+        return true;
+    }
+    vport = &function->vports[port - 1];
     return address->sl <= MAX_SL &&
-           (!address->has_grh ||
-            (address->sgid_index < hca_function_gids(function) &&
-             address->flow_label <= MAX_FLOW_LABEL));
+           (address->has_grh ? address->sgid_index < hca_vport_gids(vport) &&
+                                   address->flow_label <= MAX_FLOW_LABEL
+                             : !hca_port_is_ethernet(vport->port));
 }
 
 HcaEgress *hca_egress_to(HcaPort *port, uint16_t dlid)
@@ -36,7 +45,11 @@ HcaEgress *hca_egress_to(HcaPort *port, uint16_t dlid)
 
 HcaEgress *hca_qp_egress(HcaQp *qp)
 {
-    return hca_egress_to(hca_qp_port(qp), qp->attr.path.address.dlid);
+    const HcaAddress *address = &qp->attr.path.address;
+
+    return hca_port_is_ethernet(hca_qp_port(qp))
+               ? hca_roce_egress(hca_qp_vport(qp), address)
+               : hca_egress_to(hca_qp_port(qp), address->dlid);
 }
 
 void hca_outgoing_to(HcaQp *qp, const HcaAddress *address, uint16_t pkey_index,
@@ -63,7 +76,9 @@ void hca_outgoing_to(HcaQp *qp, const HcaAddress *address, uint16_t pkey_index,
         .egress = hca_egress_to(port, address->dlid),
         .forbidden = !hca_vport_is_open(vport),
     };
-    if (qp->params.type == HCA_QPT_SMI) {
+    if (hca_port_is_ethernet(port)) {
+        hca_roce_address(qp, address, out);
+    } else if (qp->params.type == HCA_QPT_SMI) {
         packet->vl = HCA_MANAGEMENT_VL;
         packet->pkey = HCA_DEFAULT_PKEY;
         if (address->dlid == HCA_PERMISSIVE_LID) {
@@ -152,7 +167,7 @@ bool hca_outgoing_reserve(HcaQp *qp, HcaOutgoing *out)
         hca_qp_wait_for(qp, out->egress);
         return false;
     }
-    if (hca_lid_is_multicast(packet->dlid) && packet->has_grh &&
+    if (hca_packet_is_multicast(packet) && packet->has_grh &&
         out->egress == &hca_qp_port(qp)->wire &&
         hca_multicast_members(hca_qp_adapter(qp), &packet->dgid)) {
         out->echo = reserve(qp, &hca_qp_port(qp)->loopback, packet);
@@ -170,7 +185,11 @@ static void commit(HcaPort *port, const HcaEgress *egress,
 {
     HcaFrame frame;
 
-    if (egress == &port->wire) {
+    if (hca_packet_is_roce(packet)) {
+        hca_roce_build(packet, &frame);
+        hca_ethernet_commit(port, egress, &frame, hca_packet_count(packet),
+                            hca_packet_wire_bytes(packet));
+    } else if (egress == &port->wire) {
         hca_port_transmit(port->ib, packet);
     } else {
         hca_packet_build(packet, &frame);
@@ -190,6 +209,9 @@ void hca_outgoing_send(HcaQp *qp, HcaOutgoing *out)
         vport->traffic.refused += hca_packet_count(packet);
         return;
     }
+    if (hca_packet_is_roce(packet) && !hca_roce_finish(qp, out)) {
+        return;
+    }
     if (out->echo) {
         memcpy(out->echo, out->payload, packet->length);
         commit(port, &port->loopback, packet);
@@ -203,7 +225,7 @@ void hca_outgoing_send(HcaQp *qp, HcaOutgoing *out)
     pace(qp, out->address, wire_bytes);
 }
 
-void hca_port_send_own(HcaPort *port, HcaEgress *egress,
+bool hca_port_send_own(HcaPort *port, HcaEgress *egress,
                        const HcaPacket *packet)
 {
     HcaPacket copy = *packet;
@@ -214,4 +236,5 @@ void hca_port_send_own(HcaPort *port, HcaEgress *egress,
         commit(port, egress, &copy);
         hca_link_flush(egress->link);
     }
+    return room != NULL;
 }

@@ -15,7 +15,8 @@ typedef struct HcaOutgoing {
     bool forbidden;   /* it is counted instead of sent */
 } HcaOutgoing;
 
-bool hca_address_is_valid(const HcaFunction *function,
+/* For use on the port with that number, which need not exist. */
+bool hca_address_is_valid(const HcaFunction *function, unsigned port,
                           const HcaAddress *address);
 HcaEgress *hca_egress_to(HcaPort *port, uint16_t dlid);
 /* The way that a connected QP's packets take. */
@@ -30,8 +31,8 @@ void hca_outgoing_to(HcaQp *qp, const HcaAddress *address, uint16_t pkey_index,
 bool hca_outgoing_reserve(HcaQp *qp, HcaOutgoing *out);
 void hca_outgoing_send(HcaQp *qp, HcaOutgoing *out);
 
-/* A management packet of the device's own. It is lost if there is no room. */
-void hca_port_send_own(HcaPort *port, HcaEgress *egress,
+/* A packet of the device's own. False if it is lost for lack of room. */
+bool hca_port_send_own(HcaPort *port, HcaEgress *egress,
                        const HcaPacket *packet);
 
 #endif

@@ -59,6 +59,7 @@ void hca_function_init(HcaFunction *function, HcaAdapter *adapter,
     for (unsigned i = 0; i < adapter->config.ports; i++) {
         function->vports[i].function = function;
         function->vports[i].port = &adapter->ports[i];
+        hca_station_reset(&function->vports[i]);
     }
     adapter->functions[index] = function;
     restore_defaults(function);
@@ -81,6 +82,7 @@ void hca_function_start(HcaFunction *function)
     for (unsigned i = 0; i < ports; i++) {
         hca_vport_refresh(&function->vports[i], 0);
         function->vports[i].traffic = (HcaTraffic){ 0 };
+        hca_station_reset(&function->vports[i]);
         memset(function->vports[i].statistics, 0,
                sizeof(function->vports[i].statistics));
     }
@@ -103,9 +105,11 @@ static void reset_ports(HcaAdapter *adapter)
         }
     }
     for (unsigned i = 0; i < adapter->config.ports; i++) {
-        hca_vports_refresh(&adapter->ports[i], HCA_CHANGED_FROM_ACTIVE |
-                                                   HCA_CHANGED_LID |
-                                                   HCA_CHANGED_SM);
+        HcaPort *port = &adapter->ports[i];
+        unsigned of_subnet =
+            hca_port_is_ethernet(port) ? 0 : HCA_CHANGED_LID | HCA_CHANGED_SM;
+
+        hca_vports_refresh(port, HCA_CHANGED_FROM_ACTIVE | of_subnet);
     }
 }
 
@@ -114,6 +118,9 @@ void hca_function_stop(HcaFunction *function)
     HcaAdapter *adapter = function->adapter;
 
     function->running = false;
+    for (unsigned i = 0; i < adapter->config.ports; i++) {
+        hca_station_reset(&function->vports[i]);
+    }
     if (adapter->cm_ids) {
         hca_cm_ids_forget(adapter->cm_ids, function->index);
     }

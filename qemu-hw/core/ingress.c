@@ -4,8 +4,10 @@
 #include "base/bytes.h"
 #include "core/acknowledge.h"
 #include "core/datagram.h"
+#include "core/ethernet.h"
 #include "core/multicast.h"
 #include "core/qp.h"
+#include "core/roce.h"
 #include "core/shared_gsi.h"
 
 #include <string.h>
@@ -31,10 +33,13 @@ static int check_pkey(HcaPort *port, const HcaQp *qp, const HcaPacket *packet)
 }
 
 /* Whether the packet is from the port, and the function, at that address. */
-static bool is_from(const HcaPort *port, const HcaAddress *peer,
+static bool is_from(HcaVport *vport, const HcaAddress *peer,
                     const HcaPacket *packet)
 {
-    return !((packet->slid ^ peer->dlid) >> port->ib->lmc) &&
+    if (hca_packet_is_roce(packet)) {
+        return hca_roce_is_from(vport, peer, packet);
+    }
+    return !((packet->slid ^ peer->dlid) >> vport->port->ib->lmc) &&
            (!packet->has_grh || !peer->has_grh ||
             hca_get64(packet->sgid.raw + 8) == hca_get64(peer->dgid.raw + 8));
 }
@@ -43,13 +48,13 @@ static bool is_from(const HcaPort *port, const HcaAddress *peer,
 static bool follow_migration(HcaPort *port, HcaQp *qp, const HcaPacket *packet)
 {
     const HcaPath *alternate = &qp->attr.alternate;
-    const HcaVport *vport = &qp->object.function->vports[port->ib->number - 1];
+    HcaVport *vport = &qp->object.function->vports[port->ib->number - 1];
 
     if (qp->attr.migration != HCA_PATH_ARMED || !packet->migrated) {
         return true;
     }
     if (alternate->address.port == port->ib->number &&
-        is_from(port, &alternate->address, packet) &&
+        is_from(vport, &alternate->address, packet) &&
         hca_pkeys_match(hca_vport_pkey(vport, alternate->pkey_index),
                         packet->pkey)) {
         hca_qp_migrate(qp);
@@ -85,9 +90,21 @@ static bool deliver_connected(HcaQp *qp, const HcaPacket *packet)
     return true;
 }
 
+static bool is_for(HcaVport *vport, const HcaPacket *packet)
+{
+    bool multicast = hca_packet_is_multicast(packet);
+
+    if (hca_packet_is_roce(packet)) {
+        /* hca_roce_receive() has checked a unicast's address. */
+        return !multicast || hca_roce_hears_multicast(vport, packet);
+    }
+    return !packet->has_grh || multicast ||
+           hca_vport_has_gid(vport, &packet->dgid);
+}
+
 static bool deliver(HcaPort *port, HcaQp *qp, const HcaPacket *packet)
 {
-    bool multicast = hca_lid_is_multicast(packet->dlid);
+    bool multicast = hca_packet_is_multicast(packet);
     HcaVport *vport;
     int pkey_index;
 
@@ -98,19 +115,20 @@ static bool deliver(HcaPort *port, HcaQp *qp, const HcaPacket *packet)
         return false;
     }
     vport = hca_qp_vport(qp);
-    if (!hca_vport_is_open(vport) ||
-        (packet->has_grh && !multicast &&
-         !hca_vport_has_gid(vport, &packet->dgid))) {
+    if (!hca_vport_is_open(vport) || !is_for(vport, packet)) {
         return false;
     }
     pkey_index = check_pkey(port, qp, packet);
     if (pkey_index < 0 || (!hca_qp_is_datagram(qp) &&
-                           !is_from(port, &qp->attr.path.address, packet))) {
+                           !is_from(vport, &qp->attr.path.address, packet))) {
         return false;
     }
     vport->traffic.received_packets += hca_packet_count(packet);
     vport->traffic.received_bytes += hca_packet_wire_bytes(packet);
     vport->traffic.received_multicasts += multicast;
+    if (hca_packet_is_roce(packet)) {
+        hca_roce_accepted(qp, packet);
+    }
     return hca_qp_is_datagram(qp)
                ? hca_datagram_receive(qp, packet, (uint16_t)pkey_index)
                : deliver_connected(qp, packet);
@@ -155,21 +173,23 @@ static bool deliver_to_shared_gsi(HcaPort *port, const HcaPacket *packet)
 static bool deliver_unicast(HcaPort *port, const HcaPacket *packet)
 {
     uint32_t qpn = packet->dest_qpn;
-    HcaVport *pf;
+    HcaVport *owner;
 
     if (qpn > 1) {
         return deliver(port, hca_table_find(&port->adapter->qps, qpn), packet);
     }
-    if (qpn == 1 && port->adapter->config.vfs) {
+    if (qpn == 1 && port->aliases) {
         return deliver_to_shared_gsi(port, packet);
     }
-    pf = hca_port_vport(port, 0);
-    return pf && deliver(port, pf->special[qpn], packet);
+    owner = hca_packet_is_roce(packet)
+                ? hca_ethernet_target(port, &packet->ethernet.destination)
+                : hca_port_vport(port, 0);
+    return owner && deliver(port, owner->special[qpn], packet);
 }
 
 void hca_ingress(HcaPort *port, const HcaPacket *packet, bool looped)
 {
-    if (hca_lid_is_multicast(packet->dlid)
+    if (hca_packet_is_multicast(packet)
             ? deliver_multicast(port, packet, looped)
             : deliver_unicast(port, packet)) {
         return;

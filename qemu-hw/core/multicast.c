@@ -3,10 +3,10 @@
 
 #include "base/bytes.h"
 #include "core/qp.h"
+#include "wire/roce.h"
 
 #include <string.h>
 
-#define MULTICAST_PREFIX 0xff
 /* Two list nodes, and a group in case the member is its only one. */
 #define MEMBERSHIP_BYTES 96
 
@@ -66,7 +66,7 @@ HcaResult hca_multicast_attach(HcaQp *qp, const HcaGid *gid)
     if (!hca_has_feature(adapter, HCA_FEATURE_MULTICAST)) {
         return HCA_UNSUPPORTED;
     }
-    if (qp->params.type != HCA_QPT_UD || gid->raw[0] != MULTICAST_PREFIX) {
+    if (qp->params.type != HCA_QPT_UD || !hca_gid_is_multicast(gid)) {
         return HCA_BAD_PARAMETER;
     }
     if (group && g_slist_find(group->members, qp)) {

@@ -71,6 +71,9 @@ HcaResult hca_qp_init(HcaFunction *function, HcaQp *qp,
     if (!params_are_valid(params) || (special && !port)) {
         return HCA_BAD_PARAMETER;
     }
+    if (params->type == HCA_QPT_SMI && hca_port_is_ethernet(port->port)) {
+        return HCA_UNSUPPORTED;
+    }
     if (special && port->special[qp->qpn]) {
         return HCA_BUSY;
     }

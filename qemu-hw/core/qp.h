@@ -127,6 +127,7 @@ struct HcaQp {
     HcaQueuePlace flushing;
     int64_t paced_until; /* by the static rate */
     HcaAlarm pace_alarm;
+    int64_t next_cnp; /* it sends none before this time */
     GQueue windows;
     GSList *groups;
 };

@@ -95,9 +95,10 @@ static void merge(HcaQpAttributes *to, const HcaQpAttributes *from,
     }
 }
 
-static bool path_is_valid(const HcaFunction *function, const HcaPath *path)
+static bool path_is_valid(const HcaFunction *function, unsigned port,
+                          const HcaPath *path)
 {
-    return hca_address_is_valid(function, &path->address) &&
+    return hca_address_is_valid(function, port, &path->address) &&
            path->pkey_index < hca_function_pkeys(function) &&
            path->timeout <= MAX_TIMER_CODE;
 }
@@ -122,8 +123,10 @@ static bool are_valid(const HcaFunction *function, const HcaQpAttributes *attr,
            attr->dest_qpn <= HCA_QPN_MASK && attr->send_psn <= HCA_PSN_MASK &&
            attr->recv_psn <= HCA_PSN_MASK &&
            attr->migration <= HCA_PATH_ARMED &&
-           path_is_valid(function, &attr->path) &&
-           path_is_valid(function, &attr->alternate) &&
+           path_is_valid(function, attr->path.address.port ? attr->port : 0,
+                         &attr->path) &&
+           path_is_valid(function, attr->alternate.address.port,
+                         &attr->alternate) &&
            (has_alternate || !needs_alternate);
 }
 

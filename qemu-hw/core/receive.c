@@ -3,6 +3,7 @@
 
 #include "core/fault.h"
 #include "core/memory.h"
+#include "core/roce.h"
 #include "core/scheduler.h"
 
 static HcaSrq *find_srq(HcaQp *qp, uint32_t handle)
@@ -110,6 +111,9 @@ void hca_receive_complete(HcaQp *qp, const HcaPacket *packet,
     completion->sl = packet->sl;
     completion->dlid_path_bits =
         (uint8_t)(packet->dlid & ((1U << hca_qp_port(qp)->ib->lmc) - 1));
+    if (hca_packet_is_roce(packet)) {
+        hca_roce_describe(hca_qp_vport(qp), packet, completion);
+    }
     complete(qp, completion);
 }
 

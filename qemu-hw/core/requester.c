@@ -15,6 +15,8 @@
 /* The send window: so many requests and bytes may be unacknowledged. */
 #define WINDOW_REQUESTS 256
 #define WINDOW_BYTES (4 << 20)
+/* A loss has all that is in flight sent again, and other stations are slow. */
+#define LOSSY_WINDOW_PACKETS 128
 
 /* A power of two. */
 static uint32_t ring_size(uint32_t send_depth)
@@ -316,13 +318,20 @@ static bool is_held_back(HcaQp *qp, const HcaRequest *request)
            requester->reads_pending >= MAX(qp->attr.initiator_depth, 1);
 }
 
+static int32_t window_packets(HcaQp *qp)
+{
+    return hca_qp_egress(qp)->link->peer_abilities & HCA_ABILITY_LOSSY
+               ? LOSSY_WINDOW_PACKETS
+               : WINDOW_BYTES / hca_qp_mtu(qp);
+}
+
 static bool window_is_open(HcaQp *qp)
 {
     const HcaRequester *requester = &qp->requester;
     int32_t unacked =
         hca_psn_diff(requester->current_psn, requester->unacked_psn);
 
-    return !requester->waiting_rnr && unacked < WINDOW_BYTES / hca_qp_mtu(qp) &&
+    return !requester->waiting_rnr && unacked < window_packets(qp) &&
            requester->current - requester->oldest < requester->size;
 }
 

@@ -26,6 +26,9 @@ static const char *const names[HCA_STATS] = {
     [HCA_STAT_SEND_FLUSHED] = "req_cqe_flush_error",
     [HCA_STAT_PAGE_FAULTS] = "num_page_faults",
     [HCA_STAT_FAILED_PAGE_FAULTS] = "num_failed_resolutions",
+    [HCA_STAT_ECN_MARKED] = "np_ecn_marked_roce_packets",
+    [HCA_STAT_CNPS_SENT] = "np_cnp_sent",
+    [HCA_STAT_CNPS_RECEIVED] = "rp_cnp_ignored",
 };
 
 static const struct {

@@ -13,6 +13,7 @@ void hca_vport_defaults(const HcaVport *vport, HcaVportSettings *settings)
 {
     *settings = (HcaVportSettings){
         .guid = hca_default_guid(vport->function) + vport->port->ib->number,
+        .spoof_check = hca_port_is_ethernet(vport->port),
     };
     memset(settings->pkeys + 1, HCA_VPORT_NO_PKEY, HCA_VPORT_PKEYS - 1);
 }
@@ -26,18 +27,25 @@ bool hca_vport_settings_are_valid(const HcaVportSettings *settings)
         }
     }
     return hca_guid_is_valid(settings->guid) &&
-           settings->link <= HCA_LINK_ALWAYS_DOWN;
+           settings->link <= HCA_LINK_ALWAYS_DOWN &&
+           !hca_mac_is_multicast(&settings->mac) &&
+           settings->vlan <= HCA_HIGHEST_VLAN &&
+           settings->priority <= (settings->vlan ? HCA_HIGHEST_PRIORITY : 0);
 }
 
 void hca_vport_configure(HcaVport *vport, const HcaVportSettings *settings)
 {
     bool renamed = settings->guid != vport->settings.guid;
+    bool new_mac = !hca_macs_equal(&settings->mac, &vport->settings.mac);
 
     vport->settings = *settings;
     if (renamed) {
         hca_alias_renew(vport);
     }
-    hca_vport_refresh(vport, 0);
+    if (new_mac) {
+        vport->ethernet.mac = hca_station_permanent_mac(vport);
+    }
+    hca_vport_refresh(vport, new_mac ? HCA_CHANGED_MAC : 0);
 }
 
 HcaPortState hca_vport_state(const HcaVport *vport)
@@ -53,7 +61,9 @@ HcaPortState hca_vport_state(const HcaVport *vport)
     case HCA_LINK_ALWAYS_DOWN:
         return HCA_PORT_DOWN;
     default:
-        return vport->registered ? state : MIN(state, HCA_PORT_INIT);
+        return vport->registered || hca_port_is_ethernet(vport->port)
+                   ? state
+                   : MIN(state, HCA_PORT_INIT);
     }
 }
 
@@ -69,6 +79,13 @@ unsigned hca_function_gids(const HcaFunction *function)
     return function->adapter->config.vfs ? 1 : HCA_GUIDS_IN_BLOCK;
 }
 
+unsigned hca_vport_gids(const HcaVport *vport)
+{
+    return hca_port_is_ethernet(vport->port)
+               ? HCA_STATION_GIDS
+               : hca_function_gids(vport->function);
+}
+
 unsigned hca_function_pkeys(const HcaFunction *function)
 {
     return hca_is_vf(function) ? HCA_VPORT_PKEYS : HCA_PORT_PKEYS;
@@ -82,6 +99,10 @@ static uint64_t guid_at(const HcaVport *vport, unsigned index)
 
 void hca_vport_gid(const HcaVport *vport, unsigned index, HcaGid *gid)
 {
+    if (hca_port_is_ethernet(vport->port)) {
+        *gid = vport->ethernet.gids[index].gid;
+        return;
+    }
     hca_put64(gid->raw, vport->port->ib->subnet_prefix);
     hca_put64(gid->raw + 8, guid_at(vport, index));
 }
@@ -135,7 +156,8 @@ static unsigned update_shown(HcaVport *vport)
     HcaGid gid;
 
     hca_vport_gid(vport, 0, &gid);
-    if (memcmp(&gid, &vport->shown_gid, sizeof(gid)) != 0) {
+    if (!hca_port_is_ethernet(vport->port) &&
+        memcmp(&gid, &vport->shown_gid, sizeof(gid)) != 0) {
         vport->shown_gid = gid;
         changes |= HCA_CHANGED_GIDS;
     }
@@ -172,7 +194,7 @@ void hca_vports_refresh(HcaPort *port, unsigned changes)
     unsigned for_vfs = changes & (HCA_CHANGED_LID | HCA_CHANGED_SM);
     unsigned for_pf = config->vfs ? changes & ~HCA_CHANGED_GIDS : changes;
 
-    if (config->vfs) {
+    if (port->aliases) {
         hca_aliases_port_changed(port, changes);
     }
     for (unsigned index = 0; index <= config->vfs; index++) {

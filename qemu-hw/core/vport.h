@@ -7,6 +7,7 @@
 #define HCA_CORE_VPORT_H
 
 #include "core/adapter.h"
+#include "core/station.h"
 #include "core/statistic.h"
 
 #define HCA_VPORT_PKEYS 16 /* of a VF */
@@ -23,6 +24,11 @@ typedef struct HcaVportSettings {
     uint64_t guid;
     HcaLinkPolicy link;
     uint8_t pkeys[HCA_VPORT_PKEYS]; /* indices into the port's table */
+    /* Only on Ethernet */
+    HcaMac mac;    /* zero leaves the choice to the VF */
+    uint16_t vlan; /* that it is confined to, or 0 */
+    uint8_t priority;
+    bool spoof_check;
 } HcaVportSettings;
 
 typedef struct HcaTraffic {
@@ -40,6 +46,7 @@ typedef struct HcaVport {
     HcaQp *special[2]; /* QP0 and QP1 */
     HcaTraffic traffic;
     uint64_t statistics[HCA_STAT_SETS][HCA_STATS];
+    HcaStation ethernet;
 
     HcaVportSettings settings;
     bool registered; /* the subnet administrator has accepted its GUID */
@@ -63,7 +70,9 @@ HcaPortState hca_vport_state(const HcaVport *vport);
 /* Whether it may send and receive. For the PF, the port itself decides. */
 bool hca_vport_is_open(const HcaVport *vport);
 
+/* On an InfiniBand port. */
 unsigned hca_function_gids(const HcaFunction *function);
+unsigned hca_vport_gids(const HcaVport *vport);
 unsigned hca_function_pkeys(const HcaFunction *function);
 void hca_vport_gid(const HcaVport *vport, unsigned index, HcaGid *gid);
 bool hca_vport_has_gid(const HcaVport *vport, const HcaGid *gid);

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* A pcap file of ERF records, which is how Wireshark reads InfiniBand. */
+/*
+ * A pcap file of ERF records, which is how Wireshark reads InfiniBand; or, for
+ * Ethernet alone, of plain frames, which every tool reads.
+ */
 #ifndef HCA_LINK_CAPTURE_H
 #define HCA_LINK_CAPTURE_H
 
@@ -10,6 +13,9 @@ typedef struct HcaCapture HcaCapture;
 /* Empties the file. It refuses one that another capture is writing. */
 HcaCapture *hca_capture_open(HcaMachine *machine, const char *path,
                              GError **error);
+/* For one that takes only hca_capture_frame(). */
+HcaCapture *hca_capture_open_ethernet(HcaMachine *machine, const char *path,
+                                      GError **error);
 void hca_capture_close(HcaCapture *capture);
 
 /*
@@ -19,5 +25,8 @@ void hca_capture_close(HcaCapture *capture);
  */
 void hca_capture_packet(HcaCapture *capture, unsigned interface,
                         const HcaPacket *packet);
+/* The same, for an Ethernet frame in either form. */
+void hca_capture_frame(HcaCapture *capture, unsigned interface,
+                       const HcaFrame *frame);
 
 #endif

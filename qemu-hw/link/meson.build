@@ -3,6 +3,7 @@ hca_sources += files(
   'absence.c',
   'cable.c',
   'capture.c',
+  'converter.c',
   'handover.c',
   'link.c',
   'local.c',

@@ -51,6 +51,7 @@ enum {
     HCA_CHANGED_GIDS = 1 << 4,
     HCA_CHANGED_SM = 1 << 5,
     HCA_CHANGED_REREGISTER = 1 << 6,
+    HCA_CHANGED_MAC = 1 << 7,
 };
 
 typedef enum HcaPortCounter {
@@ -113,12 +114,15 @@ typedef struct HcaPortMake {
     uint8_t widths;
     uint8_t speeds;
     uint8_t extended_speeds;
+    bool ethernet; /* it is ACTIVE with carrier, and has no subnet manager */
 } HcaPortMake;
 
 /* Sees each well-formed packet that a port sends or receives. */
 typedef struct HcaTap HcaTap;
 struct HcaTap {
     void (*see)(HcaTap *tap, unsigned port, const HcaPacket *packet, bool sent);
+    /* On an Ethernet port, it sees every frame instead. May be NULL. */
+    void (*see_ethernet)(HcaTap *tap, unsigned port, const HcaFrame *frame);
 };
 
 /* Fields that PortInfo also has hold its codes. Only mad/ changes them. */

@@ -2,6 +2,8 @@
 /* A port's physical and logical states. */
 #include "mad/port.h"
 
+#include "wire/ethernet.h"
+
 #define LINK_LOCAL_PREFIX 0xfe80000000000000ULL
 #define DEFAULT_SUBNET_TIMEOUT 18
 #define DEFAULT_QUEUE_LIFETIME 18
@@ -18,7 +20,9 @@ static uint32_t abilities(const HcaNodePort *port)
            (uint32_t)port->enabled_speeds << HCA_ABILITY_SPEEDS_SHIFT |
            (uint32_t)port->enabled_extended_speeds
                << HCA_ABILITY_EXTENDED_SPEEDS_SHIFT |
-           (uint32_t)port->node->max_mtu << HCA_ABILITY_MTU_SHIFT;
+           (port->make.ethernet
+                ? HCA_ABILITY_ETHERNET
+                : (uint32_t)port->node->max_mtu << HCA_ABILITY_MTU_SHIFT);
 }
 
 /* The highest bit. */
@@ -60,6 +64,10 @@ static void reset_for_role(HcaNodePort *port)
         port->subnet_prefix = port->subnet_timeout = 0;
         port->queue_lifetime = DEFAULT_QUEUE_LIFETIME;
         port->stall_count = DEFAULT_STALL_COUNT;
+    } else if (port->make.ethernet) {
+        port->capability_mask &=
+            HCA_PORT_HAS_PATH_MIGRATION | HCA_PORT_HAS_EXTENDED_SPEEDS;
+        port->subnet_timeout = 0;
     } else if (!port->number) {
         port->capability_mask &= ~HCA_PORT_HAS_REREGISTRATION;
         port->physical_state = HCA_PHYSICAL_LINK_UP;
@@ -173,14 +181,30 @@ void hca_node_settle(HcaNode *node)
     }
 }
 
+static void come_up(HcaNodePort *port)
+{
+    uint32_t peer = port->link->peer_abilities;
+    bool ethernet = port->make.ethernet;
+
+    if (ethernet != !!(peer & HCA_ABILITY_ETHERNET)) {
+        hca_log(port->node->machine, HCA_LOG_WARNING,
+                "port %u stays down: its cable joins InfiniBand to Ethernet; "
+                "give both ends the same kind of link",
+                port->number);
+        return;
+    }
+    negotiate(port, port->link->abilities,
+              ethernet ? peer & ((1U << HCA_ABILITY_MTU_SHIFT) - 1) : peer);
+    port->physical_state = HCA_PHYSICAL_LINK_UP;
+    hca_port_set_state(port, ethernet ? HCA_PORT_ACTIVE : HCA_PORT_INIT);
+}
+
 void hca_port_carrier(void *opaque, bool present)
 {
     HcaNodePort *port = opaque;
 
     if (present) {
-        negotiate(port, port->link->abilities, port->link->peer_abilities);
-        port->physical_state = HCA_PHYSICAL_LINK_UP;
-        hca_port_set_state(port, HCA_PORT_INIT);
+        come_up(port);
     } else {
         go_down(port, port->down_default_state);
     }

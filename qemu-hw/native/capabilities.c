@@ -34,6 +34,8 @@ static const uint64_t capability_bits[HCA_FEATURES] = {
     [HCA_FEATURE_LSO] = HCA_CAP_LSO,
     [HCA_FEATURE_PAGING] = HCA_CAP_PAGING,
     [HCA_FEATURE_INTEGRITY] = HCA_CAP_INTEGRITY,
+    [HCA_FEATURE_ROCE_V1] = HCA_CAP_ROCE_V1,
+    [HCA_FEATURE_CNP] = HCA_CAP_CNP,
 };
 
 static uint64_t capabilities(const HcaFunction *function)
@@ -45,6 +47,13 @@ static uint64_t capabilities(const HcaFunction *function)
         if (hca_has_feature(adapter, feature)) {
             bits |= capability_bits[feature];
         }
+    }
+    if (hca_has_port_of(adapter, HCA_PORT_ROCE) ||
+        hca_has_port_of(adapter, HCA_PORT_IWARP)) {
+        bits |= HCA_CAP_ETHERNET;
+    }
+    if (!hca_has_port_of(adapter, HCA_PORT_ROCE)) {
+        bits &= ~(uint64_t)(HCA_CAP_ROCE_V1 | HCA_CAP_CNP);
     }
     if (hca_is_vf(function)) {
         return bits | HCA_CAP_VIRTUAL;

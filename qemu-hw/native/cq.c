@@ -57,6 +57,7 @@ static uint32_t user_index(const HcaCompletion *completion)
 static struct hca_cqe encode(const HcaCompletion *completion)
 {
     bool immediate = completion->trailer == HCA_TRAILER_IMMEDIATE;
+    const uint8_t *smac = completion->smac.raw;
     bool invalidated = completion->trailer == HCA_TRAILER_INVALIDATE;
 
     return (struct hca_cqe){
@@ -66,6 +67,7 @@ static struct hca_cqe encode(const HcaCompletion *completion)
                           (immediate ? HCA_CQE_IMMEDIATE : 0) |
                           (invalidated ? HCA_CQE_INVALIDATED : 0) |
                           (completion->checksum_ok ? HCA_CQE_CHECKSUM_OK : 0) |
+                          (completion->has_vlan ? HCA_CQE_VLAN : 0) |
                           (completion->solicited ? HCA_CQE_SOLICITED : 0)),
         .wqe = hca_le32(completion->cookie),
         .user_index = hca_le32(user_index(completion)),
@@ -78,6 +80,9 @@ static struct hca_cqe encode(const HcaCompletion *completion)
         .pkey_index = hca_le16(completion->pkey_index),
         .sl = completion->sl,
         .dlid_path_bits = completion->dlid_path_bits,
+        .smac = { smac[0], smac[1], smac[2], smac[3], smac[4], smac[5] },
+        .network = completion->framing,
+        .vlan = hca_le16(completion->vlan),
     };
 }
 

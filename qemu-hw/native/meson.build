@@ -7,6 +7,7 @@ hca_sources += files(
   'domain.c',
   'doorbell.c',
   'eq.c',
+  'ethernet.c',
   'integrity.c',
   'key.c',
   'layout.c',

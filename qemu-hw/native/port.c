@@ -1,7 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "native/port.h"
 
+#include "mad/mad.h"
 #include "native/command.h"
+#include "native/ethernet.h"
 #include "native/state.h"
 
 #include <hca/port_registers.h>
@@ -14,6 +16,7 @@ HCA_SAME(HCA_PORT_CHANGE_PKEY, HCA_CHANGED_PKEYS);
 HCA_SAME(HCA_PORT_CHANGE_GID, HCA_CHANGED_GIDS);
 HCA_SAME(HCA_PORT_CHANGE_SM, HCA_CHANGED_SM);
 HCA_SAME(HCA_PORT_CHANGE_REREGISTER, HCA_CHANGED_REREGISTER);
+HCA_SAME(HCA_PORT_CHANGE_MAC, HCA_CHANGED_MAC);
 HCA_SAME(HCA_MAD_SIZE, HCA_MAD_BYTES);
 HCA_SAME(sizeof(struct hca_reg_node_description), HCA_NODE_DESCRIPTION_BYTES);
 
@@ -28,7 +31,7 @@ typedef struct Register {
     enum hca_register_id id;
     bool of_port;
     uint32_t size;
-    unsigned (*entries)(const HcaFunction *function); /* of a table */
+    unsigned (*entries)(const HcaVport *vport); /* 1 unless this is set */
     void (*read)(const Access *access, void *value);
     void (*write)(const Access *access, const void *value);
 } Register;
@@ -68,6 +71,7 @@ static void read_status(const Access *access, void *value)
 {
     const HcaNodePort *ib = access->vport->port->ib;
     bool virtual = hca_is_vf(access->vport->function);
+    bool ethernet = hca_port_is_ethernet(access->vport->port);
     struct hca_reg_port_status *reg = value;
 
     *reg = (struct hca_reg_port_status){
@@ -82,14 +86,15 @@ static void read_status(const Access *access, void *value)
         .sm_lid = hca_le16(ib->sm_lid),
         .pkey_violations = hca_le16(ib->pkey_violations),
         .qkey_violations = hca_le16(ib->qkey_violations),
-        .link_layer = HCA_LINK_INFINIBAND,
+        .link_layer = ethernet ? HCA_LINK_ETHERNET : HCA_LINK_INFINIBAND,
         .state = hca_vport_state(access->vport),
         .physical_state = ib->physical_state,
         .lmc = ib->lmc,
         .sm_sl = ib->sm_sl,
         .subnet_timeout = ib->subnet_timeout,
         .max_mtu = access->node->max_mtu,
-        .active_mtu = ib->neighbour_mtu,
+        .active_mtu =
+            ethernet ? hca_station_path_mtu(access->vport) : ib->neighbour_mtu,
         .active_width = ib->active_width,
         .active_speed = ib->active_speed,
         .active_extended_speed = ib->active_extended_speed,
@@ -164,6 +169,26 @@ static void read_traffic(const Access *access, void *value)
     hca_encode_traffic(&access->vport->traffic, value);
 }
 
+static void read_ethernet(const Access *access, void *value)
+{
+    hca_encode_ethernet(access->vport, value);
+}
+
+static void read_ethernet_counters(const Access *access, void *value)
+{
+    hca_encode_ethernet_counters(access->vport, value);
+}
+
+static unsigned pkeys_of(const HcaVport *vport)
+{
+    return hca_function_pkeys(vport->function);
+}
+
+static unsigned one_on_ethernet(const HcaVport *vport)
+{
+    return hca_port_is_ethernet(vport->port);
+}
+
 static const Register registers[] = {
     { HCA_REG_NODE_DESCRIPTION, false, sizeof(struct hca_reg_node_description),
       NULL, read_description, write_description },
@@ -175,12 +200,16 @@ static const Register registers[] = {
       read_admin, write_admin },
     { HCA_REG_PORT_CAPABILITIES, true, sizeof(struct hca_reg_port_capabilities),
       NULL, NULL, write_capabilities },
-    { HCA_REG_GID, true, sizeof(struct hca_reg_gid), hca_function_gids,
-      read_gid, NULL },
-    { HCA_REG_PKEY, true, sizeof(struct hca_reg_pkey), hca_function_pkeys,
-      read_pkey, NULL },
+    { HCA_REG_GID, true, sizeof(struct hca_reg_gid), hca_vport_gids, read_gid,
+      NULL },
+    { HCA_REG_PKEY, true, sizeof(struct hca_reg_pkey), pkeys_of, read_pkey,
+      NULL },
     { HCA_REG_TRAFFIC, true, sizeof(struct hca_reg_traffic), NULL, read_traffic,
       NULL },
+    { HCA_REG_ETHERNET, true, sizeof(struct hca_reg_ethernet), one_on_ethernet,
+      read_ethernet, NULL },
+    { HCA_REG_ETHERNET_COUNTERS, true, sizeof(struct hca_reg_ethernet_counters),
+      one_on_ethernet, read_ethernet_counters, NULL },
 };
 
 /* NULL unless the register, its port and its index all exist. */
@@ -201,8 +230,8 @@ static const Register *find_register(HcaCommand *command, Access *access)
         const Register *reg = &registers[i];
 
         if (reg->id == hca_le16(input->id) &&
-            access->index < (reg->entries ? reg->entries(function) : 1) &&
-            (reg->of_port ? port != NULL : !input->port)) {
+            (reg->of_port ? port != NULL : !input->port) &&
+            access->index < (reg->entries ? reg->entries(access->vport) : 1)) {
             return reg;
         }
     }
@@ -252,6 +281,11 @@ static void process_mad(HcaCommand *command)
         return;
     }
     memcpy(output->mad, input->mad, HCA_MAD_SIZE);
+    /* An Ethernet port has only the performance management agent. */
+    if (hca_port_is_ethernet(port) && hca_mad_is_smp(output->mad)) {
+        output->disposition = HCA_MAD_NOT_MINE;
+        return;
+    }
     output->disposition = dispositions[hca_port_process_mad(
         port->ib, output->mad, hca_le16(input->slid),
         input->flags & HCA_MAD_IGNORE_MKEY)];

@@ -15,7 +15,9 @@ HCA_SAME(HCA_VF_LINK_UP, HCA_LINK_ALWAYS_UP);
 HCA_SAME(HCA_VF_LINK_DOWN, HCA_LINK_ALWAYS_DOWN);
 HCA_SAME(HCA_VF_MAX_QUOTA, HCA_MAX_QUOTA);
 
-#define ALL_SETTINGS (2 * HCA_VF_SET_LINK - 1)
+#define ALL_SETTINGS (2 * HCA_VF_SET_SPOOF_CHECK - 1)
+#define ETHERNET_SETTINGS \
+    (HCA_VF_SET_MAC | HCA_VF_SET_VLAN | HCA_VF_SET_SPOOF_CHECK)
 
 static HcaVport *find_vport(HcaCommand *command, __le16 vf, uint8_t number)
 {
@@ -49,7 +51,11 @@ static void query_vf(HcaCommand *command)
         .max_srqs = hca_le32(function->max_objects[HCA_KIND_SRQ]),
         .max_regions = hca_le32(function->max_objects[HCA_KIND_REGION]),
         .link = vport->settings.link,
+        .spoof_check = vport->settings.spoof_check,
+        .vlan = hca_le16(vport->settings.vlan),
+        .priority = vport->settings.priority,
     };
+    memcpy(status->settings.mac, &vport->settings.mac, sizeof(HcaMac));
     memcpy(status->settings.pkeys, vport->settings.pkeys, HCA_VF_PKEYS);
     hca_encode_traffic(&vport->traffic, &status->traffic);
     status->port_state = hca_vport_state(vport);
@@ -76,6 +82,35 @@ static void merge(const struct hca_vf_settings *from, uint32_t mask,
     if (mask & HCA_VF_SET_LINK) {
         vport->link = from->link;
     }
+    if (mask & HCA_VF_SET_MAC) {
+        memcpy(&vport->mac, from->mac, sizeof(HcaMac));
+    }
+    if (mask & HCA_VF_SET_VLAN) {
+        vport->vlan = hca_le16(from->vlan);
+        vport->priority = from->priority;
+    }
+    if (mask & HCA_VF_SET_SPOOF_CHECK) {
+        vport->spoof_check = from->spoof_check;
+    }
+}
+
+static bool suit_ethernet(HcaCommand *command, const HcaVport *vport,
+                          uint32_t mask, const HcaMac *mac)
+{
+    const struct hca_modify_vf *input = command->input;
+
+    return hca_command_check(command,
+                             !(mask & ETHERNET_SETTINGS) ||
+                                 hca_port_is_ethernet(vport->port),
+                             HCA_STATUS_UNSUPPORTED) &&
+           hca_command_check(command,
+                             !(mask & HCA_VF_SET_SPOOF_CHECK) ||
+                                 input->settings.spoof_check <= 1,
+                             HCA_STATUS_BAD_PARAMETER) &&
+           hca_command_check(command,
+                             !(mask & HCA_VF_SET_MAC) ||
+                                 !hca_station_mac_is_taken(vport, mac),
+                             HCA_STATUS_BUSY);
 }
 
 static void modify_vf(HcaCommand *command)
@@ -94,7 +129,8 @@ static void modify_vf(HcaCommand *command)
     of_function = vport->function->settings;
     of_vport = vport->settings;
     merge(&input->settings, mask, &of_function, &of_vport);
-    if (hca_command_check(command,
+    if (suit_ethernet(command, vport, mask, &of_vport.mac) &&
+        hca_command_check(command,
                           hca_vf_settings_are_valid(&of_function) &&
                               hca_vport_settings_are_valid(&of_vport),
                           HCA_STATUS_BAD_PARAMETER)) {

@@ -16,6 +16,25 @@ static void record(HcaTap *tap, unsigned port, const HcaPacket *packet,
     }
 }
 
+static void record_ethernet(HcaTap *tap, unsigned port, const HcaFrame *frame)
+{
+    HcaDeviceCapture *capture = container_of(tap, HcaDeviceCapture, tap);
+
+    if (capture->file) {
+        hca_capture_frame(capture->file, port - 1, frame);
+    }
+}
+
+static HcaCapture *open_file(HcaDevice *hca, const char *path, GError **error)
+{
+    for (unsigned i = 0; i < hca->ports; i++) {
+        if (hca->config.port_types[i] == HCA_PORT_INFINIBAND) {
+            return hca_capture_open(&hca->machine.ops, path, error);
+        }
+    }
+    return hca_capture_open_ethernet(&hca->machine.ops, path, error);
+}
+
 /* If it fails, the earlier capture goes on. */
 static bool switch_to(HcaDevice *hca, const char *path, Error **errp)
 {
@@ -23,7 +42,7 @@ static bool switch_to(HcaDevice *hca, const char *path, Error **errp)
     HcaCapture *file = NULL;
 
     if (path && *path) {
-        file = hca_capture_open(&hca->machine.ops, path, &error);
+        file = open_file(hca, path, &error);
         if (!file) {
             error_setg(errp, "capture: %s", error->message);
             return false;
@@ -37,6 +56,7 @@ static bool switch_to(HcaDevice *hca, const char *path, Error **errp)
 bool hca_device_capture_start(HcaDevice *hca, Error **errp)
 {
     hca->capture.tap.see = record;
+    hca->capture.tap.see_ethernet = record_ethernet;
     return switch_to(hca, hca->capture.path, errp);
 }
 

@@ -51,6 +51,16 @@ static bool plug_cables(HcaDevice *hca, HcaLink **links, Error **errp)
     return !error;
 }
 
+static void plug_netdevs(HcaDevice *hca, HcaLink **links)
+{
+    for (unsigned i = 0; i < hca->ports; i++) {
+        if (hca_netdev_is_set(&hca->netdevs[i])) {
+            links[i] = hca_netdev_open(&hca->netdevs[i], DEVICE(hca), i + 1,
+                                       &hca->machine.ops);
+        }
+    }
+}
+
 static void fit_ports(HcaDevice *hca)
 {
     for (unsigned i = 0; i < hca->ports; i++) {
@@ -74,6 +84,7 @@ static bool init_adapter(HcaDevice *hca, Error **errp)
         hca_qemu_machine_fini(&hca->machine);
         return false;
     }
+    plug_netdevs(hca, links);
     hca->adapter = hca_adapter_new(&hca->machine.ops, &hca->config, links);
     fit_ports(hca);
     hca_adapter_set_paused(hca->adapter, !runstate_is_running());
@@ -82,6 +93,9 @@ static bool init_adapter(HcaDevice *hca, Error **errp)
 
 static void fini_adapter(HcaDevice *hca)
 {
+    for (unsigned i = 0; i < hca->ports; i++) {
+        hca_netdev_close(&hca->netdevs[i]);
+    }
     g_clear_pointer(&hca->adapter, hca_adapter_free);
     hca_device_capture_stop(hca);
     hca_qemu_machine_fini(&hca->machine);
@@ -149,7 +163,7 @@ static void hca_class_init(ObjectClass *klass, void *data)
     pc->realize = hca_realize;
     pc->exit = hca_exit;
     pc->device_id = HCA_PCI_DEVICE_ID;
-    dc->desc = "InfiniBand host channel adapter";
+    dc->desc = "RDMA adapter for InfiniBand and Ethernet";
     dc->vmsd = &hca_vmstate;
     set_bit(DEVICE_CATEGORY_NETWORK, dc->categories);
     hca_properties_add(dc);

@@ -6,6 +6,7 @@
 #include "pci/capture.h"
 #include "pci/function.h"
 #include "pci/machine.h"
+#include "pci/netdev.h"
 #include "qom/object.h"
 #include "system/runstate.h"
 
@@ -21,6 +22,8 @@ struct HcaDevice {
     uint32_t mtu;
     uint32_t vfs;
     char *cables[HCA_MAX_PORTS];
+    char *link_names[HCA_MAX_PORTS];
+    HcaNetdev netdevs[HCA_MAX_PORTS];
     uint64_t port_guids[HCA_MAX_PORTS];
     HcaDeviceCapture capture;
     char *first_rules;
@@ -34,6 +37,8 @@ struct HcaDevice {
 void hca_properties_add(DeviceClass *dc);
 /* Checks the properties, and completes `config` from them. */
 bool hca_properties_apply(HcaDevice *hca, Error **errp);
+/* Its last step: the type and the MAC of each port. */
+bool hca_port_types_apply(HcaDevice *hca, Error **errp);
 
 /* Adds the SR-IOV capability and realizes the VFs, if there are to be any. */
 bool hca_vfs_init(HcaDevice *hca, Error **errp);

@@ -6,6 +6,8 @@ hca_pci_sources = files(
   'device.c',
   'function.c',
   'machine.c',
+  'netdev.c',
+  'port_type.c',
   'properties.c',
   'trace.c',
   'virtual.c',

@@ -5,6 +5,7 @@
 #include "pci/device.h"
 
 #include "hw/pci/pci_bus.h"
+#include "hw/qdev-properties-system.h"
 #include "hw/qdev-properties.h"
 #include "qapi/error.h"
 #include "qapi/visitor.h"
@@ -34,6 +35,12 @@ static const Property properties[] = {
     DEFINE_PROP_UINT64("port-guid2", HcaDevice, port_guids[1], 0),
     DEFINE_PROP_STRING("cable1", HcaDevice, cables[0]),
     DEFINE_PROP_STRING("cable2", HcaDevice, cables[1]),
+    DEFINE_PROP_STRING("link1", HcaDevice, link_names[0]),
+    DEFINE_PROP_STRING("link2", HcaDevice, link_names[1]),
+    DEFINE_PROP_NETDEV("netdev", HcaDevice, netdevs[0].conf.peers),
+    DEFINE_PROP_NETDEV("netdev2", HcaDevice, netdevs[1].conf.peers),
+    DEFINE_PROP_MACADDR("mac1", HcaDevice, netdevs[0].conf.macaddr),
+    DEFINE_PROP_MACADDR("mac2", HcaDevice, netdevs[1].conf.macaddr),
     DEFINE_PROP_UINT32("vectors", HcaDevice, parent_obj.vectors,
                        DEFAULT_VECTORS),
     DEFINE_PROP_UINT32("vfs", HcaDevice, vfs, 0),
@@ -64,6 +71,8 @@ static const Property properties[] = {
     FEATURE("lso", LSO),
     FEATURE("on-demand-paging", PAGING),
     FEATURE("integrity", INTEGRITY),
+    FEATURE("roce-v1", ROCE_V1),
+    FEATURE("cnp", CNP),
 };
 
 static const struct {
@@ -235,5 +244,6 @@ bool hca_properties_apply(HcaDevice *hca, Error **errp)
             config->features &= ~(1ULL << dependencies[i].feature);
         }
     }
-    return apply_mtu(hca, errp) && apply_guid(config, errp);
+    return apply_mtu(hca, errp) && apply_guid(config, errp) &&
+           hca_port_types_apply(hca, errp);
 }

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "wire/crc.h"
 
+#include "wire/roce.h"
+
 #include <glib.h>
 #include <string.h>
 
@@ -69,6 +71,9 @@ size_t hca_packet_seal(const HcaPacket *packet,
     HcaFrame frame;
     size_t length;
 
+    if (hca_packet_is_roce(packet)) {
+        return hca_roce_seal(packet, bytes);
+    }
     hca_packet_build(packet, &frame);
     memcpy(bytes, frame.header, frame.header_length);
     length = frame.header_length;

@@ -35,6 +35,8 @@
 
 /* In an HcaLink's abilities. Ends that differ in it do not come up. */
 #define HCA_ABILITY_ETHERNET (1U << 31)
+/* Beyond this end lie stations that are not ours, and frames may be lost. */
+#define HCA_ABILITY_LOSSY (1U << 30)
 
 /*
  * Reads the header, with at most one 802.1Q tag. Returns its length, or 0 if

@@ -11,6 +11,7 @@ typedef enum HcaTransport {
     HCA_TRANSPORT_RC = 0,
     HCA_TRANSPORT_UC = 1,
     HCA_TRANSPORT_UD = 3,
+    HCA_TRANSPORT_CNP = 4, /* RoCEv2's notice; only packet.h knows it */
     HCA_TRANSPORT_XRC = 5,
 } HcaTransport;
 

@@ -2,6 +2,7 @@
 #include "wire/packet.h"
 
 #include "base/bytes.h"
+#include "wire/roce.h"
 
 #include <glib.h>
 #include <string.h>
@@ -15,6 +16,8 @@
 #define LNH_GLOBAL 3
 #define GRH_VERSION 6
 #define GRH_NEXT_IS_BTH 0x1b
+#define OPCODE_CNP 0x81
+#define BTH_BECN 0x40
 
 static void parse_deth(HcaPacket *packet, const uint8_t *p)
 {
@@ -128,14 +131,28 @@ static const struct {
     { 4, parse_trailer, build_trailer },
 };
 
-static unsigned header_size(bool has_grh, unsigned parts)
+unsigned hca_transport_header_size(uint8_t opcode)
 {
-    unsigned size = LRH_SIZE + (has_grh ? HCA_GRH_SIZE : 0) + BTH_SIZE;
+    unsigned parts = hca_opcode_parts(opcode);
+    unsigned size = BTH_SIZE;
 
     for (unsigned i = 0; i < G_N_ELEMENTS(extended); i++) {
         size += parts & 1U << i ? extended[i].size : 0;
     }
     return size;
+}
+
+static uint8_t encode(const HcaOpcode *opcode)
+{
+    return opcode->transport == HCA_TRANSPORT_CNP ? OPCODE_CNP
+                                                  : hca_opcode_encode(opcode);
+}
+
+static unsigned before_bth(const HcaPacket *packet)
+{
+    return hca_packet_is_roce(packet)
+               ? hca_roce_header_size(packet)
+               : LRH_SIZE + (packet->has_grh ? HCA_GRH_SIZE : 0U);
 }
 
 static unsigned padding(uint32_t length)
@@ -165,9 +182,12 @@ static bool parse_grh(HcaPacket *packet, const uint8_t *p)
 
 void hca_packet_build_grh(const HcaPacket *packet, uint8_t grh[HCA_GRH_SIZE])
 {
-    unsigned parts = hca_opcode_parts(hca_opcode_encode(&packet->opcode));
-    unsigned after_grh = header_size(false, parts) - LRH_SIZE;
+    unsigned after_grh = hca_transport_header_size(encode(&packet->opcode));
 
+    if (hca_packet_is_roce(packet)) {
+        hca_roce_build_grh(packet, grh);
+        return;
+    }
     hca_put32(grh, (uint32_t)GRH_VERSION << 28 |
                        (uint32_t)packet->traffic_class << 20 |
                        (packet->flow_label & 0xfffff));
@@ -186,8 +206,14 @@ static bool parse_bth(HcaPacket *packet, const uint8_t *p)
     packet->dest_qpn = hca_get24(p + 5);
     packet->ack_request = p[8] & 0x80;
     packet->psn = hca_get24(p + 9);
-    return (p[1] & 0x3f) == padding(packet->length) << 4 &&
-           hca_opcode_decode(p[0], &packet->opcode);
+    if ((p[1] & 0x3f) != padding(packet->length) << 4) {
+        return false;
+    }
+    if (p[0] == OPCODE_CNP && packet->framing >= HCA_FRAMING_IPV4) {
+        packet->opcode = (HcaOpcode){ .transport = HCA_TRANSPORT_CNP };
+        return packet->length == HCA_CNP_PAYLOAD;
+    }
+    return hca_opcode_decode(p[0], &packet->opcode);
 }
 
 static void build_bth(const HcaPacket *packet, uint8_t opcode, uint8_t *p)
@@ -197,6 +223,7 @@ static void build_bth(const HcaPacket *packet, uint8_t opcode, uint8_t *p)
                      padding(packet->length) << 4);
     hca_put16(p + 2, packet->pkey);
     hca_put32(p + 4, packet->dest_qpn & HCA_QPN_MASK);
+    p[4] = opcode == OPCODE_CNP ? BTH_BECN : 0;
     p[8] = (uint8_t)(packet->ack_request << 7);
     hca_put24(p + 9, packet->psn);
 }
@@ -216,42 +243,17 @@ static bool payload_is_valid(const HcaPacket *packet, unsigned parts)
            packet->length > mtu && packet->length <= HCA_MAX_BURST;
 }
 
-bool hca_packet_parse(HcaPacket *packet, const HcaFrame *frame)
+bool hca_packet_parse_transport(HcaPacket *packet, const uint8_t *p,
+                                unsigned length)
 {
-    const uint8_t *p = frame->header;
-    unsigned next_header = p[1] & 3;
-    unsigned lrh_length = (hca_get16(p + 4) & 0x7ffU) * 4;
     unsigned parts;
 
-    *packet = (HcaPacket){
-        .vl = p[0] >> 4,
-        .sl = p[1] >> 4,
-        .dlid = hca_get16(p + 2),
-        .slid = hca_get16(p + 6),
-        .has_grh = next_header == LNH_GLOBAL,
-        .payload = frame->payload,
-        .length = frame->payload_length,
-        .burst_mtu = frame->burst_mtu,
-        .trail = frame->trail,
-    };
-    if (p[0] & 0xf || next_header < LNH_LOCAL ||
-        frame->header_length < header_size(packet->has_grh, 0)) {
-        return false;
-    }
-    p += LRH_SIZE;
-    if (packet->has_grh) {
-        if (!parse_grh(packet, p)) {
-            return false;
-        }
-        p += HCA_GRH_SIZE;
-    }
-    if (!parse_bth(packet, p)) {
+    if (length < BTH_SIZE || !parse_bth(packet, p)) {
         return false;
     }
     parts = hca_opcode_parts(p[0]);
-    if (frame->header_length != header_size(packet->has_grh, parts) ||
-        !payload_is_valid(packet, parts) ||
-        lrh_length != length_field(frame->header_length, packet)) {
+    if (length != hca_transport_header_size(p[0]) ||
+        !payload_is_valid(packet, parts)) {
         return false;
     }
     p += BTH_SIZE;
@@ -264,13 +266,61 @@ bool hca_packet_parse(HcaPacket *packet, const HcaFrame *frame)
     return true;
 }
 
+unsigned hca_packet_build_transport(const HcaPacket *packet, uint8_t *p)
+{
+    uint8_t opcode = encode(&packet->opcode);
+    unsigned parts = hca_opcode_parts(opcode);
+    unsigned size = BTH_SIZE;
+
+    build_bth(packet, opcode, p);
+    for (unsigned i = 0; i < G_N_ELEMENTS(extended); i++) {
+        if (parts & 1U << i) {
+            extended[i].build(packet, p + size);
+            size += extended[i].size;
+        }
+    }
+    return size;
+}
+
+bool hca_packet_parse(HcaPacket *packet, const HcaFrame *frame)
+{
+    const uint8_t *p = frame->header;
+    unsigned next_header = p[1] & 3;
+    unsigned lrh_length = (hca_get16(p + 4) & 0x7ffU) * 4;
+    unsigned bth;
+
+    *packet = (HcaPacket){
+        .vl = p[0] >> 4,
+        .sl = p[1] >> 4,
+        .dlid = hca_get16(p + 2),
+        .slid = hca_get16(p + 6),
+        .has_grh = next_header == LNH_GLOBAL,
+        .payload = frame->payload,
+        .length = frame->payload_length,
+        .burst_mtu = frame->burst_mtu,
+        .trail = frame->trail,
+    };
+    bth = before_bth(packet);
+    return !(p[0] & 0xf) && next_header >= LNH_LOCAL &&
+           frame->header_length >= bth &&
+           (!packet->has_grh || parse_grh(packet, p + LRH_SIZE)) &&
+           hca_packet_parse_transport(packet, p + bth,
+                                      frame->header_length - bth) &&
+           lrh_length == length_field(frame->header_length, packet);
+}
+
 void hca_packet_build(const HcaPacket *packet, HcaFrame *frame)
 {
-    uint8_t opcode = hca_opcode_encode(&packet->opcode);
-    unsigned parts = hca_opcode_parts(opcode);
     uint8_t *p = frame->header;
+    unsigned bth;
 
-    frame->header_length = (uint16_t)header_size(packet->has_grh, parts);
+    if (hca_packet_is_roce(packet)) {
+        hca_roce_build(packet, frame);
+        return;
+    }
+    bth = before_bth(packet);
+    frame->header_length =
+        (uint16_t)(bth + hca_packet_build_transport(packet, p + bth));
     frame->payload = packet->payload;
     frame->payload_length = packet->length;
     frame->burst_mtu = packet->burst_mtu;
@@ -283,18 +333,8 @@ void hca_packet_build(const HcaPacket *packet, HcaFrame *frame)
     hca_put16(p + 4,
               (uint16_t)(length_field(frame->header_length, packet) / 4));
     hca_put16(p + 6, packet->slid);
-    p += LRH_SIZE;
     if (packet->has_grh) {
-        hca_packet_build_grh(packet, p);
-        p += HCA_GRH_SIZE;
-    }
-    build_bth(packet, opcode, p);
-    p += BTH_SIZE;
-    for (unsigned i = 0; i < G_N_ELEMENTS(extended); i++) {
-        if (parts & 1U << i) {
-            extended[i].build(packet, p);
-            p += extended[i].size;
-        }
+        hca_packet_build_grh(packet, p + LRH_SIZE);
     }
 }
 
@@ -328,8 +368,7 @@ static uint32_t overhead(const HcaPacket *packet, bool first, bool last)
 
     opcode.first &= first;
     opcode.last &= last;
-    return header_size(packet->has_grh,
-                       hca_opcode_parts(hca_opcode_encode(&opcode))) +
+    return before_bth(packet) + hca_transport_header_size(encode(&opcode)) +
            ICRC_SIZE;
 }
 

@@ -132,16 +132,25 @@ typedef struct HcaPacket {
     HcaTrail trail;
 } HcaPacket;
 
-/* Returns false for a frame that is malformed or has an unknown opcode. */
+/*
+ * Returns false for a frame that is malformed or has an unknown opcode. This
+ * one is for InfiniBand alone: see hca_roce_parse().
+ */
 bool hca_packet_parse(HcaPacket *packet, const HcaFrame *frame);
 void hca_packet_build(const HcaPacket *packet, HcaFrame *frame);
 void hca_packet_build_grh(const HcaPacket *packet, uint8_t grh[HCA_GRH_SIZE]);
+
+/* From the BTH on. Parsing needs the packet's framing and payload set. */
+bool hca_packet_parse_transport(HcaPacket *packet, const uint8_t *p,
+                                unsigned length);
+unsigned hca_packet_build_transport(const HcaPacket *packet, uint8_t *p);
+unsigned hca_transport_header_size(uint8_t opcode);
 
 /* The packets from `first` to `first + count` of a burst. */
 void hca_packet_slice(const HcaPacket *burst, uint32_t first, uint32_t count,
                       HcaPacket *slice);
 
-/* All that its packets would be on a real wire, from LRH to ICRC. */
+/* All that its packets would be on a real wire, up to the ICRC's end. */
 uint32_t hca_packet_wire_bytes(const HcaPacket *packet);
 
 static inline uint32_t hca_packets_in(uint32_t length, uint32_t mtu)
@@ -183,6 +192,17 @@ static inline int32_t hca_psn_diff(uint32_t a, uint32_t b)
 static inline bool hca_lid_is_multicast(uint16_t lid)
 {
     return lid >= HCA_FIRST_MULTICAST_LID && lid != HCA_PERMISSIVE_LID;
+}
+
+static inline bool hca_packet_is_roce(const HcaPacket *packet)
+{
+    return packet->framing != HCA_FRAMING_INFINIBAND;
+}
+
+static inline bool hca_packet_is_multicast(const HcaPacket *packet)
+{
+    return hca_packet_is_roce(packet) ? packet->ethernet.destination.raw[0] & 1
+                                      : hca_lid_is_multicast(packet->dlid);
 }
 
 /* From PortInfo's code, 1 to 5. */
