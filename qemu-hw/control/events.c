@@ -2,6 +2,7 @@
 /* Asynchronous events on demand. An error also does to its object what it says.
  */
 #include "control/rule.h"
+#include "core/diagnosis.h"
 #include "core/qp.h"
 #include "native/cq.h"
 
@@ -54,6 +55,7 @@ void hca_raise_qp_event(HcaFault *fault)
 
         hca_fault_count_hit(fault);
         if (event <= HCA_ASYNC_QP_ACCESS_ERROR) {
+            hca_blame_fault(qp, fault);
             hca_qp_fail(qp, event);
         } else {
             hca_qp_ops(qp)->event(&qp->object, event);

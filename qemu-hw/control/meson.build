@@ -7,5 +7,6 @@ hca_sources += files(
   'rule.c',
   'settings.c',
   'show.c',
+  'show_objects.c',
   'summary.c',
 )

@@ -4,6 +4,7 @@
 #include "core/alias.h"
 #include "core/cm_ids.h"
 #include "core/egress.h"
+#include "core/errors.h"
 #include "core/ethernet.h"
 #include "core/fault.h"
 #include "core/fault_link.h"
@@ -177,6 +178,7 @@ HcaAdapter *hca_adapter_new(HcaMachine *machine, const HcaConfig *config,
     hca_table_init(&adapter->qps);
     adapter->cm_ids = config->vfs ? hca_cm_ids_new() : NULL;
     adapter->faults = hca_faults_new();
+    adapter->errors = hca_errors_new();
     hca_multicast_init(adapter);
     hca_scheduler_init(adapter);
 
@@ -199,6 +201,7 @@ void hca_adapter_free(HcaAdapter *adapter)
         hca_link_free(adapter->ports[i].loopback.link);
     }
     hca_node_free(adapter->node);
+    hca_errors_free(adapter->errors);
     hca_faults_free(adapter->faults);
     hca_scheduler_fini(adapter);
     hca_multicast_fini(adapter);

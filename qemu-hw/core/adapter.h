@@ -90,6 +90,7 @@ typedef struct HcaStatistics {
 typedef struct HcaAdapter HcaAdapter;
 typedef struct HcaAliases HcaAliases;
 typedef struct HcaCmIds HcaCmIds;
+typedef struct HcaErrors HcaErrors;
 typedef struct HcaFaults HcaFaults;
 typedef struct HcaFunction HcaFunction;
 typedef struct HcaQp HcaQp;
@@ -130,7 +131,9 @@ struct HcaAdapter {
     GQueue flushing; /* QPs in ERROR, whose receive queues are polled */
     HcaAlarm flush_poll;
 
-    HcaFaults *faults; /* the user's: no reset clears them */
+    /* These are the user's: no reset clears them. */
+    HcaFaults *faults;
+    HcaErrors *errors;
 
     HcaStatistics statistics;
 };

@@ -28,6 +28,12 @@ typedef struct HcaFrameView {
     uint32_t count; /* of the packets that the frame stands for */
 } HcaFrameView;
 
+typedef struct HcaKeptFrame {
+    HcaFrame frame;
+    int64_t due;
+    uint8_t payload[];
+} HcaKeptFrame;
+
 void hca_frame_view(HcaFrameView *view, const HcaFrame *frame, bool ethernet);
 /* Adds what the frame itself tells of its packet number `index`. */
 void hca_frame_traits(const HcaFrameView *view, uint32_t index,
@@ -36,12 +42,17 @@ void hca_frame_traits(const HcaFrameView *view, uint32_t index,
 void hca_frame_cut(const HcaFrameView *view, uint32_t first, uint32_t count,
                    HcaFrame *piece);
 
+HcaKeptFrame *hca_frame_keep(const HcaFrame *frame);
 /*
- * Both take a single packet, whose payload may be written. The first leaves
- * damage that its receiver notices, as by a CRC; the second damage that only
- * the application can find.
+ * Both copy a single packet. The first adds damage that its receiver notices,
+ * as by a CRC; the second damage that only the application can find.
  */
-void hca_frame_spoil(HcaFrame *frame, bool ethernet, uint64_t dice);
-void hca_frame_falsify(HcaFrame *frame, bool ethernet, uint64_t dice);
+HcaKeptFrame *hca_frame_spoil(const HcaFrameView *view, uint64_t dice);
+HcaKeptFrame *hca_frame_falsify(const HcaFrameView *view, uint64_t dice);
+
+static inline size_t hca_kept_size(const HcaFrame *frame)
+{
+    return sizeof(HcaKeptFrame) + frame->payload_length;
+}
 
 #endif

@@ -1,10 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "core/fault_lane.h"
 
-#include "core/fault_frame.h"
 #include "core/qp.h"
-
-#include <string.h>
 
 #define FRAMES_PER_SLICE 256
 #define DICE_FOR_DAMAGE 1
@@ -17,18 +14,6 @@ typedef struct Fate {
     const HcaFault *delay;
     const HcaFault *reorder;
 } Fate;
-
-HcaKeptFrame *hca_frame_keep(const HcaFrame *frame)
-{
-    HcaKeptFrame *kept = g_malloc(hca_kept_size(frame));
-
-    kept->frame = *frame;
-    kept->frame.payload = kept->payload;
-    if (frame->payload_length) {
-        memcpy(kept->payload, frame->payload, frame->payload_length);
-    }
-    return kept;
-}
 
 static int64_t now(const HcaLane *lane)
 {
@@ -132,11 +117,12 @@ static void suffer(HcaLane *lane, const HcaFrame *frame, const Fate *fate)
 
     if (fate->corrupt) {
         uint64_t dice = hca_fault_dice(fate->corrupt, DICE_FOR_DAMAGE);
+        HcaFrameView view;
 
-        copy = hca_frame_keep(frame);
+        hca_frame_view(&view, frame, hca_port_is_ethernet(lane->port));
+        copy = fate->corrupt->argument ? hca_frame_falsify(&view, dice)
+                                       : hca_frame_spoil(&view, dice);
         frame = &copy->frame;
-        (fate->corrupt->argument ? hca_frame_falsify : hca_frame_spoil)(
-            &copy->frame, hca_lane_is_ethernet(lane), dice);
     }
     if (fate->duplicate) {
         send_on(lane, frame, fate);
@@ -205,7 +191,7 @@ void hca_lane_carry(HcaLane *lane, const HcaFrame *frame)
     HcaFrameView view;
     const HcaQp *qp;
 
-    hca_frame_view(&view, frame, hca_lane_is_ethernet(lane));
+    hca_frame_view(&view, frame, hca_port_is_ethernet(lane->port));
     qp = own_qp(lane, &view);
     if (qp) {
         hca_traits_of_qp(&traits, qp);

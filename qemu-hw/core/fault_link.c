@@ -7,6 +7,7 @@
 #include <string.h>
 
 #define ALL_ABILITIES UINT32_MAX
+#define RATES ((1U << HCA_ABILITY_MTU_SHIFT) - 1)
 /* How far ahead of a slowed link's rate it may get, as timers are coarse. */
 #define PACING_SLACK (2 * HCA_MS)
 
@@ -46,7 +47,7 @@ static void trace(const HcaLane *lane, const HcaFrame *frame)
     HcaTracedFrame traced = {
         .frame = frame,
         .port = lane->port->ib->number,
-        .ethernet = hca_lane_is_ethernet(lane),
+        .ethernet = hca_port_is_ethernet(lane->port),
         .on_cable = lane->on_cable,
         .inbound = lane->inbound,
     };
@@ -175,8 +176,8 @@ static void inner_carrier(void *opaque, bool present)
         lose_frames(self);
     }
     /* A peer that tells nothing must not hide the limit from the port. */
-    if (!peer && self->allowed_abilities != ALL_ABILITIES) {
-        peer = link->abilities;
+    if (!(peer & RATES) && self->allowed_abilities != ALL_ABILITIES) {
+        peer |= link->abilities & RATES;
     }
     link->peer_abilities = peer & self->allowed_abilities;
     link->owner->carrier(link->opaque, present);

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "core/memory.h"
 
+#include "core/diagnosis.h"
 #include "core/integrity.h"
 #include "core/on_demand.h"
 
@@ -29,18 +30,27 @@ bool hca_remote_place(HcaQp *qp, HcaObject *pd, uint32_t key, uint64_t address,
 {
     HcaKey *found = hca_key_lookup(pd->function, key);
 
-    return locate(found, pd, address, length, access, place) &&
-           (!found->qp || found->qp == qp);
+    if (!locate(found, pd, address, length, access, place) ||
+        (found->qp && found->qp != qp)) {
+        hca_blame_access(&(HcaAccess){ pd, qp, key, address, length, access });
+        return false;
+    }
+    return true;
 }
 
 static bool local_place(HcaObject *pd, const HcaSge *sge, bool write,
                         HcaPlace *place)
 {
     HcaKey *found = hca_key_lookup(pd->function, sge->key);
+    unsigned access = write ? HCA_MAY_WRITE_LOCALLY : 0;
 
-    return locate(found, pd, sge->address, sge->length,
-                  write ? HCA_MAY_WRITE_LOCALLY : 0, place) &&
-           !found->parent;
+    if (!locate(found, pd, sge->address, sge->length, access, place) ||
+        found->parent) {
+        hca_blame_access(&(HcaAccess){ pd, NULL, sge->key, sge->address,
+                                       sge->length, access });
+        return false;
+    }
+    return true;
 }
 
 /* How many of the bytes lie together in DMA space; 0 at an absent page. */

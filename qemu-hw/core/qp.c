@@ -2,6 +2,7 @@
 #include "core/qp.h"
 
 #include "core/answer.h"
+#include "core/errors.h"
 #include "core/key.h"
 #include "core/multicast.h"
 #include "core/receive.h"
@@ -150,6 +151,7 @@ void hca_qp_enter_error(HcaQp *qp)
 void hca_qp_fail(HcaQp *qp, HcaAsyncEvent event)
 {
     if (qp->attr.state != HCA_QPS_ERROR) {
+        hca_errors_add_event(qp, event);
         hca_qp_ops(qp)->event(&qp->object, event);
         hca_qp_enter_error(qp);
     }
@@ -159,6 +161,9 @@ void hca_qp_complete(HcaQp *qp, HcaObject *cq, HcaCompletion *completion)
 {
     completion->qp = qp;
     hca_count_completion(completion);
+    if (completion->status != HCA_WC_SUCCESS) {
+        hca_errors_add_completion(completion);
+    }
     /* The QP fails in its next turn, not under the feet of the caller. */
     if (!hca_qp_ops(qp)->complete(cq, completion) && !qp->cq_failed) {
         qp->cq_failed = true;

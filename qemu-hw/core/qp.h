@@ -115,6 +115,8 @@ struct HcaQp {
     bool established; /* a packet has arrived in RTR */
     bool migration_refused;
     bool cq_failed;
+    uint64_t
+        last_error; /* its id, if any came since software last set a state */
     uint8_t statistic_set;
 
     HcaRequester requester;

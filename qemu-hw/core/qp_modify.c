@@ -197,6 +197,9 @@ HcaResult hca_qp_modify(HcaQp *qp, unsigned mask,
         mask & ~((transition->required | transition->optional) & has)) {
         return HCA_BAD_PARAMETER;
     }
+    if (qp->attr.state != HCA_QPS_ERROR || to != HCA_QPS_ERROR) {
+        qp->last_error = 0;
+    }
     if (to == HCA_QPS_RESET) {
         hca_qp_enter_reset(qp);
     } else if (to == HCA_QPS_ERROR) {

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "core/receive.h"
 
+#include "core/diagnosis.h"
 #include "core/fault.h"
 #include "core/memory.h"
 #include "core/roce.h"
@@ -34,6 +35,9 @@ static bool is_doomed(HcaQp *qp)
                                 : NULL;
 
     qp->responder.forced_status = fault ? (uint8_t)fault->argument : 0;
+    if (fault) {
+        hca_blame_fault(qp, fault);
+    }
     return fault;
 }
 
@@ -76,6 +80,14 @@ HcaVerdict hca_receive_write(HcaQp *qp, uint32_t offset, const void *data,
     HcaSrq *srq = find_srq(qp, qp->responder.recv_srq);
 
     if ((uint64_t)offset + length > hca_scatter_length(scatter)) {
+        hca_blame(
+            qp->object.function,
+            "a message of at least %u bytes%s overran the receive's %" G_GUINT64_FORMAT
+            " bytes by %" G_GUINT64_FORMAT,
+            offset + length,
+            hca_qp_is_datagram(qp) ? ", with 40 for the GRH," : "",
+            hca_scatter_length(scatter),
+            offset + length - hca_scatter_length(scatter));
         return HCA_RECV_TOO_SHORT;
     }
     return hca_scatter_write(srq ? srq->pd : qp->params.pd, scatter, offset,

@@ -4,6 +4,7 @@
 
 #include "core/acknowledge.h"
 #include "core/datagram.h"
+#include "core/diagnosis.h"
 #include "core/egress.h"
 #include "core/fault.h"
 #include "core/memory.h"
@@ -43,6 +44,7 @@ void hca_requester_reset(HcaQp *qp)
 {
     hca_alarm_fini(&qp->requester.alarm);
     g_free(qp->requester.requests);
+    g_free(qp->requester.deferred_cause);
     qp->requester = (HcaRequester){
         .size = ring_size(qp->params.send_depth),
         .alarm.ring = hca_requester_alarm,
@@ -97,10 +99,13 @@ static HcaWorkStatus check_new(HcaQp *qp, const HcaSendWork *work)
         hca_fault_strike_work(HCA_FAULT_FAIL_WORK, qp, work->opcode, NULL);
 
     if (fault) {
+        hca_blame_fault(qp, fault);
         return fault->argument;
     }
-    if (status == HCA_WC_SUCCESS &&
-        !hca_scatter_is_accessible(qp->params.pd, &work->data, written)) {
+    if (status != HCA_WC_SUCCESS) {
+        hca_blame_work(qp, work, status);
+    } else if (!hca_scatter_is_accessible(qp->params.pd, &work->data,
+                                          written)) {
         return HCA_WC_LOCAL_PROTECTION;
     }
     return status;
@@ -368,6 +373,7 @@ static Step step(HcaQp *qp)
         }
         request->status = hca_work_execute_local(qp, &work);
         if (request->status != HCA_WC_SUCCESS) {
+            hca_blame_key_work(qp, &work);
             return STEP_BLOCKED;
         }
         request->executed = true;
@@ -404,6 +410,11 @@ void hca_requester_serve(HcaQp *qp)
             outcome = STEP_IDLE;
         } else {
             outcome = hca_qp_yields(qp) ? STEP_BLOCKED : step(qp);
+        }
+        if (outcome == STEP_BLOCKED &&
+            qp->requester.current != qp->requester.end) {
+            hca_errors_defer(qp,
+                             hca_request_at(qp, qp->requester.current)->cookie);
         }
         if (hca_qp_is_sending(qp)) {
             hca_requester_retire(qp);

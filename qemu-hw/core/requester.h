@@ -43,6 +43,9 @@ typedef struct HcaRequester {
     HcaAlarm alarm;
     uint64_t link_mark; /* of the latest packet */
     int64_t excused;    /* time granted to a slow peer since the last ACK */
+
+    char *deferred_cause; /* see hca_errors_defer() */
+    uint32_t deferred_cookie;
 } HcaRequester;
 
 /* The host memory that the requester of such a queue can come to hold. */

@@ -3,6 +3,7 @@
 #include "core/responder.h"
 
 #include "core/answer.h"
+#include "core/diagnosis.h"
 #include "core/memory.h"
 #include "core/receive.h"
 #include "core/scheduler.h"
@@ -93,6 +94,8 @@ void hca_responder_refuse(HcaQp *qp, HcaVerdict verdict)
         hca_receive_fail(qp, HCA_WC_LOCAL_LENGTH);
     } else if (verdict > HCA_RECV_TOO_SHORT) {
         fail(qp, verdict);
+    } else {
+        hca_errors_add_drop(qp);
     }
 }
 
@@ -148,6 +151,7 @@ static HcaVerdict execute_send(HcaQp *qp, HcaObject *pd,
     }
     if (packet->opcode.trailer == HCA_TRAILER_INVALIDATE &&
         !hca_key_invalidate(qp, pd, packet->immediate, true)) {
+        hca_blame_invalidation(qp, pd, packet->immediate);
         return HCA_BAD_INVALIDATION;
     }
     complete(qp, packet, HCA_WORK_RECV);
@@ -248,6 +252,9 @@ static void take_in_sequence(HcaQp *qp, const HcaPacket *packet)
     if ((verdict == HCA_ACCESS_DENIED || verdict == HCA_RECV_PROTECTED) &&
         hca_paging_pause(qp, HCA_RESPONDER, qp->attr.recv_psn)) {
         verdict = HCA_AWAITS_PAGE;
+    }
+    if (verdict == HCA_INVALID_REQUEST && hca_qp_is_reliable(qp)) {
+        hca_blame_request(qp, packet);
     }
     if (verdict == HCA_ACCEPTED) {
         hca_count_request(qp, packet);

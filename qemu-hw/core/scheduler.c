@@ -2,6 +2,7 @@
 #include "core/scheduler.h"
 
 #include "core/answer.h"
+#include "core/errors.h"
 #include "core/qp.h"
 #include "core/receive.h"
 
@@ -74,6 +75,7 @@ static int64_t take_turn(HcaQp *qp, void (*part)(HcaQp *qp))
     adapter->serving = qp;
     part(qp);
     adapter->serving = NULL;
+    hca_errors_forget_cause(adapter);
     return TURN - adapter->budget;
 }
 
