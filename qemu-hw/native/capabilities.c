@@ -36,6 +36,7 @@ static const uint64_t capability_bits[HCA_FEATURES] = {
     [HCA_FEATURE_INTEGRITY] = HCA_CAP_INTEGRITY,
     [HCA_FEATURE_ROCE_V1] = HCA_CAP_ROCE_V1,
     [HCA_FEATURE_CNP] = HCA_CAP_CNP,
+    [HCA_FEATURE_COUNTERS] = HCA_CAP_COUNTERS,
 };
 
 static uint64_t capabilities(const HcaFunction *function)

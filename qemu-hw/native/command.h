@@ -66,6 +66,7 @@ extern const HcaCommandType hca_paging_commands[];
 extern const HcaCommandType hca_qp_commands[];
 extern const HcaCommandType hca_srq_commands[];
 extern const HcaCommandType hca_vf_commands[];
+extern const HcaCommandType hca_counter_commands[];
 extern const HcaCommandType hca_ethernet_commands[];
 
 void hca_command_run(HcaCommand *command);

@@ -3,6 +3,7 @@ hca_sources += files(
   'capabilities.c',
   'command.c',
   'command_queue.c',
+  'counters.c',
   'cq.c',
   'domain.c',
   'doorbell.c',

@@ -77,6 +77,11 @@ static void write_queue_high(HcaNative *native, uint32_t value)
               true);
 }
 
+static void halt(HcaNative *native, uint32_t value)
+{
+    hca_native_fail(native, HCA_HEALTH_HALTED, 0);
+}
+
 static const Register registers[] = {
     AT(magic) = { .constant = HCA_MAGIC },
     AT(interface_version) = { .constant = HCA_INTERFACE_MAJOR << 16 |
@@ -96,6 +101,7 @@ static const Register registers[] = {
     AT(health_counter) = { .read = read_health_counter },
     AT(health_syndrome) = { .read = read_syndrome },
     AT(health_detail) = { .read = read_detail },
+    AT(halt) = { .write = halt },
     AT(health_time_low) = { .read = read_failure_time },
     AT(health_time_high) = { .read = read_failure_time, .high = true },
 };

@@ -69,6 +69,7 @@ static const Property properties[] = {
     FEATURE("timestamps", TIMESTAMPS),
     FEATURE("checksum", CHECKSUM),
     FEATURE("lso", LSO),
+    FEATURE("counters", COUNTERS),
     FEATURE("on-demand-paging", PAGING),
     FEATURE("integrity", INTEGRITY),
     FEATURE("roce-v1", ROCE_V1),

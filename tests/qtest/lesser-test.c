@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* A lesser card: lowered limits, and features that are switched off. */
 #include "driver/driver.h"
+
+#include <hca/counters.h>
 #include "hw/pci/pci_regs.h"
 
 /* Each probe returns whether its feature works, and accepts no other failure.
@@ -220,6 +222,14 @@ static bool has_lso(Card *card)
     return completes(qp, &request);
 }
 
+static bool has_counters(Card *card)
+{
+    struct hca_counter_names names;
+
+    return command(card, HCA_CMD_QUERY_COUNTER_NAMES, NULL, 0, &names,
+                   sizeof(names)) == HCA_STATUS_OK;
+}
+
 static const struct {
     const char *property;
     uint64_t lost; /* with the features that depend on it */
@@ -246,6 +256,7 @@ static const struct {
     { "timestamps", HCA_CAP_TIMESTAMPS, has_timestamps },
     { "checksum", HCA_CAP_CHECKSUM | HCA_CAP_LSO, has_checksum },
     { "lso", HCA_CAP_LSO, has_lso },
+    { "counters", HCA_CAP_COUNTERS, has_counters },
 };
 
 TEST(lesser, each_feature_off)

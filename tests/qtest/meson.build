@@ -15,6 +15,7 @@ hca_qtest_sources = files(
   'bring-up-test.c',
   'cable-test.c',
   'command-test.c',
+  'counter-test.c',
   'cq-feature-test.c',
   'cq-test.c',
   'eq-test.c',

@@ -121,6 +121,19 @@ TEST(pci, unreachable_command_queue)
     card_bring_up(card);
 }
 
+TEST(pci, halt)
+{
+    Pair p = pair_new(HCA_QP_RC);
+    Card *card = p.a->card;
+
+    cites("halt");
+    reg_write(card, REG(halt), 1);
+    expect_failure(card, HCA_HEALTH_HALTED, 0);
+    post(p.a, WRITE, .sge = { sge(p.at_a, 0, 8) }, .remote = remote(p.at_b, 0));
+    cq_expect_none(p.a->send_cq);
+    g_assert_false(health_advances(card));
+}
+
 TEST(pci, command_queue_in_own_bar)
 {
     Card *card = card_probe(NULL);

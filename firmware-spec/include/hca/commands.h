@@ -72,6 +72,10 @@ enum hca_opcode {
 	HCA_CMD_QUERY_PAGE_FAULT = 0x0b00, /* query_page_fault -> page_fault */
 	HCA_CMD_RESUME_QP = 0x0b01, /* resume_qp -> none */
 	HCA_CMD_SYNC_TABLES = 0x0b02, /* none -> none */
+
+	HCA_CMD_QUERY_COUNTER_NAMES = 0x0e80, /* none -> counter_names */
+	HCA_CMD_QUERY_COUNTERS = 0x0e81, /* query_counters -> counters */
+	HCA_CMD_BIND_COUNTERS = 0x0e82, /* bind_counters -> none */
 };
 
 struct hca_handle {

@@ -41,6 +41,7 @@ enum hca_health_syndrome {
 	HCA_HEALTH_EQ_DMA = 2, /* the ring of EQ `detail` was out of reach */
 	HCA_HEALTH_EQ_OVERRUN = 3, /* too many events waited for EQ `detail` */
 	HCA_HEALTH_INTERNAL = 4, /* no fault of the driver's; `detail` is opaque */
+	HCA_HEALTH_HALTED = 8, /* the driver wrote to `halt` */
 };
 
 /* The health counter advances at least this often, unless FAILED. */
@@ -70,7 +71,7 @@ struct hca_init_segment {
 	__le32 health_counter; /* RO: advances while the function is well */
 	__le32 health_syndrome; /* RO: enum hca_health_syndrome */
 	__le32 health_detail; /* RO: depends on the syndrome */
-	__le32 reserved3;
+	__le32 halt; /* WO: any value makes the function FAILED */
 	__le32 health_time_low; /* RO: the device clock at the failure */
 	__le32 health_time_high; /* RO */
 	__le32 reserved4[10];
