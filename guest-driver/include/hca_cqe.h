@@ -45,6 +45,7 @@ static inline int hca_cqe_opcode(const struct hca_cqe *cqe)
 		[HCA_WQE_REGISTER] = HCA_VERB_WC_REG_MR,
 		[HCA_WQE_INVALIDATE] = HCA_VERB(WC_LOCAL_INV),
 		[HCA_WQE_BIND] = HCA_VERB(WC_BIND_MW),
+		[HCA_WQE_REGISTER_INTEGRITY] = HCA_VERB_WC_REG_MR,
 	};
 
 	if (cqe->opcode < HCA_WQE_OPCODES)

@@ -8,6 +8,7 @@
 
 #include "hca_ring.h"
 
+#include <hca/integrity.h>
 #include <hca/raw_packet.h>
 
 #define HCA_MAX_STRIDE (1U << HCA_MAX_LOG_STRIDE)
@@ -58,7 +59,7 @@ struct hca_wqe_kind {
 	__u64 capability;
 };
 
-#define HCA_WQE_OPCODES (HCA_WQE_BIND + 1)
+#define HCA_WQE_OPCODES (HCA_WQE_REGISTER_INTEGRITY + 1)
 
 static inline const struct hca_wqe_kind *hca_wqe_kind(__u8 opcode)
 {
@@ -68,6 +69,7 @@ static inline const struct hca_wqe_kind *hca_wqe_kind(__u8 opcode)
 		FLUSH = REMOTE + sizeof(struct hca_wqe_flush),
 		REGISTER = sizeof(struct hca_wqe_register),
 		BIND = sizeof(struct hca_wqe_bind),
+		INTEGRITY = sizeof(struct hca_wqe_integrity),
 		ON_ALL = HCA_ON_CONNECTED | HCA_ON_DATAGRAM,
 		KEYS = HCA_CAP_FAST_REGISTRATION | HCA_CAP_WINDOWS,
 	};
@@ -94,6 +96,8 @@ static inline const struct hca_wqe_kind *hca_wqe_kind(__u8 opcode)
 		[HCA_WQE_INVALIDATE] = { HCA_ON_CONNECTED, 0, false, KEYS },
 		[HCA_WQE_BIND] = { HCA_ON_CONNECTED, BIND, false,
 				   HCA_CAP_WINDOWS },
+		[HCA_WQE_REGISTER_INTEGRITY] = { HCA_ON_CONNECTED, INTEGRITY,
+						 false, HCA_CAP_INTEGRITY },
 	};
 
 	return &kinds[opcode];

@@ -52,6 +52,7 @@ static const struct hca_feature {
 	{ HCA_CAP_CQ_MODERATION, &hca_cq_moderation_ops },
 	{ HCA_CAP_CHECKSUM, NULL, IB_DEVICE_UD_IP_CSUM },
 	{ HCA_CAP_LSO, NULL, 0, IBK_UD_TSO },
+	{ HCA_CAP_INTEGRITY, &hca_integrity_ops, 0, IBK_INTEGRITY_HANDOVER },
 };
 
 /* Major, minor and patch in 16 bits each, as other adapters report it. */
@@ -136,6 +137,14 @@ static void hca_describe_options(struct hca_dev *dev,
 	if (hca_has(dev, HCA_CAP_FAST_REGISTRATION))
 		attr->max_fast_reg_page_list_len =
 			le32_to_cpu(caps->max_fast_pages);
+	if (hca_has(dev, HCA_CAP_INTEGRITY)) {
+		attr->max_pi_fast_reg_page_list_len = HCA_INTEGRITY_EXTENTS / 2;
+		attr->sig_prot_cap = IB_PROT_T10DIF_TYPE_1 |
+				     IB_PROT_T10DIF_TYPE_2 |
+				     IB_PROT_T10DIF_TYPE_3;
+		attr->sig_guard_cap = IB_GUARD_T10DIF_CRC |
+				      IB_GUARD_T10DIF_CSUM;
+	}
 	if (hca_has(dev, HCA_CAP_WINDOWS))
 		attr->max_mw = hca_limit(caps->max_windows, 1);
 	if (hca_has(dev, HCA_CAP_DEVICE_MEMORY))

@@ -90,6 +90,7 @@ int hca_dereg_mr(struct ib_mr *ibmr, struct ib_udata *udata)
 		ib_dma_unmap_single(ibmr->device, mr->page_list_address,
 				    hca_page_list_size(mr), DMA_TO_DEVICE);
 	kfree(mr->page_list);
+	hca_integrity_release(mr);
 	ib_umem_release(mr->umem);
 	if (mr->mirror)
 		hca_mirror_destroy(mr->mirror);

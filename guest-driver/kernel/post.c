@@ -93,6 +93,8 @@ static const struct hca_request {
 	[IB_WR_ATOMIC_CMP_AND_SWP] = { HCA_WQE_COMPARE_SWAP, hca_put_atomic },
 	[IB_WR_ATOMIC_FETCH_AND_ADD] = { HCA_WQE_FETCH_ADD, hca_put_atomic },
 	[IB_WR_REG_MR] = { HCA_WQE_REGISTER, hca_put_register },
+	[IB_WR_REG_MR_INTEGRITY] = { HCA_WQE_REGISTER_INTEGRITY,
+				     hca_put_integrity },
 	[IB_WR_LOCAL_INV] = { HCA_WQE_INVALIDATE },
 };
 

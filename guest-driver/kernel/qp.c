@@ -40,6 +40,9 @@ static bool hca_qp_is_supported(struct hca_dev *dev,
 		if (hca_has(dev, HCA_CAP_LSO) && !user)
 			flags |= IB_QP_CREATE_IPOIB_UD_LSO;
 	}
+	if (HCA_ON_CONNECTED & BIT(transport->type) &&
+	    hca_has(dev, HCA_CAP_INTEGRITY) && !user)
+		flags |= IB_QP_CREATE_INTEGRITY_EN;
 	return !(init->create_flags & ~flags);
 }
 

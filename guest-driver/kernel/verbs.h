@@ -97,6 +97,10 @@ struct hca_mr {
 	u32 capacity;
 	u32 pages;
 	u32 first_byte;
+
+	/* For an integrity region, whose capacity is in extents. */
+	struct hca_integrity *integrity;
+	dma_addr_t integrity_address;
 };
 
 struct hca_mw {
@@ -158,12 +162,15 @@ void hca_dm_cleanup(struct hca_dev *dev);
 void hca_dm_release(struct hca_dev *dev, u32 first_page, u32 pages);
 
 /* key.c */
+extern const struct ib_device_ops hca_integrity_ops;
 extern const struct ib_device_ops hca_key_ops;
 extern const struct ib_device_ops hca_fast_key_ops;
 extern const struct ib_device_ops hca_window_ops;
 __le32 hca_rights(struct ib_device *ibdev, int access);
 struct ib_mr *hca_create_mr(struct ib_pd *pd, struct hca_key_context *context);
 int hca_dereg_mr(struct ib_mr *ibmr, struct ib_udata *udata);
+void hca_integrity_release(struct hca_mr *mr);
+int hca_put_integrity(struct hca_send_queue *sq, const struct ib_send_wr *wr);
 void hca_abandon_mr(struct ib_mr *ibmr);
 
 /* port.c */
