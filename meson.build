@@ -23,6 +23,9 @@ add_project_arguments(
 glib = dependency('glib-2.0', include_type: 'system')
 hca_libraries = [glib, dependency('zlib'), dependency('libisal')]
 
+build_script = find_program('scripts/build.sh')
+lwip_root = run_command(build_script, 'lwip', check: true).stdout().strip()
+
 subdir('qemu-hw')
 subdir('qemu-hw/fabric')
 hca_lib = static_library(
@@ -41,7 +44,6 @@ subdir('tools/hca-switch')
 subdir('tests/unit')
 
 # These are built in trees of their own, which the script keeps in its cache.
-build_script = find_program('scripts/build.sh')
 foreach part : ['qemu', 'qtest', 'driver', 'provider', 'programs', 'guest']
   run_target(part, command: [build_script, part])
 endforeach

@@ -3,6 +3,7 @@
 hca_includes = include_directories('.', '../firmware-spec/include')
 hca_sources = []
 
-foreach layer : ['base', 'wire', 'link', 'mad', 'core', 'native', 'control']
+layers = ['base', 'wire', 'tcp', 'link', 'mad', 'core', 'native', 'control']
+foreach layer : layers
   subdir(layer)
 endforeach

@@ -5,11 +5,12 @@ import argparse
 import sys
 from collections.abc import Callable
 
-from . import (debian, guestbuild, host, image, kernel, qemu, switchbuild,
-               unit)
+from . import (debian, guestbuild, host, image, kernel, lwip, qemu,
+               switchbuild, unit)
 from .errors import SetupError
 
 PARTS: dict[str, tuple[str, Callable[[], object]]] = {
+    "lwip": ("the source of lwIP, for the adapter library", lwip.source),
     "unit": ("the adapter library and its unit tests", unit.build),
     "qemu": ("QEMU with the device", qemu.binary),
     "switch": ("hca-switch", switchbuild.binary),

@@ -9,7 +9,7 @@ from pathlib import Path
 from . import linters
 
 # Each layer may include itself and those before it.
-LAYERS = ("base", "wire", "link", "mad", "fabric", "core", "native",
+LAYERS = ("base", "wire", "tcp", "link", "mad", "fabric", "core", "native",
           "control", "pci")
 LAYOUT_USERS = ("native", "control", "pci")
 QEMU_DIRECTORIES = ("qemu", "hw", "qapi", "qom", "qobject", "exec", "system",

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from . import cache, debian, host
+from . import cache, debian, host, lwip
 
 OVERLAY = host.CHECKOUT / "scripts/qemu-overlay"
 WORKSPACE = cache.ROOT / "work/qemu"
@@ -42,6 +42,7 @@ def _recipe() -> object:
 
 def _device_sources() -> cache.Snapshot:
     return {**cache.snapshot(".", base=OVERLAY / "tree"),
+            **lwip.snapshot(under="hw/hca/lwip"),
             **cache.snapshot("qemu-hw", "firmware-spec/include",
                              under="hw/hca")}
 

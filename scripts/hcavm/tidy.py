@@ -5,7 +5,7 @@ import os
 from functools import cache as once
 from pathlib import Path
 
-from . import guestbuild, includes, linters, qemu
+from . import guestbuild, includes, linters, lwip, qemu
 
 INCLUDE_DIRECTORIES = ("qemu-hw", "firmware-spec/include",
                        "guest-driver/include", "tests/unit", "tests/qtest")
@@ -57,7 +57,13 @@ def _provider_flags() -> list[str]:
     return [f"-isystem{root}{guestbuild.PROVIDER_HEADERS}"]
 
 
+@once
+def _lwip_flags() -> list[str]:
+    return ["-Iqemu-hw/tcp/port", f"-isystem{lwip.source()}/include"]
+
+
 FOREIGN_HEADERS = {
+    "qemu-hw/tcp": _lwip_flags,
     "qemu-hw/pci": _qemu_flags,
     "tests/qtest": _qemu_flags,
     "tests/guest": _verbs_flags,
