@@ -16,6 +16,7 @@ const HcaName hca_qp_type_names[] = {
     { "xrc", HCA_QPT_XRC_INITIATOR },
     { "smi", HCA_QPT_SMI },
     { "gsi", HCA_QPT_GSI },
+    { "raw", HCA_QPT_RAW },
     { 0 },
 };
 

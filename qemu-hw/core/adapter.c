@@ -34,6 +34,7 @@ void hca_config_defaults(HcaConfig *config)
             [HCA_KIND_WINDOW] = 1 << 20,
             [HCA_KIND_QP] = 1 << 18,
             [HCA_KIND_SPECIAL_QP] = 2 * HCA_MAX_PORTS,
+            [HCA_KIND_FLOW] = HCA_MAX_FLOW_RULES,
         },
         .features = (1ULL << HCA_FEATURES) - 1,
     };

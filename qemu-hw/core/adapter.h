@@ -20,6 +20,7 @@
 /* Of each function, so that none can use up what the others need. */
 #define HCA_MAX_GROUPS 8192
 #define HCA_MAX_GROUP_MEMBERS 256
+#define HCA_MAX_FLOW_RULES 1024
 
 /* What a lesser card may lack. */
 typedef enum HcaFeature {
@@ -42,6 +43,8 @@ typedef enum HcaFeature {
     HCA_FEATURE_TIMESTAMPS,
     HCA_FEATURE_CHECKSUM,
     HCA_FEATURE_LSO,
+    HCA_FEATURE_RSS,
+    HCA_FEATURE_VLAN,
     HCA_FEATURE_COUNTERS,
     HCA_FEATURE_PAGING,
     HCA_FEATURE_INTEGRITY,
@@ -59,6 +62,7 @@ typedef enum HcaKind {
     HCA_KIND_WINDOW, /* shares its handles with regions */
     HCA_KIND_QP,
     HCA_KIND_SPECIAL_QP, /* QP0 and QP1; shares its handles with QPs */
+    HCA_KIND_FLOW,
     HCA_KINDS,
 } HcaKind;
 
@@ -162,6 +166,12 @@ static inline bool hca_port_is_ethernet(const HcaPort *port)
 }
 
 bool hca_has_port_of(const HcaAdapter *adapter, HcaPortType type);
+
+static inline bool hca_has_ethernet(const HcaAdapter *adapter)
+{
+    return hca_has_port_of(adapter, HCA_PORT_ROCE) ||
+           hca_has_port_of(adapter, HCA_PORT_IWARP);
+}
 
 static inline bool hca_has_feature(const HcaAdapter *adapter,
                                    HcaFeature feature)

@@ -5,7 +5,7 @@
 #include "core/receive.h"
 #include "core/send_work.h"
 #include "core/shared_gsi.h"
-#include "wire/ipoib.h"
+#include "wire/offload.h"
 
 #include <string.h>
 
@@ -22,9 +22,9 @@ HcaWorkStatus hca_datagram_check(HcaQp *qp, const HcaSendWork *work)
         (qp->params.type == HCA_QPT_GSI &&
          work->datagram.pkey_index >=
              hca_function_pkeys(qp->object.function)) ||
-        (large &&
-         (!work->datagram.mss ||
-          !hca_ipoib_can_segment(work->inline_data, work->inline_length)))) {
+        (large && (!work->datagram.mss ||
+                   !hca_offload_can_segment(HCA_OVER_IPOIB, work->inline_data,
+                                            work->inline_length)))) {
         return HCA_WC_LOCAL_OPERATION;
     }
     if (large && longest <= HCA_MAX_LARGE_SEND) {
@@ -51,13 +51,13 @@ static bool fill_payload(HcaQp *qp, const HcaRequest *request,
                              length - header)) {
             return false;
         }
-        hca_ipoib_finish_segment(copy, header, length, offset, index,
-                                 index + 1 == request->packets);
+        hca_offload_finish_segment(HCA_OVER_IPOIB, copy, header, length, offset,
+                                   index, index + 1 == request->packets);
     } else if (work->checksum) {
         if (!hca_work_gather(qp, work, 0, copy, length)) {
             return false;
         }
-        hca_ipoib_fill_checksums(copy, length);
+        hca_offload_fill_checksums(HCA_OVER_IPOIB, copy, length);
     } else if (qp->params.type == HCA_QPT_GSI && hca_qp_port(qp)->aliases) {
         if (!hca_work_gather(qp, work, 0, copy, length)) {
             return false;
@@ -163,7 +163,7 @@ bool hca_datagram_receive(HcaQp *qp, const HcaPacket *packet,
     completion.checksum_ok =
         qp->params.type == HCA_QPT_UD && !hca_packet_is_roce(packet) &&
         hca_has_feature(hca_qp_adapter(qp), HCA_FEATURE_CHECKSUM) &&
-        hca_ipoib_checksums_ok(payload, packet->length);
+        hca_offload_checksums_ok(HCA_OVER_IPOIB, payload, packet->length);
     hca_receive_complete(qp, packet, &completion);
     return true;
 }

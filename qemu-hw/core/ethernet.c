@@ -4,6 +4,7 @@
 #include "base/bytes.h"
 #include "core/roce.h"
 #include "core/scheduler.h"
+#include "core/steering.h"
 #include "mad/port.h"
 #include "wire/roce.h"
 
@@ -107,6 +108,9 @@ void hca_ethernet_commit(HcaPort *port, const HcaEgress *egress,
                      ? HCA_COUNT_MULTICAST_XMIT
                      : HCA_COUNT_UNICAST_XMIT] += packets;
         tap(port, frame);
+        if (!hca_frame_is_whole(frame)) {
+            hca_sniff_roce(hca_ethernet_owner(port, &header.source), frame);
+        }
     }
     hca_link_commit(egress->link, frame);
 }
@@ -208,6 +212,7 @@ HcaEgress *hca_ethernet_send(HcaVport *vport, const uint8_t *frame,
     full = reserve(&out);
     if (!full) {
         depart(vport->port, &out);
+        hca_sniff(vport, frame, length);
         vport->traffic.sent_packets++;
         vport->traffic.sent_bytes += out.length;
     }
@@ -306,6 +311,23 @@ static void count_error(HcaPort *port, const HcaEthernet *header,
     }
 }
 
+/* The sender's sniffers see a looped packet here, unless the wire had it too.
+ */
+static void sniff_arrival(HcaPort *port, const HcaEthernet *header,
+                          const HcaFrame *frame, bool looped)
+{
+    HcaVport *target = hca_ethernet_target(port, &header->destination);
+    HcaVport *sender =
+        looped ? hca_ethernet_owner(port, &header->source) : NULL;
+
+    if (target != sender) {
+        hca_sniff_roce(target, frame);
+    }
+    if (!hca_mac_is_multicast(&header->destination)) {
+        hca_sniff_roce(sender, frame);
+    }
+}
+
 void hca_ethernet_receive(HcaPort *port, const HcaFrame *frame, bool looped)
 {
     bool whole = hca_frame_is_whole(frame);
@@ -330,6 +352,7 @@ void hca_ethernet_receive(HcaPort *port, const HcaFrame *frame, bool looped)
             count_arrival(port, &header, hca_packet_count(&packet),
                           hca_packet_wire_bytes(&packet));
         }
+        sniff_arrival(port, &header, frame, looped);
         hca_roce_receive(port, &packet, looped);
     } else if (verdict == HCA_NOT_ROCE) {
         if (!looped) {

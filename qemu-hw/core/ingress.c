@@ -108,7 +108,7 @@ static bool deliver(HcaPort *port, HcaQp *qp, const HcaPacket *packet)
     HcaVport *vport;
     int pkey_index;
 
-    if (!qp || !hca_qp_is_receiving(qp) || qp->cq_failed ||
+    if (!qp || hca_qp_is_raw(qp) || !hca_qp_is_receiving(qp) || qp->cq_failed ||
         packet->opcode.transport != hca_qp_transport(qp) ||
         (packet->vl == HCA_MANAGEMENT_VL) != (qp->params.type == HCA_QPT_SMI) ||
         !follow_migration(port, qp, packet) || hca_qp_port(qp) != port) {

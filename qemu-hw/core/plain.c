@@ -1,8 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Offers a plain frame to the parts of a function that may want it. */
 #include "core/ethernet.h"
+#include "core/steering.h"
 
 bool hca_plain_receive(HcaVport *vport, const HcaPlainFrame *frame)
 {
-    return false;
+    if (!frame->own) {
+        hca_sniff(vport, frame->bytes, frame->length);
+    }
+    return hca_steer(vport, frame->bytes, frame->length);
 }

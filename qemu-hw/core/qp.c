@@ -16,7 +16,8 @@ static bool is_supported(const HcaAdapter *adapter, const HcaQpParams *params)
     return (params->type != HCA_QPT_UC ||
             hca_has_feature(adapter, HCA_FEATURE_UC)) &&
            (!xrc || hca_has_feature(adapter, HCA_FEATURE_XRC)) &&
-           (!params->block_loopback ||
+           (params->type != HCA_QPT_RAW || hca_has_ethernet(adapter)) &&
+           (!params->block_loopback || params->type == HCA_QPT_RAW ||
             hca_has_feature(adapter, HCA_FEATURE_BLOCK_LOOPBACK));
 }
 
@@ -98,6 +99,7 @@ void hca_qp_fini(HcaQp *qp)
 {
     hca_qp_enter_reset(qp);
     hca_multicast_detach_all(qp);
+    hca_raw_fini(qp);
     hca_keys_unbind_from(qp);
     if (hca_qp_is_special(qp)) {
         hca_qp_vport(qp)->special[qp->qpn] = NULL;

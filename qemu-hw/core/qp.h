@@ -4,6 +4,7 @@
 #define HCA_CORE_QP_H
 
 #include "core/paging.h"
+#include "core/raw.h"
 #include "core/requester.h"
 #include "core/responder.h"
 #include "core/srq.h"
@@ -16,6 +17,7 @@ typedef enum HcaQpType {
     HCA_QPT_GSI,
     HCA_QPT_XRC_INITIATOR,
     HCA_QPT_XRC_TARGET,
+    HCA_QPT_RAW,
     HCA_QP_TYPES,
 } HcaQpType;
 
@@ -121,6 +123,7 @@ struct HcaQp {
 
     HcaRequester requester;
     HcaResponder responder;
+    HcaRaw raw;
     HcaPaging paging;
 
     HcaQueuePlace runnable;
@@ -200,6 +203,11 @@ static inline bool hca_qp_is_special(const HcaQp *qp)
 static inline bool hca_qp_is_datagram(const HcaQp *qp)
 {
     return qp->params.type == HCA_QPT_UD || hca_qp_is_special(qp);
+}
+
+static inline bool hca_qp_is_raw(const HcaQp *qp)
+{
+    return qp->params.type == HCA_QPT_RAW;
 }
 
 static inline bool hca_qp_is_sending(const HcaQp *qp)

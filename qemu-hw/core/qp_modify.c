@@ -30,6 +30,7 @@ static const unsigned attributes_of[HCA_QP_TYPES] = {
     [HCA_QPT_GSI] = COMMON | HCA_SET_QKEY,
     [HCA_QPT_XRC_INITIATOR] = CONNECTED | REQUESTING,
     [HCA_QPT_XRC_TARGET] = CONNECTED | RESPONDING | HCA_SET_TIMEOUT,
+    [HCA_QPT_RAW] = HCA_SET_DRAIN_EVENT | HCA_SET_PORT,
 };
 
 typedef struct Transition {
@@ -159,7 +160,9 @@ static HcaResult update(HcaQp *qp, HcaQpState state, unsigned mask,
         !hca_has_feature(adapter, HCA_FEATURE_PATH_MIGRATION)) {
         return HCA_UNSUPPORTED;
     }
-    if (!are_valid(qp->object.function, &merged, mask)) {
+    if (!are_valid(qp->object.function, &merged, mask) ||
+        (hca_qp_is_raw(qp) &&
+         !hca_port_is_ethernet(hca_adapter_port(adapter, merged.port)))) {
         return HCA_BAD_PARAMETER;
     }
     migrates = qp->attr.migration == HCA_PATH_ARMED &&

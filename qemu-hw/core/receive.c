@@ -96,7 +96,7 @@ HcaVerdict hca_receive_write(HcaQp *qp, uint32_t offset, const void *data,
                : HCA_RECV_PROTECTED;
 }
 
-static void complete(HcaQp *qp, HcaCompletion *completion)
+void hca_receive_finish(HcaQp *qp, HcaCompletion *completion)
 {
     HcaResponder *responder = &qp->responder;
     HcaSrq *srq = find_srq(qp, responder->recv_srq);
@@ -126,7 +126,7 @@ void hca_receive_complete(HcaQp *qp, const HcaPacket *packet,
     if (hca_packet_is_roce(packet)) {
         hca_roce_describe(hca_qp_vport(qp), packet, completion);
     }
-    complete(qp, completion);
+    hca_receive_finish(qp, completion);
 }
 
 void hca_receive_fail(HcaQp *qp, HcaWorkStatus status)
@@ -135,8 +135,8 @@ void hca_receive_fail(HcaQp *qp, HcaWorkStatus status)
         status = qp->responder.forced_status;
     }
     if (qp->responder.holds_recv) {
-        complete(qp,
-                 &(HcaCompletion){ .opcode = HCA_WORK_RECV, .status = status });
+        hca_receive_finish(
+            qp, &(HcaCompletion){ .opcode = HCA_WORK_RECV, .status = status });
     }
 }
 

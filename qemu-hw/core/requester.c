@@ -278,14 +278,22 @@ static uint32_t send_connected(HcaQp *qp, HcaRequest *request,
                                : hca_packet_count(packet);
 }
 
+static uint32_t send_from(HcaQp *qp, HcaRequest *request,
+                          const HcaSendWork *work, uint32_t first)
+{
+    if (hca_qp_is_raw(qp)) {
+        return hca_raw_send(qp, request, work, first);
+    }
+    return hca_qp_is_datagram(qp) ? hca_datagram_send(qp, request, work, first)
+                                  : send_connected(qp, request, work, first);
+}
+
 static bool transmit(HcaQp *qp, HcaRequest *request, const HcaSendWork *work)
 {
     HcaRequester *requester = &qp->requester;
     uint32_t first =
         (uint32_t)hca_psn_diff(requester->current_psn, request->psn);
-    uint32_t sent = hca_qp_is_datagram(qp)
-                        ? hca_datagram_send(qp, request, work, first)
-                        : send_connected(qp, request, work, first);
+    uint32_t sent = send_from(qp, request, work, first);
 
     if (!sent) {
         return false;

@@ -10,6 +10,7 @@ enum {
     RELIABLE = 1 << HCA_QPT_RC | 1 << HCA_QPT_XRC_INITIATOR,
     CONNECTED = RELIABLE | 1 << HCA_QPT_UC,
     UD = 1 << HCA_QPT_UD,
+    RAW = 1 << HCA_QPT_RAW,
     MANAGEMENT = 1 << HCA_QPT_SMI | 1 << HCA_QPT_GSI,
 };
 
@@ -18,7 +19,7 @@ enum {
 #define ALL_PLACEMENTS 3
 
 static const HcaWorkKind kinds[] = {
-    [HCA_WORK_SEND] = { .qp_types = CONNECTED | UD | MANAGEMENT,
+    [HCA_WORK_SEND] = { .qp_types = CONNECTED | UD | MANAGEMENT | RAW,
                         .operation = HCA_OP_SEND },
     [HCA_WORK_SEND_IMMEDIATE] = { .qp_types = CONNECTED | UD,
                                   .operation = HCA_OP_SEND,
@@ -52,7 +53,7 @@ static const HcaWorkKind kinds[] = {
                          .features = WITH(FLUSH),
                          .flow = HCA_DATA_NONE,
                          .operation = HCA_OP_FLUSH },
-    [HCA_WORK_LSO] = { .qp_types = UD,
+    [HCA_WORK_LSO] = { .qp_types = UD | RAW,
                        .features = WITH(LSO),
                        .operation = HCA_OP_SEND },
     [HCA_WORK_REGISTER] = { .qp_types = CONNECTED,
@@ -94,7 +95,7 @@ static bool is_offered(HcaQp *qp, const HcaSendWork *work)
            (!kind->features || kind->features & adapter->config.features) &&
            (!names_dma_addresses(work) || qp->params.privileged) &&
            (!work->checksum ||
-            (qp->params.type == HCA_QPT_UD &&
+            ((UD | RAW) & 1U << qp->params.type &&
              hca_has_feature(adapter, HCA_FEATURE_CHECKSUM)));
 }
 
@@ -127,6 +128,9 @@ HcaWorkStatus hca_work_check(HcaQp *qp, const HcaSendWork *work)
     if (fixed_length ? length != fixed_length : length > HCA_MAX_MESSAGE) {
         return HCA_WC_LOCAL_LENGTH;
     }
+    if (hca_qp_is_raw(qp)) {
+        return hca_raw_check(qp, work);
+    }
     return hca_qp_is_datagram(qp) ? hca_datagram_check(qp, work)
                                   : HCA_WC_SUCCESS;
 }
@@ -141,7 +145,9 @@ uint32_t hca_work_packets(HcaQp *qp, const HcaSendWork *work)
     if (work->opcode == HCA_WORK_LSO) {
         return hca_packets_in(length - work->inline_length, work->datagram.mss);
     }
-    return hca_qp_is_datagram(qp) ? 1 : hca_packets_in(length, hca_qp_mtu(qp));
+    return hca_qp_is_datagram(qp) || hca_qp_is_raw(qp)
+               ? 1
+               : hca_packets_in(length, hca_qp_mtu(qp));
 }
 
 bool hca_work_gather(HcaQp *qp, const HcaSendWork *work, uint32_t offset,

@@ -45,6 +45,7 @@ typedef struct HcaVport {
     HcaPort *port;
     HcaQp *special[2]; /* QP0 and QP1 */
     HcaTraffic traffic;
+    GSList *flows; /* in the order in which they see a frame */
     uint64_t statistics[HCA_STAT_SETS][HCA_STATS];
     HcaStation ethernet;
 

@@ -4,6 +4,7 @@
 #define HCA_CORE_WORK_H
 
 #include "core/adapter.h"
+#include "wire/flow.h"
 #include "wire/dif.h"
 
 enum {
@@ -147,8 +148,12 @@ typedef struct HcaSendWork {
         uint32_t qpn;
         uint32_t qkey;
         uint16_t pkey_index;
-        uint16_t mss;
+        uint16_t mss; /* of a raw QP too */
     } datagram;
+    struct {
+        bool insert_vlan;
+        uint16_t vlan;
+    } frame;
     HcaMapping mapping;
     HcaBinding binding;
     const HcaIntegrityMapping *integrity; /* NULL if it could not be read */
@@ -201,6 +206,7 @@ typedef struct HcaCompletion {
     bool solicited;
     bool has_grh;
     bool checksum_ok;
+    HcaHash hash;
     uint32_t source_qpn;
     uint16_t slid;
     uint16_t pkey_index;

@@ -32,6 +32,8 @@ static const uint64_t capability_bits[HCA_FEATURES] = {
     [HCA_FEATURE_TIMESTAMPS] = HCA_CAP_TIMESTAMPS,
     [HCA_FEATURE_CHECKSUM] = HCA_CAP_CHECKSUM,
     [HCA_FEATURE_LSO] = HCA_CAP_LSO,
+    [HCA_FEATURE_RSS] = HCA_CAP_RSS,
+    [HCA_FEATURE_VLAN] = HCA_CAP_VLAN_OFFLOAD,
     [HCA_FEATURE_PAGING] = HCA_CAP_PAGING,
     [HCA_FEATURE_INTEGRITY] = HCA_CAP_INTEGRITY,
     [HCA_FEATURE_ROCE_V1] = HCA_CAP_ROCE_V1,
@@ -49,9 +51,10 @@ static uint64_t capabilities(const HcaFunction *function)
             bits |= capability_bits[feature];
         }
     }
-    if (hca_has_port_of(adapter, HCA_PORT_ROCE) ||
-        hca_has_port_of(adapter, HCA_PORT_IWARP)) {
-        bits |= HCA_CAP_ETHERNET;
+    if (hca_has_ethernet(adapter)) {
+        bits |= HCA_CAP_ETHERNET | HCA_CAP_RAW_PACKET;
+    } else {
+        bits &= ~(uint64_t)(HCA_CAP_RSS | HCA_CAP_VLAN_OFFLOAD);
     }
     if (!hca_has_port_of(adapter, HCA_PORT_ROCE)) {
         bits &= ~(uint64_t)(HCA_CAP_ROCE_V1 | HCA_CAP_CNP);

@@ -64,6 +64,7 @@ extern const HcaCommandType hca_cq_commands[];
 extern const HcaCommandType hca_key_commands[];
 extern const HcaCommandType hca_paging_commands[];
 extern const HcaCommandType hca_qp_commands[];
+extern const HcaCommandType hca_raw_commands[];
 extern const HcaCommandType hca_srq_commands[];
 extern const HcaCommandType hca_vf_commands[];
 extern const HcaCommandType hca_counter_commands[];

@@ -45,6 +45,11 @@ static const uint8_t statuses[] = {
     [HCA_WC_RNR_RETRIES_EXCEEDED] = HCA_CQE_RNR_RETRIES_EXCEEDED,
 };
 
+static const uint16_t hash_flags[] = {
+    [HCA_HASHED_ADDRESSES] = HCA_CQE_HASH_L3,
+    [HCA_HASHED_PORTS] = HCA_CQE_HASH_L4,
+};
+
 static uint32_t user_index(const HcaCompletion *completion)
 {
     HcaSrq *srq = completion->srq;
@@ -66,6 +71,7 @@ static struct hca_cqe encode(const HcaCompletion *completion)
         .flags = hca_le16((completion->has_grh ? HCA_CQE_GRH : 0) |
                           (immediate ? HCA_CQE_IMMEDIATE : 0) |
                           (invalidated ? HCA_CQE_INVALIDATED : 0) |
+                          hash_flags[completion->hash.kind] |
                           (completion->checksum_ok ? HCA_CQE_CHECKSUM_OK : 0) |
                           (completion->has_vlan ? HCA_CQE_VLAN : 0) |
                           (completion->solicited ? HCA_CQE_SOLICITED : 0)),
@@ -79,6 +85,7 @@ static struct hca_cqe encode(const HcaCompletion *completion)
         .slid = hca_le16(completion->slid),
         .pkey_index = hca_le16(completion->pkey_index),
         .sl = completion->sl,
+        .hash = hca_le32(completion->hash.value),
         .dlid_path_bits = completion->dlid_path_bits,
         .smac = { smac[0], smac[1], smac[2], smac[3], smac[4], smac[5] },
         .network = completion->framing,

@@ -18,6 +18,7 @@ hca_sources += files(
   'paging.c',
   'port.c',
   'qp.c',
+  'raw.c',
   'registers.c',
   'ring.c',
   'rules.c',

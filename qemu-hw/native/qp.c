@@ -50,6 +50,7 @@ static const HcaQpType types[] = {
     [HCA_QP_GSI] = HCA_QPT_GSI,
     [HCA_QP_XRC_INITIATOR] = HCA_QPT_XRC_INITIATOR,
     [HCA_QP_XRC_TARGET] = HCA_QPT_XRC_TARGET,
+    [HCA_QP_RAW] = HCA_QPT_RAW,
 };
 
 HcaFetch hca_native_take_recv(HcaQp *core, HcaRecvWork *work)

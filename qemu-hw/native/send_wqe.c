@@ -5,6 +5,7 @@
 #include "native/qp.h"
 #include "native/state.h"
 
+#include <hca/raw_packet.h>
 #include <stdatomic.h>
 
 #define DEFINED_FLAGS ((HCA_WQE_CHECKSUM << 1) - 1)
@@ -58,8 +59,27 @@ static bool datagram(Decoder *decoder)
            !segment->reserved;
 }
 
+static bool frame(Decoder *decoder)
+{
+    const struct hca_wqe_frame *segment = take(decoder, sizeof(*segment));
+    HcaSendWork *work = decoder->work;
+
+    if (!segment) {
+        return false;
+    }
+    work->frame.insert_vlan = hca_le16(segment->flags) & HCA_FRAME_INSERT_VLAN;
+    work->frame.vlan = hca_le16(segment->vlan);
+    work->datagram.mss = hca_le16(segment->mss);
+    decoder->header_length = hca_le16(segment->header_length);
+    return !(hca_le16(segment->flags) & ~HCA_FRAME_INSERT_VLAN) &&
+           HCA_IS_ZERO(segment->reserved);
+}
+
 static bool destination(Decoder *decoder)
 {
+    if (hca_qp_is_raw(decoder->qp)) {
+        return frame(decoder);
+    }
     return !hca_qp_is_datagram(decoder->qp) || datagram(decoder);
 }
 
@@ -227,7 +247,7 @@ static const Format formats[] = {
     [HCA_WQE_FETCH_ADD] = { HCA_WORK_FETCH_ADD, { remote, atomic, sges } },
     [HCA_WQE_ATOMIC_WRITE] = { HCA_WORK_ATOMIC_WRITE, { remote, data } },
     [HCA_WQE_FLUSH] = { HCA_WORK_FLUSH, { remote, flush, no_data } },
-    [HCA_WQE_LSO] = { HCA_WORK_LSO, { datagram, header, sges } },
+    [HCA_WQE_LSO] = { HCA_WORK_LSO, { destination, header, sges } },
     [HCA_WQE_REGISTER] = { HCA_WORK_REGISTER, { no_data, registration } },
     [HCA_WQE_INVALIDATE] = { HCA_WORK_INVALIDATE, { no_data } },
     [HCA_WQE_BIND] = { HCA_WORK_BIND, { no_data, binding } },

@@ -69,6 +69,8 @@ static const Property properties[] = {
     FEATURE("timestamps", TIMESTAMPS),
     FEATURE("checksum", CHECKSUM),
     FEATURE("lso", LSO),
+    FEATURE("rss", RSS),
+    FEATURE("vlan-offload", VLAN),
     FEATURE("counters", COUNTERS),
     FEATURE("on-demand-paging", PAGING),
     FEATURE("integrity", INTEGRITY),

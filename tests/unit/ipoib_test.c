@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "support/hex.h"
-#include "wire/ipoib.h"
+#include "wire/offload.h"
 
 #include <glib.h>
 #include <string.h>
@@ -96,7 +96,7 @@ static void test_fill(void)
         if (i <= UDP4) {
             data[IPV4_SUM] ^= 0x55;
         }
-        hca_ipoib_fill_checksums(data, length);
+        hca_offload_fill_checksums(HCA_OVER_IPOIB, data, length);
         hex_assert(data, length, samples[i].hex);
     }
 }
@@ -107,11 +107,13 @@ static void test_check_sees_each_byte(void)
         uint8_t data[ROOM] = { 0 };
         uint32_t length = load(samples[i].hex, data);
 
-        g_assert_true(hca_ipoib_checksums_ok(data, length));
-        g_assert_true(hca_ipoib_checksums_ok(data, length + 3));
+        g_assert_true(hca_offload_checksums_ok(HCA_OVER_IPOIB, data, length));
+        g_assert_true(
+            hca_offload_checksums_ok(HCA_OVER_IPOIB, data, length + 3));
         for (unsigned at = samples[i].addresses; at < length; at++) {
             data[at] ^= 1;
-            g_assert_false(hca_ipoib_checksums_ok(data, length));
+            g_assert_false(
+                hca_offload_checksums_ok(HCA_OVER_IPOIB, data, length));
             data[at] ^= 1;
         }
     }
@@ -123,10 +125,10 @@ static void test_check_vouches_for_no_more(void)
     uint32_t length = load(samples[UDP4].hex, data);
 
     data[IPV4_TTL]--;
-    g_assert_false(hca_ipoib_checksums_ok(data, length));
+    g_assert_false(hca_offload_checksums_ok(HCA_OVER_IPOIB, data, length));
     data[IPV4_TTL]++;
     memset(data + samples[UDP4].sum, 0, 2);
-    g_assert_false(hca_ipoib_checksums_ok(data, length));
+    g_assert_false(hca_offload_checksums_ok(HCA_OVER_IPOIB, data, length));
 }
 
 static void test_other_packets_are_left_alone(void)
@@ -136,16 +138,16 @@ static void test_other_packets_are_left_alone(void)
     uint8_t data[ROOM];
     uint32_t length = load(arp, data);
 
-    hca_ipoib_fill_checksums(data, length);
+    hca_offload_fill_checksums(HCA_OVER_IPOIB, data, length);
     hex_assert(data, length, arp);
-    g_assert_false(hca_ipoib_checksums_ok(data, length));
+    g_assert_false(hca_offload_checksums_ok(HCA_OVER_IPOIB, data, length));
 
     length = load(samples[TCP4].hex, data);
     data[IPV4_FLAGS] = 0x20; /* more fragments */
     data[samples[TCP4].sum] = 0x77;
-    hca_ipoib_fill_checksums(data, length);
+    hca_offload_fill_checksums(HCA_OVER_IPOIB, data, length);
     g_assert_cmphex(data[samples[TCP4].sum], ==, 0x77);
-    g_assert_false(hca_ipoib_checksums_ok(data, length));
+    g_assert_false(hca_offload_checksums_ok(HCA_OVER_IPOIB, data, length));
 }
 
 static void test_segments(const void *opaque)
@@ -158,12 +160,13 @@ static void test_segments(const void *opaque)
         uint32_t payload = i == 2 ? 1 : 4;
 
         for (uint32_t length = 0; length <= ROOM; length++) {
-            g_assert_cmpint(hca_ipoib_can_segment(data, length), ==,
-                            length == headers);
+            g_assert_cmpint(
+                hca_offload_can_segment(HCA_OVER_IPOIB, data, length), ==,
+                length == headers);
         }
         memcpy(data + headers, &"abcdefghi"[i * 4], payload);
-        hca_ipoib_finish_segment(data, headers, headers + payload, i * 4, i,
-                                 i == 2);
+        hca_offload_finish_segment(HCA_OVER_IPOIB, data, headers,
+                                   headers + payload, i * 4, i, i == 2);
         hex_assert(data, ROOM, send->segments[i]);
     }
 }
@@ -179,14 +182,16 @@ static void test_lying_lengths(void)
         uint32_t length = 1 + g_rand_int(random) % whole;
         g_autofree uint8_t *copy = g_memdup2(data, length);
 
-        g_assert_cmpint(hca_ipoib_checksums_ok(copy, length), ==,
-                        length == whole);
+        g_assert_cmpint(hca_offload_checksums_ok(HCA_OVER_IPOIB, copy, length),
+                        ==, length == whole);
         copy[g_rand_int(random) % length] = (uint8_t)g_rand_int(random);
-        hca_ipoib_checksums_ok(copy, length);
-        hca_ipoib_fill_checksums(copy, length);
-        if (hca_ipoib_can_segment(copy, length)) {
-            hca_ipoib_finish_segment(copy, length, length, 0, 0, true);
-            g_assert_true(hca_ipoib_checksums_ok(copy, length));
+        hca_offload_checksums_ok(HCA_OVER_IPOIB, copy, length);
+        hca_offload_fill_checksums(HCA_OVER_IPOIB, copy, length);
+        if (hca_offload_can_segment(HCA_OVER_IPOIB, copy, length)) {
+            hca_offload_finish_segment(HCA_OVER_IPOIB, copy, length, length, 0,
+                                       0, true);
+            g_assert_true(
+                hca_offload_checksums_ok(HCA_OVER_IPOIB, copy, length));
         }
     }
 }

@@ -160,6 +160,7 @@ uint32_t qp_required(const Qp *qp, enum hca_qp_state state)
         [HCA_QP_GSI] = { SPECIAL_INIT, 0, RTS },
         [HCA_QP_XRC_INITIATOR] = { INIT, RTR, RC_RTS },
         [HCA_QP_XRC_TARGET] = { INIT, RC_RTR, RTS | HCA_QP_ATTR_TIMEOUT },
+        [HCA_QP_RAW] = { HCA_QP_ATTR_PORT, 0, 0 },
     };
 
     return masks[qp->input->type][state - HCA_QP_INIT];

@@ -29,6 +29,12 @@ static uint8_t *append(uint8_t *end, const void *segment, size_t length)
 static uint8_t *append_segments(uint8_t *end, const Qp *qp,
                                 const Request *request)
 {
+    if (qp->input->type == HCA_QP_RAW) {
+        end = APPEND(end, request->frame);
+        return request->header
+                   ? append(end, request->header, request->frame.header_length)
+                   : end;
+    }
     switch (request->opcode) {
     case HCA_WQE_SEND:
     case HCA_WQE_SEND_IMMEDIATE:

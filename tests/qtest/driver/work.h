@@ -5,6 +5,8 @@
 
 #include "qp.h"
 
+#include <hca/raw_packet.h>
+
 #include <hca/integrity.h>
 
 #define GRH_SIZE 40
@@ -24,13 +26,14 @@ typedef struct Request {
     uint32_t invalidate_key;
     uint32_t xrc_srq;
     struct hca_wqe_datagram datagram;
+    struct hca_wqe_frame frame;
     struct hca_wqe_remote remote;
     struct hca_wqe_atomic atomic;
     struct hca_wqe_flush flush;
     struct hca_wqe_register registration;
     struct hca_wqe_bind bind;
     struct hca_wqe_integrity integrity;
-    const void *header; /* LSO: datagram.header_length bytes */
+    const void *header; /* LSO: of the length that its segment gives */
     const void *inline_data;
     uint16_t inline_length;
     struct hca_sge sge[MOST_SGES];

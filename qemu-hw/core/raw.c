@@ -1,0 +1,231 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "core/raw.h"
+
+#include "base/bytes.h"
+#include "core/ethernet.h"
+#include "core/receive.h"
+#include "core/scheduler.h"
+#include "core/send_work.h"
+#include "core/steering.h"
+#include "wire/offload.h"
+
+#define MAC_BYTES 12 /* of both addresses, behind which a tag goes */
+
+HcaResult hca_raw_set_strip_vlan(HcaQp *qp, bool strip)
+{
+    if (strip && !hca_has_feature(hca_qp_adapter(qp), HCA_FEATURE_VLAN)) {
+        return HCA_UNSUPPORTED;
+    }
+    qp->raw.strip_vlan = strip;
+    return HCA_OK;
+}
+
+/* NULL unless it is a raw QP with a receive queue. */
+static HcaQp *find_queue(HcaFunction *function, uint32_t handle)
+{
+    HcaQp *qp = (HcaQp *)hca_object_find(function, HCA_KIND_QP, handle);
+
+    return qp && hca_qp_is_raw(qp) && qp->params.has_recv_queue ? qp : NULL;
+}
+
+static bool rss_is_valid(HcaQp *qp, const HcaRss *rss)
+{
+    for (uint32_t i = 0; i < rss->count; i++) {
+        if (!find_queue(qp->object.function, rss->qps[i])) {
+            return false;
+        }
+    }
+    return !qp->params.has_recv_queue && !qp->params.srq && rss->count &&
+           rss->count <= HCA_MAX_RSS_QUEUES && !(rss->count & (rss->count - 1));
+}
+
+static size_t rss_charge(const HcaRss *rss)
+{
+    return rss ? hca_rss_size(rss->count) : 0;
+}
+
+HcaResult hca_raw_set_rss(HcaQp *qp, const HcaRss *rss)
+{
+    HcaResult result;
+
+    if (!hca_has_feature(hca_qp_adapter(qp), HCA_FEATURE_RSS)) {
+        return HCA_UNSUPPORTED;
+    }
+    if (!rss_is_valid(qp, rss)) {
+        return HCA_BAD_PARAMETER;
+    }
+    result = hca_function_charge(qp->object.function, rss_charge(qp->raw.rss),
+                                 rss_charge(rss));
+    if (result == HCA_OK) {
+        g_free(qp->raw.rss);
+        qp->raw.rss = g_memdup2(rss, hca_rss_size(rss->count));
+    }
+    return result;
+}
+
+void hca_raw_fini(HcaQp *qp)
+{
+    while (qp->raw.flows) {
+        hca_flow_destroy(qp->raw.flows->data);
+    }
+    hca_function_charge(qp->object.function, rss_charge(qp->raw.rss), 0);
+    g_clear_pointer(&qp->raw.rss, g_free);
+}
+
+static uint32_t inserted_bytes(const HcaSendWork *work)
+{
+    return work->frame.insert_vlan ? HCA_VLAN_TAG : 0;
+}
+
+HcaWorkStatus hca_raw_check(HcaQp *qp, const HcaSendWork *work)
+{
+    bool large = work->opcode == HCA_WORK_LSO;
+    uint64_t longest = hca_work_length(work);
+
+    if ((work->frame.insert_vlan &&
+         !hca_has_feature(hca_qp_adapter(qp), HCA_FEATURE_VLAN)) ||
+        (large &&
+         (!work->datagram.mss ||
+          !hca_offload_can_segment(HCA_OVER_ETHERNET, work->inline_data,
+                                   work->inline_length)))) {
+        return HCA_WC_LOCAL_OPERATION;
+    }
+    if (large && longest <= HCA_MAX_LARGE_SEND) {
+        longest = MIN(longest, work->inline_length + work->datagram.mss);
+    }
+    return longest >= HCA_ETHERNET_HEADER &&
+                   longest + inserted_bytes(work) <= HCA_MAX_FRAME
+               ? HCA_WC_SUCCESS
+               : HCA_WC_LOCAL_LENGTH;
+}
+
+/* Returns the frame's length, or 0 if its data is out of reach. */
+static uint32_t build(HcaQp *qp, const HcaRequest *request,
+                      const HcaSendWork *work, uint32_t index, uint8_t *frame)
+{
+    uint32_t header = work->inline_length;
+    uint32_t offset = index * work->datagram.mss;
+    uint32_t length = request->length;
+
+    if (work->opcode != HCA_WORK_LSO) {
+        if (!hca_work_gather(qp, work, 0, frame, length)) {
+            return 0;
+        }
+        if (work->checksum) {
+            hca_offload_fill_checksums(HCA_OVER_ETHERNET, frame, length);
+        }
+        return length;
+    }
+    length = MIN(length - offset, header + work->datagram.mss);
+    memcpy(frame, work->inline_data, header);
+    if (!hca_work_gather(qp, work, header + offset, frame + header,
+                         length - header)) {
+        return 0;
+    }
+    hca_offload_finish_segment(HCA_OVER_ETHERNET, frame, header, length, offset,
+                               index, index + 1 == request->packets);
+    return length;
+}
+
+static bool loops_back(const HcaQp *qp, const uint8_t *frame)
+{
+    HcaMac to;
+
+    memcpy(&to, frame, sizeof(to));
+    return !qp->params.block_loopback &&
+           (hca_mac_is_multicast(&to) ||
+            hca_macs_equal(&to, &hca_qp_vport(qp)->ethernet.mac));
+}
+
+uint32_t hca_raw_send(HcaQp *qp, HcaRequest *request, const HcaSendWork *work,
+                      uint32_t index)
+{
+    uint8_t frame[HCA_MAX_FRAME];
+    uint32_t inserted = inserted_bytes(work);
+    uint32_t length = build(qp, request, work, index, frame + inserted);
+    HcaEgress *full;
+
+    if (!length) {
+        request->status = HCA_WC_LOCAL_PROTECTION;
+        return 0;
+    }
+    if (inserted) {
+        memmove(frame, frame + inserted, MAC_BYTES);
+        hca_put16(frame + MAC_BYTES, HCA_ETHERTYPE_VLAN);
+        hca_put16(frame + HCA_ETHERNET_HEADER, work->frame.vlan);
+        length += inserted;
+    }
+    full = hca_ethernet_send(hca_qp_vport(qp), frame, length,
+                             loops_back(qp, frame) ? HCA_SEND_TO_SELF : 0);
+    if (full) {
+        hca_qp_wait_for(qp, full);
+        return 0;
+    }
+    hca_qp_spend(qp, length);
+    return 1;
+}
+
+static HcaVerdict store(HcaQp *qp, const uint8_t *frame, uint32_t length,
+                        uint32_t stripped)
+{
+    HcaVerdict verdict = hca_receive_take(qp, 0);
+    uint32_t head = stripped ? MAC_BYTES : 0;
+
+    /* The end first: if it does not fit, nothing is written. */
+    if (verdict == HCA_ACCEPTED) {
+        verdict = hca_receive_write(qp, head, frame + head + stripped,
+                                    length - head - stripped);
+    }
+    if (verdict == HCA_ACCEPTED && head) {
+        verdict = hca_receive_write(qp, 0, frame, head);
+    }
+    return verdict;
+}
+
+static void deliver(HcaQp *qp, HcaHash hash, const uint8_t *frame,
+                    uint32_t length)
+{
+    HcaCompletion completion = { .opcode = HCA_WORK_RECV, .hash = hash };
+    HcaVerdict verdict = HCA_NOT_READY;
+    uint32_t stripped = 0;
+    HcaEthernet header;
+
+    if (qp->raw.strip_vlan && hca_ethernet_parse(&header, frame, length) &&
+        header.tagged) {
+        stripped = HCA_VLAN_TAG;
+        completion.has_vlan = true;
+        completion.vlan = header.tag;
+    }
+    if (hca_qp_is_receiving(qp) && !qp->cq_failed) {
+        verdict = store(qp, frame, length, stripped);
+    }
+    if (verdict != HCA_ACCEPTED) {
+        qp->raw.drops += verdict == HCA_NOT_READY;
+        hca_responder_refuse(qp, verdict);
+        return;
+    }
+    completion.length = length - stripped;
+    completion.checksum_ok =
+        hca_has_feature(hca_qp_adapter(qp), HCA_FEATURE_CHECKSUM) &&
+        hca_offload_checksums_ok(HCA_OVER_ETHERNET, frame, length);
+    hca_receive_finish(qp, &completion);
+}
+
+void hca_raw_receive(HcaQp *qp, const HcaFlowFields *fields,
+                     const uint8_t *frame, uint32_t length)
+{
+    const HcaRss *rss = qp->raw.rss;
+    HcaHash hash = { HCA_HASHED_NOTHING, 0 };
+    HcaQp *queue = qp;
+
+    if (rss) {
+        hash = hca_flow_hash(fields, rss->fields, rss->key);
+        queue = find_queue(qp->object.function,
+                           rss->qps[hash.value & (rss->count - 1)]);
+    }
+    if (queue) {
+        deliver(queue, hash, frame, length);
+    } else {
+        qp->raw.drops++;
+    }
+}
