@@ -7,7 +7,6 @@
 #include "../common/util.h"
 
 #define GUARD_KEY 0x6775617264ULL
-#define HUGE_PAGE_BYTES (2 * MIB)
 #define FAR_IOVA 0x123456789ab000ULL
 /* The region starts and ends inside a page. */
 #define REGION_MARGIN 104
@@ -62,6 +61,23 @@ Buffer arena_cut_word(Arena *arena)
     };
 }
 
+static struct ibv_mr *register_memory(const Arena *arena, unsigned access)
+{
+    const Options *options = arena->options;
+
+    if (options->paging == PAGING_IMPLICIT) {
+        return NEED(ibv_reg_mr_iova2(arena->pd, NULL, SIZE_MAX, 0,
+                                     access | IBV_ACCESS_ON_DEMAND));
+    }
+    if (options->paging == PAGING_EXPLICIT) {
+        access |= IBV_ACCESS_ON_DEMAND |
+                  (options->huge_pages ? IBV_ACCESS_HUGETLB : 0);
+    }
+    return NEED(ibv_reg_mr_iova2(arena->pd, arena->base + REGION_MARGIN,
+                                 arena->size - REGION_MARGIN - REGION_MARGIN,
+                                 arena->iova + REGION_MARGIN, access));
+}
+
 void arena_commit(Arena *arena)
 {
     const Options *options = arena->options;
@@ -76,19 +92,24 @@ void arena_commit(Arena *arena)
     }
     arena_release(arena);
     arena->size = roundup(arena->used + REGION_MARGIN, HUGE_PAGE_BYTES);
-    arena->base = map_pages(
-        arena->size, MAP_PRIVATE | (options->huge_pages ? MAP_HUGETLB : 0));
+    if (options->churn) {
+        arena->churn = churn_start(arena->size, options->huge_pages,
+                                   arena->random, &arena->base);
+    } else {
+        arena->base = map_pages(
+            arena->size, MAP_PRIVATE | (options->huge_pages ? MAP_HUGETLB : 0));
+    }
     arena->iova = options->iova ? FAR_IOVA : (uintptr_t)arena->base;
-    arena->mr =
-        NEED(ibv_reg_mr_iova2(arena->pd, arena->base + REGION_MARGIN,
-                              arena->size - REGION_MARGIN - REGION_MARGIN,
-                              arena->iova + REGION_MARGIN, access));
+    arena->mr = register_memory(arena, access);
 }
 
 void arena_release(Arena *arena)
 {
     if (arena->mr) {
         MUST(ibv_dereg_mr(arena->mr));
+        if (arena->churn) {
+            churn_stop(arena->churn);
+        }
         SYS(munmap(arena->base, arena->size));
         arena->mr = NULL;
     }

@@ -3,6 +3,7 @@
 #ifndef CHECKER_ARENA_H
 #define CHECKER_ARENA_H
 
+#include "churn.h"
 #include "options.h"
 
 #define MAX_SEGMENTS 6
@@ -23,6 +24,7 @@ typedef struct Arena {
     const Options *options;
     struct ibv_pd *pd;
     struct ibv_mr *mr;
+    Churn *churn;
     uint8_t *base;
     uint64_t iova; /* of `base` */
     size_t size;

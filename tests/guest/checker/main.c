@@ -85,5 +85,8 @@ int main(int argc, char **argv)
     }
     adapter_close(&adapter);
     report(endpoints, count);
+    if (options.churn) {
+        churn_report();
+    }
     return EXIT_SUCCESS;
 }

@@ -69,6 +69,10 @@ static const Flag flags[] = {
     { "events", "sleep on completion events", SWITCH(events) },
     { "iova", "register memory away from its address", SWITCH(iova) },
     { "huge-pages", "use reserved 2 MiB pages", SWITCH(huge_pages) },
+    { "paging", "pin memory, or page it on demand (pinned)",
+      CHOICE(paging, "pinned|explicit|implicit") },
+    { "churn", "keep remapping, discarding and evicting its pages",
+      SWITCH(churn) },
     { "sabotage", "make a fault that the check must find",
       CHOICE(sabotage, "none|payload|guard|drop") },
 };
@@ -173,6 +177,16 @@ static void resolve(Options *options)
     }
     if (options->multicast && options->transport != TRANSPORT_UD) {
         fail_usage("--multicast needs --transport ud");
+    }
+    if (options->churn && options->paging == PAGING_PINNED) {
+        fail_usage("--churn needs --paging explicit or implicit");
+    }
+    if (options->iova && options->paging == PAGING_IMPLICIT) {
+        fail_usage("--iova needs --paging pinned or explicit");
+    }
+    if (options->paging != PAGING_PINNED &&
+        options->transport == TRANSPORT_UC) {
+        fail_usage("UC loses a message at a page fault: leave --paging out");
     }
     if (!powerof2(options->mtu)) {
         fail_usage("--mtu takes 256, 512, 1024, 2048 or 4096");

@@ -15,6 +15,12 @@ typedef enum Sabotage {
     SABOTAGE_DROP,
 } Sabotage;
 
+typedef enum Paging {
+    PAGING_PINNED,
+    PAGING_EXPLICIT,
+    PAGING_IMPLICIT,
+} Paging;
+
 typedef struct Options {
     const char *listen;
     const char *connect;
@@ -33,6 +39,7 @@ typedef struct Options {
     uint64_t threads;
     unsigned transport; /* Transport */
     unsigned sabotage;  /* Sabotage */
+    unsigned paging;    /* Paging */
     unsigned ops;       /* a bit for each OperationId */
     bool srq;
     bool grh;
@@ -42,6 +49,7 @@ typedef struct Options {
     bool events;
     bool iova;
     bool huge_pages;
+    bool churn;
 } Options;
 
 void options_parse(Options *options, int argc, char **argv);

@@ -20,10 +20,11 @@ static const struct {
     const char *name;
     const Scenario *scenarios;
 } groups[] = {
-    { "cq", cq_scenarios },           { "datagram", datagram_scenarios },
-    { "error", error_scenarios },     { "memory", memory_scenarios },
-    { "process", process_scenarios }, { "qp", qp_scenarios },
-    { "srq", srq_scenarios },         { "window", window_scenarios },
+    { "cq", cq_scenarios },         { "datagram", datagram_scenarios },
+    { "error", error_scenarios },   { "memory", memory_scenarios },
+    { "paging", paging_scenarios }, { "process", process_scenarios },
+    { "qp", qp_scenarios },         { "srq", srq_scenarios },
+    { "window", window_scenarios },
 };
 
 Adapter adapter;
