@@ -158,6 +158,10 @@ const HcaFaultType hca_fault_types[] = {
       .kind = HCA_FAULT_OVERRUN_CQ,
       .takes = COUNTED | OF_QP | HCA_WITH(CQ) | HCA_WITH(OPCODE),
       .opcodes = hca_work_names },
+    { .name = "corrupt-block",
+      .kind = HCA_FAULT_CORRUPT_BLOCK,
+      .takes = COUNTED | HCA_WITH(VF) | HCA_WITH(BLOCK) | HCA_WITH(DIR),
+      .preset = "dir=out" },
 
     QP_EVENT("qp-fatal", FATAL),
     QP_EVENT("qp-req-err", REQUEST_ERROR),

@@ -44,6 +44,7 @@ const HcaName hca_work_names[] = {
     { "flush", HCA_WORK_FLUSH },
     { "tso", HCA_WORK_LSO },
     { "reg-mr", HCA_WORK_REGISTER },
+    { "reg-mr-integrity", HCA_WORK_REGISTER_INTEGRITY },
     { "local-inv", HCA_WORK_INVALIDATE },
     { "bind-mw", HCA_WORK_BIND },
     { "recv", HCA_WORK_RECV },

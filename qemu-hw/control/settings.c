@@ -288,6 +288,7 @@ static const Setting settings[HCA_SETTINGS] = {
                           .names = directions },
     [HCA_SETTING_LOSE] = { "lose", TRAIT(INBOUND), .names = one_way },
     [HCA_SETTING_VECTOR] = { "vector", TRAIT(VECTOR), .most = MAX_VECTOR },
+    [HCA_SETTING_BLOCK] = { "block", TRAIT(BLOCK), .most = UINT32_MAX },
     [HCA_SETTING_STATUS] = { .key = "status", .parse = parse_status },
     [HCA_SETTING_TIME] = { "time", TIME(time), .least = HCA_US },
     [HCA_SETTING_BY] = { .key = "by", .parse = parse_overtakers },

@@ -30,6 +30,7 @@ typedef enum HcaFaultKind {
     HCA_FAULT_LOSE_INTERRUPT,
     HCA_FAULT_STALL_HEALTH,
     HCA_FAULT_FATAL,
+    HCA_FAULT_CORRUPT_BLOCK,
     HCA_FAULT_KINDS,
 } HcaFaultKind;
 
@@ -50,6 +51,7 @@ typedef enum HcaTrait {
     HCA_TRAIT_INBOUND,
     HCA_TRAIT_ON_CABLE, /* as opposed to the loopback */
     HCA_TRAIT_VECTOR,
+    HCA_TRAIT_BLOCK, /* its place in an integrity region */
     HCA_TRAITS,
 } HcaTrait;
 

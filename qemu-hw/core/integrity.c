@@ -1,6 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "core/integrity.h"
 
+#include "core/errors.h"
+#include "core/fault.h"
+
+#include <inttypes.h>
 #include <string.h>
 
 #define MOST_TUPLES (HCA_DIF_LARGE_BLOCK / HCA_DIF_SMALL_BLOCK)
@@ -108,10 +112,12 @@ bool hca_integrity_map(HcaIntegrity *integrity, const HcaSignature *signature,
 }
 
 /* The extents are long enough. */
-static bool transfer(HcaBus *bus, const HcaExtent *extent, uint32_t count,
-                     uint64_t offset, uint8_t *data, uint32_t length,
-                     bool write)
+static bool transfer(HcaFunction *function, const HcaExtent *extent,
+                     uint32_t count, uint64_t offset, uint8_t *data,
+                     uint32_t length, bool write)
 {
+    HcaBus *bus = function->bus;
+
     while (count > 1) {
         uint32_t half = count / 2;
 
@@ -125,6 +131,10 @@ static bool transfer(HcaBus *bus, const HcaExtent *extent, uint32_t count,
 
         if (!(write ? bus->write(bus, address, data, run)
                     : bus->read(bus, address, data, run))) {
+            hca_blame(function,
+                      "an integrity key leads to DMA address 0x%" PRIx64
+                      ", which is out of reach",
+                      address);
             return false;
         }
         offset += run;
@@ -134,13 +144,13 @@ static bool transfer(HcaBus *bus, const HcaExtent *extent, uint32_t count,
     return true;
 }
 
-/* Moves the first `length` bytes of data, and with all of them the tuples. */
+/* Moves the first `length` bytes of the data; with the tuples, all of it. */
 static bool move_in_memory(HcaKey *key, Unit *unit, uint32_t length,
                            bool tuples_too, bool write)
 {
     const HcaSignature *signature = &key->integrity->signature;
     const HcaExtent *extents = key->integrity->extents;
-    HcaBus *bus = key->object.function->bus;
+    HcaFunction *function = key->object.function;
     uint32_t count = signature->data_extents;
     uint32_t tuples = blocks_in(unit->size, &signature->memory) * HCA_DIF_TUPLE;
     uint64_t at = (uint64_t)unit->number * size_in_memory(signature);
@@ -148,17 +158,18 @@ static bool move_in_memory(HcaKey *key, Unit *unit, uint32_t length,
     uint8_t *tuple = unit->in_memory;
 
     if (!tuples || signature->tuple_extents) {
-        return transfer(bus, extents, count, at, unit->data, length, write) &&
+        return transfer(function, extents, count, at, unit->data, length,
+                        write) &&
                (!tuples_too ||
-                transfer(bus, extents + count, signature->tuple_extents,
+                transfer(function, extents + count, signature->tuple_extents,
                          (uint64_t)unit->number * tuples, tuple, tuples,
                          write));
     }
     for (uint32_t done = 0; done < length; done += block) {
-        if (!transfer(bus, extents, count, at, unit->data + done,
+        if (!transfer(function, extents, count, at, unit->data + done,
                       MIN(block, length - done), write) ||
-            (tuples_too && !transfer(bus, extents, count, at + block, tuple,
-                                     HCA_DIF_TUPLE, write))) {
+            (tuples_too && !transfer(function, extents, count, at + block,
+                                     tuple, HCA_DIF_TUPLE, write))) {
             return false;
         }
         at += block + HCA_DIF_TUPLE;
@@ -229,6 +240,21 @@ static bool verify(HcaKey *key, const Unit *unit, const HcaDifDomain *domain,
     return true;
 }
 
+/* It comes after tuples are made and before any is checked, so it shows. */
+static void corrupt_on_demand(HcaKey *key, Unit *unit, bool inbound)
+{
+    HcaFunction *function = key->object.function;
+    HcaTraits occasion = { 0 };
+
+    hca_trait_set(&occasion, HCA_TRAIT_FUNCTION, function->index);
+    hca_trait_set(&occasion, HCA_TRAIT_BLOCK, unit->number);
+    hca_trait_set(&occasion, HCA_TRAIT_INBOUND, inbound);
+    if (hca_fault_strike(function->adapter, HCA_FAULT_CORRUPT_BLOCK,
+                         &occasion)) {
+        unit->data[0] ^= 1;
+    }
+}
+
 bool hca_integrity_read(HcaKey *key, uint64_t offset, uint8_t *data,
                         uint32_t length)
 {
@@ -247,6 +273,9 @@ bool hca_integrity_read(HcaKey *key, uint64_t offset, uint8_t *data,
         }
         protect(&unit, &signature->memory, unit.in_memory, &signature->wire,
                 unit.on_wire);
+        if (!skipped) {
+            corrupt_on_demand(key, &unit, false);
+        }
         if (!verify(key, &unit, &signature->memory, unit.in_memory)) {
             return false;
         }
@@ -271,6 +300,7 @@ static bool place_received(HcaKey *key, Unit *unit, bool whole)
     if (whole) {
         protect(unit, &signature->wire, unit->on_wire, &signature->memory,
                 unit->in_memory);
+        corrupt_on_demand(key, unit, true);
         if (!verify(key, unit, &signature->wire, unit->on_wire)) {
             return false;
         }
@@ -292,6 +322,10 @@ bool hca_integrity_write(HcaKey *key, uint64_t offset, const uint8_t *data,
         unit.number = (uint32_t)(offset / whole);
         if (skipped &&
             (unit.number != integrity->unit || skipped > integrity->received)) {
+            hca_blame(key->object.function,
+                      "a write to integrity key 0x%x begins inside block %u, "
+                      "whose start has not been written",
+                      hca_key_value(key), unit.number);
             return false;
         }
         memcpy(integrity->unit_bytes + skipped, data, run);

@@ -11,6 +11,10 @@ DISK_BYTES = 16 * MIB
 CONFIG = "/sys/kernel/config"
 NVME_NAME = "nqn.2025-01.test.hca:disk"
 NVME_DISK = "/sys/block/nvme?n1"
+SCSI_DISK = "/sys/class/scsi_disk/*/device/block/*"
+BACKSTORE = f"{CONFIG}/target/core/iblock_0/disk"
+MOUNT_CONFIG = f"""modprobe configfs
+    mountpoint -q {CONFIG} || mount -t configfs none {CONFIG}"""
 
 # Small blocks travel inside the command, and the others by RDMA. A buffer that
 # starts inside a page makes the client register memory at an offset.
@@ -26,30 +30,35 @@ def address_of(node):
 
 
 def ram_disk(server):
+    return arranged(
+        server, f"modprobe brd rd_nr=1 rd_size={DISK_BYTES // 1024}",
+        "modprobe -r brd")
+
+
+def nvme_export(server, disk, protected=False):
+    subsystem = f"{CONFIG}/nvmet/subsystems/{NVME_NAME}"
+    port = f"{CONFIG}/nvmet/ports/1"
     return arranged(server, f"""
-        modprobe configfs
-        mountpoint -q {CONFIG} || mount -t configfs none {CONFIG}
-        modprobe brd rd_nr=1 rd_size={DISK_BYTES // 1024}""",
-                    "modprobe -r brd")
+        {MOUNT_CONFIG}
+        modprobe nvmet_rdma
+        mkdir {subsystem} {subsystem}/namespaces/1 {port}
+        echo 1 >{subsystem}/attr_allow_any_host
+        echo {protected:d} >{subsystem}/attr_pi_enable
+        echo {disk} >{subsystem}/namespaces/1/device_path
+        echo 1 >{subsystem}/namespaces/1/enable
+        echo rdma >{port}/addr_trtype
+        echo ipv4 >{port}/addr_adrfam
+        echo {address_of(server)} >{port}/addr_traddr
+        echo 4420 >{port}/addr_trsvcid
+        echo {protected:d} >{port}/param_pi_enable
+        ln -s {subsystem} {port}/subsystems""", f"""
+        rm {port}/subsystems/{NVME_NAME}
+        rmdir {port} {subsystem}/namespaces/1 {subsystem}""")
 
 
 @contextmanager
 def nvme_target(server):
-    subsystem = f"{CONFIG}/nvmet/subsystems/{NVME_NAME}"
-    port = f"{CONFIG}/nvmet/ports/1"
-    with ram_disk(server), arranged(server, f"""
-            modprobe nvmet_rdma
-            mkdir {subsystem} {subsystem}/namespaces/1 {port}
-            echo 1 >{subsystem}/attr_allow_any_host
-            echo {DISK} >{subsystem}/namespaces/1/device_path
-            echo 1 >{subsystem}/namespaces/1/enable
-            echo rdma >{port}/addr_trtype
-            echo ipv4 >{port}/addr_adrfam
-            echo {address_of(server)} >{port}/addr_traddr
-            echo 4420 >{port}/addr_trsvcid
-            ln -s {subsystem} {port}/subsystems""", f"""
-            rm {port}/subsystems/{NVME_NAME}
-            rmdir {port} {subsystem}/namespaces/1 {subsystem}"""):
+    with ram_disk(server), nvme_export(server, DISK):
         yield
 
 
@@ -61,6 +70,55 @@ def nvme_host(client, server, options=""):
                     f"nvme disconnect -n {NVME_NAME}")
 
 
+def backstore(server, disk):
+    """For the kernel's SCSI targets."""
+    return arranged(server, f"""
+        {MOUNT_CONFIG}
+        modprobe target_core_iblock
+        mkdir -p {BACKSTORE}
+        echo udev_path={disk} >{BACKSTORE}/control
+        echo 1 >{BACKSTORE}/enable""",
+                    f"rmdir {BACKSTORE} $(dirname {BACKSTORE})")
+
+
+@contextmanager
+def iser(client, server, protected=False):
+    """The client logs in to the server's backstore."""
+    name = "iqn.2025-01.test.hca:disk"
+    group = f"{CONFIG}/target/iscsi/{name}/tpgt_1"
+    portal = f"{group}/np/{address_of(server)}:3260"
+    iscsiadm = f"iscsiadm -m node -T {name} -p {address_of(server)} -I iser"
+    client.write("/etc/iscsi/initiatorname.iscsi",
+                 "InitiatorName=iqn.2025-01.test.hca:client\n")
+    client.run("modprobe sd_mod && modprobe -r ib_iser && "
+               f"modprobe ib_iser pi_enable={protected:d}")
+    client.start("iscsid --foreground").wait_until(
+        "grep ISCSIADM /proc/net/unix")
+    with arranged(server, f"""
+            modprobe -a iscsi_target_mod ib_isert
+            mkdir -p {group}/lun/lun_0 {portal}
+            ln -s {BACKSTORE} {group}/lun/lun_0/disk
+            echo 1 >{portal}/iser
+            echo 0 >{group}/attrib/authentication
+            echo 1 >{group}/attrib/generate_node_acls
+            echo 0 >{group}/attrib/demo_mode_write_protect
+            echo {protected:d} >{group}/attrib/t10_pi
+            echo 1 >{group}/enable""", f"""
+            echo 0 >{group}/enable
+            rm {group}/lun/lun_0/disk
+            rmdir {portal} {group}/lun/lun_0 {group} $(dirname {group})"""), \
+        arranged(client, f"{iscsiadm} -o new; {iscsiadm} --login",
+                 f"{iscsiadm} --logout; {iscsiadm} -o delete"):
+        yield
+
+
+def appeared(node, in_sysfs):
+    """The disk's name in /dev, once it can be read."""
+    node.wait_until(f"dd if=/dev/$(basename {in_sysfs}) iflag=direct "
+                    "bs=4096 count=1 | wc -c | grep -x 4096")
+    return "/dev/" + node.run(f"basename {in_sysfs}").strip()
+
+
 def served(server, client, received=0, sent=0):
     """What the server moves by RDMA, counted at an end with our adapter."""
     if server.cluster.options.model_of(server.vm.number) == "native":
@@ -68,14 +126,12 @@ def served(server, client, received=0, sent=0):
     return carried_by_rdma(client, sent, received)
 
 
-def check_disk(server, client, in_sysfs):
+def check_disk(server, client, in_sysfs, backing=DISK):
     """The client's disk must be the server's, and pass fio's verification."""
-    client.wait_until(f"dd if=/dev/$(basename {in_sysfs}) iflag=direct "
-                      "count=1 | wc -c | grep -x 512")
-    disk = "/dev/" + client.run(f"basename {in_sysfs}").strip()
+    disk = appeared(client, in_sysfs)
 
-    old = fill(server, DISK, DISK_BYTES)
-    server.run(f"sync {DISK}")
+    old = fill(server, backing, DISK_BYTES)
+    server.run(f"sync {backing}")
     with served(server, client, sent=DISK_BYTES):
         assert digest(client, disk, direct=True) == old
 
@@ -84,5 +140,5 @@ def check_disk(server, client, in_sysfs):
         job, = json.loads(client.run(FIO.format(disk)))["jobs"]
     assert job["error"] == 0
     assert job["read"]["io_bytes"] == job["write"]["io_bytes"] >= least
-    assert old != digest(server, DISK, direct=True) == digest(
+    assert old != digest(server, backing, direct=True) == digest(
         client, disk, direct=True)

@@ -2,27 +2,18 @@
 """The kernel's storage protocols. Node 1 serves, and node 2 is the client."""
 
 import pytest
-from disks import (CONFIG, DISK, NVME_DISK, check_disk, nvme_host,
-                   nvme_target, ram_disk)
+from disks import (BACKSTORE, CONFIG, DISK, NVME_DISK, SCSI_DISK, backstore,
+                   check_disk, iser, nvme_host, nvme_target, ram_disk)
 from protocols import (MIB, PORT, arranged, carried_by_rdma, digest, fill,
                        guests)
 
 pytestmark = guests()
 
-SERVER = "10.11.1.1"
-BACKSTORE = f"{CONFIG}/target/core/iblock_0/disk"
-SCSI_DISK = "/sys/class/scsi_disk/*/device/block/*"
-
 
 @pytest.fixture
-def backstore(cluster):
+def scsi_disk(cluster):
     cluster[1].run("modprobe sd_mod")
-    with ram_disk(cluster[0]), arranged(cluster[0], f"""
-            modprobe target_core_iblock
-            mkdir -p {BACKSTORE}
-            echo udev_path={DISK} >{BACKSTORE}/control
-            echo 1 >{BACKSTORE}/enable""",
-                  f"rmdir {BACKSTORE} $(dirname {BACKSTORE})"):
+    with ram_disk(cluster[0]), backstore(cluster[0], DISK):
         yield
 
 
@@ -32,7 +23,7 @@ def test_nvme_over_fabrics(cluster):
         check_disk(server, client, NVME_DISK)
 
 
-def test_srp(cluster, backstore):
+def test_srp(cluster, scsi_disk):
     server, client = cluster
     target, initiator = (node.run(f"tr -d : <{PORT}/gids/0").strip()
                          for node in cluster)
@@ -59,31 +50,9 @@ def test_srp(cluster, backstore):
             check_disk(server, client, SCSI_DISK)
 
 
-def test_iser(cluster, backstore):
+def test_iser(cluster, scsi_disk):
     server, client = cluster
-    name = "iqn.2025-01.test.hca:disk"
-    group = f"{CONFIG}/target/iscsi/{name}/tpgt_1"
-    portal = f"{group}/np/{SERVER}:3260"
-    iscsiadm = f"iscsiadm -m node -T {name} -p {SERVER} -I iser"
-    client.write("/etc/iscsi/initiatorname.iscsi",
-                 "InitiatorName=iqn.2025-01.test.hca:client\n")
-    client.run("modprobe ib_iser")
-    client.start("iscsid --foreground").wait_until(
-        "grep ISCSIADM /proc/net/unix")
-    with arranged(server, f"""
-            modprobe -a iscsi_target_mod ib_isert
-            mkdir -p {group}/lun/lun_0 {portal}
-            ln -s {BACKSTORE} {group}/lun/lun_0/disk
-            echo 1 >{portal}/iser
-            echo 0 >{group}/attrib/authentication
-            echo 1 >{group}/attrib/generate_node_acls
-            echo 0 >{group}/attrib/demo_mode_write_protect
-            echo 1 >{group}/enable""", f"""
-            echo 0 >{group}/enable
-            rm {group}/lun/lun_0/disk
-            rmdir {portal} {group}/lun/lun_0 {group} $(dirname {group})"""), \
-        arranged(client, f"{iscsiadm} -o new; {iscsiadm} --login",
-                 f"{iscsiadm} --logout; {iscsiadm} -o delete"):
+    with iser(client, server):
         check_disk(server, client, SCSI_DISK)
 
 

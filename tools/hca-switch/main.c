@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* hca-switch: holds one switch, or a whole topology, for VMs to plug into. */
+#include "fabric/bridge.h"
 #include "link/capture.h"
 #include "loop.h"
 #include "picture.h"
@@ -23,6 +24,7 @@ static struct {
     GStrv adapters;
     char *capture;
     char *draw;
+    gboolean ethernet;
     gboolean check;
     gboolean print;
     gboolean list;
@@ -33,6 +35,8 @@ static const GOptionEntry entries[] = {
     { "topology", 0, 0, G_OPTION_ARG_FILENAME, &given.topology,
       "Hold the fabric in this ibnetdiscover output or ibsim net file",
       "FILE" },
+    { "ethernet", 0, 0, G_OPTION_ARG_NONE, &given.ethernet,
+      "Be a learning Ethernet switch, for RoCE and iWARP ports", NULL },
     { "ports", 0, 0, G_OPTION_ARG_INT, &given.ports,
       "Ports of the one switch (36, or as many as there are cables)", "N" },
     { "cable", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &given.plugs,
@@ -61,6 +65,7 @@ typedef struct Program {
     HcaMachine *machine;
     HcaTopology *topology;
     HcaFabric *fabric;
+    HcaBridge *bridge;
     HcaCapture *capture;
     HcaTap tap;
     bool capturing;
@@ -84,7 +89,7 @@ static bool parse_options(int argc, char **argv, GError **error)
 
     g_option_context_set_summary(
         context,
-        "Holds one InfiniBand switch, with a CABLE on each port, or a topology.\n"
+        "Holds one switch, with a CABLE on each port, or a topology.\n"
         "A CABLE is the path of a socket, tcp-listen:[HOST:]PORT or tcp:HOST:PORT.\n"
         "TCP is not authenticated, and listens on loopback unless HOST is given.");
     g_option_context_add_main_entries(context, entries, NULL);
@@ -92,6 +97,14 @@ static bool parse_options(int argc, char **argv, GError **error)
         return false;
     }
     cables = (int)length_of(given.cables);
+    if (given.ethernet) {
+        return (cables && given.ports == -1 && !given.topology &&
+                !given.plugs && !given.adapters && !given.draw &&
+                !given.check && !given.print && !given.list) ||
+               MISUSE(
+                   error,
+                   "--ethernet takes some cables, and no other option but --capture");
+    }
     if (given.topology) {
         return (!cables && given.ports == -1) ||
                MISUSE(
@@ -230,6 +243,15 @@ static void record(HcaTap *tap, unsigned port, const HcaPacket *packet,
     }
 }
 
+static void record_frame(void *opaque, const HcaFrame *frame)
+{
+    Program *program = opaque;
+
+    if (program->capture && program->capturing) {
+        hca_capture_frame(program->capture, 0, frame);
+    }
+}
+
 static gboolean set_flag(void *flag)
 {
     *(bool *)flag = true;
@@ -248,6 +270,32 @@ static bool draw(Program *program, GError **error)
            (program->picture = picture_new(program->fabric, given.draw, error));
 }
 
+static bool start_fabric(Program *program, GError **error)
+{
+    if (!plug_all(program, error) ||
+        (given.capture && !(program->capture = hca_capture_open(
+                                program->machine, given.capture, error)))) {
+        return false;
+    }
+    hca_fabric_start(program->fabric, program->capture ? &program->tap : NULL);
+    return draw(program, error);
+}
+
+static bool start_bridge(Program *program, GError **error)
+{
+    program->bridge = hca_bridge_new(program->machine, record_frame, program);
+    for (GStrv cable = given.cables; *cable; cable++) {
+        HcaLink *link = hca_cable_new(program->machine, *cable, error);
+
+        if (!link) {
+            return false;
+        }
+        hca_bridge_plug(program->bridge, link);
+    }
+    return !given.capture || (program->capture = hca_capture_open_ethernet(
+                                  program->machine, given.capture, error));
+}
+
 static bool serve(Program *program, GError **error)
 {
     g_unix_signal_add(SIGINT, set_flag, &program->stopping);
@@ -255,13 +303,7 @@ static bool serve(Program *program, GError **error)
     g_unix_signal_add(SIGUSR1, clear_flag, &program->capturing);
     g_unix_signal_add(SIGUSR2, set_flag, &program->capturing);
     signal(SIGPIPE, SIG_IGN);
-    if (!plug_all(program, error) ||
-        (given.capture && !(program->capture = hca_capture_open(
-                                program->machine, given.capture, error)))) {
-        return false;
-    }
-    hca_fabric_start(program->fabric, program->capture ? &program->tap : NULL);
-    if (!draw(program, error)) {
+    if (!(given.ethernet ? start_bridge : start_fabric)(program, error)) {
         return false;
     }
     puts("ready");
@@ -274,6 +316,9 @@ static bool serve(Program *program, GError **error)
 
 static bool run(Program *program, GError **error)
 {
+    if (given.ethernet) {
+        return serve(program, error);
+    }
     program->topology = given.topology
                             ? hca_topology_load(given.topology, error)
                             : one_switch(error);
@@ -312,6 +357,7 @@ int main(int argc, char **argv)
     }
     g_clear_pointer(&program.picture, picture_free);
     g_clear_pointer(&program.fabric, hca_fabric_free);
+    g_clear_pointer(&program.bridge, hca_bridge_free);
     g_clear_pointer(&program.capture, hca_capture_close);
     g_clear_pointer(&program.topology, hca_topology_free);
     loop_machine_free(program.machine);
