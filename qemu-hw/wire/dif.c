@@ -2,6 +2,7 @@
 #include "wire/dif.h"
 
 #include "base/bytes.h"
+#include "wire/offload.h"
 
 #include <isa-l/crc.h>
 
@@ -36,16 +37,6 @@ bool hca_dif_domain_is_valid(const HcaDifDomain *domain)
            (domain->guard <= HCA_DIF_IP_CHECKSUM &&
             (domain->block_size == HCA_DIF_SMALL_BLOCK ||
              domain->block_size == HCA_DIF_LARGE_BLOCK));
-}
-
-static uint16_t hca_ip_checksum(uint32_t sum, const uint8_t *data,
-                                uint32_t length)
-{
-    for (uint32_t i = 0; i < length; i += 2) {
-        sum += hca_get16(data + i);
-        sum = (sum & 0xffff) + (sum >> 16);
-    }
-    return (uint16_t)~sum;
 }
 
 uint16_t hca_dif_guard(HcaDifGuard guard, uint16_t seed, const uint8_t *data,
