@@ -12,6 +12,7 @@
 #include "core/multicast.h"
 #include "core/scheduler.h"
 #include "link/converter.h"
+#include "core/rnic.h"
 
 #define MTU_4096 5
 /* Tells the built-in neighbours' GUIDs from the adapter's own. */
@@ -160,6 +161,13 @@ static HcaLink *built_in_link(const HcaAdapter *adapter, uint64_t index)
                : hca_empty_ethernet_new(adapter->machine);
 }
 
+static uint64_t features_of(const HcaConfig *config)
+{
+    return config->port_types[0] == HCA_PORT_IWARP
+               ? hca_rnic_features(config->features)
+               : config->features & ~(1ULL << HCA_FEATURE_IWARP);
+}
+
 HcaAdapter *hca_adapter_new(HcaMachine *machine, const HcaConfig *config,
                             HcaLink **links)
 {
@@ -176,6 +184,7 @@ HcaAdapter *hca_adapter_new(HcaMachine *machine, const HcaConfig *config,
 
     adapter->machine = machine;
     adapter->config = *config;
+    adapter->config.features = features_of(config);
     hca_table_init(&adapter->qps);
     adapter->cm_ids = config->vfs ? hca_cm_ids_new() : NULL;
     adapter->faults = hca_faults_new();

@@ -50,6 +50,7 @@ typedef enum HcaFeature {
     HCA_FEATURE_INTEGRITY,
     HCA_FEATURE_ROCE_V1,
     HCA_FEATURE_CNP,
+    HCA_FEATURE_IWARP, /* not a choice: it follows from the ports */
     HCA_FEATURES,
 } HcaFeature;
 

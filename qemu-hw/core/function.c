@@ -3,6 +3,7 @@
 
 #include "core/alias.h"
 #include "core/cm_ids.h"
+#include "core/rnic.h"
 
 #include <string.h>
 
@@ -61,12 +62,14 @@ void hca_function_init(HcaFunction *function, HcaAdapter *adapter,
         function->vports[i].port = &adapter->ports[i];
         hca_station_reset(&function->vports[i]);
     }
+    function->rnic = hca_is_rnic(adapter) ? hca_rnic_new(function) : NULL;
     adapter->functions[index] = function;
     restore_defaults(function);
 }
 
 void hca_function_fini(HcaFunction *function)
 {
+    g_clear_pointer(&function->rnic, hca_rnic_free);
     function->adapter->functions[function->index] = NULL;
     for (unsigned kind = 0; kind < HCA_KINDS; kind++) {
         g_assert(!function->counts[kind]);
@@ -117,6 +120,9 @@ void hca_function_stop(HcaFunction *function)
 {
     HcaAdapter *adapter = function->adapter;
 
+    if (function->rnic) {
+        hca_rnic_clear(function->rnic);
+    }
     function->running = false;
     for (unsigned i = 0; i < adapter->config.ports; i++) {
         hca_station_reset(&function->vports[i]);

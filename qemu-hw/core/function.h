@@ -33,6 +33,7 @@ typedef struct HcaObject {
 } HcaObject;
 
 typedef struct HcaKey HcaKey;
+typedef struct HcaRnic HcaRnic;
 
 /* None of these may call back into the core. */
 typedef struct HcaInterfaceOps {
@@ -57,6 +58,8 @@ typedef struct HcaInterfaceOps {
     /* Returns false if the guest could not be told. */
     bool (*integrity_error)(HcaObject *key, uint64_t report,
                             const HcaDifError *error);
+    /* An iWARP listener has requests, or a connection a new state. */
+    void (*endpoint_changed)(HcaFunction *function, uint32_t handle);
     /* With HCA_CHANGED_ bits. */
     void (*port_changed)(HcaFunction *function, unsigned port,
                          unsigned changes);
@@ -86,6 +89,7 @@ struct HcaFunction {
     HcaTable tables[HCA_KINDS];
     uint32_t counts[HCA_KINDS];
     uint32_t groups; /* multicast groups that it has a QP in */
+    HcaRnic *rnic;   /* only with iWARP */
 
     HcaPageMiss miss; /* of the latest access to memory */
     uint32_t held_datagrams;

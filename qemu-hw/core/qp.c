@@ -7,12 +7,17 @@
 #include "core/multicast.h"
 #include "core/receive.h"
 #include "core/scheduler.h"
+#include "core/connection.h"
 
 static bool is_supported(const HcaAdapter *adapter, const HcaQpParams *params)
 {
     bool xrc = params->type == HCA_QPT_XRC_INITIATOR ||
                params->type == HCA_QPT_XRC_TARGET;
 
+    if (hca_is_rnic(adapter) && params->type != HCA_QPT_RC &&
+        params->type != HCA_QPT_RAW) {
+        return false;
+    }
     return (params->type != HCA_QPT_UC ||
             hca_has_feature(adapter, HCA_FEATURE_UC)) &&
            (!xrc || hca_has_feature(adapter, HCA_FEATURE_XRC)) &&
@@ -112,6 +117,9 @@ void hca_qp_fini(HcaQp *qp)
 
 void hca_qp_enter_reset(HcaQp *qp)
 {
+    if (qp->connection) {
+        hca_iwarp_qp_reset(qp);
+    }
     /* Only a completion gives an SRQ's entry back to its owner. */
     if (qp->responder.recv_srq) {
         hca_receive_fail(qp, HCA_WC_FLUSHED);
@@ -139,6 +147,9 @@ void hca_qp_enter_error(HcaQp *qp)
     }
     qp->attr.state = HCA_QPS_ERROR;
     qp->draining = false;
+    if (qp->connection) {
+        hca_iwarp_qp_failed(qp);
+    }
     hca_alarm_cancel(&qp->requester.alarm);
     hca_receive_fail(qp, HCA_WC_FLUSHED);
     if (qp->params.srq) {

@@ -107,6 +107,8 @@ typedef struct HcaQueuePlace {
     GList link;
 } HcaQueuePlace;
 
+typedef struct HcaConnection HcaConnection;
+
 struct HcaQp {
     HcaObject object;
     HcaQpParams params;
@@ -123,6 +125,7 @@ struct HcaQp {
 
     HcaRequester requester;
     HcaResponder responder;
+    HcaConnection *connection; /* iWARP's, from its opening to its end */
     HcaRaw raw;
     HcaPaging paging;
 
@@ -193,6 +196,11 @@ static inline bool hca_qp_is_reliable(const HcaQp *qp)
     return qp->params.type == HCA_QPT_RC ||
            qp->params.type == HCA_QPT_XRC_INITIATOR ||
            qp->params.type == HCA_QPT_XRC_TARGET;
+}
+
+static inline bool hca_qp_is_iwarp(const HcaQp *qp)
+{
+    return qp->params.type == HCA_QPT_RC && qp->object.function->rnic;
 }
 
 static inline bool hca_qp_is_special(const HcaQp *qp)

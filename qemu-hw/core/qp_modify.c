@@ -2,6 +2,7 @@
 /* The QP state machine, as software drives it. */
 #include "core/egress.h"
 #include "core/qp.h"
+#include "core/connection.h"
 
 #define MAX_RETRIES 7
 #define MAX_TIMER_CODE 31
@@ -189,6 +190,9 @@ HcaResult hca_qp_modify(HcaQp *qp, unsigned mask,
     unsigned has = attributes_of[qp->params.type];
     HcaResult result = HCA_OK;
 
+    if (hca_qp_is_iwarp(qp)) {
+        return hca_iwarp_qp_modify(qp, mask, attributes);
+    }
     if (to >= HCA_QP_STATES) {
         return HCA_BAD_PARAMETER;
     }

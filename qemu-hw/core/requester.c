@@ -10,6 +10,7 @@
 #include "core/memory.h"
 #include "core/scheduler.h"
 #include "core/send_work.h"
+#include "core/connection.h"
 
 #include <string.h>
 
@@ -333,6 +334,9 @@ static bool is_held_back(HcaQp *qp, const HcaRequest *request)
 
 static int32_t window_packets(HcaQp *qp)
 {
+    if (qp->connection) {
+        return WINDOW_REQUESTS;
+    }
     return hca_qp_egress(qp)->link->peer_abilities & HCA_ABILITY_LOSSY
                ? LOSSY_WINDOW_PACKETS
                : WINDOW_BYTES / hca_qp_mtu(qp);
@@ -375,6 +379,10 @@ static Step step(HcaQp *qp)
         if (!is_new && !hca_request_fetch_again(qp, request, &work)) {
             request->status = HCA_WC_LOCAL_OPERATION;
             return STEP_BLOCKED;
+        }
+        if (request->packets && qp->connection) {
+            return hca_rdmap_transmit(qp, request, &work) ? STEP_TAKEN
+                                                          : STEP_BLOCKED;
         }
         if (request->packets) {
             return transmit(qp, request, &work) ? STEP_TAKEN : STEP_BLOCKED;

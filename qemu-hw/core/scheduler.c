@@ -5,6 +5,7 @@
 #include "core/errors.h"
 #include "core/qp.h"
 #include "core/receive.h"
+#include "core/connection.h"
 
 /* Work is measured in bytes copied, and a step costs as much as this many. */
 #define STEP_COST 1024
@@ -89,6 +90,9 @@ static int64_t serve(HcaQp *qp)
     }
     spent += take_turn(qp, hca_answers_serve);
     spent += take_turn(qp, hca_requester_serve);
+    if (qp->connection) {
+        spent += take_turn(qp, hca_iwarp_qp_serve);
+    }
     return spent + take_turn(qp, hca_receive_flush);
 }
 

@@ -92,6 +92,7 @@ static bool is_offered(HcaQp *qp, const HcaSendWork *work)
     HcaAdapter *adapter = hca_qp_adapter(qp);
 
     return kind->qp_types & 1U << qp->params.type &&
+           (kind->trailer != HCA_TRAILER_IMMEDIATE || !hca_qp_is_iwarp(qp)) &&
            (!kind->features || kind->features & adapter->config.features) &&
            (!names_dma_addresses(work) || qp->params.privileged) &&
            (!work->checksum ||
@@ -145,7 +146,7 @@ uint32_t hca_work_packets(HcaQp *qp, const HcaSendWork *work)
     if (work->opcode == HCA_WORK_LSO) {
         return hca_packets_in(length - work->inline_length, work->datagram.mss);
     }
-    return hca_qp_is_datagram(qp) || hca_qp_is_raw(qp)
+    return hca_qp_is_datagram(qp) || hca_qp_is_raw(qp) || hca_qp_is_iwarp(qp)
                ? 1
                : hca_packets_in(length, hca_qp_mtu(qp));
 }

@@ -9,8 +9,8 @@ static const HcaCommandType *const tables[] = {
     hca_port_commands,      hca_doorbell_commands,   hca_domain_commands,
     hca_eq_commands,        hca_cq_commands,         hca_key_commands,
     hca_qp_commands,        hca_raw_commands,        hca_srq_commands,
-    hca_vf_commands,        hca_counter_commands,    hca_ethernet_commands,
-    hca_paging_commands,
+    hca_vf_commands,        hca_iwarp_commands,      hca_counter_commands,
+    hca_ethernet_commands,  hca_paging_commands,
 };
 
 static const HcaCommandType *find_type(uint16_t opcode)

@@ -67,6 +67,7 @@ extern const HcaCommandType hca_qp_commands[];
 extern const HcaCommandType hca_raw_commands[];
 extern const HcaCommandType hca_srq_commands[];
 extern const HcaCommandType hca_vf_commands[];
+extern const HcaCommandType hca_iwarp_commands[];
 extern const HcaCommandType hca_counter_commands[];
 extern const HcaCommandType hca_ethernet_commands[];
 

@@ -10,6 +10,7 @@ hca_sources += files(
   'eq.c',
   'ethernet.c',
   'integrity.c',
+  'iwarp.c',
   'key.c',
   'layout.c',
   'lifecycle.c',

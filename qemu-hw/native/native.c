@@ -11,6 +11,7 @@
 #include "native/srq.h"
 #include "native/integrity.h"
 #include "native/state.h"
+#include "core/rnic.h"
 
 #include <stdatomic.h>
 #include <string.h>
@@ -33,6 +34,12 @@ static void object_event(HcaObject *object, HcaAsyncEvent event)
     hca_raise_event(hca_native_of(object), types[event], object->handle, 0);
 }
 
+static void endpoint_changed(HcaFunction *function, uint32_t handle)
+{
+    hca_raise_event(HCA_CONTAINER(function, HcaNative, function),
+                    HCA_EVENT_ENDPOINT, handle, 0);
+}
+
 static const HcaInterfaceOps interface_ops = {
     .fetch_send = hca_native_fetch_send,
     .set_send_polled = hca_native_set_send_polled,
@@ -40,6 +47,7 @@ static const HcaInterfaceOps interface_ops = {
     .take_shared_recv = hca_native_take_shared_recv,
     .complete = hca_native_complete,
     .event = object_event,
+    .endpoint_changed = endpoint_changed,
     .integrity_error = hca_native_integrity_error,
     .translate = hca_native_translate,
     .page_fault = hca_native_page_fault,
@@ -181,6 +189,9 @@ uint64_t hca_native_objects(const HcaNative *native)
 
     for (unsigned kind = 0; kind < HCA_KINDS; kind++) {
         count += native->function.counts[kind];
+    }
+    if (native->function.rnic) {
+        count += g_hash_table_size(native->function.rnic->endpoints.objects);
     }
     for (unsigned number = 1; number <= HCA_MAX_EQS; number++) {
         count += native->eqs[number] != NULL;

@@ -110,5 +110,12 @@ bool hca_port_types_apply(HcaDevice *hca, Error **errp)
             return false;
         }
     }
+    /* To Linux, a device is either an RNIC or a channel adapter. */
+    if (hca->ports > 1 && (hca->config.port_types[0] == HCA_PORT_IWARP) !=
+                              (hca->config.port_types[1] == HCA_PORT_IWARP)) {
+        error_setg(errp, "iWARP cannot share an adapter with another link: "
+                         "use link1=iwarp,link2=iwarp, or a second adapter");
+        return false;
+    }
     return true;
 }

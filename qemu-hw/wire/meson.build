@@ -4,8 +4,10 @@ hca_sources += files(
   'dif.c',
   'ethernet.c',
   'flow.c',
+  'iwarp.c',
   'offload.c',
   'opcode.c',
   'packet.c',
   'roce.c',
+  'segment.c',
 )

@@ -40,6 +40,7 @@ enum hca_capability {
 	HCA_CAP_VLAN_OFFLOAD = 1ULL << 27, /* raw QPs insert and strip tags */
 	HCA_CAP_PAGING = 1ULL << 32, /* HCA_KEY_ON_DEMAND, and page faults */
 	HCA_CAP_INTEGRITY = 1ULL << 36, /* HCA_KEY_INTEGRITY */
+	HCA_CAP_IWARP = 1ULL << 38, /* an RNIC: RC runs over TCP, and UD is absent */
 	HCA_CAP_COUNTERS = 1ULL << 47, /* QUERY_COUNTERS and its kin */
 };
 

@@ -73,6 +73,14 @@ enum hca_opcode {
 	HCA_CMD_RESUME_QP = 0x0b01, /* resume_qp -> none */
 	HCA_CMD_SYNC_TABLES = 0x0b02, /* none -> none */
 
+	HCA_CMD_LISTEN = 0x0d00, /* listen -> handle */
+	HCA_CMD_TAKE_REQUEST = 0x0d01, /* handle (a listener) -> connection */
+	HCA_CMD_CONNECT = 0x0d02, /* connect -> handle */
+	HCA_CMD_ACCEPT = 0x0d03, /* answer -> none */
+	HCA_CMD_REJECT = 0x0d04, /* answer -> none */
+	HCA_CMD_QUERY_CONNECTION = 0x0d05, /* handle -> connection */
+	HCA_CMD_RELEASE_ENDPOINT = 0x0d06, /* handle -> none */
+
 	HCA_CMD_QUERY_COUNTER_NAMES = 0x0e80, /* none -> counter_names */
 	HCA_CMD_QUERY_COUNTERS = 0x0e81, /* query_counters -> counters */
 	HCA_CMD_BIND_COUNTERS = 0x0e82, /* bind_counters -> none */

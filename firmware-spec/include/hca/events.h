@@ -36,6 +36,7 @@ enum hca_event_type {
 	HCA_EVENT_SRQ_LIMIT = 0x40, /* object: an SRQ that fell below its limit */
 	HCA_EVENT_SRQ_ERROR = 0x41, /* object: an SRQ whose ring failed */
 	HCA_EVENT_PAGE_FAULT = 0x50, /* object: a QP; data: hca_fault_side */
+	HCA_EVENT_ENDPOINT = 0x60, /* object: an iWARP endpoint that has news */
 };
 
 enum hca_port_change {

@@ -110,7 +110,7 @@ struct hca_wqe_control {
 	__u8 flags; /* enum hca_wqe_flags */
 	__le16 count; /* SGEs, or inline bytes */
 	__be32 immediate; /* in wire order */
-	__le32 invalidate_key; /* SEND_INVALIDATE and INVALIDATE */
+	__le32 invalidate_key; /* SEND_INVALIDATE, INVALIDATE; iWARP's READ */
 	__le32 xrc_srq; /* XRC: the handle of the peer's SRQ */
 };
 HCA_ASSERT_SIZE(hca_wqe_control, 16);
