@@ -15,6 +15,12 @@
 /* Changes only if an old provider can no longer work. */
 #define HCA_ABI_VERSION 1
 
+/*
+ * A field that the device leaves alone in a CQ's doorbell record. The driver
+ * sets it once the device will complete nothing more on that CQ.
+ */
+#define HCA_ABI_ABANDONED send_polled
+
 struct hca_abi_limits {
 	__aligned_u64 capabilities; /* enum hca_capability */
 	__u32 max_wqes;

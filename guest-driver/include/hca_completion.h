@@ -6,12 +6,22 @@
 #include "hca_recv.h"
 #include "hca_send.h"
 
+/* A send or receive queue's place in the ring of those that share a CQ. */
+struct hca_cq_member {
+	struct hca_cq_member *next;
+	struct hca_cq_member *previous;
+	struct hca_work_queues *queues; /* NULL while it is in no ring */
+};
+
 /* What a CQE's user index names: a QP, or an XRC SRQ with only `shared`. */
 struct hca_work_queues {
 	struct hca_send_queue send;
 	struct hca_recv_queue recv;
 	struct hca_shared_queue *shared;
 	__u32 user_index;
+	__u32 qpn;
+	struct hca_cq_member sender;
+	struct hca_cq_member receiver;
 };
 
 struct hca_completion_queue {
@@ -22,6 +32,8 @@ struct hca_completion_queue {
 	struct hca_doorbell_page __iomem *doorbells;
 	__u32 handle;
 	__u32 consumed;
+	struct hca_cq_member *members;
+	struct hca_cqe made_up;
 };
 
 static inline int hca_cq_shape(const struct hca_abi_limits *limits,
@@ -179,11 +191,59 @@ static inline void hca_queues_cleanup(struct hca_work_queues *queues)
 	hca_free_ids(queues->send.ids);
 }
 
+static inline void hca_cq_join(struct hca_completion_queue *cq,
+			       struct hca_cq_member *member,
+			       struct hca_work_queues *queues)
+{
+	if (!cq)
+		return;
+	hca_lock(&cq->lock);
+	if (!member->queues) {
+		struct hca_cq_member *first = cq->members;
+
+		member->queues = queues;
+		member->next = first ? first : member;
+		member->previous = first ? first->previous : member;
+		member->next->previous = member;
+		member->previous->next = member;
+		cq->members = member->next;
+	}
+	hca_unlock(&cq->lock);
+}
+
+static inline void hca_cq_leave(struct hca_completion_queue *cq,
+				struct hca_cq_member *member)
+{
+	if (!cq)
+		return;
+	hca_lock(&cq->lock);
+	if (member->queues) {
+		member->queues = NULL;
+		member->next->previous = member->previous;
+		member->previous->next = member->next;
+		cq->members = member->next == member ? NULL : member->next;
+	}
+	hca_unlock(&cq->lock);
+}
+
+/* Lets the CQs find the requests of a QP that is out of RESET, to flush them.
+ */
+static inline void hca_queues_join(struct hca_work_queues *queues, __u32 qpn,
+				   struct hca_completion_queue *send_cq,
+				   struct hca_completion_queue *recv_cq)
+{
+	queues->qpn = qpn;
+	hca_cq_join(send_cq, &queues->sender, queues);
+	hca_cq_join(recv_cq, &queues->receiver, queues);
+}
+
 /* Forgets all requests of a QP that was reset or destroyed. */
 static inline void hca_queues_reset(struct hca_work_queues *queues,
 				    struct hca_completion_queue *send_cq,
 				    struct hca_completion_queue *recv_cq)
 {
+	hca_cq_leave(send_cq, &queues->sender);
+	hca_cq_leave(recv_cq, &queues->receiver);
 	hca_cq_purge(send_cq, queues);
 	if (recv_cq && recv_cq != send_cq)
 		hca_cq_purge(recv_cq, queues);

@@ -43,6 +43,8 @@ struct hca_call {
 	enum hca_opcode opcode;
 	u8 token;
 	u8 flags;
+	u8 status;
+	bool raw;
 	struct hca_chain input;
 	struct hca_chain output;
 };
@@ -191,6 +193,14 @@ static bool hca_wait_is_over(struct hca_dev *dev,
 	return hca_slot_returned(slot) || hca_failed(dev);
 }
 
+/* Before there are events, nobody else watches the function's health. */
+static bool hca_poll_is_over(struct hca_dev *dev,
+			     const struct hca_command_slot *slot)
+{
+	return hca_wait_is_over(dev, slot) ||
+	       readl(&dev->segment->state) >= HCA_STATE_FAILED;
+}
+
 static void hca_wait(struct hca_dev *dev, const struct hca_command_slot *slot,
 		     bool for_event)
 {
@@ -201,20 +211,47 @@ static void hca_wait(struct hca_dev *dev, const struct hca_command_slot *slot,
 		wait_event_timeout(dev->commands.ended,
 				   hca_wait_is_over(dev, slot), seconds * HZ);
 	else
-		read_poll_timeout(hca_wait_is_over, over, over,
+		read_poll_timeout(hca_poll_is_over, over, over,
 				  HCA_COMMAND_POLL_US,
 				  (u64)seconds * USEC_PER_SEC, false, dev,
 				  slot);
+}
+
+static void hca_tally(struct hca_dev *dev, const struct hca_call *call,
+		      ktime_t start)
+{
+	struct hca_command_queue *queue = &dev->commands;
+	u64 us = ktime_us_delta(ktime_get(), start);
+	struct hca_command_tally *tally;
+
+	guard(mutex)(&queue->tally_lock);
+	tally = xa_load(&queue->tallies, call->opcode);
+	if (!tally) {
+		tally = kzalloc(sizeof(*tally), GFP_NOWAIT);
+		if (!tally || xa_insert(&queue->tallies, call->opcode, tally,
+					GFP_NOWAIT)) {
+			kfree(tally);
+			return;
+		}
+	}
+	tally->count++;
+	tally->total_us += us;
+	tally->max_us = max(tally->max_us, us);
+	if (call->status) {
+		tally->failed++;
+		tally->last_failure = call->status;
+	}
 }
 
 /*
  * Nobody can tell what a command without a proper answer did or will do, so
  * that fails the function. No slot is written from then on.
  */
-static int hca_run(struct hca_dev *dev, const struct hca_call *call,
+static int hca_run(struct hca_dev *dev, struct hca_call *call,
 		   unsigned int index, const void *input, void *output)
 {
 	struct hca_command_slot *slot = &dev->commands.slots[index];
+	ktime_t start = ktime_get();
 	int err;
 
 	if (hca_failed(dev))
@@ -226,16 +263,22 @@ static int hca_run(struct hca_dev *dev, const struct hca_call *call,
 
 	hca_wait(dev, slot, call->flags & HCA_COMMAND_EVENT);
 	if (!hca_slot_returned(slot)) {
+		if (hca_failed(dev))
+			return -EIO;
 		hca_err(dev, "command %#x did not end\n", call->opcode);
-		hca_fail(dev);
+		hca_fail_for(dev, "command timeout");
 		return -ETIMEDOUT;
 	}
 	dma_rmb();
+	call->status = slot->status;
+	hca_tally(dev, call, start);
 
 	err = hca_read_output(call, slot, output);
 	if (err == -EBADMSG) {
 		hca_err(dev, "command %#x has a bad answer\n", call->opcode);
-		hca_fail(dev);
+		hca_fail_for(dev, "corrupt answer");
+	} else if (call->raw) {
+		return call->status;
 	} else if (err == -EPROTO) {
 		hca_err(dev, "command %#x ended with status %#x\n",
 			call->opcode, slot->status);
@@ -253,14 +296,14 @@ static bool hca_is_page_command(enum hca_opcode opcode)
 	       opcode == HCA_CMD_TAKE_PAGES || opcode == HCA_CMD_SYNC_TABLES;
 }
 
-static int hca_run_in_slot(struct hca_dev *dev, const struct hca_call *call,
+static int hca_run_in_slot(struct hca_dev *dev, struct hca_call *call,
 			   const void *input, void *output)
 {
 	struct hca_command_queue *queue = &dev->commands;
 	unsigned int index = 0;
 	int err;
 
-	if (hca_is_page_command(call->opcode)) {
+	if (hca_is_page_command(call->opcode) && !call->raw) {
 		mutex_lock(&queue->page_slot_lock);
 		err = hca_run(dev, call, queue->page_slot, input, output);
 		mutex_unlock(&queue->page_slot_lock);
@@ -276,15 +319,13 @@ static int hca_run_in_slot(struct hca_dev *dev, const struct hca_call *call,
 	return err;
 }
 
-int hca_command(struct hca_dev *dev, enum hca_opcode opcode, const void *input,
-		size_t input_length, void *output, size_t output_length)
+static int hca_call(struct hca_dev *dev, struct hca_call call,
+		    const void *input, size_t input_length, void *output,
+		    size_t output_length)
 {
-	struct hca_call call = {
-		.opcode = opcode,
-		.token = atomic_inc_return(&dev->commands.token),
-	};
 	int err;
 
+	call.token = atomic_inc_return(&dev->commands.token);
 	if (READ_ONCE(dev->commands.use_events))
 		call.flags |= HCA_COMMAND_EVENT;
 	if (READ_ONCE(checksums))
@@ -299,6 +340,23 @@ int hca_command(struct hca_dev *dev, enum hca_opcode opcode, const void *input,
 	hca_chain_free(dev, &call.output);
 	hca_chain_free(dev, &call.input);
 	return err;
+}
+
+int hca_command(struct hca_dev *dev, enum hca_opcode opcode, const void *input,
+		size_t input_length, void *output, size_t output_length)
+{
+	struct hca_call call = { .opcode = opcode };
+
+	return hca_call(dev, call, input, input_length, output, output_length);
+}
+
+/* Returns the device's status, or a negative error if there is none. */
+int hca_raw_command(struct hca_dev *dev, u16 opcode, const void *input,
+		    size_t input_length, void *output, size_t output_length)
+{
+	struct hca_call call = { .opcode = opcode, .raw = true };
+
+	return hca_call(dev, call, input, input_length, output, output_length);
 }
 
 int hca_create_object(struct hca_dev *dev, enum hca_opcode opcode,
@@ -354,6 +412,8 @@ int hca_commands_init(struct hca_dev *dev)
 	mutex_init(&queue->page_slot_lock);
 	sema_init(&queue->free_slots, slots - 1);
 	init_waitqueue_head(&queue->ended);
+	mutex_init(&queue->tally_lock);
+	xa_init(&queue->tallies);
 
 	queue->mailboxes = dma_pool_create("hca_mailboxes", dma, box, box, 0);
 	if (!queue->mailboxes)
@@ -373,7 +433,12 @@ int hca_commands_init(struct hca_dev *dev)
 void hca_commands_cleanup(struct hca_dev *dev)
 {
 	struct hca_command_queue *queue = &dev->commands;
+	struct hca_command_tally *tally;
+	unsigned long opcode;
 
+	xa_for_each(&queue->tallies, opcode, tally)
+		kfree(tally);
+	xa_destroy(&queue->tallies);
 	dma_free_coherent(&dev->pdev->dev, HCA_PAGE_SIZE, queue->slots,
 			  queue->address);
 	dma_pool_destroy(queue->mailboxes);

@@ -52,6 +52,27 @@ static int hca_cq_create(struct hca_dev *dev, struct hca_cq *cq, u32 flags,
 	return err;
 }
 
+/* Tells its poller that the device is done with it. Returns if that is news. */
+bool hca_cq_abandon(struct hca_cq *cq)
+{
+	struct ib_umem *umem = cq->record.umem;
+	__le32 mark = cpu_to_le32(1);
+
+	if (cq->abandoned)
+		return false;
+	cq->abandoned = true;
+	if (umem)
+		sg_pcopy_from_buffer(
+			umem->sgt_append.sgt.sgl,
+			umem->sgt_append.sgt.orig_nents, &mark, sizeof(mark),
+			ib_umem_offset(umem) +
+				offsetof(struct hca_doorbell_record,
+					 HCA_ABI_ABANDONED));
+	else
+		WRITE_ONCE(cq->record.cpu->HCA_ABI_ABANDONED, mark);
+	return true;
+}
+
 static int hca_destroy_cq(struct ib_cq *ibcq, struct ib_udata *udata)
 {
 	struct hca_dev *dev = to_hca_dev(ibcq->device);
@@ -61,6 +82,8 @@ static int hca_destroy_cq(struct ib_cq *ibcq, struct ib_udata *udata)
 	hca_destroy_object(dev, HCA_CMD_DESTROY_CQ, cq->queue.handle);
 	hca_eq_flush(cq->eq);
 	hca_eq_flush(&dev->eqs[HCA_EQ_ASYNC]);
+	/* When the device goes away, a process is still polling. */
+	hca_cq_abandon(cq);
 	hca_cq_free_memory(dev, cq);
 	return 0;
 }
@@ -113,9 +136,8 @@ static int hca_poll_cq(struct ib_cq *ibcq, int budget, struct ib_wc *wc)
 	int polled = 0;
 
 	hca_lock(&queue->lock);
-	while (polled < budget && (cqe = hca_cq_peek(queue))) {
+	while (polled < budget && (cqe = hca_cq_take(queue))) {
 		qp = xa_load(&dev->kernel_qps, le32_to_cpu(cqe->user_index));
-		queue->consumed++;
 		if (WARN_ON_ONCE(!qp))
 			continue;
 		hca_cqe_to_wc(cqe, wc);
@@ -136,15 +158,10 @@ static int hca_poll_cq(struct ib_cq *ibcq, int budget, struct ib_wc *wc)
 static int hca_req_notify_cq(struct ib_cq *ibcq, enum ib_cq_notify_flags flags)
 {
 	struct hca_completion_queue *queue = &to_hca_cq(ibcq)->queue;
-	bool missed;
 
+	WRITE_ONCE(to_hca_cq(ibcq)->armed, 1);
 	hca_cq_arm(queue, (flags & IB_CQ_SOLICITED_MASK) == IB_CQ_SOLICITED);
-	if (!(flags & IB_CQ_REPORT_MISSED_EVENTS))
-		return 0;
-	hca_lock(&queue->lock);
-	missed = hca_cq_peek(queue);
-	hca_unlock(&queue->lock);
-	return missed;
+	return flags & IB_CQ_REPORT_MISSED_EVENTS && hca_cq_has_entries(queue);
 }
 
 /* A provider moves the entries of its own CQs. */

@@ -5,6 +5,7 @@
 
 #include "ethernet.h"
 #include "paging.h"
+#include "function.h"
 #include "sriov.h"
 #include "verbs.h"
 
@@ -31,7 +32,9 @@ static const struct hca_feature {
 	{ 0, &hca_qp_ops, IB_DEVICE_RC_RNR_NAK_GEN },
 	{ 0, &hca_qp_attr_ops,
 	  IB_DEVICE_CHANGE_PHY_PORT | IB_DEVICE_CURR_QP_STATE_MOD },
+	{ 0, &hca_resource_ops },
 	{ 0, &hca_user_mr_ops },
+	{ HCA_CAP_COUNTERS, &hca_counter_ops },
 	{ HCA_CAP_ETHERNET, &hca_roce_ops },
 	{ HCA_CAP_SRQ, &hca_srq_ops },
 	{ HCA_CAP_SRQ_RESIZE, NULL, IB_DEVICE_SRQ_RESIZE },
@@ -268,6 +271,7 @@ static const struct uapi_definition hca_definitions[] = {
 static int hca_register(struct hca_dev *dev)
 {
 	struct ib_device *ibdev = &dev->ibdev;
+	struct device *dma = &dev->pdev->dev;
 	struct hca_reg_port_status port;
 	unsigned int i;
 	int err;
@@ -295,7 +299,14 @@ static int hca_register(struct hca_dev *dev)
 	err = hca_roce_bind_interfaces(dev);
 	if (err)
 		return err;
-	return ib_register_device(ibdev, "hca_%d", &dev->pdev->dev);
+
+	/* It keeps its name through a reset, unless another has taken that. */
+	if (*dev->function->name) {
+		err = ib_register_device(ibdev, dev->function->name, dma);
+		if (err != -ENFILE)
+			return err;
+	}
+	return ib_register_device(ibdev, "hca_%d", dma);
 }
 
 /* Undoes as much of hca_verbs_init() as was done, short of registration. */
@@ -321,6 +332,10 @@ int hca_verbs_init(struct hca_dev *dev)
 void hca_verbs_cleanup(struct hca_dev *dev)
 {
 	hca_report_ports(dev, false);
+#ifdef HCA_HAVE_MMAP_DISASSOCIATE
+	/* Or processes ring doorbells for queues that are already destroyed. */
+	rdma_user_mmap_disassociate(&dev->ibdev);
+#endif
 	ib_unregister_device(&dev->ibdev);
 	hca_verbs_release(dev);
 }

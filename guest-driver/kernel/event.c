@@ -78,6 +78,8 @@ static void hca_on_qp(struct hca_dev *dev, const struct hca_eqe *eqe,
 
 	if (!qp || !qp->ibqp.event_handler)
 		return;
+	if (event->event == IB_EVENT_QP_LAST_WQE_REACHED)
+		WRITE_ONCE(qp->told_last_wqe, true);
 	event->element.qp = &qp->ibqp;
 	qp->ibqp.event_handler(event, qp->ibqp.qp_context);
 }

@@ -34,6 +34,14 @@ struct hca_record {
 	dma_addr_t address;
 };
 
+struct hca_command_tally {
+	u64 count;
+	u64 failed;
+	u64 total_us;
+	u64 max_us;
+	u8 last_failure; /* enum hca_status */
+};
+
 struct hca_command_queue {
 	struct hca_command_slot *slots;
 	dma_addr_t address;
@@ -45,6 +53,8 @@ struct hca_command_queue {
 	atomic_t token;
 	wait_queue_head_t ended;
 	bool use_events;
+	struct mutex tally_lock; /* guards the tallies */
+	struct xarray tallies; /* by opcode */
 };
 
 struct hca_pages {
@@ -81,8 +91,16 @@ struct hca_ethernet_port {
 	u8 protocol; /* enum hca_ethernet_protocol */
 };
 
+struct hca_watch {
+	struct delayed_work work;
+	u32 counter;
+	unsigned int stalls;
+};
+
+/* A function, from one reset to the next. */
 struct hca_dev {
 	struct ib_device ibdev;
+	struct hca_function *function;
 	struct pci_dev *pdev;
 	struct hca_init_segment __iomem *segment;
 	struct hca_general_caps caps;
@@ -90,6 +108,7 @@ struct hca_dev {
 	enum ib_mtu max_mtu;
 	struct hca_ethernet_port ethernet[HCA_MAX_PORTS];
 	atomic_t failed;
+	struct hca_watch watch;
 
 	struct hca_command_queue commands;
 	struct hca_pages pages;
@@ -114,6 +133,8 @@ struct hca_dev {
 	unsigned long *dm_pages;
 
 	struct hca_vf_sysfs *vf_sysfs;
+	struct hca_counter_list *counters;
+	struct hca_debugfs *debugfs;
 };
 
 static inline struct hca_dev *to_hca_dev(struct ib_device *ibdev)
@@ -131,8 +152,17 @@ static inline bool hca_failed(const struct hca_dev *dev)
 	return atomic_read(&dev->failed);
 }
 
-/* main.c */
-void hca_fail(struct hca_dev *dev);
+/* health.c */
+void hca_fail_for(struct hca_dev *dev, const char *cause);
+
+static inline void hca_fail(struct hca_dev *dev)
+{
+	hca_fail_for(dev, "failed command");
+}
+
+/* counters.c */
+int hca_counters_init(struct hca_dev *dev);
+void hca_counters_cleanup(struct hca_dev *dev);
 
 /* stages.c */
 int hca_bring_up(struct hca_dev *dev);
@@ -143,6 +173,8 @@ int hca_commands_init(struct hca_dev *dev);
 void hca_commands_cleanup(struct hca_dev *dev);
 int hca_command(struct hca_dev *dev, enum hca_opcode opcode, const void *input,
 		size_t input_length, void *output, size_t output_length);
+int hca_raw_command(struct hca_dev *dev, u16 opcode, const void *input,
+		    size_t input_length, void *output, size_t output_length);
 int hca_create_object(struct hca_dev *dev, enum hca_opcode opcode,
 		      const void *input, size_t input_length, u32 *handle);
 int hca_query_object(struct hca_dev *dev, enum hca_opcode opcode, u32 handle,

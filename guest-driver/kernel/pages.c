@@ -136,10 +136,8 @@ void hca_pages_cleanup(struct hca_dev *dev)
 		if (hca_pages_take(dev, HCA_MAX_PAGES_PER_COMMAND))
 			break;
 
-	if (!xa_empty(&dev->pages.held)) {
-		hca_err(dev, "it did not return all firmware pages\n");
-		hca_fail(dev);
-	}
+	if (!xa_empty(&dev->pages.held))
+		hca_fail_for(dev, "firmware pages not returned");
 	xa_for_each(&dev->pages.held, number, page)
 		hca_page_free(dev, (dma_addr_t)number << HCA_LOG_PAGE_SIZE);
 }

@@ -187,6 +187,17 @@ static int hca_qp_create(struct hca_dev *dev, struct hca_qp *qp,
 	return 0;
 }
 
+/* For a QP that is out of RESET. */
+void hca_qp_expect_requests(struct hca_qp *qp)
+{
+	struct ib_cq *recv_cq = qp->ibqp.recv_cq;
+
+	if (hca_in_kernel(&qp->record))
+		hca_queues_join(&qp->queues, qp->ibqp.qp_num,
+				&to_hca_cq(qp->ibqp.send_cq)->queue,
+				recv_cq ? &to_hca_cq(recv_cq)->queue : NULL);
+}
+
 /* For a QP that the device has reset or destroyed. */
 void hca_qp_forget_requests(struct hca_qp *qp)
 {

@@ -187,6 +187,13 @@ static bool hca_asks_for_migration(const struct ib_qp_attr *attr, int mask)
 		attr->path_mig_state != IB_MIG_MIGRATED);
 }
 
+/* Users must be able to drain the QPs of a function that has failed. */
+static bool hca_asks_to_stop(const struct ib_qp_attr *attr, int mask)
+{
+	return mask & IB_QP_STATE &&
+	       (attr->qp_state == IB_QPS_ERR || attr->qp_state == IB_QPS_RESET);
+}
+
 static int hca_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 			 struct ib_udata *udata)
 {
@@ -212,7 +219,7 @@ static int hca_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 	if (!err)
 		err = hca_command(dev, HCA_CMD_MODIFY_QP, &modify,
 				  sizeof(modify), NULL, 0);
-	if (err)
+	if (err && !(hca_failed(dev) && hca_asks_to_stop(attr, mask)))
 		return err;
 	if (mask & IB_QP_ACCESS_FLAGS)
 		qp->access = attr->qp_access_flags;
@@ -220,7 +227,10 @@ static int hca_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 		WRITE_ONCE(qp->state, attr->qp_state);
 		if (qp->state == IB_QPS_RESET) {
 			qp->access = 0;
+			WRITE_ONCE(qp->told_last_wqe, false);
 			hca_qp_forget_requests(qp);
+		} else {
+			hca_qp_expect_requests(qp);
 		}
 	}
 	return 0;
@@ -235,7 +245,10 @@ static int hca_query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 
 	guard(mutex)(&qp->modify_lock);
 	err = hca_read_attributes(qp, &attributes);
-	if (err)
+	if (err && hca_failed(to_hca_dev(ibqp->device)))
+		attributes =
+			(struct hca_qp_attributes){ .state = HCA_QP_ERROR };
+	else if (err)
 		return err;
 	hca_attributes_to_verb(to_hca_dev(ibqp->device), &attributes, attr);
 	attr->qp_access_flags = qp->access;

@@ -18,6 +18,10 @@ int hca_modify_vf(struct hca_dev *dev, int vf, u32 port,
 		  enum hca_vf_setting mask,
 		  const struct hca_vf_settings *settings);
 
+/* vf_record.c */
+void hca_vf_remember(struct hca_dev *dev, int vf, u32 port, u32 mask);
+int hca_vfs_restore(struct hca_dev *dev);
+
 /* vf_sysfs.c */
 int hca_vf_sysfs_init(struct hca_dev *dev);
 void hca_vf_sysfs_cleanup(struct hca_dev *dev);

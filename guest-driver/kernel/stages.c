@@ -2,6 +2,7 @@
 /* The stages by which a function comes up, and goes down again. */
 
 #include "ethernet.h"
+#include "function.h"
 #include "hca_send.h"
 #include "paging.h"
 #include "sriov.h"
@@ -44,12 +45,9 @@ static int hca_pci_init(struct hca_dev *dev)
 	if (err)
 		goto unmap;
 
-	/*
-	 * Firmware or a crashed kernel may have left it running. This form of
-	 * reset does not call our own handlers.
-	 */
+	/* It may have failed, or a crashed kernel may have left it running. */
 	pci_save_state(pdev);
-	err = __pci_reset_function_locked(pdev);
+	err = pcie_flr(pdev);
 	pci_restore_state(pdev);
 	if (err)
 		goto unmap;
@@ -142,11 +140,15 @@ static const struct hca_stage {
 	{ "give init pages", hca_pages_balance },
 	{ "start the function", hca_start, hca_stop },
 	{ "set up event queues", hca_eqs_init, hca_eqs_cleanup },
+	{ "watch its health", hca_health_init, hca_health_cleanup },
+	{ "list its counters", hca_counters_init, hca_counters_cleanup },
+	{ "restore the settings of VFs", hca_vfs_restore },
 	{ "map a doorbell page", hca_doorbells_init, hca_doorbells_cleanup },
 	{ "set up network interfaces", hca_net_attach, hca_net_detach },
 	{ "set up on-demand paging", hca_paging_init, hca_paging_cleanup },
 	{ "register with the RDMA core", hca_verbs_init, hca_verbs_cleanup },
 	{ "list the VFs in sysfs", hca_vf_sysfs_init, hca_vf_sysfs_cleanup },
+	{ "show it in debugfs", hca_debugfs_init, hca_debugfs_cleanup },
 };
 
 static void hca_unwind(struct hca_dev *dev, unsigned int stages)

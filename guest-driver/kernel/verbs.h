@@ -7,7 +7,7 @@
 #include <rdma/uverbs_ioctl.h>
 
 #include "hca.h"
-#include "hca_completion.h"
+#include "hca_flush.h"
 
 #define HCA_PAGE_SIZES GENMASK(HCA_MAX_LOG_PAGE_SIZE, HCA_LOG_PAGE_SIZE)
 
@@ -51,6 +51,8 @@ struct hca_cq {
 	struct hca_buffer buffer;
 	struct hca_record record;
 	struct hca_eq *eq;
+	int armed; /* exact only once the function has failed */
+	bool abandoned;
 };
 
 struct hca_srq {
@@ -78,6 +80,7 @@ struct hca_qp {
 	u32 handle;
 	u32 create_flags;
 	enum ib_sig_type signaling;
+	bool told_last_wqe;
 	struct hca_fault faults[2];
 
 	struct mutex modify_lock; /* guards the fields below */
@@ -110,6 +113,14 @@ struct hca_mw {
 struct hca_dm {
 	struct ib_dm ibdm;
 	struct hca_mapping *mapping;
+};
+
+struct hca_details {
+	unsigned int count;
+	struct {
+		const char *name;
+		u32 value;
+	} rows[8];
 };
 
 #define to_hca_context(ptr) container_of(ptr, struct hca_context, ibcontext)
@@ -149,10 +160,14 @@ struct hca_mapping *hca_mapping_offer(struct ib_ucontext *context,
 				      enum hca_bar bar, u32 first_page,
 				      u32 pages);
 
+/* counters.c */
+extern const struct ib_device_ops hca_counter_ops;
+
 /* cq.c */
 extern const struct ib_device_ops hca_cq_ops;
 extern const struct ib_device_ops hca_cq_resize_ops;
 extern const struct ib_device_ops hca_cq_moderation_ops;
+bool hca_cq_abandon(struct hca_cq *cq);
 
 /* dm.c */
 extern const struct ib_device_ops hca_dm_ops;
@@ -182,10 +197,17 @@ extern const struct ib_device_ops hca_post_ops;
 /* qp.c */
 extern const struct ib_device_ops hca_qp_ops;
 extern const struct ib_device_ops hca_multicast_ops;
+void hca_qp_expect_requests(struct hca_qp *qp);
 void hca_qp_forget_requests(struct hca_qp *qp);
 
 /* qp_attr.c */
 extern const struct ib_device_ops hca_qp_attr_ops;
+
+/* resource.c */
+extern const struct ib_device_ops hca_resource_ops;
+void hca_qp_details(const struct hca_qp *qp, struct hca_details *details);
+void hca_cq_details(const struct hca_cq *cq, struct hca_details *details);
+void hca_srq_details(const struct hca_srq *srq, struct hca_details *details);
 
 /* srq.c */
 extern const struct ib_device_ops hca_srq_ops;

@@ -35,11 +35,15 @@ int hca_modify_vf(struct hca_dev *dev, int vf, u32 port,
 		.mask = cpu_to_le32(mask),
 		.settings = *settings,
 	};
+	int err;
 
 	if (!hca_has_vf(dev, vf))
 		return -EINVAL;
-	return hca_command(dev, HCA_CMD_MODIFY_VF, &modify, sizeof(modify),
-			   NULL, 0);
+	err = hca_command(dev, HCA_CMD_MODIFY_VF, &modify, sizeof(modify), NULL,
+			  0);
+	if (!err)
+		hca_vf_remember(dev, vf, port, mask);
+	return err;
 }
 
 static int hca_set_vf_link_state(struct ib_device *ibdev, int vf, u32 port,

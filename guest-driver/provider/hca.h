@@ -9,7 +9,7 @@
 #include <ccan/list.h>
 #include <infiniband/driver.h>
 
-#include "hca_completion.h"
+#include "hca_flush.h"
 
 #define HCA_INDEX_CHUNK 1024
 #define HCA_INDEX_CHUNKS 1024

@@ -16,14 +16,20 @@ static const struct hca_cqe *hca_take(struct hca_cq *cq, uint64_t *id)
 
 	/* Only a process that wrote over its rings meets an unknown index. */
 	do {
-		cqe = hca_cq_peek(&cq->queue);
+		cqe = hca_cq_take(&cq->queue);
 		if (!cqe)
 			return NULL;
-		cq->queue.consumed++;
 		queues = hca_index_lookup(context, le32toh(cqe->user_index));
 	} while (unlikely(!queues));
 	*id = hca_complete(queues, cqe);
 	return cqe;
+}
+
+/* An abandoned CQ that is empty fails, so that nobody polls it for ever. */
+static bool hca_is_over(struct hca_cq *cq)
+{
+	return unlikely(hca_cq_is_abandoned(&cq->queue)) &&
+	       !hca_cq_has_entries(&cq->queue);
 }
 
 static int hca_poll_cq(struct ibv_cq *ibv, int budget, struct ibv_wc *wc)
@@ -44,7 +50,7 @@ static int hca_poll_cq(struct ibv_cq *ibv, int budget, struct ibv_wc *wc)
 	if (polled)
 		hca_cq_release(&cq->queue);
 	hca_unlock(&cq->queue.lock);
-	return polled;
+	return !polled && hca_is_over(cq) ? -EIO : polled;
 }
 
 static int hca_req_notify_cq(struct ibv_cq *cq, int solicited_only)
@@ -78,9 +84,10 @@ static int hca_start_poll(struct ibv_cq_ex *ibv, struct ibv_poll_cq_attr *attr)
 		return EINVAL;
 	hca_lock(&cq->queue.lock);
 	err = hca_advance(ibv);
-	if (err)
-		hca_unlock(&cq->queue.lock);
-	return err;
+	if (!err)
+		return 0;
+	hca_unlock(&cq->queue.lock);
+	return hca_is_over(cq) ? EIO : err;
 }
 
 static int hca_next_poll(struct ibv_cq_ex *ibv)

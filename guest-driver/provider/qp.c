@@ -165,17 +165,29 @@ static struct ibv_qp *hca_open_qp(struct ibv_context *context,
 	return err ? hca_refuse(qp, err) : &qp->verbs.qp;
 }
 
-/* For a QP that the device has reset or destroyed. */
-static void hca_qp_forget_requests(struct ibv_qp *ibv)
+static struct hca_completion_queue *hca_recv_cq(struct ibv_qp *qp)
 {
-	struct hca_completion_queue *recv_cq = NULL;
+	if (qp->qp_type == IBV_QPT_XRC_SEND)
+		return NULL;
+	return &to_hca_cq(qp->recv_cq)->queue;
+}
 
-	if (ibv->qp_type == IBV_QPT_XRC_RECV)
-		return;
-	if (ibv->qp_type != IBV_QPT_XRC_SEND)
-		recv_cq = &to_hca_cq(ibv->recv_cq)->queue;
-	hca_queues_reset(&to_hca_qp(ibv)->queues,
-			 &to_hca_cq(ibv->send_cq)->queue, recv_cq);
+/* For a QP that is out of RESET. */
+static void hca_qp_expect_requests(struct ibv_qp *qp)
+{
+	if (qp->qp_type != IBV_QPT_XRC_RECV)
+		hca_queues_join(&to_hca_qp(qp)->queues, qp->qp_num,
+				&to_hca_cq(qp->send_cq)->queue,
+				hca_recv_cq(qp));
+}
+
+/* For a QP that the device has reset or destroyed. */
+static void hca_qp_forget_requests(struct ibv_qp *qp)
+{
+	if (qp->qp_type != IBV_QPT_XRC_RECV)
+		hca_queues_reset(&to_hca_qp(qp)->queues,
+				 &to_hca_cq(qp->send_cq)->queue,
+				 hca_recv_cq(qp));
 }
 
 static int hca_destroy_qp(struct ibv_qp *qp)
@@ -194,9 +206,13 @@ static int hca_modify_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int mask)
 	struct ibv_modify_qp cmd = {};
 	int err = ibv_cmd_modify_qp(qp, attr, mask, &cmd, sizeof(cmd));
 
-	if (!err && mask & IBV_QP_STATE && attr->qp_state == IBV_QPS_RESET)
+	if (err || !(mask & IBV_QP_STATE))
+		return err;
+	if (attr->qp_state == IBV_QPS_RESET)
 		hca_qp_forget_requests(qp);
-	return err;
+	else
+		hca_qp_expect_requests(qp);
+	return 0;
 }
 
 static int hca_query_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int mask,
