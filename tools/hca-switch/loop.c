@@ -207,7 +207,7 @@ HcaMachine *loop_machine_new(void)
     loop->machine =
         (HcaMachine){ now,        timer_new, timer_set,     timer_cancel,
                       timer_free, task_new,  task_schedule, task_free,
-                      watch,      log_line };
+                      watch,      log_line,  NULL };
     loop->timers = g_sequence_new(NULL);
     loop->watches = g_hash_table_new_full(NULL, NULL, NULL, end_watch);
     g_source_attach(&loop->source, NULL);
