@@ -14,6 +14,7 @@ PARTS: dict[str, tuple[str, Callable[[], object]]] = {
     "unit": ("the adapter library and its unit tests", unit.build),
     "qemu": ("QEMU with the device", qemu.binary),
     "switch": ("hca-switch", switchbuild.binary),
+    "ctl": ("hca-ctl", ctl.binary),
     "qtest": ("the qtests", qemu.qtest),
     "driver": ("hca.ko", lambda: guestbuild.driver(kernel.stock())),
     "provider": ("the libibverbs provider", guestbuild.provider),

@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
+from . import ctl
 from .barrier import Barrier
 from .channel import SPAWN, Channel, Frame, Process
 from .errors import EXIT_SETUP, SetupError
@@ -21,6 +22,8 @@ BOOT_TIMEOUT = 300
 # What a socket's address leaves for the directory in which it lies.
 DIRECTORY_MAX = 80
 CLAIM = "run.lock"
+# The node that a guest names to run hca-ctl.
+HOST = 0
 
 
 def _run_directory(chosen: Path | None) -> Path:
@@ -43,6 +46,7 @@ class Cluster:
 
     def __init__(self, options: Options) -> None:
         machine = Machine(options)
+        control_program = ctl.binary()
         self.options = options
         self.fabric = machine.fabric
         self.barrier = Barrier(options.nodes)
@@ -62,15 +66,19 @@ class Cluster:
         for node in self.nodes:
             node.begin_logs()
         self.switches = machine.switches(self.directory)
+        self.control = ctl.Control(control_program, self.directory)
 
     def boot(self, nodes: Sequence[Node] = ()) -> None:
         """Start all nodes, or these, and wait until they are ready for use."""
+        faults = None if nodes else self.options.faults
         nodes = nodes or self.nodes
         for switch in self.switches:
             if not switch.process:
                 switch.start(self._notify)
         for node in nodes:
             node.start(partial(self._accept, node), self._notify)
+        if faults:
+            self._check_faults(faults)
         if not self.wait(lambda: all(node.port.greeted for node in nodes),
                          BOOT_TIMEOUT):
             raise SetupError(f"no boot within {BOOT_TIMEOUT} seconds")
@@ -86,6 +94,16 @@ class Cluster:
             self.set_up(nodes, *active)
         if self.options.vfs:
             self.set_up(nodes, f"vfs={self.options.vfs}", *active)
+        if faults:
+            self.control.pass_file("load", faults)
+
+    def _check_faults(self, faults: Path) -> None:
+        try:
+            self.control.pass_file("check", faults)
+        except SetupError:
+            # If a QEMU has ended meanwhile, that is the cause to report.
+            self.wait(lambda: False, 0.5)
+            raise
 
     def set_up(self, nodes: Sequence[Node], *steps: str) -> None:
         """Run steps of scripts/guest/hca-setup."""
@@ -127,6 +145,7 @@ class Cluster:
         self.stop_fabric()
         for node in self.nodes:
             node.kill()
+        self.control.close()
         if keep_logs or self.options.run_dir:
             for pattern in ("node*.sock", "node*.qcow2", "cable*.sock*",
                             CLAIM):
@@ -142,11 +161,14 @@ class Cluster:
 
     def _accept(self, node: Node, caller: Channel, frame: Frame,
                 payload: bytes) -> None:
-        """Serve hca-barrier and hca-on."""
+        """Serve hca-barrier, hca-ctl and hca-on."""
         if frame == Frame.BARRIER:
             self.barrier.arrive(node.number, caller)
             return
         wanted = SPAWN.unpack_from(payload)[0]
+        if wanted == HOST:
+            self.control.serve(node.number, caller, payload[SPAWN.size:])
+            return
         for target in self.nodes:
             if target.number == wanted and target.running:
                 far_end = target.port.open()

@@ -9,7 +9,7 @@ from . import cache, debian, host
 
 PACKAGES = ("clang-format", "clang-tidy", "shellcheck", "flake8", "mypy",
             "python3", "libglib2.0-dev", "libc6-dev")
-LIBRARIES = ("zlib1g-dev", "libisal-dev")
+LIBRARIES = ("zlib1g-dev", "libisal-dev", "libjansson-dev")
 
 
 @once

@@ -60,6 +60,7 @@ class Options:
     adapters: Sequence[str] = ()
     capture: Path | None = None
     draw: Path | None = None
+    faults: Path | None = None
     migrate_every: float | None = None
 
     def __post_init__(self) -> None:
@@ -95,7 +96,7 @@ class Options:
                 f"{SOFT_MODELS[soft]}: leave out --link, and --hca ports")
         unfit = ["switch", "topology", "draw", "user_net"]
         if "native" not in self.models:
-            unfit += ["hca", "vfs", "capture"]
+            unfit += ["hca", "vfs", "capture", "faults"]
         for name in unfit:
             if getattr(self, name) != getattr(Options(), name):
                 raise SetupError(
@@ -309,6 +310,8 @@ def _parser() -> _Parser:
         help="memory a node, in MiB or as 2G (default 1G, more with VFs)")
     add("--timeout", type=_seconds, metavar="SECONDS",
         help="stop if the commands take longer; booting does not count")
+    add("--faults", type=_file, metavar="FILE",
+        help="inject the fault rules in FILE as the commands start")
     add("--migrate-every", type=_seconds, metavar="SECONDS",
         help="live-migrate the nodes in turn while the commands run; /share "
         "is then a copy")

@@ -41,7 +41,7 @@ typedef struct Header {
 } Header;
 
 typedef struct Spawn {
-    uint32_t node;
+    uint32_t node; /* 0 for the host, which runs nothing but hca-ctl */
     uint32_t on_terminal;
     struct winsize window;
 } Spawn;
@@ -64,6 +64,7 @@ bool frame_receive(int fd, Frame *frame);
 void session_run(int channel, Frame *request);
 
 int barrier_main(int argc, char **argv);
+int ctl_main(int argc, char **argv);
 int on_main(int argc, char **argv);
 
 #endif

@@ -1,12 +1,14 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* hca-barrier and hca-on, which reach the other nodes through the host. */
+/* hca-barrier, hca-ctl and hca-on, which the host serves. */
 #include <err.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <termios.h>
 #include <unistd.h>
 
@@ -123,13 +125,8 @@ static int spawn_remote(const Spawn *spawn, char **words)
     return open_channel(FRAME_SPAWN, frame.payload, length);
 }
 
-int on_main(int argc, char **argv)
+static int run_remote(Spawn spawn, char **words)
 {
-    char *shell[] = { "bash", "-l", NULL };
-    Spawn spawn = {
-        .node = parse_node(argc > 1 ? argv[1] : ""),
-        .on_terminal = argc == 2 && isatty(STDIN_FILENO),
-    };
     struct pollfd watches[] = {
         { .fd = -1, .events = POLLIN },
         { .fd = -1, .events = POLLIN },
@@ -142,7 +139,7 @@ int on_main(int argc, char **argv)
         ioctl(STDIN_FILENO, TIOCGWINSZ, &spawn.window);
         resizes->fd = take_terminal();
     }
-    channel->fd = spawn_remote(&spawn, argc > 2 ? argv + 2 : shell);
+    channel->fd = spawn_remote(&spawn, words);
 
     while (poll(watches, 3, -1) >= 0) {
         if (input->revents) {
@@ -160,4 +157,46 @@ int on_main(int argc, char **argv)
         }
     }
     err(EXIT_AGENT_FAILED, "poll");
+}
+
+int on_main(int argc, char **argv)
+{
+    char *shell[] = { "bash", "-l", NULL };
+    Spawn spawn = {
+        .node = parse_node(argc > 1 ? argv[1] : ""),
+        .on_terminal = argc == 2 && isatty(STDIN_FILENO),
+    };
+
+    return run_remote(spawn, argc > 2 ? argv + 2 : shell);
+}
+
+/* The next word that is neither an option of hca-ctl nor the value of one. */
+static char **skip_options(char **words)
+{
+    while (*words && strncmp(*words, "--", 2) == 0) {
+        bool has_value = words[1] && !strchr(*words, '=') &&
+                         strcmp(*words, "--json") != 0 &&
+                         strcmp(*words, "--") != 0;
+
+        words += has_value ? 2 : 1;
+    }
+    return words;
+}
+
+/* The host opens no file for a guest: one of rules goes along as input. */
+int ctl_main(int argc, char **argv)
+{
+    char **command = skip_options(argv + 1);
+    bool reads = *command && (strcmp(*command, "load") == 0 ||
+                              strcmp(*command, "check") == 0);
+    const char *named = reads ? *skip_options(command + 1) : NULL;
+    const char *path = named ? named : "/dev/null";
+    struct stat file;
+
+    if (strcmp(path, "-") != 0 &&
+        (dup2(open(path, O_RDONLY), STDIN_FILENO) < 0 ||
+         fstat(STDIN_FILENO, &file) < 0 || S_ISDIR(file.st_mode))) {
+        errx(EXIT_FAILURE, "%s: there is no such file to read", path);
+    }
+    return run_remote((Spawn){ 0 }, argv + 1);
 }

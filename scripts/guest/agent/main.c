@@ -196,5 +196,8 @@ int main(int argc, char **argv)
     if (strcmp(program_invocation_short_name, "hca-on") == 0) {
         return on_main(argc, argv);
     }
+    if (strcmp(program_invocation_short_name, "hca-ctl") == 0) {
+        return ctl_main(argc, argv);
+    }
     return agent_main(argc, argv);
 }

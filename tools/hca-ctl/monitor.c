@@ -1,0 +1,184 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "monitor.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#define PATIENCE_SECONDS 60
+
+struct Monitor {
+    FILE *replies;
+    char *device; /* its QOM path */
+};
+
+static bool connect_to(Monitor *monitor, const char *path, GError **error)
+{
+    struct sockaddr_un address = { .sun_family = AF_UNIX };
+    struct timeval patience = { .tv_sec = PATIENCE_SECONDS };
+    int fd;
+
+    if (g_strlcpy(address.sun_path, path, sizeof(address.sun_path)) >=
+        sizeof(address.sun_path)) {
+        return FAIL(error, CTL_UNREACHABLE,
+                    "%s is too long for a socket: use a relative path", path);
+    }
+    fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    monitor->replies = fd >= 0 ? fdopen(fd, "r") : NULL;
+    if (!monitor->replies ||
+        setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience)) ||
+        setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience)) ||
+        connect(fd, (struct sockaddr *)&address, sizeof(address))) {
+        return FAIL(error, CTL_UNREACHABLE, "cannot reach QEMU at %s: %s%s",
+                    path, g_strerror(errno),
+                    errno == EACCES ? "; use sudo" : "");
+    }
+    return true;
+}
+
+static int send_bytes(const char *bytes, size_t length, void *monitor)
+{
+    int fd = fileno(((Monitor *)monitor)->replies);
+
+    while (length) {
+        ssize_t sent = send(fd, bytes, length, MSG_NOSIGNAL);
+
+        if (sent < 0) {
+            return -1;
+        }
+        bytes += sent;
+        length -= (size_t)sent;
+    }
+    return 0;
+}
+
+/* Skips the greeting and any events. */
+static json_t *read_reply(Monitor *monitor, GError **error)
+{
+    for (;;) {
+        g_autoptr(json_t) message =
+            json_loadf(monitor->replies, JSON_DISABLE_EOF_CHECK, NULL);
+        const json_t *refusal = json_object_get(message, "error");
+        json_t *result = json_object_get(message, "return");
+
+        if (result) {
+            return json_incref(result);
+        }
+        if (refusal) {
+            g_set_error(error, CTL_ERROR, CTL_REFUSED, "%s",
+                        json_string_value(json_object_get(refusal, "desc")));
+            return NULL;
+        }
+        if (!message) {
+            g_set_error(error, CTL_ERROR, CTL_UNREACHABLE,
+                        "QEMU does not answer: it has ended, another client "
+                        "holds its socket, or that is not QMP's");
+            return NULL;
+        }
+    }
+}
+
+/* Takes the arguments over. */
+static json_t *execute(Monitor *monitor, const char *command, json_t *arguments,
+                       GError **error)
+{
+    g_autoptr(json_t) request =
+        json_pack("{ssso}", "execute", command, "arguments", arguments);
+    g_autofree char *text = json_dumps(request, JSON_ENSURE_ASCII);
+
+    if (!text || send_bytes(text, strlen(text), monitor) < 0) {
+        g_set_error(error, CTL_ERROR, CTL_UNREACHABLE,
+                    "cannot send %s to QEMU: %s", command,
+                    text ? g_strerror(errno) : "it is not UTF-8");
+        return NULL;
+    }
+    return read_reply(monitor, error);
+}
+
+static bool list_adapters(Monitor *monitor, const char *parent,
+                          GPtrArray *paths, GError **error)
+{
+    g_autoptr(json_t) children =
+        execute(monitor, "qom-list", json_pack("{ss}", "path", parent), error);
+
+    for (size_t i = 0; i < json_array_size(children); i++) {
+        const char *name = "";
+        const char *type = "";
+
+        json_unpack(json_array_get(children, i), "{ssss}", "name", &name,
+                    "type", &type);
+        if (strcmp(type, "child<hca>") == 0) {
+            g_ptr_array_add(paths, g_strdup_printf("%s/%s", parent, name));
+        }
+    }
+    return children;
+}
+
+static bool find_adapter(Monitor *monitor, const char *id, GError **error)
+{
+    g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
+
+    if (!list_adapters(monitor, "/machine/peripheral", paths, error) ||
+        !list_adapters(monitor, "/machine/peripheral-anon", paths, error)) {
+        return false;
+    }
+    if (!id && paths->len > 1) {
+        return FAIL(error, CTL_USAGE,
+                    "there are %u adapters: choose one with --device ID",
+                    paths->len);
+    }
+    for (guint i = 0; i < paths->len; i++) {
+        if (!id || strcmp(strrchr(paths->pdata[i], '/') + 1, id) == 0) {
+            monitor->device = g_strdup(paths->pdata[i]);
+            return true;
+        }
+    }
+    return FAIL(error, CTL_NO_ADAPTER, "there is no hca device%s%s",
+                id ? " with the id " : "", id ? id : "");
+}
+
+Monitor *monitor_open(const char *socket, const char *device, GError **error)
+{
+    g_autoptr(Monitor) monitor = g_new0(Monitor, 1);
+    g_autoptr(json_t) accepted = NULL;
+
+    if (connect_to(monitor, socket, error)) {
+        accepted = execute(monitor, "qmp_capabilities", json_object(), error);
+    }
+    return accepted && find_adapter(monitor, device, error)
+               ? g_steal_pointer(&monitor)
+               : NULL;
+}
+
+void monitor_close(Monitor *monitor)
+{
+    if (monitor->replies) {
+        (void)fclose(monitor->replies);
+    }
+    g_free(monitor->device);
+    g_free(monitor);
+}
+
+json_t *monitor_get(Monitor *monitor, const char *property, GError **error)
+{
+    return execute(
+        monitor, "qom-get",
+        json_pack("{ssss}", "path", monitor->device, "property", property),
+        error);
+}
+
+bool monitor_set(Monitor *monitor, const char *property, const char *value,
+                 GError **error)
+{
+    g_autoptr(json_t) result =
+        execute(monitor, "qom-set",
+                json_pack("{ssssss}", "path", monitor->device, "property",
+                          property, "value", value),
+                error);
+
+    return result;
+}

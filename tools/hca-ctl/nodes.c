@@ -1,0 +1,51 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "nodes.h"
+
+#include <string.h>
+
+bool nodes_find(Nodes *nodes, const char *run_directory, GError **error)
+{
+    for (;;) {
+        g_autofree char *socket = g_strdup_printf(
+            "%s/node%u-qmp.sock", run_directory, nodes->sockets->len + 1);
+
+        if (!g_file_test(socket, G_FILE_TEST_EXISTS)) {
+            break;
+        }
+        g_ptr_array_add(nodes->sockets, g_steal_pointer(&socket));
+    }
+    return nodes->sockets->len ||
+           FAIL(error, CTL_UNREACHABLE,
+                "no run is going on in %s: start run-vm.sh with that --run-dir",
+                run_directory);
+}
+
+bool nodes_parse(const Nodes *nodes, const char *text, unsigned *node,
+                 GError **error)
+{
+    static const char prefix[] = "node";
+    bool prefixed = g_ascii_strncasecmp(text, prefix, strlen(prefix)) == 0;
+    guint64 number = ALL_NODES;
+
+    if (g_ascii_strcasecmp(text, "all") != 0 &&
+        !g_ascii_string_to_unsigned(text + (prefixed ? strlen(prefix) : 0), 10,
+                                    1, nodes->sockets->len, &number, NULL)) {
+        return FAIL(error, CTL_USAGE,
+                    "there is no node '%.40s': use a number from 1 to %u, or "
+                    "all",
+                    text, nodes->sockets->len);
+    }
+    *node = (unsigned)number;
+    return true;
+}
+
+Monitor *nodes_open(const Nodes *nodes, unsigned node, GError **error)
+{
+    Monitor *monitor =
+        monitor_open(nodes->sockets->pdata[node - 1], nodes->device, error);
+
+    if (!monitor && nodes->sockets->len > 1) {
+        g_prefix_error(error, "node%u: ", node);
+    }
+    return monitor;
+}

@@ -1,0 +1,161 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "rules.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+
+#define MAX_FILE_BYTES (1 << 20)
+
+static char *decode(const char *bytes, size_t length, GError **error)
+{
+    if (g_str_has_prefix(bytes, "\xff\xfe") ||
+        g_str_has_prefix(bytes, "\xfe\xff")) {
+        return g_convert(bytes, (gssize)length, "UTF-8", "UTF-16", NULL, NULL,
+                         error);
+    }
+    if (strlen(bytes) != length) {
+        g_set_error(error, CTL_ERROR, CTL_REFUSED,
+                    "it holds NUL bytes: save it as UTF-8 text");
+        return NULL;
+    }
+    return g_utf8_make_valid(bytes, (gssize)length);
+}
+
+char *rules_read(const char *path, GError **error)
+{
+    FILE *file = fopen(strcmp(path, "-") == 0 ? "/dev/stdin" : path, "re");
+    g_autofree char *bytes = g_malloc0(MAX_FILE_BYTES + 2);
+    size_t length = file ? fread(bytes, 1, MAX_FILE_BYTES + 1, file) : 0;
+    int cause = !file || ferror(file) ? errno : 0;
+
+    if (file) {
+        (void)fclose(file);
+    }
+    if (cause || length > MAX_FILE_BYTES) {
+        g_set_error(error, CTL_ERROR, CTL_REFUSED, "%s",
+                    cause ? g_strerror(cause) : "it is larger than 1 MiB");
+        return NULL;
+    }
+    return decode(bytes, length, error);
+}
+
+/* What one node is to get. It keeps all line ends, for the sake of messages. */
+typedef struct Share {
+    GString *text;
+    bool has_rules;
+    bool named; /* so it must have an adapter */
+    Monitor *monitor;
+} Share;
+
+typedef struct Dealer {
+    const Nodes *nodes;
+    GRegex *node_setting;
+    Share *shares; /* node N's is at N - 1 */
+} Dealer;
+
+static bool deal_rule(Dealer *dealer, char *rule, GError **error)
+{
+    g_autoptr(GMatchInfo) match = NULL;
+    unsigned choice = dealer->nodes->chosen;
+    int start = 0;
+    int end = 0;
+
+    if (g_regex_match(dealer->node_setting, rule, 0, &match)) {
+        g_autofree char *value = g_match_info_fetch(match, 1);
+
+        g_match_info_fetch_pos(match, 0, &start, &end);
+        if (!nodes_parse(dealer->nodes, value, &choice, error)) {
+            return false;
+        }
+        if (g_match_info_next(match, NULL)) {
+            return FAIL(error, CTL_REFUSED, "node= is given twice: keep one");
+        }
+    }
+    memset(rule + start, ' ', (size_t)(end - start));
+    for (guint i = 0; *g_strchug(rule) && i < dealer->nodes->sockets->len;
+         i++) {
+        Share *share = &dealer->shares[i];
+
+        if (node_is_among(i + 1, choice)) {
+            g_string_append_printf(share->text, "%s;", rule);
+            share->has_rules = true;
+            share->named |= choice != ALL_NODES;
+        }
+    }
+    return true;
+}
+
+static bool deal(Dealer *dealer, const char *text, GError **error)
+{
+    g_auto(GStrv) lines = g_regex_split_simple("\r\n?|\n", text, 0, 0);
+
+    for (unsigned index = 0; lines[index]; index++) {
+        char *rest = lines[index];
+
+        rest[strcspn(rest, "#")] = '\0';
+        while (rest) {
+            if (!deal_rule(dealer, strsep(&rest, ";"), error)) {
+                g_prefix_error(error, "line %u: ", index + 1);
+                return false;
+            }
+        }
+        for (guint i = 0; i < dealer->nodes->sockets->len; i++) {
+            g_string_append_c(dealer->shares[i].text, '\n');
+        }
+    }
+    return true;
+}
+
+static bool open_monitors(Dealer *dealer, GError **error)
+{
+    for (guint i = 0; i < dealer->nodes->sockets->len; i++) {
+        Share *share = &dealer->shares[i];
+        g_autoptr(GError) failure = NULL;
+
+        if (share->has_rules) {
+            share->monitor = nodes_open(dealer->nodes, i + 1, &failure);
+        }
+        /* Some of "all" may be on Soft-RoCE. */
+        if (failure && (share->named || failure->code != CTL_NO_ADAPTER)) {
+            g_propagate_error(error, g_steal_pointer(&failure));
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool hand_out(const Dealer *dealer, const char *property, GError **error)
+{
+    for (guint i = 0; i < dealer->nodes->sockets->len; i++) {
+        const Share *share = &dealer->shares[i];
+
+        if (share->monitor &&
+            !monitor_set(share->monitor, property, share->text->str, error)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+bool rules_apply(const Nodes *nodes, const char *text, bool only_check,
+                 GError **error)
+{
+    g_autoptr(GRegex) node_setting = g_regex_new(
+        "(?<![\\w-])node\\s*=\\s*(\\S*)", G_REGEX_CASELESS, 0, NULL);
+    g_autofree Share *shares = g_new0(Share, nodes->sockets->len);
+    Dealer dealer = { nodes, node_setting, shares };
+    bool done;
+
+    for (guint i = 0; i < nodes->sockets->len; i++) {
+        shares[i].text = g_string_new(NULL);
+    }
+    done = deal(&dealer, text, error) && open_monitors(&dealer, error) &&
+           hand_out(&dealer, "check-rules", error) &&
+           (only_check || hand_out(&dealer, "inject", error));
+    for (guint i = 0; i < nodes->sockets->len; i++) {
+        g_string_free(shares[i].text, TRUE);
+        g_clear_pointer(&shares[i].monitor, monitor_close);
+    }
+    return done;
+}
