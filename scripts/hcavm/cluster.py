@@ -79,6 +79,17 @@ class Cluster:
             node.start(partial(self._accept, node), self._notify)
         if faults:
             self._check_faults(faults)
+        self._bring_up(nodes)
+
+    def reboot(self, node: Node, command: str) -> None:
+        """Run a shell command that restarts the guest, in the same QEMU."""
+        node.qmp("set-action", reboot="reset")
+        node.port.greeted = False
+        Process(node.port, ["sh", "-c", command])
+        self._bring_up([node])
+        node.qmp("set-action", reboot="shutdown")
+
+    def _bring_up(self, nodes: Sequence[Node]) -> None:
         if not self.wait(lambda: all(node.port.greeted for node in nodes),
                          BOOT_TIMEOUT):
             raise SetupError(f"no boot within {BOOT_TIMEOUT} seconds")

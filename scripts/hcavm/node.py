@@ -46,6 +46,11 @@ class Node:
     def running(self) -> bool:
         return self._qemu is not None
 
+    @property
+    def pid(self) -> int:
+        assert self._qemu
+        return self._qemu.pid
+
     def log(self, name: str) -> str:
         return self.files[f"{name}.log"].read_text(errors="replace")
 

@@ -5,7 +5,7 @@ import re
 import shlex
 from contextlib import suppress
 
-from hcavm.channel import Process
+from hcavm.channel import DATA_MAX, Process
 from hcavm.cluster import Cluster
 from hcavm.errors import SetupError
 from hcavm.machine import DEVICE_ID
@@ -102,6 +102,16 @@ class GuestNode:
 
     def write(self, path, text):
         self.run(f"printf %s {shlex.quote(text)} >{shlex.quote(path)}")
+
+    def upload(self, source, path):
+        """Copy a file of the host."""
+        data = source.read_bytes()
+        copy = Process(self.vm.port, ["dd", f"of={path}", "bs=64k"])
+        for start in range(0, len(data), DATA_MAX):
+            copy.write(data[start:start + DATA_MAX])
+        copy.close_input()
+        self.cluster.wait(lambda: copy.status is not None, TIMEOUT, path)
+        assert copy.status == 0, copy.output
 
     def device_property(self, name):
         return self.qmp("qom-get", path=DEVICE_ID, property=name)

@@ -49,13 +49,10 @@ def test_one_vector_serves_all_event_queues(cluster):
 
 @pytest.mark.cluster(nodes=1, sm=False, hca={"vectors": "2"})
 @pytest.mark.breaks("dma-reach")
-def test_a_reload_revives_an_adapter_that_stopped_answering(cluster):
+def test_an_adapter_that_lost_the_bus_is_recovered(cluster):
     node = cluster[0]
-    node.run(f"echo 1 >{PARAMETERS}/command_timeout")
     node.run("setpci -d 1af4:10f0 COMMAND=0:4")
     assert node.attempt("ibv_devinfo").status
-    assert "reload the driver" in node.run("dmesg")
-
-    node.run("modprobe -r hca && modprobe hca")
+    node.wait_until("devlink health | grep 'healthy error 1 recover 1'")
     cluster.vms.set_up([node.vm], "native", "link", "sm", "active")
     exchange_by_events(cluster)
