@@ -5,7 +5,7 @@ import argparse
 import sys
 from collections.abc import Callable
 
-from . import (debian, guestbuild, host, image, kernel, lwip, qemu,
+from . import (ctl, debian, guestbuild, host, image, kernel, lwip, qemu,
                switchbuild, unit)
 from .errors import SetupError
 
