@@ -39,6 +39,7 @@ struct hca_send_queue {
 	bool lso;
 	bool datagram;
 	bool checksum;
+	bool iwarp; /* requests may be posted early, and wait for RTS */
 
 	struct hca_wqe_control *wqe; /* the open request */
 	__u32 header; /* its bytes before the data */
@@ -112,6 +113,7 @@ static inline void hca_send_set_type(struct hca_send_queue *sq,
 
 	sq->type = type;
 	sq->lso = lso;
+	sq->iwarp = type == HCA_QP_RC && limits->capabilities & HCA_CAP_IWARP;
 	sq->datagram = HCA_ON_DATAGRAM & 1 << type;
 	sq->checksum = HCA_ON_IP & 1 << type &&
 		       limits->capabilities & HCA_CAP_CHECKSUM;
@@ -124,6 +126,9 @@ static inline void hca_send_set_type(struct hca_send_queue *sq,
 		if (kind->types & 1 << type && (lso || opcode != HCA_WQE_LSO))
 			sq->opcodes |= 1U << opcode;
 	}
+	if (sq->iwarp)
+		sq->opcodes &= ~(1U << HCA_WQE_SEND_IMMEDIATE |
+				 1U << HCA_WQE_WRITE_IMMEDIATE);
 }
 
 /* The bytes of an entry that are not for SGEs or inline data. */

@@ -3,7 +3,7 @@
 
 #include <linux/module.h>
 
-#include "ethernet.h"
+#include "iwarp.h"
 #include "paging.h"
 #include "function.h"
 #include "sriov.h"
@@ -12,6 +12,9 @@
 #define HCA_PORT_FLAGS                                       \
 	(IB_DEVICE_BAD_PKEY_CNTR | IB_DEVICE_BAD_QKEY_CNTR | \
 	 IB_DEVICE_PORT_ACTIVE_EVENT | IB_DEVICE_SYS_IMAGE_GUID)
+#define HCA_QP_FLAGS                                            \
+	(IB_DEVICE_RC_RNR_NAK_GEN | IB_DEVICE_CHANGE_PHY_PORT | \
+	 IB_DEVICE_CURR_QP_STATE_MOD)
 
 /* What each capability adds. A row without one always applies. */
 static const struct hca_feature {
@@ -19,23 +22,28 @@ static const struct hca_feature {
 	const struct ib_device_ops *ops;
 	u64 device_flags;
 	u64 kernel_flags;
+	u64 unless;
 } hca_features[] = {
 	/* Of two rows with the same operation, the first counts. */
-	{ HCA_CAP_VIRTUAL, &hca_vf_ops, 0, IBK_VIRTUAL_FUNCTION },
+	{ HCA_CAP_IWARP, &hca_iwarp_ops,
+	  IB_DEVICE_PORT_ACTIVE_EVENT | IB_DEVICE_SYS_IMAGE_GUID },
+	{ HCA_CAP_IWARP, &hca_iwarp_cm_ops },
+	{ HCA_CAP_VIRTUAL, &hca_vf_ops, 0, IBK_VIRTUAL_FUNCTION,
+	  HCA_CAP_IWARP },
 	{ HCA_CAP_VF_ADMIN, &hca_vf_admin_ops },
-	{ 0, &hca_ah_ops },
+	{ 0, &hca_ah_ops, .unless = HCA_CAP_IWARP },
 	{ 0, &hca_context_ops },
 	{ 0, &hca_cq_ops },
 	{ 0, &hca_key_ops },
-	{ 0, &hca_port_ops, HCA_PORT_FLAGS },
+	{ 0, &hca_port_ops, HCA_PORT_FLAGS, .unless = HCA_CAP_IWARP },
 	{ 0, &hca_post_ops },
-	{ 0, &hca_qp_ops, IB_DEVICE_RC_RNR_NAK_GEN },
-	{ 0, &hca_qp_attr_ops,
-	  IB_DEVICE_CHANGE_PHY_PORT | IB_DEVICE_CURR_QP_STATE_MOD },
+	{ 0, &hca_qp_ops },
+	{ 0, &hca_qp_attr_ops },
+	{ 0, NULL, HCA_QP_FLAGS, .unless = HCA_CAP_IWARP },
 	{ 0, &hca_resource_ops },
 	{ 0, &hca_user_mr_ops },
 	{ HCA_CAP_COUNTERS, &hca_counter_ops },
-	{ HCA_CAP_ETHERNET, &hca_roce_ops },
+	{ HCA_CAP_ETHERNET, &hca_roce_ops, .unless = HCA_CAP_IWARP },
 	{ HCA_CAP_SRQ, &hca_srq_ops },
 	{ HCA_CAP_SRQ_RESIZE, NULL, IB_DEVICE_SRQ_RESIZE },
 	{ HCA_CAP_XRC, &hca_xrcd_ops, IB_DEVICE_XRC },
@@ -53,10 +61,17 @@ static const struct hca_feature {
 	{ HCA_CAP_BLOCK_LOOPBACK, NULL, 0, IBK_BLOCK_MULTICAST_LOOPBACK },
 	{ HCA_CAP_CQ_RESIZE, &hca_cq_resize_ops },
 	{ HCA_CAP_CQ_MODERATION, &hca_cq_moderation_ops },
-	{ HCA_CAP_CHECKSUM, NULL, IB_DEVICE_UD_IP_CSUM },
-	{ HCA_CAP_LSO, NULL, 0, IBK_UD_TSO },
+	{ HCA_CAP_CHECKSUM, NULL, IB_DEVICE_UD_IP_CSUM,
+	  .unless = HCA_CAP_IWARP },
+	{ HCA_CAP_LSO, NULL, 0, IBK_UD_TSO, .unless = HCA_CAP_IWARP },
 	{ HCA_CAP_INTEGRITY, &hca_integrity_ops, 0, IBK_INTEGRITY_HANDOVER },
 };
+
+static bool hca_offers(struct hca_dev *dev, const struct hca_feature *feature)
+{
+	return hca_has(dev, feature->capability) &&
+	       !(dev->limits.capabilities & feature->unless);
+}
 
 /* Major, minor and patch in 16 bits each, as other adapters report it. */
 static u64 hca_firmware_version(struct hca_dev *dev)
@@ -113,6 +128,8 @@ static void hca_describe_basics(struct hca_dev *dev,
 	attr->max_qp_rd_atom = caps->max_reads;
 	attr->max_qp_init_rd_atom = caps->max_reads;
 	attr->max_res_rd_atom = hca_limit(caps->max_qps, caps->max_reads);
+	if (hca_has(dev, HCA_CAP_IWARP))
+		return;
 	attr->max_ah = INT_MAX;
 	attr->max_pkeys = le16_to_cpu(caps->pkeys);
 	attr->local_ca_ack_delay = caps->ack_delay;
@@ -125,7 +142,7 @@ static void hca_describe_options(struct hca_dev *dev,
 	unsigned int i;
 
 	for (i = 0; i < ARRAY_SIZE(hca_features); i++) {
-		if (!hca_has(dev, hca_features[i].capability))
+		if (!hca_offers(dev, &hca_features[i]))
 			continue;
 		attr->device_cap_flags |= hca_features[i].device_flags;
 		attr->kernel_cap_flags |= hca_features[i].kernel_flags;
@@ -240,6 +257,8 @@ static int hca_enable_driver(struct ib_device *ibdev)
 	u32 port;
 
 	hca_report_ports(to_hca_dev(ibdev), true);
+	if (to_hca_dev(ibdev)->iwarp)
+		return 0;
 	rdma_for_each_port(ibdev, port) {
 		event.element.port_num = port;
 		event.event = IB_EVENT_PKEY_CHANGE;
@@ -284,7 +303,7 @@ static int hca_register(struct hca_dev *dev)
 	if (err)
 		return err;
 	dev->max_mtu = port.max_mtu;
-	ibdev->node_type = RDMA_NODE_IB_CA;
+	ibdev->node_type = dev->iwarp ? RDMA_NODE_RNIC : RDMA_NODE_IB_CA;
 	ibdev->node_guid = cpu_to_be64(le64_to_cpu(dev->caps.node_guid));
 	ibdev->phys_port_cnt = dev->limits.ports;
 	ibdev->num_comp_vectors = dev->eq_count - HCA_EQ_FIRST_COMPLETION;
@@ -293,8 +312,7 @@ static int hca_register(struct hca_dev *dev)
 
 	ib_set_device_ops(ibdev, &hca_device_ops);
 	for (i = 0; i < ARRAY_SIZE(hca_features); i++)
-		if (hca_features[i].ops &&
-		    hca_has(dev, hca_features[i].capability))
+		if (hca_features[i].ops && hca_offers(dev, &hca_features[i]))
 			ib_set_device_ops(ibdev, hca_features[i].ops);
 	err = hca_roce_bind_interfaces(dev);
 	if (err)
@@ -313,6 +331,7 @@ static int hca_register(struct hca_dev *dev)
 static void hca_verbs_release(struct hca_dev *dev)
 {
 	hca_report_ports(dev, false);
+	hca_iwarp_cleanup(dev);
 	hca_dm_cleanup(dev);
 }
 
@@ -322,6 +341,8 @@ int hca_verbs_init(struct hca_dev *dev)
 
 	xa_init_flags(&dev->kernel_qps, XA_FLAGS_ALLOC);
 	err = hca_dm_init(dev);
+	if (!err)
+		err = hca_iwarp_init(dev);
 	if (!err)
 		err = hca_register(dev);
 	if (err)

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later OR BSD-2-Clause
 /* Hands each event to whoever waits for it. Runs under its EQ's lock. */
 
-#include "ethernet.h"
+#include "iwarp.h"
 #include "paging.h"
 #include "verbs.h"
 
@@ -95,6 +95,15 @@ static void hca_on_srq(struct hca_dev *dev, const struct hca_eqe *eqe,
 	srq->ibsrq.event_handler(event, srq->ibsrq.srq_context);
 }
 
+static void hca_on_endpoint(struct hca_dev *dev, const struct hca_eqe *eqe,
+			    struct ib_event *event)
+{
+	struct hca_iwarp *iwarp = READ_ONCE(dev->iwarp);
+
+	if (iwarp)
+		hca_endpoint_has_news(iwarp, le32_to_cpu(eqe->object));
+}
+
 static const struct {
 	void (*handle)(struct hca_dev *dev, const struct hca_eqe *eqe,
 		       struct ib_event *event);
@@ -116,6 +125,7 @@ static const struct {
 	[HCA_EVENT_SRQ_LIMIT] = { hca_on_srq, IB_EVENT_SRQ_LIMIT_REACHED },
 	[HCA_EVENT_SRQ_ERROR] = { hca_on_srq, IB_EVENT_SRQ_ERR },
 	[HCA_EVENT_PAGE_FAULT] = { hca_on_page_fault },
+	[HCA_EVENT_ENDPOINT] = { hca_on_endpoint },
 };
 
 void hca_deliver_event(struct hca_dev *dev, const struct hca_eqe *eqe)

@@ -133,6 +133,7 @@ struct hca_dev {
 	unsigned long *dm_pages;
 
 	struct hca_vf_sysfs *vf_sysfs;
+	struct hca_iwarp *iwarp; /* only on an RNIC */
 	struct hca_counter_list *counters;
 	struct hca_debugfs *debugfs;
 };

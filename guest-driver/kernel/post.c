@@ -46,6 +46,15 @@ static int hca_put_rdma(struct hca_send_queue *sq, const struct ib_send_wr *wr)
 	return hca_put_data(sq, wr);
 }
 
+static int hca_put_read_invalidate(struct hca_send_queue *sq,
+				   const struct ib_send_wr *wr)
+{
+	if (!sq->iwarp || wr->num_sge < 1)
+		return -EINVAL;
+	sq->wqe->invalidate_key = cpu_to_le32(wr->sg_list[0].lkey);
+	return hca_put_rdma(sq, wr);
+}
+
 static int hca_put_atomic(struct hca_send_queue *sq,
 			  const struct ib_send_wr *wr)
 {
@@ -89,6 +98,7 @@ static const struct hca_request {
 	[IB_WR_RDMA_WRITE] = { HCA_WQE_WRITE, hca_put_rdma },
 	[IB_WR_RDMA_WRITE_WITH_IMM] = { HCA_WQE_WRITE_IMMEDIATE, hca_put_rdma },
 	[IB_WR_RDMA_READ] = { HCA_WQE_READ, hca_put_rdma },
+	[IB_WR_RDMA_READ_WITH_INV] = { HCA_WQE_READ, hca_put_read_invalidate },
 	[IB_WR_ATOMIC_WRITE] = { HCA_WQE_ATOMIC_WRITE, hca_put_rdma },
 	[IB_WR_ATOMIC_CMP_AND_SWP] = { HCA_WQE_COMPARE_SWAP, hca_put_atomic },
 	[IB_WR_ATOMIC_FETCH_AND_ADD] = { HCA_WQE_FETCH_ADD, hca_put_atomic },
@@ -104,7 +114,7 @@ static int hca_put_request(struct hca_send_queue *sq,
 	const struct hca_request *request;
 	int err;
 
-	if (unlikely(state < IB_QPS_RTS ||
+	if (unlikely((state < IB_QPS_RTS && !sq->iwarp) ||
 		     wr->opcode >= ARRAY_SIZE(hca_requests)))
 		return -EINVAL;
 	/* The core drains a queue with an RDMA write, even a datagram QP's. */

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later OR BSD-2-Clause
 /* Queue pairs: creation, destruction and multicast groups. */
 
+#include "iwarp.h"
 #include "paging.h"
 #include "verbs.h"
 
@@ -24,6 +25,8 @@ static bool hca_qp_is_supported(struct hca_dev *dev,
 	u32 flags = 0;
 
 	if (init->qp_type >= ARRAY_SIZE(hca_transports) || init->rwq_ind_tbl)
+		return false;
+	if (dev->iwarp && init->qp_type != IB_QPT_RC)
 		return false;
 	transport = &hca_transports[init->qp_type];
 	if (!transport->type || !hca_has(dev, transport->capability))
@@ -214,6 +217,7 @@ static int hca_destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata)
 	struct hca_dev *dev = to_hca_dev(ibqp->device);
 	struct hca_qp *qp = to_hca_qp(ibqp);
 
+	hca_iwarp_remove_qp(dev, qp);
 	hca_faults_stop(qp);
 	xa_erase(&dev->qps, qp->handle);
 	hca_destroy_object(dev, HCA_CMD_DESTROY_QP, qp->handle);
@@ -252,6 +256,8 @@ static int hca_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init,
 
 	init->cap = qp->cap;
 	err = hca_list_queue(&dev->qps, qp->handle, qp, udata);
+	if (!err)
+		err = hca_iwarp_add_qp(dev, qp);
 	if (err)
 		hca_destroy_qp(ibqp, udata);
 	return err;

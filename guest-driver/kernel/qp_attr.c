@@ -163,6 +163,9 @@ static int hca_check_transition(struct hca_qp *qp,
 	enum ib_qp_state from = qp->state;
 	enum ib_qp_state to;
 
+	/* The device knows iWARP's transitions. */
+	if (qp->queues.send.iwarp)
+		return 0;
 	/* Errors move a working QP on without the driver's doing. */
 	if (from != IB_QPS_RESET && from != IB_QPS_ERR) {
 		struct hca_qp_attributes now;
@@ -204,6 +207,9 @@ static int hca_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 
 	if (mask & ~IB_QP_ATTR_STANDARD_BITS || hca_expect_no_request(udata))
 		return -EOPNOTSUPP;
+	/* Applications set the others too, but TCP and MPA decide them. */
+	if (dev->iwarp)
+		mask &= IB_QP_STATE | IB_QP_ACCESS_FLAGS | IB_QP_PORT;
 	if (!hca_has(dev, HCA_CAP_PATH_MIGRATION)) {
 		if (hca_asks_for_migration(attr, mask))
 			return -EOPNOTSUPP;

@@ -13,7 +13,7 @@ int hca_roce_bind_interfaces(struct hca_dev *dev)
 	u32 port;
 
 	rdma_for_each_port(&dev->ibdev, port)
-		if (!err && hca_is_roce(dev, port))
+		if (!err && hca_is_ethernet(dev, port))
 			err = ib_device_set_netdev(&dev->ibdev,
 						   hca_netdev(dev, port), port);
 	return err;
@@ -81,7 +81,7 @@ void hca_roce_report_link(struct hca_dev *dev, u32 port, bool up)
 		.event = up ? IB_EVENT_PORT_ACTIVE : IB_EVENT_PORT_ERR,
 	};
 
-	if (!hca_is_roce(dev, port) || !ib_device_try_get(&dev->ibdev))
+	if (!ib_device_try_get(&dev->ibdev))
 		return;
 	ib_dispatch_event(&event);
 	ib_device_put(&dev->ibdev);

@@ -80,6 +80,7 @@ struct hca_qp {
 	u32 handle;
 	u32 create_flags;
 	enum ib_sig_type signaling;
+	unsigned int cm_users; /* the iWARP CM's references */
 	bool told_last_wqe;
 	struct hca_fault faults[2];
 

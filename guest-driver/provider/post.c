@@ -17,7 +17,8 @@ static_assert(HCA_WINDOW_RIGHTS ==
 static int hca_open(struct hca_qp *qp, uint8_t opcode, uint64_t id,
 		    unsigned int flags)
 {
-	if (unlikely(qp->verbs.qp.state < IBV_QPS_RTS))
+	if (unlikely(qp->verbs.qp.state < IBV_QPS_RTS &&
+		     !qp->queues.send.iwarp))
 		return -EINVAL;
 	return hca_send_open(&qp->queues.send, opcode, id, flags);
 }
