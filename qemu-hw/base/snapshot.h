@@ -44,6 +44,7 @@ typedef enum HcaRowKind {
     HCA_ROW_POINTER,
     HCA_ROW_RECORD,
     HCA_ROW_RECORDS,
+    HCA_ROW_INCLUDE,
     HCA_ROW_CUSTOM,
     HCA_ROW_LIST,
     HCA_ROW_STEP,
@@ -110,9 +111,16 @@ struct HcaRow {
     { HCA_ROW(RECORDS, type, member), HCA_ELEMENTS(type, member), \
       .rows = (table) }
 
+/* The same, and more rows of this struct, but without a record of their own. */
+#define HCA_INCLUDE(type, member, table) \
+    { HCA_ROW(INCLUDE, type, member), .rows = (table) }
+#define HCA_ALSO(table) { .kind = HCA_ROW_INCLUDE, .rows = (table) }
+
 /* A record that hooks fill and read. `loads` runs even if it is absent. */
 #define HCA_CUSTOM(type, member, saves, loads) \
     { HCA_ROW(CUSTOM, type, member), .save = (saves), .load = (loads) }
+#define HCA_NAMED_CUSTOM(text, saves, loads) \
+    { .kind = HCA_ROW_CUSTOM, .name = (text), .save = (saves), .load = (loads) }
 /* `saves_all` calls hca_save_next() for each item; `loads_one` gets each. */
 #define HCA_NAMED_LIST(text, limit, saves_all, loads_one) \
     { .kind = HCA_ROW_LIST,                               \
@@ -125,6 +133,9 @@ struct HcaRow {
 
 /* Checks or rebuilds something, once the rows above it have loaded. */
 #define HCA_THEN(step) { .kind = HCA_ROW_STEP, .load = (step) }
+
+/* Adds values to this record, for a step to load. */
+#define HCA_SAVING(step) { .kind = HCA_ROW_STEP, .save = (step) }
 
 /*
  * For lint, which demands that a struct's rows name each of its members: these
@@ -142,6 +153,7 @@ void hca_save_refuse(HcaSaver *saver, const char *format, ...)
     G_GNUC_PRINTF(2, 3);
 /* What pointers are named within, from here on. */
 void hca_save_set_scope(HcaSaver *saver, void *scope);
+void *hca_save_scope(const HcaSaver *saver);
 
 void hca_save_rows(HcaSaver *saver, const HcaRow *rows, void *owner);
 /* Begins the next item of the list that is being saved. */

@@ -316,6 +316,9 @@ static void load_row(HcaLoader *loader, const HcaRow *row, void *owner)
         run_hook(loader, row, owner);
         leave(loader);
         break;
+    case HCA_ROW_INCLUDE:
+        hca_load_rows(loader, row->rows, member);
+        break;
     case HCA_ROW_RECORDS:
     case HCA_ROW_LIST:
         load_items(loader, row, owner);

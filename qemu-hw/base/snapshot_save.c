@@ -150,6 +150,9 @@ static void save_row(HcaSaver *saver, const HcaRow *row, void *owner)
     case HCA_ROW_RECORDS:
         save_records(saver, row, member);
         break;
+    case HCA_ROW_INCLUDE:
+        hca_save_rows(saver, row->rows, member);
+        break;
     case HCA_ROW_CUSTOM:
         open_level(saver, false);
         row->save(saver, owner);
@@ -162,7 +165,9 @@ static void save_row(HcaSaver *saver, const HcaRow *row, void *owner)
         close_as(saver, row->name);
         break;
     default:
-        break;
+        if (row->save) {
+            row->save(saver, owner);
+        }
     }
 }
 
@@ -176,6 +181,11 @@ void hca_save_rows(HcaSaver *saver, const HcaRow *rows, void *owner)
 void hca_save_set_scope(HcaSaver *saver, void *scope)
 {
     saver->scope = scope;
+}
+
+void *hca_save_scope(const HcaSaver *saver)
+{
+    return saver->scope;
 }
 
 void hca_save_refuse(HcaSaver *saver, const char *format, ...)

@@ -27,6 +27,16 @@ uint32_t hca_table_add(HcaTable *table, void *entry)
     return handle;
 }
 
+bool hca_table_aim(HcaTable *table, uint32_t handle)
+{
+    if (handle < FIRST_HANDLE || handle > LAST_HANDLE ||
+        hca_table_find(table, handle)) {
+        return false;
+    }
+    table->last_handle = handle - 1;
+    return true;
+}
+
 guint hca_hash(uint64_t high, uint64_t low)
 {
     static uint64_t secrets[4];

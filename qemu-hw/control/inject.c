@@ -64,9 +64,9 @@ static void forget_oldest_ended(GPtrArray *all)
     }
 }
 
-static void add(HcaAdapter *adapter, HcaFault *fault)
+void hca_fault_enlist(HcaFault *fault)
 {
-    HcaFaults *faults = adapter->faults;
+    HcaFaults *faults = fault->adapter->faults;
 
     if (faults->all->len >= HCA_MAX_FAULTS) {
         forget_oldest_ended(faults->all);
@@ -74,6 +74,11 @@ static void add(HcaAdapter *adapter, HcaFault *fault)
     fault->id = ++faults->last_id;
     fault->alarm.ring = time_has_come;
     g_ptr_array_add(faults->all, fault);
+}
+
+static void add(HcaAdapter *adapter, HcaFault *fault)
+{
+    hca_fault_enlist(fault);
     /* A start may cause DMA, which must wait while the machine is stopped. */
     if (fault->after || (adapter->paused && fault->type->start)) {
         hca_alarm_set(&adapter->alarms, &fault->alarm, fault->after);

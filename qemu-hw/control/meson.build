@@ -8,5 +8,6 @@ hca_sources += files(
   'settings.c',
   'show.c',
   'show_objects.c',
+  'snapshot.c',
   'summary.c',
 )

@@ -76,6 +76,8 @@ bool hca_parse_number(const char *text, uint64_t *number);
 bool hca_refuse(GError **error, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
 /* inject.c */
+/* Gives it an id and a place in the adapter's list, and does not start it. */
+void hca_fault_enlist(HcaFault *fault);
 void hca_fault_end(HcaFault *fault);
 
 /* events.c: for the rows of hca_fault_types. */

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "core/acknowledge.h"
 
+#include "core/absence.h"
 #include "core/egress.h"
 #include "core/memory.h"
 #include "core/scheduler.h"
@@ -52,7 +53,9 @@ static void go_back(HcaQp *qp)
 
 static void retry(HcaQp *qp)
 {
-    if (qp->requester.retries_used < qp->attr.retries) {
+    if (qp->requester.has_free_retry) {
+        qp->requester.has_free_retry = false;
+    } else if (qp->requester.retries_used < qp->attr.retries) {
         qp->requester.retries_used++;
     } else if (qp->attr.migration == HCA_PATH_ARMED) {
         hca_qp_migrate(qp);
@@ -101,6 +104,10 @@ static bool peer_is_excused(HcaQp *qp, HcaLink *link)
     bool retry_is_unsent = requester->current_psn == requester->unacked_psn;
 
     if (hca_link_peer_is_paused(link)) {
+        return true;
+    }
+    if (hca_peer_is_absent(qp, link)) {
+        requester->has_free_retry = true;
         return true;
     }
     if (requester->excused >= PATIENCE ||

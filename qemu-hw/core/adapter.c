@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "core/adapter.h"
 
+#include "core/absence.h"
 #include "core/alias.h"
 #include "core/cm_ids.h"
 #include "core/egress.h"
@@ -223,6 +224,7 @@ void hca_adapter_set_paused(HcaAdapter *adapter, bool paused)
 {
     adapter->paused = paused;
     for (unsigned i = 0; i < adapter->config.ports; i++) {
+        hca_port_tell_absence(&adapter->ports[i]);
         hca_link_set_paused(adapter->ports[i].wire.link, paused);
         hca_link_set_paused(adapter->ports[i].loopback.link, paused);
     }

@@ -296,3 +296,72 @@ void hca_alias_left(HcaVport *vport, const HcaMembership *membership)
         }
     }
 }
+
+static const HcaRow membership_rows[] = {
+    HCA_BYTES(HcaMembership, group),
+    HCA_BYTES(HcaMembership, member),
+    HCA_NUMBER(HcaMembership, join_state),
+    { 0 },
+};
+
+static void save_memberships(HcaSaver *saver, void *owner)
+{
+    const Alias *alias = owner;
+
+    for (guint i = 0; i < alias->memberships->len; i++) {
+        hca_save_next(saver);
+        hca_save_rows(saver, membership_rows, membership_at(alias, i));
+    }
+}
+
+static bool load_membership(HcaLoader *loader, void *owner)
+{
+    HcaMembership membership = { 0 };
+
+    hca_load_rows(loader, membership_rows, &membership);
+    g_array_append_val(((Alias *)owner)->memberships, membership);
+    return true;
+}
+
+static bool check_abandoned(HcaLoader *loader, void *owner)
+{
+    const Alias *alias = owner;
+
+    return alias->abandoned <= alias->memberships->len;
+}
+
+static const HcaRow alias_rows[] = {
+    HCA_NUMBER(Alias, held),
+    HCA_TIME(Alias, not_before),
+    HCA_NUMBER(Alias, must_rejoin),
+    HCA_NUMBER(Alias, warned),
+    HCA_LIST(Alias, memberships, MAX_MEMBERSHIPS, save_memberships,
+             load_membership),
+    HCA_NUMBER(Alias, abandoned),
+    HCA_THEN(check_abandoned),
+    { 0 },
+};
+
+static bool check_request(HcaLoader *loader, void *owner)
+{
+    const HcaAliases *aliases = owner;
+    const HcaTransaction *transaction = &aliases->transaction;
+
+    return !transaction->pending ||
+           (aliases->current &&
+            aliases->current <= aliases->port->adapter->config.vfs &&
+            (aliases->entries[aliases->current].abandoned ||
+             hca_get16(transaction->request + HCA_MAD_ATTRIBUTE) !=
+                 HCA_ATTR_MEMBER_RECORD));
+}
+
+const HcaRow hca_aliases_rows[] = {
+    HCA_RECORDS(HcaAliases, entries, alias_rows),
+    HCA_RECORD(HcaAliases, transaction, hca_transaction_rows),
+    HCA_UP_TO(HcaAliases, current, HCA_MAX_FUNCTIONS - 1),
+    HCA_NUMBER(HcaAliases, asked_for),
+    HCA_THEN(check_request),
+    HCA_ALARM(HcaAliases, retry),
+    HCA_REBUILT(HcaAliases, port),
+    { 0 },
+};

@@ -139,3 +139,64 @@ unsigned hca_cm_find_request(const HcaCmIds *ids, uint16_t slid,
     }
     return 0;
 }
+
+static const HcaRow id_rows[] = {
+    HCA_NUMBER(Id, own),
+    HCA_BETWEEN(Id, wire, 1, UINT32_MAX),
+    HCA_UP_TO(Id, function, HCA_MAX_FUNCTIONS - 1),
+    HCA_UP_TO(Id, phase, PHASES - 1),
+    HCA_REBUILT(Id, link),
+    HCA_REBUILT(Owner, by_own, phases),
+    { 0 },
+};
+
+/* The least recently used come first. */
+static void save_ids(HcaSaver *saver, void *owner)
+{
+    HcaCmIds *ids = owner;
+
+    for (unsigned i = 0; i < HCA_MAX_FUNCTIONS * PHASES; i++) {
+        for (GList *link = ids->owners[i / PHASES].phases[i % PHASES].head;
+             link; link = link->next) {
+            hca_save_next(saver);
+            hca_save_rows(saver, id_rows, link->data);
+        }
+    }
+}
+
+static bool load_id(HcaLoader *loader, void *owner)
+{
+    HcaCmIds *ids = owner;
+    Id saved = { 0 };
+    GHashTable *by_own;
+    Id *id;
+
+    if (!hca_load_rows(loader, id_rows, &saved)) {
+        return false;
+    }
+    by_own = ids->owners[saved.function].by_own;
+    if (g_hash_table_contains(by_own, GUINT_TO_POINTER(saved.own)) ||
+        g_hash_table_contains(ids->by_wire, GUINT_TO_POINTER(saved.wire))) {
+        return false;
+    }
+    id = g_memdup2(&saved, sizeof(saved));
+    g_hash_table_insert(by_own, GUINT_TO_POINTER(id->own), id);
+    g_hash_table_insert(ids->by_wire, GUINT_TO_POINTER(id->wire), id);
+    touch(ids, id, id->phase);
+    return true;
+}
+
+static const HcaRow request_rows[] = {
+    HCA_NUMBER(Request, peer_id),
+    HCA_NUMBER(Request, slid),
+    HCA_UP_TO(Request, function, HCA_MAX_FUNCTIONS - 1),
+    { 0 },
+};
+
+const HcaRow hca_cm_ids_rows[] = {
+    HCA_LIST(HcaCmIds, by_wire, UINT32_MAX, save_ids, load_id),
+    HCA_RECORDS(HcaCmIds, requests, request_rows),
+    HCA_NUMBER(HcaCmIds, request_count),
+    HCA_REBUILT(HcaCmIds, owners),
+    { 0 },
+};

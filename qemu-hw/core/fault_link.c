@@ -300,6 +300,39 @@ static void free_link(HcaLink *link)
     g_free(self);
 }
 
+static void save_inner(HcaSaver *saver, void *owner)
+{
+    hca_link_save(((FaultLink *)owner)->inner, saver);
+}
+
+static bool load_inner(HcaLoader *loader, void *owner)
+{
+    return hca_link_load(((FaultLink *)owner)->inner, loader);
+}
+
+static const HcaRow rows[] = {
+    HCA_RECORD(FaultLink, link, hca_link_rows),
+    HCA_CUSTOM(FaultLink, inner, save_inner, load_inner),
+    HCA_NUMBER(FaultLink, enabled),
+    HCA_NUMBER(FaultLink, carrier),
+    HCA_NUMBER(FaultLink, pulled),
+    HCA_ADDED(FaultLink, allowed_abilities, 0, UINT32_MAX, ALL_ABILITIES),
+    /* The frames that a fault holds back are lost. */
+    HCA_REBUILT(FaultLink, port, held, in, out, in_pace, out_pace, scratch,
+                in_scratch, backlog, backlog_bytes),
+    { 0 },
+};
+
+static void save(HcaLink *link, HcaSaver *saver)
+{
+    hca_save_rows(saver, rows, of(link));
+}
+
+static bool load(HcaLink *link, HcaLoader *loader)
+{
+    return hca_load_rows(loader, rows, of(link));
+}
+
 static const HcaLinkOps ops = {
     .set_enabled = set_enabled,
     .set_paused = set_paused,
@@ -312,6 +345,8 @@ static const HcaLinkOps ops = {
     .mark = mark,
     .delivered = delivered,
     .free = free_link,
+    .save = save,
+    .load = load,
 };
 
 HcaLink *hca_fault_link_new(HcaPort *port, HcaLink *inner, bool on_cable)
@@ -319,7 +354,7 @@ HcaLink *hca_fault_link_new(HcaPort *port, HcaLink *inner, bool on_cable)
     FaultLink *self = g_new(FaultLink, 1);
 
     *self = (FaultLink){
-        .link = { .ops = &ops, .abilities = inner->abilities },
+        .link = { .ops = &ops, .inner = inner, .abilities = inner->abilities },
         .inner = inner,
         .port = port,
         .allowed_abilities = ALL_ABILITIES,

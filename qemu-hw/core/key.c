@@ -352,6 +352,17 @@ static bool may_bind_to(const HcaKey *region, const HcaKey *window,
            hca_key_covers(region, binding->address, binding->length);
 }
 
+static void attach(HcaKey *window, HcaKey *region, HcaQp *qp)
+{
+    window->parent = region;
+    hca_object_hold(&region->object);
+    if (window->type == HCA_WINDOW_2) {
+        window->qp = qp;
+        window->qp_link.data = window;
+        g_queue_push_tail_link(&qp->windows, &window->qp_link);
+    }
+}
+
 bool hca_key_bind(HcaQp *qp, uint32_t key, const HcaBinding *binding)
 {
     HcaKey *window = find_in_pd(qp, qp->params.pd, key);
@@ -374,13 +385,7 @@ bool hca_key_bind(HcaQp *qp, uint32_t key, const HcaBinding *binding)
     window->iova = binding->zero_based ? 0 : binding->address;
     window->length = binding->length;
     window->first_byte = binding->address - region->iova;
-    window->parent = region;
-    hca_object_hold(&region->object);
-    if (window->type == HCA_WINDOW_2) {
-        window->qp = qp;
-        window->qp_link.data = window;
-        g_queue_push_tail_link(&qp->windows, &window->qp_link);
-    }
+    attach(window, region, qp);
     return true;
 }
 
@@ -411,4 +416,58 @@ void hca_keys_unbind_from(HcaQp *qp)
     while (qp->windows.head) {
         clear(qp->windows.head->data);
     }
+}
+
+static bool mapping_is_sound(const HcaKey *key, const HcaKey *parent)
+{
+    HcaMapping mapping = {
+        .access = key->access,
+        .iova = key->iova,
+        .length = key->length,
+        .first_byte = (uint32_t)key->first_byte,
+        .log_page_size = key->log_page_size,
+        .page_count = key->capacity,
+        .pages = key->pages,
+    };
+
+    if (is_window(key->type)) {
+        return parent && parent->valid && !is_window(parent->type) &&
+               parent->access & HCA_MAY_BIND && key->length <= parent->length &&
+               key->first_byte <= parent->length - key->length;
+    }
+    if (parent || mapping.first_byte != key->first_byte) {
+        return false;
+    }
+    switch (key->type) {
+    case HCA_FAST_REGION:
+        /* Entries beyond its length are left from earlier registrations. */
+        mapping.page_count = 0;
+        return fits_pages(&mapping, key->capacity);
+    case HCA_PAGED_REGION:
+        return fits_pages(&mapping, key->capacity);
+    case HCA_ON_DEMAND_REGION:
+        return fits_tables(&mapping, key->capacity);
+    case HCA_DEVICE_REGION:
+        return fits(&mapping, key->object.function->device_memory_size);
+    case HCA_INTEGRITY_REGION:
+        return true;
+    default:
+        return !key->log_page_size && fits(&mapping, UINT64_MAX);
+    }
+}
+
+bool hca_key_restore(HcaKey *key, HcaKey *parent, HcaQp *qp)
+{
+    if (!key->valid) {
+        return !parent && !qp &&
+               (is_window(key->type) || key->type == HCA_FAST_REGION ||
+                key->type == HCA_INTEGRITY_REGION);
+    }
+    if (!mapping_is_sound(key, parent) || !qp == (key->type == HCA_WINDOW_2)) {
+        return false;
+    }
+    if (parent) {
+        attach(key, parent, qp);
+    }
+    return true;
 }

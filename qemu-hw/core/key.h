@@ -17,6 +17,7 @@ typedef enum HcaKeyType {
     HCA_WINDOW_2,
     HCA_ON_DEMAND_REGION, /* its one entry is for the interface to follow */
     HCA_INTEGRITY_REGION, /* its capacity is in extents */
+    HCA_KEY_TYPES,
 } HcaKeyType;
 
 typedef struct HcaIntegrity HcaIntegrity;
@@ -59,6 +60,8 @@ HcaResult hca_key_modify(HcaKey *key, const HcaKeyParams *params);
 HcaResult hca_key_write_pages(HcaKey *key, uint32_t first,
                               const uint64_t *pages, uint32_t count);
 void hca_keys_destroy_all(HcaFunction *function);
+/* Checks a key whose mapping was loaded, and binds it if it is a window. */
+bool hca_key_restore(HcaKey *key, HcaKey *parent, HcaQp *qp);
 
 HcaKey *hca_key_from_handle(HcaFunction *function, uint32_t handle);
 uint32_t hca_key_value(const HcaKey *key);

@@ -4,6 +4,7 @@
 #include "base/bytes.h"
 #include "core/qp.h"
 #include "wire/roce.h"
+#include "core/snapshot.h"
 
 #include <string.h>
 
@@ -121,4 +122,29 @@ void hca_multicast_detach_all(HcaQp *qp)
     while (qp->groups) {
         leave(qp, qp->groups->data);
     }
+}
+
+static const HcaRow group_rows[] = {
+    HCA_BYTES(Group, gid),
+    HCA_REBUILT(Group, members),
+    { 0 },
+};
+
+void hca_multicast_save(HcaSaver *saver, void *owner)
+{
+    g_autoptr(GSList) oldest_first =
+        g_slist_reverse(g_slist_copy(((HcaQp *)owner)->groups));
+
+    for (GSList *entry = oldest_first; entry; entry = entry->next) {
+        hca_save_next(saver);
+        hca_save_rows(saver, group_rows, entry->data);
+    }
+}
+
+bool hca_multicast_load(HcaLoader *loader, void *owner)
+{
+    Group group = { 0 };
+
+    return hca_load_rows(loader, group_rows, &group) &&
+           hca_load_result(loader, hca_multicast_attach(owner, &group.gid));
 }

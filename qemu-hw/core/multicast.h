@@ -11,4 +11,8 @@ void hca_multicast_detach_all(HcaQp *qp);
 /* A list of HcaQp, on any port. */
 const GSList *hca_multicast_members(HcaAdapter *adapter, const HcaGid *gid);
 
+/* The hooks for an HcaQp's list of groups. */
+void hca_multicast_save(HcaSaver *saver, void *owner);
+bool hca_multicast_load(HcaLoader *loader, void *owner);
+
 #endif

@@ -149,6 +149,9 @@ void hca_qp_fini(HcaQp *qp);
 HcaResult hca_qp_modify(HcaQp *qp, unsigned mask,
                         const HcaQpAttributes *attributes);
 
+/* Whether some series of such calls could have led to its attributes. */
+bool hca_qp_attributes_are_sound(const HcaQp *qp);
+
 /* Its send queue has new requests. Does a first slice of the work at once. */
 void hca_qp_doorbell(HcaQp *qp);
 

@@ -220,3 +220,34 @@ HcaResult hca_qp_modify(HcaQp *qp, unsigned mask,
     }
     return result;
 }
+
+bool hca_qp_attributes_are_sound(const HcaQp *qp)
+{
+    const HcaQpAttributes *attr = &qp->attr;
+    bool has_peer = attributes_of[qp->params.type] & HCA_SET_ADDRESS;
+    bool special = hca_qp_is_special(qp);
+
+    if (hca_qp_is_iwarp(qp)) {
+        HcaQpAttributes with_port = *attr;
+
+        with_port.port = MAX(attr->port, 1);
+        /* The other states need a connection. */
+        return (attr->state < HCA_QPS_RTS || attr->state == HCA_QPS_ERROR) &&
+               (attr->port || (!attr->mtu && !hca_qp_is_receiving(qp))) &&
+               are_valid(qp->object.function, &with_port, 0);
+    }
+    if (attr->state == HCA_QPS_RESET ||
+        (attr->state == HCA_QPS_ERROR && !attr->port)) {
+        return attr->port == (special ? qp->params.port : 0) && !attr->mtu &&
+               !attr->migration;
+    }
+    if (!are_valid(qp->object.function, attr, 0) ||
+        (special && attr->port != qp->params.port) ||
+        (hca_qp_is_raw(qp) && !hca_port_is_ethernet(hca_qp_port(qp)))) {
+        return false;
+    }
+    if (!has_peer) {
+        return !attr->mtu && !attr->migration;
+    }
+    return attr->mtu ? attr->path.address.port : !hca_qp_is_receiving(qp);
+}

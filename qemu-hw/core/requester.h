@@ -40,6 +40,7 @@ typedef struct HcaRequester {
     bool retrying;    /* went back, and nothing was acknowledged since */
     bool waiting_rnr; /* what the alarm is for; otherwise for a timeout */
     bool polled;
+    bool has_free_retry; /* a switch may have dropped what its peer missed */
     HcaAlarm alarm;
     uint64_t link_mark; /* of the latest packet */
     int64_t excused;    /* time granted to a slow peer since the last ACK */

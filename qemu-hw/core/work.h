@@ -190,6 +190,7 @@ typedef enum HcaWorkStatus {
     HCA_WC_REMOTE_OPERATION,
     HCA_WC_RETRIES_EXCEEDED,
     HCA_WC_RNR_RETRIES_EXCEEDED,
+    HCA_WORK_STATUSES,
 } HcaWorkStatus;
 
 typedef struct HcaSrq HcaSrq;

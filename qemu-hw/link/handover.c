@@ -195,7 +195,7 @@ static void unplug(HcaRingLink *end)
 
 static bool is_local(const HcaRingLink *end)
 {
-    return !end->medium->plug;
+    return end->medium->far_end;
 }
 
 static void leave(HcaRingLink *end)
@@ -260,16 +260,8 @@ static void save_peer_epoch(HcaSaver *saver, void *owner)
     hca_save_number(saver, "epoch", ((HcaRingLink *)owner)->peer_epoch);
 }
 
-static const HcaRow link_rows[] = {
-    HCA_NUMBER(HcaLink, abilities),
-    HCA_NUMBER(HcaLink, peer_abilities),
-    HCA_REBUILT(HcaLink, ops, owner, opaque, inner, absence_changed, watcher,
-                companion, free_companion),
-    { 0 },
-};
-
 static const HcaRow rows[] = {
-    HCA_RECORD(HcaRingLink, link, link_rows),
+    HCA_RECORD(HcaRingLink, link, hca_link_rows),
     HCA_NUMBER(HcaRingLink, lineage),
     HCA_TIME(HcaRingLink, out_base),
     HCA_TIME(HcaRingLink, in_base),
@@ -287,6 +279,32 @@ static const HcaRow rows[] = {
     { 0 },
 };
 
+/* Of a cable within this process, unless it is a loopback. */
+static HcaRingLink *far_end_of(HcaRingLink *end)
+{
+    HcaRingLink *far_end = is_local(end) ? end->medium->far_end(end) : NULL;
+
+    return far_end == end ? NULL : far_end;
+}
+
+static void save_far_end(HcaSaver *saver, void *owner)
+{
+    if (far_end_of(owner)) {
+        hca_save_rows(saver, rows, far_end_of(owner));
+    }
+}
+
+static bool load_far_end(HcaLoader *loader, void *owner)
+{
+    return !far_end_of(owner) || hca_load_rows(loader, rows, far_end_of(owner));
+}
+
+static const HcaRow both_ends_rows[] = {
+    HCA_ALSO(rows),
+    HCA_NAMED_CUSTOM("far_end", save_far_end, load_far_end),
+    { 0 },
+};
+
 void hca_handover_save(HcaLink *link, HcaSaver *saver)
 {
     HcaRingLink *end = HCA_CONTAINER(link, HcaRingLink, link);
@@ -295,7 +313,24 @@ void hca_handover_save(HcaLink *link, HcaSaver *saver)
         leave(end);
     }
     hca_save_number(saver, "is_cable", !is_local(end));
-    hca_save_rows(saver, rows, end);
+    hca_save_rows(saver, both_ends_rows, end);
+}
+
+static void rewind_local(HcaRingLink *end)
+{
+    end->in_tail = end->out_tail = end->out_head = 0;
+    end->in->tail = end->out->head = 0;
+}
+
+static void load_local(HcaRingLink *end, HcaLoader *loader)
+{
+    HcaRingLink *far_end = far_end_of(end) ? far_end_of(end) : end;
+
+    rewind_local(end);
+    rewind_local(far_end);
+    hca_load_rows(loader, both_ends_rows, end);
+    hca_ring_link_attach(end, end->out, end->in);
+    hca_ring_link_attach(far_end, far_end->out, far_end->in);
 }
 
 bool hca_handover_load(HcaLink *link, HcaLoader *loader)
@@ -310,17 +345,11 @@ bool hca_handover_load(HcaLink *link, HcaLoader *loader)
                                is_local(end) ? "without" : "with");
     }
     if (is_local(end)) {
-        end->in_tail = end->out_tail = end->out_head = 0;
-        end->in->tail = end->out->head = 0;
-        /* Until the other end is loaded too, this keeps it from reading on. */
-        end->out->tail = 0;
+        load_local(end, loader);
     } else {
         hca_ring_link_detach(end);
         unplug(end);
-    }
-    hca_load_rows(loader, rows, end);
-    if (is_local(end)) {
-        hca_ring_link_attach(end, end->out, end->in);
+        hca_load_rows(loader, both_ends_rows, end);
     }
     return hca_load_ok(loader);
 }

@@ -1,46 +1,89 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The operations that a link may lack. */
+/* The operations that a link may lack, and the saved state of all links. */
 #include "link/link.h"
 
 void hca_link_set_absence(HcaLink *link, const HcaAbsence *absence)
 {
-    link = hca_link_innermost(link);
     if (link->ops->set_absence) {
         link->ops->set_absence(link, absence);
+    } else if (link->inner) {
+        hca_link_set_absence(link->inner, absence);
     }
 }
 
 void hca_link_peer_absence(HcaLink *link, HcaAbsence *absence)
 {
-    link = hca_link_innermost(link);
     *absence = (HcaAbsence){ 0 };
     if (link->ops->peer_absence) {
         link->ops->peer_absence(link, absence);
+    } else if (link->inner) {
+        hca_link_peer_absence(link->inner, absence);
     }
 }
 
-bool hca_link_peer_is_absent(HcaLink *link, uint64_t address_bit)
+bool hca_link_hears_of_absence(HcaLink *link, uint64_t address_bit)
 {
-    bool absent = hca_link_peer_is_paused(link);
     HcaAbsence absence;
+    uint64_t bits = 0;
 
     hca_link_peer_absence(link, &absence);
     for (unsigned hops = 1; hops < HCA_ABSENCE_HOPS; hops++) {
-        absent |= !!(absence.addresses[hops] & address_bit);
+        bits |= absence.addresses[hops];
     }
-    return absent;
+    return bits & address_bit;
 }
 
 void hca_link_save(HcaLink *link, HcaSaver *saver)
 {
-    link = hca_link_innermost(link);
     if (link->ops->save) {
         link->ops->save(link, saver);
+    } else if (link->inner) {
+        hca_link_save(link->inner, saver);
     }
 }
 
 bool hca_link_load(HcaLink *link, HcaLoader *loader)
 {
-    link = hca_link_innermost(link);
-    return !link->ops->load || link->ops->load(link, loader);
+    if (link->ops->load) {
+        return link->ops->load(link, loader);
+    }
+    return !link->inner || hca_link_load(link->inner, loader);
+}
+
+const HcaRow hca_link_rows[] = {
+    HCA_NUMBER(HcaLink, abilities),
+    HCA_NUMBER(HcaLink, peer_abilities),
+    HCA_REBUILT(HcaLink, ops, owner, opaque, inner, absence_changed, watcher,
+                companion, free_companion),
+    { 0 },
+};
+
+static const HcaRow frame_rows[] = {
+    HCA_NUMBER(HcaFrame, payload_length),
+    HCA_NUMBER(HcaFrame, burst_mtu),
+    HCA_UP_TO(HcaFrame, header_length, HCA_MAX_HEADER),
+    HCA_BY_HOOK(HcaFrame, header, payload),
+    HCA_REBUILT(HcaFrame, trail),
+    { 0 },
+};
+
+void hca_save_frame(HcaSaver *saver, const HcaFrame *frame)
+{
+    HcaFrame copy = *frame;
+
+    hca_save_rows(saver, frame_rows, &copy);
+    hca_save_array(saver, "header", frame->header, frame->header_length, 1);
+    hca_save_array(saver, "payload", frame->payload, frame->payload_length, 1);
+}
+
+bool hca_load_frame(HcaLoader *loader, HcaFrame *frame, uint8_t *payload,
+                    uint32_t room)
+{
+    *frame = (HcaFrame){ .payload = payload };
+    return hca_load_rows(loader, frame_rows, frame) &&
+           hca_load_check(loader, frame->payload_length <= room,
+                          "the frame is too long") &&
+           hca_load_array(loader, "header", frame->header, frame->header_length,
+                          1) &&
+           hca_load_array(loader, "payload", payload, frame->payload_length, 1);
 }

@@ -45,7 +45,7 @@ typedef struct HcaLinkOps {
     uint64_t (*mark)(HcaLink *link);
     bool (*delivered)(HcaLink *link, uint64_t mark);
     void (*free)(HcaLink *link);
-    /* These may be NULL. They are called only on the innermost link. */
+    /* These may be NULL, and are then the inner link's, if there is one. */
     void (*set_absence)(HcaLink *link, const HcaAbsence *absence);
     void (*peer_absence)(HcaLink *link, HcaAbsence *absence);
     void (*save)(HcaLink *link, HcaSaver *saver);
@@ -163,14 +163,6 @@ static inline bool hca_link_delivered(HcaLink *link, uint64_t mark)
     return link->ops->delivered(link, mark);
 }
 
-static inline HcaLink *hca_link_innermost(HcaLink *link)
-{
-    while (link->inner) {
-        link = link->inner;
-    }
-    return link;
-}
-
 /* Stands for a LID or a MAC. Others share it, which only makes them patient. */
 static inline uint64_t hca_address_bit(uint64_t address)
 {
@@ -179,8 +171,8 @@ static inline uint64_t hca_address_bit(uint64_t address)
 
 void hca_link_set_absence(HcaLink *link, const HcaAbsence *absence);
 void hca_link_peer_absence(HcaLink *link, HcaAbsence *absence);
-/* Whether the VM at the other end is stopped, or one beyond with that bit. */
-bool hca_link_peer_is_absent(HcaLink *link, uint64_t address_bit);
+/* Whether a switch says that a VM with such an address is stopped. */
+bool hca_link_hears_of_absence(HcaLink *link, uint64_t address_bit);
 
 /*
  * For a paused link, with the frames on their way. Either call takes this end
@@ -188,6 +180,13 @@ bool hca_link_peer_is_absent(HcaLink *link, uint64_t address_bit);
  */
 void hca_link_save(HcaLink *link, HcaSaver *saver);
 bool hca_link_load(HcaLink *link, HcaLoader *loader);
+/* Of an HcaLink itself, for those who implement one. */
+extern const HcaRow hca_link_rows[];
+
+void hca_save_frame(HcaSaver *saver, const HcaFrame *frame);
+/* The frame's payload goes into `payload`, which has `room` bytes. */
+bool hca_load_frame(HcaLoader *loader, HcaFrame *frame, uint8_t *payload,
+                    uint32_t room);
 
 static inline void hca_link_free(HcaLink *link)
 {

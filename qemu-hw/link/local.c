@@ -36,10 +36,16 @@ static void local_free(HcaRingLink *end)
     g_free(local);
 }
 
+static HcaRingLink *far_end(HcaRingLink *end)
+{
+    return &local_of(end)->peer->end;
+}
+
 static const HcaRingMedium local_medium = {
     .wake_peer = wake_peer,
     .broken = broken,
     .free = local_free,
+    .far_end = far_end,
 };
 
 static LocalLink *local_new(HcaMachine *machine)

@@ -56,7 +56,8 @@ typedef struct HcaRingMedium {
     /* The peer wrote nonsense. The rings are detached, and may be unmapped. */
     void (*broken)(HcaRingLink *end, const char *cause);
     void (*free)(HcaRingLink *end);
-    /* Start and stop seeking a peer; NULL within one process. */
+    /* A cable within one process has the first; any other, the last two. */
+    HcaRingLink *(*far_end)(HcaRingLink *end);
     void (*plug)(HcaRingLink *end);
     void (*unplug)(HcaRingLink *end);
 } HcaRingMedium;

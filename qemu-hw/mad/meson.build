@@ -8,6 +8,7 @@ hca_sources += files(
   'performance.c',
   'port.c',
   'port_info.c',
+  'snapshot.c',
   'subnet.c',
   'switch.c',
   'traffic.c',

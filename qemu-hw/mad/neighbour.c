@@ -107,3 +107,11 @@ HcaLink *hca_neighbour_link_new(HcaMachine *machine, uint64_t guid)
     ends[0]->free_companion = free_neighbour;
     return ends[0];
 }
+
+HcaNode *hca_neighbour_of(const HcaLink *link)
+{
+    while (link->inner) {
+        link = link->inner;
+    }
+    return link->free_companion == free_neighbour ? link->companion : NULL;
+}

@@ -302,5 +302,7 @@ extern const HcaNodeOwner hca_hostless_owner;
 
 /* A cable to a built-in node that answers management and nothing else. */
 HcaLink *hca_neighbour_link_new(HcaMachine *machine, uint64_t guid);
+/* NULL unless the link leads to such a node. */
+HcaNode *hca_neighbour_of(const HcaLink *link);
 
 #endif

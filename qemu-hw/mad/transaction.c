@@ -61,3 +61,24 @@ void hca_transaction_offer(HcaTransaction *transaction, const uint8_t *mad)
         transaction->ops->ended(transaction, mad);
     }
 }
+
+static bool wait_again(HcaLoader *loader, void *owner)
+{
+    HcaTransaction *transaction = owner;
+    HcaMachine *machine = transaction->machine;
+
+    if (transaction->pending) {
+        machine->timer_set(transaction->timer, hca_now(machine) + TIMEOUT);
+    }
+    return true;
+}
+
+const HcaRow hca_transaction_rows[] = {
+    HCA_NUMBER(HcaTransaction, id),
+    HCA_UP_TO(HcaTransaction, tries_left, TRIES),
+    HCA_NUMBER(HcaTransaction, pending),
+    HCA_ARRAY(HcaTransaction, request),
+    HCA_THEN(wait_again),
+    HCA_REBUILT(HcaTransaction, ops, machine, timer),
+    { 0 },
+};

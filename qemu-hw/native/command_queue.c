@@ -5,6 +5,7 @@
 #include "core/fault.h"
 #include "native/command.h"
 #include "native/state.h"
+#include "native/snapshot.h"
 
 #include <string.h>
 
@@ -376,3 +377,94 @@ void hca_command_queue_reset(HcaNative *native)
     hca_alarm_fini(&native->commands.hold_alarm);
     native->commands = (HcaCommandQueue){ 0 };
 }
+
+static const HcaRow submission_rows[] = {
+    HCA_UP_TO(HcaSubmission, index, HCA_COMMAND_SLOTS - 1),
+    HCA_BYTES(HcaSubmission, slot),
+    HCA_BY_HOOK(HcaSubmission, input, output_chain),
+    HCA_REBUILT(HcaSubmission, command, output),
+    { 0 },
+};
+
+static size_t chain_bytes(const HcaCommand *command)
+{
+    return mailboxes_for(command->output_length) * sizeof(struct hca_mailbox);
+}
+
+static void save_waiting(HcaSaver *saver, void *owner)
+{
+    for (unsigned i = 0; i < HCA_COMMAND_SLOTS; i++) {
+        HcaSubmission *submission = ((HcaCommandQueue *)owner)->waiting[i];
+
+        if (submission) {
+            hca_save_next(saver);
+            hca_save_rows(saver, submission_rows, submission);
+            hca_save_array(saver, "input", submission->input,
+                           submission->command.input_length, 1);
+            hca_save_array(saver, "output_chain", submission->output_chain,
+                           chain_bytes(&submission->command), 1);
+        }
+    }
+}
+
+static bool load_buffers(HcaLoader *loader, HcaSubmission *submission)
+{
+    HcaCommand *command = &submission->command;
+
+    command->opcode = hca_le16(submission->slot.opcode);
+    command->input_length = hca_le32(submission->slot.input_length);
+    command->output_length = hca_le32(submission->slot.output_length);
+    if (MAX(command->input_length, command->output_length) >
+        HCA_COMMAND_MAX_LENGTH) {
+        return false;
+    }
+    command->input = submission->input =
+        g_malloc0(data_offset(mailboxes_for(command->input_length)));
+    command->output = submission->output =
+        g_malloc0(data_offset(mailboxes_for(command->output_length)));
+    submission->output_chain = g_malloc0(chain_bytes(command));
+    return hca_load_array(loader, "input", submission->input,
+                          command->input_length, 1) &&
+           hca_load_array(loader, "output_chain", submission->output_chain,
+                          chain_bytes(command), 1);
+}
+
+static bool load_waiting(HcaLoader *loader, void *owner)
+{
+    HcaSubmission **waiting = ((HcaCommandQueue *)owner)->waiting;
+    HcaSubmission *submission = g_new0(HcaSubmission, 1);
+
+    submission->command.native = HCA_CONTAINER(owner, HcaNative, commands);
+    if (!hca_load_rows(loader, submission_rows, submission) ||
+        waiting[submission->index] || !load_buffers(loader, submission)) {
+        submission_free(submission);
+        return false;
+    }
+    waiting[submission->index] = submission;
+    return true;
+}
+
+static bool watch_loaded(HcaLoader *loader, void *owner)
+{
+    const HcaCommandQueue *queue = owner;
+
+    for (unsigned i = 0; i < HCA_COMMAND_SLOTS; i++) {
+        if (queue->held_until[i] != INT64_MAX &&
+            (uint64_t)queue->held_until[i] > HCA_MAX_TIME) {
+            return false;
+        }
+    }
+    hca_command_queue_watch_held(HCA_CONTAINER(owner, HcaNative, commands));
+    return queue->address % HCA_PAGE_SIZE == 0;
+}
+
+const HcaRow hca_command_queue_rows[] = {
+    HCA_NUMBER(HcaCommandQueue, address),
+    HCA_NUMBER(HcaCommandQueue, started),
+    HCA_LIST(HcaCommandQueue, waiting, HCA_COMMAND_SLOTS, save_waiting,
+             load_waiting),
+    HCA_ARRAY(HcaCommandQueue, held_until),
+    HCA_THEN(watch_loaded),
+    HCA_REBUILT(HcaCommandQueue, hold_alarm),
+    { 0 },
+};

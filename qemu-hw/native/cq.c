@@ -5,9 +5,13 @@
 #include "native/qp.h"
 #include "native/srq.h"
 #include "native/state.h"
+#include "native/snapshot.h"
 
 #define LOG_CQE_SIZE 6
 #define DEFINED_FLAGS (HCA_CQ_TIMESTAMPS | HCA_CQ_IGNORE_OVERRUN)
+
+static const HcaRingLimits limits = { LOG_CQE_SIZE, LOG_CQE_SIZE,
+                                      HCA_LOG_MAX_CQES };
 
 static const uint8_t opcodes[] = {
     [HCA_WORK_SEND] = HCA_WQE_SEND,
@@ -233,8 +237,6 @@ HcaResult hca_cq_destroy(HcaObject *object)
 
 static void create_cq(HcaCommand *command)
 {
-    static const HcaRingLimits limits = { LOG_CQE_SIZE, LOG_CQE_SIZE,
-                                          HCA_LOG_MAX_CQES };
     const struct hca_create_cq *input = command->input;
     HcaCq *cq = g_new0(HcaCq, 1);
 
@@ -334,5 +336,66 @@ const HcaCommandType hca_cq_commands[] = {
         .run = moderate_cq,
         .input = sizeof(struct hca_moderate_cq),
     },
+    { 0 },
+};
+
+static bool add_loaded(HcaLoader *loader, void *owner)
+{
+    HcaCq *cq = owner;
+
+    if (!cq->page || !cq->eq || cq->flags & ~DEFINED_FLAGS ||
+        !hca_ring_is_within(&cq->ring, &limits) ||
+        !hca_load_handle(loader, HCA_KIND_CQ) ||
+        !hca_load_result(
+            loader,
+            hca_object_add(hca_load_scope(loader), &cq->object, HCA_KIND_CQ,
+                           sizeof(*cq) + hca_ring_size(&cq->ring)))) {
+        return false;
+    }
+    cq->eq->users++;
+    cq->page->users++;
+    return true;
+}
+
+static const HcaRow cq_rows[] = {
+    HCA_POINTER(HcaCq, page, &hca_doorbell_pages_by_number, 0),
+    HCA_POINTER(HcaCq, eq, &hca_eqs_by_number, 0),
+    HCA_NUMBER(HcaCq, flags),
+    HCA_RECORD(HcaCq, ring, hca_ring_rows),
+    HCA_BY_HOOK(HcaCq, object),
+    HCA_THEN(add_loaded),
+    HCA_NUMBER(HcaCq, failed),
+    HCA_NUMBER(HcaCq, record),
+    HCA_NUMBER(HcaCq, producer),
+    HCA_NUMBER(HcaCq, consumer),
+    HCA_UP_TO(HcaCq, arming, HCA_ARMED_FOR_ANY),
+    HCA_NUMBER(HcaCq, unreported),
+    HCA_NUMBER(HcaCq, has_solicited),
+    HCA_NUMBER(HcaCq, solicited_end),
+    HCA_NUMBER(HcaCq, moderation_count),
+    HCA_NUMBER(HcaCq, moderation_us),
+    HCA_NUMBER(HcaCq, gathered),
+    HCA_ALARM(HcaCq, delay),
+    { 0 },
+};
+
+static void save_cqs(HcaSaver *saver, void *owner)
+{
+    hca_save_objects(saver, HCA_KIND_CQ, cq_rows);
+}
+
+static bool load_cq(HcaLoader *loader, void *owner)
+{
+    HcaCq *cq = g_new0(HcaCq, 1);
+
+    cq->delay.ring = delay_ended;
+    if (!hca_load_rows(loader, cq_rows, cq) && !cq->object.handle) {
+        free_cq(cq);
+    }
+    return true;
+}
+
+const HcaRow hca_cqs_rows[] = {
+    HCA_NAMED_LIST("cqs", HCA_MAX_SAVED_OBJECTS, save_cqs, load_cq),
     { 0 },
 };

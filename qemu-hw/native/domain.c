@@ -3,6 +3,7 @@
 
 #include "native/command.h"
 #include "native/state.h"
+#include "native/snapshot.h"
 
 HcaResult hca_domain_destroy(HcaObject *domain)
 {
@@ -72,5 +73,45 @@ const HcaCommandType hca_domain_commands[] = {
         .output = sizeof(struct hca_handle),
     },
     { .opcode = HCA_CMD_FREE_XRCD, .run = free_xrcd, HCA_TAKES_HANDLE },
+    { 0 },
+};
+
+static const HcaRow no_rows[] = { { 0 } };
+
+static bool load_domain(HcaLoader *loader, HcaKind kind)
+{
+    HcaObject *domain = g_new0(HcaObject, 1);
+
+    if (!hca_load_handle(loader, kind) ||
+        !hca_load_result(loader, hca_object_add(hca_load_scope(loader), domain,
+                                                kind, sizeof(*domain)))) {
+        g_free(domain);
+    }
+    return true;
+}
+
+static void save_pds(HcaSaver *saver, void *owner)
+{
+    hca_save_objects(saver, HCA_KIND_PD, no_rows);
+}
+
+static bool load_pd(HcaLoader *loader, void *owner)
+{
+    return load_domain(loader, HCA_KIND_PD);
+}
+
+static void save_xrcds(HcaSaver *saver, void *owner)
+{
+    hca_save_objects(saver, HCA_KIND_XRCD, no_rows);
+}
+
+static bool load_xrcd(HcaLoader *loader, void *owner)
+{
+    return load_domain(loader, HCA_KIND_XRCD);
+}
+
+const HcaRow hca_domains_rows[] = {
+    HCA_NAMED_LIST("pds", HCA_MAX_SAVED_OBJECTS, save_pds, load_pd),
+    HCA_NAMED_LIST("xrcds", HCA_MAX_SAVED_OBJECTS, save_xrcds, load_xrcd),
     { 0 },
 };

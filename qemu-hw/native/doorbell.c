@@ -4,6 +4,7 @@
 #include "native/cq.h"
 #include "native/qp.h"
 #include "native/state.h"
+#include "native/snapshot.h"
 
 #define AT(name) [offsetof(struct hca_doorbell_page, name) / sizeof(__le32)]
 
@@ -121,5 +122,66 @@ const HcaCommandType hca_doorbell_commands[] = {
         .output = sizeof(struct hca_handle),
     },
     { .opcode = HCA_CMD_FREE_DOORBELL, .run = free_doorbell, HCA_TAKES_HANDLE },
+    { 0 },
+};
+
+static HcaDoorbells *doorbells_of(void *function)
+{
+    return &HCA_CONTAINER(function, HcaNative, function)->doorbells;
+}
+
+static uint64_t number_of(void *function, void *page)
+{
+    return (uint64_t)((HcaDoorbellPage *)page - doorbells_of(function)->pages);
+}
+
+static void *find_by_number(void *function, uint32_t number, unsigned kind)
+{
+    return find_page(doorbells_of(function), number);
+}
+
+const HcaNaming hca_doorbell_pages_by_number = { number_of, find_by_number };
+
+static void save_pages(HcaSaver *saver, void *owner)
+{
+    const HcaDoorbells *all = owner;
+
+    for (size_t number = 1; number < G_N_ELEMENTS(all->pages); number++) {
+        if (all->pages[number].allocated) {
+            hca_save_next(saver);
+            hca_save_number(saver, "number", number);
+        }
+    }
+}
+
+static bool check_page_size(HcaLoader *loader, void *owner)
+{
+    uint8_t log = ((HcaDoorbells *)owner)->log_page_size;
+
+    return !log || log >= HCA_LOG_PAGE_SIZE;
+}
+
+static bool load_page(HcaLoader *loader, void *owner)
+{
+    HcaDoorbells *all = owner;
+    uint32_t end =
+        all->log_page_size ? HCA_DOORBELL_BAR_SIZE >> all->log_page_size : 1;
+    uint64_t number = hca_load_number(loader, "number", end - 1);
+
+    if (!number || all->pages[number].allocated) {
+        return false;
+    }
+    all->pages[number].allocated = true;
+    all->count++;
+    return true;
+}
+
+const HcaRow hca_doorbells_rows[] = {
+    HCA_UP_TO(HcaDoorbells, log_page_size, HCA_MAX_LOG_DOORBELL_PAGE_SIZE),
+    HCA_THEN(check_page_size),
+    HCA_LIST(HcaDoorbells, pages, UINT32_MAX, save_pages, load_page),
+    HCA_REBUILT(HcaDoorbells, count),
+    HCA_BY_HOOK(HcaDoorbellPage, allocated),
+    HCA_REBUILT(HcaDoorbellPage, users),
     { 0 },
 };

@@ -3,10 +3,14 @@
 
 #include "core/fault.h"
 #include "native/state.h"
+#include "native/snapshot.h"
 
 #define LOG_EQE_SIZE 5
 #define DEFINED_CLASSES \
     (HCA_EVENTS_COMMAND | HCA_EVENTS_PAGES | HCA_EVENTS_ASYNC)
+
+static const HcaRingLimits limits = { LOG_EQE_SIZE, LOG_EQE_SIZE,
+                                      HCA_LOG_MAX_EQES };
 
 typedef struct Event {
     GList link;
@@ -235,8 +239,6 @@ void hca_eqs_destroy_all(HcaNative *native)
 
 static void create_eq(HcaCommand *command)
 {
-    static const HcaRingLimits limits = { LOG_EQE_SIZE, LOG_EQE_SIZE,
-                                          HCA_LOG_MAX_EQES };
     const struct hca_create_eq *input = command->input;
     HcaNative *native = command->native;
     HcaEq eq = {
@@ -290,5 +292,103 @@ const HcaCommandType hca_eq_commands[] = {
         .output = sizeof(struct hca_handle),
     },
     { .opcode = HCA_CMD_DESTROY_EQ, .run = destroy_eq, HCA_TAKES_HANDLE },
+    { 0 },
+};
+
+static uint64_t number_of(void *function, void *eq)
+{
+    return ((HcaEq *)eq)->number;
+}
+
+static void *find_by_number(void *function, uint32_t number, unsigned kind)
+{
+    return find_eq(HCA_CONTAINER(function, HcaNative, function), number);
+}
+
+const HcaNaming hca_eqs_by_number = { number_of, find_by_number };
+
+static const HcaRow event_rows[] = {
+    HCA_UP_TO(Event, type, UINT8_MAX),
+    HCA_UP_TO(Event, object, HCA_HANDLE_MASK),
+    HCA_NUMBER(Event, data),
+    HCA_REBUILT(Event, link),
+    { 0 },
+};
+
+static void save_backlog(HcaSaver *saver, void *owner)
+{
+    for (GList *link = ((HcaEq *)owner)->backlog.head; link;
+         link = link->next) {
+        hca_save_next(saver);
+        hca_save_rows(saver, event_rows, link->data);
+    }
+}
+
+static bool load_event(HcaLoader *loader, void *owner)
+{
+    HcaEq *eq = owner;
+    Event event = { 0 };
+
+    if (hca_load_rows(loader, event_rows, &event)) {
+        hold_back(eq, &event);
+    }
+    return eq->backlog.length == hca_load_index(loader) + 1;
+}
+
+static bool add_loaded(HcaLoader *loader, void *owner)
+{
+    HcaEq *eq = owner;
+    HcaNative *native = eq->native;
+
+    if (find_eq(native, eq->number) || eq->classes & ~DEFINED_CLASSES ||
+        hca_eq_of_class(native, eq->classes) || eq->vector >= native->vectors ||
+        !hca_ring_is_within(&eq->ring, &limits) ||
+        !hca_load_result(loader, hca_function_charge(&native->function, 0,
+                                                     size_with(&eq->ring)))) {
+        return false;
+    }
+    eq->mergeable = g_hash_table_new(NULL, NULL);
+    native->eqs[eq->number] = eq;
+    return true;
+}
+
+static const HcaRow eq_rows[] = {
+    HCA_BETWEEN(HcaEq, number, 1, HCA_MAX_EQS),
+    HCA_NUMBER(HcaEq, classes),
+    HCA_NUMBER(HcaEq, vector),
+    HCA_RECORD(HcaEq, ring, hca_ring_rows),
+    HCA_THEN(add_loaded),
+    HCA_NUMBER(HcaEq, producer),
+    HCA_NUMBER(HcaEq, consumer),
+    HCA_NUMBER(HcaEq, armed),
+    HCA_LIST(HcaEq, backlog, HCA_MAX_SAVED_OBJECTS, save_backlog, load_event),
+    HCA_REBUILT(HcaEq, native, users, mergeable),
+    { 0 },
+};
+
+static void save_eqs(HcaSaver *saver, void *owner)
+{
+    for (unsigned number = 1; number <= HCA_MAX_EQS; number++) {
+        if (find_eq(owner, number)) {
+            hca_save_next(saver);
+            hca_save_rows(saver, eq_rows, find_eq(owner, number));
+        }
+    }
+}
+
+static bool load_eq(HcaLoader *loader, void *owner)
+{
+    HcaEq *eq = g_new0(HcaEq, 1);
+
+    eq->native = owner;
+    if (!hca_load_rows(loader, eq_rows, eq) && !eq->mergeable) {
+        hca_ring_fini(&eq->ring);
+        g_free(eq);
+    }
+    return true;
+}
+
+const HcaRow hca_eqs_rows[] = {
+    HCA_LIST(HcaNative, eqs, HCA_MAX_EQS, save_eqs, load_eq),
     { 0 },
 };

@@ -24,6 +24,7 @@ hca_sources += files(
   'ring.c',
   'rules.c',
   'send_wqe.c',
+  'snapshot.c',
   'srq.c',
   'vf_admin.c',
   'work_queue.c',

@@ -125,6 +125,12 @@ static void clean_up(void *opaque)
     }
 }
 
+void hca_native_cut_off(HcaNative *native)
+{
+    native->function.bus = &cut_off_bus;
+    native->function.adapter->machine->task_schedule(native->clean_up);
+}
+
 void hca_native_fail(HcaNative *native, enum hca_health_syndrome syndrome,
                      uint32_t detail)
 {
@@ -137,8 +143,7 @@ void hca_native_fail(HcaNative *native, enum hca_health_syndrome syndrome,
         .detail = detail,
         .time = hca_native_clock(native),
     };
-    native->function.bus = &cut_off_bus;
-    native->function.adapter->machine->task_schedule(native->clean_up);
+    hca_native_cut_off(native);
 }
 
 HcaNative *hca_native_new(HcaAdapter *adapter, unsigned index, HcaBus *bus,

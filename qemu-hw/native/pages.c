@@ -3,6 +3,7 @@
 
 #include "native/command.h"
 #include "native/state.h"
+#include "native/snapshot.h"
 
 #define MAX_PAGES (1U << 20)
 /* Pages are asked for in chunks. Above two spare ones, all but one go back. */
@@ -18,7 +19,7 @@ static uint64_t pages_for(uint64_t bytes)
     return (bytes + HCA_PAGE_SIZE - 1) / HCA_PAGE_SIZE;
 }
 
-static void update_budget(HcaNative *native)
+void hca_pages_update_budget(HcaNative *native)
 {
     native->function.budget =
         (uint64_t)(MAX(held(native), HCA_BOOT_PAGES) - HCA_BOOT_PAGES) *
@@ -36,7 +37,9 @@ static uint32_t spare(const HcaNative *native)
     if (native->pages.shortfall) {
         return 0;
     }
-    return held(native) - (uint32_t)MAX(in_use, native->pages.floor);
+    /* What an earlier release saved may cost more than was given for it. */
+    return held(native) -
+           (uint32_t)MIN(MAX(in_use, native->pages.floor), held(native));
 }
 
 static int32_t wanted(const HcaNative *native)
@@ -145,7 +148,7 @@ static void give_pages(HcaCommand *command)
             command, add_pages(native, list->addresses, count),
             HCA_STATUS_BAD_PARAMETER, HCA_RULE_PAGE_ADDRESS,
             "a page is misaligned, out of reach or held already")) {
-        update_budget(native);
+        hca_pages_update_budget(native);
         pages->refused = !count;
         pages->announced = 0;
     }
@@ -173,7 +176,7 @@ static void take_pages(HcaCommand *command)
         list->addresses[i] = hca_le64(*(uint64_t *)address);
         g_hash_table_iter_remove(&iterator);
     }
-    update_budget(native);
+    hca_pages_update_budget(native);
     if (count) {
         native->pages.announced = 0;
     }
@@ -224,10 +227,72 @@ void hca_pages_reset(HcaNative *native)
 {
     g_hash_table_remove_all(native->pages.held);
     native->pages = (HcaPages){ .held = native->pages.held };
-    update_budget(native);
+    hca_pages_update_budget(native);
 }
 
 uint64_t hca_native_firmware_pages(const HcaNative *native)
 {
     return held(native);
 }
+
+static int compare_addresses(const void *a, const void *b)
+{
+    uint64_t left = *(const uint64_t *)a;
+    uint64_t right = *(const uint64_t *)b;
+
+    return (left > right) - (left < right);
+}
+
+static void save_held(HcaSaver *saver, void *owner)
+{
+    g_autoptr(GList) pages = g_hash_table_get_keys(((HcaPages *)owner)->held);
+    g_autoptr(GArray) sorted = g_array_new(false, false, sizeof(uint64_t));
+
+    for (GList *entry = pages; entry; entry = entry->next) {
+        g_array_append_vals(sorted, entry->data, 1);
+    }
+    g_array_sort(sorted, compare_addresses);
+    hca_save_number(saver, "count", sorted->len);
+    hca_save_array(saver, "addresses", sorted->data, sorted->len,
+                   sizeof(uint64_t));
+}
+
+static bool load_held(HcaLoader *loader, void *owner)
+{
+    GHashTable *set = ((HcaPages *)owner)->held;
+    size_t count = hca_load_number(loader, "count", MAX_PAGES);
+    g_autofree uint64_t *addresses = g_new0(uint64_t, count);
+    bool sound =
+        hca_load_array(loader, "addresses", addresses, count, sizeof(uint64_t));
+
+    for (size_t i = 0; sound && i < count; i++) {
+        sound =
+            addresses[i] % HCA_PAGE_SIZE == 0 &&
+            g_hash_table_add(set, g_memdup2(&addresses[i], sizeof(uint64_t)));
+    }
+    return sound;
+}
+
+static void save_announced(HcaSaver *saver, void *owner)
+{
+    int sign = ((HcaPages *)owner)->announced;
+
+    hca_save_number(saver, "want", sign > 0);
+    hca_save_number(saver, "surplus", sign < 0);
+}
+
+static bool load_announced(HcaLoader *loader, void *owner)
+{
+    ((HcaPages *)owner)->announced = (int)hca_load_number(loader, "want", 1) -
+                                     (int)hca_load_number(loader, "surplus", 1);
+    return true;
+}
+
+const HcaRow hca_pages_rows[] = {
+    HCA_CUSTOM(HcaPages, held, save_held, load_held),
+    HCA_UP_TO(HcaPages, floor, HCA_INIT_PAGES),
+    HCA_UP_TO(HcaPages, shortfall, (uint64_t)MAX_PAGES *HCA_PAGE_SIZE),
+    HCA_CUSTOM(HcaPages, announced, save_announced, load_announced),
+    HCA_NUMBER(HcaPages, refused),
+    { 0 },
+};

@@ -23,6 +23,7 @@ typedef struct HcaPages {
 void hca_pages_init(HcaNative *native);
 void hca_pages_fini(HcaNative *native);
 void hca_pages_reset(HcaNative *native);
+void hca_pages_update_budget(HcaNative *native);
 
 /* Returns whether a command that lacks so many bytes may wait for them. */
 bool hca_pages_await(HcaNative *native, uint64_t shortfall);

@@ -2,6 +2,7 @@
 #include "native/qp.h"
 
 #include "native/state.h"
+#include "native/snapshot.h"
 
 #include <string.h>
 
@@ -327,5 +328,71 @@ const HcaCommandType hca_qp_commands[] = {
         .input = sizeof(struct hca_multicast),
         .reserved = { HCA_FIELD(hca_multicast, reserved) },
     },
+    { 0 },
+};
+
+static bool queues_suit_params(const HcaNativeQp *qp)
+{
+    const HcaQpParams *params = &qp->core.params;
+
+    return (qp->send.ring.pages
+                ? qp->page && hca_work_queue_is_sound(&qp->send, HCA_SENDING) &&
+                      params->send_depth == hca_ring_entries(&qp->send.ring)
+                : !params->send_depth) &&
+           (params->has_recv_queue
+                ? hca_work_queue_is_sound(&qp->recv, HCA_RECEIVING)
+                : !qp->recv.ring.pages);
+}
+
+static bool add_loaded(HcaLoader *loader, void *owner)
+{
+    HcaNativeQp *qp = owner;
+
+    if (!queues_suit_params(qp) ||
+        (qp->core.params.type == HCA_QPT_SMI &&
+         hca_is_vf(hca_load_scope(loader))) ||
+        !hca_load_qp(loader, &qp->core, extra_size(qp))) {
+        return false;
+    }
+    if (qp->page) {
+        qp->page->users++;
+    }
+    return true;
+}
+
+static const HcaRow qp_rows[] = {
+    HCA_INCLUDE(HcaNativeQp, core, hca_qp_params_rows),
+    HCA_POINTER(HcaNativeQp, page, &hca_doorbell_pages_by_number, 0),
+    HCA_NUMBER(HcaNativeQp, user_index),
+    HCA_NUMBER(HcaNativeQp, record),
+    HCA_RECORD(HcaNativeQp, send, hca_work_queue_rows),
+    HCA_RECORD(HcaNativeQp, recv, hca_work_queue_rows),
+    HCA_THEN(add_loaded),
+    HCA_INCLUDE(HcaNativeQp, core, hca_qp_rows),
+    { 0 },
+};
+
+static void save_qps(HcaSaver *saver, void *owner)
+{
+    hca_save_objects(saver, HCA_KIND_QP, qp_rows);
+}
+
+static bool load_qp(HcaLoader *loader, void *owner)
+{
+    HcaNativeQp *qp = g_new0(HcaNativeQp, 1);
+
+    if (hca_load_rows(loader, qp_rows, qp)) {
+        return true;
+    }
+    if (qp->core.object.handle) {
+        hca_qp_forget(&qp->core);
+    } else {
+        free_qp(qp);
+    }
+    return false;
+}
+
+const HcaRow hca_qps_rows[] = {
+    HCA_NAMED_LIST("qps", HCA_MAX_SAVED_OBJECTS, save_qps, load_qp),
     { 0 },
 };

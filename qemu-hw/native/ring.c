@@ -2,6 +2,7 @@
 #include "native/ring.h"
 
 #include "native/state.h"
+#include "native/snapshot.h"
 
 #include <stdatomic.h>
 
@@ -148,3 +149,41 @@ bool hca_ring_produce(HcaNative *native, const HcaRing *ring, uint32_t count,
     }
     return true;
 }
+
+bool hca_ring_is_within(const HcaRing *ring, const HcaRingLimits *limits)
+{
+    return ring->pages && ring->log_stride >= limits->min_log_stride &&
+           ring->log_stride <= limits->max_log_stride &&
+           ring->log_entries <= limits->max_log_entries;
+}
+
+static void save_pages(HcaSaver *saver, void *owner)
+{
+    const HcaRing *ring = owner;
+
+    hca_save_array(saver, "addresses", ring->pages, ring->page_count,
+                   sizeof(*ring->pages));
+}
+
+static bool load_pages(HcaLoader *loader, void *owner)
+{
+    HcaRing *ring = owner;
+    int log_pages = ring->log_entries + ring->log_stride - ring->log_page_size;
+
+    if (ring->log_page_size < HCA_LOG_PAGE_SIZE) {
+        return !ring->log_page_size && !ring->log_entries && !ring->log_stride;
+    }
+    ring->page_count = 1U << MAX(log_pages, 0);
+    ring->pages = g_new0(uint64_t, ring->page_count);
+    return hca_load_array(loader, "addresses", ring->pages, ring->page_count,
+                          sizeof(*ring->pages));
+}
+
+const HcaRow hca_ring_rows[] = {
+    HCA_UP_TO(HcaRing, log_page_size, HCA_MAX_LOG_PAGE_SIZE),
+    HCA_UP_TO(HcaRing, log_entries, HCA_LOG_MAX_EQES),
+    HCA_UP_TO(HcaRing, log_stride, HCA_MAX_LOG_STRIDE),
+    HCA_CUSTOM(HcaRing, pages, save_pages, load_pages),
+    HCA_REBUILT(HcaRing, page_count),
+    { 0 },
+};

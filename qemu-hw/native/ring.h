@@ -30,6 +30,8 @@ bool hca_ring_init(HcaRing *ring, HcaCommand *command,
 bool hca_ring_init_resized(HcaRing *ring, HcaCommand *command,
                            const HcaRing *old, uint8_t max_log_entries);
 void hca_ring_fini(HcaRing *ring);
+/* For one that was loaded. False if it is absent. */
+bool hca_ring_is_within(const HcaRing *ring, const HcaRingLimits *limits);
 /* Moves `ring` into `old` and frees that, if `object` can pay the difference.
  */
 bool hca_ring_replace(HcaRing *old, HcaRing *ring, HcaCommand *command,

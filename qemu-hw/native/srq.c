@@ -2,6 +2,7 @@
 #include "native/srq.h"
 
 #include "native/state.h"
+#include "native/snapshot.h"
 
 HcaFetch hca_native_take_shared_recv(HcaSrq *core, HcaRecvWork *work)
 {
@@ -150,5 +151,43 @@ const HcaCommandType hca_srq_commands[] = {
         HCA_TAKES_HANDLE,
         .output = sizeof(struct hca_srq_limit),
     },
+    { 0 },
+};
+
+static bool add_loaded(HcaLoader *loader, void *owner)
+{
+    HcaNativeSrq *srq = owner;
+
+    return hca_work_queue_is_sound(&srq->queue, HCA_RECEIVING) &&
+           hca_load_handle(loader, HCA_KIND_SRQ) &&
+           hca_load_result(loader, hca_srq_init(hca_load_scope(loader),
+                                                &srq->core, extra_size(srq)));
+}
+
+static const HcaRow srq_rows[] = {
+    HCA_INCLUDE(HcaNativeSrq, core, hca_srq_rows),
+    HCA_NUMBER(HcaNativeSrq, user_index),
+    HCA_RECORD(HcaNativeSrq, queue, hca_work_queue_rows),
+    HCA_THEN(add_loaded),
+    { 0 },
+};
+
+static void save_srqs(HcaSaver *saver, void *owner)
+{
+    hca_save_objects(saver, HCA_KIND_SRQ, srq_rows);
+}
+
+static bool load_srq(HcaLoader *loader, void *owner)
+{
+    HcaNativeSrq *srq = g_new0(HcaNativeSrq, 1);
+
+    if (!hca_load_rows(loader, srq_rows, srq)) {
+        free_srq(srq);
+    }
+    return true;
+}
+
+const HcaRow hca_srqs_rows[] = {
+    HCA_NAMED_LIST("srqs", HCA_MAX_SAVED_OBJECTS, save_srqs, load_srq),
     { 0 },
 };

@@ -40,6 +40,8 @@ struct HcaNative {
  */
 void hca_native_fail(HcaNative *native, enum hca_health_syndrome syndrome,
                      uint32_t detail);
+/* The part of that which a function needs again when it is loaded as FAILED. */
+void hca_native_cut_off(HcaNative *native);
 /* Destroys every object, without DMA, and stops the function. */
 void hca_native_stop(HcaNative *native);
 

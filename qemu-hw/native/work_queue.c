@@ -2,6 +2,7 @@
 #include "native/work_queue.h"
 
 #include "native/state.h"
+#include "native/snapshot.h"
 
 static const struct {
     uint8_t min_log_stride;
@@ -13,12 +14,17 @@ static const struct {
                         offsetof(struct hca_doorbell_record, recv_producer) },
 };
 
+static HcaRingLimits limits_of(HcaDirection direction)
+{
+    return (HcaRingLimits){ directions[direction].min_log_stride,
+                            HCA_MAX_LOG_STRIDE, HCA_LOG_MAX_WQES };
+}
+
 bool hca_work_queue_init(HcaWorkQueue *queue, HcaDirection direction,
                          HcaCommand *command, const struct hca_ring *layout,
                          const __le64 *addresses, uint64_t record)
 {
-    HcaRingLimits limits = { directions[direction].min_log_stride,
-                             HCA_MAX_LOG_STRIDE, HCA_LOG_MAX_WQES };
+    HcaRingLimits limits = limits_of(direction);
 
     queue->producer_address = record + directions[direction].producer;
     return hca_ring_init(&queue->ring, command, layout, addresses, &limits);
@@ -95,3 +101,21 @@ HcaFetch hca_recv_queue_take(HcaNative *native, HcaWorkQueue *queue,
     }
     return HCA_FETCH_OK;
 }
+
+bool hca_work_queue_is_sound(const HcaWorkQueue *queue, HcaDirection direction)
+{
+    HcaRingLimits limits = limits_of(direction);
+
+    return hca_ring_is_within(&queue->ring, &limits) &&
+           (queue->broken ||
+            hca_work_queue_left(queue) <= hca_ring_entries(&queue->ring));
+}
+
+const HcaRow hca_work_queue_rows[] = {
+    HCA_RECORD(HcaWorkQueue, ring, hca_ring_rows),
+    HCA_NUMBER(HcaWorkQueue, producer_address),
+    HCA_NUMBER(HcaWorkQueue, producer),
+    HCA_NUMBER(HcaWorkQueue, consumer),
+    HCA_NUMBER(HcaWorkQueue, broken),
+    { 0 },
+};

@@ -30,6 +30,8 @@ bool hca_work_queue_init(HcaWorkQueue *queue, HcaDirection direction,
                          HcaCommand *command, const struct hca_ring *layout,
                          const __le64 *addresses, uint64_t record);
 void hca_work_queue_restart(HcaWorkQueue *queue);
+/* For one that was loaded. False if it is absent. */
+bool hca_work_queue_is_sound(const HcaWorkQueue *queue, HcaDirection direction);
 
 /* Reads the producer count. Returns false if the queue is broken. */
 bool hca_work_queue_refresh(HcaNative *native, HcaWorkQueue *queue);

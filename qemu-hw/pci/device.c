@@ -5,8 +5,8 @@
 #include "pci/device.h"
 
 #include "hw/pci/pcie_sriov.h"
-#include "migration/vmstate.h"
 #include "pci/control.h"
+#include "pci/migration.h"
 #include "qapi/error.h"
 #include "qemu/module.h"
 
@@ -35,11 +35,13 @@ static void run_state_changed(void *opaque, bool running, RunState state)
 /* A port without a cable keeps NULL. */
 static bool plug_cables(HcaDevice *hca, HcaLink **links, Error **errp)
 {
+    bool awaits_state = runstate_check(RUN_STATE_INMIGRATE);
     g_autoptr(GError) error = NULL;
 
     for (unsigned i = 0; i < hca->ports && !error; i++) {
         if (hca->cables[i]) {
-            links[i] = hca_cable_new(&hca->machine.ops, hca->cables[i], &error);
+            links[i] = (awaits_state ? hca_cable_prepare : hca_cable_new)(
+                &hca->machine.ops, hca->cables[i], &error);
         }
         if (error) {
             error_setg(errp, "cable%u: %s", i + 1, error->message);
@@ -119,6 +121,7 @@ static void hca_realize(PCIDevice *pci, Error **errp)
 {
     HcaDevice *hca = HCA(pci);
 
+    hca_properties_note(hca);
     if (!hca_properties_apply(hca, errp) || !init_adapter(hca, errp)) {
         return;
     }
@@ -139,11 +142,6 @@ static void hca_exit(PCIDevice *pci)
     fini_adapter(hca);
 }
 
-static const VMStateDescription hca_vmstate = {
-    .name = TYPE_HCA,
-    .unmigratable = true,
-};
-
 static void hca_instance_init(Object *object)
 {
     hca_config_defaults(&HCA(object)->config);
@@ -152,6 +150,7 @@ static void hca_instance_init(Object *object)
 static void hca_instance_finalize(Object *object)
 {
     g_free(HCA(object)->capture.path);
+    g_strfreev(HCA(object)->settings);
     g_free(HCA(object)->first_rules);
 }
 

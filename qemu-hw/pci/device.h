@@ -27,6 +27,7 @@ struct HcaDevice {
     uint64_t port_guids[HCA_MAX_PORTS];
     HcaDeviceCapture capture;
     char *first_rules;
+    char **settings; /* see hca_properties_note() */
 
     HcaQemuMachine machine;
     GQueue raising; /* see HcaPciBus */
@@ -35,6 +36,8 @@ struct HcaDevice {
 };
 
 void hca_properties_add(DeviceClass *dc);
+/* Lists as NAME=VALUE, before defaults are chosen, those that a guest sees. */
+void hca_properties_note(HcaDevice *hca);
 /* Checks the properties, and completes `config` from them. */
 bool hca_properties_apply(HcaDevice *hca, Error **errp);
 /* Its last step: the type and the MAC of each port. */

@@ -6,6 +6,7 @@ hca_pci_sources = files(
   'device.c',
   'function.c',
   'machine.c',
+  'migration.c',
   'netdev.c',
   'port_type.c',
   'properties.c',

@@ -132,6 +132,25 @@ void hca_properties_add(DeviceClass *dc)
     }
 }
 
+void hca_properties_note(HcaDevice *hca)
+{
+    GPtrArray *settings = g_ptr_array_new();
+
+    for (size_t i = 0; i < ARRAY_SIZE(properties); i++) {
+        const char *name = properties[i].name;
+        g_autofree char *value =
+            object_property_print(OBJECT(hca), name, false, &error_abort);
+
+        if (!g_str_has_prefix(name, "cable") &&
+            !g_str_has_prefix(name, "netdev")) {
+            g_ptr_array_add(settings, g_strdup_printf("%s=%s", name, value));
+        }
+    }
+    g_ptr_array_add(settings, NULL);
+    g_strfreev(hca->settings);
+    hca->settings = (char **)g_ptr_array_free(settings, false);
+}
+
 static bool check_range(const char *name, uint32_t value, uint32_t least,
                         uint32_t most, Error **errp)
 {

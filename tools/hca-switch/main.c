@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* hca-switch: holds one switch, or a whole topology, for VMs to plug into. */
 #include "fabric/bridge.h"
+#include "link/absence.h"
 #include "link/capture.h"
 #include "loop.h"
 #include "picture.h"
@@ -63,6 +64,7 @@ static const GOptionEntry entries[] = {
 
 typedef struct Program {
     HcaMachine *machine;
+    HcaAbsenceRelay *absences;
     HcaTopology *topology;
     HcaFabric *fabric;
     HcaBridge *bridge;
@@ -187,10 +189,20 @@ static bool list_adapters(const Program *program, GError **error)
     return true;
 }
 
+static HcaLink *open_cable(Program *program, const char *name, GError **error)
+{
+    HcaLink *link = hca_cable_new(program->machine, name, error);
+
+    if (link) {
+        hca_absence_relay_add(program->absences, link);
+    }
+    return link;
+}
+
 static bool plug(Program *program, const HcaPlanNode *node, unsigned port,
                  const char *cable, GError **error)
 {
-    HcaLink *link = node ? hca_cable_new(program->machine, cable, error) : NULL;
+    HcaLink *link = node ? open_cable(program, cable, error) : NULL;
 
     return link && hca_fabric_plug(program->fabric, node, port, link, error);
 }
@@ -285,7 +297,7 @@ static bool start_bridge(Program *program, GError **error)
 {
     program->bridge = hca_bridge_new(program->machine, record_frame, program);
     for (GStrv cable = given.cables; *cable; cable++) {
-        HcaLink *link = hca_cable_new(program->machine, *cable, error);
+        HcaLink *link = open_cable(program, *cable, error);
 
         if (!link) {
             return false;
@@ -347,6 +359,7 @@ static bool run(Program *program, GError **error)
 int main(int argc, char **argv)
 {
     Program program = { .machine = loop_machine_new(),
+                        .absences = hca_absence_relay_new(),
                         .tap = { record },
                         .capturing = true };
     g_autoptr(GError) error = NULL;
@@ -360,6 +373,7 @@ int main(int argc, char **argv)
     g_clear_pointer(&program.bridge, hca_bridge_free);
     g_clear_pointer(&program.capture, hca_capture_close);
     g_clear_pointer(&program.topology, hca_topology_free);
+    hca_absence_relay_free(program.absences);
     loop_machine_free(program.machine);
     return error ? EXIT_FAILURE : EXIT_SUCCESS;
 }

@@ -1,0 +1,119 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "control/snapshot.h"
+
+#include "control/control.h"
+#include "control/rule.h"
+#include "core/fault_link.h"
+#include "native/snapshot.h"
+
+#include <string.h>
+
+#define MAX_RULE_BYTES 65536
+
+static const HcaRow fault_rows[] = {
+    HCA_NUMBER(HcaFault, id),
+    HCA_UP_TO(HcaFault, state, HCA_FAULT_ENDED),
+    HCA_NUMBER(HcaFault, matches),
+    HCA_NUMBER(HcaFault, hits),
+    HCA_ALARM(HcaFault, alarm),
+    HCA_BY_HOOK(HcaFault, rule),
+    /* The rule says these. */
+    HCA_REBUILT(HcaFault, kind, selects, first, every, rate, seed, most_hits,
+                argument, time, type, adapter, after, lasts),
+    { 0 },
+};
+
+static void save_faults(HcaSaver *saver, void *owner)
+{
+    const GPtrArray *all = ((HcaAdapter *)owner)->faults->all;
+
+    for (guint i = 0; i < all->len; i++) {
+        HcaFault *fault = all->pdata[i];
+
+        hca_save_next(saver);
+        hca_save_array(saver, "rule", fault->rule, strlen(fault->rule), 1);
+        hca_save_rows(saver, fault_rows, fault);
+    }
+}
+
+/* A rule whose QP or queue has gone is no longer accepted, and is left out. */
+static bool load_fault(HcaLoader *loader, void *owner)
+{
+    g_autofree char *rule = g_malloc0(MAX_RULE_BYTES + 1);
+    g_auto(GStrv) words = NULL;
+    HcaFault unwanted = { 0 };
+    HcaFault *fault = NULL;
+
+    hca_load_array(loader, "rule", rule, MAX_RULE_BYTES, 1);
+    words = hca_rule_words(rule);
+    if (words[0]) {
+        fault = hca_rule_parse(owner, words, NULL);
+    }
+    if (!fault) {
+        hca_load_rows(loader, fault_rows, &unwanted);
+        hca_alarm_fini(&unwanted.alarm);
+        return true;
+    }
+    hca_fault_enlist(fault);
+    hca_load_rows(loader, fault_rows, fault);
+    hca_fault_set_state(fault, fault->state);
+    return true;
+}
+
+static void save_last_fault(HcaSaver *saver, void *owner)
+{
+    hca_save_number(saver, "last_fault",
+                    ((HcaAdapter *)owner)->faults->last_id);
+}
+
+static bool load_last_fault(HcaLoader *loader, void *owner)
+{
+    ((HcaAdapter *)owner)->faults->last_id =
+        (uint32_t)hca_load_number(loader, "last_fault", UINT32_MAX);
+    return true;
+}
+
+static const HcaRow rows[] = {
+    HCA_ALSO(hca_native_adapter_rows),
+    HCA_NAMED_LIST("faults", HCA_MAX_FAULTS, save_faults, load_fault),
+    HCA_SAVING(save_last_fault),
+    HCA_THEN(load_last_fault),
+    HCA_BY_HOOK(HcaFaults, all, last_id),
+    HCA_REBUILT(HcaFaults, active_kinds),
+    { 0 },
+};
+
+GBytes *hca_adapter_save(HcaAdapter *adapter, GError **error)
+{
+    HcaSaver *saver = hca_saver_new();
+
+    if (adapter->paused) {
+        hca_save_rows(saver, rows, adapter);
+    } else {
+        hca_save_refuse(saver, "the machine is running: stop it first");
+    }
+    return hca_saver_finish(saver, error);
+}
+
+static void empty(HcaAdapter *adapter)
+{
+    hca_native_adapter_empty(adapter);
+    hca_inject(adapter, "clear", NULL);
+}
+
+bool hca_adapter_load(HcaAdapter *adapter, GBytes *bytes, GError **error)
+{
+    HcaLoader *loader = hca_loader_new(bytes, &adapter->alarms, error);
+    bool loaded = false;
+
+    empty(adapter);
+    if (loader) {
+        hca_load_rows(loader, rows, adapter);
+        loaded = hca_loader_finish(loader, error);
+    }
+    if (!loaded) {
+        empty(adapter);
+    }
+    hca_fault_links_refresh(adapter);
+    return loaded;
+}

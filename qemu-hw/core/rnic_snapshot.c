@@ -1,0 +1,94 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The saved state of an iWARP function: its listeners, but no connection. */
+#include "core/rnic.h"
+#include "core/snapshot.h"
+
+static const HcaRow socket_rows[] = {
+    HCA_BYTES(HcaSocket, address),
+    HCA_NUMBER(HcaSocket, port),
+    { 0 },
+};
+
+static const HcaRow endpoint_rows[] = {
+    HCA_NUMBER(HcaEndpoint, handle),
+    HCA_REBUILT(HcaEndpoint, rnic, listens, charge),
+    { 0 },
+};
+
+static const HcaRow listener_rows[] = {
+    HCA_INCLUDE(HcaListener, endpoint, endpoint_rows),
+    HCA_RECORD(HcaListener, socket, socket_rows),
+    HCA_NUMBER(HcaListener, dual_stack),
+    HCA_NUMBER(HcaListener, traffic_class),
+    HCA_NUMBER(HcaListener, backlog),
+    HCA_NUMBER(HcaListener, announced),
+    /* They hold connections, so they are empty. */
+    HCA_REBUILT(HcaListener, opening, requests),
+    { 0 },
+};
+
+static int compare_handles(const void *a, const void *b)
+{
+    return (int)((const HcaEndpoint *)a)->handle -
+           (int)((const HcaEndpoint *)b)->handle;
+}
+
+static void save_listeners(HcaSaver *saver, void *owner)
+{
+    g_autoptr(GList) listeners =
+        g_list_sort(g_hash_table_get_values(((HcaRnic *)owner)->listeners),
+                    compare_handles);
+
+    for (GList *entry = listeners; entry; entry = entry->next) {
+        hca_save_next(saver);
+        hca_save_rows(saver, listener_rows, entry->data);
+    }
+}
+
+static bool load_listener(HcaLoader *loader, void *owner)
+{
+    HcaRnic *rnic = owner;
+    HcaListener plan = { 0 };
+    uint32_t handle;
+
+    return hca_load_rows(loader, listener_rows, &plan) &&
+           hca_table_aim(&rnic->endpoints, plan.endpoint.handle) &&
+           hca_load_result(loader, hca_listen(rnic, &plan, &handle));
+}
+
+static void refuse_connections(HcaSaver *saver, void *owner)
+{
+    HcaRnic *rnic = owner;
+
+    if (g_hash_table_size(rnic->connections) ||
+        g_hash_table_size(rnic->endpoints.objects) >
+            g_hash_table_size(rnic->listeners)) {
+        hca_save_refuse(saver, "it has iWARP connections, whose TCP cannot be "
+                               "moved: close them first");
+    }
+}
+
+static const HcaRow rnic_rows[] = {
+    HCA_SAVING(refuse_connections),
+    HCA_LIST(HcaRnic, listeners, HCA_MAX_LISTENERS, save_listeners,
+             load_listener),
+    HCA_RECORD(HcaRnic, endpoints, hca_table_rows),
+    HCA_REBUILT(HcaRnic, function, pool, connections),
+    { 0 },
+};
+
+void hca_rnic_save(HcaSaver *saver, void *owner)
+{
+    HcaRnic *rnic = ((HcaFunction *)owner)->rnic;
+
+    if (rnic) {
+        hca_save_rows(saver, rnic_rows, rnic);
+    }
+}
+
+bool hca_rnic_load(HcaLoader *loader, void *owner)
+{
+    HcaRnic *rnic = ((HcaFunction *)owner)->rnic;
+
+    return !rnic || hca_load_rows(loader, rnic_rows, rnic);
+}

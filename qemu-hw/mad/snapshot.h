@@ -1,0 +1,10 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The saved state of an adapter's node, with its ports and their cables. */
+#ifndef HCA_MAD_SNAPSHOT_H
+#define HCA_MAD_SNAPSHOT_H
+
+#include "mad/node.h"
+
+extern const HcaRow hca_node_rows[];
+
+#endif
