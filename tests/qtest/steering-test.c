@@ -257,7 +257,9 @@ static uint8_t set_rss(Qp *qp, uint32_t fields, Raw **queues, uint32_t count)
     size_t length = sizeof(struct hca_set_rss) + count * sizeof(__le32);
     struct hca_set_rss *input = test_alloc(length);
 
-    *input = (struct hca_set_rss){ qp->handle, fields, count };
+    *input = (struct hca_set_rss){ .qp = qp->handle,
+                                   .fields = fields,
+                                   .entries = count };
     memcpy(input->key, rss_key, sizeof(rss_key));
     for (uint32_t i = 0; i < count; i++) {
         input->qps[i] = queues[i]->qp->handle;

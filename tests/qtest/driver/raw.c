@@ -104,7 +104,9 @@ Card *raw_card_new(const char *properties)
 
 void raw_set_mtu(Card *card, uint16_t mtu)
 {
-    struct hca_set_ethernet input = { 1, HCA_ETHERNET_SET_MTU, mtu };
+    struct hca_set_ethernet input = { .port = 1,
+                                      .mask = HCA_ETHERNET_SET_MTU,
+                                      .mtu = mtu };
 
     assert_status(command_in(card, HCA_CMD_SET_ETHERNET, &input), OK);
 }
