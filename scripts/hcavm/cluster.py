@@ -80,6 +80,8 @@ class Cluster:
         if faults:
             self._check_faults(faults)
         self._bring_up(nodes)
+        if faults:
+            self.control.pass_file("load", faults)
 
     def reboot(self, node: Node, command: str) -> None:
         """Run a shell command that restarts the guest, in the same QEMU."""
@@ -105,8 +107,6 @@ class Cluster:
             self.set_up(nodes, *active)
         if self.options.vfs:
             self.set_up(nodes, f"vfs={self.options.vfs}", *active)
-        if faults:
-            self.control.pass_file("load", faults)
 
     def _check_faults(self, faults: Path) -> None:
         try:
