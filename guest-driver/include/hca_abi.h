@@ -72,10 +72,30 @@ struct hca_abi_resize {
 	struct hca_abi_ring ring;
 };
 
+/* Counts only for a QP with an indirection table. */
+struct hca_abi_rss {
+	__u32 fields; /* enum hca_rss_field */
+	__u32 reserved;
+	__u8 key[40];
+};
+
+enum hca_abi_qp_flags {
+	HCA_ABI_QP_LSO = 1 << 0, /* its send entries have room for a header */
+};
+
 struct hca_abi_create_qp {
 	struct hca_abi_request request;
 	struct hca_abi_ring send_ring;
 	struct hca_abi_ring recv_ring;
+	__aligned_u64 record;
+	__u32 user_index;
+	__u32 flags; /* enum hca_abi_qp_flags */
+	struct hca_abi_rss rss;
+};
+
+struct hca_abi_create_wq {
+	struct hca_abi_request request;
+	struct hca_abi_ring ring;
 	__aligned_u64 record;
 	__u32 user_index;
 	__u32 reserved;
@@ -89,7 +109,7 @@ struct hca_abi_create_srq {
 	__u32 reserved;
 };
 
-/* Answers the creation of a CQ or QP. */
+/* Answers the creation of a CQ, QP or WQ. */
 struct hca_abi_queue_resp {
 	__u32 comp_mask;
 	__u32 handle; /* for doorbells */

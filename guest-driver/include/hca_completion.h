@@ -244,7 +244,8 @@ static inline void hca_queues_reset(struct hca_work_queues *queues,
 {
 	hca_cq_leave(send_cq, &queues->sender);
 	hca_cq_leave(recv_cq, &queues->receiver);
-	hca_cq_purge(send_cq, queues);
+	if (send_cq)
+		hca_cq_purge(send_cq, queues);
 	if (recv_cq && recv_cq != send_cq)
 		hca_cq_purge(recv_cq, queues);
 

@@ -5,6 +5,10 @@
 
 #include "hca_ring.h"
 
+#include <hca/raw_packet.h>
+
+#define HCA_RSS_FIELDS ((HCA_RSS_UDP_DESTINATION << 1) - 1)
+
 struct hca_recv_queue {
 	struct hca_lock lock;
 	struct hca_entries ring;

@@ -6,6 +6,7 @@
 #include "iwarp.h"
 #include "paging.h"
 #include "function.h"
+#include "raw.h"
 #include "sriov.h"
 #include "verbs.h"
 
@@ -64,6 +65,9 @@ static const struct hca_feature {
 	{ HCA_CAP_CHECKSUM, NULL, IB_DEVICE_UD_IP_CSUM,
 	  .unless = HCA_CAP_IWARP },
 	{ HCA_CAP_LSO, NULL, 0, IBK_UD_TSO, .unless = HCA_CAP_IWARP },
+	{ HCA_CAP_RAW_PACKET, &hca_flow_ops, IB_DEVICE_MANAGED_FLOW_STEERING },
+	{ HCA_CAP_RAW_PACKET | HCA_CAP_CHECKSUM, NULL, IB_DEVICE_RAW_IP_CSUM },
+	{ HCA_CAP_RAW_PACKET | HCA_CAP_RSS, &hca_wq_ops },
 	{ HCA_CAP_INTEGRITY, &hca_integrity_ops, 0, IBK_INTEGRITY_HANDOVER },
 };
 
@@ -187,6 +191,23 @@ static void hca_describe_options(struct hca_dev *dev,
 	}
 }
 
+static void hca_describe_raw(struct hca_dev *dev, struct ib_device_attr *attr)
+{
+	if (!hca_has(dev, HCA_CAP_RAW_PACKET))
+		return;
+	if (hca_has(dev, HCA_CAP_CHECKSUM))
+		attr->raw_packet_caps |= IB_RAW_PACKET_CAP_IP_CSUM;
+	if (hca_has(dev, HCA_CAP_VLAN_OFFLOAD))
+		attr->raw_packet_caps |= IB_RAW_PACKET_CAP_CVLAN_STRIPPING;
+	if (hca_has(dev, HCA_CAP_RSS)) {
+		attr->max_wq_type_rq = attr->max_qp;
+		attr->rss_caps.supported_qpts = BIT(IB_QPT_RAW_PACKET);
+		attr->rss_caps.max_rwq_indirection_tables = INT_MAX;
+		attr->rss_caps.max_rwq_indirection_table_size =
+			HCA_MAX_RSS_ENTRIES;
+	}
+}
+
 static int hca_query_device(struct ib_device *ibdev,
 			    struct ib_device_attr *attr, struct ib_udata *udata)
 {
@@ -206,6 +227,7 @@ static int hca_query_device(struct ib_device *ibdev,
 	attr->sys_image_guid = cpu_to_be64(le64_to_cpu(image.guid));
 	hca_describe_basics(dev, attr);
 	hca_describe_options(dev, attr);
+	hca_describe_raw(dev, attr);
 	hca_paging_describe(dev, attr);
 
 	if (!udata || !udata->outlen)

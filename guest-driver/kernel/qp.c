@@ -3,7 +3,7 @@
 
 #include "iwarp.h"
 #include "paging.h"
-#include "verbs.h"
+#include "raw.h"
 
 static const struct hca_transport {
 	enum hca_qp_type type;
@@ -14,6 +14,7 @@ static const struct hca_transport {
 	[IB_QPT_RC] = { HCA_QP_RC },
 	[IB_QPT_UC] = { HCA_QP_UC, HCA_CAP_UC },
 	[IB_QPT_UD] = { HCA_QP_UD },
+	[IB_QPT_RAW_PACKET] = { HCA_QP_RAW, HCA_CAP_RAW_PACKET },
 	[IB_QPT_XRC_INI] = { HCA_QP_XRC_INITIATOR, HCA_CAP_XRC },
 	[IB_QPT_XRC_TGT] = { HCA_QP_XRC_TARGET, HCA_CAP_XRC },
 };
@@ -24,7 +25,8 @@ static bool hca_qp_is_supported(struct hca_dev *dev,
 	const struct hca_transport *transport;
 	u32 flags = 0;
 
-	if (init->qp_type >= ARRAY_SIZE(hca_transports) || init->rwq_ind_tbl)
+	if (init->qp_type >= ARRAY_SIZE(hca_transports) ||
+	    (init->rwq_ind_tbl && init->qp_type != IB_QPT_RAW_PACKET))
 		return false;
 	if (dev->iwarp && init->qp_type != IB_QPT_RC)
 		return false;
@@ -32,6 +34,9 @@ static bool hca_qp_is_supported(struct hca_dev *dev,
 	if (!transport->type || !hca_has(dev, transport->capability))
 		return false;
 	if (user && HCA_ON_MANAGEMENT & BIT(transport->type))
+		return false;
+	/* The driver's interface has raw queues of its own kind. */
+	if (!user && transport->type == HCA_QP_RAW)
 		return false;
 	/* The kernel's work requests have no field for an XRC SRQ. */
 	if (!user && transport->type == HCA_QP_XRC_INITIATOR)
@@ -46,6 +51,11 @@ static bool hca_qp_is_supported(struct hca_dev *dev,
 	if (HCA_ON_CONNECTED & BIT(transport->type) &&
 	    hca_has(dev, HCA_CAP_INTEGRITY) && !user)
 		flags |= IB_QP_CREATE_INTEGRITY_EN;
+	if (transport->type == HCA_QP_RAW) {
+		flags |= IB_QP_CREATE_BLOCK_MULTICAST_LOOPBACK;
+		if (hca_has(dev, HCA_CAP_VLAN_OFFLOAD) && !init->rwq_ind_tbl)
+			flags |= IB_QP_CREATE_CVLAN_STRIPPING;
+	}
 	return !(init->create_flags & ~flags);
 }
 
@@ -74,16 +84,12 @@ static int hca_qp_get_memory(struct hca_dev *dev, struct hca_qp *qp,
 
 static int hca_qp_init_queues(struct hca_dev *dev, struct hca_qp *qp,
 			      struct ib_qp_init_attr *init,
-			      struct ib_udata *udata)
+			      const struct hca_abi_create_qp *user)
 {
 	struct hca_work_queues *queues = &qp->queues;
-	struct hca_abi_create_qp request;
 	int err;
 
-	err = hca_read_request(udata, &request, sizeof(request));
-	if (err || request.reserved)
-		return err ?: -EOPNOTSUPP;
-	err = hca_qp_get_memory(dev, qp, init, udata ? &request : NULL);
+	err = hca_qp_get_memory(dev, qp, init, user);
 	if (err)
 		return err;
 
@@ -92,9 +98,10 @@ static int hca_qp_init_queues(struct hca_dev *dev, struct hca_qp *qp,
 	hca_recv_set_ring(&queues->recv, &dev->limits, &qp->recv_buffer.ring);
 	qp->cap.max_recv_wr = queues->recv.ring.count;
 	qp->cap.max_recv_sge = queues->recv.max_sges;
-	queues->user_index = request.user_index;
-	if (udata)
+	if (user) {
+		queues->user_index = user->user_index;
 		return 0;
+	}
 
 	spin_lock_init(&queues->send.lock.spin);
 	spin_lock_init(&queues->recv.lock.spin);
@@ -129,7 +136,8 @@ static int hca_qp_describe(struct hca_dev *dev, struct hca_qp *qp,
 	bool receives = init->srq || qp->recv_buffer.pages;
 	u32 flags = udata ? 0 : HCA_QP_PRIVILEGED;
 
-	if (!init->send_cq || (receives && !init->recv_cq))
+	if ((!init->send_cq && !init->rwq_ind_tbl) ||
+	    (receives && !init->recv_cq))
 		return -EINVAL;
 	if (init->srq && (init->srq->srq_type != IB_SRQT_BASIC ||
 			  init->qp_type == IB_QPT_XRC_INI))
@@ -232,10 +240,15 @@ static int hca_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init,
 {
 	struct hca_dev *dev = to_hca_dev(ibqp->device);
 	struct hca_qp *qp = to_hca_qp(ibqp);
+	struct hca_abi_create_qp request = {};
 	int err = 0;
 
 	if (!hca_qp_is_supported(dev, init, udata))
 		return -EOPNOTSUPP;
+	if (init->qp_type != IB_QPT_XRC_TGT)
+		err = hca_read_request(udata, &request, sizeof(request));
+	if (err || request.flags & ~HCA_ABI_QP_LSO)
+		return err ?: -EOPNOTSUPP;
 
 	mutex_init(&qp->modify_lock);
 	hca_faults_init(qp);
@@ -244,9 +257,11 @@ static int hca_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init,
 	qp->cap.max_rdma_ctxs = init->cap.max_rdma_ctxs;
 	hca_send_set_type(&qp->queues.send, &dev->limits,
 			  hca_transports[init->qp_type].type,
-			  init->create_flags & IB_QP_CREATE_IPOIB_UD_LSO);
+			  init->create_flags & IB_QP_CREATE_IPOIB_UD_LSO ||
+				  request.flags & HCA_ABI_QP_LSO);
 	if (init->qp_type != IB_QPT_XRC_TGT)
-		err = hca_qp_init_queues(dev, qp, init, udata);
+		err = hca_qp_init_queues(dev, qp, init,
+					 udata ? &request : NULL);
 	if (!err)
 		err = hca_qp_create(dev, qp, init, udata);
 	if (err) {
@@ -255,7 +270,12 @@ static int hca_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init,
 	}
 
 	init->cap = qp->cap;
-	err = hca_list_queue(&dev->qps, qp->handle, qp, udata);
+	if (init->rwq_ind_tbl)
+		err = hca_qp_use_table(qp, init->rwq_ind_tbl, &request.rss);
+	else if (init->create_flags & IB_QP_CREATE_CVLAN_STRIPPING)
+		err = hca_raw_set_options(dev, qp->handle, HCA_RAW_STRIP_VLAN);
+	if (!err)
+		err = hca_list_queue(&dev->qps, qp->handle, qp, udata);
 	if (!err)
 		err = hca_iwarp_add_qp(dev, qp);
 	if (err)

@@ -35,6 +35,9 @@ struct hca_raw_queue_attr {
 	void *context;
 };
 
+/* flow.c */
+extern const struct ib_device_ops hca_flow_ops;
+
 /* raw_queue.c */
 int hca_raw_domain_create(struct hca_dev *dev, struct hca_raw_domain *domain);
 void hca_raw_domain_destroy(struct hca_dev *dev, struct hca_raw_domain *domain);
@@ -49,5 +52,10 @@ int hca_raw_start(struct hca_dev *dev, u32 qp, u32 port);
 int hca_raw_set_options(struct hca_dev *dev, u32 qp, u32 options);
 int hca_raw_set_rss(struct hca_dev *dev, u32 qp, u32 fields, const u8 *key,
 		    const u32 *qps, u32 entries);
+
+/* wq.c */
+extern const struct ib_device_ops hca_wq_ops;
+int hca_qp_use_table(struct hca_qp *qp, const struct ib_rwq_ind_table *table,
+		     const struct hca_abi_rss *rss);
 
 #endif

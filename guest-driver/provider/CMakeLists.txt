@@ -9,5 +9,6 @@ rdma_provider(hca
   poll.c
   post.c
   qp.c
+  raw.c
   srq.c
 )

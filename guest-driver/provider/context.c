@@ -81,6 +81,7 @@ static int hca_query_device_ex(struct ibv_context *context,
 				       &size);
 	if (err)
 		return err;
+	hca_raw_describe(context, attr, attr_size);
 	version = resp.base.fw_ver;
 	snprintf(attr->orig_attr.fw_ver, sizeof(attr->orig_attr.fw_ver),
 		 "%u.%u.%u", (uint16_t)(version >> 32),
@@ -179,9 +180,9 @@ static struct verbs_context *hca_open(struct ibv_device *device, int fd,
 				      bool imported)
 {
 	static const struct verbs_context_ops *const tables[] = {
-		&hca_context_ops, &hca_cq_ops,	&hca_dm_ops,
-		&hca_domain_ops,  &hca_key_ops, &hca_poll_ops,
-		&hca_post_ops,	  &hca_qp_ops,	&hca_srq_ops,
+		&hca_context_ops, &hca_cq_ops,	 &hca_dm_ops,	&hca_domain_ops,
+		&hca_key_ops,	  &hca_poll_ops, &hca_post_ops, &hca_qp_ops,
+		&hca_raw_ops,	  &hca_srq_ops,
 	};
 	struct hca_abi_context_resp answer = {};
 	struct hca_context *context;

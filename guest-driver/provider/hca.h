@@ -156,6 +156,13 @@ int hca_qp_extend(struct hca_qp *qp, uint64_t operations);
 /* qp.c */
 extern const struct verbs_context_ops hca_qp_ops;
 
+/* raw.c */
+extern const struct verbs_context_ops hca_raw_ops;
+void hca_raw_describe(struct ibv_context *context,
+		      struct ibv_device_attr_ex *attr, size_t size);
+int hca_rss_from_verb(const struct ibv_qp_init_attr_ex *attr,
+		      struct hca_abi_rss *rss);
+
 /* srq.c */
 extern const struct verbs_context_ops hca_srq_ops;
 

@@ -159,6 +159,11 @@ static uint8_t hca_read_dlid_path_bits(struct ibv_cq_ex *cq)
 	return hca_current(cq)->dlid_path_bits;
 }
 
+static uint16_t hca_read_cvlan(struct ibv_cq_ex *cq)
+{
+	return le16toh(hca_current(cq)->vlan);
+}
+
 static uint64_t hca_read_completion_ts(struct ibv_cq_ex *cq)
 {
 	return le64toh(hca_current(cq)->timestamp);
@@ -179,6 +184,7 @@ void hca_cq_extend(struct ibv_cq_ex *cq)
 	cq->read_slid = hca_read_slid;
 	cq->read_sl = hca_read_sl;
 	cq->read_dlid_path_bits = hca_read_dlid_path_bits;
+	cq->read_cvlan = hca_read_cvlan;
 	cq->read_completion_ts = hca_read_completion_ts;
 }
 

@@ -62,6 +62,14 @@ static int hca_put_send(struct hca_send_queue *sq, const struct ibv_send_wr *wr)
 	return hca_put_data(sq, wr);
 }
 
+static int hca_put_tso(struct hca_send_queue *sq, const struct ibv_send_wr *wr)
+{
+	int err =
+		hca_send_set_lso(sq, wr->tso.hdr, wr->tso.hdr_sz, wr->tso.mss);
+
+	return err ? err : hca_put_data(sq, wr);
+}
+
 static int hca_put_rdma(struct hca_send_queue *sq, const struct ibv_send_wr *wr)
 {
 	hca_send_set_remote(sq, wr->wr.rdma.remote_addr, wr->wr.rdma.rkey);
@@ -99,6 +107,7 @@ static const struct hca_request {
 				   IBV_QP_EX_WITH_SEND_WITH_IMM, hca_put_send },
 	[IBV_WR_SEND_WITH_INV] = { HCA_WQE_SEND_INVALIDATE,
 				   IBV_QP_EX_WITH_SEND_WITH_INV, hca_put_send },
+	[IBV_WR_TSO] = { HCA_WQE_LSO, IBV_QP_EX_WITH_TSO, hca_put_tso },
 	[IBV_WR_RDMA_WRITE] = { HCA_WQE_WRITE, IBV_QP_EX_WITH_RDMA_WRITE,
 				hca_put_rdma },
 	[IBV_WR_RDMA_WRITE_WITH_IMM] = { HCA_WQE_WRITE_IMMEDIATE,
@@ -288,6 +297,16 @@ static void hca_wr_send_inv(struct ibv_qp_ex *qp, uint32_t key)
 	hca_wr_plain(qp, HCA_WQE_SEND_INVALIDATE, (__force __be32)key);
 }
 
+static void hca_wr_send_tso(struct ibv_qp_ex *qp, void *header, uint16_t length,
+			    uint16_t mss)
+{
+	struct hca_send_queue *sq = hca_wr_begin(qp, HCA_WQE_LSO);
+
+	if (sq)
+		hca_qp_of(qp)->error =
+			hca_send_set_lso(sq, header, length, mss);
+}
+
 static void hca_wr_local_inv(struct ibv_qp_ex *qp, uint32_t key)
 {
 	hca_wr_plain(qp, HCA_WQE_INVALIDATE, (__force __be32)key);
@@ -443,6 +462,7 @@ int hca_qp_extend(struct hca_qp *qp, uint64_t operations)
 	ibv->wr_send = hca_wr_send;
 	ibv->wr_send_imm = hca_wr_send_imm;
 	ibv->wr_send_inv = hca_wr_send_inv;
+	ibv->wr_send_tso = hca_wr_send_tso;
 	ibv->wr_local_inv = hca_wr_local_inv;
 	ibv->wr_rdma_read = hca_wr_rdma_read;
 	ibv->wr_rdma_write = hca_wr_rdma_write;

@@ -5,14 +5,17 @@
 
 #include "hca.h"
 
-#define HCA_QP_INIT_ATTRS                              \
-	(IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_XRCD | \
-	 IBV_QP_INIT_ATTR_CREATE_FLAGS | IBV_QP_INIT_ATTR_SEND_OPS_FLAGS)
+#define HCA_QP_INIT_ATTRS                                               \
+	(IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_XRCD |                  \
+	 IBV_QP_INIT_ATTR_MAX_TSO_HEADER | IBV_QP_INIT_ATTR_IND_TABLE | \
+	 IBV_QP_INIT_ATTR_RX_HASH | IBV_QP_INIT_ATTR_CREATE_FLAGS |     \
+	 IBV_QP_INIT_ATTR_SEND_OPS_FLAGS)
 
 static const enum hca_qp_type hca_qp_types[] = {
 	[IBV_QPT_RC] = HCA_QP_RC,
 	[IBV_QPT_UC] = HCA_QP_UC,
 	[IBV_QPT_UD] = HCA_QP_UD,
+	[IBV_QPT_RAW_PACKET] = HCA_QP_RAW,
 	[IBV_QPT_XRC_SEND] = HCA_QP_XRC_INITIATOR,
 	[IBV_QPT_XRC_RECV] = HCA_QP_XRC_TARGET,
 };
@@ -35,6 +38,14 @@ static int hca_qp_alloc_rings(struct hca_context *context, struct hca_qp *qp,
 	return err ? err : hca_record_alloc(context, &qp->record);
 }
 
+static bool hca_has_cqs(const struct ibv_qp_init_attr_ex *attr)
+{
+	if (attr->comp_mask & IBV_QP_INIT_ATTR_IND_TABLE)
+		return attr->send_cq || !attr->cap.max_send_wr;
+	return attr->send_cq &&
+	       (attr->recv_cq || attr->qp_type == IBV_QPT_XRC_SEND);
+}
+
 static int hca_qp_init_queues(struct hca_context *context, struct hca_qp *qp,
 			      const struct ibv_qp_init_attr_ex *attr)
 {
@@ -43,8 +54,7 @@ static int hca_qp_init_queues(struct hca_context *context, struct hca_qp *qp,
 	int err;
 
 	if (!(attr->comp_mask & IBV_QP_INIT_ATTR_PD) || !attr->pd ||
-	    !attr->send_cq ||
-	    (!attr->recv_cq && attr->qp_type != IBV_QPT_XRC_SEND))
+	    !hca_has_cqs(attr))
 		return -EINVAL;
 	err = hca_qp_alloc_rings(context, qp, attr);
 	if (err)
@@ -75,6 +85,10 @@ static int hca_qp_create(struct hca_context *context, struct hca_qp *qp,
 	} resp = {};
 	int err;
 
+	err = hca_rss_from_verb(attr, &cmd.driver.rss);
+	if (err)
+		return err;
+	cmd.driver.flags = qp->queues.send.lso ? HCA_ABI_QP_LSO : 0;
 	cmd.driver.send_ring = hca_buffer_describe(&qp->send_buffer);
 	cmd.driver.recv_ring = hca_buffer_describe(&qp->recv_buffer);
 	cmd.driver.record = (uintptr_t)qp->record.record;
@@ -96,13 +110,29 @@ static void hca_qp_free(struct hca_context *context, struct hca_qp *qp)
 	free(qp);
 }
 
+static int hca_qp_set_type(struct hca_context *context, struct hca_qp *qp,
+			   const struct ibv_qp_init_attr_ex *attr)
+{
+	bool lso = attr->comp_mask & IBV_QP_INIT_ATTR_MAX_TSO_HEADER &&
+		   attr->max_tso_header;
+
+	if (lso && (attr->qp_type != IBV_QPT_RAW_PACKET ||
+		    !(context->limits.capabilities & HCA_CAP_LSO)))
+		return -EOPNOTSUPP;
+	if (lso && attr->max_tso_header > HCA_MAX_LSO_HEADER)
+		return -EINVAL;
+	hca_send_set_type(&qp->queues.send, &context->limits,
+			  hca_qp_types[attr->qp_type], lso);
+	return 0;
+}
+
 static struct ibv_qp *hca_create_qp_ex(struct ibv_context *ibv,
 				       struct ibv_qp_init_attr_ex *attr)
 {
 	bool extended = attr->comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS;
 	struct hca_context *context = to_hca_context(ibv);
 	struct hca_qp *qp;
-	int err = 0;
+	int err;
 
 	if (attr->qp_type >= ARRAY_SIZE(hca_qp_types) ||
 	    !hca_qp_types[attr->qp_type] ||
@@ -112,9 +142,8 @@ static struct ibv_qp *hca_create_qp_ex(struct ibv_context *ibv,
 	if (!qp)
 		return NULL;
 
-	hca_send_set_type(&qp->queues.send, &context->limits,
-			  hca_qp_types[attr->qp_type], false);
-	if (extended)
+	err = hca_qp_set_type(context, qp, attr);
+	if (!err && extended)
 		err = hca_qp_extend(qp, attr->send_ops_flags);
 	if (!err && attr->qp_type != IBV_QPT_XRC_RECV)
 		err = hca_qp_init_queues(context, qp, attr);
@@ -165,9 +194,15 @@ static struct ibv_qp *hca_open_qp(struct ibv_context *context,
 	return err ? hca_refuse(qp, err) : &qp->verbs.qp;
 }
 
+/* A QP with an indirection table may lack both. */
+static struct hca_completion_queue *hca_send_cq(struct ibv_qp *qp)
+{
+	return qp->send_cq ? &to_hca_cq(qp->send_cq)->queue : NULL;
+}
+
 static struct hca_completion_queue *hca_recv_cq(struct ibv_qp *qp)
 {
-	if (qp->qp_type == IBV_QPT_XRC_SEND)
+	if (qp->qp_type == IBV_QPT_XRC_SEND || !qp->recv_cq)
 		return NULL;
 	return &to_hca_cq(qp->recv_cq)->queue;
 }
@@ -177,16 +212,14 @@ static void hca_qp_expect_requests(struct ibv_qp *qp)
 {
 	if (qp->qp_type != IBV_QPT_XRC_RECV)
 		hca_queues_join(&to_hca_qp(qp)->queues, qp->qp_num,
-				&to_hca_cq(qp->send_cq)->queue,
-				hca_recv_cq(qp));
+				hca_send_cq(qp), hca_recv_cq(qp));
 }
 
 /* For a QP that the device has reset or destroyed. */
 static void hca_qp_forget_requests(struct ibv_qp *qp)
 {
 	if (qp->qp_type != IBV_QPT_XRC_RECV)
-		hca_queues_reset(&to_hca_qp(qp)->queues,
-				 &to_hca_cq(qp->send_cq)->queue,
+		hca_queues_reset(&to_hca_qp(qp)->queues, hca_send_cq(qp),
 				 hca_recv_cq(qp));
 }
 
