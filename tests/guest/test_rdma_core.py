@@ -1,29 +1,42 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """rdma-core's own vendor-neutral tests, unmodified, judge the verbs."""
 
+import configparser
 import re
 from pathlib import Path
 
 import pytest
+from protocols import guests
 
 HERE = Path(__file__).parent
 TOTAL = 182
-LEAST_PASSES = 152
+LEAST_PASSES = {"infiniband": 152, "roce": 160}
 TIMEOUT = 1800
+ROCE_GIDS = {"v1": 2, "v2-ipv4": 3, "v2-ipv6": 5}
+SAMPLE = {
+    "test_atomic.AtomicTest.test_atomic_cmp_and_swap",
+    "test_cq_events.CqEventsTestCase.test_cq_events_ud",
+    "test_device.DeviceTest.test_query_gid_table",
+    "test_qpex.QpExTestCase.test_qp_ex_rc_rdma_read",
+    "test_qpex.QpExTestCase.test_qp_ex_xrc_send",
+    "test_rdmacm.CMTestCase.test_rdmacm_async_multicast_traffic",
+    "test_rdmacm.CMTestCase.test_rdmacm_sync_traffic"}
+on_roce = guests(link="roce", vfs="2")
 
 
-def expected_skips():
-    lines = (HERE / "rdma_core_skips.txt").read_text().splitlines()
-    return {line for line in lines if line and not line.startswith("#")}
+def listed_skips(*sections):
+    skips = configparser.ConfigParser(allow_no_value=True)
+    skips.optionxform = str
+    skips.read(HERE / "rdma_core_skips.txt")
+    return {name for section in sections for name in skips[section]}
 
 
-@pytest.mark.cluster(nodes=1)
-def test_rdma_core_suite(cluster):
-    node = cluster[0]
+def run_suite(node, gid, names=()):
+    """Returns the names of the tests that passed, and of those skipped."""
     node.write("/tmp/runner.py", (HERE / "rdma_core_runner.py").read_text())
     node.run("echo 8 >/proc/sys/vm/nr_hugepages")
-    output = node.run("python3 /tmp/runner.py --dev hca_0 --port 1 --gid 0",
-                      TIMEOUT)
+    output = node.run("python3 /tmp/runner.py --dev hca_0 --port 1 "
+                      f"--gid {gid} {' '.join(names)}", TIMEOUT)
     node.run("echo 0 >/proc/sys/vm/nr_hugepages")
 
     results = {"pass": {}, "skip": {}, "fail": {}}
@@ -32,6 +45,31 @@ def test_rdma_core_suite(cluster):
         results[outcome][name] = reason
     print({outcome: len(names) for outcome, names in results.items()})
     assert not results["fail"]
-    assert set(results["skip"]) == expected_skips()
-    assert len(results["pass"]) + len(results["skip"]) == TOTAL
-    assert len(results["pass"]) >= LEAST_PASSES
+    return set(results["pass"]), set(results["skip"])
+
+
+def check_whole_suite(node, link, gid):
+    passed, skipped = run_suite(node, gid)
+    assert skipped == listed_skips(link, "any")
+    assert len(passed) + len(skipped) == TOTAL
+    assert len(passed) >= LEAST_PASSES[link]
+
+
+@pytest.mark.cluster(nodes=1)
+def test_rdma_core_suite(cluster):
+    check_whole_suite(cluster[0], "infiniband", 0)
+
+
+@on_roce
+def test_rdma_core_sample_on_roce(cluster):
+    """All that only Ethernet can pass, and a few of the others."""
+    names = listed_skips("infiniband") | SAMPLE
+    passed, _ = run_suite(cluster[0], ROCE_GIDS["v2-ipv4"], sorted(names))
+    assert passed >= names
+
+
+@on_roce
+@pytest.mark.full
+@pytest.mark.parametrize("gid", ROCE_GIDS)
+def test_rdma_core_suite_on_roce(cluster, gid):
+    check_whole_suite(cluster[0], "roce", ROCE_GIDS[gid])

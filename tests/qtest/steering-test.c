@@ -62,6 +62,7 @@ static void check_field(Bench *bench, size_t offset, const char *value,
 
     memcpy((uint8_t *)&rule.value + offset, value, size);
     memset((uint8_t *)&rule.mask + offset, 0xff, size);
+    rule.mask.layers &= (HCA_LAYER_UDP << 1) - 1;
     handle = flow_new(bench->raws[0]->qp, rule);
     g_assert_cmpstr(copies(bench, hit), ==, "1");
     g_assert_cmpstr(copies(bench, miss), ==, "0");

@@ -23,8 +23,8 @@ static const struct {
     { "cq", cq_scenarios },         { "datagram", datagram_scenarios },
     { "error", error_scenarios },   { "memory", memory_scenarios },
     { "paging", paging_scenarios }, { "process", process_scenarios },
-    { "qp", qp_scenarios },         { "srq", srq_scenarios },
-    { "window", window_scenarios },
+    { "qp", qp_scenarios },         { "raw", raw_scenarios },
+    { "srq", srq_scenarios },       { "window", window_scenarios },
 };
 
 Adapter adapter;

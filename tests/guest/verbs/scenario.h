@@ -28,6 +28,7 @@ extern const Scenario memory_scenarios[];
 extern const Scenario paging_scenarios[];
 extern const Scenario process_scenarios[];
 extern const Scenario qp_scenarios[];
+extern const Scenario raw_scenarios[];
 extern const Scenario srq_scenarios[];
 extern const Scenario window_scenarios[];
 
