@@ -26,6 +26,7 @@ unit_tests = [
   'port',
   'relay',
   'reliable',
+  'roce',
   'shm',
   'stream',
   'switch_agent',

@@ -138,18 +138,26 @@ void host_enable_vfs(Host *host, unsigned count)
                  count ? PCI_SRIOV_CTRL_VFE | PCI_SRIOV_CTRL_MSE : 0);
 }
 
-Host *host_new(unsigned vfs)
+Host *host_probe(unsigned vfs, const char *properties)
 {
-    Vm *vm = vm_start_behind_port(test_format("vfs=%u", vfs));
+    Vm *vm = vm_start_behind_port(
+        test_format("vfs=%u%s%s", vfs, *properties ? "," : "", properties));
     Host *host = test_alloc(sizeof(*host));
 
     open_root_port(vm);
     host->pf = card_of(vm, VM_SLOT_ALONE, function_new(vm, BUS, 0));
     card_attach(host->pf);
-    port_activate(card_bring_up(host->pf), 1, 1);
-    host->sa = gsi_new(host->pf);
     host->sriov = host_capability(host, 0, PCI_EXT_CAP_ID_SRIOV);
     g_assert_cmpuint(host->sriov, !=, 0);
+    return host;
+}
+
+Host *host_new(unsigned vfs)
+{
+    Host *host = host_probe(vfs, "");
+
+    port_activate(card_bring_up(host->pf), 1, 1);
+    host->sa = gsi_new(host->pf);
     host_enable_vfs(host, vfs);
     return host;
 }

@@ -39,6 +39,8 @@ typedef struct Host {
     uint16_t sriov; /* the offset of the capability */
 } Host;
 
+/* With a PF as from card_probe(), and nothing more. */
+Host *host_probe(unsigned vfs, const char *properties);
 /* With all of its VFs enabled. */
 Host *host_new(unsigned vfs);
 /* 0 disables them. */
