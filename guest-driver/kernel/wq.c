@@ -96,6 +96,7 @@ static struct ib_wq *hca_create_wq(struct ib_pd *pd,
 		return ERR_PTR(-ENOMEM);
 	mutex_init(&wq->qp.modify_lock);
 	wq->ibwq.event_handler = init->event_handler;
+	wq->qp.queues.send.type = HCA_QP_RAW;
 	wq->qp.ibqp.device = pd->device;
 	wq->qp.ibqp.event_handler = hca_wq_on_event;
 	wq->qp.ibqp.qp_context = &wq->ibwq;

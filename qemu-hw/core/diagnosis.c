@@ -27,6 +27,13 @@ static void blame_length(HcaQp *qp, const HcaSendWork *work)
               fixed);
         return;
     }
+    if (hca_qp_is_raw(qp) && work->opcode != HCA_WORK_LSO) {
+        BLAME(qp,
+              "it has %" PRIu64
+              " bytes, and a frame has from %u to %u with its tags",
+              length, HCA_ETHERNET_HEADER, HCA_MAX_FRAME);
+        return;
+    }
     if (hca_qp_is_datagram(qp) && work->opcode != HCA_WORK_LSO) {
         most = hca_mtu_bytes(hca_qp_adapter(qp)->config.max_mtu);
     }
@@ -60,6 +67,10 @@ void hca_blame_work(HcaQp *qp, const HcaSendWork *work, HcaWorkStatus status)
     } else if (work->inline_length > config->max_inline) {
         BLAME(qp, "it has %u inline bytes, and the adapter allows %u",
               work->inline_length, config->max_inline);
+    } else if (hca_qp_is_raw(qp)) {
+        BLAME(
+            qp,
+            "it asks for an offload that is switched off, or for a large send without an MSS or exactly the Ethernet, IP and TCP headers");
     } else if (hca_qp_is_datagram(qp)) {
         BLAME(qp,
               "its address handle, destination QP, P_Key index or offload "

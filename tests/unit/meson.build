@@ -20,6 +20,7 @@ unit_tests = [
   'bridge',
   'capture',
   'dif',
+  'flow',
   'ipoib',
   'link',
   'packet',
