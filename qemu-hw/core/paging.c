@@ -3,8 +3,10 @@
 
 #include "core/acknowledge.h"
 #include "core/datagram.h"
+#include "core/errors.h"
 #include "core/scheduler.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 bool hca_paging_is_paused(const HcaQp *qp, HcaSide side)
@@ -30,6 +32,9 @@ bool hca_paging_pause(HcaQp *qp, HcaSide side, uint32_t psn)
         return false;
     }
     if (has_failed(fault, &miss, psn)) {
+        hca_blame(qp->object.function,
+                  "page %#" PRIx64 " of on-demand key %#x is not mapped%s",
+                  miss.page, miss.key, miss.write ? ", or is read-only" : "");
         /* Without retransmission, the next access is another request's. */
         if (!hca_qp_is_reliable(qp)) {
             fault->state = HCA_PAGE_FAULT_NONE;

@@ -11,6 +11,8 @@
 HCA_SAME(HCA_FAULT_REQUESTER, HCA_REQUESTER);
 HCA_SAME(HCA_FAULT_RESPONDER, HCA_RESPONDER);
 HCA_SAME(HCA_PAGE_WRITABLE, HCA_PAGE_ENTRY_WRITABLE);
+HCA_SAME(HCA_HELD_PER_QP, HCA_MAX_HELD_OF_QP);
+HCA_SAME(HCA_HELD_PER_FUNCTION, HCA_MAX_HELD_OF_FUNCTION);
 
 /* The bits of a page number that lie below those which index the root. */
 static unsigned root_shift(const HcaKey *region)

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* A lesser card: lowered limits, and features that are switched off. */
 #include "driver/driver.h"
+#include "driver/paged.h"
 
 #include <hca/counters.h>
 #include "hw/pci/pci_regs.h"
@@ -151,6 +152,18 @@ static bool has_device_memory(Card *card)
     return has;
 }
 
+static bool has_paging(Card *card)
+{
+    uint8_t status =
+        region_create(paged_from(region_prepare(card, 100, ACCESS_ALL)));
+
+    g_assert_cmphex(command_plain(card, HCA_CMD_SYNC_TABLES), ==, status);
+    if (status != HCA_STATUS_OK) {
+        assert_status(status, UNSUPPORTED);
+    }
+    return status == HCA_STATUS_OK;
+}
+
 static bool has_path_migration(Card *card)
 {
     Qp *qp = pair_looped(card, HCA_QP_RC).a;
@@ -256,6 +269,7 @@ static const struct {
     { "timestamps", HCA_CAP_TIMESTAMPS, has_timestamps },
     { "checksum", HCA_CAP_CHECKSUM | HCA_CAP_LSO, has_checksum },
     { "lso", HCA_CAP_LSO, has_lso },
+    { "on-demand-paging", HCA_CAP_PAGING, has_paging },
     { "counters", HCA_CAP_COUNTERS, has_counters },
 };
 

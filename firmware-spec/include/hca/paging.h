@@ -11,6 +11,10 @@
 /* Beside HCA_PAGE_PRESENT, in a table of the last level. */
 #define HCA_PAGE_WRITABLE 2
 
+/* The datagrams that can wait for a page. */
+#define HCA_HELD_PER_QP 256
+#define HCA_HELD_PER_FUNCTION 1024
+
 /* Each side of a QP has at most one fault. */
 enum hca_fault_side {
 	HCA_FAULT_REQUESTER = 0, /* the SGEs of its send requests */

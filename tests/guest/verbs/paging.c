@@ -264,7 +264,7 @@ static int advise(const End *end, enum ibv_advise_mr_advice advice,
 /* What `rdma statistic` says about the only on-demand region. */
 static void expect_counted(int faults, int invalidations, int prefetched)
 {
-    FILE *tool = NEED(popen("rdma statistic show mr", "r"));
+    FILE *tool = NEED(popen("rdma statistic show mr | tr -s ' \\n' ' '", "r"));
     char actual[4096] = "";
     char expected[128];
 
