@@ -7,6 +7,7 @@
 #include "../common/pattern.h"
 #include "../common/util.h"
 #include "channel.h"
+#include "iwarp.h"
 
 #define WANTED_INLINE 256
 
@@ -228,7 +229,11 @@ void endpoint_connect(Endpoint *endpoint)
     send_card(endpoint);
     receive_card(endpoint);
     for (unsigned i = 0; i < options->links; i++) {
-        connect_link(endpoint, i);
+        if (adapter->context->device->transport_type == IBV_TRANSPORT_IWARP) {
+            iwarp_connect(endpoint, &endpoint->links[i]);
+        } else {
+            connect_link(endpoint, i);
+        }
     }
 }
 
@@ -240,6 +245,9 @@ static void close_link(Endpoint *endpoint, unsigned index)
         Address group = endpoint_address(endpoint, index);
 
         MUST(ibv_detach_mcast(link->receiver, &group.gid, group.lid));
+    }
+    if (link->id) {
+        iwarp_disconnect(endpoint, link);
     }
     if (link->receiver != link->sender) {
         MUST(ibv_destroy_qp(link->receiver));

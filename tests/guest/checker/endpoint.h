@@ -11,6 +11,7 @@ typedef struct Link {
     struct ibv_qp *sender;
     struct ibv_qp *receiver; /* the same QP, except on XRC */
     struct ibv_ah *ah;
+    struct rdma_cm_id *id; /* on iWARP */
     uint32_t peer_sender;
     uint32_t peer_receiver;
 } Link;

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "connection.h"
 
+#include "core/rnic.h"
 #include "mad/port.h"
 
 #include <string.h>
@@ -78,12 +79,18 @@ static void port_changed(HcaFunction *function, unsigned port, unsigned changes)
 {
 }
 
+/* Tests look at the endpoints themselves. */
+static void endpoint_changed(HcaFunction *function, uint32_t handle)
+{
+}
+
 static const HcaInterfaceOps interface = {
     .fetch_send = fetch_send,
     .set_send_polled = set_send_polled,
     .take_recv = take_recv,
     .complete = complete,
     .event = event,
+    .endpoint_changed = endpoint_changed,
     .port_changed = port_changed,
 };
 
@@ -130,12 +137,22 @@ static void init_qp(Side *side, HcaQp *qp, HcaQpType type)
     g_assert_cmpint(hca_qp_init(&side->function, qp, &params, 0), ==, HCA_OK);
 }
 
-static void side_init(Side *side, HcaMachine *m, HcaLink *link, HcaQpType type)
+HcaMac side_mac(unsigned host)
+{
+    return (HcaMac){ { 0x02, [5] = (uint8_t)host } };
+}
+
+static void side_init(Side *side, HcaMachine *m, HcaLink *link, HcaQpType type,
+                      unsigned iwarp_host)
 {
     HcaConfig config;
 
     hca_config_defaults(&config);
     config.guid = (uintptr_t)side;
+    if (iwarp_host) {
+        config.port_types[0] = HCA_PORT_IWARP;
+        config.macs[0] = side_mac(iwarp_host);
+    }
     side->adapter = hca_adapter_new(m, &config, &link);
     side->bus = (HcaBus){ .read = dma_read, .write = dma_write };
     side->ram = g_malloc0(SIDE_RAM);
@@ -152,6 +169,11 @@ static void side_init(Side *side, HcaMachine *m, HcaLink *link, HcaQpType type)
     register_ram(side);
     init_qp(side, &side->qp, type);
     hca_function_start(&side->function);
+}
+
+void side_init_rnic(Side *side, HcaMachine *m, HcaLink *link, unsigned host)
+{
+    side_init(side, m, link, HCA_QPT_RC, host);
 }
 
 static void move_to(HcaQp *qp, HcaQpAttributes *attr, HcaQpState state,
@@ -211,17 +233,20 @@ Connection *connection_new(HcaQpType type, uint8_t mtu, guint32 seed)
 
     c->m = fake_machine_new();
     c->cable = bad_cable_new(c->m, seed, ends);
-    side_init(&c->sides[0], c->m, ends[0], type);
-    side_init(&c->sides[1], c->m, ends[1], type);
+    side_init(&c->sides[0], c->m, ends[0], type, 0);
+    side_init(&c->sides[1], c->m, ends[1], type, 0);
     fake_machine_run(c->m);
     side_connect(&c->sides[0], 1, &c->sides[1], mtu);
     side_connect(&c->sides[1], 2, &c->sides[0], mtu);
     return c;
 }
 
-static void side_fini(Side *side)
+void side_fini(Side *side)
 {
     hca_qp_fini(&side->qp);
+    if (side->function.rnic) {
+        hca_rnic_clear(side->function.rnic);
+    }
     hca_keys_destroy_all(&side->function);
     hca_object_remove(&side->send_cq);
     hca_object_remove(&side->recv_cq);

@@ -48,6 +48,11 @@ void connection_free(Connection *c);
 /* Runs, moving the clock from timer to timer, for at most so long. */
 void connection_run(Connection *c, int64_t nanoseconds);
 
+/* A side on its own, with an iWARP port and a QP in RESET. Hosts are from 1. */
+void side_init_rnic(Side *side, HcaMachine *m, HcaLink *link, unsigned host);
+void side_fini(Side *side);
+HcaMac side_mac(unsigned host);
+
 /* Cuts the bytes of the region at `offset` into `count` entries. */
 HcaScatter side_scatter(const Side *side, uint32_t offset, uint32_t length,
                         uint32_t count);
