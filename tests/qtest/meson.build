@@ -2,6 +2,7 @@
 hca_qtest_sources = files(
   'driver/card.c',
   'driver/command.c',
+  'driver/control.c',
   'driver/harness.c',
   'driver/paged.c',
   'driver/port.c',
@@ -24,6 +25,8 @@ hca_qtest_sources = files(
   'cq-test.c',
   'eq-test.c',
   'ethernet-test.c',
+  'explain-test.c',
+  'fault-test.c',
   'integrity-test.c',
   'key-test.c',
   'lesser-test.c',

@@ -22,6 +22,8 @@ unit_tests = [
   'dif',
   'flow',
   'ipoib',
+  'fault_packet',
+  'fault_rule',
   'link',
   'packet',
   'port',

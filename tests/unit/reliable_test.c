@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* RC delivers the right bytes exactly once, whatever the cable does. */
+#include "control/control.h"
 #include "support/connection.h"
 
 #include <string.h>
@@ -214,7 +215,8 @@ static void check_model(Model *model)
     g_free(model->ram);
 }
 
-static void run_traffic(const Faults *faults, guint32 seed, uint64_t *sum)
+static void run_traffic(const Faults *faults, const char *rules, guint32 seed,
+                        uint64_t *sum)
 {
     Connection *c = connection_new(HCA_QPT_RC, 1 + seed % MTU_CODES, seed);
     Model models[2];
@@ -224,6 +226,7 @@ static void run_traffic(const Faults *faults, guint32 seed, uint64_t *sum)
     models[0] = model_of(&c->sides[0]);
     models[1] = model_of(&c->sides[1]);
     *bad_cable_faults(c->cable) = *faults;
+    g_assert_true(hca_inject(c->sides[seed % 2].adapter, rules, NULL));
     for (unsigned i = 0; i < 2 * REQUESTS; i++) {
         unsigned from = roll(2);
 
@@ -258,7 +261,7 @@ static void test_exactly_once(const void *data)
 
     for (guint32 seed = 1; seed <= (g_test_slow() ? 50 * SEEDS : SEEDS);
          seed++) {
-        run_traffic(faults, seed, sum);
+        run_traffic(faults, "", seed, sum);
     }
     /* Each kind of recovery ran, and only where there was cause. */
     g_assert_cmpuint(sum[HCA_STAT_RNR_NAKS], >, 0);
@@ -274,6 +277,25 @@ static void test_exactly_once(const void *data)
         g_assert_cmpuint(
             sum[HCA_STAT_TIMEOUTS] + sum[HCA_STAT_DUPLICATE_REQUESTS], ==, 0);
     }
+}
+
+static void test_injected_faults(void)
+{
+    static const char rules[] =
+        "drop rate=1% dir=both; corrupt rate=0.5% dir=both;"
+        "duplicate rate=5% dir=both; reorder rate=1% by=2 dir=both;"
+        "delay rate=1% time=2ms dir=both; rnr rate=5%";
+    uint64_t sums[2][HCA_STATS] = { { 0 } };
+
+    for (unsigned run = 0; run < 2; run++) {
+        for (guint32 seed = 3; seed <= 4; seed++) {
+            run_traffic(&(Faults){ 0 }, rules, seed, sums[run]);
+        }
+    }
+    g_assert_cmpuint(sums[0][HCA_STAT_SEQUENCE_ERRORS], >, 0);
+    g_assert_cmpuint(sums[0][HCA_STAT_DUPLICATE_REQUESTS], >, 0);
+    /* The same rules make the same choices. */
+    g_assert_cmpmem(sums[0], sizeof(sums[0]), sums[1], sizeof(sums[1]));
 }
 
 int main(int argc, char **argv)
@@ -294,5 +316,6 @@ int main(int argc, char **argv)
         g_test_add_data_func(cables[i].path, &cables[i].faults,
                              test_exactly_once);
     }
+    g_test_add_func("/reliable/injected", test_injected_faults);
     return g_test_run();
 }

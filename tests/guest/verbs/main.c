@@ -20,11 +20,12 @@ static const struct {
     const char *name;
     const Scenario *scenarios;
 } groups[] = {
-    { "cq", cq_scenarios },         { "datagram", datagram_scenarios },
-    { "error", error_scenarios },   { "memory", memory_scenarios },
-    { "paging", paging_scenarios }, { "process", process_scenarios },
-    { "qp", qp_scenarios },         { "raw", raw_scenarios },
-    { "srq", srq_scenarios },       { "window", window_scenarios },
+    { "cq", cq_scenarios },           { "datagram", datagram_scenarios },
+    { "error", error_scenarios },     { "fault", fault_scenarios },
+    { "memory", memory_scenarios },   { "paging", paging_scenarios },
+    { "process", process_scenarios }, { "qp", qp_scenarios },
+    { "raw", raw_scenarios },         { "srq", srq_scenarios },
+    { "window", window_scenarios },
 };
 
 Adapter adapter;
@@ -118,6 +119,10 @@ static int visit(const char *wanted, bool list)
             snprintf(name, sizeof(name), "%s/%s", groups[i].name, row->name);
             if (wanted && strcmp(wanted, name) != 0 &&
                 strcmp(wanted, groups[i].name) != 0) {
+                continue;
+            }
+            /* These need hca-ctl, and disturb other users of the adapter. */
+            if (!wanted && !list && groups[i].scenarios == fault_scenarios) {
                 continue;
             }
             found++;

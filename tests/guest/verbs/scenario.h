@@ -24,6 +24,7 @@ typedef struct Scenario {
 extern const Scenario cq_scenarios[];
 extern const Scenario datagram_scenarios[];
 extern const Scenario error_scenarios[];
+extern const Scenario fault_scenarios[];
 extern const Scenario memory_scenarios[];
 extern const Scenario paging_scenarios[];
 extern const Scenario process_scenarios[];
