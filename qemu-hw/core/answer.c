@@ -282,6 +282,26 @@ static bool send_part(HcaQp *qp, HcaAnswer *answer)
     return true;
 }
 
+/*
+ * The latest PSN that an ACK may carry. One with that of a read or an atomic
+ * would make Soft-RoCE complete the request without its answer.
+ */
+static uint32_t last_plain_psn(HcaQp *qp)
+{
+    uint32_t end = qp->attr.recv_psn;
+
+    for (unsigned age = HCA_MAX_READS; qp->responder.answers && age--;) {
+        const HcaAnswer *answer = slot(&qp->responder, age);
+
+        if (!answer->packets ||
+            hca_psn_add(answer->psn, (int32_t)answer->packets) != end) {
+            break;
+        }
+        end = answer->psn;
+    }
+    return hca_psn_add(end, -1);
+}
+
 static void send_acknowledgement(HcaQp *qp)
 {
     HcaResponder *responder = &qp->responder;

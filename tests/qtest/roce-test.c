@@ -469,3 +469,26 @@ TEST(roce, window_and_losses)
     acknowledge(f, HCA_ACK_NO_CREDITS, hca_psn_add(psn, 199));
     expect_done(f->qp, SEND);
 }
+
+TEST(roce, duplicate_before_a_read)
+{
+    Facing *f = facing_new("", HCA_QP_RC, HCA_FRAMING_IPV4);
+    HcaPacket send = f->from_station;
+    HcaPacket read;
+    HcaPacket ack;
+
+    cites("duplicate-ack");
+    facing_hears_hello(f);
+    read = f->from_station;
+    read.opcode.operation = HCA_OP_READ;
+    read.length = 0;
+    for (int i = 0; i < 2; i++) {
+        wire_send_packet(f->wire, &read);
+        g_assert_cmpuint(wire_next_packet(f->wire).psn, ==, read.psn);
+        read.psn = hca_psn_add(read.psn, 1);
+    }
+    wire_send_packet(f->wire, &send);
+    ack = wire_next_packet(f->wire);
+    g_assert_cmpint(ack.opcode.operation, ==, HCA_OP_ACK);
+    g_assert_cmpuint(ack.psn, ==, send.psn);
+}
