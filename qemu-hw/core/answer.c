@@ -307,7 +307,7 @@ static void send_acknowledgement(HcaQp *qp)
     HcaResponder *responder = &qp->responder;
     uint8_t nak = responder->nak_due;
 
-    if (send_syndrome(qp, hca_psn_add(qp->attr.recv_psn, nak ? 0 : -1),
+    if (send_syndrome(qp, nak ? qp->attr.recv_psn : last_plain_psn(qp),
                       nak ? nak : HCA_ACK_NO_CREDITS)) {
         responder->ack_due = false;
         responder->nak_due = 0;
