@@ -70,7 +70,8 @@ static unsigned pick_flags(uint64_t *random, const Options *options,
     if (op->effect <= EFFECT_WRITE && !op->one_word) {
         allowed |= IBV_SEND_INLINE;
     }
-    if (options->transport == TRANSPORT_RC && !random_below(random, 4)) {
+    if (options->transport == TRANSPORT_RC && options->ops & BIT(OP_FENCE) &&
+        !random_below(random, 4)) {
         allowed |= IBV_SEND_FENCE;
     }
     return random_next(random) & allowed;
