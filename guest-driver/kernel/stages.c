@@ -106,6 +106,9 @@ static int hca_query_caps(struct hca_dev *dev)
 		.gids = le16_to_cpu(caps->gids),
 		.ports = caps->ports,
 	};
+	/* An RNIC's raw QPs serve its network interfaces, and not verbs. */
+	if (hca_has(dev, HCA_CAP_IWARP))
+		dev->limits.capabilities &= ~HCA_CAP_RAW_PACKET;
 	return 0;
 }
 

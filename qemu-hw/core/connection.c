@@ -35,9 +35,8 @@ void hca_connection_establish(HcaConnection *connection, uint8_t ird,
 {
     HcaQp *qp = connection->qp;
 
-    if (qp->attr.state == HCA_QPS_RESET) {
-        qp->attr.access = HCA_MAY_WRITE | HCA_MAY_READ;
-    }
+    /* librdmacm gives an initiator's QP no rights, and expects both. */
+    qp->attr.access = HCA_MAY_WRITE | HCA_MAY_READ;
     qp->attr.state = HCA_QPS_RTS;
     qp->attr.port = (uint8_t)connection->key.port;
     qp->attr.mtu = hca_qp_adapter(qp)->config.max_mtu;

@@ -28,6 +28,7 @@ hca_qtest_sources = files(
   'explain-test.c',
   'fault-test.c',
   'integrity-test.c',
+  'iwarp-test.c',
   'key-test.c',
   'lesser-test.c',
   'mad-test.c',
