@@ -22,6 +22,7 @@ static bool locate(HcaKey *key, HcaObject *pd, uint64_t address,
         place->offset += key->parent->first_byte;
     }
     place->end = place->offset + length;
+    place->will_write = access & HCA_MAY_ATOMIC;
     return true;
 }
 

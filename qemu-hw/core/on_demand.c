@@ -60,7 +60,8 @@ bool hca_on_demand_copy(HcaPlace *place, uint8_t *data, uint32_t length,
         uint32_t count = (uint32_t)MIN(pages_spanned(place, length), BATCH);
         uint64_t entries[BATCH];
 
-        if (!translate(place, length, write, entries, count)) {
+        if (!translate(place, length, write || place->will_write, entries,
+                       count)) {
             return false;
         }
         for (uint32_t i = 0; i < count; i++) {
