@@ -169,6 +169,12 @@ const HcaName hca_command_names[] = {
     { "set-rss", HCA_CMD_SET_RSS },
     { "create-flow", HCA_CMD_CREATE_FLOW },
     { "destroy-flow", HCA_CMD_DESTROY_FLOW },
+    { "query-page-fault", HCA_CMD_QUERY_PAGE_FAULT },
+    { "resume-qp", HCA_CMD_RESUME_QP },
+    { "sync-tables", HCA_CMD_SYNC_TABLES },
+    { "query-counter-names", HCA_CMD_QUERY_COUNTER_NAMES },
+    { "query-counters", HCA_CMD_QUERY_COUNTERS },
+    { "bind-counters", HCA_CMD_BIND_COUNTERS },
     { 0 },
 };
 

@@ -80,7 +80,6 @@ static void test_within_a_burst(void)
     assert_arrives("reorder nth=6 by=5", "01234675");
     assert_arrives("reorder", "10325476");
     assert_arrives("delay time=1ms nth=2 count=2", "03456712");
-    assert_arrives("corrupt nth=5", "0123567");
 }
 
 static void test_delay_keeps_its_time(void)
@@ -105,7 +104,8 @@ static void test_corruption(void)
     const uint8_t *target = c->sides[1].ram;
     unsigned wrong_bits = 0;
 
-    inject(&c->sides[0], "corrupt nth=2; corrupt-data nth=12");
+    inject(&c->sides[0], "corrupt-data nth=12");
+    inject(&c->sides[1], "corrupt nth=2 dir=in");
     post_write(c, PACKETS * MTU);
     connection_run(c, HCA_SECOND);
     g_assert_cmpint(COMPLETION(c->sides[0].sent, 0)->status, ==,

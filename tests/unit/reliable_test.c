@@ -282,7 +282,7 @@ static void test_exactly_once(const void *data)
 static void test_injected_faults(void)
 {
     static const char rules[] =
-        "drop rate=1% dir=both; corrupt rate=0.5% dir=both;"
+        "drop rate=1% dir=both; corrupt rate=1% dir=in;"
         "duplicate rate=5% dir=both; reorder rate=1% by=2 dir=both;"
         "delay rate=1% time=2ms dir=both; rnr rate=5%";
     uint64_t sums[2][HCA_STATS] = { { 0 } };
