@@ -5,7 +5,7 @@ import argparse
 import re
 import statistics
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from . import host
@@ -15,14 +15,14 @@ from .errors import EXIT_SETUP, SetupError
 from .options import Options
 
 SUBJECT = "native"
-BASELINE = "rxe"
 RUN_TIMEOUT = 600
 FEWEST_ITERATIONS = 5
-# The client waits until the server listens on perftest's port, 18515.
+# The client waits until the server listens on port 18515, of TCP or the CM.
 SCRIPT = """
 if [ "$HCA_NODE" = 1 ]; then
     "$@" &
-    until grep -qs ':4853 0*:0000 0A' /proc/net/tcp /proc/net/tcp6; do
+    until grep -qs ':4853 0*:0000 0A' /proc/net/tcp /proc/net/tcp6 ||
+        rdma resource show cm_id | grep -q LISTEN; do
         kill -0 $! || exit
         sleep 0.1
     done
@@ -56,27 +56,43 @@ class Measure:
     program: str
     size: int
     figure: Figure
-    iterations: Mapping[str, int]
-    """For each model, enough to fill a second or two."""
+    iterations: tuple[int, int]
+    """Enough to fill a second or two, on the adapter and on the baseline."""
     target: float | None = None
     """How many times better than the baseline the adapter must be."""
 
 
-MEASURES = (
-    Measure("write bandwidth, 1 MiB", "ib_write_bw", 1 << 20, BANDWIDTH,
-            {SUBJECT: 4000, BASELINE: 60}, target=50),
-    Measure("read bandwidth, 1 MiB", "ib_read_bw", 1 << 20, BANDWIDTH,
-            {SUBJECT: 4000, BASELINE: 60}),
-    Measure("send latency, 64 B", "ib_send_lat", 64, MEDIAN_LATENCY,
-            {SUBJECT: 10000, BASELINE: 1000}, target=10),
-    Measure("write rate, 64 B", "ib_write_bw", 64, RATE,
-            {SUBJECT: 200000, BASELINE: 10000}),
-)
+@dataclass(frozen=True)
+class Comparison:
+    baseline: str
+    options: Sequence[str]
+    measures: Sequence[Measure]
 
 
-def run_once(cluster: Cluster, measure: Measure, iterations: int) -> float:
+WRITE = ("write bandwidth, 1 MiB", "ib_write_bw", 1 << 20, BANDWIDTH)
+READ = ("read bandwidth, 1 MiB", "ib_read_bw", 1 << 20, BANDWIDTH)
+LATENCY = ("send latency, 64 B", "ib_send_lat", 64, MEDIAN_LATENCY)
+SMALL_WRITES = ("write rate, 64 B", "ib_write_bw", 64, RATE)
+
+# By the adapter's link.
+COMPARISONS = {
+    "infiniband": Comparison("rxe", (), (
+        Measure(*WRITE, (4000, 60), target=50),
+        Measure(*READ, (4000, 60)),
+        Measure(*LATENCY, (10000, 1000), target=10),
+        Measure(*SMALL_WRITES, (200000, 10000)))),
+    "iwarp": Comparison("siw", ("--rdma_cm",), (
+        Measure(*WRITE, (2000, 100), target=5),
+        Measure(*READ, (2000, 100)),
+        Measure(*LATENCY, (10000, 1000)),
+        Measure(*SMALL_WRITES, (100000, 10000)))),
+}
+
+
+def run_once(cluster: Cluster, measure: Measure, options: Sequence[str],
+             iterations: int) -> float:
     command = [measure.program, "--CPU-freq", f"--size={measure.size}",
-               f"--iters={iterations}"]
+               f"--iters={iterations}", *options]
     if measure.figure.higher_is_better:
         # Finding the peak takes time in the square of the iterations.
         command.append("--noPeak")
@@ -98,18 +114,23 @@ def run_once(cluster: Cluster, measure: Measure, iterations: int) -> float:
     return value * measure.figure.factor
 
 
-def measure_model(model: str, repeats: int, scale: float) -> list[list[float]]:
-    """The samples of each measure, in the order of MEASURES."""
-    cluster = Cluster(Options(nodes=2, models=(model,)))
+def measure_model(link: str, model: str, repeats: int,
+                  scale: float) -> list[list[float]]:
+    """The samples of each of the link's measures, in their order."""
+    comparison = COMPARISONS[link]
+    cluster = Cluster(Options(nodes=2, models=(model,),
+                              link=link if model == SUBJECT else None))
     samples = []
     try:
         cluster.boot()
-        for measure in MEASURES:
+        for measure in comparison.measures:
             host.say(f"{model}: {measure.name}")
-            iterations = max(round(measure.iterations[model] * scale),
-                             FEWEST_ITERATIONS)
-            samples.append([run_once(cluster, measure, iterations)
-                            for _ in range(repeats)])
+            iterations = max(
+                round(measure.iterations[model != SUBJECT] * scale),
+                FEWEST_ITERATIONS)
+            samples.append([
+                run_once(cluster, measure, comparison.options, iterations)
+                for _ in range(repeats)])
     except SetupError as error:
         raise SetupError(
             f"{error}\nthe logs are in {cluster.directory}") from None
@@ -130,12 +151,14 @@ def summary(figure: Figure, samples: Sequence[float]) -> str:
     return f"{median:,.1f} {figure.unit} ({spread:.0%})"
 
 
-def report(subject: Sequence[Sequence[float]],
+def report(link: str, subject: Sequence[Sequence[float]],
            baseline: Sequence[Sequence[float]]) -> bool:
     """Print the table; return whether every target is met."""
-    rows = [("median (spread)", SUBJECT, BASELINE, "better by", "target")]
+    comparison = COMPARISONS[link]
+    rows = [("median (spread)", f"{SUBJECT} {link}", comparison.baseline,
+             "better by", "target")]
     all_met = True
-    for measure, ours, theirs in zip(MEASURES, subject, baseline):
+    for measure, ours, theirs in zip(comparison.measures, subject, baseline):
         ratio = advantage(measure.figure, ours, theirs)
         verdict = ""
         if measure.target:
@@ -151,13 +174,22 @@ def report(subject: Sequence[Sequence[float]],
     return all_met
 
 
+def compare(link: str, repeats: int, scale: float) -> bool:
+    subject, baseline = (measure_model(link, model, repeats, scale)
+                         for model in (SUBJECT, COMPARISONS[link].baseline))
+    return report(link, subject, baseline)
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(
         prog="bench.sh", allow_abbrev=False,
         description="Runs perftest between two guests, on the adapter and "
-        "then on Soft-RoCE, and compares them. It needs two idle cores.",
+        "then on the kernel's software RDMA, and compares InfiniBand with "
+        "Soft-RoCE and iWARP with siw. It needs two idle cores.",
         epilog="The exit status is 1 if a target is missed, and "
         f"{EXIT_SETUP} if a measurement fails.")
+    parser.add_argument("--link", choices=COMPARISONS,
+                        help="make only this comparison")
     parser.add_argument("--repeats", type=int, default=3, metavar="N",
                         help="runs of each measure (default 3)")
     parser.add_argument("--scale", type=float, default=1, metavar="FACTOR",
@@ -167,14 +199,14 @@ def main() -> int:
         parser.error("--repeats must be at least 1, and --scale above 0 and "
                      "at most 100")
     try:
-        subject, baseline = (measure_model(model, given.repeats, given.scale)
-                             for model in (SUBJECT, BASELINE))
+        met = [compare(link, given.repeats, given.scale)
+               for link in COMPARISONS if given.link in (None, link)]
     except SetupError as error:
         host.say(str(error))
         return EXIT_SETUP
     except KeyboardInterrupt:
         return 130
-    return 0 if report(subject, baseline) else 1
+    return 0 if all(met) else 1
 
 
 if __name__ == "__main__":

@@ -235,6 +235,7 @@ static void test_dead_network(void)
     g_autoptr(Pair) p = pair_new();
     Side *a = &p->sides[0];
 
+    run(p, 2 * HCA_SECOND);
     inject(a, "drop dir=both");
     run(p, 600 * HCA_SECOND);
     g_assert_cmpint(a->qp.attr.state, ==, HCA_QPS_RTS);
