@@ -7,6 +7,7 @@ hca_sources += files(
   'rule.c',
   'settings.c',
   'show.c',
+  'show_connections.c',
   'show_objects.c',
   'snapshot.c',
   'summary.c',

@@ -279,6 +279,8 @@ const HcaView hca_views[] = {
     { "cqs", "Completion queues", hca_show_cqs },
     { "srqs", "Shared receive queues", hca_show_srqs },
     { "keys", "Memory regions and windows", hca_show_keys },
+    { "connections", "iWARP's listeners and connections",
+      hca_show_connections },
     { "counters", "Counters of ports and of running functions", show_counters },
     { "faults", "The injected faults, and how often each struck", show_faults },
     { "errors", "The latest errors, each with its cause", show_errors },

@@ -13,5 +13,6 @@ void hca_show_qps(HcaAdapter *adapter, HcaReport *report);
 void hca_show_cqs(HcaAdapter *adapter, HcaReport *report);
 void hca_show_srqs(HcaAdapter *adapter, HcaReport *report);
 void hca_show_keys(HcaAdapter *adapter, HcaReport *report);
+void hca_show_connections(HcaAdapter *adapter, HcaReport *report);
 
 #endif

@@ -44,7 +44,6 @@ static void show_qp(HcaObject *object, HcaReport *report)
 {
     const HcaQp *qp = &hca_native_qp(object)->core;
     const HcaQpParams *params = &qp->params;
-    bool connected = hca_qp_is_reliable(qp) || params->type == HCA_QPT_UC;
 
     report->number(report, "qp", qp->qpn);
     report->text(report, "type",
@@ -60,7 +59,8 @@ static void show_qp(HcaObject *object, HcaReport *report)
     show_handle(report, "send-cq", params->send_cq);
     show_handle(report, "recv-cq", params->recv_cq);
     show_handle(report, "srq", params->srq ? &params->srq->object : NULL);
-    if (connected && qp->attr.state >= HCA_QPS_RTR && qp->attr.mtu) {
+    if (hca_qp_has_peer_qp(qp) && qp->attr.state >= HCA_QPS_RTR &&
+        qp->attr.mtu) {
         report->number(report, "peer-qp", qp->attr.dest_qpn);
         report->number(report, "mtu", hca_qp_mtu(qp));
         report->number(report, "send-psn", qp->attr.send_psn);

@@ -83,7 +83,7 @@ static void add(HcaQp *qp, HcaError error, bool sending)
     error.time = hca_now(adapter->machine);
     error.function = qp->object.function->index;
     error.qpn = qp->qpn;
-    error.connected = hca_qp_is_reliable(qp) || qp->params.type == HCA_QPT_UC;
+    error.connected = hca_qp_has_peer_qp(qp);
     error.peer_qpn = qp->attr.dest_qpn;
     error.psn = sending ? qp->requester.unacked_psn : qp->attr.recv_psn;
     error.count = 1;

@@ -206,6 +206,13 @@ static inline bool hca_qp_is_iwarp(const HcaQp *qp)
     return qp->params.type == HCA_QPT_RC && qp->object.function->rnic;
 }
 
+/* Whether it knows its peer by a QP number. */
+static inline bool hca_qp_has_peer_qp(const HcaQp *qp)
+{
+    return (hca_qp_is_reliable(qp) && !hca_qp_is_iwarp(qp)) ||
+           qp->params.type == HCA_QPT_UC;
+}
+
 static inline bool hca_qp_is_special(const HcaQp *qp)
 {
     return qp->params.type == HCA_QPT_SMI || qp->params.type == HCA_QPT_GSI;

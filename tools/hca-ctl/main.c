@@ -8,7 +8,8 @@
 #include <string.h>
 
 #define EXIT_USAGE 2
-#define VIEWS "ports functions qps cqs srqs keys counters faults errors"
+#define VIEWS \
+    "ports functions qps cqs srqs keys connections counters faults errors"
 /* The launcher sets it to the node's number when it runs us for a guest. */
 #define GUEST_VARIABLE "HCA_CTL_GUEST"
 
