@@ -2,6 +2,7 @@
 /* Raw packet QPs, and their offloads. */
 #include "driver/driver.h"
 #include "driver/raw.h"
+#include "driver/roce.h"
 
 #define TCP_FIN 0x01
 #define TCP_PSH 0x08
@@ -67,7 +68,7 @@ TEST(raw, lengths)
 
     cites("raw-length");
     raw_send(e.from, frame_with(.length = 1461));
-    raw_set_mtu(e.card, 9600);
+    assert_status(ethernet_set_mtu(e.card, HCA_ETHERNET_MAX_MTU), OK);
     pass_plain(e, jumbo);
     g_assert_cmpuint(raw_drops(e.to), ==, 0);
 
@@ -243,6 +244,43 @@ TEST(raw, large_send)
     check_large_send(e, NULL, 0);
     check_large_send(e, IPV6, 0);
     check_large_send(e, NULL, 77);
+}
+
+/* The requests hold far more than the socket and the device can. */
+TEST(raw, stalled_wire_loses_nothing)
+{
+    enum {
+        SEGMENTS = 100,
+        REQUESTS = 30
+    };
+    Wire *wire = wire_new("netdev");
+    Raw *raw = raw_new(ethernet_bring_up(card_probe(wire->option)));
+    Region *data = region_new(raw->qp->card, SEGMENTS * MSS, 0);
+    Flow flow = { .to = (const uint8_t *)"\2other" };
+    Request request =
+        large_send(frame_of_flow(&flow), sge(data, 0, SEGMENTS * MSS));
+
+    cites("raw-large-send");
+    for (int i = 0; i < REQUESTS; i++) {
+        request.unsignaled = i < REQUESTS - 1;
+        qp_post(raw->qp, &request);
+    }
+    for (int i = 0; i < 20; i++) {
+        cq_expect_none(raw->qp->send_cq);
+    }
+    flow.length = MSS;
+    for (int i = 0; i < REQUESTS * SEGMENTS; i++) {
+        WireFrame *sent = wire_next(wire);
+        RawFrame *segment;
+
+        flow.id = i % SEGMENTS;
+        flow.sequence = flow.id * MSS;
+        flow.payload = data->data + flow.sequence;
+        segment = frame_of_flow(&flow);
+        g_assert_cmpmem(sent->bytes, sent->length, segment->bytes,
+                        segment->length);
+    }
+    expect_done(raw->qp, LSO);
 }
 
 TEST(raw, bad_requests)

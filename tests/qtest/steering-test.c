@@ -2,6 +2,7 @@
 /* Flow rules, and receive-side scaling. */
 #include "driver/driver.h"
 #include "driver/raw.h"
+#include "driver/roce.h"
 
 #define IPV6 "2001:db8::1"
 #define ALL_RSS_FIELDS 0xff
@@ -173,6 +174,57 @@ TEST(steering, defaults_and_sniffers)
     steer(bench_add(bench), .type = HCA_FLOW_SNIFFER, .priority = 1);
     assert_copies(bench, "10011", .source_port = 2);
     assert_copies(bench, "00111", .source_port = 1);
+}
+
+static void expect_sniffed(Raw *sniffer, const WireFrame *frame)
+{
+    expect_received(sniffer->qp, frame->length);
+    assert_holds(sniffer->buffer, 0, frame->bytes, frame->length);
+}
+
+TEST(steering, only_sniffers_see_roce)
+{
+    Facing *f = facing_new("", HCA_QP_UC, HCA_FRAMING_IPV6);
+    WireFrame *hello = wire_frame_of(&f->from_station);
+    RawFrame *plain = frame_with(.length = 100);
+    WireFrame *arriving = wire_frame_new(plain->length);
+    Raw *listener = raw_new_listener(f->card);
+    Raw *sniffer = raw_new(f->card);
+
+    cites("flow-sniffer");
+    steer(sniffer, .type = HCA_FLOW_SNIFFER);
+    raw_listen(sniffer);
+    facing_hears_hello(f);
+    expect_sniffed(sniffer, hello);
+
+    /* Of a burst's three packets, it has room for the first. */
+    raw_listen(sniffer);
+    facing_post_send(f, 3 * KiB);
+    expect_done(f->qp, SEND);
+    expect_sniffed(sniffer, wire_next(f->wire));
+    g_assert_cmpuint(raw_drops(sniffer), ==, 2);
+    g_assert_cmpuint(raw_drops(listener), ==, 0);
+
+    raw_listen(sniffer);
+    raw_listen(listener);
+    memcpy(arriving->bytes, plain->bytes, plain->length);
+    wire_send(f->wire, arriving);
+    expect_frame(sniffer, plain);
+    expect_frame(listener, plain);
+}
+
+TEST(steering, sniffers_see_looped_roce_once)
+{
+    Card *card = ethernet_bring_up(card_probe("link1=roce"));
+    Raw *sniffer = raw_new(card);
+    Pair pair;
+
+    cites("flow-sniffer");
+    gid_add(card, HCA_GID_ROCE_V2, "192.0.2.1", 0);
+    pair = roce_pair(card, card, HCA_QP_UC);
+    steer(sniffer, .type = HCA_FLOW_SNIFFER);
+    roce_exchange(&pair, 100);
+    g_assert_cmpuint(raw_drops(sniffer), ==, 1);
 }
 
 TEST(steering, limit_and_life)

@@ -102,15 +102,6 @@ Card *raw_card_new(const char *properties)
     return card_bring_up(card_probe(test_format("link1=roce,%s", properties)));
 }
 
-void raw_set_mtu(Card *card, uint16_t mtu)
-{
-    struct hca_set_ethernet input = { .port = 1,
-                                      .mask = HCA_ETHERNET_SET_MTU,
-                                      .mtu = mtu };
-
-    assert_status(command_in(card, HCA_CMD_SET_ETHERNET, &input), OK);
-}
-
 uint8_t *raw_mac(Card *card)
 {
     struct hca_reg_ethernet *value = test_alloc(sizeof(*value));

@@ -46,7 +46,6 @@ typedef struct Raw {
 
 /* Brought up, with an Ethernet port. */
 Card *raw_card_new(const char *properties);
-void raw_set_mtu(Card *card, uint16_t mtu);
 uint8_t *raw_mac(Card *card);
 
 /* Creates a prepared QP, and takes it to RTS. */

@@ -1,0 +1,15 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The scenarios of hca-verbs once more, on a RoCE port."""
+
+import pytest
+from scenarios import NEED_ETHERNET, SCENARIOS, run_scenario
+
+pytestmark = [pytest.mark.cluster(nodes=1, cpus=2, link="roce"),
+              pytest.mark.full]
+
+ELSEWHERE = ("process/scribbles-on-its-rings", *NEED_ETHERNET)
+
+
+@pytest.mark.parametrize("name", [n for n in SCENARIOS if n not in ELSEWHERE])
+def test_scenario_on_roce(cluster, name):
+    run_scenario(cluster[0], name)
