@@ -143,7 +143,9 @@ static HcaEnding ending_of_tcp(const HcaConnection *connection)
     if (connection->tcp.state == HCA_TCP_CLOSED) {
         return HCA_ENDED_IN_ORDER;
     }
-    return connection->tcp.written ? HCA_ENDED_BY_RESET : HCA_ENDED_BY_REFUSAL;
+    return connection->initiates && !connection->tcp.written
+               ? HCA_ENDED_BY_REFUSAL
+               : HCA_ENDED_BY_RESET;
 }
 
 static void take_input(HcaConnection *connection)
