@@ -6,7 +6,8 @@ import pytest
 FEATURES = [
     "uc", "srq", "srq-resize", "xrc", "atomics", "atomic-write", "flush",
     "windows", "reregistration", "device-memory", "path-migration",
-    "multicast", "block-loopback", "cq-resize", "cq-moderation", "timestamps"]
+    "multicast", "block-loopback", "cq-resize", "cq-moderation", "timestamps",
+    "on-demand-paging"]
 COUNTS = {"qps": 40, "cqs": 50, "mrs": 60}
 # IPoIB and the management QPs take their share.
 KERNEL_SHARE = 10

@@ -5,6 +5,8 @@ import re
 
 import pytest
 from harness import tcp_listening
+from hcavm.migration import migrate
+from protocols import guests
 from test_traffic import BASIC, OPERATIONS, SENDS, operations_seen
 
 COUNTERS = "/sys/class/infiniband/hca_0/ports/1/hw_counters"
@@ -44,6 +46,23 @@ def test_traffic_under_churn(cluster, options, expected):
     assert churned(cluster, f"{SHORT} {options}") == (expected, ALL_CHURN)
 
 
+def test_churn_on_a_lossy_link(cluster):
+    for node in cluster:
+        node.inject("drop rate=0.2% seed=5")
+    options = f"{SHORT} --paging explicit --seed 4"
+    assert churned(cluster, options) == (BASIC, ALL_CHURN)
+    assert all(node.show("faults")[0]["hits"] for node in cluster)
+
+
+@guests(link="roce", vfs="2")
+@pytest.mark.parametrize("transport", ["rc", "ud"])
+def test_churn_on_roce(cluster, transport):
+    options = f"{SHORT} --paging implicit --ops all --transport {transport}"
+    rounds = "--rounds 30" if transport == "ud" else ""
+    assert churned(cluster, f"{options} {rounds}") == (OPERATIONS[transport],
+                                                       ALL_CHURN)
+
+
 def test_huge_pages_under_churn(cluster):
     for node in cluster:
         node.write("/proc/sys/vm/nr_hugepages", "24")
@@ -78,3 +97,37 @@ def test_churn_from_another_cpu(cluster):
 @TRAFFIC
 def test_long_churn(cluster, options, expected):
     assert churned(cluster, f"{options} --rounds 60") == (expected, ALL_CHURN)
+
+
+@pytest.mark.full
+def test_migration_under_churn(cluster):
+    command = "hca-check --paging implicit --churn --ops all --rounds 1000000"
+    jobs = [cluster[0].start(f"{command} --listen node1")]
+    jobs[0].wait_until(tcp_listening(18600))
+    jobs.append(cluster[1].start(f"{command} --connect node1"))
+
+    def await_faults():
+        for node, job in zip(cluster, jobs):
+            job.wait_until(f"[ $(cat {COUNTERS}/num_page_faults) "
+                           f"-gt {faults(node) + 1000} ]")
+
+    for node in cluster:
+        await_faults()
+        migrate(node.vm)
+    await_faults()
+
+
+@pytest.mark.full
+@pytest.mark.cluster(nodes=1, cpus=2, iommu=True)
+def test_iommu_and_a_fatal_error(cluster):
+    node = cluster[0]
+    command = f"hca-check --paging implicit --churn {SHORT}"
+    assert operations_seen(node.run(command)) == BASIC
+    job = node.start(f"{command} --rounds 1000000 --timeout 10")
+    job.wait_until(f"[ $(cat {COUNTERS}/num_page_faults) "
+                   f"-gt {faults(node) + 100} ]")
+    node.inject("fatal")
+    job.wait(check=False)
+    node.wait_until("ibv_devinfo | grep PORT_ACTIVE")
+    assert operations_seen(node.run(command)) == BASIC
+    assert "fault addr" not in node.run("dmesg")

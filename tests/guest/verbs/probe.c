@@ -145,6 +145,10 @@ static void probe_features(void)
     show("reregistration",
          !ibv_rereg_mr(region(&end, adapter.pd, 0), IBV_REREG_MR_CHANGE_ACCESS,
                        NULL, NULL, 0, IBV_ACCESS_LOCAL_WRITE));
+    compare(
+        "on-demand-paging",
+        !!ibv_reg_mr(adapter.pd, end.data, DATA_BYTES, IBV_ACCESS_ON_DEMAND),
+        !!adapter.device.odp_caps.general_caps);
     compare("device-memory", !!ibv_alloc_dm(adapter.context, &dm),
             !!adapter.device.max_dm_size);
     compare("path-migration", can_set_alternate_path(),
