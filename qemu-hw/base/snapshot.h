@@ -151,6 +151,8 @@ GBytes *hca_saver_finish(HcaSaver *saver, GError **error);
 /* For state that cannot be saved now. Say what the user can do about it. */
 void hca_save_refuse(HcaSaver *saver, const char *format, ...)
     G_GNUC_PRINTF(2, 3);
+/* Leaves no number out, for those who read the result or alter it. */
+void hca_save_zeroes_too(HcaSaver *saver);
 /* What pointers are named within, from here on. */
 void hca_save_set_scope(HcaSaver *saver, void *scope);
 void *hca_save_scope(const HcaSaver *saver);

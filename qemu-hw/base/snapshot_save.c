@@ -7,12 +7,13 @@ struct Level {
     Level *outer;
     GVariantBuilder values;
     bool is_list;
-    size_t count;
+    size_t count; /* of the values that could not be left out */
 };
 
 struct HcaSaver {
     Level *level;
     void *scope;
+    bool zeroes_too;
     GError *refusal;
 };
 
@@ -35,26 +36,34 @@ static GVariant *close_level(HcaSaver *saver)
     return g_variant_builder_end(&level->values);
 }
 
-static void add(HcaSaver *saver, const char *name, GVariant *value)
+static void add(HcaSaver *saver, const char *name, GVariant *value, bool needed)
 {
     g_assert(!saver->level->is_list);
+    if (!needed && !saver->zeroes_too) {
+        g_variant_unref(g_variant_ref_sink(value));
+        return;
+    }
     g_variant_builder_add_value(
         &saver->level->values,
         g_variant_new_dict_entry(g_variant_new_string(name),
                                  g_variant_new_variant(value)));
-    saver->level->count++;
+    saver->level->count += needed;
+}
+
+static void add_number(HcaSaver *saver, const char *name, uint64_t value,
+                       uint64_t absent)
+{
+    if (value != absent || saver->zeroes_too) {
+        add(saver, name, g_variant_new_uint64(value), value != absent);
+    }
 }
 
 static void close_as(HcaSaver *saver, const char *name)
 {
-    bool is_empty = !saver->level->count;
+    bool needed = saver->level->count;
     GVariant *value = close_level(saver);
 
-    if (is_empty) {
-        g_variant_unref(g_variant_ref_sink(value));
-    } else {
-        add(saver, name, value);
-    }
+    add(saver, name, value, needed);
 }
 
 static void end_item(HcaSaver *saver)
@@ -77,9 +86,7 @@ void hca_save_next(HcaSaver *saver)
 
 void hca_save_number(HcaSaver *saver, const char *name, uint64_t value)
 {
-    if (value) {
-        add(saver, name, g_variant_new_uint64(value));
-    }
+    add_number(saver, name, value, 0);
 }
 
 void hca_save_array(HcaSaver *saver, const char *name, const void *elements,
@@ -93,7 +100,8 @@ void hca_save_array(HcaSaver *saver, const char *name, const void *elements,
     if (count) {
         add(saver, name,
             g_variant_new_fixed_array(G_VARIANT_TYPE(types[size]), elements,
-                                      count, size));
+                                      count, size),
+            true);
     }
 }
 
@@ -112,7 +120,7 @@ static void save_records(HcaSaver *saver, const HcaRow *row, char *first)
     }
     if (used) {
         add(saver, row->name,
-            g_variant_new_array(NULL, (GVariant **)items->pdata, used));
+            g_variant_new_array(NULL, (GVariant **)items->pdata, used), true);
     }
 }
 
@@ -123,10 +131,8 @@ static void save_row(HcaSaver *saver, const HcaRow *row, void *owner)
     switch (row->kind) {
     case HCA_ROW_NUMBER:
     case HCA_ROW_SETTING:
-        if (hca_element_get(member, row->size) != row->absent) {
-            add(saver, row->name,
-                g_variant_new_uint64(hca_element_get(member, row->size)));
-        }
+        add_number(saver, row->name, hca_element_get(member, row->size),
+                   row->absent);
         break;
     case HCA_ROW_ARRAY:
         hca_save_array(saver, row->name, member, row->count, row->size);
@@ -136,11 +142,10 @@ static void save_row(HcaSaver *saver, const HcaRow *row, void *owner)
                         (uint64_t)((HcaAlarm *)member)->deadline);
         break;
     case HCA_ROW_POINTER:
-        if (*(void **)member) {
-            hca_save_number(
-                saver, row->name,
-                row->naming->number_of(saver->scope, *(void **)member));
-        }
+        hca_save_number(saver, row->name,
+                        *(void **)member ? row->naming->number_of(
+                                               saver->scope, *(void **)member)
+                                         : 0);
         break;
     case HCA_ROW_RECORD:
         open_level(saver, false);
@@ -176,6 +181,11 @@ void hca_save_rows(HcaSaver *saver, const HcaRow *rows, void *owner)
     for (; rows->kind; rows++) {
         save_row(saver, rows, owner);
     }
+}
+
+void hca_save_zeroes_too(HcaSaver *saver)
+{
+    saver->zeroes_too = true;
 }
 
 void hca_save_set_scope(HcaSaver *saver, void *scope)

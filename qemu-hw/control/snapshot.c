@@ -73,7 +73,7 @@ static bool load_last_fault(HcaLoader *loader, void *owner)
     return true;
 }
 
-static const HcaRow rows[] = {
+const HcaRow hca_snapshot_rows[] = {
     HCA_ALSO(hca_native_adapter_rows),
     HCA_NAMED_LIST("faults", HCA_MAX_FAULTS, save_faults, load_fault),
     HCA_SAVING(save_last_fault),
@@ -88,7 +88,7 @@ GBytes *hca_adapter_save(HcaAdapter *adapter, GError **error)
     HcaSaver *saver = hca_saver_new();
 
     if (adapter->paused) {
-        hca_save_rows(saver, rows, adapter);
+        hca_save_rows(saver, hca_snapshot_rows, adapter);
     } else {
         hca_save_refuse(saver, "the machine is running: stop it first");
     }
@@ -108,7 +108,7 @@ bool hca_adapter_load(HcaAdapter *adapter, GBytes *bytes, GError **error)
 
     empty(adapter);
     if (loader) {
-        hca_load_rows(loader, rows, adapter);
+        hca_load_rows(loader, hca_snapshot_rows, adapter);
         loaded = hca_loader_finish(loader, error);
     }
     if (!loaded) {

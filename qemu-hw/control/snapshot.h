@@ -13,4 +13,7 @@ GBytes *hca_adapter_save(HcaAdapter *adapter, GError **error);
 /* The bytes are not trusted. If it refuses them, the adapter is reset. */
 bool hca_adapter_load(HcaAdapter *adapter, GBytes *bytes, GError **error);
 
+/* Of the HcaAdapter: all that those two go through. */
+extern const HcaRow hca_snapshot_rows[];
+
 #endif

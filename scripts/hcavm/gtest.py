@@ -32,7 +32,7 @@ def _cases(program: Path, selection: Selection,
     if not paths:
         raise SetupError(f"{program} holds no tests")
     for path in paths:
-        name = f"{program.name} {path}"
+        name = f"{program.name} {path}" + " reloaded" * ("HCA_RELOAD" in env)
         if selection.includes(name):
             yield name, partial(_run_case, [*command, "-p", path], env)
 
@@ -47,5 +47,8 @@ def run_unit(report: Report, selection: Selection) -> None:
 
 
 def run_qtests(report: Report, selection: Selection) -> None:
-    env = {"QTEST_QEMU_BINARY": str(qemu.binary())}
+    env = {"QTEST_QEMU_BINARY": str(qemu.binary()),
+           "HCA_STORED": str(host.CHECKOUT / "tests/stored")}
     report.run(_cases(qemu.qtest(), selection, env))
+    if selection.full:
+        report.run(_cases(qemu.qtest(), selection, env | {"HCA_RELOAD": "1"}))

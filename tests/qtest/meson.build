@@ -1,10 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 hca_qtest_sources = files(
+  'driver/busy.c',
   'driver/card.c',
   'driver/command.c',
   'driver/control.c',
   'driver/harness.c',
   'driver/paged.c',
+  'driver/migration.c',
   'driver/port.c',
   'driver/qp.c',
   'driver/queues.c',
@@ -32,6 +34,7 @@ hca_qtest_sources = files(
   'key-test.c',
   'lesser-test.c',
   'mad-test.c',
+  'migration-test.c',
   'offload-test.c',
   'page-table-test.c',
   'paging-test.c',
@@ -48,6 +51,7 @@ hca_qtest_sources = files(
   'scribble-test.c',
   'srq-test.c',
   'steering-test.c',
+  'stored-state-test.c',
   'uc-test.c',
   'ud-test.c',
   'vf-ethernet-test.c',

@@ -8,6 +8,7 @@ test_support = static_library(
     'support/fake_machine.c',
     'support/hex.c',
     'support/iwarp_peer.c',
+    'support/mutation.c',
     'support/rig.c',
     'support/subnet.c',
   ),
@@ -22,6 +23,7 @@ unit_tests = [
   'capture',
   'dif',
   'flow',
+  'handover',
   'ipoib',
   'fault_packet',
   'fault_rule',
@@ -32,8 +34,10 @@ unit_tests = [
   'port',
   'relay',
   'reliable',
+  'restore',
   'roce',
   'shm',
+  'snapshot',
   'stream',
   'switch_agent',
   'topology',
@@ -47,5 +51,12 @@ foreach name : unit_tests
     link_with: test_support,
     dependencies: hca_dep,
   )
-  test(name, program, args: '--tap', protocol: 'tap', timeout: 600)
+  test(
+    name,
+    program,
+    args: '--tap',
+    env: {'HCA_STORED': meson.project_source_root() / 'tests/stored'},
+    protocol: 'tap',
+    timeout: 600,
+  )
 endforeach

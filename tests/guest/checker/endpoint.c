@@ -181,6 +181,9 @@ static void connect_link(Endpoint *endpoint, unsigned index)
     struct ibv_qp_attr attr = adapter_qp_attr(
         adapter, adapter_path(adapter, &to, options->grh), link->peer_receiver);
 
+    if (options->ack_timeout) {
+        attr.timeout = options->ack_timeout;
+    }
     attr.path_mtu = endpoint->mtu;
     attr.qp_access_flags = operations_remote_access(options->ops);
     attr.sq_psn = first_psn(endpoint, endpoint->id, index);

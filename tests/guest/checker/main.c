@@ -4,17 +4,34 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "../common/util.h"
 #include "channel.h"
 #include "round.h"
+
+static bool goes_on(const Endpoint *endpoint, uint32_t round)
+{
+    const Options *options = endpoint->options;
+    uint64_t enough, peer_has_enough;
+
+    if (!options->until) {
+        return round < options->rounds;
+    }
+    printf("round %" PRIu32 "\n", round);
+    fflush(stdout);
+    enough = access(options->until, F_OK) == 0;
+    channel_send(endpoint->channel, &enough, 1);
+    channel_receive(endpoint->channel, &peer_has_enough, 1);
+    return !enough && !peer_has_enough;
+}
 
 static void *run_endpoint(void *argument)
 {
     Endpoint *endpoint = argument;
 
     endpoint_connect(endpoint);
-    for (uint32_t round = 0; round < endpoint->options->rounds; round++) {
+    for (uint32_t round = 0; goes_on(endpoint, round); round++) {
         round_run(endpoint, round);
     }
     endpoint_close(endpoint);

@@ -46,12 +46,15 @@ static const Flag flags[] = {
       NUMBER(gid_index, 0, UINT8_MAX) },
     { "timeout", "seconds to wait for progress (120)",
       NUMBER(timeout, 1, 86400) },
+    { "ack-timeout", "the QPs' timeout code (19)", NUMBER(ack_timeout, 1, 31) },
     { "transport", "QP type (rc) *", CHOICE(transport, "rc|uc|ud|xrc") },
     { "ops", "operations, 'basic' or 'all' (basic) *",
       TEXT(op_names, "OP,...") },
     { "seed", "chooses all traffic (1) *", NUMBER(seed, 0, UINT64_MAX) },
     { "rounds", "batches of messages each way (16) *",
       NUMBER(rounds, 1, UINT32_MAX) },
+    { "until", "count the rounds, and go on until either end has this file *",
+      TEXT(until, "PATH") },
     { "max-size", "longest message (3 MiB + 1) *",
       NUMBER(max_size, 1, 256 * MIB) },
     { "mtu", "highest path MTU (4096)", NUMBER(mtu, 256, 4096) },
@@ -248,10 +251,10 @@ PortChoice options_port(const Options *options)
 uint64_t options_digest(const Options *options)
 {
     const uint64_t agreed[] = {
-        options->transport, options->ops,      options->seed,
-        options->rounds,    options->max_size, options->links,
-        options->threads,   options->grh,      options->multicast,
-        options->group_lid,
+        options->transport, options->ops,           options->seed,
+        options->rounds,    options->max_size,      options->links,
+        options->threads,   options->grh,           options->multicast,
+        options->group_lid, options->until != NULL,
     };
     uint64_t digest = 0;
 

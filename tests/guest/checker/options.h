@@ -26,11 +26,13 @@ typedef struct Options {
     const char *connect;
     const char *device;
     const char *op_names;
+    const char *until;
     uint64_t tcp_port;
     uint64_t port;
     uint64_t gid_index;
     uint64_t group_lid;
     uint64_t timeout;
+    uint64_t ack_timeout;
     uint64_t seed;
     uint64_t rounds;
     uint64_t max_size;

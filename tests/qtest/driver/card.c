@@ -176,6 +176,7 @@ void doorbell_write(Card *card, uint32_t page, unsigned offset, uint32_t value)
     qpci_io_writel(card->pci, card->doorbells,
                    ((uint64_t)page << card->log_doorbell_page_size) + offset,
                    value);
+    vm_reload_if_asked(card->vm);
 }
 
 bool card_interrupted(Card *card, unsigned vector)

@@ -129,6 +129,7 @@ static bool ended_or_served(Command *command)
 
 uint8_t command_wait(Command *command)
 {
+    vm_reload_if_asked(command->card->vm);
     WAIT_UNTIL(ended_or_served(command));
     g_assert_cmphex(command->slot->output_token, ==, command->slot->token);
     return command->slot->status;

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "vm.h"
 #include "libqos/pci-pc.h"
+#include "migration.h"
 
 #define MACHINE "-machine q35 -nodefaults"
 /* Clear of the holes and ROMs of a PC. */
@@ -16,25 +17,49 @@ static char *device_option(int slot, const char *properties)
                        *properties ? "," : "", properties);
 }
 
+/* No test runs the firmware, and a stored machine should not hold it. */
+static int blank_firmware(void)
+{
+    static int fd;
+
+    if (!fd) {
+        fd = memfd_create("firmware", 0);
+        g_assert_no_errno(ftruncate(fd, 64 * KiB));
+    }
+    return fd;
+}
+
+QTestState *vm_spawn(Vm *vm, const char *devices)
+{
+    g_free(vm->next_log);
+    vm->next_log = g_strdup(test_path("log"));
+    return qtest_initf(
+        MACHINE " -object memory-backend-file,id=ram,share=on,size=%" PRId64
+                ",mem-path=/proc/self/fd/%d -machine memory-backend=ram "
+                "-bios /proc/self/fd/%d "
+                "-d guest_errors -D %s %s",
+        VM_RAM_SIZE, vm->ram_fd, blank_firmware(), vm->next_log, devices);
+}
+
+static void open_log(Vm *vm)
+{
+    vm->log = fopen(vm->next_log, "re");
+    g_assert_nonnull(vm->log);
+}
+
 static Vm *launch(const char *devices)
 {
     Vm *vm = g_new0(Vm, 1);
-    const char *log = test_path("log");
-    int ram = memfd_create("ram", 0);
 
-    g_assert_no_errno(ram);
-    g_assert_no_errno(ftruncate(ram, VM_RAM_SIZE));
-    vm->ram =
-        mmap(NULL, VM_RAM_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, ram, 0);
+    vm->ram_fd = memfd_create("ram", 0);
+    g_assert_no_errno(vm->ram_fd);
+    g_assert_no_errno(ftruncate(vm->ram_fd, VM_RAM_SIZE));
+    vm->ram = mmap(NULL, VM_RAM_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED,
+                   vm->ram_fd, 0);
     g_assert_true(vm->ram != MAP_FAILED);
-    vm->qts = qtest_initf(
-        MACHINE " -object memory-backend-file,id=ram,share=on,size=%" PRId64
-                ",mem-path=/proc/self/fd/%d -machine memory-backend=ram "
-                "-d guest_errors -D %s %s",
-        VM_RAM_SIZE, ram, log, devices);
-    close(ram);
-    vm->log = fopen(log, "re");
-    g_assert_nonnull(vm->log);
+    vm->devices = g_strdup(devices);
+    vm->qts = vm_spawn(vm, devices);
+    open_log(vm);
     return vm;
 }
 
@@ -57,7 +82,7 @@ static void end_test(Vm *vm)
     vm->in_use = false;
 }
 
-static void stop(Vm *vm)
+static void end_qemu(Vm *vm)
 {
     if (vm->qts) {
         /* qtest_quit() would wait in steps of 100 ms. */
@@ -66,7 +91,24 @@ static void stop(Vm *vm)
         qtest_quit(vm->qts);
     }
     g_assert_no_errno(fclose(vm->log));
+}
+
+void vm_replace(Vm *vm, QTestState *heir)
+{
+    g_assert_null(vm_next_broken_rule(vm));
+    end_qemu(vm);
+    vm->qts = vm->bus->qts = heir;
+    vm->has_disk = false;
+    open_log(vm);
+}
+
+static void stop(Vm *vm)
+{
+    end_qemu(vm);
     munmap(vm->ram, VM_RAM_SIZE);
+    close(vm->ram_fd);
+    g_free(vm->devices);
+    g_free(vm->next_log);
     g_free(vm);
 }
 
@@ -104,7 +146,7 @@ void vm_stop_shared(void)
     g_clear_pointer(&shared, stop);
 }
 
-static Vm *start_private(const char *devices)
+Vm *vm_start_with(const char *devices)
 {
     Vm *vm = launch(devices);
 
@@ -115,12 +157,12 @@ static Vm *start_private(const char *devices)
 
 Vm *vm_start(const char *properties)
 {
-    return start_private(device_option(VM_SLOT_ALONE, properties));
+    return vm_start_with(device_option(VM_SLOT_ALONE, properties));
 }
 
 Vm *vm_start_behind_port(const char *properties)
 {
-    return start_private(test_format("-device pcie-root-port,id=root,addr=%d "
+    return vm_start_with(test_format("-device pcie-root-port,id=root,addr=%d "
                                      "-device hca,id=hca%d,bus=root,%s",
                                      VM_SLOT_ALONE, VM_SLOT_ALONE, properties));
 }
@@ -179,8 +221,16 @@ uint64_t vm_spare_page(Vm *vm)
     return VM_RAM_SIZE - vm->donated;
 }
 
+void vm_reload_if_asked(Vm *vm)
+{
+    if (g_getenv("HCA_RELOAD") && vm_is_running(vm)) {
+        vm_reload(vm);
+    }
+}
+
 void vm_settle(Vm *vm)
 {
+    vm_reload_if_asked(vm);
     for (int i = 0; i < SETTLE_TURNS; i++) {
         qtest_readb(vm->qts, FIRST_ADDRESS);
     }

@@ -25,6 +25,11 @@ typedef struct Vm {
     uint64_t allocated; /* from the bottom of RAM */
     uint64_t donated;   /* from the top, as firmware pages */
     FILE *log;
+    char *devices; /* its part of the command line */
+    int ram_fd;
+    char *next_log; /* that of the QEMU that was spawned last */
+    int64_t migrated_at;
+    bool has_disk; /* for snapshots */
     bool in_use;
 } Vm;
 
@@ -35,6 +40,11 @@ void vm_stop_shared(void);
 Vm *vm_start(const char *properties);
 /* The same, with the device behind a root port in that slot. */
 Vm *vm_start_behind_port(const char *properties);
+/* The same, with any arguments for QEMU. */
+Vm *vm_start_with(const char *devices);
+/* One more QEMU on the same RAM, and how it takes the place of the first. */
+QTestState *vm_spawn(Vm *vm, const char *devices);
+void vm_replace(Vm *vm, QTestState *heir);
 /* Gives it no chance to say goodbye. */
 void vm_kill(Vm *vm);
 /* What QEMU prints when it refuses these properties, as it must. */
@@ -47,6 +57,8 @@ uint64_t vm_spare_page(Vm *vm);
 
 /* Lets QEMU finish the work that needs no time to pass. */
 void vm_settle(Vm *vm);
+/* With HCA_RELOAD set, saves and loads the devices: no test may notice. */
+void vm_reload_if_asked(Vm *vm);
 /* Advances the virtual clock, and settles before and after. */
 void vm_step(Vm *vm, int64_t nanoseconds);
 

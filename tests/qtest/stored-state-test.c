@@ -1,0 +1,164 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * Machines that earlier releases have saved must load, and go on to write the
+ * same bytes as they did then. docs/migration.md says how to store more.
+ */
+#include "driver/busy.h"
+#include "driver/driver.h"
+#include "driver/migration.h"
+
+#include <zlib.h>
+
+/* QEMU's arguments, the clock, pokes, the stream without RAM, RAM, and its
+ * change.
+ */
+#define STORED "(sxa(tt)ayayay)"
+#define TIME_TO_FINISH (5 * MILLISECOND)
+
+static void finish(Vm *vm, const Poke *pokes, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        qtest_writel(vm->qts, pokes[i].address, pokes[i].value);
+        vm_settle(vm);
+    }
+    vm_run_for(vm, TIME_TO_FINISH);
+}
+
+static GVariant *bytes_of(const void *bytes, size_t length)
+{
+    return g_variant_new_fixed_array(G_VARIANT_TYPE_BYTE, bytes, length, 1);
+}
+
+/* A later QEMU keeps the machine types of the earlier ones. */
+static const char *arguments_of(const Vm *vm)
+{
+    return test_format("-machine pc-q35-%d.%d %s", QEMU_VERSION_MAJOR,
+                       QEMU_VERSION_MINOR, vm->devices);
+}
+
+static GVariant *record(Busy *busy)
+{
+    Vm *vm = busy->vm;
+    const char *path = test_path("state");
+    g_autofree uint8_t *ram = NULL;
+    g_autofree uint8_t *change = g_malloc(vm->allocated);
+    g_autofree char *devices = NULL;
+    size_t length;
+
+    vm_migrate_to_file(vm, path);
+    ram = g_memdup2(vm->ram, vm->allocated);
+    vm_command(vm, "cont");
+    g_assert_true(g_file_get_contents(path, &devices, &length, NULL));
+    finish(vm, (Poke *)busy->pokes->data, busy->pokes->len);
+    for (size_t i = 0; i < vm->allocated; i++) {
+        change[i] = ram[i] ^ vm->ram[i];
+    }
+    busy_check(busy);
+    return g_variant_ref_sink(g_variant_new(
+        "(sx@a(tt)@ay@ay@ay)", arguments_of(vm), vm->migrated_at,
+        g_variant_new_fixed_array(G_VARIANT_TYPE("(tt)"), busy->pokes->data,
+                                  busy->pokes->len, sizeof(Poke)),
+        bytes_of(devices, length), bytes_of(ram, vm->allocated),
+        bytes_of(change, vm->allocated)));
+}
+
+static const void *part_of(GVariant *stored, size_t index, size_t size,
+                           size_t *count)
+{
+    g_autoptr(GVariant) part = NULL;
+
+    /* Once it is in one piece, its parts stay where they are. */
+    g_variant_get_data(stored);
+    part = g_variant_get_child_value(stored, index);
+    return g_variant_get_fixed_array(part, count, size);
+}
+
+static void replay(GVariant *stored)
+{
+    const char *path = test_path("state");
+    size_t count, length, size;
+    const Poke *pokes = part_of(stored, 2, sizeof(Poke), &count);
+    const char *devices = part_of(stored, 3, 1, &length);
+    const uint8_t *ram = part_of(stored, 4, 1, &size);
+    const uint8_t *change = part_of(stored, 5, 1, &size);
+    const char *arguments;
+    int64_t clock;
+    Vm *vm;
+
+    g_variant_get_child(stored, 0, "&s", &arguments);
+    g_variant_get_child(stored, 1, "x", &clock);
+    vm = vm_start_with(arguments);
+    vm->migrated_at = clock;
+    memcpy(vm->ram, ram, size);
+    g_assert_true(g_file_set_contents(path, devices, length, NULL));
+    vm_migrate_from_file(vm, path);
+    finish(vm, pokes, count);
+    for (size_t i = 0; i < size; i++) {
+        if (vm->ram[i] != (ram[i] ^ change[i])) {
+            g_error("byte 0x%zx is 0x%02x, and should be 0x%02x", i, vm->ram[i],
+                    ram[i] ^ change[i]);
+        }
+    }
+}
+
+static char *stored_path(const char *name)
+{
+    g_assert_nonnull(g_getenv("HCA_STORED"));
+    return test_format("%s/%s", g_getenv("HCA_STORED"), name);
+}
+
+static void record_and_replay(Busy *busy, const char *name)
+{
+    g_autoptr(GVariant) stored = record(busy);
+    const char *release = g_getenv("HCA_STORE_AS");
+
+    replay(stored);
+    if (release) {
+        gzFile file =
+            gzopen(stored_path(test_format("%s-%s.gz", release, name)), "wb9x");
+
+        g_assert_nonnull(file);
+        gzwrite(file, g_variant_get_data(stored), g_variant_get_size(stored));
+        g_assert_cmpint(gzclose(file), ==, Z_OK);
+    }
+}
+
+TEST(stored, new_infiniband)
+{
+    record_and_replay(busy_infiniband(), "infiniband");
+}
+
+TEST(stored, new_ethernet)
+{
+    record_and_replay(busy_ethernet(), "ethernet");
+}
+
+static GVariant *read_stored(const char *path)
+{
+    GByteArray *bytes = g_byte_array_new();
+    gzFile file = gzopen(path, "rb");
+    uint8_t block[4096];
+    int length;
+
+    while ((length = gzread(file, block, sizeof(block))) > 0) {
+        g_byte_array_append(bytes, block, length);
+    }
+    g_assert_cmpint(gzclose(file), ==, Z_OK);
+    return g_variant_ref_sink(g_variant_new_from_data(
+        G_VARIANT_TYPE(STORED), bytes->data, bytes->len, false,
+        (GDestroyNotify)g_byte_array_unref, bytes));
+}
+
+TEST(stored, earlier_releases)
+{
+    g_autoptr(GDir) directory = g_dir_open(stored_path(""), 0, NULL);
+    unsigned count = 0;
+
+    for (const char *name; (name = g_dir_read_name(directory)); count++) {
+        g_autoptr(GVariant) stored = read_stored(stored_path(name));
+
+        g_test_message("%s", name);
+        replay(stored);
+    }
+    g_assert_cmpuint(count, >=, 2);
+}
