@@ -57,6 +57,7 @@ static const Flag flags[] = {
       TEXT(until, "PATH") },
     { "max-size", "longest message (3 MiB + 1) *",
       NUMBER(max_size, 1, 256 * MIB) },
+    { "no-empty", "send no message of 0 bytes *", SWITCH(no_empty) },
     { "mtu", "highest path MTU (4096)", NUMBER(mtu, 256, 4096) },
     { "qps", "QPs in each thread (2) *", NUMBER(links, 1, MAX_LINKS) },
     { "threads", "threads at each end (1) *", NUMBER(threads, 1, MAX_THREADS) },
@@ -251,10 +252,10 @@ PortChoice options_port(const Options *options)
 uint64_t options_digest(const Options *options)
 {
     const uint64_t agreed[] = {
-        options->transport, options->ops,           options->seed,
-        options->rounds,    options->max_size,      options->links,
-        options->threads,   options->grh,           options->multicast,
-        options->group_lid, options->until != NULL,
+        options->transport, options->ops,      options->seed,
+        options->rounds,    options->max_size, options->links,
+        options->threads,   options->grh,      options->multicast,
+        options->group_lid, options->no_empty, options->until != NULL,
     };
     uint64_t digest = 0;
 

@@ -45,6 +45,7 @@ typedef struct Options {
     unsigned ops;       /* a bit for each OperationId */
     bool srq;
     bool grh;
+    bool no_empty;
     bool multicast;
     bool wr_interface;
     bool extended_cq;

@@ -105,7 +105,7 @@ void plan_round(Plan *plan, const Options *options, uint32_t mtu,
         message.length = pick ? pick_length(&random, mtu, ceiling) : ceiling;
         if (op->one_word) {
             message.length = sizeof(uint64_t);
-        } else if (op->window || op->prelude) {
+        } else if (op->window || op->prelude || options->no_empty) {
             message.length = MAX(message.length, 1);
         }
         if (op->prelude) {
