@@ -47,6 +47,9 @@ static bool hca_qp_is_supported(struct hca_dev *dev,
 			flags |= IB_QP_CREATE_BLOCK_MULTICAST_LOOPBACK;
 		if (hca_has(dev, HCA_CAP_LSO) && !user)
 			flags |= IB_QP_CREATE_IPOIB_UD_LSO;
+		/* IPoIB marks its QP so wherever any port has flow rules. */
+		if (!user)
+			flags |= IB_QP_CREATE_NETIF_QP;
 	}
 	if (HCA_ON_CONNECTED & BIT(transport->type) &&
 	    hca_has(dev, HCA_CAP_INTEGRITY) && !user)

@@ -172,13 +172,14 @@ static unsigned advance(Round *round, unsigned link)
     fail("round %u: surplus message on QP %u", round->number, link);
 }
 
-static bool grh_names(const struct ibv_grh *grh, const union ibv_gid *source,
+static bool grh_names(const Adapter *adapter, const struct ibv_grh *grh,
+                      const union ibv_gid *source,
                       const union ibv_gid *destination)
 {
     const uint8_t *raw = (const uint8_t *)grh;
     size_t ipv4 = sizeof(*source) - IPV4_BYTES;
 
-    if (gid_is_ipv4(source)) {
+    if (adapter->over_ipv4) {
         return !memcmp(raw + IPV4_SOURCE, source->raw + ipv4, IPV4_BYTES) &&
                !memcmp(raw + IPV4_DESTINATION, destination->raw + ipv4,
                        IPV4_BYTES);
@@ -206,7 +207,8 @@ static void check_datagram(const Round *round, unsigned link,
     for (uint32_t i = 0; i < sizeof(grh); i++) {
         ((uint8_t *)&grh)[i] = *buffer_byte(&endpoint->arena, buffer, i);
     }
-    if (global && !grh_names(&grh, &endpoint->peer.gid, &own.gid)) {
+    if (global &&
+        !grh_names(endpoint->adapter, &grh, &endpoint->peer.gid, &own.gid)) {
         fail("%s: wrong address in the GRH", label->text);
     }
 }

@@ -29,11 +29,20 @@ static struct ibv_context *open_device(const char *name)
     return context;
 }
 
-bool gid_is_ipv4(const union ibv_gid *gid)
+static bool gid_is_ipv4(const union ibv_gid *gid)
 {
     static const uint8_t prefix[12] = { [10] = 0xff, [11] = 0xff };
 
     return memcmp(gid->raw, prefix, sizeof(prefix)) == 0;
+}
+
+static bool entry_means_ipv4(const Adapter *adapter, int index)
+{
+    struct ibv_gid_entry entry;
+
+    return !ibv_query_gid_ex(adapter->context, adapter->port_num, index, &entry,
+                             0) &&
+           entry.gid_type == IBV_GID_TYPE_ROCE_V2 && gid_is_ipv4(&entry.gid);
 }
 
 /* On RoCE, the GID of an IPv4 address is the one most likely to be routed. */
@@ -41,11 +50,7 @@ static int default_gid_index(const Adapter *adapter)
 {
     for (int i = 0; adapter_is_roce(adapter) && i < adapter->port.gid_tbl_len;
          i++) {
-        struct ibv_gid_entry entry;
-
-        if (!ibv_query_gid_ex(adapter->context, adapter->port_num, i, &entry,
-                              0) &&
-            entry.gid_type == IBV_GID_TYPE_ROCE_V2 && gid_is_ipv4(&entry.gid)) {
+        if (entry_means_ipv4(adapter, i)) {
             return i;
         }
     }
@@ -66,6 +71,7 @@ void adapter_open(Adapter *adapter, const PortChoice *choice)
     adapter->gid_index = choice->gid_index == ANY_GID
                              ? default_gid_index(adapter)
                              : choice->gid_index;
+    adapter->over_ipv4 = entry_means_ipv4(adapter, adapter->gid_index);
     adapter->address.lid = adapter->port.lid;
     MUST(ibv_query_gid(context, choice->port, adapter->gid_index,
                        &adapter->address.gid));
@@ -103,7 +109,7 @@ Address adapter_group(const Adapter *adapter, uint16_t number)
     static const union ibv_gid ipv4 = { .raw = { [10] = 0xff, 0xff, 239, 7 } };
     static const union ibv_gid ipv6 = { .raw = { 0xff, 0x12, 0xc4, 0xec } };
     Address group = {
-        .gid = gid_is_ipv4(&adapter->address.gid) ? ipv4 : ipv6,
+        .gid = adapter->over_ipv4 ? ipv4 : ipv6,
         .lid = adapter_is_roce(adapter) ? 0 : GROUP_LID,
     };
 

@@ -33,6 +33,7 @@ typedef struct Adapter {
     struct ibv_port_attr port;
     uint8_t port_num;
     uint8_t gid_index;
+    bool over_ipv4; /* RoCE v1 has a GRH even for the GID of an IPv4 address */
     Address address;
 } Adapter;
 
@@ -64,7 +65,6 @@ int qp_required_mask(enum ibv_qp_type type, enum ibv_qp_state state);
 void qp_bring_up(struct ibv_qp *qp, struct ibv_qp_attr attr,
                  enum ibv_qp_state last);
 
-bool gid_is_ipv4(const union ibv_gid *gid);
 uint32_t mtu_bytes(enum ibv_mtu mtu);
 
 #endif
