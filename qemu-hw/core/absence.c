@@ -16,7 +16,11 @@ static uint64_t macs_of(const HcaPort *port)
     for (unsigned index = 0; index <= port->adapter->config.vfs; index++) {
         const HcaVport *vport = hca_port_vport(port, index);
 
-        for (unsigned i = 0; vport && i < HCA_STATION_GIDS; i++) {
+        if (!vport || !vport->function->running) {
+            continue;
+        }
+        bits |= bit_of_mac(&vport->ethernet.mac);
+        for (unsigned i = 0; i < HCA_STATION_GIDS; i++) {
             const HcaGidEntry *entry = &vport->ethernet.gids[i];
 
             bits |= entry->framing ? bit_of_mac(&entry->mac) : 0;
@@ -47,12 +51,17 @@ void hca_port_tell_absence(HcaPort *port)
     hca_link_set_absence(port->wire.link, &absence);
 }
 
+bool hca_station_is_absent(HcaLink *link, const HcaMac *mac)
+{
+    return hca_link_hears_of_absence(link, bit_of_mac(mac));
+}
+
 bool hca_peer_is_absent(HcaQp *qp, HcaLink *link)
 {
     const HcaAddress *address = &qp->attr.path.address;
 
-    return hca_link_hears_of_absence(link,
-                                     hca_port_is_ethernet(hca_qp_port(qp))
-                                         ? bit_of_mac(&address->dmac)
-                                         : hca_address_bit(address->dlid));
+    return hca_port_is_ethernet(hca_qp_port(qp))
+               ? hca_station_is_absent(link, &address->dmac)
+               : hca_link_hears_of_absence(link,
+                                           hca_address_bit(address->dlid));
 }

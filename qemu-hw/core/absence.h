@@ -10,4 +10,6 @@ void hca_port_tell_absence(HcaPort *port);
 /* Whether a switch has said so of the QP's peer. */
 bool hca_peer_is_absent(HcaQp *qp, HcaLink *link);
 
+bool hca_station_is_absent(HcaLink *link, const HcaMac *mac);
+
 #endif

@@ -3,6 +3,7 @@
 #include "core/rnic.h"
 
 #include "base/bytes.h"
+#include "core/absence.h"
 #include "core/connection.h"
 #include "core/ethernet.h"
 #include "core/scheduler.h"
@@ -94,9 +95,11 @@ static bool peer_is_paused(HcaTcp *tcp)
 {
     const HcaConnection *connection = of_tcp(tcp);
     const HcaEthernet *ethernet = &connection->route.ethernet;
+    HcaLink *link = vport_of(connection)->port->wire.link;
 
     return !hca_macs_equal(&ethernet->source, &ethernet->destination) &&
-           hca_link_peer_is_paused(vport_of(connection)->port->wire.link);
+           (hca_link_peer_is_paused(link) ||
+            hca_station_is_absent(link, &ethernet->destination));
 }
 
 static void expired(HcaTcp *tcp)

@@ -41,7 +41,9 @@ static void writable(void *opaque)
 {
     HcaConverter *converter = opaque;
 
-    converter->ops->has_room(converter->opaque);
+    if (converter->ops->has_room) {
+        converter->ops->has_room(converter->opaque);
+    }
 }
 
 /* An Ethernet does not hear of it when a port is disabled. */
