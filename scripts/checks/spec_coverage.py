@@ -9,6 +9,8 @@ from collections.abc import Iterator
 import headers
 
 TESTS = headers.CHECKOUT / "tests/qtest"
+# Fault rules and traces know the commands by these.
+NAMES = "qemu-hw/control/names.c"
 
 GUARANTEE = re.compile(r"^- \*\*`([\w-]+)`\*\*", re.MULTILINE)
 MENTION = re.compile(r"\brule\s+`([\w-]+)`")
@@ -67,11 +69,19 @@ def _uses(defined: headers.Headers, tests: str, driver: str) -> Iterator[str]:
                 yield f"no test uses the register {member.name} of {struct}"
 
 
+def _names(defined: headers.Headers) -> Iterator[str]:
+    names = (headers.CHECKOUT / NAMES).read_text()
+    for constant in defined.enums["hca_opcode"]:
+        if not re.search(rf"\b{constant.name}\b", names):
+            yield f"{constant.name} needs a name in {NAMES}"
+
+
 def main() -> int:
     defined = headers.read()
     tests = _code("*.c")
     gaps = [*_rules(defined, tests),
-            *_uses(defined, tests, _code("driver/*.c"))]
+            *_uses(defined, tests, _code("driver/*.c")),
+            *_names(defined)]
     for gap in gaps:
         print(gap)
     return 1 if gaps else 0

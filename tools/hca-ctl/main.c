@@ -3,6 +3,7 @@
 #include "rules.h"
 #include "table.h"
 
+#include <locale.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -225,6 +226,7 @@ int main(int argc, char **argv)
     g_autoptr(GError) error = NULL;
     Nodes nodes = { .sockets = sockets };
 
+    (void)setlocale(LC_CTYPE, "C.UTF-8");
     if (parse_options(argc, argv, &error) &&
         find_nodes(&nodes, argv[0], &error) && run(&nodes, &error)) {
         return fflush(stdout) ? EXIT_FAILURE : EXIT_SUCCESS;

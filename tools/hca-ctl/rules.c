@@ -14,6 +14,12 @@ static char *decode(const char *bytes, size_t length, GError **error)
         return g_convert(bytes, (gssize)length, "UTF-8", "UTF-16", NULL, NULL,
                          error);
     }
+    /* A test would pass without its faults. */
+    if (!length) {
+        g_set_error(error, CTL_ERROR, CTL_REFUSED,
+                    "it is empty: write a rule, or a comment");
+        return NULL;
+    }
     if (strlen(bytes) != length) {
         g_set_error(error, CTL_ERROR, CTL_REFUSED,
                     "it holds NUL bytes: save it as UTF-8 text");

@@ -306,7 +306,6 @@ static void port_events(void)
         { "port-active", IBV_EVENT_PORT_ACTIVE },
         { "lid-change", IBV_EVENT_LID_CHANGE },
         { "pkey-change", IBV_EVENT_PKEY_CHANGE },
-        { "gid-change", IBV_EVENT_GID_CHANGE },
         { "sm-change", IBV_EVENT_SM_CHANGE },
         { "client-reregister", IBV_EVENT_CLIENT_REREGISTER },
     };
