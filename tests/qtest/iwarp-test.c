@@ -28,7 +28,9 @@ static struct hca_socket socket_at(const char *address, uint16_t port)
 static uint8_t listen_at(Card *card, const char *address, uint8_t flags,
                          uint32_t *handle)
 {
-    struct hca_listen input = { socket_at(address, SERVICE), 4, flags };
+    struct hca_listen input = { .local = socket_at(address, SERVICE),
+                                .backlog = 4,
+                                .flags = flags };
 
     return command_create(card, HCA_CMD_LISTEN, &input, sizeof(input), handle);
 }
@@ -37,7 +39,8 @@ static struct hca_connection ask(Card *card, uint16_t opcode, uint32_t handle)
 {
     struct hca_connection output;
 
-    assert_status(command(card, opcode, &(struct hca_handle){ handle },
+    assert_status(command(card, opcode,
+                          &(struct hca_handle){ .handle = handle },
                           sizeof(struct hca_handle), &output, sizeof(output)),
                   OK);
     return output;
