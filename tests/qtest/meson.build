@@ -37,6 +37,7 @@ hca_qtest_sources = files(
   'migration-test.c',
   'offload-test.c',
   'page-table-test.c',
+  'paging-migration-test.c',
   'paging-test.c',
   'path-test.c',
   'pci-test.c',
