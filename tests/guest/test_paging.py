@@ -128,6 +128,8 @@ def test_iommu_and_a_fatal_error(cluster):
                    f"-gt {faults(node) + 100} ]")
     node.inject("fatal")
     job.wait(check=False)
-    node.wait_until("ibv_devinfo | grep PORT_ACTIVE")
+    node.wait_until('devlink health | grep "state healthy error 1 recover 1"')
+    node.run("hca-setup restore")
+    node.wait_until("hca-setup active")
     assert operations_seen(node.run(command)) == BASIC
     assert "fault addr" not in node.run("dmesg")
