@@ -30,8 +30,7 @@ static int hca_channel_poll(struct napi_struct *napi, int budget)
 	if (!budget)
 		return 0;
 
-	/* An empty ring raises no event, so polling goes on until it has
-	 * memory. */
+	/* An empty ring raises no event: poll on until it has memory. */
 	if (!hca_net_refill(channel) || hca_cq_peek(cq))
 		return budget;
 	if (received < budget && napi_complete_done(napi, received))
@@ -44,6 +43,13 @@ static void hca_channel_interrupt(struct ib_cq *cq, void *context)
 	struct hca_channel *channel = context;
 
 	napi_schedule(&channel->napi);
+}
+
+static void hca_channel_cq_failed(struct ib_event *event, void *context)
+{
+	struct hca_channel *channel = context;
+
+	hca_net_schedule(channel->net, HCA_NET_JOB_RESTART);
 }
 
 /* The frames that its present queue had no buffer for. */
@@ -103,6 +109,7 @@ static int hca_channel_create(struct hca_net *net, u16 index)
 
 	if (channel->sends && channel->recvs)
 		err = hca_raw_queue_create(dev, &channel->queue, &attr);
+	channel->queue.cq.ibcq.event_handler = hca_channel_cq_failed;
 	if (!err && !hca_net_refill(channel))
 		err = -ENOMEM;
 	if (err)

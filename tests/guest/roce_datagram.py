@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Runs in a guest: sends one datagram with the given address to no QP.
 
-Arguments: GID index, destination GID, traffic class, hop limit, flow label, SL.
+It takes: GID index, target GID, traffic class, hop limit, flow label and SL.
 """
 
 import sys

@@ -209,6 +209,18 @@ def test_queues_are_replaced_under_traffic(cluster):
             job.wait()
 
 
+@pytest.mark.parametrize("fault", [
+    "fail-work status=loc-prot-err type=raw opcode=send",
+    "fail-work status=loc-prot-err type=raw opcode=recv", "overrun-cq"])
+def test_failed_queue_is_replaced(cluster, fault):
+    node = cluster[1]
+    count = "dmesg | grep -c 'eth0: a queue has failed'"
+    before = int(node.attempt(count).output)
+    node.inject(f"{fault} count=1")
+    node.wait_until(f"ping -c 1 -W 1 {IPV4} && (($({count}) > {before}))")
+    assert node.show("faults")[0]["hits"] == 1
+
+
 def test_link_follows_the_peer(cluster):
     watcher, peer = cluster
     events = watcher.start("stdbuf -oL ibv_asyncwatch")

@@ -45,8 +45,7 @@ def wait_for_gid(function):
 
 
 def link_of(function):
-    link, = json.loads(function.run(f"ip -json link show {function.interface}"))
-    return link
+    return json.loads(function.run(f"ip -j link show {function.interface}"))[0]
 
 
 def listed(node, index):
