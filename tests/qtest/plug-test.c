@@ -47,3 +47,42 @@ TEST(plug, leaves_no_file_open)
     }
     qtest_quit(qts);
 }
+
+static unsigned resident_kib(QTestState *qts)
+{
+    static const char field[] = "RssAnon:";
+    g_autofree char *status = NULL;
+
+    g_assert_true(g_file_get_contents(
+        test_format("/proc/%d/status", qtest_pid(qts)), &status, NULL, NULL));
+    return g_ascii_strtoull(strstr(status, field) + strlen(field), NULL, 10);
+}
+
+/* With no guest, nothing else makes QEMU's heap grow. */
+static unsigned resident_after(QTestState *qts, unsigned rounds)
+{
+    const char *cable = test_path("plug-cable");
+
+    while (rounds--) {
+        qtest_qmp_device_add(qts, "hca", "card",
+                             "{'bus': 'root-port', 'ports': 2, 'vfs': 4, "
+                             "'link2': 'roce', 'cable1': %s}",
+                             cable);
+        qtest_qmp_device_del_send(qts, "card");
+        qtest_system_reset_nowait(qts);
+        qtest_qmp_eventwait(qts, "DEVICE_DELETED");
+    }
+    return resident_kib(qts);
+}
+
+TEST(plug, leaves_no_memory_behind)
+{
+    /* For frees that RCU defers. It is less than a function in each round. */
+    const unsigned slack_kib = 1024;
+    QTestState *qts =
+        qtest_init("-M q35 -nodefaults -device pcie-root-port,id=root-port");
+    unsigned before = resident_after(qts, 50);
+
+    g_assert_cmpuint(resident_after(qts, 100), <, before + slack_kib);
+    qtest_quit(qts);
+}
