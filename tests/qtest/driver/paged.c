@@ -33,8 +33,7 @@ uint64_t *paged_entry(Region *region, uint64_t page)
         (input->first_byte + input->length - 1) >> input->log_page_size;
     int levels = DIV_ROUND_UP(64 - clz64(last | 1), HCA_LOG_TABLE_ENTRIES);
     Vm *vm = region->card->vm;
-    uint64_t root = input->entries[0];
-    uint64_t *entry = &root;
+    uint64_t *entry = (uint64_t *)region->input->entries;
 
     while (levels--) {
         if (!*entry) {
