@@ -26,7 +26,7 @@ static uint8_t *put_ethernet(uint8_t *at, const Flow *flow, bool ipv6)
     if (flow->to) {
         memcpy(at, flow->to, 6);
     }
-    memcpy(at + 6, "\x02\x11\x22\x33\x44\x55", 6);
+    memcpy(at + 6, (uint8_t[]){ 0x02, 0x11, 0x22, 0x33, 0x44, 0x55 }, 6);
     at += 12;
     for (int i = 0; i < 2 && flow->tags[i]; i++, at += 4) {
         stw_be_p(at, !i && flow->tags[1] ? 0x88a8 : 0x8100);
