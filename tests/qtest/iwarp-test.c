@@ -1,8 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* iWARP's commands and QP states, between two QPs of one function. */
+/* iWARP's commands and QP states, within one adapter. */
 #include "driver/driver.h"
+#include "driver/migration.h"
 #include "driver/raw.h"
 #include "driver/scenario.h"
+#include "driver/virtual.h"
 
 #include <hca/iwarp.h>
 
@@ -46,7 +48,7 @@ static struct hca_connection ask(Card *card, uint16_t opcode, uint32_t handle)
     return output;
 }
 
-#define query(l, end) ask((l)->card, HCA_CMD_QUERY_CONNECTION, (l)->end)
+#define query(l, end) ask((l)->p.end->card, HCA_CMD_QUERY_CONNECTION, (l)->end)
 
 /* Takes the events so far. Returns how many were this one. */
 static unsigned count_events(Card *card, uint8_t type, uint32_t object)
@@ -80,7 +82,7 @@ static Link *link_of(Qp *a, Qp *b)
 
     l->card = a->card;
     l->p = pair_of(a, b);
-    assert_status(listen_at(l->card, "::ffff:10.0.0.1", 0, &l->listener), OK);
+    assert_status(listen_at(b->card, "::ffff:10.0.0.1", 0, &l->listener), OK);
     return l;
 }
 
@@ -104,7 +106,7 @@ static struct hca_connect plan_for(const Link *l)
         .offer = { 4, 8, 5, .private_data = "hello" },
     };
 
-    memcpy(input.dmac, raw_mac(l->card), sizeof(input.dmac));
+    memcpy(input.dmac, raw_mac(l->p.b->card), sizeof(input.dmac));
     return input;
 }
 
@@ -118,7 +120,8 @@ static struct hca_connection await_request(Link *l, uint32_t listener)
 {
     struct hca_connection request;
 
-    WAIT_UNTIL((request = ask(l->card, HCA_CMD_TAKE_REQUEST, listener)).handle);
+    WAIT_UNTIL(
+        (request = ask(l->p.b->card, HCA_CMD_TAKE_REQUEST, listener)).handle);
     l->b = request.handle;
     return request;
 }
@@ -131,7 +134,7 @@ static uint8_t answer(Link *l, uint16_t opcode)
         .offer = { 2, 16, 3, .private_data = "bye" },
     };
 
-    return command(l->card, opcode, &input, sizeof(input), NULL, 0);
+    return command(l->p.b->card, opcode, &input, sizeof(input), NULL, 0);
 }
 
 static Link *establish(Link *l)
@@ -407,4 +410,42 @@ TEST(iwarp, terminate)
     g_assert_cmpuint(
         count_events(l->card, HCA_EVENT_QP_ACCESS_ERROR, l->p.b->handle), ==,
         1);
+}
+
+TEST(iwarp, between_functions)
+{
+    Host *host = host_probe(1, "link1=iwarp");
+    Card *pf = card_bring_up(host->pf);
+    Card *vf;
+    Link *l;
+
+    host_enable_vfs(host, 1);
+    vf = card_bring_up(vf_probe(host, 0));
+    test_defer(forget_events, pf);
+    test_defer(forget_events, vf);
+    l = establish(
+        link_of(qp_prepare(vf, HCA_QP_RC), qp_prepare(pf, HCA_QP_RC)));
+    pair_exchange(&l->p, 5000);
+    card_function_reset(vf);
+    WAIT_UNTIL(query(l, b).end == HCA_END_RESET);
+}
+
+TEST(iwarp, only_listeners_migrate)
+{
+    Link *l = link_idle();
+    Vm *vm = l->card->vm;
+    g_autofree char *complaint = NULL;
+
+    vm_migrate(vm);
+    establish(l);
+    g_assert_false(vm_save(vm));
+    complaint = qtest_hmp(vm->qts, "savevm again");
+    g_assert_nonnull(strstr(complaint, "iWARP connections"));
+    pair_exchange(&l->p, 5000);
+
+    assert_status(qp_modify(l->p.a, HCA_QP_SQD, 0), OK);
+    expect_ends(l, HCA_END_IN_ORDER, HCA_END_IN_ORDER);
+    assert_status(command_on(l->card, HCA_CMD_RELEASE_ENDPOINT, l->a), OK);
+    assert_status(command_on(l->card, HCA_CMD_RELEASE_ENDPOINT, l->b), OK);
+    g_assert_true(vm_reload(vm));
 }
