@@ -75,15 +75,20 @@ static int hca_counter_dealloc(struct rdma_counter *counter)
 	return 0;
 }
 
-static int hca_bind(struct ib_qp *qp, u32 set)
+/* Without a counter, the QP counts for its port again. */
+static int hca_bind(struct ib_qp *qp, struct rdma_counter *counter)
 {
 	struct hca_bind_counters bind = {
 		.qp = cpu_to_le32(to_hca_qp(qp)->handle),
-		.set = set,
+		.set = counter ? counter->id : 0,
 	};
+	int err;
 
-	return hca_command(to_hca_dev(qp->device), HCA_CMD_BIND_COUNTERS, &bind,
-			   sizeof(bind), NULL, 0);
+	err = hca_command(to_hca_dev(qp->device), HCA_CMD_BIND_COUNTERS, &bind,
+			  sizeof(bind), NULL, 0);
+	if (!err)
+		qp->counter = counter;
+	return err;
 }
 
 /* A counter gets its set, whose number is its id, with its first QP. */
@@ -95,7 +100,7 @@ static int hca_counter_bind(struct rdma_counter *counter, struct ib_qp *qp)
 	int set, err;
 
 	if (counter->id)
-		return hca_bind(qp, counter->id);
+		return hca_bind(qp, counter);
 	set = ida_alloc_range(&list->sets, 1, HCA_COUNTER_SETS - 1, GFP_KERNEL);
 	if (set < 0)
 		return set;
@@ -104,7 +109,7 @@ static int hca_counter_bind(struct rdma_counter *counter, struct ib_qp *qp)
 	list->origins[set] = origin;
 	err = origin ? hca_read_set(dev, counter->port, set, origin) : -ENOMEM;
 	if (!err)
-		err = hca_bind(qp, set);
+		err = hca_bind(qp, counter);
 	if (err)
 		hca_counter_dealloc(counter);
 	return err;
@@ -112,7 +117,7 @@ static int hca_counter_bind(struct rdma_counter *counter, struct ib_qp *qp)
 
 static int hca_counter_unbind(struct ib_qp *qp)
 {
-	return hca_bind(qp, 0);
+	return hca_bind(qp, NULL);
 }
 
 const struct ib_device_ops hca_counter_ops = {
