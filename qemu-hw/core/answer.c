@@ -182,6 +182,8 @@ void hca_answer_again(HcaQp *qp, const HcaPacket *packet)
             if (answer->operation == packet->opcode.operation) {
                 answer->start = index;
                 answer->next = index;
+                /* The answer acknowledges the duplicates before it. */
+                qp->responder.ack_due &= !qp->responder.ack_repeats;
             }
             return;
         }
@@ -283,18 +285,21 @@ static bool send_part(HcaQp *qp, HcaAnswer *answer)
 }
 
 /*
- * The latest PSN that an ACK may carry. One with that of a read or an atomic
- * would make Soft-RoCE complete the request without its answer.
+ * A duplicate's ACK stops short of the next read or atomic, whose answer the
+ * requester may lack. One beyond it would cause a needless retry, and Soft-RoCE
+ * would take one with its very PSN for the answer.
  */
-static uint32_t last_plain_psn(HcaQp *qp)
+static uint32_t acknowledged_psn(HcaQp *qp)
 {
+    HcaResponder *responder = &qp->responder;
+    bool limited = responder->ack_repeats && responder->answers;
     uint32_t end = qp->attr.recv_psn;
 
-    for (unsigned age = HCA_MAX_READS; qp->responder.answers && age--;) {
-        const HcaAnswer *answer = slot(&qp->responder, age);
+    for (unsigned age = HCA_MAX_READS; limited && age--;) {
+        const HcaAnswer *answer = slot(responder, age);
 
-        if (!answer->packets ||
-            hca_psn_add(answer->psn, (int32_t)answer->packets) != end) {
+        if (!answer->packets || hca_psn_diff(end, answer->psn) <= 0 ||
+            hca_psn_diff(answer->psn, responder->repeated_psn) <= 0) {
             break;
         }
         end = answer->psn;
@@ -307,7 +312,7 @@ static void send_acknowledgement(HcaQp *qp)
     HcaResponder *responder = &qp->responder;
     uint8_t nak = responder->nak_due;
 
-    if (send_syndrome(qp, nak ? qp->attr.recv_psn : last_plain_psn(qp),
+    if (send_syndrome(qp, nak ? qp->attr.recv_psn : acknowledged_psn(qp),
                       nak ? nak : HCA_ACK_NO_CREDITS)) {
         responder->ack_due = false;
         responder->nak_due = 0;

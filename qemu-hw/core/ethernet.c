@@ -102,6 +102,10 @@ void hca_ethernet_commit(HcaPort *port, const HcaEgress *egress,
         uint64_t *counters = port->ib->counters;
         HcaEthernet header;
 
+        /* A multicast is still sent then, for the port's own members. */
+        if (port->ib->state != HCA_PORT_ACTIVE) {
+            return;
+        }
         hca_ethernet_of_frame(&header, frame);
         counters[HCA_COUNT_XMIT_BYTES] += bytes;
         counters[hca_mac_is_multicast(&header.destination)

@@ -236,6 +236,7 @@ static HcaVerdict execute(HcaQp *qp, const HcaPacket *packet)
         hca_psn_add(packet->psn, (int32_t)hca_packet_count(packet));
     if (packet->ack_request && hca_qp_is_reliable(qp)) {
         responder->ack_due = true;
+        responder->ack_repeats = false;
         hca_qp_wake(qp);
     }
     return HCA_ACCEPTED;
@@ -268,8 +269,10 @@ static void take_duplicate(HcaQp *qp, const HcaPacket *packet)
     hca_qp_count(qp, HCA_STAT_DUPLICATE_REQUESTS);
     if (hca_operation_is_answered(packet->opcode.operation)) {
         hca_answer_again(qp, packet);
-    } else {
+    } else if (!qp->responder.ack_due || qp->responder.ack_repeats) {
         qp->responder.ack_due = true;
+        qp->responder.ack_repeats = true;
+        qp->responder.repeated_psn = packet->psn;
     }
     hca_qp_wake(qp);
 }

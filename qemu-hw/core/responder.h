@@ -41,6 +41,8 @@ typedef struct HcaResponder {
     uint32_t answer_count;
     uint32_t msn;
     bool ack_due;
+    bool ack_repeats; /* it is due only for duplicates, up to repeated_psn */
+    uint32_t repeated_psn;
     uint8_t nak_due; /* a syndrome, or 0 */
     bool nak_sent;   /* so packets out of sequence are dropped in silence */
 } HcaResponder;

@@ -312,6 +312,7 @@ static const HcaRow responder_rows[] = {
     HCA_NUMBER(HcaResponder, answer_count),
     HCA_NUMBER(HcaResponder, msn),
     HCA_NUMBER(HcaResponder, ack_due),
+    HCA_REBUILT(HcaResponder, ack_repeats, repeated_psn),
     HCA_NUMBER(HcaResponder, nak_due),
     HCA_NUMBER(HcaResponder, nak_sent),
     HCA_THEN(check_responder),

@@ -487,6 +487,8 @@ TEST(roce, duplicate_before_a_read)
         g_assert_cmpuint(wire_next_packet(f->wire).psn, ==, read.psn);
         read.psn = hca_psn_add(read.psn, 1);
     }
+    f->from_station.psn = read.psn;
+    facing_hears_hello(f);
     wire_send_packet(f->wire, &send);
     ack = wire_next_packet(f->wire);
     g_assert_cmpint(ack.opcode.operation, ==, HCA_OP_ACK);
