@@ -68,7 +68,7 @@ HcaFault *hca_rule_parse(HcaAdapter *adapter, char **words, GError **error);
 bool hca_setting_parse(HcaFault *fault, const char *word, uint32_t *given,
                        GError **error);
 /* As "a=, b= or c=", for the caller to free. */
-char *hca_settings_list(uint32_t settings);
+char *hca_settings_list(uint32_t chosen);
 /* Decimal, or hexadecimal after 0x. */
 bool hca_parse_number(const char *text, uint64_t *number);
 

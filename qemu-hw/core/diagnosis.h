@@ -20,7 +20,7 @@ typedef struct HcaAccess {
 } HcaAccess;
 
 void hca_blame_access(const HcaAccess *access);
-void hca_blame_invalidation(HcaQp *qp, HcaObject *pd, uint32_t key);
+void hca_blame_invalidation(HcaQp *qp, HcaObject *pd, uint32_t value);
 /* For a request that hca_work_execute_local() refused. */
 void hca_blame_key_work(HcaQp *qp, const HcaSendWork *work);
 /* For a request that hca_work_check() refused. */

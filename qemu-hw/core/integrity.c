@@ -20,7 +20,8 @@ typedef struct Unit {
 
 static uint32_t block_size_of(const HcaDifDomain *domain)
 {
-    return domain->guard == HCA_DIF_NONE ? 0 : domain->block_size;
+    return domain->guard == HCA_DIF_NONE ? HCA_DIF_SMALL_BLOCK
+                                         : domain->block_size;
 }
 
 static uint32_t unit_size(const HcaSignature *signature)
@@ -83,12 +84,13 @@ bool hca_integrity_map(HcaIntegrity *integrity, const HcaSignature *signature,
     uint64_t count =
         (uint64_t)signature->data_extents + signature->tuple_extents;
     uint64_t data, tuples, units;
-    uint32_t size;
+    uint32_t size = unit_size(signature);
 
     if (count > integrity->capacity ||
         !hca_dif_domain_is_valid(&signature->memory) ||
         !hca_dif_domain_is_valid(&signature->wire) ||
-        !(size = unit_size(signature)) ||
+        (signature->memory.guard == HCA_DIF_NONE &&
+         signature->wire.guard == HCA_DIF_NONE) ||
         !follow_each_other(extents, signature->data_extents) ||
         !follow_each_other(extents + signature->data_extents,
                            signature->tuple_extents)) {

@@ -92,7 +92,8 @@ def test_slow_link(nodes, link):
 @ROCE
 def test_roce_hides_harmed_packets(cluster, nodes):
     before = statistics(nodes[1])
-    nodes[0].run("hca-ctl 'drop opcode=write nth=20; corrupt opcode=send nth=9;"
+    nodes[0].run("hca-ctl 'drop opcode=write nth=20;"
+                 "corrupt opcode=send nth=9;"
                  "duplicate rate=5% type=rc; reorder rate=2% protocol=rdma;"
                  "delay time=1ms rate=2% dir=in type=rc'")
     cluster.pair("hca-check --listen node1", "hca-check --connect node1",

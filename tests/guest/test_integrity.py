@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Protection information offloaded by the kernel's NVMe-oF and iSER.
 
-The disk is scsi_debug's. It checks each tuple with the kernel's own CRC, and so
-does the client's block layer unless a test turns that off.
+The disk is scsi_debug's. It checks each tuple with the kernel's own CRC, and
+so does the client's block layer unless a test turns that off.
 """
 
 import re
