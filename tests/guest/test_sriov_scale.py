@@ -34,7 +34,7 @@ MEMORY_NOISE_KIB = 8000
     ("--vfs -1", "--vfs: '-1' is not a number from 0 to 127"),
     ("--vfs 4 --hca vfs=3", "--hca vfs=3: give a number from 4"),
     ("--hca vfs=128", "--hca vfs=128: give a number"),
-    ("--vfs 1 --model rxe", "--model rxe has no virtual functions"),
+    ("--vfs 1 --model rxe", "--vfs has no effect on --model rxe"),
 ])
 def test_bad_count_is_refused(arguments, message):
     result = run_vm(*arguments.split(), "--", "true")

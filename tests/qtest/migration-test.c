@@ -201,6 +201,7 @@ static unsigned free_port(void)
     socklen_t size = sizeof(address);
     int fd = socket(AF_INET, SOCK_STREAM, 0);
 
+    g_assert_cmpint(fd, >=, 0);
     g_assert_no_errno(bind(fd, (struct sockaddr *)&address, size));
     g_assert_no_errno(getsockname(fd, (struct sockaddr *)&address, &size));
     close(fd);

@@ -227,11 +227,14 @@ TEST(pci, any_access_to_any_bar)
 {
     Card *card = card_new("");
     Pair p = pair_between(card, card, HCA_QP_RC);
+    unsigned after_halt = REG(halt) + sizeof(uint32_t);
     uint64_t memory_size;
     QPCIBar memory = qpci_iomap(card->pci, HCA_BAR_MEMORY, &memory_size);
 
     qp_connect(p.a, p.b);
-    sweep(card, card->control, 0, sizeof(struct hca_init_segment) + 8);
+    sweep(card, card->control, 0, REG(halt));
+    sweep(card, card->control, after_halt,
+          sizeof(struct hca_init_segment) + 8 - after_halt);
     sweep(card, card->control, HCA_MSIX_TABLE_OFFSET - 16, 16);
     sweep(card, card->control, HCA_MSIX_PBA_OFFSET - 8, 24);
     sweep(card, card->control, HCA_CONTROL_BAR_SIZE - 16, 16);
@@ -244,6 +247,10 @@ TEST(pci, any_access_to_any_bar)
     vm_forgive_rules(card->vm);
     g_assert_cmpuint(reg_read(card, REG(state)), ==, HCA_STATE_RUNNING);
     pair_exchange(&p, 100);
+
+    sweep(card, card->control, REG(halt) - 8, 20);
+    vm_forgive_rules(card->vm);
+    expect_failure(card, HCA_HEALTH_HALTED, 0);
 }
 
 TEST(pci, a_flood_of_broken_rules_spares_the_log)

@@ -136,8 +136,10 @@ TEST(qp, bad_parameters)
     Card *card = card_new(NULL);
     Qp *qp = qp_prepare(card, HCA_QP_RC);
 
-    qp->input->type = HCA_QP_XRC_TARGET + 1;
+    qp->input->type = HCA_QP_RAW + 1;
     assert_not_created(qp, HCA_STATUS_BAD_PARAMETER);
+    qp->input->type = HCA_QP_RAW;
+    assert_not_created(qp, HCA_STATUS_UNSUPPORTED);
     qp->send_ring =
         ring_new(card, card->caps.log_max_wqes + 1, HCA_MIN_LOG_SEND_STRIDE);
     assert_not_created(qp, HCA_STATUS_BAD_PARAMETER);

@@ -191,11 +191,11 @@ int ctl_main(int argc, char **argv)
                               strcmp(*command, "check") == 0);
     const char *named = reads ? *skip_options(command + 1) : NULL;
     const char *path = named ? named : "/dev/null";
+    int input = strcmp(path, "-") == 0 ? STDIN_FILENO : open(path, O_RDONLY);
     struct stat file;
 
-    if (strcmp(path, "-") != 0 &&
-        (dup2(open(path, O_RDONLY), STDIN_FILENO) < 0 ||
-         fstat(STDIN_FILENO, &file) < 0 || S_ISDIR(file.st_mode))) {
+    if (input < 0 || dup2(input, STDIN_FILENO) < 0 || fstat(input, &file) < 0 ||
+        S_ISDIR(file.st_mode)) {
         errx(EXIT_FAILURE, "%s: there is no such file to read", path);
     }
     return run_remote((Spawn){ 0 }, argv + 1);
