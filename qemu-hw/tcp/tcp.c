@@ -15,6 +15,8 @@
 /* lwIP reads this far beyond an option that was cut short. */
 #define OPTION_OVERRUN 4
 #define SEQUENCE_OFFSET 4
+#define ACK_OFFSET 8
+#define FLAGS_OFFSET 13
 
 static err_t on_received(void *opaque, struct tcp_pcb *pcb, struct pbuf *data,
                          err_t error)
@@ -139,6 +141,24 @@ static void on_alarm(HcaAlarm *alarm)
                   tcp->ticking ? TICK : HCA_TCP_KEEPALIVE);
 }
 
+/*
+ * A peer may sit on the ACK of less than two segments, and a request's
+ * completion waits for it. It answers a repeated segment at once.
+ */
+static void probe_tail(HcaAlarm *alarm)
+{
+    HcaTcp *tcp = HCA_CONTAINER(alarm, HcaTcp, tail_probe);
+    struct tcp_pcb *pcb = tcp->pcb;
+
+    if (pcb && pcb->unacked && !pcb->unsent && !pcb->nrtx &&
+        tcp->written - tcp->acknowledged < 2U * tcp->mss) {
+        hca_lwip_enter(tcp);
+        tcp_rexmit(pcb);
+        tcp_output(pcb);
+        leave(tcp);
+    }
+}
+
 void hca_tcp_init(HcaTcp *tcp, HcaTcpPool *pool, uint16_t mss, uint32_t salt)
 {
     *tcp = (HcaTcp){
@@ -148,6 +168,7 @@ void hca_tcp_init(HcaTcp *tcp, HcaTcpPool *pool, uint16_t mss, uint32_t salt)
         .ticks = 1, /* to lwIP, 0 means that no round trip is being timed */
         .salt = salt,
         .alarm.ring = on_alarm,
+        .tail_probe.ring = probe_tail,
     };
 }
 
@@ -158,6 +179,7 @@ void hca_tcp_fini(HcaTcp *tcp)
     tcp->state = HCA_TCP_RESET;
     leave(tcp);
     hca_alarm_fini(&tcp->alarm);
+    hca_alarm_fini(&tcp->tail_probe);
     g_clear_pointer(&tcp->input, g_byte_array_unref);
 }
 
@@ -202,6 +224,34 @@ static bool overruns_window(const struct tcp_pcb *pcb, const uint8_t *segment,
            TCP_SEQ_GT(end, pcb->rcv_nxt + pcb->rcv_wnd);
 }
 
+/* It is empty and out of step, and lwIP would answer it with an ACK. */
+static bool is_stray_ack(const struct tcp_pcb *pcb, const uint8_t *segment,
+                         uint32_t length)
+{
+    uint32_t sequence = hca_get32(segment + SEQUENCE_OFFSET);
+
+    return pcb && pcb->state >= SYN_RCVD && !length &&
+           !(segment[FLAGS_OFFSET] & (TCP_SYN | TCP_FIN | TCP_RST)) &&
+           (sequence - pcb->rcv_nxt >= pcb->rcv_wnd ||
+            hca_get32(segment + ACK_OFFSET) - pcb->lastack >
+                pcb->snd_nxt - pcb->lastack);
+}
+
+/*
+ * Two ends that a forged segment has put out of step would answer each other's
+ * ACKs for ever. See RFC 5961, section 7.
+ */
+static bool may_answer_stray_ack(HcaTcp *tcp)
+{
+    int64_t now = hca_now(tcp->pool->alarms->machine);
+
+    if (now < tcp->ignores_strays_until) {
+        return false;
+    }
+    tcp->ignores_strays_until = now + TICK;
+    return true;
+}
+
 void hca_tcp_input(HcaTcp *tcp, const uint8_t *segment, uint16_t length)
 {
     bool is_first = !tcp->pcb;
@@ -226,6 +276,9 @@ void hca_tcp_input(HcaTcp *tcp, const uint8_t *segment, uint16_t length)
     if (overruns_window(tcp->pcb, segment, length - header_length)) {
         pbuf_free(copy);
         tcp_send_empty_ack(tcp->pcb);
+    } else if (is_stray_ack(tcp->pcb, segment, length - header_length) &&
+               !may_answer_stray_ack(tcp)) {
+        pbuf_free(copy);
     } else {
         hca_lwip_input(copy);
     }
@@ -272,6 +325,7 @@ void hca_tcp_write(HcaTcp *tcp, const void *data, uint16_t length)
     hca_lwip_enter(tcp);
     if (tcp_write(tcp->pcb, data, length, TCP_WRITE_FLAG_COPY) == ERR_OK) {
         tcp->written += length;
+        hca_alarm_set(tcp->pool->alarms, &tcp->tail_probe, HCA_TCP_TAIL_PROBE);
         tcp_output(tcp->pcb);
     } else {
         hca_lwip_complain("its queue is full");

@@ -15,6 +15,7 @@
 #define HCA_TCP_OWN_BYTES (16 << 10)
 #define HCA_TCP_POOL_BYTES (32 << 20)
 #define HCA_TCP_KEEPALIVE (10 * HCA_SECOND)
+#define HCA_TCP_TAIL_PROBE HCA_MS
 
 typedef struct HcaTcp HcaTcp;
 
@@ -56,9 +57,11 @@ struct HcaTcp {
     uint32_t ticks;
     uint32_t salt;
     size_t held;
+    int64_t ignores_strays_until;
     bool ticking;
     bool broken;
     HcaAlarm alarm;
+    HcaAlarm tail_probe;
 };
 
 /* `salt` is a keyed hash of addresses and ports, for the sequence numbers. */

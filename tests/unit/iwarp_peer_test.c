@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* An RNIC against a peer that the test scripts byte by byte. */
 #include "base/bytes.h"
+#include "core/connection.h"
 #include "support/hex.h"
 #include "support/iwarp_peer.h"
 
@@ -452,6 +453,32 @@ static void test_close_within_a_frame(void)
     g_assert_cmpint(peer->side.qp.attr.state, ==, HCA_QPS_ERROR);
 }
 
+static uint8_t last_segment[HCA_MAX_LINK_MTU];
+static uint32_t last_length, segments_seen;
+
+static void watch(uint8_t *segment, uint32_t length)
+{
+    memcpy(last_segment, segment, length);
+    last_length = length;
+    g_assert_cmpuint(++segments_seen, <, 100);
+}
+
+/* The RNIC then acknowledges bytes that the peer never sent. */
+static void test_forged_segment_starts_no_ack_storm(void)
+{
+    g_autoptr(Peer) peer = established();
+    g_autoptr(GByteArray) fpdu = fpdu_of(EMPTY_WRITE);
+    uint8_t *sequence = last_segment + 4;
+
+    peer->tamper = watch;
+    peer_write(peer, fpdu->data, fpdu->len);
+    hca_put32(sequence, hca_get32(sequence) + fpdu->len);
+    hca_tcp_input(&peer->connection->tcp, last_segment, (uint16_t)last_length);
+    hca_connection_advance(peer->connection);
+    fake_machine_run(peer->m);
+    g_assert_cmpuint(segments_seen, >, 1);
+}
+
 static GRand *dice;
 
 /* Spares the ports, so that the segment reaches its connection. */
@@ -514,6 +541,8 @@ int main(int argc, char **argv)
     g_test_add_func("/iwarp/mpa/replies", test_replies);
     g_test_add_func("/iwarp/mpa/depths", test_depths_follow_the_reply);
     g_test_add_func("/iwarp/tcp/close-within-frame", test_close_within_a_frame);
+    g_test_add_func("/iwarp/tcp/ack-storm",
+                    test_forged_segment_starts_no_ack_storm);
     g_test_add_func("/iwarp/tcp/scrambled", test_scrambled_segments);
     return g_test_run();
 }

@@ -247,6 +247,18 @@ static void test_dead_network(void)
     g_assert_cmpint(COMPLETION(a->sent, 0)->status, ==, HCA_WC_FLUSHED);
 }
 
+static void test_late_acknowledgement_is_asked_for(void)
+{
+    g_autoptr(Pair) p = pair_new();
+
+    inject(&p->sides[1], "drop count=1");
+    post(&p->sides[0], &p->sides[1], HCA_WORK_WRITE, 0, 0, 10);
+    run(p, 0);
+    g_assert_cmpuint(p->sides[0].sent->len, ==, 0);
+    run(p, HCA_TCP_TAIL_PROBE);
+    g_assert_cmpuint(p->sides[0].sent->len, ==, 1);
+}
+
 static void test_paused_peer(void)
 {
     g_autoptr(Pair) p = pair_new();
@@ -317,6 +329,8 @@ int main(int argc, char **argv)
     g_test_add_func("/iwarp/close/abort", test_abort);
     g_test_add_func("/iwarp/close/local-error", test_local_error_terminates);
     g_test_add_func("/iwarp/dead-network", test_dead_network);
+    g_test_add_func("/iwarp/late-acknowledgement",
+                    test_late_acknowledgement_is_asked_for);
     g_test_add_func("/iwarp/paused-peer", test_paused_peer);
     g_test_add_func("/iwarp/backlog", test_backlog);
     g_test_add_func("/iwarp/many-connections", test_many_connections);
