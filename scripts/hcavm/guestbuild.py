@@ -140,7 +140,10 @@ def driver(kernel: Kernel) -> Path:
         else:
             with tree() as root:
                 make_driver(root, sources)
-                _put(root / "driver/guest-driver/kernel/hca.ko", home)
+                # DWARF would be most of what each guest unpacks at boot.
+                host.run("chroot", root, "objcopy", "--strip-debug",
+                         "/driver/guest-driver/kernel/hca.ko", "/hca.ko")
+                _put(root / "hca.ko", home)
         index_modules(kernel, out)
 
     return _entry("driver", (kernel.identity, sources), build)

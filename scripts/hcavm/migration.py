@@ -95,7 +95,7 @@ def migrate(node: Node, command: Sequence[str] = (),
                 raise SetupError("\n".join([
                     f"{node.name}: migration {report['status']}: "
                     f"{report.get('error-desc', 'as asked')}",
-                    *node.log("qemu")[log_start:].splitlines()[-8:]]))
+                    *node.log("qemu")[log_start:].splitlines()[:8]]))
             node.port.continue_on(control.dup())
         node.give_way_to(heir)
         for name in SOCKETS:

@@ -51,15 +51,20 @@ def check_traffic(server, client, options):
     assert all(re.search(r"ok: bytes=[1-9]", output) for output in outputs)
 
 
+def run_tshark(capture, *arguments):
+    host.install(["tshark"])
+    done = subprocess.run(["tshark", "-n", "-r", capture, *arguments],
+                          capture_output=True, text=True, timeout=TIMEOUT)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
 def tshark(capture, display_filter, *names, options=()):
     """These fields of each packet that passes the filter."""
-    host.install(["tshark"])
-    done = subprocess.run(
-        ["tshark", "-n", "-r", capture, "-Y", display_filter, "-T", "fields",
-         *options, *(f"-e{name}" for name in names or ["frame.number"])],
-        capture_output=True, text=True, timeout=TIMEOUT)
-    assert done.returncode == 0, done.stderr
-    return [line.split("\t") for line in done.stdout.splitlines()]
+    output = run_tshark(
+        capture, "-Y", display_filter, "-T", "fields", *options,
+        *(f"-e{name}" for name in names or ["frame.number"]))
+    return [line.split("\t") for line in output.splitlines()]
 
 
 def fat_tree(adapters):

@@ -58,6 +58,11 @@ class Function:
         self.node.wait_until(f"{self.prefix}ip link show "
                              f"{interface or self.interface} | grep LOWER_UP")
 
+    def wait_for_gid(self):
+        """On RoCE, the one of its address."""
+        self.node.wait_until(f"{self.prefix}ibv_devinfo -v -d {self.device} | "
+                             f"grep -F '::ffff:{self.address}, RoCE v2'")
+
     def administer(self, setting):
         """`ip link set ... vf`, on the PF."""
         self.node.run(f"ip link set $(ls {PF}/net) vf {self.index} {setting}")
@@ -80,6 +85,13 @@ def isolated(node, *indices):
     for function in functions:
         function.wait_for_carrier()
     return functions
+
+
+def isolated_on_roce(node, index):
+    function = Function(node, index).isolate()
+    function.wait_for_carrier()
+    function.wait_for_gid()
+    return function
 
 
 def set_vfs(node, count):

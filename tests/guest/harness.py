@@ -3,7 +3,7 @@
 
 import re
 import shlex
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 
 from hcavm.channel import DATA_MAX, Process
 from hcavm.cluster import Cluster
@@ -116,10 +116,26 @@ class GuestNode:
     def device_property(self, name):
         return self.qmp("qom-get", path=DEVICE_ID, property=name)
 
+    def holdings(self):
+        """The objects and firmware pages that the adapter holds."""
+        return [self.device_property(name)
+                for name in ("objects", "firmware-pages")]
+
+    def set_property(self, name, value):
+        self.qmp("qom-set", path=DEVICE_ID, property=name, value=value)
+
+    @contextmanager
+    def recording(self, capture):
+        self.set_property("capture", str(capture))
+        try:
+            yield
+        finally:
+            self.set_property("capture", "")
+
     def inject(self, rules):
         """Apply fault rules. They are cleared when the test ends."""
         self.has_faults = True
-        self.qmp("qom-set", path=DEVICE_ID, property="inject", value=rules)
+        self.set_property("inject", rules)
 
     def show(self, view):
         """The rows that hca-ctl would show, such as "faults" or "qps"."""

@@ -14,6 +14,7 @@ SCENARIOS = [
                             source.read_text(), re.DOTALL)
     for name in re.findall(r'"(.+?)"', table)]
 NEED_ETHERNET = [name for name in SCENARIOS if name.startswith("raw/")]
+LOSS = "loss/work-is-flushed"
 
 
 def run_scenario(node, name):

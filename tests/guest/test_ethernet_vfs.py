@@ -5,8 +5,7 @@ import json
 
 import pytest
 from fabrics import tshark
-from functions import Function, check, rping, set_vfs
-from hcavm.machine import DEVICE_ID
+from functions import Function, check, isolated_on_roce, rping, set_vfs
 from interfaces import (BROADCAST, EXPERIMENTAL, eventually, gids, mac_of,
                         send_frames)
 from protocols import guests, statistics
@@ -31,19 +30,6 @@ def vfs(cluster):
         node.run("ip -all netns delete && ip neighbour flush all")
 
 
-def isolated(node, index):
-    function = Function(node, index).isolate()
-    function.wait_for_carrier()
-    wait_for_gid(function)
-    return function
-
-
-def wait_for_gid(function):
-    function.node.wait_until(
-        f"{function.prefix}ibv_devinfo -v -d {function.device} | "
-        f"grep -F '::ffff:{function.address}, RoCE v2'")
-
-
 def link_of(function):
     return json.loads(function.run(f"ip -j link show {function.interface}"))[0]
 
@@ -61,7 +47,8 @@ def answers(function, address, seconds=60):
 
 def test_functions_are_switched_inside_the_adapter(cluster):
     node = cluster[0]
-    pf, first, second = Function(node), isolated(node, 0), isolated(node, 1)
+    pf = Function(node)
+    first, second = (isolated_on_roce(node, index) for index in (0, 1))
     assert len({link_of(each)["address"] for each in (pf, first, second)}) == 3
     assert (first.address, 2) not in gids(node)
     before = statistics(node)["port_sent_bytes"]
@@ -73,27 +60,25 @@ def test_functions_are_switched_inside_the_adapter(cluster):
 
 def tags_of_roce(cluster, capture, *pairs):
     """Of the packets that checked traffic and rping put on the cable."""
-    cluster[0].qmp("qom-set", path=DEVICE_ID, property="capture",
-                   value=str(capture))
-    check(*pairs)
-    rping(*pairs)
-    cluster[0].qmp("qom-set", path=DEVICE_ID, property="capture", value="")
+    with cluster[0].recording(capture):
+        check(*pairs)
+        rping(*pairs)
     return set(map(tuple, tshark(capture, "infiniband", "vlan.id",
                                  "vlan.priority")))
 
 
 def test_roce_across_nodes_on_a_vlan(cluster, tmp_path):
     """Node 1's VF is confined to it, and node 2's joins it by itself."""
-    confined = isolated(cluster[0], 0)
+    confined = isolated_on_roce(cluster[0], 0)
     confined.administer("vlan 20 qos 4")
-    joined = isolated(cluster[1], 1)
+    joined = isolated_on_roce(cluster[1], 1)
     assert not answers(joined, confined.address, seconds=1)
     joined.run(f"""ip -batch - <<EOF
         address flush dev {joined.interface}
         link add vlan20 link {joined.interface} type vlan id 20
         address add {joined.address}/24 dev vlan20
         link set vlan20 up\nEOF""")
-    wait_for_gid(joined)
+    joined.wait_for_gid()
     assert tags_of_roce(cluster, tmp_path / "capture.pcap",
                         (confined, joined)) == {("20", "4"), ("20", "0")}
     assert listed(cluster[0], 0)["vlan_list"] == [{"vlan": 20, "qos": 4}]
@@ -101,7 +86,7 @@ def test_roce_across_nodes_on_a_vlan(cluster, tmp_path):
 
 def test_pf_assigns_a_mac(cluster):
     node = cluster[0]
-    function = isolated(node, 0)
+    function = isolated_on_roce(node, 0)
     own = link_of(function)["address"]
     change = f"{function.prefix}ip link set {function.interface} address"
     assert "already in use" in node.attempt(f"{change} {mac_of(node)}").output
@@ -112,7 +97,7 @@ def test_pf_assigns_a_mac(cluster):
     assert "not permitted" in node.attempt(f"{change} {FORGED}").output
     node.wait_until(f"{function.prefix}ibv_devinfo -v -d {function.device} | "
                     "grep fe80::ff:fe00:a,")
-    wait_for_gid(function)
+    function.wait_for_gid()
     rping((function, Function(cluster[1])))
 
     function.administer("mac 00:00:00:00:00:00")
@@ -122,7 +107,7 @@ def test_pf_assigns_a_mac(cluster):
 
 def test_spoof_check(cluster):
     node, peer = cluster
-    function = isolated(node, 0)
+    function = isolated_on_roce(node, 0)
     own = link_of(function)["address"]
 
     def first_source_heard():
@@ -144,7 +129,7 @@ def test_spoof_check(cluster):
 @pytest.mark.full
 def test_link_state(cluster):
     node = cluster[0]
-    first, second = isolated(node, 0), isolated(node, 1)
+    first, second = isolated_on_roce(node, 0), isolated_on_roce(node, 1)
     first.administer("state disable")
     first.wait_for("state", "DOWN")
     assert "NO-CARRIER" in link_of(first)["flags"]

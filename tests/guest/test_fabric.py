@@ -216,19 +216,12 @@ def test_partitions(cluster):
 
 def test_capture(cluster, tmp_path):
     capture, node = tmp_path / "node4.pcap", cluster[3]
-
-    def record_to(path):
-        node.qmp("qom-set", path="hca0", property="capture", value=str(path))
-
-    record_to(capture)
-    try:
+    with node.recording(capture):
         cluster.pair("rping -s -C 3 -S 20000", "rping -c -V -C 3 -S 20000 "
                      "-a node1", ready=cm_listening())
         cluster.pair("ib_atomic_lat -n 5", "ib_atomic_lat -n 5 node1")
         node.run(f"ping -c 1 node2 && ibnetdiscover && perfquery {LEFT} 1 && "
                  "saquery -N")
-    finally:
-        record_to("")
     size = capture.stat().st_size
     node.run("ping -c 1 node2")
     assert capture.stat().st_size == size

@@ -19,17 +19,13 @@ def exchange(cluster, server, port=1):
         assert "50 iters in" in output
 
 
-def holdings(node):
-    return [node.device_property(name)
-            for name in ("objects", "firmware-pages")]
-
-
 @pytest.fixture
 def reloaded(cluster):
     """A node whose driver is loaded afresh once the test is done with it."""
     node, = cluster
     yield node
-    node.wait_until("! pkill opensm")
+    # Without its adapter, opensm may wait for ever for a MAD's answer.
+    node.wait_until("! pkill -KILL opensm")
     node.run("modprobe -r hca")
     cluster.vms.set_up([node.vm], "native", "link")
 
@@ -47,9 +43,9 @@ def test_adapter_without_a_cable_carries_loopback_traffic(cluster):
 def test_twenty_loads_leave_nothing_behind(cluster, reloaded):
     node = reloaded
     for _ in range(20):
-        assert all(holdings(node))
+        assert all(node.holdings())
         node.run("modprobe -r hca")
-        assert holdings(node) == [0, 0]
+        assert node.holdings() == [0, 0]
         node.run("modprobe hca")
     cluster.vms.set_up([node.vm], "native", "link", "sm", "active")
     exchange(cluster, "localhost")
@@ -60,7 +56,7 @@ def test_driver_unloads_under_an_open_context(cluster, reloaded):
     cluster.vms.set_up([reloaded.vm], "sm", "active")
     reloaded.start(PINGPONG).wait_until(tcp_listening(18515))
     reloaded.run("rmmod hca")
-    assert holdings(reloaded) == [0, 0]
+    assert reloaded.holdings() == [0, 0]
 
 
 @pytest.mark.cluster(nodes=1, sm=False)

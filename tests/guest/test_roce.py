@@ -9,7 +9,6 @@ import pytest
 from disks import CONFIG, NVME_DISK, check_disk, nvme_host, nvme_target
 from fabrics import check_traffic, tshark
 from harness import cm_listening
-from hcavm.machine import DEVICE_ID
 from interfaces import (changes, eventually, gid_index, gids, mac_of, on_all,
                         on_vlan, rping)
 from protocols import PACKAGES, PORT, arranged, guests, numbers
@@ -157,11 +156,10 @@ def test_address_reaches_the_wire(cluster, tmp_path):
     gid = ":".join(re.findall("....", target.packed.hex()))
     with on_vlan(cluster, 9) as address, changes(receiver) as counted:
         gid_index(receiver, str(target.ipv4_mapped))
-        sender.qmp("qom-set", path=DEVICE_ID, property="capture",
-                   value=str(capture))
-        sender.run(f"python3 /tmp/datagram.py {gid_index(sender, address)} "
-                   f"{gid} 104 33 {0x1234} 3")
-        sender.qmp("qom-set", path=DEVICE_ID, property="capture", value="")
+        index = gid_index(sender, address)
+        with sender.recording(capture):
+            sender.run(
+                f"python3 /tmp/datagram.py {index} {gid} 104 33 {0x1234} 3")
     assert tshark(capture, "infiniband", "eth.dst", "vlan.id", "vlan.priority",
                   "ip.dsfield", "ip.ttl", "udp.srcport") == [
         [mac_of(receiver), "9", "3", "0x68", "33", str(0xc000 | 0x1234)]]

@@ -2,61 +2,34 @@
 """Our RoCE, as the kernel's Soft-RoCE, scapy and tshark judge it."""
 
 import importlib
-import re
-from contextlib import contextmanager
 
 import pytest
 from fabrics import tshark
-from harness import cm_listening, tcp_listening
+from harness import tcp_listening
 from hcavm import host
-from hcavm.machine import DEVICE_ID
-from interfaces import changes, gid_index
+from interfaces import gid_index
+from peers import (ADDRESSES, address_of, either_family, in_roles, link,
+                   perftest, rping)
 from protocols import PACKAGES
 from test_traffic import BASIC, SENDS, WRITES, operations_seen
 
 pytestmark = pytest.mark.cluster(packages=PACKAGES, models=("native", "rxe"))
 
-ADDRESSES = {"ipv4": "10.11.1.{}", "ipv6": "fd11:1::{}"}
 DEVICES = {1: "hca_0", 2: "rxe0"}
 OPERATIONS = {"rc": BASIC, "uc": WRITES, "ud": SENDS}
 PERFTESTS = ("ib_send_bw -s 10001", "ib_write_bw -s 10001",
              "ib_read_bw -s 10001 -o 16",
              "ib_atomic_bw -A FETCH_AND_ADD -o 16",
              "ib_atomic_bw -A CMP_AND_SWAP -o 16")
-ITERATIONS = 200
-DROPS = ("port_too_short", "too_long", "malformed", "bad_icrc",
-         "wrong_address", "send_discards")
 # tshark would take random payloads for these protocols, and find fault.
 PAYLOAD_GUESSES = ("rpcrdma_infiniband", "mellanox_eoib", "eth_over_ib")
 
-either_family = pytest.mark.parametrize("family", ADDRESSES)
 either_server = pytest.mark.parametrize("server", ["native", "rxe"])
-
-
-def address_of(node, family):
-    return ADDRESSES[family].format(node.vm.number)
 
 
 def index_of(node, family):
     return gid_index(node, address_of(node, family),
                      device=DEVICES[node.vm.number])
-
-
-def in_roles(cluster, server):
-    return cluster.nodes if server == "native" else cluster.nodes[::-1]
-
-
-@contextmanager
-def link(cluster, lossy):
-    """Our adapter must find no fault in the frames of either end."""
-    ours = cluster[0]
-    if lossy:
-        ours.inject("drop rate=1% dir=out seed=1\ndrop rate=1% dir=in seed=2")
-    with changes(ours) as counted:
-        yield
-    assert [name for name in DROPS if counted[name]] == []
-    assert all(rule["hits"] for rule in ours.show("faults"))
-    assert len(ours.show("faults")) == 2 * lossy
 
 
 def check(cluster, family, options):
@@ -67,23 +40,11 @@ def check(cluster, family, options):
     return set.intersection(*(operations_seen(job.wait()) for job in jobs))
 
 
-def rping(server, client, family, count):
-    command = f"rping -V -v -C {count} -S 20001 -a {address_of(server, family)}"
-    listener = server.start(f"{command} -s >/dev/null")
-    listener.wait_until(cm_listening())
-    assert client.run(f"{command} -c | grep -c '^ping data: rdma-ping-'"
-                      ).split()[-1] == str(count)
-    listener.wait()
-
-
-def perftest(server, client, family, command):
-    # On a busy host, timing the CPU may fail (-F), and ACKs are late (-u).
-    command += f" -F -u 17 -n {ITERATIONS} -x"
-    listener = server.start(f"{command} {index_of(server, family)}")
-    listener.wait_until(tcp_listening(18515))
-    output = client.run(f"{command} {index_of(client, family)} {server.name}")
-    assert re.search(rf"^ *\d+\s+{ITERATIONS}\s", output, re.MULTILINE), output
-    listener.wait()
+def perftest_on(server, client, family, command):
+    # On a busy host, ACKs are late (-u).
+    perftest(server, client, f"{command} -u 17", tcp_listening(18515),
+             f"-x {index_of(server, family)}",
+             f"-x {index_of(client, family)} {server.name}")
 
 
 @either_family
@@ -123,7 +84,7 @@ def test_rping(cluster, server, family, lossy):
 def test_perftest(cluster, server, family, lossy):
     with link(cluster, lossy):
         for command in PERFTESTS:
-            perftest(*in_roles(cluster, server), family, command)
+            perftest_on(*in_roles(cluster, server), family, command)
 
 
 def scapy_module(name):
@@ -138,15 +99,6 @@ def icrc_by_scapy(frame):
     return type(frame)(bytes(again))[roce.BTH].icrc
 
 
-@contextmanager
-def recording(node, capture):
-    node.qmp("qom-set", path=DEVICE_ID, property="capture", value=str(capture))
-    try:
-        yield
-    finally:
-        node.qmp("qom-set", path=DEVICE_ID, property="capture", value="")
-
-
 def undecoded(capture):
     return tshark(
         capture, "_ws.malformed || (udp || eth.type == 0x8915) && !infiniband",
@@ -155,7 +107,7 @@ def undecoded(capture):
 
 def test_capture(cluster, tmp_path):
     capture = tmp_path / "roce.pcap"
-    with recording(cluster[0], capture):
+    with cluster[0].recording(capture):
         for family in ADDRESSES:
             rping(*in_roles(cluster, "rxe"), family, 2)
         for transport in OPERATIONS:
@@ -186,7 +138,7 @@ def test_capture_of_both_kinds_of_port(cluster, tmp_path):
     """On cables, where bursts must be cut into frames for the file."""
     capture = tmp_path / "mixed.pcap"
     nodes = cluster[0], cluster[1]
-    with recording(nodes[0], capture):
+    with nodes[0].recording(capture):
         for address in ("10.11.1.1", "10.11.2.1"):
             nodes[1].run(f"ping -c 1 -w 120 {address}")
         jobs = []

@@ -275,8 +275,7 @@ def test_pf_is_removed_with_its_vfs(cluster):
     Background(*isolated(node, 0), Function(cluster[0]))
     node.run(f"echo {Function(node).pci} >{DRIVER}/unbind")
     assert node.run("ls /sys/class/infiniband") == ""
-    assert node.device_property("objects") == 0
-    assert node.device_property("firmware-pages") == 0
+    assert node.holdings() == [0, 0]
     node.write(f"{DRIVER}/bind", PF.rpartition("/")[2])
     cluster.vms.set_up([node.vm], "native", f"vfs={VFS}", "active")
     rping((*isolated(node, 1), Function(cluster[0])))

@@ -2,12 +2,12 @@
 """The scenarios of hca-verbs once more, on a RoCE port."""
 
 import pytest
-from scenarios import NEED_ETHERNET, SCENARIOS, run_scenario
+from scenarios import LOSS, NEED_ETHERNET, SCENARIOS, run_scenario
 
 pytestmark = [pytest.mark.cluster(nodes=1, cpus=2, link="roce"),
               pytest.mark.full]
 
-ELSEWHERE = ("process/scribbles-on-its-rings", *NEED_ETHERNET)
+ELSEWHERE = ("process/scribbles-on-its-rings", LOSS, *NEED_ETHERNET)
 
 
 @pytest.mark.parametrize("name", [n for n in SCENARIOS if n not in ELSEWHERE])

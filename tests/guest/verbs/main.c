@@ -19,13 +19,21 @@
 static const struct {
     const char *name;
     const Scenario *scenarios;
+    /* These need hca-ctl or a helper, and disturb others on the adapter. */
+    bool only_if_named;
 } groups[] = {
-    { "cq", cq_scenarios },           { "datagram", datagram_scenarios },
-    { "error", error_scenarios },     { "fault", fault_scenarios },
-    { "memory", memory_scenarios },   { "paging", paging_scenarios },
-    { "process", process_scenarios }, { "qp", qp_scenarios },
-    { "raw", raw_scenarios },         { "srq", srq_scenarios },
-    { "window", window_scenarios },
+    { "cq", cq_scenarios, false },
+    { "datagram", datagram_scenarios, false },
+    { "error", error_scenarios, false },
+    { "fault", fault_scenarios, true },
+    { "loss", loss_scenarios, true },
+    { "memory", memory_scenarios, false },
+    { "paging", paging_scenarios, false },
+    { "process", process_scenarios, false },
+    { "qp", qp_scenarios, false },
+    { "raw", raw_scenarios, false },
+    { "srq", srq_scenarios, false },
+    { "window", window_scenarios, false },
 };
 
 Adapter adapter;
@@ -121,8 +129,7 @@ static int visit(const char *wanted, bool list)
                 strcmp(wanted, groups[i].name) != 0) {
                 continue;
             }
-            /* These need hca-ctl, and disturb other users of the adapter. */
-            if (!wanted && !list && groups[i].scenarios == fault_scenarios) {
+            if (!wanted && !list && groups[i].only_if_named) {
                 continue;
             }
             found++;

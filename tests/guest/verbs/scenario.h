@@ -25,6 +25,7 @@ extern const Scenario cq_scenarios[];
 extern const Scenario datagram_scenarios[];
 extern const Scenario error_scenarios[];
 extern const Scenario fault_scenarios[];
+extern const Scenario loss_scenarios[];
 extern const Scenario memory_scenarios[];
 extern const Scenario paging_scenarios[];
 extern const Scenario process_scenarios[];

@@ -1,0 +1,52 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The ways in which a node loses its adapter, and gets it back."""
+
+import json
+from pathlib import Path
+
+from functions import PF
+from hcavm import kernel
+from hcavm.machine import DEVICE_ID
+from interfaces import eventually
+
+REPORTER = f"pci/{Path(PF).name} reporter fw_fatal"
+
+
+def health(node):
+    reporters, = json.loads(
+        node.run(f"devlink -j health show {REPORTER}"))["health"].values()
+    return reporters[0]
+
+
+def restore(node):
+    node.cluster.vms.set_up([node.vm], "restore")
+
+
+def _is_plugged(node):
+    return any(child["name"] == DEVICE_ID
+               for child in node.qmp("qom-list", path="/machine/peripheral"))
+
+
+def unplug(node):
+    node.qmp("device_del", id=DEVICE_ID)
+    eventually(lambda: _is_plugged(node), False)
+
+
+def plug(node):
+    device, = (word for word in node.vm.command if word.startswith("hca,"))
+    assert not node.qmp("human-monitor-command",
+                        **{"command-line": f"device_add {device}"})
+
+
+def reboot(node):
+    node.cluster.vms.reboot(node.vm, "busybox reboot -f")
+
+
+def kexec(node):
+    command = node.vm.command
+    stock = kernel.stock()
+    node.upload(stock.image.with_name("boot") / f"vmlinuz-{stock.release}",
+                "/tmp/kernel")
+    node.upload(Path(command[command.index("-initrd") + 1]), "/tmp/initrd")
+    node.run("kexec --load /tmp/kernel --initrd=/tmp/initrd --reuse-cmdline")
+    node.cluster.vms.reboot(node.vm, "kexec --exec")
