@@ -1,12 +1,15 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Live migration and snapshots, under checked traffic."""
 
+import subprocess
+
 import pytest
 from functions import (Function, check_jobs, isolated, isolated_on_roce,
                        set_vfs)
+from harness import TIMEOUT
 from hcavm.errors import SetupError
 from hcavm.migration import migrate
-from launcher import lines_of, run_vm
+from launcher import read_until, started
 from protocols import guests
 
 VFS = 4
@@ -116,10 +119,19 @@ def test_cluster_goes_back_to_its_snapshots(cluster):
 
 
 @full
-def test_launcher_migrates_while_the_command_runs(no_cluster):
-    done = run_vm("--nodes", 2, "--migrate-every", 1, "--", "sh", "-c", """
+def test_launcher_migrates_while_the_command_runs(no_cluster, scratch):
+    """A fault that matches nothing tells the guests to stop."""
+    script = f"""
+        {{ until hca-ctl faults | grep rnr; do sleep 0.5; done; touch {ENOUGH}
+        }} >/dev/null &
         if [ $HCA_NODE = 1 ]; then end=listen; else end=connect; fi
-        hca-check --$end node1 --events --rounds 100""")
-    assert done.returncode == 0, done.stderr
-    assert "migrated node1" in done.stderr and "migrated node2" in done.stderr
-    assert lines_of(2, done.stdout)[-1].startswith("ok: ")
+        hca-check --$end node1 --events --until {ENOUGH} | grep ok:"""
+    with started("--nodes", 2, "--migrate-every", 1, "--run-dir", scratch,
+                 "--", "sh", "-c", script, stderr=subprocess.PIPE) as launcher:
+        assert "migrated node1" in read_until(launcher.stderr.fileno(),
+                                              "migrated node2")
+        subprocess.run([scratch / "hca-ctl", "--node=all", "rnr qp=77"],
+                       check=True)
+        output = launcher.communicate(timeout=TIMEOUT)[0].decode()
+    assert launcher.returncode == 0
+    assert output.count("ok: bytes=") == 2
