@@ -75,14 +75,21 @@ static unsigned resident_after(QTestState *qts, unsigned rounds)
     return resident_kib(qts);
 }
 
+/*
+ * Frees that RCU defers make the heap grow by steps, until it settles. With a
+ * leak it never does.
+ */
 TEST(plug, leaves_no_memory_behind)
 {
-    /* For frees that RCU defers. It is less than a function in each round. */
-    const unsigned slack_kib = 1024;
+    const unsigned batches = 8, rounds = 100, slack_kib = 256;
     QTestState *qts =
         qtest_init("-M q35 -nodefaults -device pcie-root-port,id=root-port");
-    unsigned before = resident_after(qts, 50);
+    unsigned before, after = resident_after(qts, rounds), batch = 0;
 
-    g_assert_cmpuint(resident_after(qts, 100), <, before + slack_kib);
+    do {
+        before = after;
+        after = resident_after(qts, rounds);
+    } while (after >= before + slack_kib && ++batch < batches);
+    g_assert_cmpuint(after, <, before + slack_kib);
     qtest_quit(qts);
 }
