@@ -55,12 +55,9 @@ def test_guest_sees_an_rnic(cluster):
 @every_pairing
 @whole_or_lossy
 def test_checked_traffic(cluster, server, lossy):
-    """siw's completions overtake those of its reads."""
-    with_siw = "siw" in cluster.options.models
+    options = "--spare-siw" if "siw" in cluster.options.models else ""
     with link(cluster, lossy):
-        for operations in ([{"send", "write"}, {"read"}] if with_siw
-                           else [OPERATIONS]):
-            check(*in_roles(cluster, server), operations)
+        check(*in_roles(cluster, server), OPERATIONS, options)
 
 
 def test_windows_and_a_shared_queue(cluster):

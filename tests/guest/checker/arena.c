@@ -10,6 +10,8 @@
 #define FAR_IOVA 0x123456789ab000ULL
 /* The region starts and ends inside a page. */
 #define REGION_MARGIN 104
+/* siw garbles a payload up to this long if it lies in two pages. */
+#define SIW_SHORT_BYTES 32
 
 static Segment cut_segment(Arena *arena, uint32_t length, size_t alignment)
 {
@@ -25,6 +27,9 @@ static Segment cut_segment(Arena *arena, uint32_t length, size_t alignment)
         break;
     default:
         offset += random_below(&arena->random, 64);
+    }
+    if (arena->options->spare_siw && length <= SIW_SHORT_BYTES) {
+        alignment = SIW_SHORT_BYTES;
     }
     offset = roundup(offset, alignment);
     arena->used = offset + length + GUARD_BYTES;

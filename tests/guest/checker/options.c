@@ -58,6 +58,7 @@ static const Flag flags[] = {
     { "max-size", "longest message (3 MiB + 1) *",
       NUMBER(max_size, 1, 256 * MIB) },
     { "no-empty", "send no message of 0 bytes *", SWITCH(no_empty) },
+    { "spare-siw", "avoid what Linux's siw gets wrong *", SWITCH(spare_siw) },
     { "mtu", "highest path MTU (4096)", NUMBER(mtu, 256, 4096) },
     { "qps", "QPs in each thread (2) *", NUMBER(links, 1, MAX_LINKS) },
     { "threads", "threads at each end (1) *", NUMBER(threads, 1, MAX_THREADS) },
@@ -256,6 +257,7 @@ uint64_t options_digest(const Options *options)
         options->rounds,    options->max_size, options->links,
         options->threads,   options->grh,      options->multicast,
         options->group_lid, options->no_empty, options->until != NULL,
+        options->spare_siw,
     };
     uint64_t digest = 0;
 

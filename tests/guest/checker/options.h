@@ -46,6 +46,7 @@ typedef struct Options {
     bool srq;
     bool grh;
     bool no_empty;
+    bool spare_siw;
     bool multicast;
     bool wr_interface;
     bool extended_cq;

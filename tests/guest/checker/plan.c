@@ -81,6 +81,10 @@ static void add(Plan *plan, uint64_t *random, const Options *options,
                 Message message)
 {
     message.send_flags |= pick_flags(random, options, message.op);
+    /* siw completes what follows a read before the read. */
+    if (options->spare_siw && message.op->opcode != IBV_WR_RDMA_READ) {
+        message.send_flags |= IBV_SEND_FENCE;
+    }
     if (options->transport == TRANSPORT_XRC) {
         message.srq = random_below(random, XRC_SRQS);
     }
@@ -105,7 +109,8 @@ void plan_round(Plan *plan, const Options *options, uint32_t mtu,
         message.length = pick ? pick_length(&random, mtu, ceiling) : ceiling;
         if (op->one_word) {
             message.length = sizeof(uint64_t);
-        } else if (op->window || op->prelude || options->no_empty) {
+        } else if (op->window || op->prelude || options->no_empty ||
+                   options->spare_siw) {
             message.length = MAX(message.length, 1);
         }
         if (op->prelude) {

@@ -143,6 +143,9 @@ static void serve(struct rdma_cm_id *listener, Scenario scenario, uint64_t key)
     } else {
         MUST(rdma_accept(end.id, &param));
         cm_expect(events, RDMA_CM_EVENT_ESTABLISHED);
+        if (scenario == ABORT) {
+            post(&end, IBV_WR_SEND);
+        }
         expect_status(end.id->recv_cq,
                       scenario == CLOSE ? IBV_WC_SUCCESS : IBV_WC_WR_FLUSH_ERR);
         cm_expect(events, RDMA_CM_EVENT_DISCONNECTED);
@@ -163,6 +166,9 @@ static void use(End *end, Scenario scenario, uint64_t key)
         expect_status(end->id->send_cq, IBV_WC_SUCCESS);
         MUST(rdma_disconnect(end->id));
     } else if (scenario == ABORT) {
+        /* Linux panics if siw is reset before it has reported a connection. */
+        expect_status(end->id->recv_cq, IBV_WC_SUCCESS);
+        post_receive(end);
         MUST(ibv_modify_qp(end->id->qp,
                            &(struct ibv_qp_attr){ .qp_state = IBV_QPS_ERR },
                            IBV_QP_STATE));
