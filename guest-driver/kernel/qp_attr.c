@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later OR BSD-2-Clause
 /* The attributes of queue pairs: changing and querying them. */
 
+#include "ethernet.h"
 #include "verbs.h"
 
 #define HCA_MAX_TIMER 31
@@ -203,6 +204,7 @@ static int hca_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 	struct hca_dev *dev = to_hca_dev(ibqp->device);
 	struct hca_qp *qp = to_hca_qp(ibqp);
 	struct hca_modify_qp modify = { .handle = cpu_to_le32(qp->handle) };
+	u32 port = mask & IB_QP_PORT ? attr->port_num : ibqp->port;
 	int err;
 
 	if (mask & ~IB_QP_ATTR_STANDARD_BITS || hca_expect_no_request(udata))
@@ -210,6 +212,10 @@ static int hca_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 	/* Applications set the others too, but TCP and MPA decide them. */
 	if (dev->iwarp)
 		mask &= IB_QP_STATE | IB_QP_ACCESS_FLAGS | IB_QP_PORT;
+	/* An Ethernet port shows only the first of the device's P_Keys. */
+	if (mask & IB_QP_PKEY_INDEX && attr->pkey_index &&
+	    hca_is_ethernet(dev, port))
+		return -EINVAL;
 	if (!hca_has(dev, HCA_CAP_PATH_MIGRATION)) {
 		if (hca_asks_for_migration(attr, mask))
 			return -EOPNOTSUPP;

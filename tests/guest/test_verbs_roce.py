@@ -7,7 +7,10 @@ from scenarios import LOSS, NEED_ETHERNET, SCENARIOS, run_scenario
 pytestmark = [pytest.mark.cluster(nodes=1, cpus=2, link="roce"),
               pytest.mark.full]
 
-ELSEWHERE = ("process/scribbles-on-its-rings", LOSS, *NEED_ETHERNET)
+NEED_INFINIBAND = ("fault/port-events", "qp/migration-on-request",
+                   "qp/migration-on-failure")
+ELSEWHERE = ("process/scribbles-on-its-rings", LOSS, *NEED_ETHERNET,
+             *NEED_INFINIBAND)
 
 
 @pytest.mark.parametrize("name", [n for n in SCENARIOS if n not in ELSEWHERE])

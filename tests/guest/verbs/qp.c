@@ -35,7 +35,8 @@ static void query_returns_what_was_set(void)
     set.ah_attr.sl = 5;
     set.ah_attr.static_rate = IBV_RATE_10_GBPS;
     set.ah_attr.grh.flow_label = 0x54321;
-    set.ah_attr.grh.hop_limit = 17;
+    /* On RoCE, Linux puts in the route's. */
+    set.ah_attr.grh.hop_limit = adapter_is_roce(&adapter) ? 64 : 17;
     set.ah_attr.grh.traffic_class = 0x48;
     set.qp_access_flags = IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_ATOMIC;
     set.path_mtu = IBV_MTU_512;
