@@ -18,6 +18,7 @@ pytestmark = guests()
 full = pytest.mark.full
 
 SHORT = "--events --rounds 1 --max-size 100000"
+TCG_ENTRY_BYTES = 64
 TIMEOUT_PARAMETER = "/sys/module/hca/parameters/command_timeout"
 
 
@@ -107,11 +108,19 @@ def test_restart_under_traffic(cluster, restart):
 
 
 def heap_kib(node):
-    """QEMU's own memory: the guest's RAM and translated code are larger."""
+    """QEMU's own memory, without its tables of translated code, which grow.
+
+    The guest's RAM and that code itself are in larger mappings.
+    """
     maps = Path(f"/proc/{node.vm.pid}/smaps").read_text()
-    return sum(int(used) for size, used in re.findall(
+    heap = sum(int(used) for size, used in re.findall(
         r"(?ms)^Size: +(\d+).*?^Anonymous: +(\d+)", maps)
         if int(size) < 512 * 1024)
+    jit = node.qmp("x-query-jit")["human-readable-text"]
+    blocks = int(re.search(r"TB count +(\d+)", jit)[1])
+    buckets = int(re.search(r"TB hash buckets +\d+/(\d+)", jit)[1])
+    print("KiB, blocks and buckets:", heap, blocks, buckets)
+    return heap - (blocks + buckets) * TCG_ENTRY_BYTES // 1024
 
 
 def replug_under_traffic(cluster):
@@ -143,7 +152,7 @@ def test_twenty_rounds_of_unplugging(cluster):
     print(heaps, files)
     assert_works(cluster)
     assert min(files[-5:]) <= min(files[:5])
-    assert min(heaps[-5:]) < max(heaps[:5]) + 2048
+    assert min(heaps[-5:]) < max(heaps[:5]) + 512
 
 
 # Every pass writes other bytes, so that a lost write shows.
