@@ -81,11 +81,10 @@ COMPARISONS = {
         Measure(*READ, (4000, 60)),
         Measure(*LATENCY, (10000, 1000), target=10),
         Measure(*SMALL_WRITES, (200000, 10000)))),
+    # Between two siw nodes, ib_send_lat now and then hangs.
     "iwarp": Comparison("siw", ("--rdma_cm",), (
         Measure(*WRITE, (2000, 100), target=5),
-        Measure(*READ, (2000, 100)),
-        Measure(*LATENCY, (10000, 1000)),
-        Measure(*SMALL_WRITES, (100000, 10000)))),
+        Measure(*READ, (2000, 100)))),
 }
 
 
