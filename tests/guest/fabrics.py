@@ -43,6 +43,11 @@ def counters(node, arguments):
             fields(node.run(f"perfquery {arguments}")).items()}
 
 
+def start_checkers(server, client, options):
+    return [node.start(f"hca-check --{role} {server.name} {options}")
+            for node, role in ((server, "listen"), (client, "connect"))]
+
+
 def check_traffic(server, client, options):
     listening = server.start(f"hca-check --listen {server.name} {options}")
     listening.wait_until(tcp_listening(CHECKER_PORT))

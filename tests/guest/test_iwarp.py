@@ -5,7 +5,7 @@ import re
 
 import pytest
 from disks import NVME_DISK, check_disk, nvme_host, nvme_target
-from fabrics import run_tshark, tshark
+from fabrics import run_tshark, start_checkers, tshark
 from harness import cm_listening, tcp_listening
 from hcavm.errors import SetupError
 from hcavm.migration import migrate
@@ -30,11 +30,9 @@ whole_or_lossy = pytest.mark.parametrize("lossy", [False, True],
 
 
 def check(server, client, operations, options=""):
-    command = (f"hca-check --events --rounds 3 --max-size 200000 {options} "
+    options = (f"--events --rounds 3 --max-size 200000 {options} "
                f"--ops {','.join(operations)}")
-    jobs = [server.start(f"{command} --listen {server.name}"),
-            client.start(f"{command} --connect {server.name}")]
-    for job in jobs:
+    for job in start_checkers(server, client, options):
         assert operations_seen(job.wait()) == operations
 
 
@@ -157,9 +155,8 @@ def test_ports_are_shared_with_the_guests_tcp(cluster):
 
 def test_migration_is_refused_while_connected(cluster):
     server, client = cluster
-    command = "hca-check --events --ops send --max-size 9000 --until /tmp/end"
-    jobs = [server.start(f"{command} --listen node1"),
-            client.start(f"{command} --connect node1")]
+    jobs = start_checkers(
+        server, client, "--events --ops send --max-size 9000 --until /tmp/end")
     jobs[0].wait_for_output("round 1")
     with pytest.raises(SetupError, match="iWARP"):
         migrate(server.vm)

@@ -4,6 +4,7 @@
 import subprocess
 
 import pytest
+from fabrics import start_checkers
 from functions import (Function, check_jobs, isolated, isolated_on_roce,
                        set_vfs)
 from harness import TIMEOUT
@@ -106,9 +107,7 @@ def test_cluster_goes_back_to_its_snapshots(cluster):
             node.qmp("cont")
 
     # The guests must say nothing to the host meanwhile, as that is not undone.
-    command = f"hca-check --events --until {ENOUGH} >/tmp/log"
-    jobs = [node.start(f"{command} --{role} node1")
-            for node, role in zip(cluster, ("listen", "connect"))]
+    jobs = start_checkers(*cluster, f"--events --until {ENOUGH} >/tmp/log")
     jobs[0].wait_until("grep 'round 1' /tmp/log")
     on_stopped_cluster("savevm before")
     on_stopped_cluster("loadvm before")

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from disks import (DISK_BYTES, NVME_DISK, NVME_PORT, NVME_SUBSYSTEM, appeared,
                    nvme_export, nvme_export_script, nvme_host)
-from fabrics import check_traffic
+from fabrics import check_traffic, start_checkers
 from functions import PF
 from interfaces import eventually
 from protocols import arranged, digest, guests
@@ -29,9 +29,8 @@ def start_application(node):
 
 
 def start_traffic(cluster):
-    jobs = [node.start(f"hca-check --{role} node1 --events --max-size 100000 "
-                       "--until /never")
-            for node, role in zip(cluster, ("listen", "connect"))]
+    jobs = start_checkers(*cluster,
+                          "--events --max-size 100000 --until /never")
     jobs[1].wait_for_output("round 1")
 
 

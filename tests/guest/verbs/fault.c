@@ -311,15 +311,9 @@ static void port_events(void)
     };
 
     for (size_t i = 0; i < ARRAY_SIZE(all); i++) {
-        struct ibv_async_event event;
-
         inject("event %s port=%u", all[i].name, adapter.port_num);
-        do {
-            EXPECT(readable(adapter.context->async_fd, patience_seconds));
-            MUST(ibv_get_async_event(adapter.context, &event));
-            ibv_ack_async_event(&event);
-        } while (event.event_type != all[i].type);
-        EXPECT_EQ(event.element.port_num, adapter.port_num);
+        EXPECT_EQ(skip_to_event(all[i].type).element.port_num,
+                  adapter.port_num);
     }
 }
 

@@ -276,6 +276,18 @@ static bool take_event(struct ibv_async_event *event, int seconds)
     return false;
 }
 
+struct ibv_async_event skip_to_event(enum ibv_event_type type)
+{
+    struct ibv_async_event event;
+
+    do {
+        EXPECT(readable(adapter.context->async_fd, patience_seconds));
+        MUST(ibv_get_async_event(adapter.context, &event));
+        ibv_ack_async_event(&event);
+    } while (event.event_type != type);
+    return event;
+}
+
 struct ibv_async_event next_event(enum ibv_event_type type)
 {
     struct ibv_async_event event;

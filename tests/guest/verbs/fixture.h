@@ -86,6 +86,8 @@ void await_state(const End *end, enum ibv_qp_state state);
 struct ibv_wc expect_completion(struct ibv_cq *cq, enum ibv_wc_status status);
 void expect_no_completion(struct ibv_cq *cq);
 bool readable(int fd, int seconds);
+/* Passes over events of any other type. */
+struct ibv_async_event skip_to_event(enum ibv_event_type type);
 struct ibv_async_event next_event(enum ibv_event_type type);
 void expect_event(enum ibv_event_type type, const void *object);
 void expect_no_event(void);

@@ -8,17 +8,6 @@
 #define RECEIVES 3
 #define SENDS 2
 
-static void await_fatal_event(void)
-{
-    struct ibv_async_event event;
-
-    do {
-        EXPECT(readable(adapter.context->async_fd, patience_seconds));
-        MUST(ibv_get_async_event(adapter.context, &event));
-        ibv_ack_async_event(&event);
-    } while (event.event_type != IBV_EVENT_DEVICE_FATAL);
-}
-
 static void work_is_flushed(void)
 {
     struct ibv_comp_channel *channel =
@@ -45,7 +34,7 @@ static void work_is_flushed(void)
     puts("waiting for the adapter to fail");
     fflush(stdout);
 
-    await_fatal_event();
+    skip_to_event(IBV_EVENT_DEVICE_FATAL);
     EXPECT(readable(channel->fd, patience_seconds));
     for (unsigned i = 0; i < RECEIVES + SENDS; i++) {
         flushed |= 1u << expect_completion(cq, IBV_WC_WR_FLUSH_ERR).wr_id;
