@@ -3,7 +3,9 @@
 hca_includes = include_directories('.', '../firmware-spec/include')
 hca_sources = []
 
-layers = ['base', 'wire', 'tcp', 'link', 'mad', 'core', 'native', 'control']
+layers = [
+  'base', 'wire', 'tcp', 'link', 'mad', 'core', 'host', 'native', 'control',
+]
 foreach layer : layers
   subdir(layer)
 endforeach

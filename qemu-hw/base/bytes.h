@@ -3,7 +3,9 @@
 #ifndef HCA_BASE_BYTES_H
 #define HCA_BASE_BYTES_H
 
+#include <stdbool.h>
 #include <stdint.h>
+#include <string.h>
 
 static inline uint16_t hca_get16(const uint8_t *p)
 {
@@ -47,6 +49,13 @@ static inline void hca_put64(uint8_t *p, uint64_t value)
 {
     hca_put32(p, (uint32_t)(value >> 32));
     hca_put32(p + 4, (uint32_t)value);
+}
+
+static inline bool hca_is_zero(const void *bytes, size_t length)
+{
+    const uint8_t *first = bytes;
+
+    return !length || (!*first && memcmp(first, first + 1, length - 1) == 0);
 }
 
 #endif

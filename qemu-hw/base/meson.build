@@ -2,6 +2,7 @@
 hca_sources += files(
   'alarm.c',
   'machine.c',
+  'names.c',
   'snapshot.c',
   'snapshot_load.c',
   'snapshot_save.c',

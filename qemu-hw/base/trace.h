@@ -14,9 +14,11 @@ typedef struct HcaTracedFrame {
 } HcaTracedFrame;
 
 struct HcaTracer {
-    void (*command)(unsigned function, unsigned slot, unsigned opcode);
-    void (*command_end)(unsigned function, unsigned slot, unsigned opcode,
+    void (*command)(unsigned function, unsigned slot, const char *name,
+                    unsigned opcode);
+    void (*command_end)(unsigned function, unsigned slot, const char *name,
                         unsigned status);
+    void (*doorbell)(unsigned function, uint64_t offset, uint64_t value);
     void (*frame)(const HcaTracedFrame *frame);
     void (*error)(unsigned function, unsigned qpn, const char *why);
     void (*fault)(unsigned id, const char *rule);

@@ -7,7 +7,7 @@
 #include "control/rule.h"
 #include "core/fault_link.h"
 #include "core/qp.h"
-#include "native/state.h"
+#include "host/host.h"
 
 #define TIMED (HCA_WITH(AFTER) | HCA_WITH(FOR))
 #define COUNTED                                                 \
@@ -48,51 +48,50 @@ static void mend_link(HcaFault *mending)
 }
 
 /* NULL while the device is being made. */
-static HcaNative *chosen_function(const HcaFault *fault)
+static HcaHost *chosen_function(const HcaFault *fault)
 {
     HcaFunction *function =
         fault->adapter->functions[fault->selects.values[HCA_TRAIT_FUNCTION]];
 
-    return function ? HCA_CONTAINER(function, HcaNative, function) : NULL;
+    return function ? HCA_CONTAINER(function, HcaHost, function) : NULL;
 }
 
 static void stall_health(HcaFault *fault)
 {
-    HcaNative *native = chosen_function(fault);
+    HcaHost *host = chosen_function(fault);
 
-    if (native && native->state != HCA_STATE_FAILED) {
+    if (host && host->state != HCA_STATE_FAILED) {
         hca_fault_count_hit(fault);
-        if (!native->health.stalled_at) {
-            native->health.stalled_at = MAX(hca_native_clock(native), 1);
+        if (!host->health.stalled_at) {
+            host->health.stalled_at = MAX(hca_host_clock(host), 1);
         }
     }
 }
 
 static void resume_health(HcaFault *fault)
 {
-    HcaNative *native = chosen_function(fault);
+    HcaHost *host = chosen_function(fault);
 
-    if (native) {
-        native->health.stalled_at = 0;
+    if (host) {
+        host->health.stalled_at = 0;
     }
 }
 
 static void fail_function(HcaFault *fault)
 {
-    HcaNative *native = chosen_function(fault);
+    HcaHost *host = chosen_function(fault);
 
-    if (native && native->state != HCA_STATE_FAILED) {
+    if (host && host->state != HCA_STATE_FAILED) {
         hca_fault_count_hit(fault);
-        hca_native_fail(native, HCA_HEALTH_INTERNAL, fault->id);
+        hca_host_fail(host, HCA_HEALTH_INTERNAL, fault->id);
     }
 }
 
 #define PACKET(fault_name, fault_kind)                  \
     .name = fault_name, .kind = HCA_FAULT_##fault_kind, \
     .opcodes = hca_packet_names
-#define COMMAND(fault_name, fault_kind)                 \
-    .name = fault_name, .kind = HCA_FAULT_##fault_kind, \
-    .opcodes = hca_command_names
+#define COMMAND(fault_name, fault_kind) \
+    .name = fault_name, .kind = HCA_FAULT_##fault_kind
 #define EVENT(event_name, event, selectors)                             \
     .name = "event " event_name, .kind = HCA_FAULT_EVENT, .once = true, \
     .argument = (event), .takes = HCA_WITH(AFTER) | (selectors)

@@ -6,7 +6,6 @@
 #include "mad/mad.h"
 
 #include <hca/command_queue.h>
-#include <hca/commands.h>
 
 /* clang-format off */
 const HcaName hca_qp_type_names[] = {
@@ -113,71 +112,6 @@ const HcaName hca_cm_attribute_names[] = {
     { 0 },
 };
 
-const HcaName hca_command_names[] = {
-    { "nop", HCA_CMD_NOP },
-    { "enable-hca", HCA_CMD_ENABLE_HCA },
-    { "disable-hca", HCA_CMD_DISABLE_HCA },
-    { "init-hca", HCA_CMD_INIT_HCA },
-    { "teardown-hca", HCA_CMD_TEARDOWN_HCA },
-    { "query-caps", HCA_CMD_QUERY_CAPS },
-    { "query-pages", HCA_CMD_QUERY_PAGES },
-    { "give-pages", HCA_CMD_GIVE_PAGES },
-    { "take-pages", HCA_CMD_TAKE_PAGES },
-    { "read-register", HCA_CMD_READ_REGISTER },
-    { "write-register", HCA_CMD_WRITE_REGISTER },
-    { "process-mad", HCA_CMD_PROCESS_MAD },
-    { "alloc-doorbell", HCA_CMD_ALLOC_DOORBELL },
-    { "free-doorbell", HCA_CMD_FREE_DOORBELL },
-    { "alloc-pd", HCA_CMD_ALLOC_PD },
-    { "free-pd", HCA_CMD_FREE_PD },
-    { "alloc-xrcd", HCA_CMD_ALLOC_XRCD },
-    { "free-xrcd", HCA_CMD_FREE_XRCD },
-    { "create-eq", HCA_CMD_CREATE_EQ },
-    { "destroy-eq", HCA_CMD_DESTROY_EQ },
-    { "create-cq", HCA_CMD_CREATE_CQ },
-    { "destroy-cq", HCA_CMD_DESTROY_CQ },
-    { "resize-cq", HCA_CMD_RESIZE_CQ },
-    { "moderate-cq", HCA_CMD_MODERATE_CQ },
-    { "create-key", HCA_CMD_CREATE_KEY },
-    { "destroy-key", HCA_CMD_DESTROY_KEY },
-    { "modify-key", HCA_CMD_MODIFY_KEY },
-    { "write-key-pages", HCA_CMD_WRITE_KEY_PAGES },
-    { "create-qp", HCA_CMD_CREATE_QP },
-    { "destroy-qp", HCA_CMD_DESTROY_QP },
-    { "modify-qp", HCA_CMD_MODIFY_QP },
-    { "query-qp", HCA_CMD_QUERY_QP },
-    { "attach-multicast", HCA_CMD_ATTACH_MULTICAST },
-    { "detach-multicast", HCA_CMD_DETACH_MULTICAST },
-    { "create-srq", HCA_CMD_CREATE_SRQ },
-    { "destroy-srq", HCA_CMD_DESTROY_SRQ },
-    { "resize-srq", HCA_CMD_RESIZE_SRQ },
-    { "arm-srq", HCA_CMD_ARM_SRQ },
-    { "query-srq", HCA_CMD_QUERY_SRQ },
-    { "query-vf", HCA_CMD_QUERY_VF },
-    { "modify-vf", HCA_CMD_MODIFY_VF },
-    { "listen", HCA_CMD_LISTEN },
-    { "take-request", HCA_CMD_TAKE_REQUEST },
-    { "connect", HCA_CMD_CONNECT },
-    { "accept", HCA_CMD_ACCEPT },
-    { "reject", HCA_CMD_REJECT },
-    { "query-connection", HCA_CMD_QUERY_CONNECTION },
-    { "release-endpoint", HCA_CMD_RELEASE_ENDPOINT },
-    { "set-ethernet", HCA_CMD_SET_ETHERNET },
-    { "set-gid", HCA_CMD_SET_GID },
-    { "set-raw-options", HCA_CMD_SET_RAW_OPTIONS },
-    { "query-raw-drops", HCA_CMD_QUERY_RAW_DROPS },
-    { "set-rss", HCA_CMD_SET_RSS },
-    { "create-flow", HCA_CMD_CREATE_FLOW },
-    { "destroy-flow", HCA_CMD_DESTROY_FLOW },
-    { "query-page-fault", HCA_CMD_QUERY_PAGE_FAULT },
-    { "resume-qp", HCA_CMD_RESUME_QP },
-    { "sync-tables", HCA_CMD_SYNC_TABLES },
-    { "query-counter-names", HCA_CMD_QUERY_COUNTER_NAMES },
-    { "query-counters", HCA_CMD_QUERY_COUNTERS },
-    { "bind-counters", HCA_CMD_BIND_COUNTERS },
-    { 0 },
-};
-
 const HcaName hca_command_status_names[] = {
     { "bad-opcode", HCA_STATUS_BAD_OPCODE },
     { "bad-state", HCA_STATUS_BAD_STATE },
@@ -197,48 +131,3 @@ const HcaName hca_command_status_names[] = {
     { 0 },
 };
 /* clang-format on */
-
-static char plain(char letter)
-{
-    return (char)(letter == '_' ? '-' : g_ascii_tolower(letter));
-}
-
-bool hca_words_equal(const char *a, const char *b)
-{
-    while (*a && plain(*a) == plain(*b)) {
-        a++;
-        b++;
-    }
-    return !*a && !*b;
-}
-
-const HcaName *hca_name_find(const HcaName *table, const char *word)
-{
-    for (; table && table->name; table++) {
-        if (hca_words_equal(table->name, word)) {
-            return table;
-        }
-    }
-    return NULL;
-}
-
-const char *hca_name_of(const HcaName *table, uint32_t value)
-{
-    for (; table->name; table++) {
-        if (table->value == value) {
-            return table->name;
-        }
-    }
-    return "unknown";
-}
-
-char *hca_names_list(const HcaName *table)
-{
-    GString *list = g_string_new(table->name);
-
-    while ((++table)->name) {
-        g_string_append(list, table[1].name ? ", " : " or ");
-        g_string_append(list, table->name);
-    }
-    return g_string_free(list, FALSE);
-}

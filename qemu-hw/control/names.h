@@ -3,13 +3,7 @@
 #ifndef HCA_CONTROL_NAMES_H
 #define HCA_CONTROL_NAMES_H
 
-#include "base/machine.h"
-
-/* A table of these ends with a row that has no name. */
-typedef struct HcaName {
-    const char *name;
-    uint32_t value;
-} HcaName;
+#include "base/names.h"
 
 extern const HcaName hca_qp_type_names[];
 extern const HcaName hca_qp_state_names[];
@@ -19,15 +13,6 @@ extern const HcaName hca_packet_names[];
 extern const HcaName hca_protocol_names[];
 extern const HcaName hca_class_names[];
 extern const HcaName hca_cm_attribute_names[];
-extern const HcaName hca_command_names[];
 extern const HcaName hca_command_status_names[];
-
-/* Neither case nor the choice between - and _ matters. NULL if it is absent. */
-const HcaName *hca_name_find(const HcaName *table, const char *word);
-/* "unknown" if it has none. */
-const char *hca_name_of(const HcaName *table, uint32_t value);
-/* As "a, b or c", for the caller to free. */
-char *hca_names_list(const HcaName *table);
-bool hca_words_equal(const char *a, const char *b);
 
 #endif

@@ -47,7 +47,7 @@ struct HcaFaultType {
     const char *preset; /* settings, which the rule's own replace */
     uint32_t argument;
     bool on_cable_only;
-    const HcaName *opcodes;
+    const HcaName *opcodes; /* NULL for the model's commands */
     const HcaName *statuses;
 
     /* All three may be NULL. A refusal says what is wrong and what to do. */

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The KEY=VALUE words of a rule. */
 #include "control/rule.h"
+#include "host/model.h"
 #include "mad/mad.h"
 
 #include <string.h>
@@ -121,7 +122,8 @@ static bool parse_opcode(const Setting *setting, HcaFault *fault,
     const HcaName *names = fault->type->opcodes;
     Setting opcode = { .trait = HCA_TRAIT_OPCODE, .names = names };
 
-    if (names == hca_command_names) {
+    if (!names) {
+        opcode.names = fault->adapter->config.model->command_names;
         opcode.most = UINT16_MAX;
     } else if (names == hca_packet_names && !hca_name_find(names, text)) {
         opcode.trait = HCA_TRAIT_BTH_OPCODE;

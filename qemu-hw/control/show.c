@@ -6,7 +6,7 @@
 #include "core/errors.h"
 #include "core/fault.h"
 #include "core/statistic.h"
-#include "native/state.h"
+#include "host/host.h"
 
 #include <inttypes.h>
 
@@ -84,7 +84,7 @@ static void show_ports(HcaAdapter *adapter, HcaReport *report)
     }
 }
 
-static void show_function(const HcaNative *native, HcaReport *report)
+static void show_function(const HcaHost *host, HcaReport *report)
 {
     static const HcaName states[] = {
         { "DISABLED", HCA_STATE_DISABLED },
@@ -93,13 +93,13 @@ static void show_function(const HcaNative *native, HcaReport *report)
         { "FAILED", HCA_STATE_FAILED },
         { 0 },
     };
-    const HcaFunction *function = &native->function;
+    const HcaFunction *function = &host->function;
     const uint32_t *counts = function->counts;
 
     report->row(report);
     hca_report_function(report, function->index);
-    report->text(report, "state", hca_name_of(states, native->state));
-    report->number(report, "syndrome", native->health.syndrome);
+    report->text(report, "state", hca_name_of(states, host->state));
+    report->number(report, "syndrome", host->health.syndrome);
     hca_report_hex(report, "guid", function->settings.node_guid);
     report->number(report, "pds", counts[HCA_KIND_PD]);
     report->number(report, "qps",
@@ -108,8 +108,8 @@ static void show_function(const HcaNative *native, HcaReport *report)
     report->number(report, "srqs", counts[HCA_KIND_SRQ]);
     report->number(report, "keys",
                    counts[HCA_KIND_REGION] + counts[HCA_KIND_WINDOW]);
-    report->number(report, "pages", hca_native_firmware_pages(native));
-    report->number(report, "broken-rules", hca_native_broken_rules(native));
+    report->number(report, "pages", hca_host_firmware_pages(host));
+    report->number(report, "broken-rules", hca_host_broken_rules(host));
 }
 
 static void show_functions(HcaAdapter *adapter, HcaReport *report)
@@ -118,7 +118,7 @@ static void show_functions(HcaAdapter *adapter, HcaReport *report)
         HcaFunction *function = adapter->functions[index];
 
         if (function) {
-            show_function(HCA_CONTAINER(function, HcaNative, function), report);
+            show_function(HCA_CONTAINER(function, HcaHost, function), report);
         }
     }
 }

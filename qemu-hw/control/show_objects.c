@@ -3,9 +3,8 @@
 #include "control/names.h"
 #include "control/show.h"
 #include "core/key.h"
-#include "native/cq.h"
-#include "native/qp.h"
-#include "native/srq.h"
+#include "core/qp.h"
+#include "host/cq.h"
 
 typedef void Shower(HcaObject *object, HcaReport *report);
 
@@ -42,7 +41,7 @@ static void show_handle(HcaReport *report, const char *column,
 
 static void show_qp(HcaObject *object, HcaReport *report)
 {
-    const HcaQp *qp = &hca_native_qp(object)->core;
+    const HcaQp *qp = HCA_CONTAINER(object, HcaQp, object);
     const HcaQpParams *params = &qp->params;
 
     report->number(report, "qp", qp->qpn);
@@ -100,14 +99,15 @@ void hca_show_cqs(HcaAdapter *adapter, HcaReport *report)
 
 static void show_srq(HcaObject *object, HcaReport *report)
 {
-    const HcaNativeSrq *srq = hca_native_srq(object);
+    const HcaSrq *srq = HCA_CONTAINER(object, HcaSrq, object);
+    const HcaModel *model = object->function->adapter->config.model;
 
     report->number(report, "srq", object->handle);
-    report->text(report, "type", srq->core.xrcd ? "xrc" : "basic");
-    report->text(report, "state", srq->core.failed ? "ERROR" : "OK");
-    show_handle(report, "pd", srq->core.pd);
-    report->number(report, "entries", hca_ring_entries(&srq->queue.ring));
-    report->number(report, "limit", srq->core.limit);
+    report->text(report, "type", srq->xrcd ? "xrc" : "basic");
+    report->text(report, "state", srq->failed ? "ERROR" : "OK");
+    show_handle(report, "pd", srq->pd);
+    report->number(report, "entries", hca_ring_entries(model->srq_ring(srq)));
+    report->number(report, "limit", srq->limit);
     report->number(report, "users", object->users);
 }
 

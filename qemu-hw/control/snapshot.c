@@ -4,7 +4,7 @@
 #include "control/control.h"
 #include "control/rule.h"
 #include "core/fault_link.h"
-#include "native/snapshot.h"
+#include "host/snapshot.h"
 
 #include <string.h>
 
@@ -74,7 +74,7 @@ static bool load_last_fault(HcaLoader *loader, void *owner)
 }
 
 const HcaRow hca_snapshot_rows[] = {
-    HCA_ALSO(hca_native_adapter_rows),
+    HCA_ALSO(hca_host_adapter_rows),
     HCA_NAMED_LIST("faults", HCA_MAX_FAULTS, save_faults, load_fault),
     HCA_SAVING(save_last_fault),
     HCA_THEN(load_last_fault),
@@ -97,7 +97,7 @@ GBytes *hca_adapter_save(HcaAdapter *adapter, GError **error)
 
 static void empty(HcaAdapter *adapter)
 {
-    hca_native_adapter_empty(adapter);
+    hca_host_adapter_empty(adapter);
     hca_inject(adapter, "clear", NULL);
 }
 

@@ -73,7 +73,10 @@ typedef enum HcaPortType {
     HCA_PORT_IWARP,
 } HcaPortType;
 
+typedef struct HcaModel HcaModel;
+
 typedef struct HcaConfig {
+    const HcaModel *model; /* of its functions; the core does not look inside */
     uint64_t guid;
     uint8_t ports;
     uint8_t vfs;

@@ -347,7 +347,7 @@ static const HcaRow config_rows[] = {
     HCA_NUMBER(HcaConfig, guid),
     HCA_BYTES(HcaConfig, macs),
     /* Whoever sets these compares them: a later release has more features. */
-    HCA_REBUILT(HcaConfig, max_sges, max_inline, max_objects, features,
+    HCA_REBUILT(HcaConfig, model, max_sges, max_inline, max_objects, features,
                 port_types),
     { 0 },
 };

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* QUERY_CAPS. */
 #include "native/command.h"
-#include "native/cq.h"
-#include "native/state.h"
+#include "host/cq.h"
+#include "host/host.h"
 #include "native/work_queue.h"
 
 #include <hca/capabilities.h>
@@ -73,9 +73,9 @@ static __le32 limit_of(const HcaAdapter *adapter, HcaFeature feature,
     return hca_le32(hca_has_feature(adapter, feature) ? limit : 0);
 }
 
-static void describe(const HcaNative *native, struct hca_general_caps *caps)
+static void describe(const HcaHost *host, struct hca_general_caps *caps)
 {
-    const HcaFunction *function = &native->function;
+    const HcaFunction *function = &host->function;
     const HcaAdapter *adapter = function->adapter;
     const HcaConfig *config = &adapter->config;
     const uint32_t *most = function->settings.max_objects;
@@ -101,12 +101,12 @@ static void describe(const HcaNative *native, struct hca_general_caps *caps)
             limit_of(adapter, HCA_FEATURE_MULTICAST, HCA_MAX_GROUPS),
         .max_group_members =
             limit_of(adapter, HCA_FEATURE_MULTICAST, HCA_MAX_GROUP_MEMBERS),
-        .device_memory = hca_le32(native->function.device_memory_size),
+        .device_memory = hca_le32(host->function.device_memory_size),
         .clock_khz = hca_le32(CLOCK_KHZ),
         .max_sges = hca_le16(config->max_sges),
         .max_inline = hca_le16(config->max_inline),
         .max_eqs = hca_le16(HCA_MAX_EQS),
-        .vectors = hca_le16(native->vectors),
+        .vectors = hca_le16(host->vectors),
         .gids = hca_le16(hca_function_gids(function)),
         .pkeys = hca_le16(hca_function_pkeys(function)),
         .ports = config->ports,
@@ -122,16 +122,16 @@ static void describe(const HcaNative *native, struct hca_general_caps *caps)
 static void query_caps(HcaCommand *command)
 {
     const struct hca_query_caps *input = command->input;
-    HcaNative *native = command->native;
+    HcaHost *host = command->host;
 
     if (hca_command_check(command, hca_le32(input->group) == HCA_CAPS_GENERAL,
                           HCA_STATUS_BAD_PARAMETER) &&
         hca_command_output_holds(command, sizeof(struct hca_general_caps)) &&
         hca_command_check(command,
-                          hca_native_firmware_pages(native) >= HCA_BOOT_PAGES,
+                          hca_host_firmware_pages(host) >= HCA_BOOT_PAGES,
                           HCA_STATUS_NO_PAGES)) {
-        describe(native, command->output);
-        native->pages.floor = HCA_INIT_PAGES;
+        describe(host, command->output);
+        host->pages.floor = HCA_INIT_PAGES;
     }
 }
 

@@ -2,7 +2,7 @@
 /* The commands on counters. */
 #include "core/qp.h"
 #include "native/command.h"
-#include "native/state.h"
+#include "host/host.h"
 
 #include <hca/counters.h>
 
@@ -33,7 +33,7 @@ static void query_counters(HcaCommand *command)
 {
     const struct hca_query_counters *input = command->input;
     struct hca_counters *output = command->output;
-    HcaFunction *function = &command->native->function;
+    HcaFunction *function = &command->host->function;
 
     if (!set_exists(command, input->set) ||
         !hca_command_check(command,

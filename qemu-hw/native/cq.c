@@ -1,17 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "native/cq.h"
-
-#include "core/fault.h"
+/* The commands for completion queues, and their entries. */
 #include "native/qp.h"
 #include "native/srq.h"
 #include "native/state.h"
-#include "native/snapshot.h"
-
-#define LOG_CQE_SIZE 6
-#define DEFINED_FLAGS (HCA_CQ_TIMESTAMPS | HCA_CQ_IGNORE_OVERRUN)
-
-static const HcaRingLimits limits = { LOG_CQE_SIZE, LOG_CQE_SIZE,
-                                      HCA_LOG_MAX_CQES };
 
 static const uint8_t opcodes[] = {
     [HCA_WORK_SEND] = HCA_WQE_SEND,
@@ -97,172 +88,41 @@ static struct hca_cqe encode(const HcaCompletion *completion)
     };
 }
 
-void hca_cq_fail(HcaCq *cq)
+static bool write_entry(HcaCq *cq, const HcaCompletion *completion)
 {
-    cq->failed = true;
-    hca_raise_event(hca_native_of(&cq->object), HCA_EVENT_CQ_ERROR,
-                    cq->object.handle, 0);
-}
+    HcaHost *host = hca_host_of(&cq->object);
+    struct hca_cqe cqe = encode(completion);
 
-static uint32_t unconsumed(const HcaCq *cq)
-{
-    return cq->producer - cq->consumer;
-}
-
-/* Returns false, and fails the CQ, if the record is out of reach. */
-static bool read_consumer(HcaCq *cq)
-{
-    HcaNative *native = hca_native_of(&cq->object);
-
-    if (!hca_record_read(
-            native, cq->record + offsetof(struct hca_doorbell_record, consumer),
-            &cq->consumer)) {
-        hca_cq_fail(cq);
-        return false;
+    if (cq->flags & HCA_CQ_TIMESTAMPS) {
+        cqe.timestamp = hca_le64((uint64_t)hca_host_clock(host));
     }
-    if ((int32_t)unconsumed(cq) < 0 && !(cq->flags & HCA_CQ_IGNORE_OVERRUN)) {
-        hca_rule_broken(native, HCA_RULE_CQ_CONSUMER,
-                        "CQ 0x%x has count %u of %u entries written",
-                        cq->object.handle, cq->consumer, cq->producer);
-    }
-    return true;
-}
-
-static void raise_event(HcaCq *cq)
-{
-    cq->arming = HCA_NOT_ARMED;
-    cq->unreported = 0;
-    cq->has_solicited = false;
-    cq->gathered = 0;
-    hca_alarm_cancel(&cq->delay);
-    hca_eq_raise_completion(cq->eq, cq->object.handle);
-}
-
-static void delay_ended(HcaAlarm *alarm)
-{
-    raise_event(HCA_CONTAINER(alarm, HcaCq, delay));
-}
-
-/* The CQ is armed for `count` of its entries. */
-static void notify(HcaCq *cq, uint32_t count)
-{
-    cq->gathered = count;
-    if (count >= cq->moderation_count || !cq->moderation_us) {
-        raise_event(cq);
-    } else if (!hca_alarm_is_set(&cq->delay)) {
-        hca_alarm_set(&cq->object.function->adapter->alarms, &cq->delay,
-                      cq->moderation_us * HCA_US);
-    }
-}
-
-void hca_cq_arm(HcaCq *cq, HcaArming arming)
-{
-    uint32_t matching;
-
-    cq->arming = MAX(cq->arming, arming);
-    if (cq->failed || !cq->unreported || !read_consumer(cq)) {
-        return;
-    }
-    if (cq->arming == HCA_ARMED_FOR_ANY) {
-        matching = MIN(cq->unreported, unconsumed(cq));
-    } else {
-        matching = cq->has_solicited &&
-                   cq->producer - cq->solicited_end < unconsumed(cq);
-    }
-    if (matching) {
-        notify(cq, MAX(matching, cq->gathered));
-    }
-}
-
-static bool has_room(const HcaCq *cq)
-{
-    return unconsumed(cq) < hca_ring_entries(&cq->ring) ||
-           cq->flags & HCA_CQ_IGNORE_OVERRUN;
+    return hca_ring_produce(host, &cq->ring, cq->producer, &cqe);
 }
 
 bool hca_native_complete(HcaObject *object, const HcaCompletion *completion)
 {
-    HcaNative *native = hca_native_of(object);
-    HcaCq *cq = hca_cq(object);
-    struct hca_cqe cqe = encode(completion);
-    bool solicited =
-        completion->solicited || completion->status != HCA_WC_SUCCESS;
-
-    if (cq->failed || (!has_room(cq) && !read_consumer(cq))) {
-        return false;
-    }
-    if (cq->flags & HCA_CQ_TIMESTAMPS) {
-        cqe.timestamp = hca_le64((uint64_t)hca_native_clock(native));
-    }
-    if (!has_room(cq) ||
-        hca_fault_strike_work(HCA_FAULT_OVERRUN_CQ, completion->qp,
-                              completion->opcode, object) ||
-        !hca_ring_produce(native, &cq->ring, cq->producer, &cqe)) {
-        hca_cq_fail(cq);
-        return false;
-    }
-    cq->producer++;
-    cq->unreported += cq->unreported < UINT32_MAX;
-    if (solicited) {
-        cq->has_solicited = true;
-        cq->solicited_end = cq->producer;
-    }
-    if (cq->arming >=
-        (solicited ? HCA_ARMED_FOR_SOLICITED : HCA_ARMED_FOR_ANY)) {
-        notify(cq, cq->gathered + 1);
-    }
-    return true;
-}
-
-static void free_cq(HcaCq *cq)
-{
-    hca_alarm_fini(&cq->delay);
-    hca_ring_fini(&cq->ring);
-    g_free(cq);
-}
-
-HcaResult hca_cq_destroy(HcaObject *object)
-{
-    HcaCq *cq = hca_cq(object);
-    HcaResult result = hca_object_remove(object);
-
-    if (result == HCA_OK) {
-        hca_eq_forget_completion(cq->eq, object->handle);
-        cq->eq->users--;
-        cq->page->users--;
-        free_cq(cq);
-    }
-    return result;
+    return hca_cq_complete(hca_cq(object), completion, write_entry);
 }
 
 static void create_cq(HcaCommand *command)
 {
     const struct hca_create_cq *input = command->input;
-    HcaCq *cq = g_new0(HcaCq, 1);
+    HcaCq cq = { .flags = hca_le32(input->flags) };
 
     hca_command_input_ends(command,
                            hca_ring_input_length(&input->ring, sizeof(*input)));
-    cq->flags = hca_le32(input->flags);
-    hca_command_reserved(command, !(cq->flags & ~DEFINED_FLAGS));
-    if (cq->flags & HCA_CQ_TIMESTAMPS) {
+    hca_command_reserved(command, !(cq.flags & ~HCA_ALL_CQ_FLAGS));
+    if (cq.flags & HCA_CQ_TIMESTAMPS) {
         hca_command_feature(command, HCA_FEATURE_TIMESTAMPS);
     }
-    cq->page = hca_command_doorbell_page(command, input->doorbell_page);
-    cq->eq = hca_command_eq(command, input->eq);
-    cq->record = hca_command_record(command, input->record);
-    cq->delay.ring = delay_ended;
-    if (!hca_ring_init(&cq->ring, command, &input->ring, input->addresses,
-                       &limits) ||
-        !hca_command_result(
-            command,
-            hca_object_add(&command->native->function, &cq->object, HCA_KIND_CQ,
-                           sizeof(*cq) + hca_ring_size(&cq->ring)))) {
-        free_cq(cq);
-        return;
+    cq.page =
+        hca_command_doorbell_page(command, hca_le32(input->doorbell_page));
+    cq.eq = hca_command_eq(command, hca_le32(input->eq));
+    cq.record = hca_command_record(command, input->record);
+    if (hca_ring_init(&cq.ring, command, &input->ring, input->addresses,
+                      &hca_host_model(command->host)->cq_limits)) {
+        hca_command_return_handle(command, hca_cq_create(command, &cq));
     }
-    cq->eq->users++;
-    cq->page->users++;
-    hca_command_return_handle(command, cq->object.handle);
 }
 
 static HcaCq *find_cq(HcaCommand *command, __le32 handle)
@@ -288,9 +148,10 @@ static void resize_cq(HcaCommand *command)
 
     if (cq && hca_command_feature(command, HCA_FEATURE_CQ_RESIZE) &&
         hca_ring_init_resized(&ring, command, &cq->ring, HCA_LOG_MAX_CQES) &&
-        hca_command_check(command, !cq->failed && read_consumer(cq),
+        hca_command_check(command, !cq->failed && hca_cq_read_consumer(cq),
                           HCA_STATUS_BAD_OBJECT_STATE) &&
-        hca_command_check(command, unconsumed(cq) <= hca_ring_entries(&ring),
+        hca_command_check(command,
+                          hca_cq_unconsumed(cq) <= hca_ring_entries(&ring),
                           HCA_STATUS_BAD_PARAMETER) &&
         hca_ring_replace(&cq->ring, &ring, command, &cq->object)) {
         output->producer = hca_le32(cq->producer);
@@ -303,13 +164,8 @@ static void moderate_cq(HcaCommand *command)
     const struct hca_moderate_cq *input = command->input;
     HcaCq *cq = find_cq(command, input->handle);
 
-    if (!cq || !hca_command_feature(command, HCA_FEATURE_CQ_MODERATION)) {
-        return;
-    }
-    cq->moderation_count = hca_le16(input->count);
-    cq->moderation_us = hca_le16(input->period_us);
-    if (cq->gathered) {
-        notify(cq, cq->gathered);
+    if (cq && hca_command_feature(command, HCA_FEATURE_CQ_MODERATION)) {
+        hca_cq_moderate(cq, hca_le16(input->count), hca_le16(input->period_us));
     }
 }
 
@@ -336,66 +192,5 @@ const HcaCommandType hca_cq_commands[] = {
         .run = moderate_cq,
         .input = sizeof(struct hca_moderate_cq),
     },
-    { 0 },
-};
-
-static bool add_loaded(HcaLoader *loader, void *owner)
-{
-    HcaCq *cq = owner;
-
-    if (!cq->page || !cq->eq || cq->flags & ~DEFINED_FLAGS ||
-        !hca_ring_is_within(&cq->ring, &limits) ||
-        !hca_load_handle(loader, HCA_KIND_CQ) ||
-        !hca_load_result(
-            loader,
-            hca_object_add(hca_load_scope(loader), &cq->object, HCA_KIND_CQ,
-                           sizeof(*cq) + hca_ring_size(&cq->ring)))) {
-        return false;
-    }
-    cq->eq->users++;
-    cq->page->users++;
-    return true;
-}
-
-static const HcaRow cq_rows[] = {
-    HCA_POINTER(HcaCq, page, &hca_doorbell_pages_by_number, 0),
-    HCA_POINTER(HcaCq, eq, &hca_eqs_by_number, 0),
-    HCA_NUMBER(HcaCq, flags),
-    HCA_RECORD(HcaCq, ring, hca_ring_rows),
-    HCA_BY_HOOK(HcaCq, object),
-    HCA_THEN(add_loaded),
-    HCA_NUMBER(HcaCq, failed),
-    HCA_NUMBER(HcaCq, record),
-    HCA_NUMBER(HcaCq, producer),
-    HCA_NUMBER(HcaCq, consumer),
-    HCA_UP_TO(HcaCq, arming, HCA_ARMED_FOR_ANY),
-    HCA_NUMBER(HcaCq, unreported),
-    HCA_NUMBER(HcaCq, has_solicited),
-    HCA_NUMBER(HcaCq, solicited_end),
-    HCA_NUMBER(HcaCq, moderation_count),
-    HCA_NUMBER(HcaCq, moderation_us),
-    HCA_NUMBER(HcaCq, gathered),
-    HCA_ALARM(HcaCq, delay),
-    { 0 },
-};
-
-static void save_cqs(HcaSaver *saver, void *owner)
-{
-    hca_save_objects(saver, HCA_KIND_CQ, cq_rows);
-}
-
-static bool load_cq(HcaLoader *loader, void *owner)
-{
-    HcaCq *cq = g_new0(HcaCq, 1);
-
-    cq->delay.ring = delay_ended;
-    if (!hca_load_rows(loader, cq_rows, cq) && !cq->object.handle) {
-        free_cq(cq);
-    }
-    return true;
-}
-
-const HcaRow hca_cqs_rows[] = {
-    HCA_NAMED_LIST("cqs", HCA_MAX_SAVED_OBJECTS, save_cqs, load_cq),
     { 0 },
 };

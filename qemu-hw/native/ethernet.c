@@ -2,7 +2,7 @@
 #include "native/ethernet.h"
 
 #include "native/command.h"
-#include "native/state.h"
+#include "host/host.h"
 #include "wire/roce.h"
 
 HCA_SAME(HCA_ETHERNET_MIN_MTU, HCA_MIN_LINK_MTU);
@@ -69,7 +69,7 @@ void hca_encode_ethernet_counters(const HcaVport *vport,
 /* NULL once the command has failed. */
 static HcaVport *find_vport(HcaCommand *command, uint8_t number)
 {
-    HcaFunction *function = &command->native->function;
+    HcaFunction *function = &command->host->function;
     HcaPort *port = hca_adapter_port(function->adapter, number);
 
     return hca_command_check(command, port, HCA_STATUS_BAD_PARAMETER) &&

@@ -2,7 +2,7 @@
 #include "native/integrity.h"
 
 #include "native/layout.h"
-#include "native/state.h"
+#include "host/host.h"
 
 #define DEFINED_FLAGS ((HCA_DOMAIN_REFERENCE_ESCAPE << 1) - 1)
 
@@ -45,7 +45,7 @@ static bool decode_extents(HcaExtent *extents, const struct hca_extent *given,
     return true;
 }
 
-bool hca_read_integrity_layout(HcaNative *native, uint64_t address,
+bool hca_read_integrity_layout(HcaHost *host, uint64_t address,
                                HcaIntegrityMapping *mapping)
 {
     HcaSignature *signature = &mapping->signature;
@@ -53,7 +53,7 @@ bool hca_read_integrity_layout(HcaNative *native, uint64_t address,
     struct hca_integrity_layout layout;
     uint32_t data, tuples;
 
-    if (!hca_native_read(native, address, &layout, sizeof(layout))) {
+    if (!hca_host_read(host, address, &layout, sizeof(layout))) {
         return false;
     }
     data = signature->data_extents = hca_le16(layout.data_extents);
@@ -64,8 +64,8 @@ bool hca_read_integrity_layout(HcaNative *native, uint64_t address,
            decode_domain(&signature->memory, &layout.memory) &&
            decode_domain(&signature->wire, &layout.wire) &&
            data + tuples <= HCA_INTEGRITY_EXTENTS &&
-           hca_native_read(native, address + sizeof(layout), extents,
-                           (data + tuples) * sizeof(*extents)) &&
+           hca_host_read(host, address + sizeof(layout), extents,
+                         (data + tuples) * sizeof(*extents)) &&
            decode_extents(mapping->extents, extents, data) &&
            decode_extents(mapping->extents + data, extents + data, tuples);
 }
@@ -85,6 +85,5 @@ bool hca_native_integrity_error(HcaObject *key, uint64_t address,
         .error = errors[error->field],
     };
 
-    return hca_native_publish(hca_native_of(key), address, &report,
-                              sizeof(report));
+    return hca_host_publish(hca_host_of(key), address, &report, sizeof(report));
 }

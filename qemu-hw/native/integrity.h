@@ -9,7 +9,7 @@
 #include <hca/integrity.h>
 
 /* False if the layout is out of reach, too long, or has a reserved bit set. */
-bool hca_read_integrity_layout(HcaNative *native, uint64_t address,
+bool hca_read_integrity_layout(HcaHost *host, uint64_t address,
                                HcaIntegrityMapping *mapping);
 bool hca_native_integrity_error(HcaObject *key, uint64_t address,
                                 const HcaDifError *error);

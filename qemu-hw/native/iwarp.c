@@ -2,7 +2,7 @@
 /* The commands on iWARP's listeners and connections. */
 #include "core/rnic.h"
 #include "native/command.h"
-#include "native/state.h"
+#include "host/host.h"
 
 #include <hca/iwarp.h>
 
@@ -87,7 +87,7 @@ static HcaEndpoint *find_endpoint(HcaCommand *command, __le32 handle)
 
     if (hca_command_feature(command, HCA_FEATURE_IWARP)) {
         endpoint =
-            hca_endpoint_find(command->native->function.rnic, hca_le32(handle));
+            hca_endpoint_find(command->host->function.rnic, hca_le32(handle));
     }
     return hca_command_exists(command, endpoint) ? endpoint : NULL;
 }
@@ -120,7 +120,7 @@ static void start_listening(HcaCommand *command)
     if (hca_command_feature(command, HCA_FEATURE_IWARP) &&
         hca_command_reserved(command,
                              !(input->flags & ~HCA_LISTEN_DUAL_STACK)) &&
-        hca_command_result(command, hca_listen(command->native->function.rnic,
+        hca_command_result(command, hca_listen(command->host->function.rnic,
                                                &params, &handle))) {
         hca_command_return_handle(command, handle);
     }

@@ -3,7 +3,7 @@
 #include "core/key.h"
 
 #include "native/command.h"
-#include "native/state.h"
+#include "host/host.h"
 
 static const HcaKeyType types[] = {
     [HCA_KEY_PAGED] = HCA_PAGED_REGION,
@@ -70,8 +70,8 @@ static void create_from(HcaCommand *command, const HcaKeyParams *params)
 {
     HcaKey *key;
 
-    if (hca_command_result(command, hca_key_create(&command->native->function,
-                                                   params, &key))) {
+    if (hca_command_result(
+            command, hca_key_create(&command->host->function, params, &key))) {
         hca_command_return_handle(command, key->object.handle);
     }
 }

@@ -18,13 +18,6 @@ static const struct {
     { HCA_ACCESS_FLUSH_PERSISTENT, HCA_MAY_FLUSH_PERSISTENT },
 };
 
-bool hca_is_zero(const void *bytes, size_t length)
-{
-    const uint8_t *first = bytes;
-
-    return !length || (!*first && memcmp(first, first + 1, length - 1) == 0);
-}
-
 unsigned hca_decode_access(uint32_t access)
 {
     unsigned rights = 0;
@@ -124,4 +117,14 @@ bool hca_decode_sges(HcaScatter *scatter, const void *entries, uint32_t count,
         };
     }
     return true;
+}
+
+uint64_t *hca_decode_addresses(const __le64 *addresses, uint32_t count)
+{
+    uint64_t *decoded = g_new(uint64_t, count);
+
+    for (uint32_t i = 0; i < count; i++) {
+        decoded[i] = hca_le64(addresses[i]);
+    }
+    return decoded;
 }

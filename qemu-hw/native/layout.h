@@ -3,6 +3,7 @@
 #ifndef HCA_NATIVE_LAYOUT_H
 #define HCA_NATIVE_LAYOUT_H
 
+#include "base/bytes.h"
 #include "core/work.h"
 
 #include <hca/queues.h>
@@ -30,8 +31,6 @@ static inline uint64_t hca_le64(uint64_t value)
     return GUINT64_FROM_LE(value);
 }
 
-bool hca_is_zero(const void *bytes, size_t length);
-
 /* HCA_ACCESS_ZERO_BASED is no right, and is left out. */
 unsigned hca_decode_access(uint32_t access);
 uint32_t hca_encode_access(unsigned rights);
@@ -49,5 +48,8 @@ void hca_encode_address(struct hca_address_vector *av,
 /* Returns false if there are too many, or more than `room` bytes of them. */
 bool hca_decode_sges(HcaScatter *scatter, const void *entries, uint32_t count,
                      size_t room);
+
+/* The caller frees them. */
+uint64_t *hca_decode_addresses(const __le64 *addresses, uint32_t count);
 
 #endif

@@ -3,7 +3,7 @@
 
 #include "core/qp.h"
 #include "native/command.h"
-#include "native/state.h"
+#include "host/host.h"
 
 #include <hca/paging.h>
 #include <string.h>
@@ -28,7 +28,7 @@ static unsigned root_shift(const HcaKey *region)
 }
 
 /* `table` is the entry that names it. An absent one has only absent entries. */
-static bool read_table(HcaNative *native, uint64_t table, uint64_t number,
+static bool read_table(HcaHost *host, uint64_t table, uint64_t number,
                        uint32_t count, uint64_t *entries)
 {
     uint64_t address = (table & ~(uint64_t)(HCA_PAGE_SIZE - 1)) +
@@ -38,7 +38,7 @@ static bool read_table(HcaNative *native, uint64_t table, uint64_t number,
         memset(entries, 0, count * sizeof(*entries));
         return true;
     }
-    if (!hca_native_read(native, address, entries, count * sizeof(*entries))) {
+    if (!hca_host_read(host, address, entries, count * sizeof(*entries))) {
         return false;
     }
     for (uint32_t i = 0; i < count; i++) {
@@ -50,7 +50,7 @@ static bool read_table(HcaNative *native, uint64_t table, uint64_t number,
 bool hca_native_translate(const HcaKey *region, uint64_t first, uint32_t count,
                           uint64_t *entries)
 {
-    HcaNative *native = hca_native_of(&region->object);
+    HcaHost *host = hca_host_of(&region->object);
 
     while (count) {
         uint32_t run =
@@ -59,11 +59,11 @@ bool hca_native_translate(const HcaKey *region, uint64_t first, uint32_t count,
 
         for (unsigned shift = root_shift(region); shift;
              shift -= HCA_LOG_TABLE_ENTRIES) {
-            if (!read_table(native, table, first >> shift, 1, &table)) {
+            if (!read_table(host, table, first >> shift, 1, &table)) {
                 return false;
             }
         }
-        if (!read_table(native, table, first, run, entries)) {
+        if (!read_table(host, table, first, run, entries)) {
             return false;
         }
         first += run;
@@ -75,7 +75,7 @@ bool hca_native_translate(const HcaKey *region, uint64_t first, uint32_t count,
 
 void hca_native_page_fault(HcaQp *qp, unsigned side)
 {
-    hca_raise_event(hca_native_of(&qp->object), HCA_EVENT_PAGE_FAULT,
+    hca_raise_event(hca_host_of(&qp->object), HCA_EVENT_PAGE_FAULT,
                     qp->object.handle, side);
 }
 

@@ -4,7 +4,7 @@
 #include "mad/mad.h"
 #include "native/command.h"
 #include "native/ethernet.h"
-#include "native/state.h"
+#include "host/host.h"
 
 #include <hca/port_registers.h>
 #include <string.h>
@@ -39,7 +39,7 @@ typedef struct Register {
 void hca_native_port_changed(HcaFunction *function, unsigned port,
                              unsigned changes)
 {
-    hca_raise_event(HCA_CONTAINER(function, HcaNative, function),
+    hca_raise_event(HCA_CONTAINER(function, HcaHost, function),
                     HCA_EVENT_PORT_CHANGE, port, changes);
 }
 
@@ -216,7 +216,7 @@ static const Register registers[] = {
 static const Register *find_register(HcaCommand *command, Access *access)
 {
     const struct hca_register_access *input = command->input;
-    HcaFunction *function = &command->native->function;
+    HcaFunction *function = &command->host->function;
     HcaAdapter *adapter = function->adapter;
     HcaPort *port = hca_adapter_port(adapter, input->port);
 
@@ -273,7 +273,7 @@ static void process_mad(HcaCommand *command)
     const struct hca_process_mad *input = command->input;
     struct hca_mad_result *output = command->output;
     HcaPort *port =
-        hca_adapter_port(command->native->function.adapter, input->port);
+        hca_adapter_port(command->host->function.adapter, input->port);
 
     if (!hca_command_reserved(command,
                               !(input->flags & ~HCA_MAD_IGNORE_MKEY)) ||

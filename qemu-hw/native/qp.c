@@ -2,7 +2,7 @@
 #include "native/qp.h"
 
 #include "native/state.h"
-#include "native/snapshot.h"
+#include "host/snapshot.h"
 
 #include <string.h>
 
@@ -56,7 +56,7 @@ static const HcaQpType types[] = {
 
 HcaFetch hca_native_take_recv(HcaQp *core, HcaRecvWork *work)
 {
-    return hca_recv_queue_take(hca_native_of(&core->object),
+    return hca_recv_queue_take(hca_host_of(&core->object),
                                &hca_native_qp(&core->object)->recv, work);
 }
 
@@ -115,7 +115,8 @@ static bool init_queues(HcaCommand *command, HcaNativeQp *qp,
     qp->user_index = hca_le32(input->user_index);
     qp->record = hca_command_record(command, input->record);
     if (send_pages || input->doorbell_page) {
-        qp->page = hca_command_doorbell_page(command, input->doorbell_page);
+        qp->page =
+            hca_command_doorbell_page(command, hca_le32(input->doorbell_page));
     }
     if (send_pages &&
         hca_work_queue_init(&qp->send, HCA_SENDING, command, &input->send_ring,
@@ -151,7 +152,7 @@ static void create_qp(HcaCommand *command)
         (params.type == HCA_QPT_SMI && !hca_command_privileged(command)) ||
         !init_queues(command, qp, &params) ||
         !hca_command_result(command,
-                            hca_qp_init(&command->native->function, &qp->core,
+                            hca_qp_init(&command->host->function, &qp->core,
                                         &params, extra_size(qp)))) {
         free_qp(qp);
         return;
@@ -336,11 +337,12 @@ static bool queues_suit_params(const HcaNativeQp *qp)
     const HcaQpParams *params = &qp->core.params;
 
     return (qp->send.ring.pages
-                ? qp->page && hca_work_queue_is_sound(&qp->send, HCA_SENDING) &&
+                ? qp->page &&
+                      hca_native_queue_is_sound(&qp->send, HCA_SENDING) &&
                       params->send_depth == hca_ring_entries(&qp->send.ring)
                 : !params->send_depth) &&
            (params->has_recv_queue
-                ? hca_work_queue_is_sound(&qp->recv, HCA_RECEIVING)
+                ? hca_native_queue_is_sound(&qp->recv, HCA_RECEIVING)
                 : !qp->recv.ring.pages);
 }
 

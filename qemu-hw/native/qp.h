@@ -4,7 +4,7 @@
 #define HCA_NATIVE_QP_H
 
 #include "core/qp.h"
-#include "native/doorbell.h"
+#include "host/doorbell.h"
 #include "native/work_queue.h"
 
 typedef struct HcaNativeQp {

@@ -2,7 +2,7 @@
 /* The commands for raw packet QPs: options, RSS and flow rules. */
 #include "core/steering.h"
 #include "native/command.h"
-#include "native/state.h"
+#include "host/host.h"
 
 #include <hca/raw_packet.h>
 

@@ -3,83 +3,76 @@
 #include "native/state.h"
 
 #define FIRMWARE_REVISION (1U << 24)
-#define HEALTH_TICK (HCA_HEALTH_PERIOD_MS * HCA_MS / 10)
 
 #define AT(name) [offsetof(struct hca_init_segment, name) / sizeof(__le32)]
 
 /* It is readable if it has a constant or `read`. */
 typedef struct Register {
-    uint64_t (*read)(const HcaNative *native);
-    void (*write)(HcaNative *native, uint32_t value);
+    uint64_t (*read)(const HcaHost *host);
+    void (*write)(HcaHost *host, uint32_t value);
     uint32_t constant;
     bool high; /* the upper half of what `read` gives */
 } Register;
 
-static uint64_t read_state(const HcaNative *native)
+static uint64_t read_state(const HcaHost *host)
 {
-    return native->state;
+    return host->state;
 }
 
-static uint64_t read_queue(const HcaNative *native)
+static uint64_t read_queue(const HcaHost *host)
 {
-    return native->commands.address;
+    return host->commands.address;
 }
 
-static uint64_t read_clock(const HcaNative *native)
+static uint64_t read_clock(const HcaHost *host)
 {
-    return (uint64_t)hca_native_clock(native);
+    return (uint64_t)hca_host_clock(host);
 }
 
-static uint64_t read_syndrome(const HcaNative *native)
+static uint64_t read_syndrome(const HcaHost *host)
 {
-    return native->health.syndrome;
+    return host->health.syndrome;
 }
 
-static uint64_t read_detail(const HcaNative *native)
+static uint64_t read_detail(const HcaHost *host)
 {
-    return native->health.detail;
+    return host->health.detail;
 }
 
-static uint64_t read_failure_time(const HcaNative *native)
+static uint64_t read_failure_time(const HcaHost *host)
 {
-    return (uint64_t)native->health.time;
+    return (uint64_t)host->health.time;
 }
 
-static uint64_t read_health_counter(const HcaNative *native)
+static uint64_t read_health_counter(const HcaHost *host)
 {
-    if (native->health.stalled_at) {
-        return (uint64_t)native->health.stalled_at / HEALTH_TICK;
-    }
-    return (native->state == HCA_STATE_FAILED ? read_failure_time(native)
-                                              : read_clock(native)) /
-           HEALTH_TICK;
+    return hca_host_health_counter(host);
 }
 
-static void set_queue(HcaNative *native, uint64_t address, bool started)
+static void set_queue(HcaHost *host, uint64_t address, bool started)
 {
-    if (native->state != HCA_STATE_DISABLED || address % HCA_PAGE_SIZE) {
-        hca_rule_broken(native, HCA_RULE_QUEUE_ADDRESS,
+    if (host->state != HCA_STATE_DISABLED || address % HCA_PAGE_SIZE) {
+        hca_rule_broken(host, HCA_RULE_QUEUE_ADDRESS,
                         "it is misaligned, or the function is not DISABLED");
         return;
     }
-    native->commands.address = address;
-    native->commands.started = started;
+    host->commands.address = address;
+    host->commands.started = started;
 }
 
-static void write_queue_low(HcaNative *native, uint32_t value)
+static void write_queue_low(HcaHost *host, uint32_t value)
 {
-    set_queue(native, read_queue(native) >> 32 << 32 | value, false);
+    set_queue(host, read_queue(host) >> 32 << 32 | value, false);
 }
 
-static void write_queue_high(HcaNative *native, uint32_t value)
+static void write_queue_high(HcaHost *host, uint32_t value)
 {
-    set_queue(native, (uint64_t)value << 32 | (uint32_t)read_queue(native),
-              true);
+    set_queue(host, (uint64_t)value << 32 | (uint32_t)read_queue(host), true);
 }
 
-static void halt(HcaNative *native, uint32_t value)
+static void halt(HcaHost *host, uint32_t value)
 {
-    hca_native_fail(native, HCA_HEALTH_HALTED, 0);
+    hca_host_fail(host, HCA_HEALTH_HALTED, 0);
 }
 
 static const Register registers[] = {
@@ -117,36 +110,35 @@ static const Register *find_register(uint64_t offset, unsigned size)
                : &undefined;
 }
 
-static void refuse(HcaNative *native, const char *access, uint64_t offset,
+static void refuse(HcaHost *host, const char *access, uint64_t offset,
                    unsigned size)
 {
-    hca_rule_broken(native, HCA_RULE_REGISTER_ACCESS,
+    hca_rule_broken(host, HCA_RULE_REGISTER_ACCESS,
                     "%s of %u bytes at 0x%" G_GINT64_MODIFIER "x", access, size,
                     offset);
 }
 
-uint32_t hca_native_read_control(HcaNative *native, uint64_t offset,
-                                 unsigned size)
+uint32_t hca_native_read_control(HcaHost *host, uint64_t offset, unsigned size)
 {
     const Register *reg = find_register(offset, size);
 
     if (reg->read) {
-        return (uint32_t)(reg->read(native) >> (reg->high ? 32 : 0));
+        return (uint32_t)(reg->read(host) >> (reg->high ? 32 : 0));
     }
     if (!reg->constant) {
-        refuse(native, "read", offset, size);
+        refuse(host, "read", offset, size);
     }
     return reg->constant;
 }
 
-void hca_native_write_control(HcaNative *native, uint64_t offset,
-                              uint32_t value, unsigned size)
+void hca_native_write_control(HcaHost *host, uint64_t offset, uint32_t value,
+                              unsigned size)
 {
     const Register *reg = find_register(offset, size);
 
     if (!reg->write) {
-        refuse(native, "write", offset, size);
-    } else if (native->state != HCA_STATE_FAILED) {
-        reg->write(native, value);
+        refuse(host, "write", offset, size);
+    } else if (host->state != HCA_STATE_FAILED) {
+        reg->write(host, value);
     }
 }

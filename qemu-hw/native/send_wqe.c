@@ -135,18 +135,18 @@ static bool flush(Decoder *decoder)
 /* Only a privileged QP may make the device read at a DMA address. */
 static bool read_page_list(HcaQp *qp, uint64_t address, uint32_t count)
 {
-    HcaNative *native = hca_native_of(&qp->object);
+    HcaHost *host = hca_host_of(&qp->object);
 
     return qp->params.privileged && count <= HCA_MAX_FAST_PAGES &&
-           hca_native_read(native, address, native->send_copy.pages,
-                           count * sizeof(__le64));
+           hca_host_read(host, address, hca_send_copy(host)->pages,
+                         count * sizeof(__le64));
 }
 
 static bool registration(Decoder *decoder)
 {
     const struct hca_wqe_register *segment = take(decoder, sizeof(*segment));
     HcaMapping *mapping = &decoder->work->mapping;
-    HcaNative *native = hca_native_of(&decoder->qp->object);
+    HcaHost *host = hca_host_of(&decoder->qp->object);
 
     if (!segment || hca_le32(segment->access) & ~HCA_ACCESS_DEFINED ||
         !HCA_IS_ZERO(segment->reserved)) {
@@ -156,7 +156,7 @@ static bool registration(Decoder *decoder)
     /* Without its pages the mapping stays empty, which the core refuses. */
     if (read_page_list(decoder->qp, hca_le64(segment->page_list),
                        hca_le32(segment->pages))) {
-        hca_decode_pages(mapping, native->send_copy.pages,
+        hca_decode_pages(mapping, hca_send_copy(host)->pages,
                          hca_le32(segment->pages));
         hca_decode_reach(mapping, hca_le32(segment->access),
                          hca_le64(segment->iova));
@@ -170,8 +170,8 @@ static bool registration(Decoder *decoder)
 static bool integrity(Decoder *decoder)
 {
     const struct hca_wqe_integrity *segment = take(decoder, sizeof(*segment));
-    HcaNative *native = hca_native_of(&decoder->qp->object);
-    HcaIntegrityMapping *mapping = &native->send_copy.integrity;
+    HcaHost *host = hca_host_of(&decoder->qp->object);
+    HcaIntegrityMapping *mapping = &hca_send_copy(host)->integrity;
 
     if (!segment || hca_le32(segment->access) & ~HCA_ACCESS_DEFINED) {
         return false;
@@ -179,7 +179,7 @@ static bool integrity(Decoder *decoder)
     decoder->work->key = hca_le32(segment->key);
     mapping->access = hca_decode_access(hca_le32(segment->access));
     if (decoder->qp->params.privileged &&
-        hca_read_integrity_layout(native, hca_le64(segment->layout), mapping)) {
+        hca_read_integrity_layout(host, hca_le64(segment->layout), mapping)) {
         decoder->work->integrity = mapping;
     }
     return true;
@@ -292,17 +292,17 @@ static bool decode(HcaQp *qp, const HcaWqeCopy *copy, size_t stride,
 
 HcaFetch hca_native_fetch_send(HcaQp *core, uint32_t cookie, HcaSendWork *work)
 {
-    HcaNative *native = hca_native_of(&core->object);
+    HcaHost *host = hca_host_of(&core->object);
     HcaWorkQueue *queue = &hca_native_qp(&core->object)->send;
-    HcaWqeCopy *copy = &native->send_copy.wqe;
-    HcaFetch fetch = hca_work_queue_fetch(native, queue, cookie, copy);
+    HcaWqeCopy *copy = &hca_send_copy(host)->wqe;
+    HcaFetch fetch = hca_work_queue_fetch(host, queue, cookie, copy);
 
     if (fetch != HCA_FETCH_OK) {
         return fetch;
     }
     work->next_cookie = cookie + 1;
     if (!decode(core, copy, hca_ring_stride(&queue->ring), work)) {
-        hca_rule_broken(native, HCA_RULE_WQE_LAYOUT,
+        hca_rule_broken(host, HCA_RULE_WQE_LAYOUT,
                         "request %u of QP 0x%x, with opcode 0x%02x", cookie,
                         core->object.handle, copy->bytes[0]);
         return HCA_FETCH_MALFORMED;
@@ -319,10 +319,10 @@ void hca_native_set_send_polled(HcaQp *core, bool polled)
         return;
     }
     /* A record out of reach shows when its producer count is next read. */
-    hca_native_write(hca_native_of(&core->object),
-                     qp->record +
-                         offsetof(struct hca_doorbell_record, send_polled),
-                     &value, sizeof(value));
+    hca_host_write(hca_host_of(&core->object),
+                   qp->record +
+                       offsetof(struct hca_doorbell_record, send_polled),
+                   &value, sizeof(value));
     if (!polled) {
         /* Either the guest sees this, or the next read sees its request. */
         atomic_thread_fence(memory_order_seq_cst);

@@ -2,19 +2,19 @@
 #include "native/srq.h"
 
 #include "native/state.h"
-#include "native/snapshot.h"
+#include "host/snapshot.h"
 
 HcaFetch hca_native_take_shared_recv(HcaSrq *core, HcaRecvWork *work)
 {
-    HcaNative *native = hca_native_of(&core->object);
+    HcaHost *host = hca_host_of(&core->object);
     HcaWorkQueue *queue = &hca_native_srq(&core->object)->queue;
 
     /* An old producer count must not trip the limit. */
     if (core->limit && hca_work_queue_left(queue) <= core->limit &&
-        !hca_work_queue_refresh(native, queue)) {
+        !hca_work_queue_refresh(host, queue)) {
         return HCA_FETCH_BROKEN;
     }
-    return hca_recv_queue_take(native, queue, work);
+    return hca_recv_queue_take(host, queue, work);
 }
 
 static void free_srq(HcaNativeSrq *srq)
@@ -54,7 +54,7 @@ static void create_srq(HcaCommand *command)
                              input->addresses,
                              hca_command_record(command, input->record)) ||
         !hca_command_result(command,
-                            hca_srq_init(&command->native->function, &srq->core,
+                            hca_srq_init(&command->host->function, &srq->core,
                                          extra_size(srq)))) {
         free_srq(srq);
         return;
@@ -86,7 +86,7 @@ static void resize_srq(HcaCommand *command)
         hca_ring_init_resized(&ring, command, &srq->queue.ring,
                               HCA_LOG_MAX_WQES) &&
         hca_command_check(command,
-                          hca_work_queue_refresh(command->native, &srq->queue),
+                          hca_work_queue_refresh(command->host, &srq->queue),
                           HCA_STATUS_BAD_OBJECT_STATE) &&
         hca_command_check(command,
                           MAX(hca_work_queue_left(&srq->queue),
@@ -158,7 +158,7 @@ static bool add_loaded(HcaLoader *loader, void *owner)
 {
     HcaNativeSrq *srq = owner;
 
-    return hca_work_queue_is_sound(&srq->queue, HCA_RECEIVING) &&
+    return hca_native_queue_is_sound(&srq->queue, HCA_RECEIVING) &&
            hca_load_handle(loader, HCA_KIND_SRQ) &&
            hca_load_result(loader, hca_srq_init(hca_load_scope(loader),
                                                 &srq->core, extra_size(srq)));

@@ -2,7 +2,7 @@
 /* The commands by which the PF administers its VFs. */
 #include "native/command.h"
 #include "native/port.h"
-#include "native/state.h"
+#include "host/host.h"
 
 #include <hca/virtual_functions.h>
 #include <string.h>
@@ -21,7 +21,7 @@ HCA_SAME(HCA_VF_MAX_QUOTA, HCA_MAX_QUOTA);
 
 static HcaVport *find_vport(HcaCommand *command, __le16 vf, uint8_t number)
 {
-    HcaAdapter *adapter = command->native->function.adapter;
+    HcaAdapter *adapter = command->host->function.adapter;
     HcaPort *port = hca_adapter_port(adapter, number);
     HcaVport *vport = port ? hca_port_vport(port, hca_le16(vf) + 1U) : NULL;
 

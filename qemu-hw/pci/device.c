@@ -6,11 +6,8 @@
 
 #include "hw/pci/pcie_sriov.h"
 #include "pci/control.h"
-#include "pci/migration.h"
 #include "qapi/error.h"
 #include "qemu/module.h"
-
-#include <hca/registers.h>
 
 static void library_returned(void *opaque)
 {
@@ -26,7 +23,7 @@ static void run_state_changed(void *opaque, bool running, RunState state)
     hca_adapter_set_paused(hca->adapter, !running);
     if (running) {
         for (unsigned index = 0; index <= hca->vfs; index++) {
-            hca_native_resume(hca_device_native(hca, index));
+            hca_host_resume(hca_device_host(hca, index));
         }
         hca_pci_deliver(&hca->raising);
     }
@@ -144,7 +141,8 @@ static void hca_exit(PCIDevice *pci)
 
 static void hca_instance_init(Object *object)
 {
-    hca_config_defaults(&HCA(object)->config);
+    HCA(object)->ports = 1;
+    HCA_GET_CLASS(object)->model->configure(&HCA(object)->config);
 }
 
 static void hca_instance_finalize(Object *object)
@@ -161,9 +159,6 @@ static void hca_class_init(ObjectClass *klass, void *data)
 
     pc->realize = hca_realize;
     pc->exit = hca_exit;
-    pc->device_id = HCA_PCI_DEVICE_ID;
-    dc->desc = "RDMA adapter for InfiniBand and Ethernet";
-    dc->vmsd = &hca_vmstate;
     set_bit(DEVICE_CATEGORY_NETWORK, dc->categories);
     hca_properties_add(dc);
     hca_control_add_properties(klass);
@@ -173,6 +168,8 @@ static const TypeInfo hca_types[] = {
     {
         .name = TYPE_HCA,
         .parent = TYPE_HCA_FUNCTION,
+        .abstract = true,
+        .class_size = sizeof(HcaDeviceClass),
         .instance_size = sizeof(HcaDevice),
         .instance_init = hca_instance_init,
         .instance_finalize = hca_instance_finalize,

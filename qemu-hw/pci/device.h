@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The QOM type behind `-device hca`. */
+/* The QOM type that the PFs of all models derive from. */
 #ifndef HCA_PCI_DEVICE_H
 #define HCA_PCI_DEVICE_H
 
@@ -10,8 +10,17 @@
 #include "qom/object.h"
 #include "system/runstate.h"
 
-#define TYPE_HCA "hca"
-OBJECT_DECLARE_SIMPLE_TYPE(HcaDevice, HCA)
+#define TYPE_HCA "hca-adapter"
+OBJECT_DECLARE_TYPE(HcaDevice, HcaDeviceClass, HCA)
+
+struct HcaDeviceClass {
+    PCIDeviceClass parent_class;
+
+    const HcaModel *model;
+    uint16_t vf_device_id;
+    /* What the model demands of the properties beyond that. May be NULL. */
+    bool (*check)(HcaDevice *hca, Error **errp);
+};
 
 struct HcaDevice {
     HcaPciFunction parent_obj;
@@ -35,7 +44,9 @@ struct HcaDevice {
     HcaAdapter *adapter;
 };
 
+/* Those of every model, and those that only the native one has. */
 void hca_properties_add(DeviceClass *dc);
+void hca_native_properties_add(DeviceClass *dc);
 /* Lists as NAME=VALUE, before defaults are chosen, those that a guest sees. */
 void hca_properties_note(HcaDevice *hca);
 /* Checks the properties, and completes `config` from them. */
@@ -46,6 +57,6 @@ bool hca_port_types_apply(HcaDevice *hca, Error **errp);
 /* Adds the SR-IOV capability and realizes the VFs, if there are to be any. */
 bool hca_vfs_init(HcaDevice *hca, Error **errp);
 /* Of the PF (0) or of VF `index - 1`. NULL past them, or unless realized. */
-HcaNative *hca_device_native(HcaDevice *hca, unsigned index);
+HcaHost *hca_device_host(HcaDevice *hca, unsigned index);
 
 #endif

@@ -5,7 +5,6 @@
 
 #include "hw/pci/msix.h"
 #include "hw/pci/pcie.h"
-#include "pci/trace.h"
 #include "qemu/module.h"
 
 #include <hca/registers.h>
@@ -20,41 +19,45 @@
 #define BAR_64_PREFETCH (BAR_64 | PCI_BASE_ADDRESS_MEM_PREFETCH)
 
 /* An access that waited for the big lock may arrive after unplugging. */
+static uint64_t read_bar(HcaPciFunction *function, unsigned bar, hwaddr offset,
+                         unsigned size)
+{
+    HcaHost *host = function->host;
+
+    return host ? hca_host_model(host)->read(host, bar, offset, size) : 0;
+}
+
+static void write_bar(HcaPciFunction *function, unsigned bar, hwaddr offset,
+                      uint64_t value, unsigned size)
+{
+    HcaHost *host = function->host;
+
+    if (host) {
+        hca_host_model(host)->write(host, bar, offset, value, size);
+        hca_pci_deliver(function->bus.raising);
+    }
+}
+
 static uint64_t control_read(void *opaque, hwaddr offset, unsigned size)
 {
-    HcaPciFunction *function = opaque;
-
-    return function->native
-               ? hca_native_read_control(function->native, offset, size)
-               : 0;
+    return read_bar(opaque, HCA_BAR_CONTROL, offset, size);
 }
 
 static void control_write(void *opaque, hwaddr offset, uint64_t value,
                           unsigned size)
 {
-    HcaPciFunction *function = opaque;
-
-    if (function->native) {
-        hca_native_write_control(function->native, offset, value, size);
-        hca_pci_deliver(function->bus.raising);
-    }
+    write_bar(opaque, HCA_BAR_CONTROL, offset, value, size);
 }
 
 static uint64_t doorbell_read(void *opaque, hwaddr offset, unsigned size)
 {
-    return 0;
+    return read_bar(opaque, HCA_BAR_DOORBELLS, offset, size);
 }
 
 static void doorbell_write(void *opaque, hwaddr offset, uint64_t value,
                            unsigned size)
 {
-    HcaPciFunction *function = opaque;
-
-    if (function->native) {
-        hca_trace_doorbell(PCI_DEVICE(function), offset, value);
-        hca_native_write_doorbell(function->native, offset, value, size);
-        hca_pci_deliver(function->bus.raising);
-    }
+    write_bar(opaque, HCA_BAR_DOORBELLS, offset, value, size);
 }
 
 /* Each access arrives as it was made, so that a wrong one is seen as such. */
@@ -77,7 +80,8 @@ static const MemoryRegionOps doorbell_ops = {
     .impl = ANY_ACCESS,
 };
 
-static bool init_bars(HcaPciFunction *function, Error **errp)
+static bool init_bars(HcaPciFunction *function, const HcaModel *model,
+                      Error **errp)
 {
     PCIDevice *pci = PCI_DEVICE(function);
     Object *owner = OBJECT(function);
@@ -92,14 +96,18 @@ static bool init_bars(HcaPciFunction *function, Error **errp)
                          &function->memory);
     }
     memory_region_init_io(&function->control, owner, &control_ops, function,
-                          "hca-control", HCA_CONTROL_BAR_SIZE);
-    pci_register_bar(pci, HCA_BAR_CONTROL,
-                     pci_is_vf(pci) ? BAR_64_PREFETCH : BAR_64,
-                     &function->control);
-    memory_region_init_io(&function->doorbells, owner, &doorbell_ops, function,
-                          "hca-doorbells", HCA_DOORBELL_BAR_SIZE);
-    pci_register_bar(pci, HCA_BAR_DOORBELLS, BAR_64_PREFETCH,
-                     &function->doorbells);
+                          "hca-control", model->control_bar_size);
+    pci_register_bar(
+        pci, HCA_BAR_CONTROL,
+        pci_is_vf(pci) || !model->doorbell_bar_size ? BAR_64_PREFETCH : BAR_64,
+        &function->control);
+    if (model->doorbell_bar_size) {
+        memory_region_init_io(&function->doorbells, owner, &doorbell_ops,
+                              function, "hca-doorbells",
+                              model->doorbell_bar_size);
+        pci_register_bar(pci, HCA_BAR_DOORBELLS, BAR_64_PREFETCH,
+                         &function->doorbells);
+    }
     return true;
 }
 
@@ -135,14 +143,15 @@ bool hca_pci_function_init(HcaPciFunction *function, HcaAdapter *adapter,
     PCIDevice *pci = PCI_DEVICE(function);
 
     function->has_memory = hca_has_feature(adapter, HCA_FEATURE_DEVICE_MEMORY);
-    if (!init_bars(function, errp) || !init_capabilities(function, errp)) {
+    if (!init_bars(function, adapter->config.model, errp) ||
+        !init_capabilities(function, errp)) {
         return false;
     }
     if (adapter->config.vfs) {
         pcie_ari_init(pci, ARI_CAP_OFFSET);
     }
     hca_pci_bus_init(&function->bus, pci, raising);
-    function->native = hca_native_new(
+    function->host = hca_host_new(
         adapter, pci_is_vf(pci) ? pcie_sriov_vf_number(pci) + 1 : 0,
         &function->bus.ops, function->vectors,
         function->has_memory ? memory_region_get_ram_ptr(&function->memory)
@@ -166,7 +175,7 @@ void hca_pci_function_fini(HcaPciFunction *function)
 {
     PCIDevice *pci = PCI_DEVICE(function);
 
-    g_clear_pointer(&function->native, hca_native_free);
+    g_clear_pointer(&function->host, hca_host_free);
     hca_pci_bus_reset(&function->bus);
     pcie_cap_exit(pci);
     msix_unuse_all_vectors(pci);
@@ -184,11 +193,11 @@ static void reset_hold(Object *object, ResetType type)
     HcaPciFunction *function = HCA_FUNCTION(object);
     PCIDevice *pci = PCI_DEVICE(object);
 
-    hca_native_reset(function->native);
+    hca_host_reset(function->host);
     hca_pci_bus_reset(&function->bus);
     pcie_cap_deverr_reset(pci);
     if (!in_function_level_reset(pci)) {
-        hca_native_reopen_log(function->native);
+        hca_host_reopen_log(function->host);
     }
 }
 

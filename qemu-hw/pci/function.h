@@ -3,7 +3,7 @@
 #ifndef HCA_PCI_FUNCTION_H
 #define HCA_PCI_FUNCTION_H
 
-#include "native/native.h"
+#include "host/host.h"
 #include "pci/bus.h"
 #include "qom/object.h"
 
@@ -19,7 +19,7 @@ struct HcaPciFunction {
     MemoryRegion doorbells;
     MemoryRegion memory;
     HcaPciBus bus;
-    HcaNative *native; /* NULL unless realized */
+    HcaHost *host; /* NULL unless realized */
 };
 
 /* The functions of an adapter share `raising`; see HcaPciBus. */

@@ -7,6 +7,7 @@ hca_pci_sources = files(
   'function.c',
   'machine.c',
   'migration.c',
+  'native.c',
   'netdev.c',
   'port_type.c',
   'properties.c',

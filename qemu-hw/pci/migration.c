@@ -177,13 +177,7 @@ static const VMStateInfo adapter_info = {
     .put = put_adapter,
 };
 
-const VMStateDescription hca_vmstate = {
-    .name = TYPE_HCA,
-    .version_id = 1,
-    .minimum_version_id = 1,
-    .fields =
-        (const VMStateField[]){
-            { .name = "adapter", .info = &adapter_info, .flags = VMS_SINGLE },
-            VMSTATE_END_OF_LIST(),
-        },
+const VMStateField hca_vmstate_fields[] = {
+    { .name = "adapter", .info = &adapter_info, .flags = VMS_SINGLE },
+    VMSTATE_END_OF_LIST(),
 };

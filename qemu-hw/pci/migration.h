@@ -5,6 +5,12 @@
 
 #include "migration/vmstate.h"
 
-extern const VMStateDescription hca_vmstate;
+extern const VMStateField hca_vmstate_fields[];
+
+#define HCA_VMSTATE(type)      \
+    { .name = (type),          \
+      .version_id = 1,         \
+      .minimum_version_id = 1, \
+      .fields = hca_vmstate_fields }
 
 #endif

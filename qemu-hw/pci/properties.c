@@ -20,7 +20,7 @@
 #define GUID_LOCAL (0x52ULL << 56)
 #define GUID_RANDOM_BITS 0x00fffffffffff000ULL
 
-/* Its default, which is also its maximum, is that of hca_config_defaults(). */
+/* Its default, which is also its maximum, is the model's. */
 #define LIMIT(name, field)                                        \
     DEFINE_PROP_UNSIGNED_NODEFAULT(name, HcaDevice, config.field, \
                                    qdev_prop_uint32, uint32_t)
@@ -29,18 +29,12 @@
                       true)
 
 static const Property properties[] = {
-    DEFINE_PROP_UINT32("ports", HcaDevice, ports, 1),
     DEFINE_PROP_UINT64("guid", HcaDevice, config.guid, 0),
     DEFINE_PROP_UINT64("port-guid1", HcaDevice, port_guids[0], 0),
-    DEFINE_PROP_UINT64("port-guid2", HcaDevice, port_guids[1], 0),
     DEFINE_PROP_STRING("cable1", HcaDevice, cables[0]),
-    DEFINE_PROP_STRING("cable2", HcaDevice, cables[1]),
     DEFINE_PROP_STRING("link1", HcaDevice, link_names[0]),
-    DEFINE_PROP_STRING("link2", HcaDevice, link_names[1]),
     DEFINE_PROP_NETDEV("netdev", HcaDevice, netdevs[0].conf.peers),
-    DEFINE_PROP_NETDEV("netdev2", HcaDevice, netdevs[1].conf.peers),
     DEFINE_PROP_MACADDR("mac1", HcaDevice, netdevs[0].conf.macaddr),
-    DEFINE_PROP_MACADDR("mac2", HcaDevice, netdevs[1].conf.macaddr),
     DEFINE_PROP_UINT32("vectors", HcaDevice, parent_obj.vectors,
                        DEFAULT_VECTORS),
     DEFINE_PROP_UINT32("vfs", HcaDevice, vfs, 0),
@@ -48,6 +42,15 @@ static const Property properties[] = {
     LIMIT("max-qps", max_objects[HCA_KIND_QP]),
     LIMIT("max-cqs", max_objects[HCA_KIND_CQ]),
     LIMIT("max-mrs", max_objects[HCA_KIND_REGION]),
+};
+
+static const Property native_properties[] = {
+    DEFINE_PROP_UINT32("ports", HcaDevice, ports, 1),
+    DEFINE_PROP_UINT64("port-guid2", HcaDevice, port_guids[1], 0),
+    DEFINE_PROP_STRING("cable2", HcaDevice, cables[1]),
+    DEFINE_PROP_STRING("link2", HcaDevice, link_names[1]),
+    DEFINE_PROP_NETDEV("netdev2", HcaDevice, netdevs[1].conf.peers),
+    DEFINE_PROP_MACADDR("mac2", HcaDevice, netdevs[1].conf.macaddr),
     LIMIT("max-sges", max_sges),
     LIMIT("max-inline", max_inline),
     FEATURE("uc", UC),
@@ -92,16 +95,16 @@ static const struct {
 typedef struct Counter {
     const char *name;
     const char *description;
-    uint64_t (*read)(const HcaNative *native);
+    uint64_t (*read)(const HcaHost *host);
 } Counter;
 
 static const Counter counters[] = {
     { "broken-rules", "How often the driver broke a rule of the specification",
-      hca_native_broken_rules },
+      hca_host_broken_rules },
     { "objects", "Live objects, with EQs and doorbell pages",
-      hca_native_objects },
+      hca_host_objects },
     { "firmware-pages", "Pages that the driver has given to the device",
-      hca_native_firmware_pages },
+      hca_host_firmware_pages },
 };
 
 static void get_counter(Object *object, Visitor *visitor, const char *name,
@@ -111,8 +114,8 @@ static void get_counter(Object *object, Visitor *visitor, const char *name,
     HcaDevice *hca = HCA(object);
     uint64_t value = 0;
 
-    for (unsigned index = 0; hca_device_native(hca, index); index++) {
-        value += counter->read(hca_device_native(hca, index));
+    for (unsigned index = 0; hca_device_host(hca, index); index++) {
+        value += counter->read(hca_device_host(hca, index));
     }
 
     visit_type_uint64(visitor, name, &value, errp);
@@ -132,20 +135,34 @@ void hca_properties_add(DeviceClass *dc)
     }
 }
 
+void hca_native_properties_add(DeviceClass *dc)
+{
+    device_class_set_props(dc, native_properties);
+}
+
+static void note(HcaDevice *hca, const Property *list, size_t count,
+                 GPtrArray *settings)
+{
+    for (size_t i = 0; i < count; i++) {
+        const char *name = list[i].name;
+        g_autofree char *value = NULL;
+
+        if (object_property_find(OBJECT(hca), name) &&
+            !g_str_has_prefix(name, "cable") &&
+            !g_str_has_prefix(name, "netdev")) {
+            value =
+                object_property_print(OBJECT(hca), name, false, &error_abort);
+            g_ptr_array_add(settings, g_strdup_printf("%s=%s", name, value));
+        }
+    }
+}
+
 void hca_properties_note(HcaDevice *hca)
 {
     GPtrArray *settings = g_ptr_array_new();
 
-    for (size_t i = 0; i < ARRAY_SIZE(properties); i++) {
-        const char *name = properties[i].name;
-        g_autofree char *value =
-            object_property_print(OBJECT(hca), name, false, &error_abort);
-
-        if (!g_str_has_prefix(name, "cable") &&
-            !g_str_has_prefix(name, "netdev")) {
-            g_ptr_array_add(settings, g_strdup_printf("%s=%s", name, value));
-        }
-    }
+    note(hca, properties, ARRAY_SIZE(properties), settings);
+    note(hca, native_properties, ARRAY_SIZE(native_properties), settings);
     g_ptr_array_add(settings, NULL);
     g_strfreev(hca->settings);
     hca->settings = (char **)g_ptr_array_free(settings, false);
@@ -167,7 +184,7 @@ static bool check_limits(const HcaConfig *config, Error **errp)
     const uint32_t *objects = config->max_objects;
     HcaConfig full;
 
-    hca_config_defaults(&full);
+    config->model->configure(&full);
     return check_range("max-qps", objects[HCA_KIND_QP], 1,
                        full.max_objects[HCA_KIND_QP], errp) &&
            check_range("max-cqs", objects[HCA_KIND_CQ], 1,
@@ -250,6 +267,7 @@ static bool apply_guid(HcaConfig *config, Error **errp)
 
 bool hca_properties_apply(HcaDevice *hca, Error **errp)
 {
+    HcaDeviceClass *klass = HCA_GET_CLASS(hca);
     HcaConfig *config = &hca->config;
 
     if (!check_range("ports", hca->ports, 1, HCA_MAX_PORTS, errp) ||
@@ -267,5 +285,6 @@ bool hca_properties_apply(HcaDevice *hca, Error **errp)
         }
     }
     return apply_mtu(hca, errp) && apply_guid(config, errp) &&
-           hca_port_types_apply(hca, errp);
+           hca_port_types_apply(hca, errp) &&
+           (!klass->check || klass->check(hca, errp));
 }

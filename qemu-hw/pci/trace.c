@@ -9,18 +9,12 @@
 
 #include <trace-hca.h>
 
-static void command(unsigned function, unsigned slot, unsigned opcode)
-{
-    trace_hca_command(function, slot, hca_name_of(hca_command_names, opcode),
-                      opcode);
-}
-
-static void command_end(unsigned function, unsigned slot, unsigned opcode,
+static void command_end(unsigned function, unsigned slot, const char *name,
                         unsigned status)
 {
-    trace_hca_command_end(
-        function, slot, hca_name_of(hca_command_names, opcode),
-        status ? hca_name_of(hca_command_status_names, status) : "ok");
+    trace_hca_command_end(function, slot, name,
+                          status ? hca_name_of(hca_command_status_names, status)
+                                 : "ok");
 }
 
 static void frame(const HcaTracedFrame *traced)
@@ -39,8 +33,9 @@ static void frame(const HcaTracedFrame *traced)
 }
 
 const HcaTracer hca_qemu_tracer = {
-    .command = command,
+    .command = trace_hca_command,
     .command_end = command_end,
+    .doorbell = trace_hca_doorbell,
     .frame = frame,
     .error = trace_hca_error,
     .fault = trace_hca_fault,
@@ -49,11 +44,6 @@ const HcaTracer hca_qemu_tracer = {
 static unsigned index_of(PCIDevice *function)
 {
     return pci_is_vf(function) ? pcie_sriov_vf_number(function) + 1U : 0;
-}
-
-void hca_trace_doorbell(PCIDevice *function, uint64_t offset, uint64_t value)
-{
-    trace_hca_doorbell(index_of(function), offset, value);
 }
 
 void hca_trace_interrupt(PCIDevice *function, unsigned vector)

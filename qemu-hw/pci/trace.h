@@ -8,7 +8,6 @@
 
 extern const HcaTracer hca_qemu_tracer;
 
-void hca_trace_doorbell(PCIDevice *function, uint64_t offset, uint64_t value);
 void hca_trace_interrupt(PCIDevice *function, unsigned vector);
 
 #endif

@@ -20,22 +20,22 @@ bool hca_vfs_init(HcaDevice *hca, Error **errp)
         return true;
     }
     if (!pcie_sriov_pf_init(PCI_DEVICE(hca), SRIOV_CAP_OFFSET, TYPE_HCA_VF,
-                            HCA_PCI_VF_DEVICE_ID, hca->vfs, hca->vfs, 1, 1,
-                            errp)) {
+                            HCA_GET_CLASS(hca)->vf_device_id, hca->vfs,
+                            hca->vfs, 1, 1, errp)) {
         return false;
     }
     hca_pci_function_describe_vf_bars(HCA_FUNCTION(hca));
     return true;
 }
 
-HcaNative *hca_device_native(HcaDevice *hca, unsigned index)
+HcaHost *hca_device_host(HcaDevice *hca, unsigned index)
 {
     PCIDevice *pf = PCI_DEVICE(hca);
 
     if (!HCA_FUNCTION(hca)->native || index > hca->vfs) {
         return NULL;
     }
-    return HCA_FUNCTION(index ? pf->exp.sriov_pf.vf[index - 1] : pf)->native;
+    return HCA_FUNCTION(index ? pf->exp.sriov_pf.vf[index - 1] : pf)->host;
 }
 
 static void vf_realize(PCIDevice *pci, Error **errp)

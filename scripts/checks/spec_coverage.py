@@ -10,7 +10,7 @@ import headers
 
 TESTS = headers.CHECKOUT / "tests/qtest"
 # Fault rules and traces know the commands by these.
-NAMES = "qemu-hw/control/names.c"
+NAMES = "qemu-hw/native/names.c"
 
 GUARANTEE = re.compile(r"^- \*\*`([\w-]+)`\*\*", re.MULTILINE)
 MENTION = re.compile(r"\brule\s+`([\w-]+)`")

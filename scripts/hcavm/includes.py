@@ -9,9 +9,9 @@ from pathlib import Path
 from . import linters
 
 # Each layer may include itself and those before it.
-LAYERS = ("base", "wire", "tcp", "link", "mad", "fabric", "core", "native",
-          "control", "pci")
-LAYOUT_USERS = ("native", "control", "pci")
+LAYERS = ("base", "wire", "tcp", "link", "mad", "fabric", "core", "host",
+          "native", "cx4", "control", "pci")
+LAYOUT_USERS = ("host", "native", "cx4", "control", "pci")
 QEMU_DIRECTORIES = ("qemu", "hw", "qapi", "qom", "qobject", "exec", "system",
                     "migration", "chardev", "io", "trace", "monitor")
 

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The language of faults: what it takes, and how it refuses the rest. */
 #include "control/control.h"
+#include "native/native.h"
 #include "control/rule.h"
 #include "support/fake_machine.h"
 
@@ -17,7 +18,7 @@ static void set_up(Fixture *f, const void *unused)
     HcaLink *links[HCA_MAX_PORTS] = { NULL };
     HcaConfig config;
 
-    hca_config_defaults(&config);
+    hca_native_model.configure(&config);
     config.guid = 0x100;
     f->m = fake_machine_new();
     f->adapter = hca_adapter_new(f->m, &config, links);

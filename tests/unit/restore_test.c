@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Loads the adapters of the stored machines, as they are and damaged. */
 #include "control/snapshot.h"
+#include "native/native.h"
 #include "native/qp.h"
-#include "native/state.h"
+#include "host/host.h"
 #include "support/fake_machine.h"
 #include "support/mutation.h"
 
@@ -29,7 +30,7 @@ typedef struct Stored {
 typedef struct Bench {
     HcaMachine *m;
     HcaAdapter *adapter;
-    HcaNative *natives[HCA_MAX_FUNCTIONS];
+    HcaHost *hosts[HCA_MAX_FUNCTIONS];
     uint8_t *memories[HCA_MAX_FUNCTIONS];
     HcaBus bus;
     uint8_t *ram;
@@ -85,7 +86,7 @@ static Stored stored_read(const char *path)
     devices = part_of(stored.all, 3, &length);
     stored.state = adapter_in(devices, length);
     stored.ram = part_of(stored.all, 4, &stored.ram_size);
-    hca_config_defaults(&stored.config);
+    hca_native_model.configure(&stored.config);
     stored.config.guid = 0x100;
     stored.config.vfs = strstr(arguments, "vfs=1") != NULL;
     stored.config.port_types[0] =
@@ -145,8 +146,8 @@ static Bench *bench_new(const Stored *stored)
     bench->adapter = hca_adapter_new(bench->m, &stored->config, links);
     for (unsigned i = 0; i <= stored->config.vfs; i++) {
         bench->memories[i] = g_malloc0(HCA_DEVICE_MEMORY_SIZE);
-        bench->natives[i] = hca_native_new(bench->adapter, i, &bench->bus,
-                                           VECTORS, bench->memories[i]);
+        bench->hosts[i] = hca_host_new(bench->adapter, i, &bench->bus, VECTORS,
+                                       bench->memories[i]);
     }
     hca_adapter_set_paused(bench->adapter, true);
     return bench;
@@ -155,9 +156,9 @@ static Bench *bench_new(const Stored *stored)
 static void bench_free(Bench *bench)
 {
     for (unsigned i = bench->adapter->config.vfs + 1U; i--;) {
-        hca_native_reset(bench->natives[i]);
-        g_assert_cmpuint(bench->natives[i]->function.charged, ==, 0);
-        hca_native_free(bench->natives[i]);
+        hca_host_reset(bench->hosts[i]);
+        g_assert_cmpuint(bench->hosts[i]->function.charged, ==, 0);
+        hca_host_free(bench->hosts[i]);
         g_free(bench->memories[i]);
     }
     hca_adapter_free(bench->adapter);
@@ -168,23 +169,23 @@ static void bench_free(Bench *bench)
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Bench, bench_free)
 
-static void ring_doorbells(HcaNative *native)
+static void ring_doorbells(HcaHost *host)
 {
-    g_autoptr(GList) qps = hca_object_list(&native->function, HCA_KIND_QP);
+    g_autoptr(GList) qps = hca_object_list(&host->function, HCA_KIND_QP);
 
     for (GList *entry = qps; entry; entry = entry->next) {
         hca_qp_doorbell(entry->data);
     }
     /* The stored machines have a command ready in slot 1. */
-    hca_command_queue_submit(native, 1 << 1);
+    hca_command_queue_submit(host, 1 << 1);
 }
 
 static void bench_run(Bench *bench)
 {
     hca_adapter_set_paused(bench->adapter, false);
     for (unsigned i = 0; i <= bench->adapter->config.vfs; i++) {
-        hca_native_resume(bench->natives[i]);
-        ring_doorbells(bench->natives[i]);
+        hca_host_resume(bench->hosts[i]);
+        ring_doorbells(bench->hosts[i]);
     }
     fake_machine_advance(bench->m, RUNNING_TIME);
     hca_adapter_set_paused(bench->adapter, true);
@@ -235,7 +236,7 @@ static void test_moves(const void *path)
     load(moving, stored.state);
     hca_adapter_set_paused(moving->adapter, false);
     for (unsigned i = 0; i <= stored.config.vfs; i++) {
-        ring_doorbells(moving->natives[i]);
+        ring_doorbells(moving->hosts[i]);
     }
     while (hca_now(moving->m) < stored.clock + RUNNING_TIME) {
         g_autoptr(GBytes) state = NULL;
@@ -268,7 +269,7 @@ static bool try_state(const Stored *stored, GVariant *record)
 
     g_assert_true(loaded == !error);
     for (unsigned i = 0; !loaded && i <= stored->config.vfs; i++) {
-        g_assert_cmpuint(hca_native_objects(bench->natives[i]), ==, 0);
+        g_assert_cmpuint(hca_host_objects(bench->hosts[i]), ==, 0);
     }
     bench_run(bench);
     return loaded;

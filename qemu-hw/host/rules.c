@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "native/rules.h"
+#include "host/rules.h"
 
-#include "native/state.h"
+#include "host/host.h"
 
 #include <string.h>
 
@@ -21,18 +21,18 @@ static bool may_log(int64_t *paid_at, int64_t now)
     return true;
 }
 
-void hca_rule_broken(HcaNative *native, HcaRule rule, const char *format, ...)
+void hca_rule_broken(HcaHost *host, HcaRule rule, const char *format, ...)
 {
-    HcaMachine *machine = native->function.adapter->machine;
+    HcaMachine *machine = host->function.adapter->machine;
     char detail[160];
     va_list arguments;
 
     /* Once the function is cut off, failed DMA is not the driver's fault. */
-    if (rule == HCA_RULE_DMA_REACH && native->function.bus != native->bus) {
+    if (rule == HCA_RULE_DMA_REACH && host->function.bus != host->bus) {
         return;
     }
-    native->rules.broken++;
-    if (!may_log(&native->rules.paid_at[rule],
+    host->rules.broken++;
+    if (!may_log(&host->rules.paid_at[rule],
                  machine->now(machine, HCA_CLOCK_HOST))) {
         return;
     }
@@ -42,12 +42,12 @@ void hca_rule_broken(HcaNative *native, HcaRule rule, const char *format, ...)
     hca_log(machine, HCA_LOG_GUEST, "broken rule %s: %s", names[rule], detail);
 }
 
-void hca_native_reopen_log(HcaNative *native)
+void hca_host_reopen_log(HcaHost *host)
 {
-    memset(native->rules.paid_at, 0, sizeof(native->rules.paid_at));
+    memset(host->rules.paid_at, 0, sizeof(host->rules.paid_at));
 }
 
-uint64_t hca_native_broken_rules(const HcaNative *native)
+uint64_t hca_host_broken_rules(const HcaHost *host)
 {
-    return native->rules.broken;
+    return host->rules.broken;
 }

@@ -1,24 +1,26 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The saved state of an adapter whose functions have the native interface. */
-#ifndef HCA_NATIVE_SNAPSHOT_H
-#define HCA_NATIVE_SNAPSHOT_H
+/* The saved state of an adapter and its functions. */
+#ifndef HCA_HOST_SNAPSHOT_H
+#define HCA_HOST_SNAPSHOT_H
 
 #include "core/snapshot.h"
-#include "native/native.h"
+#include "host/model.h"
 
 /* Of an HcaAdapter that is paused. To be loaded, it must be empty too. */
-extern const HcaRow hca_native_adapter_rows[];
+extern const HcaRow hca_host_adapter_rows[];
 /* Resets all of its functions and ports, even if they were loaded in part. */
-void hca_native_adapter_empty(HcaAdapter *adapter);
+void hca_host_adapter_empty(HcaAdapter *adapter);
 
-/* The parts of an HcaNative, in the order in which they need each other. */
+/* Of an HcaHost: before the model's SRQs and QPs, and after them. */
+extern const HcaRow hca_host_opening_rows[];
+extern const HcaRow hca_host_closing_rows[];
+
+/* The parts of an HcaHost, in the order in which they need each other. */
 extern const HcaRow hca_pages_rows[];
 extern const HcaRow hca_doorbells_rows[];
 extern const HcaRow hca_eqs_rows[];
 extern const HcaRow hca_domains_rows[];
 extern const HcaRow hca_cqs_rows[];
-extern const HcaRow hca_srqs_rows[];
-extern const HcaRow hca_qps_rows[];
 extern const HcaRow hca_command_queue_rows[];
 
 extern const HcaNaming hca_doorbell_pages_by_number;

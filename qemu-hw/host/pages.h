@@ -3,10 +3,10 @@
  * Firmware pages. The device never touches them: they stand for the host memory
  * that the function's objects may use.
  */
-#ifndef HCA_NATIVE_PAGES_H
-#define HCA_NATIVE_PAGES_H
+#ifndef HCA_HOST_PAGES_H
+#define HCA_HOST_PAGES_H
 
-#include "native/native.h"
+#include "host/command.h"
 
 #define HCA_BOOT_PAGES 8
 /* With the boot pages. They pay for the first objects, such as EQs. */
@@ -20,16 +20,25 @@ typedef struct HcaPages {
     bool refused;       /* the driver has just given zero pages */
 } HcaPages;
 
-void hca_pages_init(HcaNative *native);
-void hca_pages_fini(HcaNative *native);
-void hca_pages_reset(HcaNative *native);
-void hca_pages_update_budget(HcaNative *native);
+void hca_pages_init(HcaHost *host);
+void hca_pages_fini(HcaHost *host);
+void hca_pages_reset(HcaHost *host);
+void hca_pages_update_budget(HcaHost *host);
 
 /* Returns whether a command that lacks so many bytes may wait for them. */
-bool hca_pages_await(HcaNative *native, uint64_t shortfall);
+bool hca_pages_await(HcaHost *host, uint64_t shortfall);
 /* Around a new attempt at all that wait. The end raises any event that is due.
  */
-void hca_pages_begin_retry(HcaNative *native);
-void hca_pages_end_retry(HcaNative *native);
+void hca_pages_begin_retry(HcaHost *host);
+void hca_pages_end_retry(HcaHost *host);
+
+uint64_t hca_host_firmware_pages(const HcaHost *host);
+/* Negative if it has so many to spare. */
+int32_t hca_pages_wanted(const HcaHost *host);
+/* All or none. Giving none refuses what was asked for. */
+void hca_pages_give(HcaCommand *command, const uint64_t *addresses,
+                    uint32_t count);
+/* Returns how many it gave up. */
+uint32_t hca_pages_take(HcaHost *host, uint64_t *addresses, uint32_t most);
 
 #endif

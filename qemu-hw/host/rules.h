@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Counts and logs the rules that a driver breaks. */
-#ifndef HCA_NATIVE_RULES_H
-#define HCA_NATIVE_RULES_H
+#ifndef HCA_HOST_RULES_H
+#define HCA_HOST_RULES_H
 
-#include "native/native.h"
+#include "host/model.h"
 
 #include <hca/rules.h>
 
@@ -18,7 +18,12 @@ typedef struct HcaRuleLog {
     int64_t paid_at[HCA_RULE_COUNT];
 } HcaRuleLog;
 
-void hca_rule_broken(HcaNative *native, HcaRule rule, const char *format, ...)
+void hca_rule_broken(HcaHost *host, HcaRule rule, const char *format, ...)
     G_GNUC_PRINTF(3, 4);
+
+/* Logs broken rules again that were too frequent for it. */
+void hca_host_reopen_log(HcaHost *host);
+/* Since hca_host_new(): a reset does not clear it. */
+uint64_t hca_host_broken_rules(const HcaHost *host);
 
 #endif

@@ -1,12 +1,15 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Completion queues. */
-#ifndef HCA_NATIVE_CQ_H
-#define HCA_NATIVE_CQ_H
+#ifndef HCA_HOST_CQ_H
+#define HCA_HOST_CQ_H
 
-#include "native/doorbell.h"
-#include "native/eq.h"
+#include "host/doorbell.h"
+#include "host/eq.h"
+
+#include <hca/commands.h>
 
 #define HCA_LOG_MAX_CQES 20
+#define HCA_ALL_CQ_FLAGS (HCA_CQ_TIMESTAMPS | HCA_CQ_IGNORE_OVERRUN)
 
 /* A wider one is not narrowed by arming again. */
 typedef enum HcaArming {
@@ -42,9 +45,23 @@ static inline HcaCq *hca_cq(HcaObject *object)
     return (HcaCq *)object;
 }
 
+static inline uint32_t hca_cq_unconsumed(const HcaCq *cq)
+{
+    return cq->producer - cq->consumer;
+}
+
+/* Makes a CQ like `wanted`, whose ring it takes. Returns its handle, or 0. */
+uint32_t hca_cq_create(HcaCommand *command, HcaCq *wanted);
 HcaResult hca_cq_destroy(HcaObject *object);
 void hca_cq_fail(HcaCq *cq);
 void hca_cq_arm(HcaCq *cq, HcaArming arming);
-bool hca_native_complete(HcaObject *object, const HcaCompletion *completion);
+/* The same, for a doorbell that brings the consumer count along. */
+void hca_cq_arm_at(HcaCq *cq, HcaArming arming, uint32_t consumer);
+void hca_cq_moderate(HcaCq *cq, uint16_t count, uint16_t period_us);
+/* Returns false, and fails the CQ, if the record is out of reach. */
+bool hca_cq_read_consumer(HcaCq *cq);
+/* `write` puts the entry at the producer count, if that is within reach. */
+bool hca_cq_complete(HcaCq *cq, const HcaCompletion *completion,
+                     bool (*write)(HcaCq *cq, const HcaCompletion *completion));
 
 #endif

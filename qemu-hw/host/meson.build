@@ -1,0 +1,16 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+hca_sources += files(
+  'command.c',
+  'command_queue.c',
+  'cq.c',
+  'domain.c',
+  'doorbell.c',
+  'eq.c',
+  'host.c',
+  'lifecycle.c',
+  'pages.c',
+  'ring.c',
+  'rules.c',
+  'snapshot.c',
+  'work_queue.c',
+)

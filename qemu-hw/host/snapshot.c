@@ -1,0 +1,117 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "host/snapshot.h"
+
+#include "host/host.h"
+
+/* Objects may cost more in this release than the driver once paid for them. */
+#define BUDGET_FACTOR 2
+#define BUDGET_EXTRA (1U << 20)
+
+static HcaHost *host_at(HcaAdapter *adapter, unsigned index)
+{
+    return HCA_CONTAINER(adapter->functions[index], HcaHost, function);
+}
+
+static const HcaRow health_rows[] = {
+    HCA_NUMBER(HcaHealth, syndrome),
+    HCA_NUMBER(HcaHealth, detail),
+    HCA_TIME(HcaHealth, time),
+    HCA_TIME(HcaHealth, stalled_at),
+    { 0 },
+};
+
+static const HcaRow rule_log_rows[] = {
+    HCA_NUMBER(HcaRuleLog, broken),
+    HCA_REBUILT(HcaRuleLog, paid_at),
+    { 0 },
+};
+
+static bool stretch_budget(HcaLoader *loader, void *owner)
+{
+    HcaHost *host = owner;
+
+    hca_pages_update_budget(host);
+    host->function.budget =
+        host->function.budget * BUDGET_FACTOR + BUDGET_EXTRA;
+    return true;
+}
+
+static bool settle(HcaLoader *loader, void *owner)
+{
+    HcaHost *host = owner;
+    bool runs = host->state == HCA_STATE_RUNNING;
+
+    hca_pages_update_budget(host);
+    if (host->state == HCA_STATE_FAILED) {
+        hca_host_cut_off(host);
+        return true;
+    }
+    return runs == host->function.running &&
+           runs == !!host->doorbells.log_page_size &&
+           (runs || !hca_host_objects(host));
+}
+
+const HcaRow hca_host_opening_rows[] = {
+    HCA_UP_TO(HcaHost, state, HCA_STATE_FAILED),
+    HCA_RECORD(HcaHost, health, health_rows),
+    HCA_RECORD(HcaHost, rules, rule_log_rows),
+    HCA_INCLUDE(HcaHost, function, hca_function_rows),
+    HCA_RECORD(HcaHost, pages, hca_pages_rows),
+    HCA_THEN(stretch_budget),
+    HCA_RECORD(HcaHost, doorbells, hca_doorbells_rows),
+    HCA_ALSO(hca_eqs_rows),
+    HCA_ALSO(hca_domains_rows),
+    HCA_ALSO(hca_cqs_rows),
+    { 0 },
+};
+
+const HcaRow hca_host_closing_rows[] = {
+    HCA_INCLUDE(HcaHost, function, hca_keys_rows),
+    HCA_INCLUDE(HcaHost, function, hca_flows_rows),
+    HCA_INCLUDE(HcaHost, function, hca_function_closing_rows),
+    HCA_RECORD(HcaHost, commands, hca_command_queue_rows),
+    HCA_THEN(settle),
+    HCA_REBUILT(HcaHost, bus, vectors, clean_up),
+    { 0 },
+};
+
+static void save_functions(HcaSaver *saver, void *owner)
+{
+    HcaAdapter *adapter = owner;
+
+    for (unsigned index = 0; index <= adapter->config.vfs; index++) {
+        hca_save_next(saver);
+        hca_save_set_scope(saver, adapter->functions[index]);
+        hca_save_rows(saver, adapter->config.model->rows,
+                      host_at(adapter, index));
+    }
+}
+
+static bool load_function(HcaLoader *loader, void *owner)
+{
+    HcaAdapter *adapter = owner;
+    unsigned index = hca_load_index(loader);
+
+    if (index > adapter->config.vfs) {
+        return false;
+    }
+    hca_load_set_scope(loader, adapter->functions[index]);
+    return hca_load_rows(loader, adapter->config.model->rows,
+                         host_at(adapter, index));
+}
+
+const HcaRow hca_host_adapter_rows[] = {
+    HCA_ALSO(hca_adapter_rows),
+    HCA_NAMED_LIST("functions", HCA_MAX_FUNCTIONS, save_functions,
+                   load_function),
+    HCA_ALSO(hca_adapter_closing_rows),
+    { 0 },
+};
+
+void hca_host_adapter_empty(HcaAdapter *adapter)
+{
+    hca_adapter_forget(adapter);
+    for (unsigned index = adapter->config.vfs + 1U; index--;) {
+        hca_host_reset(host_at(adapter, index));
+    }
+}
