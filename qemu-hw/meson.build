@@ -4,7 +4,8 @@ hca_includes = include_directories('.', '../firmware-spec/include')
 hca_sources = []
 
 layers = [
-  'base', 'wire', 'tcp', 'link', 'mad', 'core', 'host', 'native', 'control',
+  'base', 'wire', 'tcp', 'link', 'mad', 'core', 'host', 'native', 'cx4',
+  'control',
 ]
 foreach layer : layers
   subdir(layer)

@@ -16,6 +16,8 @@ const HcaName hca_qp_type_names[] = {
     { "smi", HCA_QPT_SMI },
     { "gsi", HCA_QPT_GSI },
     { "raw", HCA_QPT_RAW },
+    { "local", HCA_QPT_LOCAL },
+    { "dc", HCA_QPT_DC_INITIATOR },
     { 0 },
 };
 
@@ -46,6 +48,9 @@ const HcaName hca_work_names[] = {
     { "reg-mr-integrity", HCA_WORK_REGISTER_INTEGRITY },
     { "local-inv", HCA_WORK_INVALIDATE },
     { "bind-mw", HCA_WORK_BIND },
+    { "masked-cmp-and-swp", HCA_WORK_MASKED_COMPARE_SWAP },
+    { "masked-fetch-and-add", HCA_WORK_MASKED_FETCH_ADD },
+    { "nop", HCA_WORK_NOP },
     { "recv", HCA_WORK_RECV },
     { 0 },
 };
@@ -74,6 +79,7 @@ const HcaName hca_packet_names[] = {
     { "fetch-and-add", HCA_OP_FETCH_ADD },
     { "atomic-write", HCA_OP_ATOMIC_WRITE },
     { "flush", HCA_OP_FLUSH },
+    { "disconnect", HCA_OP_DISCONNECT },
     { "read-response", HCA_OP_READ_RESPONSE },
     { "ack", HCA_OP_ACK },
     { "atomic-ack", HCA_OP_ATOMIC_ACK },

@@ -39,16 +39,21 @@ static void show_handle(HcaReport *report, const char *column,
     }
 }
 
+static const char *type_name(HcaQpType type)
+{
+    if (type == HCA_QPT_XRC_TARGET || type == HCA_QPT_DC_TARGET) {
+        return type == HCA_QPT_XRC_TARGET ? "xrc-target" : "dc-target";
+    }
+    return hca_name_of(hca_qp_type_names, type);
+}
+
 static void show_qp(HcaObject *object, HcaReport *report)
 {
     const HcaQp *qp = HCA_CONTAINER(object, HcaQp, object);
     const HcaQpParams *params = &qp->params;
 
     report->number(report, "qp", qp->qpn);
-    report->text(report, "type",
-                 params->type == HCA_QPT_XRC_TARGET
-                     ? "xrc-target"
-                     : hca_name_of(hca_qp_type_names, params->type));
+    report->text(report, "type", type_name(params->type));
     report->text(report, "state",
                  hca_name_of(hca_qp_state_names, qp->attr.state));
     if (qp->attr.port) {
@@ -149,6 +154,8 @@ static void show_key(HcaObject *object, HcaReport *report)
         { "window-2", HCA_WINDOW_2 },
         { "on-demand", HCA_ON_DEMAND_REGION },
         { "integrity", HCA_INTEGRITY_REGION },
+        { "region", HCA_MUTABLE_REGION },
+        { "indirect", HCA_INDIRECT_KEY },
         { 0 },
     };
     const HcaKey *key = HCA_CONTAINER(object, HcaKey, object);

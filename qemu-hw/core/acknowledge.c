@@ -160,7 +160,8 @@ static void advance(HcaQp *qp, int32_t packets)
     requester->retrying = false;
     requester->waiting_rnr = false;
     hca_alarm_cancel(&requester->alarm);
-    if (requester->polled || requester->current != requester->end) {
+    if (requester->polled || requester->current != requester->end ||
+        qp->dc.open) {
         hca_qp_wake(qp);
     }
     hca_requester_retire(qp);
@@ -244,9 +245,13 @@ static HcaWorkStatus take_answer(HcaQp *qp, const HcaPacket *packet)
     uint32_t offset =
         (uint32_t)hca_psn_diff(packet->psn, request->psn) * hca_qp_mtu(qp);
     bool atomic = packet->opcode.operation == HCA_OP_ATOMIC_ACK;
-    uint64_t original = GUINT64_TO_LE(packet->original);
+    /* As on the cards that have them, only 8 bytes come in the host's order. */
+    uint64_t original = request->length == sizeof(uint64_t)
+                            ? GUINT64_TO_LE(packet->original)
+                            : GUINT64_TO_BE(packet->original << 32);
     const void *data = atomic ? (const void *)&original : packet->payload;
-    uint32_t length = atomic ? sizeof(original) : packet->length;
+    uint32_t length =
+        atomic ? MIN(request->length, sizeof(original)) : packet->length;
     HcaSendWork work;
 
     if (!answer_fits(qp, packet, request->length - offset)) {

@@ -37,8 +37,9 @@ void hca_config_defaults(HcaConfig *config)
             [HCA_KIND_QP] = 1 << 18,
             [HCA_KIND_SPECIAL_QP] = 2 * HCA_MAX_PORTS,
             [HCA_KIND_FLOW] = HCA_MAX_FLOW_RULES,
+            [HCA_KIND_AUXILIARY] = 1 << 14,
         },
-        .features = (1ULL << HCA_FEATURES) - 1,
+        .features = (1ULL << HCA_FEATURE_MASKED_ATOMICS) - 1,
     };
 }
 
@@ -187,6 +188,10 @@ HcaAdapter *hca_adapter_new(HcaMachine *machine, const HcaConfig *config,
     adapter->config = *config;
     adapter->config.features = features_of(config);
     hca_table_init(&adapter->qps);
+    if (hca_has_feature(adapter, HCA_FEATURE_DC)) {
+        /* Targets may remember the serials of an earlier life of this port. */
+        adapter->last_dc_serial = g_random_int();
+    }
     adapter->cm_ids = config->vfs ? hca_cm_ids_new() : NULL;
     adapter->faults = hca_faults_new();
     adapter->errors = hca_errors_new();

@@ -9,7 +9,8 @@
 
 #define HCA_MAX_PORTS 2
 #define HCA_MAX_FUNCTIONS 128
-#define HCA_MAX_SGES 30
+#define HCA_MAX_SGES 30 /* by default */
+#define HCA_SCATTER_CAPACITY 32
 #define HCA_MAX_INLINE 912
 #define HCA_MAX_READS 16
 #define HCA_MAX_MESSAGE (1U << 30)
@@ -17,6 +18,8 @@
 #define HCA_MAX_KEY_PAGES (1U << 22)
 #define HCA_MAX_FAST_PAGES 4096
 #define HCA_MAX_EXTENTS 1024
+#define HCA_MAX_KEY_SEGMENTS 4096
+#define HCA_MAX_INDIRECTION 4
 /* Of each function, so that none can use up what the others need. */
 #define HCA_MAX_GROUPS 8192
 #define HCA_MAX_GROUP_MEMBERS 256
@@ -51,6 +54,9 @@ typedef enum HcaFeature {
     HCA_FEATURE_ROCE_V1,
     HCA_FEATURE_CNP,
     HCA_FEATURE_IWARP, /* not a choice: it follows from the ports */
+    /* These are off by default. */
+    HCA_FEATURE_MASKED_ATOMICS,
+    HCA_FEATURE_DC,
     HCA_FEATURES,
 } HcaFeature;
 
@@ -64,6 +70,7 @@ typedef enum HcaKind {
     HCA_KIND_QP,
     HCA_KIND_SPECIAL_QP, /* QP0 and QP1; shares its handles with QPs */
     HCA_KIND_FLOW,
+    HCA_KIND_AUXILIARY, /* whatever else an interface has */
     HCA_KINDS,
 } HcaKind;
 
@@ -129,6 +136,7 @@ struct HcaAdapter {
     HcaTable qps;       /* by wire number */
     GHashTable *groups; /* multicast, by GID */
 
+    uint32_t last_dc_serial;
     GQueue runnable;
     HcaTask *slice;
     HcaQp *serving; /* whose turn it is, if anyone's */

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "core/answer.h"
 
+#include "base/bytes.h"
 #include "core/egress.h"
 #include "core/memory.h"
 #include "core/scheduler.h"
@@ -35,45 +36,82 @@ static HcaVerdict execute_read(HcaQp *qp, HcaObject *pd,
 }
 
 static HcaVerdict find_word(HcaQp *qp, HcaObject *pd, const HcaPacket *packet,
-                            HcaFeature feature, unsigned access,
+                            HcaFeature feature, unsigned access, uint32_t size,
                             HcaPlace *place)
 {
     if (!hca_has_feature(hca_qp_adapter(qp), feature) ||
-        !(qp->attr.access & access) || packet->address % ATOMIC_SIZE) {
+        !(qp->attr.access & access) || packet->address % size) {
         return HCA_INVALID_REQUEST;
     }
-    return hca_remote_place(qp, pd, packet->rkey, packet->address, ATOMIC_SIZE,
-                            access, place)
+    return hca_remote_place(qp, pd, packet->rkey, packet->address, size, access,
+                            place)
                ? HCA_ACCEPTED
                : HCA_ACCESS_DENIED;
+}
+
+/* A plain atomic is a masked one with the masks that change nothing. */
+typedef struct Masks {
+    uint64_t swap;
+    uint64_t compare;
+    uint64_t field_tops;
+    uint32_t size;
+} Masks;
+
+static bool read_masks(const HcaPacket *packet, Masks *masks)
+{
+    *masks = (Masks){ UINT64_MAX, UINT64_MAX, 0, ATOMIC_SIZE };
+    if (!packet->opcode.masked) {
+        return true;
+    }
+    if (packet->length != HCA_MASKED_PAYLOAD) {
+        return false;
+    }
+    masks->swap = masks->field_tops =
+        hca_get64(packet->payload + HCA_MASKED_SWAP_MASK);
+    masks->compare = hca_get64(packet->payload + HCA_MASKED_COMPARE_MASK);
+    masks->size = hca_get32(packet->payload + HCA_MASKED_SIZE);
+    return masks->size == sizeof(uint32_t) || masks->size == sizeof(uint64_t);
+}
+
+/* No carry leaves the top bit of a field. */
+static uint64_t add_fields(uint64_t a, uint64_t b, uint64_t tops)
+{
+    return ((a & ~tops) + (b & ~tops)) ^ ((a ^ b) & tops);
 }
 
 static HcaVerdict execute_atomic(HcaQp *qp, HcaObject *pd,
                                  const HcaPacket *packet, HcaAnswer *answer)
 {
-    HcaPlace place;
-    HcaVerdict verdict =
-        find_word(qp, pd, packet, HCA_FEATURE_ATOMICS, HCA_MAY_ATOMIC, &place);
-    HcaPlace source;
-    uint64_t word;
+    HcaFeature feature = packet->opcode.masked ? HCA_FEATURE_MASKED_ATOMICS
+                                               : HCA_FEATURE_ATOMICS;
+    uint64_t operand = packet->swap_or_add;
+    uint64_t word = 0;
+    HcaPlace place, source;
+    HcaVerdict verdict;
+    Masks masks;
 
+    if (!read_masks(packet, &masks)) {
+        return HCA_INVALID_REQUEST;
+    }
+    verdict =
+        find_word(qp, pd, packet, feature, HCA_MAY_ATOMIC, masks.size, &place);
     if (verdict != HCA_ACCEPTED) {
         return verdict;
     }
     source = place;
-    if (!hca_place_read(&source, &word, sizeof(word))) {
+    if (!hca_place_read(&source, &word, masks.size)) {
         return HCA_ACCESS_DENIED;
     }
-    answer->original = GUINT64_FROM_LE(word);
+    word = answer->original = GUINT64_FROM_LE(word);
     if (packet->opcode.operation == HCA_OP_FETCH_ADD) {
-        word = GUINT64_TO_LE(answer->original + packet->swap_or_add);
-    } else if (answer->original == packet->compare) {
-        word = GUINT64_TO_LE(packet->swap_or_add);
+        word = GUINT64_TO_LE(add_fields(word, operand, masks.field_tops));
+    } else if (!((word ^ packet->compare) & masks.compare)) {
+        word = GUINT64_TO_LE((word & ~masks.swap) | (operand & masks.swap));
     } else {
         return HCA_ACCEPTED;
     }
-    return hca_place_write(&place, &word, sizeof(word)) ? HCA_ACCEPTED
-                                                        : HCA_ACCESS_DENIED;
+    return hca_place_write(&place, &word, masks.size) ? HCA_ACCEPTED
+                                                      : HCA_ACCESS_DENIED;
 }
 
 static HcaVerdict execute_atomic_write(HcaQp *qp, HcaObject *pd,
@@ -82,7 +120,7 @@ static HcaVerdict execute_atomic_write(HcaQp *qp, HcaObject *pd,
 {
     HcaPlace place;
     HcaVerdict verdict = find_word(qp, pd, packet, HCA_FEATURE_ATOMIC_WRITE,
-                                   HCA_MAY_WRITE, &place);
+                                   HCA_MAY_WRITE, ATOMIC_SIZE, &place);
 
     if (packet->length != ATOMIC_SIZE || packet->dma_length != ATOMIC_SIZE) {
         return HCA_INVALID_REQUEST;

@@ -16,7 +16,8 @@ HcaWorkStatus hca_datagram_check(HcaQp *qp, const HcaSendWork *work)
     bool large = work->opcode == HCA_WORK_LSO;
     uint64_t longest = hca_work_length(work);
 
-    if (!hca_address_is_valid(qp->object.function, qp->attr.port,
+    if ((qp->speaks_for_qp1 && (large || work->checksum)) ||
+        !hca_address_is_valid(qp->object.function, qp->attr.port,
                               &work->datagram.address) ||
         work->datagram.qpn > HCA_QPN_MASK ||
         (qp->params.type == HCA_QPT_GSI &&
@@ -58,7 +59,7 @@ static bool fill_payload(HcaQp *qp, const HcaRequest *request,
             return false;
         }
         hca_offload_fill_checksums(HCA_OVER_IPOIB, copy, length);
-    } else if (qp->params.type == HCA_QPT_GSI && hca_qp_port(qp)->aliases) {
+    } else if (hca_qp_sends_as_qp1(qp) && hca_qp_port(qp)->aliases) {
         if (!hca_work_gather(qp, work, 0, copy, length)) {
             return false;
         }
@@ -88,7 +89,7 @@ uint32_t hca_datagram_send(HcaQp *qp, HcaRequest *request,
     packet->solicited = work->solicited;
     packet->psn = qp->requester.current_psn;
     packet->dest_qpn = work->datagram.qpn;
-    packet->source_qpn = qp->qpn;
+    packet->source_qpn = hca_qp_sends_as_qp1(qp) ? 1 : qp->qpn;
     packet->qkey = work->datagram.qkey & USE_OWN_QKEY ? qp->attr.qkey
                                                       : work->datagram.qkey;
     packet->length =
@@ -96,7 +97,7 @@ uint32_t hca_datagram_send(HcaQp *qp, HcaRequest *request,
             ? MIN(request->length - index * mss, work->inline_length + mss)
             : request->length;
     /* Or a VF could pass by the checks that its QP1 is held to. */
-    out.forbidden |= packet->dest_qpn == 1 && qp->qpn != 1 &&
+    out.forbidden |= packet->dest_qpn == 1 && packet->source_qpn != 1 &&
                      hca_is_vf(qp->object.function) &&
                      !hca_packet_is_roce(packet);
     if (!hca_outgoing_reserve(qp, &out)) {

@@ -18,7 +18,7 @@ void hca_blame_fault(const HcaQp *qp, const HcaFault *fault)
 
 static void blame_length(HcaQp *qp, const HcaSendWork *work)
 {
-    uint32_t fixed = hca_work_kind(work->opcode)->fixed_length;
+    uint32_t fixed = hca_work_fixed_length(work);
     uint64_t length = hca_work_length(work);
     uint32_t most = HCA_MAX_MESSAGE;
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Why a key did not allow what was asked of it. */
 #include "core/diagnosis.h"
-#include "core/key.h"
+#include "core/mutable_key.h"
 #include "core/qp.h"
 
 #include <inttypes.h>
@@ -67,7 +67,7 @@ static char *describe_identity(const HcaKey *key, const HcaObject *pd,
 
 static HcaKey *key_named(HcaFunction *function, uint32_t value)
 {
-    return hca_key_from_handle(function, value >> 8);
+    return hca_key_from_handle(function, value >> HCA_KEY_HANDLE_SHIFT);
 }
 
 static char *describe_denial(const HcaAccess *access)
@@ -166,7 +166,10 @@ void hca_blame_key_work(HcaQp *qp, const HcaSendWork *work)
     HcaFunction *function = qp->object.function;
     g_autofree char *reason = NULL;
 
-    if (work->opcode == HCA_WORK_INVALIDATE) {
+    if (work->update) {
+        hca_blame(function, "key 0x%x could not be updated: %s", work->key,
+                  hca_key_objection(qp, work->key, work->update));
+    } else if (work->opcode == HCA_WORK_INVALIDATE) {
         hca_blame_invalidation(qp, qp->params.pd, work->key);
     } else if (work->opcode == HCA_WORK_BIND) {
         reason = describe_binding(qp, work);

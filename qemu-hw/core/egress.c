@@ -79,6 +79,7 @@ void hca_outgoing_to(HcaQp *qp, const HcaAddress *address, uint16_t pkey_index,
     if (hca_port_is_ethernet(port)) {
         hca_roce_address(qp, address, out);
     } else if (qp->params.type == HCA_QPT_SMI) {
+        out->forbidden |= hca_is_vf(vport->function);
         packet->vl = HCA_MANAGEMENT_VL;
         packet->pkey = HCA_DEFAULT_PKEY;
         if (address->dlid == HCA_PERMISSIVE_LID) {
@@ -98,6 +99,10 @@ void hca_outgoing_to_peer(HcaQp *qp, HcaOutgoing *out)
 {
     hca_outgoing_to(qp, &qp->attr.path.address, qp->attr.path.pkey_index, out);
     out->packet.dest_qpn = qp->attr.dest_qpn;
+    out->packet.source_qpn = qp->qpn;
+    out->packet.dc_key = qp->dc.key;
+    out->packet.dc_serial = qp->dc.serial;
+    out->packet.dc_first_psn = qp->dc.first_psn;
 }
 
 /* 0 unless the address asks for less than the port's own rate. */

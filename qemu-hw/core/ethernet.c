@@ -188,6 +188,12 @@ static void depart(HcaPort *port, const Departure *out)
     }
 }
 
+static void count_sent(HcaTraffic *traffic, const Departure *out)
+{
+    traffic->sent_packets++;
+    traffic->sent_bytes += out->length;
+}
+
 HcaEgress *hca_ethernet_send(HcaVport *vport, const uint8_t *frame,
                              uint32_t length, unsigned flags)
 {
@@ -217,8 +223,8 @@ HcaEgress *hca_ethernet_send(HcaVport *vport, const uint8_t *frame,
     if (!full) {
         depart(vport->port, &out);
         hca_sniff(vport, frame, length);
-        vport->traffic.sent_packets++;
-        vport->traffic.sent_bytes += out.length;
+        count_sent(&vport->traffic, &out);
+        count_sent(&vport->plain_traffic, &out);
     }
     return full;
 }
@@ -227,6 +233,14 @@ void hca_ethernet_flush(HcaPort *port)
 {
     hca_link_flush(port->wire.link);
     hca_link_flush(port->loopback.link);
+}
+
+static void count_received(HcaTraffic *traffic, const HcaPlainFrame *frame)
+{
+    traffic->received_packets++;
+    traffic->received_bytes += frame->length;
+    traffic->received_multicasts +=
+        hca_mac_is_multicast(&frame->header.destination);
 }
 
 static void hand_over(HcaVport *vport, const HcaPlainFrame *arrived, bool own)
@@ -251,10 +265,8 @@ static void hand_over(HcaVport *vport, const HcaPlainFrame *arrived, bool own)
     } else if (!hca_plain_receive(vport, &frame)) {
         vport->ethernet.counters[HCA_STATION_UNCLAIMED] += !own;
     } else {
-        vport->traffic.received_packets++;
-        vport->traffic.received_bytes += frame.length;
-        vport->traffic.received_multicasts +=
-            hca_mac_is_multicast(&frame.header.destination);
+        count_received(&vport->traffic, &frame);
+        count_received(&vport->plain_traffic, &frame);
     }
 }
 

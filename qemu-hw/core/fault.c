@@ -125,15 +125,32 @@ const HcaFault *hca_fault_strike(HcaAdapter *adapter, HcaFaultKind kind,
                : NULL;
 }
 
+/* Both ends of XRC, and of DC, have one name. */
+static HcaQpType named_type(const HcaQp *qp)
+{
+    if (hca_qp_sends_as_qp1(qp)) {
+        return HCA_QPT_GSI;
+    }
+    if (hca_qp_is_dc(qp)) {
+        return HCA_QPT_DC_INITIATOR;
+    }
+    return qp->params.type == HCA_QPT_XRC_TARGET ? HCA_QPT_XRC_INITIATOR
+                                                 : qp->params.type;
+}
+
 void hca_traits_of_qp(HcaTraits *traits, const HcaQp *qp)
 {
-    HcaQpType type = qp->params.type;
-
     hca_trait_set(traits, HCA_TRAIT_FUNCTION, qp->object.function->index);
     hca_trait_set(traits, HCA_TRAIT_PORT, qp->attr.port);
-    hca_trait_set(traits, HCA_TRAIT_QP, qp->qpn);
-    hca_trait_set(traits, HCA_TRAIT_QP_TYPE,
-                  type == HCA_QPT_XRC_TARGET ? HCA_QPT_XRC_INITIATOR : type);
+    hca_trait_set(traits, HCA_TRAIT_QP, hca_qp_sends_as_qp1(qp) ? 1 : qp->qpn);
+    hca_trait_set(traits, HCA_TRAIT_QP_TYPE, named_type(qp));
+}
+
+/* The kernel needs these to work, whatever is done to its users' QPs. */
+static bool is_spared(const HcaQp *qp)
+{
+    return hca_qp_is_special(qp) || qp->speaks_for_qp1 ||
+           qp->params.type == HCA_QPT_LOCAL;
 }
 
 bool hca_fault_selects_qp(const HcaFault *fault, const HcaQp *qp)
@@ -141,7 +158,7 @@ bool hca_fault_selects_qp(const HcaFault *fault, const HcaQp *qp)
     HcaTraits traits = { 0 };
 
     hca_traits_of_qp(&traits, qp);
-    return (!hca_qp_is_special(qp) || names_qps(fault)) &&
+    return (!is_spared(qp) || names_qps(fault)) &&
            hca_fault_selects(fault, &traits);
 }
 
@@ -160,7 +177,7 @@ const HcaFault *hca_fault_strike_work(HcaFaultKind kind, const HcaQp *qp,
     if (cq) {
         hca_trait_set(&occasion, HCA_TRAIT_CQ, cq->handle);
     }
-    return strike(hca_qp_adapter(qp), kind, &occasion, hca_qp_is_special(qp));
+    return strike(hca_qp_adapter(qp), kind, &occasion, is_spared(qp));
 }
 
 const HcaFault *hca_fault_strike_function(HcaFaultKind kind,

@@ -85,6 +85,7 @@ void hca_function_start(HcaFunction *function)
     for (unsigned i = 0; i < ports; i++) {
         hca_vport_refresh(&function->vports[i], 0);
         function->vports[i].traffic = (HcaTraffic){ 0 };
+        function->vports[i].plain_traffic = (HcaTraffic){ 0 };
         hca_station_reset(&function->vports[i]);
         memset(function->vports[i].statistics, 0,
                sizeof(function->vports[i].statistics));

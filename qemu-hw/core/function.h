@@ -41,7 +41,7 @@ typedef struct HcaInterfaceOps {
     HcaFetch (*fetch_send)(HcaQp *qp, uint32_t cookie, HcaSendWork *work);
     /*
      * While `polled`, the core will come back to the send queue by itself. When
-     * that ends, it asks for a request once more.
+     * that ends, it asks for a request once more. May be NULL.
      */
     void (*set_send_polled)(HcaQp *qp, bool polled);
     /* These consume the entry. */
@@ -60,6 +60,13 @@ typedef struct HcaInterfaceOps {
                             const HcaDifError *error);
     /* An iWARP listener has requests, or a connection a new state. */
     void (*endpoint_changed)(HcaFunction *function, uint32_t handle);
+    /*
+     * If set, it takes the place of flow rules, and returns how many
+     * destinations there are. `sender` is NULL unless it is the function's own.
+     */
+    unsigned (*steer)(HcaFunction *function, const HcaQp *sender,
+                      const uint8_t *frame, const HcaFlowFields *fields,
+                      HcaDestination destinations[HCA_MAX_DESTINATIONS]);
     /* With HCA_CHANGED_ bits. */
     void (*port_changed)(HcaFunction *function, unsigned port,
                          unsigned changes);

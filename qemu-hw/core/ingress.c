@@ -79,7 +79,11 @@ static bool deliver_connected(HcaQp *qp, const HcaPacket *packet)
         hca_requester_receive(qp, packet);
         return true;
     }
-    if (qp->params.type == HCA_QPT_XRC_INITIATOR) {
+    if (qp->params.type == HCA_QPT_DC_TARGET) {
+        return hca_dc_receive(qp, packet);
+    }
+    if (qp->params.type == HCA_QPT_XRC_INITIATOR ||
+        qp->params.type == HCA_QPT_DC_INITIATOR) {
         return false;
     }
     if (qp->attr.state == HCA_QPS_RTR && !qp->established) {
@@ -108,7 +112,8 @@ static bool deliver(HcaPort *port, HcaQp *qp, const HcaPacket *packet)
     HcaVport *vport;
     int pkey_index;
 
-    if (!qp || hca_qp_is_raw(qp) || !hca_qp_is_receiving(qp) || qp->cq_failed ||
+    if (!qp || hca_qp_is_raw(qp) || qp->params.type == HCA_QPT_LOCAL ||
+        !hca_qp_is_receiving(qp) || qp->cq_failed ||
         packet->opcode.transport != hca_qp_transport(qp) ||
         (packet->vl == HCA_MANAGEMENT_VL) != (qp->params.type == HCA_QPT_SMI) ||
         !follow_migration(port, qp, packet) || hca_qp_port(qp) != port) {
@@ -119,8 +124,9 @@ static bool deliver(HcaPort *port, HcaQp *qp, const HcaPacket *packet)
         return false;
     }
     pkey_index = check_pkey(port, qp, packet);
-    if (pkey_index < 0 || (!hca_qp_is_datagram(qp) &&
-                           !is_from(vport, &qp->attr.path.address, packet))) {
+    if (pkey_index < 0 ||
+        (!hca_qp_is_datagram(qp) && qp->params.type != HCA_QPT_DC_TARGET &&
+         !is_from(vport, &qp->attr.path.address, packet))) {
         return false;
     }
     vport->traffic.received_packets += hca_packet_count(packet);

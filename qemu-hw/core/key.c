@@ -2,11 +2,11 @@
 #include "core/key.h"
 
 #include "core/integrity.h"
+#include "core/mutable_key.h"
 #include "core/qp.h"
 
 #include <string.h>
 
-#define KEY_HANDLE_SHIFT 8
 #define MIN_LOG_PAGE_SIZE 12
 #define MAX_LOG_PAGE_SIZE 30
 
@@ -17,9 +17,12 @@ static bool is_window(HcaKeyType type)
 
 static size_t size_of(const HcaKeyParams *params)
 {
+    size_t entry = params->type == HCA_INDIRECT_KEY ? sizeof(HcaKeySegment)
+                                                    : sizeof(uint64_t);
+
     return sizeof(HcaKey) + (params->type == HCA_INTEGRITY_REGION
                                  ? hca_integrity_size(params->capacity)
-                                 : params->capacity * sizeof(uint64_t));
+                                 : params->capacity * entry);
 }
 
 static bool is_supported(const HcaAdapter *adapter, HcaKeyType type)
@@ -114,6 +117,11 @@ static bool params_are_valid(const HcaFunction *function,
     if (mapping->page_count) {
         return false;
     }
+    if (hca_key_type_is_mutable(params->type)) {
+        return params->capacity <= (params->type == HCA_INDIRECT_KEY
+                                        ? HCA_MAX_KEY_SEGMENTS
+                                        : HCA_MAX_KEY_PAGES);
+    }
     if (params->type == HCA_FAST_REGION) {
         return params->capacity && params->capacity <= HCA_MAX_FAST_PAGES;
     }
@@ -159,6 +167,18 @@ static void set_owner(HcaKey *key, const HcaKeyParams *params)
     key->key_byte = params->key_byte;
 }
 
+void hca_key_set_qp(HcaKey *key, HcaQp *qp)
+{
+    if (key->qp) {
+        g_queue_unlink(&key->qp->windows, &key->qp_link);
+    }
+    key->qp = qp;
+    if (qp) {
+        key->qp_link.data = key;
+        g_queue_push_tail_link(&qp->windows, &key->qp_link);
+    }
+}
+
 /* Makes a key of any type free. */
 static void clear(HcaKey *key)
 {
@@ -166,10 +186,7 @@ static void clear(HcaKey *key)
         hca_object_release(&key->parent->object);
         key->parent = NULL;
     }
-    if (key->qp) {
-        g_queue_unlink(&key->qp->windows, &key->qp_link);
-        key->qp = NULL;
-    }
+    hca_key_set_qp(key, NULL);
     key->valid = false;
 }
 
@@ -196,6 +213,9 @@ HcaResult hca_key_create(HcaFunction *function, const HcaKeyParams *params,
     set_owner(key, params);
     if (key->type == HCA_INTEGRITY_REGION) {
         key->integrity = hca_integrity_new(params->capacity);
+    } else if (key->type == HCA_INDIRECT_KEY) {
+        key->segments = g_new0(HcaKeySegment, params->capacity);
+        key->capacity = params->capacity;
     } else {
         set_capacity(key, params->capacity);
     }
@@ -219,6 +239,7 @@ HcaResult hca_key_destroy(HcaKey *key)
         clear(key);
         hca_object_release(key->pd);
         g_free(key->pages);
+        g_free(key->segments);
         g_free(key->integrity);
         g_free(key);
     }
@@ -288,12 +309,12 @@ HcaKey *hca_key_from_handle(HcaFunction *function, uint32_t handle)
 
 uint32_t hca_key_value(const HcaKey *key)
 {
-    return key->object.handle << KEY_HANDLE_SHIFT | key->key_byte;
+    return key->object.handle << HCA_KEY_HANDLE_SHIFT | key->key_byte;
 }
 
 HcaKey *hca_key_lookup(HcaFunction *function, uint32_t key)
 {
-    HcaKey *found = hca_key_from_handle(function, key >> KEY_HANDLE_SHIFT);
+    HcaKey *found = hca_key_from_handle(function, key >> HCA_KEY_HANDLE_SHIFT);
 
     return found && found->valid && found->key_byte == (uint8_t)key ? found
                                                                     : NULL;
@@ -303,7 +324,7 @@ HcaKey *hca_key_lookup(HcaFunction *function, uint32_t key)
 static HcaKey *find_in_pd(HcaQp *qp, HcaObject *pd, uint32_t key)
 {
     HcaKey *found =
-        hca_key_from_handle(qp->object.function, key >> KEY_HANDLE_SHIFT);
+        hca_key_from_handle(qp->object.function, key >> HCA_KEY_HANDLE_SHIFT);
 
     return found && found->pd == pd ? found : NULL;
 }
@@ -357,9 +378,7 @@ static void attach(HcaKey *window, HcaKey *region, HcaQp *qp)
     window->parent = region;
     hca_object_hold(&region->object);
     if (window->type == HCA_WINDOW_2) {
-        window->qp = qp;
-        window->qp_link.data = window;
-        g_queue_push_tail_link(&qp->windows, &window->qp_link);
+        hca_key_set_qp(window, qp);
     }
 }
 
@@ -395,7 +414,7 @@ bool hca_key_invalidate(HcaQp *qp, HcaObject *pd, uint32_t key, bool remote)
 
     if (!found || found->object.users ||
         (found->type != HCA_FAST_REGION && found->type != HCA_WINDOW_2 &&
-         found->type != HCA_INTEGRITY_REGION)) {
+         found->type != HCA_INTEGRITY_REGION && !found->invalidable)) {
         return false;
     }
     /*
@@ -458,6 +477,13 @@ static bool mapping_is_sound(const HcaKey *key, const HcaKey *parent)
 
 bool hca_key_restore(HcaKey *key, HcaKey *parent, HcaQp *qp)
 {
+    if (hca_key_type_is_mutable(key->type)) {
+        hca_key_set_qp(key, qp);
+        return !parent && hca_mutable_key_settle(key, 0);
+    }
+    if (key->invalidable) {
+        return false;
+    }
     if (!key->valid) {
         return !parent && !qp &&
                (is_window(key->type) || key->type == HCA_FAST_REGION ||

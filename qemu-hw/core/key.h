@@ -8,6 +8,8 @@
 
 #include "core/function.h"
 
+#define HCA_KEY_HANDLE_SHIFT 8
+
 typedef enum HcaKeyType {
     HCA_PAGED_REGION,
     HCA_PHYSICAL_REGION,
@@ -17,10 +19,18 @@ typedef enum HcaKeyType {
     HCA_WINDOW_2,
     HCA_ON_DEMAND_REGION, /* its one entry is for the interface to follow */
     HCA_INTEGRITY_REGION, /* its capacity is in extents */
+    HCA_MUTABLE_REGION,   /* paged. See mutable_key.h for these two */
+    HCA_INDIRECT_KEY,
     HCA_KEY_TYPES,
 } HcaKeyType;
 
 typedef struct HcaIntegrity HcaIntegrity;
+
+/* A part of an indirect key, and where it starts in that. */
+typedef struct HcaKeySegment {
+    HcaSge part;
+    uint64_t start;
+} HcaKeySegment;
 
 struct HcaKey {
     HcaObject object; /* its users are the windows bound to it */
@@ -36,7 +46,10 @@ struct HcaKey {
 
     uint32_t capacity;
     uint64_t *pages;
+    HcaKeySegment *segments;
     HcaIntegrity *integrity;
+    bool frozen;      /* a mutable key that no work request may update */
+    bool invalidable; /* a mutable key, by a peer */
 
     HcaKey *parent; /* of a window: always a region */
     HcaQp *qp;      /* of a type 2 window */
@@ -75,6 +88,13 @@ bool hca_key_register_integrity(HcaQp *qp, uint32_t key,
 bool hca_key_bind(HcaQp *qp, uint32_t key, const HcaBinding *binding);
 bool hca_key_invalidate(HcaQp *qp, HcaObject *pd, uint32_t key, bool remote);
 void hca_keys_unbind_from(HcaQp *qp);
+/* Leaves only the peer of that QP its use. NULL undoes that. */
+void hca_key_set_qp(HcaKey *key, HcaQp *qp);
+
+static inline bool hca_key_type_is_mutable(HcaKeyType type)
+{
+    return type == HCA_MUTABLE_REGION || type == HCA_INDIRECT_KEY;
+}
 
 static inline bool hca_key_covers(const HcaKey *key, uint64_t address,
                                   uint64_t length)

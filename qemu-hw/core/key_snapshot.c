@@ -19,7 +19,7 @@ static void save_pages(HcaSaver *saver, void *owner)
 {
     HcaKey *key = owner;
 
-    hca_save_array(saver, "entries", key->pages, key->capacity,
+    hca_save_array(saver, "entries", key->pages, key->pages ? key->capacity : 0,
                    sizeof(uint64_t));
 }
 
@@ -27,8 +27,8 @@ static bool load_pages(HcaLoader *loader, void *owner)
 {
     HcaKey *key = owner;
 
-    return hca_load_array(loader, "entries", key->pages, key->capacity,
-                          sizeof(uint64_t));
+    return hca_load_array(loader, "entries", key->pages,
+                          key->pages ? key->capacity : 0, sizeof(uint64_t));
 }
 
 static const HcaRow domain_rows[] = {
@@ -130,6 +130,31 @@ static const HcaRow binding_rows[] = {
     { 0 },
 };
 
+static const HcaRow segment_rows[] = {
+    HCA_INCLUDE(HcaKeySegment, part, hca_sge_rows),
+    HCA_REBUILT(HcaKeySegment, start),
+    { 0 },
+};
+
+static void save_segments(HcaSaver *saver, void *owner)
+{
+    HcaKey *key = owner;
+
+    for (uint32_t i = 0; key->segments && i < key->capacity; i++) {
+        hca_save_next(saver);
+        hca_save_rows(saver, segment_rows, &key->segments[i]);
+    }
+}
+
+static bool load_segment(HcaLoader *loader, void *owner)
+{
+    HcaKey *key = owner;
+    unsigned index = hca_load_index(loader);
+
+    return key->segments && index < key->capacity &&
+           hca_load_rows(loader, segment_rows, &key->segments[index]);
+}
+
 static const HcaRow mapping_rows[] = {
     HCA_NUMBER(HcaKey, valid),
     HCA_NUMBER(HcaKey, log_page_size),
@@ -138,6 +163,10 @@ static const HcaRow mapping_rows[] = {
     HCA_NUMBER(HcaKey, length),
     HCA_NUMBER(HcaKey, first_byte),
     HCA_CUSTOM(HcaKey, pages, save_pages, load_pages),
+    HCA_LIST(HcaKey, segments, HCA_MAX_KEY_SEGMENTS, save_segments,
+             load_segment),
+    HCA_NUMBER(HcaKey, frozen),
+    HCA_NUMBER(HcaKey, invalidable),
     HCA_CUSTOM(HcaKey, integrity, save_integrity, load_integrity),
     { 0 },
 };

@@ -3,6 +3,7 @@
 
 #include "core/diagnosis.h"
 #include "core/integrity.h"
+#include "core/mutable_key.h"
 #include "core/on_demand.h"
 
 #include <string.h>
@@ -79,11 +80,52 @@ static uint32_t contiguous(const HcaPlace *place, uint32_t length,
     return (uint32_t)MIN(run, length);
 }
 
+static bool copy(HcaPlace *place, uint8_t *data, uint32_t length, bool write);
+
+/* The keys within need only local rights. */
+static bool copy_indirect(HcaPlace *place, uint8_t *data, uint32_t length,
+                          bool write)
+{
+    HcaKey *key = place->region;
+
+    while (length) {
+        const HcaKeySegment *segment = hca_key_segment_at(key, place->offset);
+        HcaPlace inner;
+        HcaSge part;
+
+        if (!segment || place->depth >= HCA_MAX_INDIRECTION) {
+            hca_blame(key->object.function,
+                      "indirect key 0x%x is longer than its list, or more "
+                      "than %u keys deep",
+                      hca_key_value(key), HCA_MAX_INDIRECTION);
+            return false;
+        }
+        part = segment->part;
+        part.address += place->offset - segment->start;
+        part.length =
+            (uint32_t)MIN(length, segment->start + part.length - place->offset);
+        if (!local_place(key->pd, &part, write, &inner)) {
+            return false;
+        }
+        inner.depth = place->depth + 1;
+        if (!copy(&inner, data, part.length, write)) {
+            return false;
+        }
+        place->offset += part.length;
+        data += part.length;
+        length -= part.length;
+    }
+    return true;
+}
+
 static bool copy(HcaPlace *place, uint8_t *data, uint32_t length, bool write)
 {
     HcaFunction *function = place->region->object.function;
     HcaBus *bus = function->bus;
 
+    if (place->region->type == HCA_INDIRECT_KEY) {
+        return copy_indirect(place, data, length, write);
+    }
     if (place->region->type == HCA_ON_DEMAND_REGION) {
         return hca_on_demand_copy(place, data, length, write);
     }

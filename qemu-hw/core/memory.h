@@ -11,6 +11,7 @@ typedef struct HcaPlace {
     uint64_t offset; /* from the start of its first page or of its memory */
     uint64_t end;    /* likewise: how far the request is expected to go */
     bool will_write; /* so even a read of it needs pages that are writable */
+    uint8_t depth;   /* indirect keys that led to it */
 } HcaPlace;
 
 /* Checks what a peer of `qp` asks for. `access` is all the rights it needs. */

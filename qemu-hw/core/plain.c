@@ -6,6 +6,10 @@
 
 bool hca_plain_receive(HcaVport *vport, const HcaPlainFrame *frame)
 {
+    if (vport->function->ops->steer) {
+        return hca_raw_steer(vport->function, NULL, frame->bytes,
+                             frame->length);
+    }
     if (!frame->own) {
         hca_sniff(vport, frame->bytes, frame->length);
     }

@@ -21,6 +21,8 @@ static bool is_supported(const HcaAdapter *adapter, const HcaQpParams *params)
     return (params->type != HCA_QPT_UC ||
             hca_has_feature(adapter, HCA_FEATURE_UC)) &&
            (!xrc || hca_has_feature(adapter, HCA_FEATURE_XRC)) &&
+           (params->type < HCA_QPT_DC_INITIATOR ||
+            hca_has_feature(adapter, HCA_FEATURE_DC)) &&
            (params->type != HCA_QPT_RAW || hca_has_ethernet(adapter)) &&
            (!params->block_loopback || params->type == HCA_QPT_RAW ||
             hca_has_feature(adapter, HCA_FEATURE_BLOCK_LOOPBACK));
@@ -36,7 +38,12 @@ static bool params_are_valid(const HcaQpParams *params)
     if (params->srq && (params->has_recv_queue || params->srq->xrcd)) {
         return false;
     }
-    return params->pd && !params->xrcd &&
+    if (params->type == HCA_QPT_DC_TARGET
+            ? !params->srq || params->send_depth
+            : params->type >= HCA_QPT_LOCAL && receives) {
+        return false;
+    }
+    return (params->pd || params->type == HCA_QPT_LOCAL) && !params->xrcd &&
            (!params->send_depth || params->send_cq) &&
            (!receives ||
             (params->recv_cq && params->type != HCA_QPT_XRC_INITIATOR));
@@ -57,6 +64,12 @@ static void pace_ended(HcaAlarm *alarm)
     hca_qp_wake(HCA_CONTAINER(alarm, HcaQp, pace_alarm));
 }
 
+void hca_qp_prepare(HcaQp *qp)
+{
+    qp->pace_alarm.ring = pace_ended;
+    hca_qp_enter_reset(qp);
+}
+
 HcaResult hca_qp_init(HcaFunction *function, HcaQp *qp,
                       const HcaQpParams *params, size_t extra)
 {
@@ -64,8 +77,10 @@ HcaResult hca_qp_init(HcaFunction *function, HcaQp *qp,
     HcaVport *port = hca_adapter_port(adapter, params->port)
                          ? &function->vports[params->port - 1]
                          : NULL;
-    size_t bytes = sizeof(*qp) + extra + HCA_RESPONDER_SIZE +
-                   hca_requester_size(params->send_depth);
+    size_t bytes =
+        sizeof(*qp) + extra + HCA_RESPONDER_SIZE +
+        hca_requester_size(params->send_depth) +
+        (params->type == HCA_QPT_DC_TARGET ? hca_dc_target_size() : 0);
     bool special;
     HcaResult result;
 
@@ -95,8 +110,7 @@ HcaResult hca_qp_init(HcaFunction *function, HcaQp *qp,
         qp->qpn = hca_table_add(&adapter->qps, qp);
     }
     for_each_used(params, hca_object_hold);
-    qp->pace_alarm.ring = pace_ended;
-    hca_qp_enter_reset(qp);
+    hca_qp_prepare(qp);
     return HCA_OK;
 }
 
@@ -129,6 +143,7 @@ void hca_qp_enter_reset(HcaQp *qp)
     hca_responder_reset(qp);
     hca_requester_reset(qp);
     hca_paging_reset(qp);
+    hca_dc_reset(qp);
     hca_alarm_fini(&qp->pace_alarm);
     hca_qp_unschedule(qp);
     qp->attr = (HcaQpAttributes){
@@ -138,6 +153,14 @@ void hca_qp_enter_reset(HcaQp *qp)
     qp->established = false;
     qp->cq_failed = false;
     qp->paced_until = 0;
+}
+
+/* What befalls one connection of a DC target is not the target's affair. */
+static void raise_event(HcaQp *qp, HcaAsyncEvent event)
+{
+    if (!qp->dc.target) {
+        hca_qp_ops(qp)->event(&qp->object, event);
+    }
 }
 
 void hca_qp_enter_error(HcaQp *qp)
@@ -151,9 +174,10 @@ void hca_qp_enter_error(HcaQp *qp)
         hca_iwarp_qp_failed(qp);
     }
     hca_alarm_cancel(&qp->requester.alarm);
+    hca_dc_drop_responders(qp);
     hca_receive_fail(qp, HCA_WC_FLUSHED);
     if (qp->params.srq) {
-        hca_qp_ops(qp)->event(&qp->object, HCA_ASYNC_QP_LAST_WQE);
+        raise_event(qp, HCA_ASYNC_QP_LAST_WQE);
     }
     if (qp->params.has_recv_queue) {
         hca_qp_poll_receives(qp);
@@ -165,7 +189,7 @@ void hca_qp_fail(HcaQp *qp, HcaAsyncEvent event)
 {
     if (qp->attr.state != HCA_QPS_ERROR) {
         hca_errors_add_event(qp, event);
-        hca_qp_ops(qp)->event(&qp->object, event);
+        raise_event(qp, event);
         hca_qp_enter_error(qp);
     }
 }
@@ -177,6 +201,7 @@ void hca_qp_complete(HcaQp *qp, HcaObject *cq, HcaCompletion *completion)
     if (completion->status != HCA_WC_SUCCESS) {
         hca_errors_add_completion(completion);
     }
+    completion->qp = qp->dc.target ? qp->dc.target : qp;
     /* The QP fails in its next turn, not under the feet of the caller. */
     if (!hca_qp_ops(qp)->complete(cq, completion) && !qp->cq_failed) {
         qp->cq_failed = true;
@@ -191,7 +216,7 @@ void hca_qp_migrate(HcaQp *qp)
     qp->attr.migration = HCA_PATH_MIGRATED;
     qp->requester.retries_used = 0;
     qp->requester.link_mark = 0;
-    hca_qp_ops(qp)->event(&qp->object, HCA_ASYNC_QP_MIGRATED);
+    raise_event(qp, HCA_ASYNC_QP_MIGRATED);
     hca_qp_wake(qp);
 }
 
@@ -214,6 +239,8 @@ HcaTransport hca_qp_transport(const HcaQp *qp)
         [HCA_QPT_GSI] = HCA_TRANSPORT_UD,
         [HCA_QPT_XRC_INITIATOR] = HCA_TRANSPORT_XRC,
         [HCA_QPT_XRC_TARGET] = HCA_TRANSPORT_XRC,
+        [HCA_QPT_DC_INITIATOR] = HCA_TRANSPORT_DC,
+        [HCA_QPT_DC_TARGET] = HCA_TRANSPORT_DC,
     };
 
     return transports[qp->params.type];

@@ -3,6 +3,7 @@
 #ifndef HCA_CORE_QP_H
 #define HCA_CORE_QP_H
 
+#include "core/dc.h"
 #include "core/paging.h"
 #include "core/raw.h"
 #include "core/requester.h"
@@ -18,6 +19,9 @@ typedef enum HcaQpType {
     HCA_QPT_XRC_INITIATOR,
     HCA_QPT_XRC_TARGET,
     HCA_QPT_RAW,
+    HCA_QPT_LOCAL, /* it sends nothing. If privileged, all keys are its own */
+    HCA_QPT_DC_INITIATOR,
+    HCA_QPT_DC_TARGET,
     HCA_QP_TYPES,
 } HcaQpType;
 
@@ -122,11 +126,13 @@ struct HcaQp {
     uint64_t
         last_error; /* its id, if any came since software last set a state */
     uint8_t statistic_set;
+    bool speaks_for_qp1; /* a UD QP that sends MADs in a partition */
 
     HcaRequester requester;
     HcaResponder responder;
     HcaConnection *connection; /* iWARP's, from its opening to its end */
     HcaRaw raw;
+    HcaDc dc;
     HcaPaging paging;
 
     HcaQueuePlace runnable;
@@ -149,6 +155,9 @@ void hca_qp_fini(HcaQp *qp);
 HcaResult hca_qp_modify(HcaQp *qp, unsigned mask,
                         const HcaQpAttributes *attributes);
 
+/* The HCA_SET_ bits that the way to a state needs, and those that it allows. */
+void hca_qp_transition_masks(const HcaQp *qp, HcaQpState to, unsigned *required,
+                             unsigned *optional);
 /* Whether some series of such calls could have led to its attributes. */
 bool hca_qp_attributes_are_sound(const HcaQp *qp);
 
@@ -160,6 +169,8 @@ HcaResult hca_multicast_detach(HcaQp *qp, const HcaGid *gid);
 
 /* The rest is for the core itself. */
 
+/* For one that is zeroed but for its object, number and parameters. */
+void hca_qp_prepare(HcaQp *qp);
 void hca_qp_enter_reset(HcaQp *qp);
 void hca_qp_enter_error(HcaQp *qp);
 /* The event, then ERROR. Does nothing if the QP is there already. */
@@ -194,11 +205,17 @@ static inline uint16_t hca_qp_mtu(const HcaQp *qp)
     return hca_mtu_bytes(qp->attr.mtu);
 }
 
+static inline bool hca_qp_is_dc(const HcaQp *qp)
+{
+    return qp->params.type == HCA_QPT_DC_INITIATOR ||
+           qp->params.type == HCA_QPT_DC_TARGET;
+}
+
 static inline bool hca_qp_is_reliable(const HcaQp *qp)
 {
     return qp->params.type == HCA_QPT_RC ||
            qp->params.type == HCA_QPT_XRC_INITIATOR ||
-           qp->params.type == HCA_QPT_XRC_TARGET;
+           qp->params.type == HCA_QPT_XRC_TARGET || hca_qp_is_dc(qp);
 }
 
 static inline bool hca_qp_is_iwarp(const HcaQp *qp)
@@ -216,6 +233,11 @@ static inline bool hca_qp_has_peer_qp(const HcaQp *qp)
 static inline bool hca_qp_is_special(const HcaQp *qp)
 {
     return qp->params.type == HCA_QPT_SMI || qp->params.type == HCA_QPT_GSI;
+}
+
+static inline bool hca_qp_sends_as_qp1(const HcaQp *qp)
+{
+    return qp->params.type == HCA_QPT_GSI || qp->speaks_for_qp1;
 }
 
 static inline bool hca_qp_is_datagram(const HcaQp *qp)

@@ -32,6 +32,9 @@ static const unsigned attributes_of[HCA_QP_TYPES] = {
     [HCA_QPT_XRC_INITIATOR] = CONNECTED | REQUESTING,
     [HCA_QPT_XRC_TARGET] = CONNECTED | RESPONDING | HCA_SET_TIMEOUT,
     [HCA_QPT_RAW] = HCA_SET_DRAIN_EVENT | HCA_SET_PORT,
+    [HCA_QPT_LOCAL] = HCA_SET_PORT,
+    [HCA_QPT_DC_INITIATOR] = COMMON | HCA_SET_PORT | HCA_SET_MTU | REQUESTING,
+    [HCA_QPT_DC_TARGET] = (ENDPOINT & ~HCA_SET_QKEY) | HCA_SET_MTU | RESPONDING,
 };
 
 typedef struct Transition {
@@ -68,6 +71,16 @@ static const Transition *find_transition(HcaQpState from, HcaQpState to)
         }
     }
     return NULL;
+}
+
+void hca_qp_transition_masks(const HcaQp *qp, HcaQpState to, unsigned *required,
+                             unsigned *optional)
+{
+    const Transition *transition = find_transition(qp->attr.state, to);
+    unsigned has = attributes_of[qp->params.type];
+
+    *required = transition ? transition->required & has : 0;
+    *optional = transition ? transition->optional & has : 0;
 }
 
 static void merge(HcaQpAttributes *to, const HcaQpAttributes *from,
@@ -245,6 +258,9 @@ bool hca_qp_attributes_are_sound(const HcaQp *qp)
         (special && attr->port != qp->params.port) ||
         (hca_qp_is_raw(qp) && !hca_port_is_ethernet(hca_qp_port(qp)))) {
         return false;
+    }
+    if (hca_qp_is_dc(qp)) {
+        return !attr->migration && (attr->mtu || !hca_qp_is_receiving(qp));
     }
     if (!has_peer) {
         return !attr->mtu && !attr->migration;

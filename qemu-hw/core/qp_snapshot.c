@@ -182,7 +182,9 @@ const HcaRow hca_qp_rows[] = {
     HCA_NUMBER(HcaQp, migration_refused),
     HCA_NUMBER(HcaQp, cq_failed),
     HCA_UP_TO(HcaQp, statistic_set, HCA_STAT_SETS - 1),
+    HCA_NUMBER(HcaQp, speaks_for_qp1),
     HCA_ALSO(hca_transport_rows),
+    HCA_RECORD(HcaQp, dc, hca_dc_rows),
     HCA_RECORD(HcaQp, paging, paging_rows),
     HCA_RECORD(HcaQp, raw, hca_raw_rows),
     HCA_TIME(HcaQp, paced_until),
@@ -199,6 +201,9 @@ const HcaRow hca_qp_rows[] = {
 
 void hca_qp_forget(HcaQp *qp)
 {
+    for (GList *link = qp->dc.responders.head; link; link = link->next) {
+        hca_responder_reset(link->data);
+    }
     hca_responder_reset(qp);
     hca_qp_enter_reset(qp);
 }

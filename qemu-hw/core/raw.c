@@ -77,6 +77,16 @@ static uint32_t inserted_bytes(const HcaSendWork *work)
     return work->frame.insert_vlan ? HCA_VLAN_TAG : 0;
 }
 
+static bool can_segment(const HcaSendWork *work)
+{
+    return work->datagram.mss &&
+           (hca_offload_can_segment(HCA_OVER_ETHERNET, work->inline_data,
+                                    work->inline_length) ||
+            (work->frame.may_be_udp &&
+             hca_offload_can_segment_udp(HCA_OVER_ETHERNET, work->inline_data,
+                                         work->inline_length)));
+}
+
 HcaWorkStatus hca_raw_check(HcaQp *qp, const HcaSendWork *work)
 {
     bool large = work->opcode == HCA_WORK_LSO;
@@ -84,10 +94,7 @@ HcaWorkStatus hca_raw_check(HcaQp *qp, const HcaSendWork *work)
 
     if ((work->frame.insert_vlan &&
          !hca_has_feature(hca_qp_adapter(qp), HCA_FEATURE_VLAN)) ||
-        (large &&
-         (!work->datagram.mss ||
-          !hca_offload_can_segment(HCA_OVER_ETHERNET, work->inline_data,
-                                   work->inline_length)))) {
+        (large && !can_segment(work))) {
         return HCA_WC_LOCAL_OPERATION;
     }
     if (large && longest <= HCA_MAX_LARGE_SEND) {
@@ -137,6 +144,27 @@ static bool loops_back(const HcaQp *qp, const uint8_t *frame)
             hca_macs_equal(&to, &hca_qp_vport(qp)->ethernet.mac));
 }
 
+/* An interface that steers must know the sender of its function's own frames.
+ */
+static HcaEgress *send_frame(HcaQp *qp, const uint8_t *frame, uint32_t length)
+{
+    HcaVport *vport = hca_qp_vport(qp);
+    bool to_self = loops_back(qp, frame);
+    HcaEgress *full = NULL;
+
+    if (!hca_qp_ops(qp)->steer || !to_self) {
+        return hca_ethernet_send(vport, frame, length,
+                                 to_self ? HCA_SEND_TO_SELF : 0);
+    }
+    if (hca_mac_is_multicast((const HcaMac *)frame)) {
+        full = hca_ethernet_send(vport, frame, length, 0);
+    }
+    if (!full && hca_ethernet_fits(vport, frame, length)) {
+        hca_raw_steer(vport->function, qp, frame, length);
+    }
+    return full;
+}
+
 uint32_t hca_raw_send(HcaQp *qp, HcaRequest *request, const HcaSendWork *work,
                       uint32_t index)
 {
@@ -155,8 +183,7 @@ uint32_t hca_raw_send(HcaQp *qp, HcaRequest *request, const HcaSendWork *work,
         hca_put16(frame + HCA_ETHERNET_HEADER, work->frame.vlan);
         length += inserted;
     }
-    full = hca_ethernet_send(hca_qp_vport(qp), frame, length,
-                             loops_back(qp, frame) ? HCA_SEND_TO_SELF : 0);
+    full = send_frame(qp, frame, length);
     if (full) {
         hca_qp_wait_for(qp, full);
         return 0;
@@ -182,10 +209,23 @@ static HcaVerdict store(HcaQp *qp, const uint8_t *frame, uint32_t length,
     return verdict;
 }
 
-static void deliver(HcaQp *qp, HcaHash hash, const uint8_t *frame,
-                    uint32_t length)
+static uint16_t sum_of(const uint8_t *frame, uint32_t length, uint32_t stripped)
 {
-    HcaCompletion completion = { .opcode = HCA_WORK_RECV, .hash = hash };
+    uint32_t start = HCA_ETHERNET_HEADER + stripped;
+
+    return (uint16_t)~hca_ip_checksum(0, frame + start, length - start);
+}
+
+static void deliver(const HcaDestination *to, const HcaFlowFields *fields,
+                    const uint8_t *frame, uint32_t length)
+{
+    HcaQp *qp = to->qp;
+    HcaCompletion completion = {
+        .opcode = HCA_WORK_RECV,
+        .hash = to->hash,
+        .flow_tag = to->flow_tag,
+        .layers = fields->layers,
+    };
     HcaVerdict verdict = HCA_NOT_READY;
     uint32_t stripped = 0;
     HcaEthernet header;
@@ -208,6 +248,9 @@ static void deliver(HcaQp *qp, HcaHash hash, const uint8_t *frame,
     completion.checksum_ok =
         hca_has_feature(hca_qp_adapter(qp), HCA_FEATURE_CHECKSUM) &&
         hca_offload_checksums_ok(HCA_OVER_ETHERNET, frame, length);
+    if (hca_qp_ops(qp)->steer) {
+        completion.frame_sum = sum_of(frame, length, stripped);
+    }
     hca_receive_finish(qp, &completion);
 }
 
@@ -224,8 +267,24 @@ void hca_raw_receive(HcaQp *qp, const HcaFlowFields *fields,
                            rss->qps[hash.value & (rss->count - 1)]);
     }
     if (queue) {
-        deliver(queue, hash, frame, length);
+        deliver(&(HcaDestination){ queue, hash, 0 }, fields, frame, length);
     } else {
         qp->raw.drops++;
     }
+}
+
+bool hca_raw_steer(HcaFunction *function, const HcaQp *sender,
+                   const uint8_t *frame, uint32_t length)
+{
+    HcaDestination destinations[HCA_MAX_DESTINATIONS];
+    HcaFlowFields fields;
+    unsigned count;
+
+    hca_flow_parse(&fields, frame, length);
+    count =
+        function->ops->steer(function, sender, frame, &fields, destinations);
+    for (unsigned i = 0; i < count; i++) {
+        deliver(&destinations[i], &fields, frame, length);
+    }
+    return count;
 }

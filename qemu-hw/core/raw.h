@@ -37,6 +37,10 @@ HcaWorkStatus hca_raw_check(HcaQp *qp, const HcaSendWork *work);
 /* Sends frame `index` of a request. Returns 1, or 0 if it cannot. */
 uint32_t hca_raw_send(HcaQp *qp, HcaRequest *request, const HcaSendWork *work,
                       uint32_t index);
+/* Gives it to the QPs that the interface chooses. Returns whether there were
+ * any. */
+bool hca_raw_steer(HcaFunction *function, const HcaQp *sender,
+                   const uint8_t *frame, uint32_t length);
 /* Gives the frame to the QP, or to the one that its RSS table chooses. */
 void hca_raw_receive(HcaQp *qp, const HcaFlowFields *fields,
                      const uint8_t *frame, uint32_t length);

@@ -2,6 +2,7 @@
 /* Takes up send requests, turns them into packets, and completes them. */
 #include "core/requester.h"
 
+#include "base/bytes.h"
 #include "core/acknowledge.h"
 #include "core/datagram.h"
 #include "core/diagnosis.h"
@@ -63,10 +64,10 @@ void hca_requester_start(HcaQp *qp)
 
 static void set_polled(HcaQp *qp, bool polled)
 {
-    if (qp->requester.polled != polled) {
-        qp->requester.polled = polled;
+    if (qp->requester.polled != polled && hca_qp_ops(qp)->set_send_polled) {
         hca_qp_ops(qp)->set_send_polled(qp, polled);
     }
+    qp->requester.polled = polled;
 }
 
 static HcaFetch fetch(HcaQp *qp, uint32_t cookie, HcaSendWork *work)
@@ -232,6 +233,7 @@ static void describe(const HcaSendWork *work, uint32_t offset, uint32_t left,
 
     packet->opcode.operation = kind->operation;
     packet->opcode.trailer = kind->trailer;
+    packet->opcode.masked = kind->masked;
     packet->immediate =
         kind->trailer == HCA_TRAILER_INVALIDATE ? work->key : work->immediate;
     packet->solicited =
@@ -246,6 +248,13 @@ static void describe(const HcaSendWork *work, uint32_t offset, uint32_t left,
     packet->compare = work->remote.compare;
     packet->flush_placement = work->remote.flush_placement;
     packet->flush_selectivity = work->remote.flush_whole_region;
+}
+
+static void put_masks(const HcaSendWork *work, uint8_t *payload)
+{
+    hca_put64(payload + HCA_MASKED_SWAP_MASK, work->remote.swap_mask);
+    hca_put64(payload + HCA_MASKED_COMPARE_MASK, work->remote.compare_mask);
+    hca_put32(payload + HCA_MASKED_SIZE, work->remote.masked_size);
 }
 
 /* Sends from packet `first` on. Returns the PSNs used, or 0 if it cannot. */
@@ -264,12 +273,18 @@ static uint32_t send_connected(HcaQp *qp, HcaRequest *request,
         packet->opcode.last = packet->length == left;
     }
     describe(work, offset, left, packet);
+    if (packet->opcode.masked) {
+        packet->length = HCA_MASKED_PAYLOAD;
+    }
     packet->psn = qp->requester.current_psn;
     packet->ack_request = hca_qp_is_reliable(qp);
     if (!hca_outgoing_reserve(qp, &out)) {
         return 0;
     }
-    if (!hca_work_gather(qp, work, offset, out.payload, packet->length)) {
+    if (packet->opcode.masked) {
+        put_masks(work, out.payload);
+    } else if (!hca_work_gather(qp, work, offset, out.payload,
+                                packet->length)) {
         hca_request_lacks_memory(qp, request);
         return 0;
     }
@@ -284,6 +299,9 @@ static uint32_t send_from(HcaQp *qp, HcaRequest *request,
 {
     if (hca_qp_is_raw(qp)) {
         return hca_raw_send(qp, request, work, first);
+    }
+    if (qp->params.type == HCA_QPT_DC_INITIATOR && !hca_dc_aim(qp, work)) {
+        return 0;
     }
     return hca_qp_is_datagram(qp) ? hca_datagram_send(qp, request, work, first)
                                   : send_connected(qp, request, work, first);
@@ -393,7 +411,9 @@ static Step step(HcaQp *qp)
             return STEP_BLOCKED;
         }
         request->executed = true;
-        hca_qp_spend(qp, work.mapping.page_count * (uint32_t)sizeof(uint64_t));
+        hca_qp_spend(
+            qp, (work.update ? work.update->count : work.mapping.page_count) *
+                    (uint32_t)sizeof(uint64_t));
     }
     requester->current++;
     return STEP_TAKEN;
@@ -440,5 +460,8 @@ void hca_requester_serve(HcaQp *qp)
         flush(qp);
     } else if (outcome == STEP_BLOCKED) {
         set_polled(qp, true);
+    } else if (qp->dc.open && hca_qp_is_sending(qp) &&
+               qp->requester.oldest == qp->requester.end) {
+        hca_dc_disconnect(qp);
     }
 }

@@ -3,12 +3,15 @@
 
 #include "core/datagram.h"
 #include "core/memory.h"
+#include "core/mutable_key.h"
 
 #include <string.h>
 
 enum {
-    RELIABLE = 1 << HCA_QPT_RC | 1 << HCA_QPT_XRC_INITIATOR,
+    RELIABLE = 1 << HCA_QPT_RC | 1 << HCA_QPT_XRC_INITIATOR |
+               1 << HCA_QPT_DC_INITIATOR,
     CONNECTED = RELIABLE | 1 << HCA_QPT_UC,
+    KEYED = CONNECTED | 1 << HCA_QPT_LOCAL,
     UD = 1 << HCA_QPT_UD,
     RAW = 1 << HCA_QPT_RAW,
     MANAGEMENT = 1 << HCA_QPT_SMI | 1 << HCA_QPT_GSI,
@@ -56,18 +59,30 @@ static const HcaWorkKind kinds[] = {
     [HCA_WORK_LSO] = { .qp_types = UD | RAW,
                        .features = WITH(LSO),
                        .operation = HCA_OP_SEND },
-    [HCA_WORK_REGISTER] = { .qp_types = CONNECTED,
+    [HCA_WORK_REGISTER] = { .qp_types = KEYED,
                             .features = WITH(FAST_REGISTRATION),
                             .flow = HCA_LOCAL },
     [HCA_WORK_REGISTER_INTEGRITY] = { .qp_types = CONNECTED,
                                       .features = WITH(INTEGRITY),
                                       .flow = HCA_LOCAL },
-    [HCA_WORK_INVALIDATE] = { .qp_types = CONNECTED,
+    [HCA_WORK_INVALIDATE] = { .qp_types = KEYED,
                               .features = INVALIDATION,
                               .flow = HCA_LOCAL },
-    [HCA_WORK_BIND] = { .qp_types = CONNECTED,
+    [HCA_WORK_BIND] = { .qp_types = KEYED,
                         .features = WITH(WINDOWS),
                         .flow = HCA_LOCAL },
+    [HCA_WORK_MASKED_COMPARE_SWAP] = { .qp_types = RELIABLE,
+                                       .features = WITH(MASKED_ATOMICS),
+                                       .flow = HCA_DATA_IN,
+                                       .operation = HCA_OP_COMPARE_SWAP,
+                                       .masked = true },
+    [HCA_WORK_MASKED_FETCH_ADD] = { .qp_types = RELIABLE,
+                                    .features = WITH(MASKED_ATOMICS),
+                                    .flow = HCA_DATA_IN,
+                                    .operation = HCA_OP_FETCH_ADD,
+                                    .masked = true },
+    [HCA_WORK_NOP] = { .qp_types = KEYED | UD | MANAGEMENT | RAW,
+                       .flow = HCA_LOCAL },
 };
 
 const HcaWorkKind *hca_work_kind(HcaWorkOpcode opcode)
@@ -78,6 +93,13 @@ const HcaWorkKind *hca_work_kind(HcaWorkOpcode opcode)
 uint64_t hca_work_length(const HcaSendWork *work)
 {
     return work->inline_length + hca_scatter_length(&work->data);
+}
+
+uint32_t hca_work_fixed_length(const HcaSendWork *work)
+{
+    const HcaWorkKind *kind = hca_work_kind(work->opcode);
+
+    return kind->masked ? work->remote.masked_size : kind->fixed_length;
 }
 
 static bool names_dma_addresses(const HcaSendWork *work)
@@ -120,7 +142,7 @@ static bool is_well_formed(HcaQp *qp, const HcaSendWork *work)
 
 HcaWorkStatus hca_work_check(HcaQp *qp, const HcaSendWork *work)
 {
-    uint32_t fixed_length = hca_work_kind(work->opcode)->fixed_length;
+    uint32_t fixed_length = hca_work_fixed_length(work);
     uint64_t length = hca_work_length(work);
 
     if (!is_offered(qp, work) || !is_well_formed(qp, work)) {
@@ -128,6 +150,12 @@ HcaWorkStatus hca_work_check(HcaQp *qp, const HcaSendWork *work)
     }
     if (fixed_length ? length != fixed_length : length > HCA_MAX_MESSAGE) {
         return HCA_WC_LOCAL_LENGTH;
+    }
+    if (hca_work_kind(work->opcode)->flow == HCA_LOCAL) {
+        return HCA_WC_SUCCESS;
+    }
+    if (qp->params.type == HCA_QPT_DC_INITIATOR) {
+        return hca_dc_check(qp, work);
     }
     if (hca_qp_is_raw(qp)) {
         return hca_raw_check(qp, work);
@@ -170,7 +198,11 @@ HcaWorkStatus hca_work_execute_local(HcaQp *qp, const HcaSendWork *work)
 {
     bool done;
 
-    if (work->opcode == HCA_WORK_REGISTER) {
+    if (work->opcode == HCA_WORK_NOP) {
+        done = true;
+    } else if (work->update) {
+        done = hca_key_update_by(qp, work->key, work->update);
+    } else if (work->opcode == HCA_WORK_REGISTER) {
         done = hca_key_register(qp, work->key, &work->mapping);
     } else if (work->opcode == HCA_WORK_REGISTER_INTEGRITY) {
         done = hca_key_register_integrity(qp, work->key, work->integrity);

@@ -19,10 +19,13 @@ typedef struct HcaWorkKind {
     HcaOperation operation;
     HcaTrailer trailer;
     uint32_t fixed_length;
+    bool masked;
 } HcaWorkKind;
 
 const HcaWorkKind *hca_work_kind(HcaWorkOpcode opcode);
 uint64_t hca_work_length(const HcaSendWork *work);
+/* 0 unless the request must have exactly so many bytes. */
+uint32_t hca_work_fixed_length(const HcaSendWork *work);
 /* All but the keys, which are checked when they are used. */
 HcaWorkStatus hca_work_check(HcaQp *qp, const HcaSendWork *work);
 /* The PSNs that a checked request uses. */

@@ -83,6 +83,13 @@ const HcaRow hca_srq_rows[] = {
     { 0 },
 };
 
+bool hca_load_srq(HcaLoader *loader, HcaSrq *srq, size_t extra)
+{
+    return hca_load_handle(loader, HCA_KIND_SRQ) &&
+           hca_load_result(loader,
+                           hca_srq_init(hca_load_scope(loader), srq, extra));
+}
+
 static const HcaRow traffic_rows[] = {
     HCA_NUMBER(HcaTraffic, sent_packets),
     HCA_NUMBER(HcaTraffic, sent_bytes),
@@ -156,6 +163,7 @@ static bool load_statistics(HcaLoader *loader, void *owner)
 
 static const HcaRow vport_rows[] = {
     HCA_RECORD(HcaVport, traffic, traffic_rows),
+    HCA_RECORD(HcaVport, plain_traffic, traffic_rows),
     HCA_LIST(HcaVport, statistics, HCA_STAT_SETS, save_statistics,
              load_statistics),
     HCA_RECORD(HcaVport, ethernet, station_rows),
@@ -362,6 +370,7 @@ const HcaRow hca_adapter_rows[] = {
     HCA_CUSTOM(HcaAdapter, node, save_node, load_node),
     HCA_LIST(HcaAdapter, ports, HCA_MAX_PORTS, save_ports, load_port),
     HCA_CUSTOM(HcaAdapter, cm_ids, save_cm_ids, load_cm_ids),
+    HCA_NUMBER(HcaAdapter, last_dc_serial),
     HCA_RECORD(HcaAdapter, statistics, statistics_rows),
     HCA_BY_HOOK(HcaAdapter, functions, faults),
     HCA_REBUILT(HcaAdapter, machine, groups, runnable, slice, serving, budget,

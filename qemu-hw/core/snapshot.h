@@ -40,8 +40,9 @@ extern const HcaRow hca_function_closing_rows[];
 extern const HcaRow hca_keys_rows[];
 extern const HcaRow hca_flows_rows[];
 
-/* Of an HcaSrq, before hca_srq_init(). */
+/* Of an HcaSrq, before hca_load_srq(). */
 extern const HcaRow hca_srq_rows[];
+bool hca_load_srq(HcaLoader *loader, HcaSrq *srq, size_t extra);
 
 /* Of an HcaQp: first its parameters, then hca_load_qp(), then the rest. */
 extern const HcaRow hca_qp_params_rows[];
@@ -52,7 +53,9 @@ void hca_qp_forget(HcaQp *qp);
 
 /* For the core itself. */
 extern const HcaRow hca_transport_rows[]; /* of an HcaQp */
+extern const HcaRow hca_sge_rows[];
 extern const HcaRow hca_raw_rows[];
+extern const HcaRow hca_dc_rows[];
 extern const HcaRow hca_table_rows[];
 void hca_rnic_save(HcaSaver *saver, void *owner);
 bool hca_rnic_load(HcaLoader *loader, void *owner);

@@ -45,6 +45,12 @@ bool hca_station_mac_is_taken(const HcaVport *vport, const HcaMac *mac)
     return false;
 }
 
+bool hca_gid_entry_is_valid(const HcaGidEntry *entry)
+{
+    return entry->framing && entry->vlan <= HCA_HIGHEST_VLAN &&
+           hca_mac_is_valid(&entry->mac) && !hca_gid_is_multicast(&entry->gid);
+}
+
 void hca_station_reset(HcaVport *vport)
 {
     memset(&vport->ethernet, 0, sizeof(vport->ethernet));

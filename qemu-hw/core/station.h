@@ -44,6 +44,8 @@ HcaMac hca_station_default_mac(const struct HcaVport *vport);
 HcaMac hca_station_permanent_mac(const struct HcaVport *vport);
 /* Whether another function on the port has it, or may come back to it. */
 bool hca_station_mac_is_taken(const struct HcaVport *vport, const HcaMac *mac);
+/* Of one that is not empty. */
+bool hca_gid_entry_is_valid(const HcaGidEntry *entry);
 void hca_station_reset(struct HcaVport *vport);
 /* The largest path MTU that fits in the station's, as PortInfo's code. */
 uint8_t hca_station_path_mtu(const struct HcaVport *vport);

@@ -166,7 +166,7 @@ static const HcaRow requester_rows[] = {
     { 0 },
 };
 
-static const HcaRow sge_rows[] = {
+const HcaRow hca_sge_rows[] = {
     HCA_NUMBER(HcaSge, address),
     HCA_NUMBER(HcaSge, length),
     HCA_NUMBER(HcaSge, key),
@@ -179,7 +179,7 @@ static void save_sges(HcaSaver *saver, void *owner)
 
     for (uint32_t i = 0; i < scatter->count; i++) {
         hca_save_next(saver);
-        hca_save_rows(saver, sge_rows, &scatter->sges[i]);
+        hca_save_rows(saver, hca_sge_rows, &scatter->sges[i]);
     }
 }
 
@@ -187,11 +187,12 @@ static bool load_sge(HcaLoader *loader, void *owner)
 {
     HcaScatter *scatter = owner;
 
-    return hca_load_rows(loader, sge_rows, &scatter->sges[scatter->count++]);
+    return hca_load_rows(loader, hca_sge_rows,
+                         &scatter->sges[scatter->count++]);
 }
 
 static const HcaRow scatter_rows[] = {
-    HCA_LIST(HcaScatter, sges, HCA_MAX_SGES, save_sges, load_sge),
+    HCA_LIST(HcaScatter, sges, HCA_SCATTER_CAPACITY, save_sges, load_sge),
     HCA_REBUILT(HcaScatter, count),
     { 0 },
 };

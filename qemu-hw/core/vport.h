@@ -45,7 +45,8 @@ typedef struct HcaVport {
     HcaPort *port;
     HcaQp *special[2]; /* QP0 and QP1 */
     HcaTraffic traffic;
-    GSList *flows; /* in the order in which they see a frame */
+    HcaTraffic plain_traffic; /* the part of that which is not RDMA */
+    GSList *flows;            /* in the order in which they see a frame */
     uint64_t statistics[HCA_STAT_SETS][HCA_STATS];
     HcaStation ethernet;
 

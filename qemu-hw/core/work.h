@@ -27,7 +27,7 @@ typedef struct HcaSge {
 
 typedef struct HcaScatter {
     uint32_t count;
-    HcaSge sges[HCA_MAX_SGES];
+    HcaSge sges[HCA_SCATTER_CAPACITY];
 } HcaScatter;
 
 typedef struct HcaAddress {
@@ -99,6 +99,42 @@ typedef struct HcaBinding {
     uint64_t length;
 } HcaBinding;
 
+enum {
+    HCA_UPDATE_VALID = 1 << 0,
+    HCA_UPDATE_KEY_BYTE = 1 << 1,
+    HCA_UPDATE_PD = 1 << 2,
+    HCA_UPDATE_IOVA = 1 << 3,
+    HCA_UPDATE_LENGTH = 1 << 4,
+    HCA_UPDATE_PAGE_SIZE = 1 << 5,
+    HCA_UPDATE_BOUND = 1 << 6,
+    HCA_UPDATE_INVALIDABLE = 1 << 7,
+};
+
+/* A change of any parts of a mutable key. The core checks all of it. */
+typedef struct HcaKeyUpdate {
+    bool must_be_free;
+    bool must_be_valid;
+    bool must_be_own; /* bound to the QP that asks, unless it is free */
+
+    unsigned fields; /* HCA_UPDATE_ bits */
+    bool valid;
+    uint8_t key_byte;
+    uint32_t pd;
+    uint64_t iova;
+    uint64_t length;
+    uint8_t log_page_size;
+    bool bound;       /* to the QP that asks */
+    bool invalidable; /* by a peer */
+    unsigned access;
+    unsigned access_mask; /* the rights that change */
+
+    /* Entries from `first` on, of the kind that the key has. */
+    uint64_t first;
+    uint32_t count;
+    const uint64_t *pages;
+    const HcaSge *segments;
+} HcaKeyUpdate;
+
 typedef enum HcaWorkOpcode {
     HCA_WORK_SEND,
     HCA_WORK_SEND_IMMEDIATE,
@@ -115,6 +151,9 @@ typedef enum HcaWorkOpcode {
     HCA_WORK_INVALIDATE,
     HCA_WORK_BIND,
     HCA_WORK_REGISTER_INTEGRITY,
+    HCA_WORK_MASKED_COMPARE_SWAP,
+    HCA_WORK_MASKED_FETCH_ADD,
+    HCA_WORK_NOP,
     /* Only in completions */
     HCA_WORK_RECV,
     HCA_WORK_RECV_WRITE,
@@ -139,6 +178,9 @@ typedef struct HcaSendWork {
         uint32_t key;
         uint64_t swap_or_add;
         uint64_t compare;
+        uint64_t swap_mask; /* or the top bit of each field of a sum */
+        uint64_t compare_mask;
+        uint8_t masked_size;
         uint32_t flush_length;
         uint8_t flush_placement; /* 1: global, 2: persistent */
         bool flush_whole_region;
@@ -147,15 +189,18 @@ typedef struct HcaSendWork {
         HcaAddress address;
         uint32_t qpn;
         uint32_t qkey;
+        uint64_t dc_key; /* a DC initiator has these too */
         uint16_t pkey_index;
         uint16_t mss; /* of a raw QP too */
     } datagram;
     struct {
+        bool may_be_udp; /* of a large send */
         bool insert_vlan;
         uint16_t vlan;
     } frame;
     HcaMapping mapping;
     HcaBinding binding;
+    const HcaKeyUpdate *update; /* if set, it is all that is done to the key */
     const HcaIntegrityMapping *integrity; /* NULL if it could not be read */
     /* The payload is the inline bytes (for LSO, the headers), then the SGEs. */
     const uint8_t *inline_data;
@@ -208,6 +253,10 @@ typedef struct HcaCompletion {
     bool has_grh;
     bool checksum_ok;
     HcaHash hash;
+    /* Only of a frame that the interface has steered */
+    uint32_t flow_tag;
+    uint32_t layers;    /* HCA_HAS_ bits */
+    uint16_t frame_sum; /* RFC 1071's, of all behind the first 14 bytes */
     uint32_t source_qpn;
     uint16_t slid;
     uint16_t pkey_index;
@@ -218,6 +267,15 @@ typedef struct HcaCompletion {
     bool has_vlan; /* its priority is in `sl` */
     uint16_t vlan;
 } HcaCompletion;
+
+/* A raw QP that is to get a frame. */
+typedef struct HcaDestination {
+    HcaQp *qp;
+    HcaHash hash;
+    uint32_t flow_tag;
+} HcaDestination;
+
+#define HCA_MAX_DESTINATIONS 32
 
 typedef enum HcaAsyncEvent {
     HCA_ASYNC_QP_FATAL,

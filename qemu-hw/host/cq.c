@@ -158,6 +158,15 @@ uint32_t hca_cq_create(HcaCommand *command, HcaCq *wanted)
     return cq->object.handle;
 }
 
+void hca_cq_destroy_unused(HcaCommand *command, uint32_t handle)
+{
+    HcaObject *object = hca_command_find(command, HCA_KIND_CQ, handle);
+
+    if (object && hca_command_unused(command, object->users)) {
+        hca_cq_destroy(object);
+    }
+}
+
 void hca_cq_moderate(HcaCq *cq, uint16_t count, uint16_t period_us)
 {
     cq->moderation_count = count;

@@ -53,6 +53,7 @@ static inline uint32_t hca_cq_unconsumed(const HcaCq *cq)
 /* Makes a CQ like `wanted`, whose ring it takes. Returns its handle, or 0. */
 uint32_t hca_cq_create(HcaCommand *command, HcaCq *wanted);
 HcaResult hca_cq_destroy(HcaObject *object);
+void hca_cq_destroy_unused(HcaCommand *command, uint32_t handle);
 void hca_cq_fail(HcaCq *cq);
 void hca_cq_arm(HcaCq *cq, HcaArming arming);
 /* The same, for a doorbell that brings the consumer count along. */

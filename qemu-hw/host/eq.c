@@ -105,8 +105,11 @@ static void hold_back(HcaEq *eq, const HcaEvent *event)
 
 static void deliver(HcaEq *eq, const HcaEvent *event)
 {
+    const HcaModel *model = hca_host_model(eq->host);
+
     /* What a function raises while it is cut off or stopped reaches nobody. */
-    if (eq->host->function.bus != eq->host->bus) {
+    if (eq->host->function.bus != eq->host->bus ||
+        (model->selects && !model->selects(eq, event))) {
         return;
     }
     if (!eq->backlog.head && can_write(eq)) {

@@ -43,6 +43,8 @@ struct HcaModel {
     void (*write)(HcaHost *host, unsigned bar, uint64_t offset, uint64_t value,
                   unsigned size);
 
+    /* Whether its selection lets the event in. NULL lets all in. */
+    bool (*selects)(const HcaEq *eq, const HcaEvent *event);
     /* At the EQ's producer count. False if that is out of reach. */
     bool (*write_event)(HcaEq *eq, const HcaEvent *event);
     /* The counts in doorbell records. The device's own count is a hint. */

@@ -42,6 +42,13 @@ void hca_rule_broken(HcaHost *host, HcaRule rule, const char *format, ...)
     hca_log(machine, HCA_LOG_GUEST, "broken rule %s: %s", names[rule], detail);
 }
 
+void hca_rule_refuse_access(HcaHost *host, HcaRule rule, const char *access,
+                            uint64_t offset, unsigned size)
+{
+    hca_rule_broken(host, rule, "%s of %u bytes at 0x%" G_GINT64_MODIFIER "x",
+                    access, size, offset);
+}
+
 void hca_host_reopen_log(HcaHost *host)
 {
     memset(host->rules.paid_at, 0, sizeof(host->rules.paid_at));

@@ -3,6 +3,7 @@
 #ifndef HCA_HOST_WORK_QUEUE_H
 #define HCA_HOST_WORK_QUEUE_H
 
+#include "core/srq.h"
 #include "host/ring.h"
 
 #define HCA_LOG_MAX_WQES 15
@@ -28,6 +29,12 @@ HcaFetch hca_work_queue_look(HcaHost *host, HcaWorkQueue *queue,
 /* Breaks the queue if that fails. */
 bool hca_work_queue_read(HcaHost *host, HcaWorkQueue *queue, uint64_t address,
                          void *data, size_t length);
+
+/* So that an old producer count does not trip the limit. False if broken. */
+bool hca_srq_queue_is_current(HcaHost *host, const HcaSrq *srq,
+                              HcaWorkQueue *queue);
+void hca_srq_arm(HcaCommand *command, HcaSrq *srq, const HcaWorkQueue *queue,
+                 uint32_t limit);
 
 static inline uint32_t hca_work_queue_left(const HcaWorkQueue *queue)
 {

@@ -132,11 +132,7 @@ static HcaCq *find_cq(HcaCommand *command, __le32 handle)
 
 static void destroy_cq(HcaCommand *command)
 {
-    HcaCq *cq = find_cq(command, hca_command_handle(command));
-
-    if (cq && hca_command_unused(command, cq->object.users)) {
-        hca_cq_destroy(&cq->object);
-    }
+    hca_cq_destroy_unused(command, hca_le32(hca_command_handle(command)));
 }
 
 static void resize_cq(HcaCommand *command)

@@ -56,9 +56,8 @@ void hca_native_write_doorbell(HcaHost *host, uint64_t offset, uint32_t value,
     }
     if (!page || size != sizeof(__le32) || offset % size ||
         index >= G_N_ELEMENTS(doorbells)) {
-        hca_rule_broken(host, HCA_RULE_DOORBELL_ACCESS,
-                        "write of %u bytes at 0x%" G_GINT64_MODIFIER "x", size,
-                        offset);
+        hca_rule_refuse_access(host, HCA_RULE_DOORBELL_ACCESS, "write", offset,
+                               size);
         return;
     }
     object = hca_object_find(&host->function, doorbells[index].kind, value);

@@ -134,10 +134,7 @@ static bool decode_gid(HcaCommand *command, const struct hca_set_gid *input,
         entry->framing =
             hca_gid_is_ipv4(&entry->gid) ? HCA_FRAMING_IPV4 : HCA_FRAMING_IPV6;
     }
-    return hca_command_check(command,
-                             entry->framing && entry->vlan <= HCA_MAX_VLAN &&
-                                 hca_mac_is_valid(&entry->mac) &&
-                                 !hca_gid_is_multicast(&entry->gid),
+    return hca_command_check(command, hca_gid_entry_is_valid(entry),
                              HCA_STATUS_BAD_PARAMETER);
 }
 

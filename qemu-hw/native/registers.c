@@ -110,14 +110,6 @@ static const Register *find_register(uint64_t offset, unsigned size)
                : &undefined;
 }
 
-static void refuse(HcaHost *host, const char *access, uint64_t offset,
-                   unsigned size)
-{
-    hca_rule_broken(host, HCA_RULE_REGISTER_ACCESS,
-                    "%s of %u bytes at 0x%" G_GINT64_MODIFIER "x", access, size,
-                    offset);
-}
-
 uint32_t hca_native_read_control(HcaHost *host, uint64_t offset, unsigned size)
 {
     const Register *reg = find_register(offset, size);
@@ -126,7 +118,8 @@ uint32_t hca_native_read_control(HcaHost *host, uint64_t offset, unsigned size)
         return (uint32_t)(reg->read(host) >> (reg->high ? 32 : 0));
     }
     if (!reg->constant) {
-        refuse(host, "read", offset, size);
+        hca_rule_refuse_access(host, HCA_RULE_REGISTER_ACCESS, "read", offset,
+                               size);
     }
     return reg->constant;
 }
@@ -137,7 +130,8 @@ void hca_native_write_control(HcaHost *host, uint64_t offset, uint32_t value,
     const Register *reg = find_register(offset, size);
 
     if (!reg->write) {
-        refuse(host, "write", offset, size);
+        hca_rule_refuse_access(host, HCA_RULE_REGISTER_ACCESS, "write", offset,
+                               size);
     } else if (host->state != HCA_STATE_FAILED) {
         reg->write(host, value);
     }

@@ -9,9 +9,7 @@ HcaFetch hca_native_take_shared_recv(HcaSrq *core, HcaRecvWork *work)
     HcaHost *host = hca_host_of(&core->object);
     HcaWorkQueue *queue = &hca_native_srq(&core->object)->queue;
 
-    /* An old producer count must not trip the limit. */
-    if (core->limit && hca_work_queue_left(queue) <= core->limit &&
-        !hca_work_queue_refresh(host, queue)) {
+    if (!hca_srq_queue_is_current(host, core, queue)) {
         return HCA_FETCH_BROKEN;
     }
     return hca_recv_queue_take(host, queue, work);
@@ -103,12 +101,8 @@ static void arm_srq(HcaCommand *command)
     HcaNativeSrq *srq = find_srq(command, input->handle);
     uint32_t limit = hca_le32(input->limit);
 
-    if (srq &&
-        hca_command_check(command, !srq->core.failed,
-                          HCA_STATUS_BAD_OBJECT_STATE) &&
-        hca_command_check(command, limit <= hca_ring_entries(&srq->queue.ring),
-                          HCA_STATUS_BAD_PARAMETER)) {
-        srq->core.limit = limit;
+    if (srq) {
+        hca_srq_arm(command, &srq->core, &srq->queue, limit);
     }
 }
 
@@ -159,9 +153,7 @@ static bool add_loaded(HcaLoader *loader, void *owner)
     HcaNativeSrq *srq = owner;
 
     return hca_native_queue_is_sound(&srq->queue, HCA_RECEIVING) &&
-           hca_load_handle(loader, HCA_KIND_SRQ) &&
-           hca_load_result(loader, hca_srq_init(hca_load_scope(loader),
-                                                &srq->core, extra_size(srq)));
+           hca_load_srq(loader, &srq->core, extra_size(srq));
 }
 
 static const HcaRow srq_rows[] = {

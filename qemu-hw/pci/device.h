@@ -18,8 +18,8 @@ struct HcaDeviceClass {
 
     const HcaModel *model;
     uint16_t vf_device_id;
-    /* What the model demands of the properties beyond that. May be NULL. */
-    bool (*check)(HcaDevice *hca, Error **errp);
+    /* The model's own last step of applying the properties. May be NULL. */
+    bool (*fit)(HcaDevice *hca, Error **errp);
 };
 
 struct HcaDevice {

@@ -3,6 +3,7 @@ hca_pci_sources = files(
   'bus.c',
   'capture.c',
   'control.c',
+  'cx4.c',
   'device.c',
   'function.c',
   'machine.c',

@@ -286,5 +286,5 @@ bool hca_properties_apply(HcaDevice *hca, Error **errp)
     }
     return apply_mtu(hca, errp) && apply_guid(config, errp) &&
            hca_port_types_apply(hca, errp) &&
-           (!klass->check || klass->check(hca, errp));
+           (!klass->fit || klass->fit(hca, errp));
 }

@@ -32,7 +32,7 @@ HcaHost *hca_device_host(HcaDevice *hca, unsigned index)
 {
     PCIDevice *pf = PCI_DEVICE(hca);
 
-    if (!HCA_FUNCTION(hca)->native || index > hca->vfs) {
+    if (!HCA_FUNCTION(hca)->host || index > hca->vfs) {
         return NULL;
     }
     return HCA_FUNCTION(index ? pf->exp.sriov_pf.vf[index - 1] : pf)->host;

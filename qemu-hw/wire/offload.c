@@ -216,19 +216,45 @@ bool hca_offload_can_segment(HcaCarrier carrier, const uint8_t *header,
     return parse_tcp_headers(carrier, header, header_length, &headers);
 }
 
+static bool parse_udp_headers(HcaCarrier carrier, const uint8_t *header,
+                              uint32_t length, HcaHeaders *headers)
+{
+    return hca_offload_find_headers(carrier, header, length, headers) &&
+           headers->protocol == IPPROTO_UDP &&
+           length - headers->transport == UDP_SIZE;
+}
+
+bool hca_offload_can_segment_udp(HcaCarrier carrier, const uint8_t *header,
+                                 uint32_t header_length)
+{
+    HcaHeaders headers;
+
+    return parse_udp_headers(carrier, header, header_length, &headers);
+}
+
+static void finish_tcp(uint8_t *tcp, uint32_t offset, uint32_t index, bool last)
+{
+    hca_put32(tcp + TCP_SEQUENCE, hca_get32(tcp + TCP_SEQUENCE) + offset);
+    if (index) {
+        tcp[TCP_FLAGS] &= (uint8_t)~TCP_WINDOW_REDUCED;
+    }
+    if (!last) {
+        tcp[TCP_FLAGS] &= (uint8_t)~(TCP_FIN | TCP_PUSH);
+    }
+}
+
 void hca_offload_finish_segment(HcaCarrier carrier, uint8_t *data,
                                 uint32_t header_length, uint32_t length,
                                 uint32_t offset, uint32_t index, bool last)
 {
     HcaHeaders headers;
     uint8_t *ip;
-    uint8_t *tcp;
 
-    if (!parse_tcp_headers(carrier, data, header_length, &headers)) {
+    if (!parse_tcp_headers(carrier, data, header_length, &headers) &&
+        !parse_udp_headers(carrier, data, header_length, &headers)) {
         return;
     }
     ip = data + headers.ip;
-    tcp = data + headers.transport;
     if (headers.ipv4) {
         hca_put16(ip + HCA_IP4_LENGTH, (uint16_t)(length - headers.ip));
         hca_put16(ip + HCA_IP4_ID,
@@ -236,12 +262,11 @@ void hca_offload_finish_segment(HcaCarrier carrier, uint8_t *data,
     } else {
         hca_put16(ip + HCA_IP6_LENGTH, (uint16_t)(length - headers.transport));
     }
-    hca_put32(tcp + TCP_SEQUENCE, hca_get32(tcp + TCP_SEQUENCE) + offset);
-    if (index) {
-        tcp[TCP_FLAGS] &= (uint8_t)~TCP_WINDOW_REDUCED;
-    }
-    if (!last) {
-        tcp[TCP_FLAGS] &= (uint8_t)~(TCP_FIN | TCP_PUSH);
+    if (headers.protocol == IPPROTO_TCP) {
+        finish_tcp(data + headers.transport, offset, index, last);
+    } else {
+        hca_put16(data + headers.transport + UDP_LENGTH,
+                  (uint16_t)(length - headers.transport));
     }
     hca_offload_fill_checksums(carrier, data, length);
 }

@@ -59,6 +59,9 @@ bool hca_offload_checksums_ok(HcaCarrier carrier, const uint8_t *data,
 /* Whether these are the carrier's, IP and TCP headers, and nothing more. */
 bool hca_offload_can_segment(HcaCarrier carrier, const uint8_t *header,
                              uint32_t header_length);
+/* The same with UDP's, for a datagram in each segment. */
+bool hca_offload_can_segment_udp(HcaCarrier carrier, const uint8_t *header,
+                                 uint32_t header_length);
 /*
  * Makes a packet of a copy of such headers and one segment's payload, `length`
  * bytes in all. `index` segments with `offset` bytes of payload came before.

@@ -14,7 +14,8 @@ enum {
 };
 
 enum {
-    RELIABLE = 1 << HCA_TRANSPORT_RC | 1 << HCA_TRANSPORT_XRC,
+    DC = 1 << HCA_TRANSPORT_DC,
+    RELIABLE = 1 << HCA_TRANSPORT_RC | 1 << HCA_TRANSPORT_XRC | DC,
     CONNECTED = RELIABLE | 1 << HCA_TRANSPORT_UC,
     ANY = CONNECTED | 1 << HCA_TRANSPORT_UD,
 };
@@ -23,6 +24,7 @@ enum {
     DATA = HCA_HAS_PAYLOAD,
     RETH = HCA_HAS_RETH,
     AETH = HCA_HAS_AETH,
+    MASKED_ATOMIC = HCA_HAS_ATOMIC_ETH | DATA,
 };
 
 typedef struct Row {
@@ -60,10 +62,14 @@ static const Row rows[ROW_MASK + 1] = {
                NONE },
     [0x13] = { RELIABLE, HCA_OP_COMPARE_SWAP, ONLY, HCA_HAS_ATOMIC_ETH, NONE },
     [0x14] = { RELIABLE, HCA_OP_FETCH_ADD, ONLY, HCA_HAS_ATOMIC_ETH, NONE },
+    [0x15] = { DC, HCA_OP_DISCONNECT, ONLY, 0, NONE },
     [0x16] = { RELIABLE, HCA_OP_SEND, LAST, DATA, INVALIDATE },
     [0x17] = { RELIABLE, HCA_OP_SEND, ONLY, DATA, INVALIDATE },
     [0x1c] = { RELIABLE, HCA_OP_FLUSH, ONLY, HCA_HAS_FETH | RETH, NONE },
     [0x1d] = { RELIABLE, HCA_OP_ATOMIC_WRITE, ONLY, RETH | DATA, NONE },
+    /* The specification reserves these two. */
+    [0x1e] = { RELIABLE, HCA_OP_COMPARE_SWAP, ONLY, MASKED_ATOMIC, NONE },
+    [0x1f] = { RELIABLE, HCA_OP_FETCH_ADD, ONLY, MASKED_ATOMIC, NONE },
 };
 
 bool hca_opcode_decode(uint8_t byte, HcaOpcode *opcode)
@@ -77,6 +83,7 @@ bool hca_opcode_decode(uint8_t byte, HcaOpcode *opcode)
         .trailer = row->trailer,
         .first = row->position & FIRST,
         .last = row->position & LAST,
+        .masked = row->parts == MASKED_ATOMIC,
     };
     return row->transports & 1U << transport;
 }
@@ -89,6 +96,7 @@ uint8_t hca_opcode_encode(const HcaOpcode *opcode)
     for (unsigned i = 0; i <= ROW_MASK; i++) {
         if (rows[i].operation == opcode->operation &&
             rows[i].position == position && rows[i].trailer == trailer &&
+            (rows[i].parts == MASKED_ATOMIC) == opcode->masked &&
             rows[i].transports & 1U << opcode->transport) {
             return (uint8_t)(opcode->transport << TRANSPORT_SHIFT | i);
         }
@@ -111,6 +119,10 @@ unsigned hca_opcode_parts(uint8_t byte)
     if (transport == HCA_TRANSPORT_XRC &&
         !hca_operation_is_response(row->operation)) {
         parts |= HCA_HAS_XRCETH;
+    }
+    if (transport == HCA_TRANSPORT_DC &&
+        !hca_operation_is_response(row->operation)) {
+        parts |= HCA_HAS_DCETH;
     }
     return parts;
 }

@@ -13,6 +13,7 @@ typedef enum HcaTransport {
     HCA_TRANSPORT_UD = 3,
     HCA_TRANSPORT_CNP = 4, /* RoCEv2's notice; only packet.h knows it */
     HCA_TRANSPORT_XRC = 5,
+    HCA_TRANSPORT_DC = 6, /* among the opcodes that are left to makers */
 } HcaTransport;
 
 typedef enum HcaOperation {
@@ -23,6 +24,7 @@ typedef enum HcaOperation {
     HCA_OP_FETCH_ADD,
     HCA_OP_FLUSH,
     HCA_OP_ATOMIC_WRITE,
+    HCA_OP_DISCONNECT,
     /* Responses come last. */
     HCA_OP_READ_RESPONSE,
     HCA_OP_ACK,
@@ -42,19 +44,21 @@ typedef struct HcaOpcode {
     HcaTrailer trailer; /* ignored unless `last` */
     bool first;
     bool last;
+    bool masked; /* an atomic, whose payload has its masks and its size */
 } HcaOpcode;
 
 /* What follows the BTH, in wire order. */
 enum {
     HCA_HAS_DETH = 1 << 0,
     HCA_HAS_XRCETH = 1 << 1,
-    HCA_HAS_FETH = 1 << 2,
-    HCA_HAS_RETH = 1 << 3,
-    HCA_HAS_ATOMIC_ETH = 1 << 4,
-    HCA_HAS_AETH = 1 << 5,
-    HCA_HAS_ATOMIC_ACK_ETH = 1 << 6,
-    HCA_HAS_TRAILER = 1 << 7,
-    HCA_HAS_PAYLOAD = 1 << 8,
+    HCA_HAS_DCETH = 1 << 2,
+    HCA_HAS_FETH = 1 << 3,
+    HCA_HAS_RETH = 1 << 4,
+    HCA_HAS_ATOMIC_ETH = 1 << 5,
+    HCA_HAS_AETH = 1 << 6,
+    HCA_HAS_ATOMIC_ACK_ETH = 1 << 7,
+    HCA_HAS_TRAILER = 1 << 8,
+    HCA_HAS_PAYLOAD = 1 << 9,
 };
 
 bool hca_opcode_decode(uint8_t byte, HcaOpcode *opcode);

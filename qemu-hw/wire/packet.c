@@ -41,6 +41,22 @@ static void build_xrceth(const HcaPacket *packet, uint8_t *p)
     hca_put32(p, packet->xrc_srq & HCA_QPN_MASK);
 }
 
+static void parse_dceth(HcaPacket *packet, const uint8_t *p)
+{
+    packet->dc_key = hca_get64(p);
+    packet->source_qpn = hca_get24(p + 9);
+    packet->dc_serial = hca_get32(p + 12);
+    packet->dc_first_psn = hca_get24(p + 17);
+}
+
+static void build_dceth(const HcaPacket *packet, uint8_t *p)
+{
+    hca_put64(p, packet->dc_key);
+    hca_put32(p + 8, packet->source_qpn & HCA_QPN_MASK);
+    hca_put32(p + 12, packet->dc_serial);
+    hca_put32(p + 16, packet->dc_first_psn & HCA_PSN_MASK);
+}
+
 static void parse_feth(HcaPacket *packet, const uint8_t *p)
 {
     packet->flush_selectivity = p[3] >> 4 & 3;
@@ -123,6 +139,7 @@ static const struct {
 } extended[] = {
     { 8, parse_deth, build_deth },
     { 4, parse_xrceth, build_xrceth },
+    { 20, parse_dceth, build_dceth },
     { 4, parse_feth, build_feth },
     { 16, parse_reth, build_reth },
     { 28, parse_atomic_eth, build_atomic_eth },
@@ -213,7 +230,10 @@ static bool parse_bth(HcaPacket *packet, const uint8_t *p)
         packet->opcode = (HcaOpcode){ .transport = HCA_TRANSPORT_CNP };
         return packet->length == HCA_CNP_PAYLOAD;
     }
-    return hca_opcode_decode(p[0], &packet->opcode);
+    /* Behind RoCE's headers, DC's would not fit in a frame's. */
+    return hca_opcode_decode(p[0], &packet->opcode) &&
+           (packet->opcode.transport != HCA_TRANSPORT_DC ||
+            !hca_packet_is_roce(packet));
 }
 
 static void build_bth(const HcaPacket *packet, uint8_t opcode, uint8_t *p)

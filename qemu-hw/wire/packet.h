@@ -43,6 +43,14 @@ enum {
     HCA_NAK_OPERATION = HCA_AETH_NAK | 3,
 };
 
+/* The payload of a masked atomic. */
+enum {
+    HCA_MASKED_SWAP_MASK = 0, /* or the top bit of each field of a sum */
+    HCA_MASKED_COMPARE_MASK = 8,
+    HCA_MASKED_SIZE = 16, /* of the operands */
+    HCA_MASKED_PAYLOAD = 20,
+};
+
 typedef struct HcaGid {
     uint8_t raw[16];
 } HcaGid;
@@ -114,6 +122,9 @@ typedef struct HcaPacket {
     uint32_t qkey;
     uint32_t source_qpn;
     uint32_t xrc_srq;
+    uint64_t dc_key;
+    uint32_t dc_serial;
+    uint32_t dc_first_psn;
     uint8_t flush_selectivity;
     uint8_t flush_placement;
     uint64_t address;

@@ -9,7 +9,7 @@ from pathlib import Path
 from . import guestbuild, image, initramfs, kernel, qemu, siw, switchbuild
 from .errors import SetupError
 from .fabric import Fabric
-from .options import MAX_VFS, Options
+from .options import DEVICES, MAX_VFS, Options
 from .seats import GUID_STRIDE
 from .switch import Switch, cable_path
 
@@ -87,12 +87,12 @@ class Machine:
         return parts
 
     def command(self, files: NodeFiles) -> list[str]:
-        native = self.options.model_of(files.number) == "native"
+        emulated = self.options.model_of(files.number) in DEVICES
         return [
             str(self.qemu), "-name", f"node{files.number}",
             *self._board(), *self._boot(files), *self._control(files),
             *self._share(), *self._wire(files), *self._user_net(files),
-            *(self._native(files) if native else self._virtio_net(files)),
+            *(self._adapter(files) if emulated else self._virtio_net(files)),
             *(word.replace("{node}", str(files.number))
               for word in self.options.qemu_args)]
 
@@ -188,7 +188,7 @@ class Machine:
             return self.fabric.properties(files.directory, files.number)
         properties = {}
         if options.capture and not options.switched and (
-                files.number == options.models.index("native") + 1):
+                files.number == options.first_adapter_node):
             properties["capture"] = str(options.capture)
         if guid := options.hca_number("guid", 0):
             properties["guid"] = hex(guid + (files.number - 1) * GUID_STRIDE)
@@ -214,7 +214,7 @@ class Machine:
             properties["ports"] = "2"
         return properties
 
-    def _native(self, files: NodeFiles) -> list[str]:
+    def _adapter(self, files: NodeFiles) -> list[str]:
         properties = {"id": DEVICE_ID, "bus": "slot0"}
         for name, value in self.options.hca.items():
             properties[name] = value.replace("{node}", str(files.number))
@@ -227,9 +227,10 @@ class Machine:
             properties["vfs"] = str(vfs)
             # The BIOS leaves no room for the BARs of VFs by itself.
             slot += f",pref64-reserve={FUNCTION_WINDOW << vfs.bit_length()}M"
+        device = DEVICES[self.options.model_of(files.number)]
         return [
             "-device", slot,
-            "-device", ",".join(["hca", *map("=".join, properties.items())])]
+            "-device", ",".join([device, *map("=".join, properties.items())])]
 
     def _user_net(self, files: NodeFiles) -> list[str]:
         if self.options.user_net is None:

@@ -12,9 +12,11 @@ from typing import NoReturn
 from .errors import SetupError
 
 LINKS = ("infiniband", "roce", "iwarp")
+# QEMU's device for each model of adapter.
+DEVICES = {"native": "hca", "cx4": "hca-cx4"}
 # The kernel's own RDMA on virtio-net, and what each speaks.
 SOFT_MODELS = {"rxe": "roce", "siw": "iwarp"}
-MODELS = ("native", *SOFT_MODELS)
+MODELS = (*DEVICES, *SOFT_MODELS)
 MAX_PORTS = 2
 MAX_NODES = 64
 MAX_VFS = 127
@@ -69,6 +71,7 @@ class Options:
                 f"--model names {len(self.models)} models, but --nodes is "
                 f"{self.nodes}: give one for all, or one per node")
         self._check_models()
+        self._check_cx4()
         self._check_links()
         self._check_fabric()
         for name in self.hca:
@@ -95,13 +98,27 @@ class Options:
                 f"--model {soft} has one port, which speaks "
                 f"{SOFT_MODELS[soft]}: leave out --link, and --hca ports")
         unfit = ["switch", "topology", "draw", "user_net"]
-        if "native" not in self.models:
+        if not self.first_adapter_node:
             unfit += ["hca", "vfs", "capture", "faults"]
         for name in unfit:
             if getattr(self, name) != getattr(Options(), name):
                 raise SetupError(
                     f"--{name.replace('_', '-')} has no effect on --model "
                     f"{soft}: leave one of them out")
+
+    def _check_cx4(self) -> None:
+        if "cx4" not in self.models:
+            return
+        if len(self.links) > 1 or "ports" in self.hca or (
+                self.user_net is not None):
+            raise SetupError("--model cx4 has one port: name one link, and "
+                             "leave out --user-net and --hca ports")
+        if "iwarp" in self.links:
+            raise SetupError("--model cx4 has no iWARP: use --link roce, or "
+                             "--model native")
+        if self.ethernet_ports and (self.vfs or "vfs" in self.hca):
+            raise SetupError("--model cx4 has VFs only on InfiniBand: leave "
+                             "out --link, or use --model native")
 
     def _check_links(self) -> None:
         for name in ("link1", "link2"):
@@ -151,6 +168,11 @@ class Options:
 
     def model_of(self, node: int) -> str:
         return self.models[(node - 1) % len(self.models)]
+
+    @property
+    def first_adapter_node(self) -> int | None:
+        return next((node for node, model in enumerate(self.models, 1)
+                     if model in DEVICES), None)
 
     @property
     def soft_models(self) -> list[str]:
@@ -316,8 +338,8 @@ def _parser() -> _Parser:
         help="live-migrate the nodes in turn while the commands run; /share "
         "is then a copy")
     add("--model", type=_models, dest="models", metavar="M[,M...]",
-        help="native (default), or the kernel's rxe or siw on virtio-net; one "
-        "for all nodes, or one per node")
+        help="native (default), cx4 for stock mlx5 drivers, or the kernel's "
+        "rxe or siw on virtio-net; one for all nodes, or one per node")
     add("--qemu-args", type=shlex.split, action="extend", metavar="'ARGS'",
         help="more arguments for each QEMU, split as a shell would; {node} "
         "stands for the node's number (repeatable)")

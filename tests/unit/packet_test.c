@@ -6,9 +6,13 @@
 #include <glib.h>
 #include <string.h>
 
-#define ONLY(transport, operation, trailer)                                 \
-    { HCA_TRANSPORT_##transport, HCA_OP_##operation, HCA_TRAILER_##trailer, \
-      true, true }
+#define ONLY(transport, operation, trailer) \
+    { HCA_TRANSPORT_##transport,            \
+      HCA_OP_##operation,                   \
+      HCA_TRAILER_##trailer,                \
+      true,                                 \
+      true,                                 \
+      false }
 #define ROUTE                                                             \
     .dlid = 0x0102, .slid = 0x0304, .pkey = 0x8005, .dest_qpn = 0x060708, \
     .psn = 0x090a0b
@@ -93,7 +97,7 @@ static void test_layouts(void)
 /* The bytes that follow the BTH for each RC opcode, or -1 if it is reserved. */
 static const int rc_extensions[32] = {
     0, 0, 0,  4,  0,  4,  16, 0, 0,  4,  16, 20, 16, 4,  0,  4,
-    4, 4, 12, 28, 28, -1, 4,  4, -1, -1, -1, -1, 20, 16, -1, -1,
+    4, 4, 12, 28, 28, -1, 4,  4, -1, -1, -1, -1, 20, 16, 28, 28,
 };
 
 static int extension_bytes(unsigned byte)
@@ -111,6 +115,9 @@ static int extension_bytes(unsigned byte)
         return low == 4 || low == 5 ? bytes + 8 : -1;
     case HCA_TRANSPORT_XRC:
         return bytes < 0 || is_response ? bytes : bytes + 4;
+    case HCA_TRANSPORT_DC:
+        bytes = low == 0x15 ? 0 : bytes;
+        return bytes < 0 || is_response ? bytes : bytes + 20;
     default:
         return -1;
     }

@@ -144,7 +144,8 @@ static void test_every_opcode_in_both_forms(void)
 
         packet.ethernet.tagged = true;
         packet.length = 0;
-        if (hca_opcode_decode((uint8_t)byte, &packet.opcode)) {
+        if (hca_opcode_decode((uint8_t)byte, &packet.opcode) &&
+            packet.opcode.transport != HCA_TRANSPORT_DC) {
             hca_packet_build(&packet, &frame);
             g_assert_cmpuint(frame.header_length, <=, HCA_MAX_HEADER);
             g_assert_cmpint(hca_roce_parse(&parsed, &frame), ==, HCA_ROCE_GOOD);

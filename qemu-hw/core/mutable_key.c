@@ -1,0 +1,183 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "core/mutable_key.h"
+
+#include "core/qp.h"
+
+#define MIN_LOG_PAGE_SIZE 12
+#define MAX_LOG_PAGE_SIZE 31
+
+/* Only the key's own members: not its entries, its PD or its QP. */
+static void merge(HcaKey *key, const HcaKeyUpdate *update)
+{
+#define TAKE(bit, field) \
+    key->field = update->fields & HCA_UPDATE_##bit ? update->field : key->field
+    TAKE(VALID, valid);
+    TAKE(KEY_BYTE, key_byte);
+    TAKE(IOVA, iova);
+    TAKE(LENGTH, length);
+    TAKE(PAGE_SIZE, log_page_size);
+    TAKE(INVALIDABLE, invalidable);
+#undef TAKE
+    key->access = (key->access & ~update->access_mask) |
+                  (update->access & update->access_mask);
+}
+
+static uint64_t first_byte_of(const HcaKey *key)
+{
+    return key->type == HCA_MUTABLE_REGION && key->valid
+               ? key->iova & ((1ULL << key->log_page_size) - 1)
+               : 0;
+}
+
+static bool is_sound(const HcaKey *key)
+{
+    uint64_t room;
+
+    if (!key->valid) {
+        return true;
+    }
+    if (key->length && key->length - 1 > UINT64_MAX - key->iova) {
+        return false;
+    }
+    if (key->type == HCA_INDIRECT_KEY) {
+        return true;
+    }
+    if (key->log_page_size < MIN_LOG_PAGE_SIZE ||
+        key->log_page_size > MAX_LOG_PAGE_SIZE) {
+        return false;
+    }
+    room = (uint64_t)key->capacity << key->log_page_size;
+    return first_byte_of(key) <= room &&
+           key->length <= room - first_byte_of(key);
+}
+
+bool hca_mutable_key_settle(HcaKey *key, uint32_t first)
+{
+    if (!is_sound(key)) {
+        return false;
+    }
+    key->first_byte = first_byte_of(key);
+    for (uint32_t i = first; key->segments && i < key->capacity; i++) {
+        HcaKeySegment *segment = &key->segments[i];
+
+        segment->start = i ? segment[-1].start + segment[-1].part.length : 0;
+    }
+    return true;
+}
+
+static HcaObject *pd_after(const HcaKey *key, const HcaKeyUpdate *update)
+{
+    return update->fields & HCA_UPDATE_PD
+               ? hca_object_find(key->object.function, HCA_KIND_PD, update->pd)
+               : key->pd;
+}
+
+static const char *flaw_of(const HcaKey *key, const HcaKeyUpdate *update)
+{
+    HcaKey merged = *key;
+
+    merge(&merged, update);
+    if (!pd_after(key, update)) {
+        return "its new PD does not exist";
+    }
+    if (update->count && (update->first > key->capacity ||
+                          update->count > key->capacity - update->first)) {
+        return "it has no room for so many entries";
+    }
+    return is_sound(&merged)
+               ? NULL
+               : "its page size is impossible, or its length beyond its pages";
+}
+
+static void apply(HcaKey *key, HcaQp *qp, const HcaKeyUpdate *update)
+{
+    HcaObject *pd = pd_after(key, update);
+
+    merge(key, update);
+    hca_object_release(key->pd);
+    hca_object_hold(pd);
+    key->pd = pd;
+    if (update->fields & HCA_UPDATE_BOUND) {
+        hca_key_set_qp(key, update->bound ? qp : NULL);
+    }
+    for (uint32_t i = 0; i < update->count; i++) {
+        if (key->segments) {
+            key->segments[update->first + i].part = update->segments[i];
+        } else {
+            key->pages[update->first + i] = update->pages[i];
+        }
+    }
+    hca_mutable_key_settle(key, update->count ? (uint32_t)update->first
+                                              : key->capacity);
+}
+
+static HcaKey *key_named(const HcaQp *qp, uint32_t key)
+{
+    return hca_key_from_handle(qp->object.function,
+                               key >> HCA_KEY_HANDLE_SHIFT);
+}
+
+const char *hca_key_objection(const HcaQp *qp, uint32_t key,
+                              const HcaKeyUpdate *update)
+{
+    const HcaQpParams *params = &qp->params;
+    const HcaKey *found = key_named(qp, key);
+    bool owns_all = params->type == HCA_QPT_LOCAL && params->privileged;
+
+    if (!found || !hca_key_type_is_mutable(found->type) || found->frozen) {
+        return "it does not exist, or was not made to be updated";
+    }
+    if (!owns_all &&
+        (found->pd != params->pd || pd_after(found, update) != params->pd)) {
+        return "it is in another PD than the QP";
+    }
+    if (!params->privileged && found->type != HCA_INDIRECT_KEY) {
+        return "it is a region, which only the kernel's QPs may change";
+    }
+    if (found->valid ? update->must_be_free : update->must_be_valid) {
+        return found->valid ? "it must be invalidated first"
+                            : "it is not valid";
+    }
+    if (update->must_be_own && found->valid && found->qp != qp) {
+        return "it is not bound to this QP";
+    }
+    return flaw_of(found, update);
+}
+
+bool hca_key_update_by(HcaQp *qp, uint32_t key, const HcaKeyUpdate *update)
+{
+    if (hca_key_objection(qp, key, update)) {
+        return false;
+    }
+    apply(key_named(qp, key), qp, update);
+    return true;
+}
+
+bool hca_key_update(HcaKey *key, const HcaKeyUpdate *update)
+{
+    if (flaw_of(key, update)) {
+        return false;
+    }
+    apply(key, NULL, update);
+    return true;
+}
+
+const HcaKeySegment *hca_key_segment_at(const HcaKey *key, uint64_t offset)
+{
+    uint32_t low = 0;
+    uint32_t high = key->capacity;
+
+    while (low < high) {
+        uint32_t middle = (low + high) / 2;
+        const HcaKeySegment *segment = &key->segments[middle];
+
+        if (offset < segment->start) {
+            high = middle;
+        } else if (offset - segment->start >= segment->part.length) {
+            low = middle + 1;
+        } else {
+            return segment;
+        }
+    }
+    return NULL;
+}

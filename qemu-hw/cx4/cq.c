@@ -1,0 +1,165 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The commands for completion queues. */
+#include "cx4/cqe.h"
+#include "cx4/ring.h"
+
+enum {
+    CHANGES = CX4_FIELD(0x060, 32),
+    STATUS = CX4_FIELD(0x080, 4),
+    ENTRY_SIZE = CX4_FIELD(0x088, 3),
+    COLLAPSED = CX4_FIELD(0x08b, 1),
+    IGNORE_OVERRUN = CX4_FIELD(0x08e, 1),
+    COMPRESSED = CX4_FIELD(0x091, 1),
+    PAGE_OFFSET = CX4_FIELD(0x0d4, 6),
+    LOG_ENTRIES = CX4_FIELD(0x0e3, 5),
+    DOORBELL_PAGE = CX4_FIELD(0x0e8, 24),
+    PERIOD = CX4_FIELD(0x104, 12),
+    MAX_COUNT = CX4_FIELD(0x110, 16),
+    EQ = CX4_FIELD(0x120, 32),
+    LOG_PAGE_SIZE = CX4_FIELD(0x143, 5),
+    PRODUCER = CX4_FIELD(0x1e8, 24),
+    RECORD = CX4_FIELD(0x240, 64),
+};
+
+enum {
+    CHANGE_PERIOD = 1 << 0,
+    CHANGE_COUNT = 1 << 1,
+};
+
+#define RESIZE 1
+#define STATUS_OVERRUN 9
+
+uint32_t hca_cx4_decode_consumer(const uint8_t *word, uint32_t producer)
+{
+    return producer - (uint32_t)hca_psn_diff(producer, hca_get32(word));
+}
+
+bool hca_cx4_complete(HcaObject *object, const HcaCompletion *completion)
+{
+    return hca_cq_complete(hca_cq(object), completion,
+                           hca_cx4_write_completion);
+}
+
+static bool init_ring(HcaRing *ring, HcaCommand *command, uint64_t record)
+{
+    const HcaRingLimits *limits = &hca_host_model(command->host)->cq_limits;
+    const uint8_t *input = command->input;
+    HcaCx4Buffer buffer = {
+        .page_list = CX4_PAGE_LIST,
+        .log_page_size = cx4_get(input, LOG_PAGE_SIZE),
+        .page_offset = cx4_get(input, PAGE_OFFSET),
+        .record = record,
+    };
+
+    return hca_cx4_ring_init(
+        ring, command, &buffer, 0, cx4_get(input, LOG_ENTRIES),
+        limits->min_log_stride + cx4_get(input, ENTRY_SIZE), limits);
+}
+
+static void create_cq(HcaCommand *command)
+{
+    const uint8_t *input = command->input;
+    HcaCq cq = {
+        .flags = cx4_get(input, IGNORE_OVERRUN) ? HCA_CQ_IGNORE_OVERRUN : 0,
+        .record = cx4_get64(input, RECORD),
+        .moderation_count = (uint16_t)cx4_get(input, MAX_COUNT),
+        .moderation_us = (uint16_t)cx4_get(input, PERIOD),
+    };
+
+    hca_cx4_offered(command,
+                    !cx4_get(input, COLLAPSED) && !cx4_get(input, COMPRESSED));
+    cq.page = hca_command_doorbell_page(command, cx4_get(input, DOORBELL_PAGE));
+    cq.eq = hca_command_eq(command, cx4_get(input, EQ));
+    if (init_ring(&cq.ring, command, cq.record)) {
+        hca_cx4_return_number(command, hca_cq_create(command, &cq));
+    }
+}
+
+static HcaCq *find_cq(HcaCommand *command)
+{
+    return hca_cq(
+        hca_command_find(command, HCA_KIND_CQ, hca_cx4_number(command)));
+}
+
+static void destroy_cq(HcaCommand *command)
+{
+    hca_cq_destroy_unused(command, hca_cx4_number(command));
+}
+
+static void query_cq(HcaCommand *command)
+{
+    const HcaCq *cq = find_cq(command);
+    uint8_t *output = command->output;
+
+    if (cq) {
+        cx4_put(output, STATUS, cq->failed ? STATUS_OVERRUN : 0);
+        cx4_put(output, ENTRY_SIZE, hca_ring_stride(&cq->ring) > CX4_BLOCK);
+        cx4_put(output, IGNORE_OVERRUN, !!(cq->flags & HCA_CQ_IGNORE_OVERRUN));
+        cx4_put(output, LOG_ENTRIES, cq->ring.log_entries);
+        cx4_put(output, PERIOD, cq->moderation_us);
+        cx4_put(output, MAX_COUNT, cq->moderation_count);
+        cx4_put(output, EQ, cq->eq->number);
+        cx4_put(output, LOG_PAGE_SIZE,
+                cq->ring.log_page_size - HCA_LOG_PAGE_SIZE);
+        cx4_put(output, PRODUCER, cq->producer);
+        cx4_put64(output, RECORD, cq->record);
+    }
+}
+
+/* The driver moves the entries before the mark, each to one count later. */
+static void resize_cq(HcaCommand *command, HcaCq *cq)
+{
+    HcaRing ring = { 0 };
+    HcaCq old = *cq;
+
+    old.ring.pages = g_memdup2(cq->ring.pages, hca_ring_size(&cq->ring));
+    if (init_ring(&ring, command, cq->record) &&
+        hca_command_check(command, !cq->failed && hca_cq_read_consumer(cq),
+                          HCA_STATUS_BAD_OBJECT_STATE) &&
+        hca_cx4_in_range(
+            command, hca_cq_unconsumed(cq) < hca_ring_entries(&ring) &&
+                         hca_cq_unconsumed(cq) < hca_ring_entries(&old.ring)) &&
+        hca_ring_replace(&cq->ring, &ring, command, &cq->object)) {
+        if (!hca_cx4_write_resize_mark(&old)) {
+            hca_cq_fail(cq);
+        }
+        cq->producer++;
+    }
+    hca_ring_fini(&old.ring);
+    hca_ring_fini(&ring);
+}
+
+static void moderate_cq(HcaCommand *command, HcaCq *cq)
+{
+    const uint8_t *input = command->input;
+    uint32_t changes = cx4_get(input, CHANGES);
+
+    if (hca_cx4_offered(command,
+                        !(changes & ~(CHANGE_PERIOD | CHANGE_COUNT)))) {
+        hca_cq_moderate(
+            cq,
+            changes & CHANGE_COUNT ? (uint16_t)cx4_get(input, MAX_COUNT)
+                                   : cq->moderation_count,
+            changes & CHANGE_PERIOD ? (uint16_t)cx4_get(input, PERIOD)
+                                    : cq->moderation_us);
+    }
+}
+
+static void modify_cq(HcaCommand *command)
+{
+    unsigned action = cx4_get(command->input, CX4_MODIFIER);
+    HcaCq *cq = find_cq(command);
+
+    if (cq && hca_cx4_in_range(command, action <= RESIZE)) {
+        (action == RESIZE ? resize_cq : moderate_cq)(command, cq);
+    }
+}
+
+const HcaCx4Command hca_cx4_cq_commands[] = {
+    { CX4_RUNS(CREATE_CQ, create_cq), .input = CX4_PAGE_LIST,
+      CX4_GIVES_NUMBER },
+    { CX4_RUNS(DESTROY_CQ, destroy_cq), CX4_TAKES_NUMBER },
+    { CX4_RUNS(QUERY_CQ, query_cq), CX4_TAKES_NUMBER, .output = CX4_PAGE_LIST },
+    { CX4_RUNS(MODIFY_CQ, modify_cq), .input = CX4_PAGE_LIST },
+    { 0 },
+};

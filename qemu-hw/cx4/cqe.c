@@ -1,0 +1,172 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "cx4/cqe.h"
+
+#include "cx4/qp.h"
+#include "cx4/send_wqe.h"
+#include "cx4/srq.h"
+
+enum {
+    HASH = CX4_FIELD(0x060, 32),
+    HASHED_TRANSPORT = CX4_FIELD(0x080, 2),
+    HASHED_NETWORK = CX4_FIELD(0x084, 2),
+    PATH_BITS = CX4_FIELD(0x088, 8),
+    FRAME_SUM = CX4_FIELD(0x0a0, 16),
+    SLID = CX4_FIELD(0x0b0, 16),
+    GRH = CX4_FIELD(0x0c2, 2),
+    SL = CX4_FIELD(0x0c4, 4), /* or RoCE's kind of header */
+    SOURCE_QPN = CX4_FIELD(0x0c8, 24),
+    LAYERS_OK = CX4_FIELD(0x0e5, 3),
+    TRANSPORT = CX4_FIELD(0x0e9, 3),
+    NETWORK = CX4_FIELD(0x0ec, 2),
+    HAS_VLAN = CX4_FIELD(0x0ef, 1),
+    VLAN = CX4_FIELD(0x0f0, 16),
+    USER_INDEX = CX4_FIELD(0x108, 24),
+    IMMEDIATE = CX4_FIELD(0x120, 32), /* or a key, or a P_Key */
+    LENGTH = CX4_FIELD(0x160, 32),
+    TIMESTAMP = CX4_FIELD(0x180, 64),
+    SYNDROME = CX4_FIELD(0x1b8, 8), /* of an error, in the timestamp's place */
+    SEND_OPCODE = CX4_FIELD(0x1c0, 8),
+    QUEUE = CX4_FIELD(0x1c8, 24), /* or a frame's flow tag */
+    COUNTER = CX4_FIELD(0x1e0, 16),
+    KIND = CX4_FIELD(0x1f8, 4),
+    SOLICITED = CX4_FIELD(0x1fe, 1),
+};
+
+enum {
+    KIND_REQUEST = 0,
+    KIND_WRITE_IMMEDIATE = 1,
+    KIND_SEND = 2,
+    KIND_SEND_IMMEDIATE = 3,
+    KIND_SEND_INVALIDATE = 4,
+    KIND_RESIZE = 5,
+    KIND_REQUEST_ERROR = 13,
+    KIND_RECEIVE_ERROR = 14,
+};
+
+#define LINK_OK 1
+#define ALL_OK 7
+
+static const uint8_t syndromes[] = {
+    [HCA_WC_LOCAL_LENGTH] = 0x01,     [HCA_WC_LOCAL_OPERATION] = 0x02,
+    [HCA_WC_LOCAL_PROTECTION] = 0x04, [HCA_WC_FLUSHED] = 0x05,
+    [HCA_WC_KEY_OPERATION] = 0x06,    [HCA_WC_BAD_RESPONSE] = 0x10,
+    [HCA_WC_LOCAL_ACCESS] = 0x11,     [HCA_WC_REMOTE_INVALID] = 0x12,
+    [HCA_WC_REMOTE_ACCESS] = 0x13,    [HCA_WC_REMOTE_OPERATION] = 0x14,
+    [HCA_WC_RETRIES_EXCEEDED] = 0x15, [HCA_WC_RNR_RETRIES_EXCEEDED] = 0x16,
+};
+
+static unsigned kind_of_receive(const HcaCompletion *completion)
+{
+    static const uint8_t sends[] = {
+        [HCA_TRAILER_NONE] = KIND_SEND,
+        [HCA_TRAILER_IMMEDIATE] = KIND_SEND_IMMEDIATE,
+        [HCA_TRAILER_INVALIDATE] = KIND_SEND_INVALIDATE,
+    };
+
+    return completion->opcode == HCA_WORK_RECV ? sends[completion->trailer]
+                                               : KIND_WRITE_IMMEDIATE;
+}
+
+static void describe_packet(const HcaCompletion *completion, uint8_t *entry)
+{
+    static const uint8_t roce_headers[] = {
+        [HCA_FRAMING_ROCE_V1] = 0,
+        [HCA_FRAMING_IPV6] = 1,
+        [HCA_FRAMING_IPV4] = 2,
+    };
+    const HcaQp *qp = completion->qp;
+
+    cx4_put(entry, PATH_BITS, completion->dlid_path_bits);
+    cx4_put(entry, SLID, completion->slid);
+    cx4_put(entry, GRH, completion->has_grh);
+    cx4_put(entry, SL,
+            completion->framing ? roce_headers[completion->framing]
+                                : completion->sl);
+    cx4_put(entry, SOURCE_QPN, completion->source_qpn);
+    cx4_put(entry, IMMEDIATE,
+            qp->params.type == HCA_QPT_GSI
+                ? hca_vport_pkey(hca_qp_vport(qp), completion->pkey_index)
+                : completion->immediate);
+    cx4_put(entry, QUEUE, qp->qpn);
+}
+
+static void describe_frame(const HcaCompletion *completion, uint8_t *entry)
+{
+    bool ipv4 = completion->layers & HCA_HAS_IPV4;
+    bool ipv6 = completion->layers & HCA_HAS_IPV6;
+    unsigned transport = (completion->layers & HCA_HAS_TCP ? 1 : 0) |
+                         (completion->layers & HCA_HAS_UDP ? 2 : 0);
+
+    cx4_put(entry, NETWORK, ipv4 << 1 | ipv6);
+    cx4_put(entry, TRANSPORT, transport);
+    cx4_put(entry, FRAME_SUM, completion->frame_sum);
+    cx4_put(entry, HASH, completion->hash.value);
+    if (completion->hash.kind != HCA_HASHED_NOTHING) {
+        cx4_put(entry, HASHED_NETWORK, ipv6 << 1 | ipv4);
+    }
+    if (completion->hash.kind == HCA_HASHED_PORTS) {
+        cx4_put(entry, HASHED_TRANSPORT, transport);
+    }
+    cx4_put(entry, QUEUE, completion->flow_tag);
+}
+
+static void describe_receive(const HcaCompletion *completion, uint8_t *entry)
+{
+    cx4_put(entry, KIND, kind_of_receive(completion));
+    cx4_put(entry, SOLICITED, completion->solicited);
+    cx4_put(entry, LAYERS_OK, completion->checksum_ok ? ALL_OK : LINK_OK);
+    if (completion->has_vlan) {
+        cx4_put(entry, HAS_VLAN, 1);
+        cx4_put(entry, VLAN,
+                completion->sl << HCA_VLAN_PRIORITY_SHIFT | completion->vlan);
+    }
+    if (hca_qp_is_raw(completion->qp)) {
+        describe_frame(completion, entry);
+    } else {
+        describe_packet(completion, entry);
+    }
+}
+
+static uint32_t user_index(const HcaCompletion *completion)
+{
+    HcaSrq *srq = completion->srq;
+
+    return srq && srq->xrcd ? hca_cx4_srq(&srq->object)->user_index
+                            : hca_cx4_qp(&completion->qp->object)->user_index;
+}
+
+bool hca_cx4_write_completion(HcaCq *cq, const HcaCompletion *completion)
+{
+    HcaHost *host = hca_host_of(&cq->object);
+    bool receive = completion->opcode >= HCA_WORK_RECV;
+    bool failed = completion->status != HCA_WC_SUCCESS;
+    uint8_t entry[CX4_BLOCK] = { 0 };
+
+    cx4_put(entry, USER_INDEX, user_index(completion));
+    cx4_put(entry, COUNTER, completion->cookie);
+    if (failed) {
+        cx4_put(entry, KIND, receive ? KIND_RECEIVE_ERROR : KIND_REQUEST_ERROR);
+        cx4_put(entry, SYNDROME, syndromes[completion->status]);
+    } else {
+        cx4_put(entry, LENGTH, completion->length);
+        cx4_put64(entry, TIMESTAMP, (uint64_t)hca_host_clock(host));
+    }
+    if (!receive) {
+        cx4_put(entry, SEND_OPCODE, hca_cx4_wqe_opcode(completion->opcode));
+    }
+    if (receive && !failed) {
+        describe_receive(completion, entry);
+    } else {
+        cx4_put(entry, QUEUE, completion->qp->qpn);
+    }
+    return hca_cx4_produce(host, &cq->ring, cq->producer, entry);
+}
+
+bool hca_cx4_write_resize_mark(HcaCq *cq)
+{
+    uint8_t entry[CX4_BLOCK] = { 0 };
+
+    cx4_put(entry, KIND, KIND_RESIZE);
+    return hca_cx4_produce(hca_host_of(&cq->object), &cq->ring, cq->producer,
+                           entry);
+}

@@ -1,0 +1,122 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Joins the ConnectX-4 interface to the core. */
+#include "cx4/cx4.h"
+
+#include "cx4/command.h"
+#include "cx4/flow_table.h"
+#include "cx4/qp.h"
+#include "cx4/send_wqe.h"
+#include "cx4/srq.h"
+#include "host/snapshot.h"
+
+#define LOG_EQE_SIZE 6
+#define LOG_CQE_SIZE 6
+#define WITH(feature) (1ULL << HCA_FEATURE_##feature)
+
+static const HcaInterfaceOps interface_ops = {
+    .fetch_send = hca_cx4_fetch_send,
+    .take_recv = hca_cx4_take_recv,
+    .take_shared_recv = hca_cx4_take_shared_recv,
+    .complete = hca_cx4_complete,
+    .event = hca_cx4_object_event,
+    .steer = hca_cx4_steer,
+    .port_changed = hca_cx4_port_changed,
+};
+
+static void configure(HcaConfig *config)
+{
+    hca_config_defaults(config);
+    config->model = &hca_cx4_model;
+    config->max_sges = HCA_SCATTER_CAPACITY;
+    config->max_inline = CX4_MAX_SEND_WQE;
+    config->features = WITH(UC) | WITH(SRQ) | WITH(XRC) | WITH(ATOMICS) |
+                       WITH(MASKED_ATOMICS) | WITH(FAST_REGISTRATION) |
+                       WITH(WINDOWS) | WITH(PATH_MIGRATION) | WITH(MULTICAST) |
+                       WITH(BLOCK_LOOPBACK) | WITH(CHECKSUM) | WITH(LSO) |
+                       WITH(VLAN) | WITH(ROCE_V1) | WITH(CNP) | WITH(DC);
+}
+
+static uint32_t read_bar(HcaHost *host, unsigned bar, uint64_t offset,
+                         unsigned size)
+{
+    return offset < CX4_REGISTERS_END
+               ? hca_cx4_read_register(host, offset, size)
+               : 0;
+}
+
+static void write_bar(HcaHost *host, unsigned bar, uint64_t offset,
+                      uint64_t value, unsigned size)
+{
+    if (offset < CX4_REGISTERS_END) {
+        hca_cx4_write_register(host, offset, (uint32_t)value, size);
+    } else if (host->state != HCA_STATE_FAILED) {
+        hca_cx4_write_doorbell(host, offset, value, size);
+    }
+}
+
+/* From its low 16 bits. */
+static uint32_t decode_producer(const uint8_t *word, uint32_t consumer)
+{
+    return consumer + (uint16_t)(hca_get32(word) - consumer);
+}
+
+static const HcaRing *srq_ring(const HcaSrq *srq)
+{
+    return &((const HcaCx4Srq *)srq)->queue.ring;
+}
+
+static void destroy_objects(HcaHost *host)
+{
+    HcaCx4 *cx4 = hca_cx4(host);
+
+    hca_host_destroy_each(host, HCA_KIND_AUXILIARY, hca_cx4_object_destroy);
+    hca_host_destroy_each(host, HCA_KIND_QP, hca_cx4_qp_destroy);
+    hca_host_destroy_each(host, HCA_KIND_SRQ, hca_cx4_srq_destroy);
+    hca_cx4_blue_flame_reset(cx4);
+    g_clear_pointer(&cx4->send_copy.entries, g_free);
+    cx4->settings = (HcaCx4Settings){ 0 };
+}
+
+static const HcaRow settings_rows[] = {
+    HCA_NUMBER(HcaCx4Settings, log_doorbell_page_size),
+    HCA_NUMBER(HcaCx4Settings, roce_enabled),
+    HCA_NUMBER(HcaCx4Settings, port_capabilities),
+    HCA_NUMBER(HcaCx4Settings, counter_sets),
+    HCA_NUMBER(HcaCx4Settings, root_table),
+    HCA_ARRAY(HcaCx4Settings, enabled_vfs),
+    { 0 },
+};
+
+static const HcaRow rows[] = {
+    HCA_INCLUDE(HcaCx4, host, hca_host_opening_rows),
+    HCA_NUMBER(HcaCx4, queue_high),
+    HCA_RECORD(HcaCx4, settings, settings_rows),
+    HCA_RECORD(HcaCx4, blue_flame, hca_cx4_blue_flame_rows),
+    HCA_ALSO(hca_cx4_srqs_rows),
+    HCA_ALSO(hca_cx4_qps_rows),
+    HCA_ALSO(hca_cx4_objects_rows),
+    HCA_THEN(hca_cx4_link_flow_entries),
+    HCA_INCLUDE(HcaCx4, host, hca_host_closing_rows),
+    HCA_REBUILT(HcaCx4, send_copy),
+    { 0 },
+};
+
+const HcaModel hca_cx4_model = {
+    .size = sizeof(HcaCx4),
+    .control_bar_size = HCA_DOORBELL_BAR_SIZE,
+    .ops = &interface_ops,
+    .command_format = &hca_cx4_command_format,
+    .command_names = hca_cx4_command_names,
+    .rows = rows,
+    .eq_limits = { LOG_EQE_SIZE, LOG_EQE_SIZE, HCA_LOG_MAX_EQES },
+    .cq_limits = { LOG_CQE_SIZE, LOG_CQE_SIZE + 1, HCA_LOG_MAX_CQES },
+    .configure = configure,
+    .read = read_bar,
+    .write = write_bar,
+    .selects = hca_cx4_selects_event,
+    .write_event = hca_cx4_write_event,
+    .decode_producer = decode_producer,
+    .decode_consumer = hca_cx4_decode_consumer,
+    .srq_ring = srq_ring,
+    .destroy_objects = destroy_objects,
+};

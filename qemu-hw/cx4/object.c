@@ -1,0 +1,165 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "cx4/object.h"
+
+#include "core/snapshot.h"
+
+static const HcaRow domain_rows[] = {
+    HCA_BY_HOOK(HcaCx4Object, object, kind),
+    { 0 },
+};
+
+static const HcaRow tis_rows[] = {
+    HCA_BY_HOOK(HcaCx4Tis, base),
+    HCA_NUMBER(HcaCx4Tis, domain),
+    { 0 },
+};
+
+static const HcaRow tir_rows[] = {
+    HCA_BY_HOOK(HcaCx4Tir, base),
+    HCA_NUMBER(HcaCx4Tir, domain),
+    HCA_NUMBER(HcaCx4Tir, indirect),
+    HCA_NUMBER(HcaCx4Tir, target),
+    HCA_NUMBER(HcaCx4Tir, hears_own),
+    HCA_NUMBER(HcaCx4Tir, symmetric),
+    HCA_NUMBER(HcaCx4Tir, hashed),
+    HCA_ARRAY(HcaCx4Tir, key),
+    { 0 },
+};
+
+static const HcaRow rqt_rows[] = {
+    HCA_BY_HOOK(HcaCx4Rqt, base),
+    HCA_UP_TO(HcaCx4Rqt, capacity, 1 << CX4_LOG_MAX_RQT_SIZE),
+    HCA_BETWEEN(HcaCx4Rqt, count, 1, 1 << CX4_LOG_MAX_RQT_SIZE),
+    HCA_ARRAY(HcaCx4Rqt, queues),
+    { 0 },
+};
+
+static const HcaRow table_rows[] = {
+    HCA_BY_HOOK(HcaCx4FlowTable, base),
+    HCA_UP_TO(HcaCx4FlowTable, level, CX4_MAX_FLOW_LEVEL),
+    HCA_NUMBER(HcaCx4FlowTable, size),
+    HCA_NUMBER(HcaCx4FlowTable, miss_table),
+    HCA_REBUILT(HcaCx4FlowTable, entries),
+    { 0 },
+};
+
+static const HcaRow group_rows[] = {
+    HCA_BY_HOOK(HcaCx4FlowGroup, base), HCA_NUMBER(HcaCx4FlowGroup, table),
+    HCA_NUMBER(HcaCx4FlowGroup, first), HCA_NUMBER(HcaCx4FlowGroup, last),
+    HCA_ARRAY(HcaCx4FlowGroup, mask),   { 0 },
+};
+
+static const HcaRow entry_rows[] = {
+    HCA_BY_HOOK(HcaCx4FlowEntry, base),
+    HCA_NUMBER(HcaCx4FlowEntry, table),
+    HCA_NUMBER(HcaCx4FlowEntry, group),
+    HCA_NUMBER(HcaCx4FlowEntry, index),
+    HCA_NUMBER(HcaCx4FlowEntry, tag),
+    HCA_ARRAY(HcaCx4FlowEntry, value),
+    HCA_ARRAY(HcaCx4FlowEntry, mask),
+    HCA_UP_TO(HcaCx4FlowEntry, count, HCA_MAX_DESTINATIONS),
+    HCA_ARRAY(HcaCx4FlowEntry, destinations),
+    { 0 },
+};
+
+static const struct {
+    size_t size;
+    const HcaRow *rows;
+} kinds[CX4_KINDS] = {
+    [CX4_TRANSPORT_DOMAIN] = { sizeof(HcaCx4Object), domain_rows },
+    [CX4_TIS] = { sizeof(HcaCx4Tis), tis_rows },
+    [CX4_TIR] = { sizeof(HcaCx4Tir), tir_rows },
+    [CX4_RQT] = { sizeof(HcaCx4Rqt), rqt_rows },
+    [CX4_FLOW_TABLE] = { sizeof(HcaCx4FlowTable), table_rows },
+    [CX4_FLOW_GROUP] = { sizeof(HcaCx4FlowGroup), group_rows },
+    [CX4_FLOW_ENTRY] = { sizeof(HcaCx4FlowEntry), entry_rows },
+};
+
+static HcaResult add(HcaFunction *function, HcaCx4Object *object)
+{
+    HcaResult result =
+        hca_object_add(function, &object->object, HCA_KIND_AUXILIARY,
+                       kinds[object->kind].size + sizeof(GList));
+
+    if (result != HCA_OK) {
+        g_free(object);
+    }
+    return result;
+}
+
+void *hca_cx4_object_add(HcaCommand *command, const HcaCx4Object *wanted)
+{
+    HcaCx4Object *object;
+
+    if (!hca_command_ok(command)) {
+        return NULL;
+    }
+    object = g_memdup2(wanted, kinds[wanted->kind].size);
+    if (!hca_command_result(command, add(&command->host->function, object))) {
+        return NULL;
+    }
+    hca_cx4_return_number(command, object->object.handle);
+    return object;
+}
+
+HcaResult hca_cx4_object_destroy(HcaObject *object)
+{
+    if (((HcaCx4Object *)object)->kind == CX4_FLOW_TABLE) {
+        g_list_free(((HcaCx4FlowTable *)object)->entries);
+    }
+    hca_object_remove(object);
+    g_free(object);
+    return HCA_OK;
+}
+
+void *hca_cx4_object_find(HcaFunction *function, HcaCx4Kind kind,
+                          uint32_t number)
+{
+    HcaCx4Object *object =
+        (HcaCx4Object *)hca_object_find(function, HCA_KIND_AUXILIARY, number);
+
+    return object && object->kind == kind ? object : NULL;
+}
+
+void *hca_cx4_command_object(HcaCommand *command, HcaCx4Kind kind,
+                             uint32_t number)
+{
+    void *object = hca_cx4_object_find(&command->host->function, kind, number);
+
+    return hca_command_exists(command, object) ? object : NULL;
+}
+
+static void save_object(HcaSaver *saver, void *owner)
+{
+    HcaCx4Kind kind = ((HcaCx4Object *)owner)->kind;
+
+    hca_save_number(saver, "kind", kind);
+    hca_save_rows(saver, kinds[kind].rows, owner);
+}
+
+static void save_objects(HcaSaver *saver, void *owner)
+{
+    static const HcaRow rows[] = { HCA_SAVING(save_object), { 0 } };
+
+    hca_save_objects(saver, HCA_KIND_AUXILIARY, rows);
+}
+
+static bool load_object(HcaLoader *loader, void *owner)
+{
+    HcaCx4Kind kind =
+        (HcaCx4Kind)hca_load_number(loader, "kind", CX4_KINDS - 1);
+    HcaCx4Object *object = g_malloc0(kinds[kind].size);
+
+    object->kind = kind;
+    if (!hca_load_rows(loader, kinds[kind].rows, object) ||
+        !hca_load_handle(loader, HCA_KIND_AUXILIARY)) {
+        g_free(object);
+        return false;
+    }
+    return hca_load_result(loader, add(hca_load_scope(loader), object));
+}
+
+const HcaRow hca_cx4_objects_rows[] = {
+    HCA_NAMED_LIST("objects", HCA_MAX_SAVED_OBJECTS, save_objects, load_object),
+    { 0 },
+};

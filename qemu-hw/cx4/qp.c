@@ -1,0 +1,356 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "cx4/qp.h"
+
+#include "host/snapshot.h"
+
+#define SEND_RECORD 4 /* behind the receive queue's count */
+#define LOG_SEGMENT 4
+#define IPOIB_OFFLOADS 1
+
+/* In the context. */
+enum {
+    SERVICE_TYPE = CX4_FIELD(0x008, 8),
+    OFFLOAD_TYPE = CX4_FIELD(0x018, 4),
+    SIGNATURES = CX4_FIELD(0x020, 1),
+    BLOCK_LOOPBACK = CX4_FIELD(0x021, 1),
+    PD = CX4_FIELD(0x028, 24),
+    LOG_RECV_ENTRIES = CX4_FIELD(0x049, 4),
+    LOG_RECV_SEGMENTS = CX4_FIELD(0x04d, 3),
+    NO_SEND_QUEUE = CX4_FIELD(0x050, 1),
+    LOG_SEND_ENTRIES = CX4_FIELD(0x051, 4),
+    OFFLOAD_MODE = CX4_FIELD(0x05c, 4),
+    DOORBELL_PAGE = CX4_FIELD(0x068, 24),
+    USER_INDEX = CX4_FIELD(0x088, 24),
+    LOG_PAGE_SIZE = CX4_FIELD(0x0a3, 5),
+    PRIVILEGED = CX4_FIELD(0x394, 1),
+    SEND_CQ = CX4_FIELD(0x3e8, 24),
+    PAGE_OFFSET = CX4_FIELD(0x494, 6),
+    CROSS_CHANNEL = CX4_FIELD(0x49d, 3),
+    XRCD = CX4_FIELD(0x4c8, 24),
+    RECV_CQ = CX4_FIELD(0x4e8, 24),
+    RECORD = CX4_FIELD(0x500, 64),
+    RECV_TYPE = CX4_FIELD(0x565, 3),
+    SRQ = CX4_FIELD(0x568, 24),
+};
+
+enum {
+    RECV_OWN = 0,
+    RECV_SHARED = 1,
+    RECV_NONE = 3,
+};
+
+/* XRC's two ends have one code. The first row that fits counts. */
+static const struct {
+    uint8_t code;
+    HcaQpType type;
+} service_types[] = {
+    { 0x0, HCA_QPT_RC },         { 0x1, HCA_QPT_UC },
+    { 0x2, HCA_QPT_UD },         { 0x3, HCA_QPT_XRC_INITIATOR },
+    { 0x3, HCA_QPT_XRC_TARGET }, { 0x5, HCA_QPT_DC_INITIATOR },
+    { 0x7, HCA_QPT_SMI },        { 0x8, HCA_QPT_GSI },
+    { 0xc, HCA_QPT_LOCAL },
+};
+
+uint8_t hca_cx4_service_type(const HcaQp *qp)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(service_types); i++) {
+        if (service_types[i].type == qp->params.type) {
+            return service_types[i].code;
+        }
+    }
+    return UINT8_MAX;
+}
+
+HcaFetch hca_cx4_take_recv(HcaQp *core, HcaRecvWork *work)
+{
+    HcaWorkQueue *queue = &hca_cx4_qp(&core->object)->recv;
+
+    return hca_cx4_take(hca_host_of(&core->object), queue, queue->consumer,
+                        NULL, 0, work);
+}
+
+HcaCx4Qp *hca_cx4_find_qp(HcaFunction *function, uint32_t number)
+{
+    HcaQp *qp = number > 1 ? hca_table_find(&function->adapter->qps, number)
+                           : function->vports[0].special[number];
+
+    return qp && qp->object.function == function ? hca_cx4_qp(&qp->object)
+                                                 : NULL;
+}
+
+HcaCx4Qp *hca_cx4_command_qp(HcaCommand *command, HcaCx4Role role,
+                             uint32_t number)
+{
+    HcaCx4Qp *qp = hca_cx4_find_qp(&command->host->function, number);
+
+    return hca_command_exists(command, qp && qp->role == role) ? qp : NULL;
+}
+
+static void free_qp(HcaCx4Qp *qp)
+{
+    hca_ring_fini(&qp->send.ring);
+    hca_ring_fini(&qp->recv.ring);
+    g_free(qp);
+}
+
+HcaResult hca_cx4_qp_destroy(HcaObject *object)
+{
+    HcaCx4Qp *qp = hca_cx4_qp(object);
+
+    hca_qp_fini(&qp->core);
+    if (qp->page) {
+        qp->page->users--;
+    }
+    free_qp(qp);
+    return HCA_OK;
+}
+
+bool hca_cx4_init_send_queue(HcaCx4Qp *qp, HcaCommand *command,
+                             const HcaCx4Buffer *buffer, uint64_t skipped,
+                             unsigned log_entries, uint32_t doorbell_page)
+{
+    qp->page = hca_command_doorbell_page(command, doorbell_page);
+    qp->send.producer_address = buffer->record + SEND_RECORD;
+    return hca_cx4_ring_init(&qp->send.ring, command, buffer, skipped,
+                             log_entries, hca_cx4_send_limits.min_log_stride,
+                             &hca_cx4_send_limits);
+}
+
+bool hca_cx4_init_recv_queue(HcaCx4Qp *qp, HcaCommand *command,
+                             const HcaCx4Buffer *buffer, unsigned log_entries,
+                             unsigned log_stride)
+{
+    qp->recv.producer_address = buffer->record;
+    return hca_cx4_ring_init(&qp->recv.ring, command, buffer, 0, log_entries,
+                             log_stride, &hca_cx4_recv_limits);
+}
+
+static size_t extra_size(const HcaCx4Qp *qp)
+{
+    return sizeof(*qp) - sizeof(qp->core) + hca_ring_size(&qp->send.ring) +
+           hca_ring_size(&qp->recv.ring);
+}
+
+static uint32_t depth_of(const HcaWorkQueue *queue)
+{
+    return queue->ring.pages ? hca_ring_entries(&queue->ring) : 0;
+}
+
+bool hca_cx4_qp_add(HcaCommand *command, HcaCx4Qp *qp, HcaQpParams *params)
+{
+    params->send_depth = depth_of(&qp->send);
+    params->has_recv_queue = depth_of(&qp->recv);
+    if (!hca_command_ok(command) ||
+        !hca_command_result(command,
+                            hca_qp_init(&command->host->function, &qp->core,
+                                        params, extra_size(qp)))) {
+        free_qp(qp);
+        return false;
+    }
+    if (qp->page) {
+        qp->page->users++;
+    }
+    hca_cx4_return_number(command, qp->core.qpn);
+    return true;
+}
+
+static HcaQpType decode_type(HcaCommand *command, const uint8_t *context)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(service_types); i++) {
+        HcaQpType type = service_types[i].type;
+
+        if (service_types[i].code == cx4_get(context, SERVICE_TYPE) &&
+            (type != HCA_QPT_XRC_INITIATOR ||
+             !cx4_get(context, NO_SEND_QUEUE))) {
+            hca_cx4_offered(command, type != HCA_QPT_DC_INITIATOR ||
+                                         !hca_cx4_is_ethernet(command->host));
+            return type;
+        }
+    }
+    hca_cx4_offered(command, false);
+    return HCA_QPT_RC;
+}
+
+static HcaObject *named(HcaCommand *command, HcaKind kind, unsigned field)
+{
+    return hca_command_find(
+        command, kind, cx4_get(hca_cx4_input(command, CX4_QP_CONTEXT), field));
+}
+
+/* Drivers name a CQ, an SRQ and an XRCD even where none is used. */
+static void init_queues(HcaCommand *command, HcaCx4Qp *qp, HcaQpParams *params)
+{
+    const uint8_t *context = hca_cx4_input(command, CX4_QP_CONTEXT);
+    bool receives = params->type <= HCA_QPT_GSI;
+    unsigned recv_type = receives ? cx4_get(context, RECV_TYPE) : RECV_NONE;
+    unsigned log_entries = cx4_get(context, LOG_RECV_ENTRIES);
+    unsigned log_stride = cx4_get(context, LOG_RECV_SEGMENTS) + LOG_SEGMENT;
+    HcaCx4Buffer buffer = {
+        .page_list = CX4_PAGE_LIST,
+        .log_page_size = cx4_get(context, LOG_PAGE_SIZE),
+        .page_offset = cx4_get(context, PAGE_OFFSET),
+        .record = cx4_get64(context, RECORD),
+    };
+
+    if (recv_type == RECV_OWN) {
+        hca_cx4_init_recv_queue(qp, command, &buffer, log_entries, log_stride);
+    } else if (recv_type == RECV_SHARED) {
+        params->srq = (HcaSrq *)named(command, HCA_KIND_SRQ, SRQ);
+    } else {
+        hca_cx4_offered(command, recv_type == RECV_NONE);
+    }
+    if (recv_type != RECV_NONE) {
+        params->recv_cq = named(command, HCA_KIND_CQ, RECV_CQ);
+    }
+    if (!cx4_get(context, NO_SEND_QUEUE)) {
+        params->send_cq = named(command, HCA_KIND_CQ, SEND_CQ);
+        hca_cx4_init_send_queue(qp, command, &buffer,
+                                (uint64_t)depth_of(&qp->recv) << log_stride,
+                                cx4_get(context, LOG_SEND_ENTRIES),
+                                cx4_get(context, DOORBELL_PAGE));
+    }
+}
+
+static void create_qp(HcaCommand *command)
+{
+    const uint8_t *context = hca_cx4_input(command, CX4_QP_CONTEXT);
+    unsigned offloads = cx4_get(context, OFFLOAD_MODE);
+    HcaCx4Qp *qp = g_new0(HcaCx4Qp, 1);
+    HcaQpParams params = {
+        .type = decode_type(command, context),
+        .port = 1,
+        .privileged = cx4_get(context, PRIVILEGED),
+        .block_loopback = cx4_get(context, BLOCK_LOOPBACK),
+    };
+
+    hca_cx4_offered(command, !cx4_get(context, OFFLOAD_TYPE) &&
+                                 !cx4_get(context, SIGNATURES) &&
+                                 !cx4_get(context, CROSS_CHANNEL) &&
+                                 offloads <= IPOIB_OFFLOADS);
+    qp->user_index = cx4_get(context, USER_INDEX);
+    qp->has_offloads = offloads && params.type == HCA_QPT_UD;
+    if (params.type == HCA_QPT_XRC_TARGET) {
+        params.xrcd = named(command, HCA_KIND_XRCD, XRCD);
+    } else if (params.type != HCA_QPT_LOCAL) {
+        params.pd = named(command, HCA_KIND_PD, PD);
+    }
+    init_queues(command, qp, &params);
+    hca_cx4_qp_add(command, qp, &params);
+}
+
+static HcaCx4Qp *find_qp(HcaCommand *command)
+{
+    return hca_cx4_command_qp(command, CX4_ROLE_QP, hca_cx4_number(command));
+}
+
+static void destroy_qp(HcaCommand *command)
+{
+    HcaCx4Qp *qp = find_qp(command);
+
+    if (qp) {
+        hca_cx4_qp_destroy(&qp->core.object);
+    }
+}
+
+static void change_group(HcaCommand *command)
+{
+    HcaCx4Qp *qp = find_qp(command);
+    HcaGid gid;
+
+    memcpy(&gid, hca_cx4_input(command, CX4_HEADER), sizeof(gid));
+    if (qp) {
+        hca_command_result(command,
+                           command->opcode == CX4_ATTACH_TO_MCG
+                               ? hca_multicast_attach(&qp->core, &gid)
+                               : hca_multicast_detach(&qp->core, &gid));
+    }
+}
+
+const HcaCx4Command hca_cx4_qp_commands[] = {
+    { CX4_RUNS(CREATE_QP, create_qp), .input = CX4_PAGE_LIST,
+      CX4_GIVES_NUMBER },
+    { CX4_RUNS(DESTROY_QP, destroy_qp), CX4_TAKES_NUMBER },
+    { CX4_RUNS(ATTACH_TO_MCG, change_group),
+      .input = CX4_HEADER + sizeof(HcaGid) },
+    { CX4_RUNS(DETACH_FROM_MCG, change_group),
+      .input = CX4_HEADER + sizeof(HcaGid) },
+    { 0 },
+};
+
+static bool suits_role(const HcaCx4Qp *qp)
+{
+    const HcaQpParams *params = &qp->core.params;
+
+    switch (qp->role) {
+    case CX4_ROLE_QP:
+        return hca_cx4_service_type(&qp->core) != UINT8_MAX;
+    case CX4_ROLE_RQ:
+        return params->type == HCA_QPT_RAW && !params->send_depth;
+    case CX4_ROLE_SQ:
+        return params->type == HCA_QPT_RAW || params->type == HCA_QPT_LOCAL;
+    default:
+        return qp->role == CX4_ROLE_DCT && params->type == HCA_QPT_DC_TARGET;
+    }
+}
+
+static bool add_loaded(HcaLoader *loader, void *owner)
+{
+    const HcaFunction *function = hca_load_scope(loader);
+    HcaCx4Qp *qp = owner;
+    const HcaQpParams *params = &qp->core.params;
+
+    if (!suits_role(qp) || params->send_depth != depth_of(&qp->send) ||
+        params->has_recv_queue != !!depth_of(&qp->recv) ||
+        !qp->page != !params->send_depth ||
+        (hca_qp_is_dc(&qp->core) && hca_has_ethernet(function->adapter)) ||
+        (params->send_depth &&
+         !hca_cx4_queue_is_sound(&qp->send, &hca_cx4_send_limits)) ||
+        (params->has_recv_queue &&
+         !hca_cx4_queue_is_sound(&qp->recv, &hca_cx4_recv_limits)) ||
+        !hca_load_qp(loader, &qp->core, extra_size(qp))) {
+        return false;
+    }
+    if (qp->page) {
+        qp->page->users++;
+    }
+    return true;
+}
+
+static const HcaRow qp_rows[] = {
+    HCA_INCLUDE(HcaCx4Qp, core, hca_qp_params_rows),
+    HCA_UP_TO(HcaCx4Qp, role, CX4_ROLE_DCT),
+    HCA_POINTER(HcaCx4Qp, page, &hca_doorbell_pages_by_number, 0),
+    HCA_NUMBER(HcaCx4Qp, user_index),
+    HCA_NUMBER(HcaCx4Qp, transport_domain),
+    HCA_NUMBER(HcaCx4Qp, has_offloads),
+    HCA_RECORD(HcaCx4Qp, send, hca_work_queue_rows),
+    HCA_RECORD(HcaCx4Qp, recv, hca_work_queue_rows),
+    HCA_THEN(add_loaded),
+    HCA_INCLUDE(HcaCx4Qp, core, hca_qp_rows),
+    { 0 },
+};
+
+static void save_qps(HcaSaver *saver, void *owner)
+{
+    hca_save_objects(saver, HCA_KIND_QP, qp_rows);
+}
+
+static bool load_qp(HcaLoader *loader, void *owner)
+{
+    HcaCx4Qp *qp = g_new0(HcaCx4Qp, 1);
+
+    if (hca_load_rows(loader, qp_rows, qp)) {
+        return true;
+    }
+    if (qp->core.object.handle) {
+        hca_qp_forget(&qp->core);
+    } else {
+        free_qp(qp);
+    }
+    return false;
+}
+
+const HcaRow hca_cx4_qps_rows[] = {
+    HCA_NAMED_LIST("qps", HCA_MAX_SAVED_OBJECTS, save_qps, load_qp),
+    { 0 },
+};

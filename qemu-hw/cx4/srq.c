@@ -1,0 +1,258 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "cx4/srq.h"
+
+#include "host/snapshot.h"
+
+#define NEXT_ENTRY CX4_FIELD(0x10, 16)
+#define LOG_SEGMENT 4
+
+/* In the commands for an XRC SRQ. */
+enum {
+    ARM_LIMIT = CX4_FIELD(0x070, 16),
+    STATE = CX4_FIELD(0x080, 4),
+    LOG_ENTRIES = CX4_FIELD(0x084, 4),
+    SIGNATURES = CX4_FIELD(0x0a0, 1),
+    CYCLIC = CX4_FIELD(0x0a4, 1),
+    LOG_SEGMENTS = CX4_FIELD(0x0a5, 3),
+    XRCD = CX4_FIELD(0x0a8, 24),
+    PAGE_OFFSET = CX4_FIELD(0x0c0, 6),
+    CQ = CX4_FIELD(0x0c8, 24),
+    LOG_PAGE_SIZE = CX4_FIELD(0x102, 6),
+    USER_INDEX = CX4_FIELD(0x108, 24),
+    PD = CX4_FIELD(0x148, 24),
+    LIMIT = CX4_FIELD(0x160, 16),
+    RECORD = CX4_FIELD(0x1c0, 64),
+};
+
+/* In those for an RMP. */
+enum {
+    RMP_CHANGES = CX4_FIELD(0x080, 64),
+    RMP_STATE = CX4_FIELD(0x108, 4),
+    RMP_CHANGE_LIMIT = 1,
+    RMP_READY = 1,
+    RMP_ERROR = 3,
+};
+
+/* The link takes a segment of its own. */
+static const HcaRingLimits limits = { LOG_SEGMENT + 1, CX4_LOG_MAX_RECV_WQE,
+                                      HCA_LOG_MAX_WQES };
+
+HcaFetch hca_cx4_take_shared_recv(HcaSrq *core, HcaRecvWork *work)
+{
+    HcaCx4Srq *srq = hca_cx4_srq(&core->object);
+    HcaHost *host = hca_host_of(&core->object);
+    uint8_t link[CX4_SEGMENT];
+    HcaFetch fetch;
+
+    if (!hca_srq_queue_is_current(host, core, &srq->queue)) {
+        return HCA_FETCH_BROKEN;
+    }
+    fetch =
+        hca_cx4_take(host, &srq->queue, srq->head, link, sizeof(link), work);
+    if (fetch == HCA_FETCH_OK) {
+        srq->head = (uint16_t)(cx4_get(link, NEXT_ENTRY) &
+                               (hca_ring_entries(&srq->queue.ring) - 1));
+    }
+    return fetch;
+}
+
+static void free_srq(HcaCx4Srq *srq)
+{
+    hca_ring_fini(&srq->queue.ring);
+    g_free(srq);
+}
+
+HcaResult hca_cx4_srq_destroy(HcaObject *object)
+{
+    HcaCx4Srq *srq = hca_cx4_srq(object);
+    HcaResult result = hca_srq_fini(&srq->core);
+
+    if (result == HCA_OK) {
+        free_srq(srq);
+    }
+    return result;
+}
+
+static size_t extra_size(const HcaCx4Srq *srq)
+{
+    return sizeof(*srq) - sizeof(srq->core) + hca_ring_size(&srq->queue.ring);
+}
+
+static void add(HcaCommand *command, HcaCx4Srq *srq, const HcaCx4Buffer *buffer,
+                unsigned log_entries, unsigned log_stride)
+{
+    srq->queue.producer_address = buffer->record;
+    if (hca_cx4_ring_init(&srq->queue.ring, command, buffer, 0, log_entries,
+                          log_stride, &limits) &&
+        hca_command_result(command,
+                           hca_srq_init(&command->host->function, &srq->core,
+                                        extra_size(srq)))) {
+        hca_cx4_return_number(command, srq->core.object.handle);
+    } else {
+        free_srq(srq);
+    }
+}
+
+static void create_xrc_srq(HcaCommand *command)
+{
+    const uint8_t *input = command->input;
+    HcaCx4Srq *srq = g_new0(HcaCx4Srq, 1);
+    HcaCx4Buffer buffer = {
+        .page_list = CX4_PAGE_LIST,
+        .log_page_size = cx4_get(input, LOG_PAGE_SIZE),
+        .page_offset = cx4_get(input, PAGE_OFFSET),
+        .record = cx4_get64(input, RECORD),
+    };
+
+    hca_cx4_offered(command,
+                    !cx4_get(input, SIGNATURES) && !cx4_get(input, CYCLIC));
+    srq->core.pd = hca_command_find(command, HCA_KIND_PD, cx4_get(input, PD));
+    srq->core.xrcd =
+        hca_command_find(command, HCA_KIND_XRCD, cx4_get(input, XRCD));
+    srq->core.cq = hca_command_find(command, HCA_KIND_CQ, cx4_get(input, CQ));
+    srq->core.limit = cx4_get(input, LIMIT);
+    srq->user_index = cx4_get(input, USER_INDEX);
+    add(command, srq, &buffer, cx4_get(input, LOG_ENTRIES),
+        cx4_get(input, LOG_SEGMENTS) + LOG_SEGMENT);
+}
+
+static void create_rmp(HcaCommand *command)
+{
+    const uint8_t *queue = hca_cx4_input(command, CX4_WQ);
+    HcaCx4Buffer buffer = hca_cx4_wq_buffer(command);
+    HcaCx4Srq *srq = g_new0(HcaCx4Srq, 1);
+
+    hca_cx4_in_range(command, cx4_get(command->input, RMP_STATE) == RMP_READY);
+    hca_cx4_offered(command, !cx4_get(queue, CX4_WQ_TYPE) &&
+                                 !cx4_get(queue, CX4_WQ_SIGNATURE));
+    srq->core.pd =
+        hca_command_find(command, HCA_KIND_PD, cx4_get(queue, CX4_WQ_PD));
+    srq->core.limit = cx4_get(queue, CX4_WQ_LIMIT);
+    add(command, srq, &buffer, cx4_get(queue, CX4_WQ_LOG_ENTRIES),
+        cx4_get(queue, CX4_WQ_LOG_STRIDE));
+}
+
+static HcaCx4Srq *find_srq(HcaCommand *command)
+{
+    HcaCx4Srq *srq = hca_cx4_srq(
+        hca_command_find(command, HCA_KIND_SRQ, hca_cx4_number(command)));
+    bool xrc = command->opcode < CX4_CREATE_RMP;
+
+    return srq && hca_command_exists(command, !!srq->core.xrcd == xrc) ? srq
+                                                                       : NULL;
+}
+
+static void destroy_srq(HcaCommand *command)
+{
+    HcaCx4Srq *srq = find_srq(command);
+
+    if (srq) {
+        hca_command_result(command, hca_cx4_srq_destroy(&srq->core.object));
+    }
+}
+
+static void arm(HcaCommand *command, uint32_t limit)
+{
+    HcaCx4Srq *srq = find_srq(command);
+
+    if (srq) {
+        hca_srq_arm(command, &srq->core, &srq->queue, limit);
+    }
+}
+
+static void arm_xrc_srq(HcaCommand *command)
+{
+    arm(command, cx4_get(command->input, ARM_LIMIT));
+}
+
+static void modify_rmp(HcaCommand *command)
+{
+    hca_cx4_offered(command, cx4_get(command->input, RMP_STATE) == RMP_READY &&
+                                 cx4_get64(command->input, RMP_CHANGES) ==
+                                     RMP_CHANGE_LIMIT);
+    arm(command, cx4_get(hca_cx4_input(command, CX4_WQ), CX4_WQ_LIMIT));
+}
+
+static void query_xrc_srq(HcaCommand *command)
+{
+    const HcaCx4Srq *srq = find_srq(command);
+    uint8_t *output = command->output;
+
+    if (srq) {
+        cx4_put(output, STATE, srq->core.failed);
+        cx4_put(output, LOG_ENTRIES, srq->queue.ring.log_entries);
+        cx4_put(output, LOG_SEGMENTS, srq->queue.ring.log_stride - LOG_SEGMENT);
+        cx4_put(output, XRCD, srq->core.xrcd->handle);
+        cx4_put(output, CQ, srq->core.cq->handle);
+        cx4_put(output, PD, srq->core.pd->handle);
+        cx4_put(output, LIMIT, srq->core.limit);
+    }
+}
+
+static void query_rmp(HcaCommand *command)
+{
+    uint8_t *queue = hca_cx4_output(command, CX4_WQ);
+    const HcaCx4Srq *srq = find_srq(command);
+
+    if (srq) {
+        cx4_put(command->output, RMP_STATE,
+                srq->core.failed ? RMP_ERROR : RMP_READY);
+        cx4_put(queue, CX4_WQ_LOG_ENTRIES, srq->queue.ring.log_entries);
+        cx4_put(queue, CX4_WQ_LOG_STRIDE, srq->queue.ring.log_stride);
+        cx4_put(queue, CX4_WQ_PD, srq->core.pd->handle);
+        cx4_put(queue, CX4_WQ_LIMIT, srq->core.limit);
+    }
+}
+
+const HcaCx4Command hca_cx4_srq_commands[] = {
+    { CX4_RUNS(CREATE_XRC_SRQ, create_xrc_srq), .input = CX4_PAGE_LIST,
+      CX4_GIVES_NUMBER },
+    { CX4_RUNS(DESTROY_XRC_SRQ, destroy_srq), CX4_TAKES_NUMBER },
+    { CX4_RUNS(QUERY_XRC_SRQ, query_xrc_srq), CX4_TAKES_NUMBER,
+      .output = CX4_PAGE_LIST },
+    { CX4_RUNS(ARM_XRC_SRQ, arm_xrc_srq), .input = CX4_HEADER },
+    { CX4_RUNS(CREATE_RMP, create_rmp), .input = CX4_PAGE_LIST,
+      CX4_GIVES_NUMBER },
+    { CX4_RUNS(DESTROY_RMP, destroy_srq), CX4_TAKES_NUMBER },
+    { CX4_RUNS(QUERY_RMP, query_rmp), CX4_TAKES_NUMBER,
+      .output = CX4_PAGE_LIST },
+    { CX4_RUNS(MODIFY_RMP, modify_rmp), .input = CX4_PAGE_LIST },
+    { 0 },
+};
+
+static bool add_loaded(HcaLoader *loader, void *owner)
+{
+    HcaCx4Srq *srq = owner;
+
+    return hca_cx4_queue_is_sound(&srq->queue, &limits) &&
+           hca_load_srq(loader, &srq->core, extra_size(srq));
+}
+
+static const HcaRow srq_rows[] = {
+    HCA_INCLUDE(HcaCx4Srq, core, hca_srq_rows),
+    HCA_NUMBER(HcaCx4Srq, user_index),
+    HCA_NUMBER(HcaCx4Srq, head),
+    HCA_RECORD(HcaCx4Srq, queue, hca_work_queue_rows),
+    HCA_THEN(add_loaded),
+    { 0 },
+};
+
+static void save_srqs(HcaSaver *saver, void *owner)
+{
+    hca_save_objects(saver, HCA_KIND_SRQ, srq_rows);
+}
+
+static bool load_srq(HcaLoader *loader, void *owner)
+{
+    HcaCx4Srq *srq = g_new0(HcaCx4Srq, 1);
+
+    if (!hca_load_rows(loader, srq_rows, srq)) {
+        free_srq(srq);
+    }
+    return true;
+}
+
+const HcaRow hca_cx4_srqs_rows[] = {
+    HCA_NAMED_LIST("srqs", HCA_MAX_SAVED_OBJECTS, save_srqs, load_srq),
+    { 0 },
+};
