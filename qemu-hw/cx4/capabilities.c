@@ -70,6 +70,7 @@ static const Capability on_any_port[] = {
     { CX4_FIELD(0x2e7, 25), HCA_MAX_GROUP_MEMBERS },
     { CX4_FIELD(0x36b, 5), LOG_MAX_QUEUES },     /* log_max_sq */
     { CX4_FIELD(0x3db, 5), HCA_LOG_MAX_WQES },   /* log_max_wq_sz */
+    { CX4_FIELD(0x463, 5), 1 },                  /* log_max_uctx */
     { CX4_FIELD(0x4c0, 32), CLOCK_MHZ },
     { CX4_FIELD(0x4e0, 32), CLOCK_MHZ * 1000 },
     { 0 },
@@ -207,7 +208,7 @@ static void describe(HcaHost *host, uint8_t *group)
     cx4_put(group, MANAGES_VPORTS,
             function->adapter->config.vfs && !hca_is_vf(function));
     cx4_put(group, LOG_UAR_PAGE_SIZE,
-            hca_cx4(host)->settings.log_doorbell_page_size);
+            hca_cx4(host)->setup.log_doorbell_page_size);
 }
 
 /* Its lowest bit asks for the current values, which are also the highest. */
@@ -251,7 +252,7 @@ static void set_hca_cap(HcaCommand *command)
                              cx4_get(wanted, ATOMICS_IN_HOST_ORDER) == 1));
     } else if (hca_cx4_in_range(command, HCA_LOG_PAGE_SIZE + log_size <=
                                              HCA_MAX_LOG_DOORBELL_PAGE_SIZE)) {
-        hca_cx4(command->host)->settings.log_doorbell_page_size =
+        hca_cx4(command->host)->setup.log_doorbell_page_size =
             (uint8_t)log_size;
     }
 }
@@ -282,7 +283,7 @@ static void set_issi(HcaCommand *command)
 
 const HcaCx4Command hca_cx4_capability_commands[] = {
     { CX4_RUNS(QUERY_HCA_CAP, query_hca_cap), .states = CX4_ONCE_ENABLED,
-      .output = CX4_HEADER + GROUP_SIZE },
+      .context = CX4_ASKING_CONTEXT, .output = CX4_HEADER + GROUP_SIZE },
     { CX4_RUNS(SET_HCA_CAP, set_hca_cap), .states = HCA_IN_ENABLED,
       .input = CX4_HEADER + GROUP_SIZE },
     { CX4_RUNS(QUERY_ADAPTER, query_adapter), .states = CX4_ONCE_ENABLED,

@@ -36,6 +36,17 @@ static const HcaCx4Command *find_type(HcaHost *host, uint16_t opcode)
     return NULL;
 }
 
+static bool has_fitting_context(HcaCommand *command, const HcaCx4Command *type)
+{
+    uint32_t context = cx4_get(command->input, CX4_USER_CONTEXT);
+
+    return hca_command_reserved(command,
+                                !context || context == type->context) &&
+           hca_command_exists(
+               command, context != CX4_ASKING_CONTEXT ||
+                            hca_cx4(command->host)->setup.has_asking_context);
+}
+
 void hca_cx4_run(HcaCommand *command)
 {
     const HcaCx4Command *type = find_type(command->host, command->opcode);
@@ -50,8 +61,7 @@ void hca_cx4_run(HcaCommand *command)
     } else if (hca_command_in_states(command, type->states) &&
                hca_command_input_holds(command, MAX(type->input, SHORTEST)) &&
                hca_command_output_holds(command, MAX(type->output, SHORTEST)) &&
-               hca_command_reserved(
-                   command, !cx4_get(command->input, CX4_USER_CONTEXT))) {
+               has_fitting_context(command, type)) {
         type->run(command);
     }
 }

@@ -12,14 +12,24 @@ enum {
     CX4_ONLY_ETHERNET = 1 << 1,
 };
 
+/*
+ * Commands come from user contexts. Beside the kernel's 0, there is room for
+ * one, which may only ask questions: libmlx5 learns DC's limits by it.
+ */
+enum {
+    CX4_ASKING_CONTEXT = 1,
+    CX4_SHARED_CONTEXT = 0xffff, /* makes what all contexts may use */
+};
+
 #define CX4_ANY_STATE (HCA_IN_DISABLED | HCA_IN_ENABLED | HCA_IN_RUNNING)
 #define CX4_ONCE_ENABLED (HCA_IN_ENABLED | HCA_IN_RUNNING)
 
 /* A table of these ends with a row that has no handler. */
 typedef struct HcaCx4Command {
     uint16_t opcode;
-    uint8_t states; /* HCA_IN_ bits; 0 stands for HCA_IN_RUNNING */
-    uint8_t only;   /* on the other kind of port, it does not exist */
+    uint8_t states;   /* HCA_IN_ bits; 0 stands for HCA_IN_RUNNING */
+    uint8_t only;     /* on the other kind of port, it does not exist */
+    uint16_t context; /* one that may give it, other than the kernel's */
     /* Bytes, at least. The first CX4_HEADER can always be used. */
     uint16_t input;
     uint16_t output;
@@ -58,6 +68,9 @@ bool hca_cx4_offered(HcaCommand *command, bool condition);
 
 /* The vport that the command is about; NULL on failure. */
 HcaVport *hca_cx4_command_vport(HcaCommand *command);
+
+/* The value follows the header, in the input and in the output. */
+void hca_cx4_access_register(HcaCommand *command, uint16_t id, bool writes);
 
 /* Of an Ethernet port, with CX4_FRAME_OVERHEAD. */
 void hca_cx4_set_mtu(HcaCommand *command, uint32_t mtu);

@@ -150,7 +150,7 @@ static void clear_set(HcaCommand *command, unsigned set)
 
 static void alloc_q_counter(HcaCommand *command)
 {
-    uint32_t *sets = &hca_cx4(command->host)->settings.counter_sets;
+    uint32_t *sets = &hca_cx4(command->host)->setup.counter_sets;
     int set = g_bit_nth_lsf(~*sets, 0);
 
     if (hca_command_check(command, set > 0, HCA_STATUS_LIMIT)) {
@@ -166,7 +166,7 @@ static void dealloc_q_counter(HcaCommand *command)
 
     if (hca_command_exists(command, set) &&
         hca_cx4_counter_set_exists(command, set)) {
-        hca_cx4(command->host)->settings.counter_sets &= ~(1U << set);
+        hca_cx4(command->host)->setup.counter_sets &= ~(1U << set);
     }
 }
 
@@ -215,7 +215,8 @@ static void query_q_counter(HcaCommand *command)
 const HcaCx4Command hca_cx4_counter_commands[] = {
     { CX4_RUNS(QUERY_VPORT_COUNTER, query_vport_counter), .input = QUERY_SIZE,
       .output = VPORT_COUNTERS_END },
-    { CX4_RUNS(ALLOC_Q_COUNTER, alloc_q_counter), CX4_GIVES_NUMBER },
+    { CX4_RUNS(ALLOC_Q_COUNTER, alloc_q_counter), .context = CX4_SHARED_CONTEXT,
+      CX4_GIVES_NUMBER },
     { CX4_RUNS(DEALLOC_Q_COUNTER, dealloc_q_counter), CX4_TAKES_NUMBER },
     { CX4_RUNS(QUERY_Q_COUNTER, query_q_counter), .input = QUERY_SIZE,
       .output = 0x100 },

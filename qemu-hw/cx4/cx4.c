@@ -74,23 +74,25 @@ static void destroy_objects(HcaHost *host)
     hca_host_destroy_each(host, HCA_KIND_SRQ, hca_cx4_srq_destroy);
     hca_cx4_blue_flame_reset(cx4);
     g_clear_pointer(&cx4->send_copy.entries, g_free);
-    cx4->settings = (HcaCx4Settings){ 0 };
+    cx4->setup = (HcaCx4Setup){ 0 };
 }
 
-static const HcaRow settings_rows[] = {
-    HCA_NUMBER(HcaCx4Settings, log_doorbell_page_size),
-    HCA_NUMBER(HcaCx4Settings, roce_enabled),
-    HCA_NUMBER(HcaCx4Settings, port_capabilities),
-    HCA_NUMBER(HcaCx4Settings, counter_sets),
-    HCA_NUMBER(HcaCx4Settings, root_table),
-    HCA_ARRAY(HcaCx4Settings, enabled_vfs),
+static const HcaRow setup_rows[] = {
+    HCA_NUMBER(HcaCx4Setup, log_doorbell_page_size),
+    HCA_NUMBER(HcaCx4Setup, roce_enabled),
+    HCA_NUMBER(HcaCx4Setup, has_asking_context),
+    HCA_NUMBER(HcaCx4Setup, port_capabilities),
+    HCA_NUMBER(HcaCx4Setup, counter_sets),
+    HCA_NUMBER(HcaCx4Setup, root_table),
+    HCA_ARRAY(HcaCx4Setup, enabled_vfs),
     { 0 },
 };
 
 static const HcaRow rows[] = {
     HCA_INCLUDE(HcaCx4, host, hca_host_opening_rows),
     HCA_NUMBER(HcaCx4, queue_high),
-    HCA_RECORD(HcaCx4, settings, settings_rows),
+    HCA_RECORD(HcaCx4, gateway, hca_cx4_gateway_rows),
+    HCA_RECORD(HcaCx4, setup, setup_rows),
     HCA_RECORD(HcaCx4, blue_flame, hca_cx4_blue_flame_rows),
     HCA_ALSO(hca_cx4_srqs_rows),
     HCA_ALSO(hca_cx4_qps_rows),

@@ -170,8 +170,8 @@ static void destroy_eq(HcaCommand *command)
 }
 
 const HcaCx4Command hca_cx4_eq_commands[] = {
-    { CX4_RUNS(CREATE_EQ, create_eq), .input = CX4_PAGE_LIST,
-      CX4_GIVES_NUMBER },
+    { CX4_RUNS(CREATE_EQ, create_eq), .context = CX4_SHARED_CONTEXT,
+      .input = CX4_PAGE_LIST, CX4_GIVES_NUMBER },
     { CX4_RUNS(DESTROY_EQ, destroy_eq), CX4_TAKES_NUMBER },
     { 0 },
 };

@@ -124,7 +124,7 @@ static void set_root(HcaCommand *command)
         cx4_get(command->input, CX4_MODIFIER) == ROOT_DISCONNECTS;
 
     if (disconnects ? is_for_receiving(command) : !!find_table(command)) {
-        hca_cx4(command->host)->settings.root_table =
+        hca_cx4(command->host)->setup.root_table =
             disconnects ? 0 : cx4_get(command->input, TABLE);
     }
 }

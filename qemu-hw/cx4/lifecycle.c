@@ -36,7 +36,7 @@ static void admit_vf(HcaCommand *command, unsigned index, bool admitted)
         hca_command_in_states(command, HCA_IN_RUNNING) &&
         hca_cx4_in_range(
             command, index <= command->host->function.adapter->config.vfs)) {
-        hca_cx4(command->host)->settings.enabled_vfs[index] = admitted;
+        hca_cx4(command->host)->setup.enabled_vfs[index] = admitted;
         if (!admitted) {
             hca_host_reset(&function_at(command, index)->host);
         }
@@ -53,7 +53,7 @@ static void enable_hca(HcaCommand *command)
     } else if (hca_command_in_states(command, HCA_IN_DISABLED) &&
                hca_command_check(
                    command,
-                   !own || function_at(command, 0)->settings.enabled_vfs[own],
+                   !own || function_at(command, 0)->setup.enabled_vfs[own],
                    HCA_STATUS_BAD_STATE)) {
         hca_enable_function(command);
     }
@@ -72,9 +72,9 @@ static void disable_hca(HcaCommand *command)
 
 static void init_hca(HcaCommand *command)
 {
-    hca_init_function(
-        command, HCA_LOG_PAGE_SIZE +
-                     hca_cx4(command->host)->settings.log_doorbell_page_size);
+    hca_init_function(command,
+                      HCA_LOG_PAGE_SIZE +
+                          hca_cx4(command->host)->setup.log_doorbell_page_size);
 }
 
 static void teardown_hca(HcaCommand *command)
@@ -183,6 +183,26 @@ static void dealloc_xrcd(HcaCommand *command)
     hca_domain_free(command, HCA_KIND_XRCD, hca_cx4_number(command));
 }
 
+static void create_uctx(HcaCommand *command)
+{
+    bool *exists = &hca_cx4(command->host)->setup.has_asking_context;
+
+    if (hca_command_check(command, !*exists, HCA_STATUS_LIMIT)) {
+        *exists = true;
+        hca_cx4_return_number(command, CX4_ASKING_CONTEXT);
+    }
+}
+
+static void destroy_uctx(HcaCommand *command)
+{
+    bool *exists = &hca_cx4(command->host)->setup.has_asking_context;
+
+    if (hca_command_exists(command, *exists && hca_cx4_number(command) ==
+                                                   CX4_ASKING_CONTEXT)) {
+        *exists = false;
+    }
+}
+
 const HcaCx4Command hca_cx4_lifecycle_commands[] = {
     { CX4_RUNS(ENABLE_HCA, enable_hca), .states = CX4_ANY_STATE },
     { CX4_RUNS(DISABLE_HCA, disable_hca), .states = CX4_ONCE_ENABLED },
@@ -199,5 +219,7 @@ const HcaCx4Command hca_cx4_lifecycle_commands[] = {
     { CX4_RUNS(DEALLOC_PD, dealloc_pd), CX4_TAKES_NUMBER },
     { CX4_RUNS(ALLOC_XRCD, alloc_xrcd), CX4_GIVES_NUMBER },
     { CX4_RUNS(DEALLOC_XRCD, dealloc_xrcd), CX4_TAKES_NUMBER },
+    { CX4_RUNS(CREATE_UCTX, create_uctx), CX4_GIVES_NUMBER },
+    { CX4_RUNS(DESTROY_UCTX, destroy_uctx), CX4_TAKES_NUMBER },
     { 0 },
 };

@@ -11,6 +11,7 @@ hca_sources += files(
   'doorbell.c',
   'eq.c',
   'flow_table.c',
+  'gateway.c',
   'key.c',
   'lifecycle.c',
   'mailbox.c',

@@ -98,6 +98,8 @@ const HcaName hca_cx4_command_names[] = {
     { "set-flow-table-entry", CX4_SET_FLOW_TABLE_ENTRY },
     { "delete-flow-table-entry", CX4_DELETE_FLOW_TABLE_ENTRY },
     { "modify-flow-table", CX4_MODIFY_FLOW_TABLE },
+    { "create-uctx", CX4_CREATE_UCTX },
+    { "destroy-uctx", CX4_DESTROY_UCTX },
     /* Not served */
     { "set-driver-version", 0x10d },
     { "query-sf-partition", 0x111 },
@@ -189,8 +191,6 @@ const HcaName hca_cx4_command_names[] = {
     { "modify-general-object", 0xa01 },
     { "query-general-object", 0xa02 },
     { "destroy-general-object", 0xa03 },
-    { "create-uctx", 0xa04 },
-    { "destroy-uctx", 0xa06 },
     { "create-umem", 0xa08 },
     { "destroy-umem", 0xa0a },
     { "sync-steering", 0xb00 },

@@ -70,8 +70,7 @@ static void query_context(HcaCommand *command)
     ib = vport->port->ib;
     mac = hca_station_permanent_mac(vport);
     cx4_put(context, INLINE_MODE, INLINE_L2);
-    cx4_put(context, ROCE_ENABLED,
-            hca_cx4(command->host)->settings.roce_enabled);
+    cx4_put(context, ROCE_ENABLED, hca_cx4(command->host)->setup.roce_enabled);
     cx4_put(context, MTU, vport->ethernet.mtu + CX4_FRAME_OVERHEAD);
     cx4_put64(context, SYSTEM_IMAGE_GUID, ib->node->system_image_guid);
     cx4_put64(context, PORT_GUID, ib->guids[0]);
@@ -112,7 +111,7 @@ static void modify_context(HcaCommand *command)
         return;
     }
     if (changes & CHANGE_ROCE) {
-        hca_cx4(command->host)->settings.roce_enabled =
+        hca_cx4(command->host)->setup.roce_enabled =
             cx4_get(context, ROCE_ENABLED);
     }
     if (listed && cx4_get(context, LIST_TYPE) == LIST_OF_UNICASTS) {

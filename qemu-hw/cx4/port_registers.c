@@ -73,6 +73,7 @@ enum {
     WIDTHS_CAPABLE = CX4_FIELD(0x080, 16),
     SPEEDS_CAPABLE = CX4_FIELD(0x090, 16),
     ETHERNET_ENABLED = CX4_FIELD(0x0c0, 32),
+    SPEEDS_ENABLED = CX4_FIELD(0x0f0, 16),
     ETHERNET_ACTIVE = CX4_FIELD(0x120, 32),
     WIDTH_ACTIVE = CX4_FIELD(0x140, 16),
     SPEED_ACTIVE = CX4_FIELD(0x150, 16),
@@ -93,11 +94,30 @@ static void read_speed(HcaVport *vport, uint8_t *value)
     cx4_put(value, WIDTHS_CAPABLE, widths_of(ib->make.widths));
     cx4_put(value, SPEEDS_CAPABLE,
             ib->make.speeds | ib->make.extended_speeds << EXTENDED_SPEED_SHIFT);
+    cx4_put(value, SPEEDS_ENABLED,
+            ib->enabled_speeds | ib->enabled_extended_speeds
+                                     << EXTENDED_SPEED_SHIFT);
     cx4_put(value, WIDTH_ACTIVE, widths_of(ib->active_width));
     cx4_put(value, SPEED_ACTIVE,
             ib->active_extended_speed
                 ? ib->active_extended_speed << EXTENDED_SPEED_SHIFT
                 : ib->active_speed);
+}
+
+/* It holds from the link's next training. */
+static void write_speed(HcaCommand *command, const uint8_t *value)
+{
+    HcaNodePort *ib = port_of(command);
+    uint32_t wanted = cx4_get(value, SPEEDS_ENABLED);
+
+    if (hca_cx4_is_ethernet(command->host)) {
+        hca_cx4_in_range(command, cx4_get(value, ETHERNET_ENABLED) &
+                                      ethernet_protocol(ib));
+    } else if (hca_cx4_in_range(command, wanted & ib->make.speeds)) {
+        ib->enabled_speeds = wanted & ib->make.speeds;
+        ib->enabled_extended_speeds =
+            wanted >> EXTENDED_SPEED_SHIFT & ib->make.extended_speeds;
+    }
 }
 
 enum {
@@ -164,7 +184,7 @@ static void read_lanes(HcaVport *vport, uint8_t *value)
 
 static const Register registers[] = {
     { 0x5003, 0x10, true, read_mtu, write_mtu },       /* PMTU */
-    { 0x5004, 0x40, true, read_speed, NULL },          /* PTYS */
+    { 0x5004, 0x40, true, read_speed, write_speed },   /* PTYS */
     { 0x5006, 0x10, true, read_status, write_status }, /* PAOS */
     { 0x5007, 0x20, true, read_zeroes, NULL },         /* PFCC: no pauses */
     { 0x5008, CX4_PORT_COUNTERS_SIZE, true, hca_cx4_read_port_counters,
@@ -175,10 +195,10 @@ static const Register registers[] = {
     { 0x7004, 0x10, false, read_zeroes, write_endianness },
 };
 
-static const Register *find_register(HcaCommand *command)
+static const Register *find_register(HcaCommand *command, uint16_t id)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(registers); i++) {
-        if (registers[i].id == cx4_get(command->input, REGISTER_ID)) {
+        if (registers[i].id == id) {
             return &registers[i];
         }
     }
@@ -186,20 +206,18 @@ static const Register *find_register(HcaCommand *command)
     return NULL;
 }
 
-static void access_register(HcaCommand *command)
+void hca_cx4_access_register(HcaCommand *command, uint16_t id, bool writes)
 {
-    unsigned action = cx4_get(command->input, CX4_MODIFIER);
     const uint8_t *input = hca_cx4_input(command, CX4_HEADER);
     uint8_t *output = hca_cx4_output(command, CX4_HEADER);
-    const Register *reg = find_register(command);
+    const Register *reg = find_register(command, id);
 
     if (!reg || !hca_command_input_holds(command, CX4_HEADER + reg->size) ||
-        !hca_cx4_in_range(
-            command, action <= READ &&
-                         (!reg->of_port || cx4_get(input, LOCAL_PORT) <= 1))) {
+        !hca_cx4_in_range(command,
+                          !reg->of_port || cx4_get(input, LOCAL_PORT) <= 1)) {
         return;
     }
-    if (action != READ) {
+    if (writes) {
         /* Not a broken rule: drivers pass on what their users ask for. */
         if (hca_cx4_offered(
                 command, reg->write && !hca_is_vf(&command->host->function))) {
@@ -208,6 +226,17 @@ static void access_register(HcaCommand *command)
     } else if (hca_command_output_holds(command, CX4_HEADER + reg->size)) {
         memcpy(output, input, reg->of_port ? sizeof(uint32_t) : 0);
         reg->read(hca_cx4_vport(command->host), output);
+    }
+}
+
+static void access_register(HcaCommand *command)
+{
+    unsigned action = cx4_get(command->input, CX4_MODIFIER);
+
+    if (hca_cx4_in_range(command, action <= READ)) {
+        hca_cx4_access_register(command,
+                                (uint16_t)cx4_get(command->input, REGISTER_ID),
+                                action != READ);
     }
 }
 

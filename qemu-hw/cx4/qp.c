@@ -252,17 +252,20 @@ static void destroy_qp(HcaCommand *command)
     }
 }
 
+/*
+ * Linux counts a group once for each LID that it is joined under, and keeps a
+ * QP for ever that cannot leave one. So leaving twice is no error.
+ */
 static void change_group(HcaCommand *command)
 {
     HcaCx4Qp *qp = find_qp(command);
     HcaGid gid;
 
     memcpy(&gid, hca_cx4_input(command, CX4_HEADER), sizeof(gid));
-    if (qp) {
-        hca_command_result(command,
-                           command->opcode == CX4_ATTACH_TO_MCG
-                               ? hca_multicast_attach(&qp->core, &gid)
-                               : hca_multicast_detach(&qp->core, &gid));
+    if (qp && command->opcode == CX4_ATTACH_TO_MCG) {
+        hca_command_result(command, hca_multicast_attach(&qp->core, &gid));
+    } else if (qp) {
+        hca_multicast_detach(&qp->core, &gid);
     }
 }
 
@@ -285,7 +288,6 @@ static bool suits_role(const HcaCx4Qp *qp)
     case CX4_ROLE_QP:
         return hca_cx4_service_type(&qp->core) != UINT8_MAX;
     case CX4_ROLE_RQ:
-        return params->type == HCA_QPT_RAW && !params->send_depth;
     case CX4_ROLE_SQ:
         return params->type == HCA_QPT_RAW || params->type == HCA_QPT_LOCAL;
     default:

@@ -81,7 +81,7 @@ static void create_sq(HcaCommand *command)
 
 static void configure_rq(HcaCommand *command, HcaCx4Qp *qp, uint64_t changes)
 {
-    if (changes & CHANGE_VLAN) {
+    if (changes & CHANGE_VLAN && hca_qp_is_raw(&qp->core)) {
         hca_raw_set_strip_vlan(&qp->core, !cx4_get(command->input, KEEPS_VLAN));
     }
     if (changes & CHANGE_COUNTER_SET) {
@@ -89,19 +89,23 @@ static void configure_rq(HcaCommand *command, HcaCx4Qp *qp, uint64_t changes)
     }
 }
 
+/* One without a PD receives nothing. Drivers lead frames there to drop them. */
 static void create_rq(HcaCommand *command)
 {
     const uint8_t *queue = hca_cx4_input(command, CX4_WQ);
-    HcaQpParams params = { .type = HCA_QPT_RAW };
+    bool receives = cx4_get(queue, CX4_WQ_PD);
+    HcaQpParams params = { .type = receives ? HCA_QPT_RAW : HCA_QPT_LOCAL };
     HcaCx4Qp *qp = new_queue(command, CX4_ROLE_RQ, &params);
     HcaCx4Buffer buffer = hca_cx4_wq_buffer(command);
 
     hca_cx4_offered(command, !cx4_get(command->input, KEEPS_FCS) &&
                                  !cx4_get(command->input, MEMORY_TYPE));
     hca_cx4_counter_set_exists(command, cx4_get(command->input, COUNTER_SET));
-    hca_cx4_init_recv_queue(qp, command, &buffer,
-                            cx4_get(queue, CX4_WQ_LOG_ENTRIES),
-                            cx4_get(queue, CX4_WQ_LOG_STRIDE));
+    if (receives) {
+        hca_cx4_init_recv_queue(qp, command, &buffer,
+                                cx4_get(queue, CX4_WQ_LOG_ENTRIES),
+                                cx4_get(queue, CX4_WQ_LOG_STRIDE));
+    }
     if (hca_cx4_qp_add(command, qp, &params)) {
         configure_rq(command, qp, CHANGE_VLAN | CHANGE_COUNTER_SET);
     }

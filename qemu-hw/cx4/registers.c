@@ -54,7 +54,9 @@ static uint32_t read_word(HcaHost *host, uint64_t offset)
     case QUEUE_LOW:
         return (uint32_t)host->commands.address | LOG_SLOTS << 4 |
                LOG_SLOT_SIZE |
-               (failed ? INTERFACE_DISABLED << INTERFACE_SHIFT : 0);
+               (failed || !host->commands.started
+                    ? INTERFACE_DISABLED << INTERFACE_SHIFT
+                    : 0);
     case HEALTH_DETAIL:
         return host->health.detail;
     case HEALTH_REVISION:
@@ -66,7 +68,10 @@ static uint32_t read_word(HcaHost *host, uint64_t offset)
     case CLOCK_LOW:
         return (uint32_t)hca_host_clock(host);
     case HEALTH_COUNTER:
-        return hca_host_health_counter(host) & 0xffffff;
+        /* A driver resets a failed card only if its firmware seems alive. */
+        return (failed ? (uint32_t)(hca_host_clock(host) / HCA_MS)
+                       : hca_host_health_counter(host)) &
+               0xffffff;
     default:
         return 0;
     }

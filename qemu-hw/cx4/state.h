@@ -3,6 +3,7 @@
 #ifndef HCA_CX4_STATE_H
 #define HCA_CX4_STATE_H
 
+#include "cx4/gateway.h"
 #include "host/cq.h"
 #include "host/host.h"
 
@@ -11,7 +12,7 @@
 #define CX4_MAX_SEND_WQE 1024
 #define CX4_LOG_MAX_RECV_WQE 9
 #define CX4_LOG_MAX_RQT_SIZE 9
-#define CX4_MAX_FLOW_LEVEL 63
+#define CX4_MAX_FLOW_LEVEL 127
 #define CX4_LOG_MAX_FLOW_TABLE 16
 /* What the card's MTUs include: a header, a tag and the checksum. */
 #define CX4_FRAME_OVERHEAD 22
@@ -36,19 +37,21 @@ typedef struct HcaCx4SendCopy {
 } HcaCx4SendCopy;
 
 /* All that a stop of the function forgets. */
-typedef struct HcaCx4Settings {
+typedef struct HcaCx4Setup {
     uint8_t log_doorbell_page_size; /* above 4 KiB */
     bool roce_enabled;
+    bool has_asking_context;
     uint32_t port_capabilities; /* those that a VF has claimed */
     uint32_t counter_sets;      /* bit N: set N is allocated */
     uint32_t root_table;
     uint8_t enabled_vfs[HCA_MAX_FUNCTIONS]; /* by the PF */
-} HcaCx4Settings;
+} HcaCx4Setup;
 
 typedef struct HcaCx4 {
     HcaHost host;
     uint32_t queue_high;
-    HcaCx4Settings settings;
+    HcaCx4Gateway gateway;
+    HcaCx4Setup setup;
     HcaBlueFlame blue_flame;
     HcaCx4SendCopy send_copy;
 } HcaCx4;

@@ -119,7 +119,8 @@ static void reach(Walk *walk, const HcaCx4Tir *tir, uint32_t tag)
         number = rqt ? rqt->queues[hash.value % rqt->count] : 0;
     }
     queue = hca_cx4_find_qp(walk->function, number);
-    if (queue && queue->role == CX4_ROLE_RQ && hears(tir, walk) &&
+    if (queue && queue->core.params.has_recv_queue &&
+        hca_qp_is_raw(&queue->core) && hears(tir, walk) &&
         walk->count < HCA_MAX_DESTINATIONS) {
         walk->destinations[walk->count++] =
             (HcaDestination){ &queue->core, hash, tag };
@@ -179,6 +180,6 @@ unsigned hca_cx4_steer(HcaFunction *function, const HcaQp *sender,
     };
 
     describe(frame, fields, walk.match);
-    visit(&walk, ((HcaCx4 *)function)->settings.root_table, -1, 0);
+    visit(&walk, ((HcaCx4 *)function)->setup.root_table, -1, 0);
     return walk.count;
 }

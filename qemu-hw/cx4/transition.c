@@ -4,6 +4,7 @@
 #include "cx4/qp.h"
 
 #define OPTIONS CX4_FIELD(0x80, 32)
+#define CONTEXT_END 0x100
 #define ATOMICS_UP_TO_8_BYTES 3
 
 /* In the context. */
@@ -91,7 +92,7 @@ bool hca_cx4_qp_move(HcaCommand *command, HcaCx4Qp *qp, HcaQpState state,
 
 bool hca_cx4_counter_set_exists(HcaCommand *command, uint32_t set)
 {
-    uint32_t sets = hca_cx4(command->host)->settings.counter_sets | 1;
+    uint32_t sets = hca_cx4(command->host)->setup.counter_sets | 1;
 
     return hca_command_exists(command, set < HCA_STAT_SETS && sets >> set & 1);
 }
@@ -251,12 +252,12 @@ static void query_qp(HcaCommand *command)
 }
 
 const HcaCx4Command hca_cx4_transition_commands[] = {
-    { CX4_RUNS(RST2INIT_QP, modify_qp), .input = CX4_PAGE_LIST },
-    { CX4_RUNS(INIT2INIT_QP, modify_qp), .input = CX4_PAGE_LIST },
-    { CX4_RUNS(INIT2RTR_QP, modify_qp), .input = CX4_PAGE_LIST },
-    { CX4_RUNS(RTR2RTS_QP, modify_qp), .input = CX4_PAGE_LIST },
-    { CX4_RUNS(RTS2RTS_QP, modify_qp), .input = CX4_PAGE_LIST },
-    { CX4_RUNS(SQERR2RTS_QP, modify_qp), .input = CX4_PAGE_LIST },
+    { CX4_RUNS(RST2INIT_QP, modify_qp), .input = CONTEXT_END },
+    { CX4_RUNS(INIT2INIT_QP, modify_qp), .input = CONTEXT_END },
+    { CX4_RUNS(INIT2RTR_QP, modify_qp), .input = CONTEXT_END },
+    { CX4_RUNS(RTR2RTS_QP, modify_qp), .input = CONTEXT_END },
+    { CX4_RUNS(RTS2RTS_QP, modify_qp), .input = CONTEXT_END },
+    { CX4_RUNS(SQERR2RTS_QP, modify_qp), .input = CONTEXT_END },
     { CX4_RUNS(2ERR_QP, stop_qp), CX4_TAKES_NUMBER },
     { CX4_RUNS(2RST_QP, stop_qp), CX4_TAKES_NUMBER },
     { CX4_RUNS(QUERY_QP, query_qp), CX4_TAKES_NUMBER, .output = CX4_PAGE_LIST },

@@ -51,7 +51,7 @@ static const uint8_t policies[] = {
 /* A VF's claims stay with it, and it cannot be a subnet manager. */
 static uint32_t *claims_of(const HcaVport *vf)
 {
-    return &((HcaCx4 *)vf->function)->settings.port_capabilities;
+    return &((HcaCx4 *)vf->function)->setup.port_capabilities;
 }
 
 static uint32_t changeable_capabilities(const HcaVport *vport)
@@ -247,13 +247,13 @@ static void process_mad(HcaCommand *command)
 
 const HcaCx4Command hca_cx4_vport_commands[] = {
     { CX4_RUNS(QUERY_HCA_VPORT_CONTEXT, query_context),
-      .only = CX4_ONLY_INFINIBAND, .output = CONTEXT_END },
+      .context = CX4_ASKING_CONTEXT, .only = CX4_ONLY_INFINIBAND,
+      .output = CONTEXT_END },
     { CX4_RUNS(MODIFY_HCA_VPORT_CONTEXT, modify_context),
       .only = CX4_ONLY_INFINIBAND, .input = CONTEXT_END },
     { CX4_RUNS(QUERY_HCA_VPORT_GID, query_gid), .only = CX4_ONLY_INFINIBAND,
       .input = CX4_HEADER },
-    { CX4_RUNS(QUERY_HCA_VPORT_PKEY, query_pkey), .only = CX4_ONLY_INFINIBAND,
-      .input = CX4_HEADER },
+    { CX4_RUNS(QUERY_HCA_VPORT_PKEY, query_pkey), .input = CX4_HEADER },
     { CX4_RUNS(MAD_IFC, process_mad), .input = CX4_HEADER + HCA_MAD_BYTES,
       .output = CX4_HEADER + HCA_MAD_BYTES },
     { 0 },

@@ -11,6 +11,7 @@ import headers
 TESTS = headers.CHECKOUT / "tests/qtest"
 # Fault rules and traces know the commands by these.
 NAMES = "qemu-hw/native/names.c"
+CX4_OPCODES = "qemu-hw/cx4/opcodes.h"
 
 GUARANTEE = re.compile(r"^- \*\*`([\w-]+)`\*\*", re.MULTILINE)
 MENTION = re.compile(r"\brule\s+`([\w-]+)`")
@@ -76,12 +77,20 @@ def _names(defined: headers.Headers) -> Iterator[str]:
             yield f"{constant.name} needs a name in {NAMES}"
 
 
+def _cx4_commands(code: str) -> Iterator[str]:
+    opcodes = (headers.CHECKOUT / CX4_OPCODES).read_text()
+    for name in re.findall(r"CX4_(\w+) =", opcodes):
+        if not re.search(rf"must\([^;]*\b(?:CX4_)?{name}\b", code):
+            yield f"no test has CX4_{name} succeed"
+
+
 def main() -> int:
     defined = headers.read()
     tests = _code("*.c")
     gaps = [*_rules(defined, tests),
             *_uses(defined, tests, _code("driver/*.c")),
-            *_names(defined)]
+            *_names(defined),
+            *_cx4_commands(tests + _code("driver/*.c"))]
     for gap in gaps:
         print(gap)
     return 1 if gaps else 0

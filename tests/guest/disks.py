@@ -4,6 +4,7 @@
 import json
 from contextlib import contextmanager
 
+from hcavm.options import DEVICES
 from protocols import MIB, arranged, carried_by_rdma, digest, fill
 
 DISK = "/dev/ram0"
@@ -129,7 +130,7 @@ def appeared(node, in_sysfs):
 
 def served(server, client, received=0, sent=0):
     """What the server moves by RDMA, counted at an end with our adapter."""
-    if server.cluster.options.model_of(server.vm.number) == "native":
+    if server.model in DEVICES:
         return carried_by_rdma(server, received, sent)
     return carried_by_rdma(client, sent, received)
 

@@ -69,8 +69,8 @@ class Function:
 
     def rebind(self):
         """Returns what the VF is afterwards."""
-        self.node.run(f"echo {self.pci} >{DRIVER}/unbind && "
-                      f"echo {self.pci} >{DRIVER}/bind")
+        self.node.run(f"cd -P {PF}/driver && echo {self.pci} >unbind && "
+                      f"echo {self.pci} >bind")
         return active(self.node, self.index)
 
 

@@ -15,6 +15,8 @@ TIMEOUT = 300
 KERNEL_WARNING = re.compile(
     r".*(WARNING:|BUG:|Oops|Call Trace:|blocked for more than|UBSAN:"
     r"|waiting for \S+ to become free).*")
+RDMA_DEVICES = {"native": "hca_0", "cx4": "mlx5_0", "rxe": "rxe0",
+                "siw": "siw0"}
 BROKEN_RULE = re.compile(r"hca: broken rule ([\w.-]*\w)")
 
 
@@ -73,6 +75,8 @@ class GuestNode:
         self.vm = vm
         self.name = vm.name
         self.qmp = vm.qmp
+        self.model = cluster.options.model_of(vm.number)
+        self.rdma_device = RDMA_DEVICES[self.model]
         self.has_faults = False
         self._log_read = {"console": 0, "qemu": 0}
 

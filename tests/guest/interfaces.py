@@ -61,10 +61,12 @@ def eventually(observe, expected):
     deadline = time.monotonic() + TIMEOUT
     while (found := observe()) != expected:
         assert time.monotonic() < deadline, f"{found} is not {expected}"
+        time.sleep(0.02)
 
 
-def gids(node, device="hca_0", port=1):
+def gids(node, device=None, port=1):
     """The indices in a port's table, by address and version of RoCE."""
+    device = device or node.rdma_device
     found = re.findall(r"GID\[ *(\d+)\]:\s+(\S+), RoCE v(\d)",
                        node.run(f"ibv_devinfo -v -d {device} -i {port}"))
     return {(str(IPv6Address(gid).ipv4_mapped or IPv6Address(gid)),

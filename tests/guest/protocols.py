@@ -8,18 +8,19 @@ import pytest
 
 # One set for all, so that they share a disk and a boot.
 PACKAGES = (
-    "ethtool", "fio", "libfabric-bin", "nfs-kernel-server", "nvme-cli",
-    "open-iscsi", "openmpi-bin", "python3-mpi4py", "socat", "srptools",
-    "ucx-utils")
+    "dnsmasq-base", "ethtool", "fio", "libfabric-bin", "nfs-kernel-server",
+    "nvme-cli", "open-iscsi", "openmpi-bin", "python3-mpi4py", "socat",
+    "srptools", "ucx-utils")
 PORT = "/sys/class/infiniband/*/ports/1"
 IPOIB = "/sys/class/net/ib0"
 MIB = 1 << 20
 BYTES_PER_WORD = 4
 
 
-def guests(link=None, **hca):
+def guests(link=None, models=("native",), **hca):
     """The marker for two nodes with those packages."""
-    return pytest.mark.cluster(packages=PACKAGES, link=link, hca=hca)
+    return pytest.mark.cluster(packages=PACKAGES, link=link, models=models,
+                               hca=hca)
 
 
 def numbers(node, *files):
@@ -47,6 +48,9 @@ def bytes_carried(node):
     """Received and sent by the port, and then the same by IP."""
     if node.cluster.options.links[0] != "infiniband":
         counts = statistics(node)
+        if node.model == "cx4":
+            return [counts[name] for name in (
+                "rx_bytes_phy", "tx_bytes_phy", "rx_bytes", "tx_bytes")]
         return [counts[name] for name in (
             "function_received_bytes", "function_sent_bytes", "rx_bytes",
             "tx_bytes")]

@@ -3,6 +3,7 @@
 
 Prints "RESULT outcome name reason" for each test. Arguments are those of
 rdma-core's run_tests.py; any others select tests by a part of their name.
+A vendor's module runs only if an argument starts with its name.
 """
 
 import importlib.util
@@ -35,7 +36,8 @@ def load():
         importlib.util.find_spec("tests"))
     found = {}
     for path in sorted(TESTS.glob("test_*.py")):
-        if not path.name.startswith(VENDORS):
+        if not path.name.startswith(VENDORS) or any(
+                part.startswith(path.stem) for part in sys.argv[1:]):
             module = importlib.import_module(f"tests.{path.stem}")
             suite = unittest.defaultTestLoader.loadTestsFromModule(module)
             found |= {case.id().removeprefix("tests."): case

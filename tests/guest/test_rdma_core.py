@@ -5,6 +5,7 @@ import configparser
 import re
 from pathlib import Path
 
+import cx4
 import pytest
 from protocols import guests
 
@@ -35,8 +36,8 @@ def run_suite(node, gid, names=()):
     """Returns the names of the tests that passed, and of those skipped."""
     node.write("/tmp/runner.py", (HERE / "rdma_core_runner.py").read_text())
     node.run("echo 8 >/proc/sys/vm/nr_hugepages")
-    output = node.run("python3 /tmp/runner.py --dev hca_0 --port 1 "
-                      f"--gid {gid} {' '.join(names)}", TIMEOUT)
+    output = node.run(f"python3 /tmp/runner.py --dev {node.rdma_device} "
+                      f"--port 1 --gid {gid} {' '.join(names)}", TIMEOUT)
     node.run("echo 0 >/proc/sys/vm/nr_hugepages")
 
     results = {"pass": {}, "skip": {}, "fail": {}}
@@ -48,11 +49,11 @@ def run_suite(node, gid, names=()):
     return set(results["pass"]), set(results["skip"])
 
 
-def check_whole_suite(node, gid, skips):
+def check_whole_suite(node, gid, skips, least=LEAST_PASSES):
     passed, skipped = run_suite(node, gid)
     assert skipped == skips
     assert len(passed) + len(skipped) == TOTAL
-    assert len(passed) >= LEAST_PASSES
+    assert len(passed) >= least
 
 
 @pytest.mark.cluster(nodes=1)
@@ -73,3 +74,25 @@ def test_rdma_core_sample_on_roce(cluster):
 @pytest.mark.parametrize("gid", ROCE_GIDS)
 def test_rdma_core_suite_on_roce(cluster, gid):
     check_whole_suite(cluster[0], ROCE_GIDS[gid], listed_skips("any"))
+
+
+@cx4.ROCE_WITH_NATIVE
+def test_rdma_core_suite_on_cx4_with_roce(cluster):
+    check_whole_suite(cluster[0], ROCE_GIDS["v2-ipv4"],
+                      listed_skips("any", "cx4"), least=128)
+
+
+@cx4.INFINIBAND
+@pytest.mark.full
+def test_rdma_core_suite_on_cx4(cluster):
+    check_whole_suite(cluster[0], 0, listed_skips("infiniband", "any", "cx4"),
+                      least=116)
+
+
+@cx4.INFINIBAND
+def test_rdma_core_tests_of_direct_verbs(cluster):
+    passed, _ = run_suite(cluster[0], 0, ["test_mlx5_dc", "test_mlx5_cq"])
+    assert passed >= {
+        *(f"test_mlx5_dc.DCTest.test_dc_{name}"
+          for name in ("send", "rdma_write", "atomic")),
+        "test_mlx5_cq.DvCqTest.test_dv_cq_cqe_size_128"}

@@ -15,7 +15,6 @@ from test_traffic import BASIC, SENDS, WRITES, operations_seen
 
 pytestmark = pytest.mark.cluster(packages=PACKAGES, models=("native", "rxe"))
 
-DEVICES = {1: "hca_0", 2: "rxe0"}
 OPERATIONS = {"rc": BASIC, "uc": WRITES, "ud": SENDS}
 PERFTESTS = ("ib_send_bw -s 10001", "ib_write_bw -s 10001",
              "ib_read_bw -s 10001 -o 16",
@@ -28,8 +27,7 @@ either_server = pytest.mark.parametrize("server", ["native", "rxe"])
 
 
 def index_of(node, family):
-    return gid_index(node, address_of(node, family),
-                     device=DEVICES[node.vm.number])
+    return gid_index(node, address_of(node, family))
 
 
 def check(cluster, family, options):

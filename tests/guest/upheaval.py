@@ -7,6 +7,7 @@ from pathlib import Path
 from functions import PF
 from hcavm import kernel
 from hcavm.machine import DEVICE_ID
+from hcavm.options import DEVICES
 from interfaces import eventually
 
 REPORTER = f"pci/{Path(PF).name} reporter fw_fatal"
@@ -33,7 +34,8 @@ def unplug(node):
 
 
 def plug(node):
-    device, = (word for word in node.vm.command if word.startswith("hca,"))
+    device, = (word for word in node.vm.command
+               if word.startswith(f"{DEVICES[node.model]},"))
     assert not node.qmp("human-monitor-command",
                         **{"command-line": f"device_add {device}"})
 

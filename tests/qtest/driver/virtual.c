@@ -10,7 +10,6 @@
 #define BUS 1
 #define WINDOW_BASE 0x8000
 #define WINDOW_LIMIT 0xfeb0
-#define VF_CONTROLS 0xc0000000
 #define VF_DOORBELLS 0x80000000
 #define VF_MEMORIES 0xc8000000
 
@@ -138,17 +137,30 @@ void host_enable_vfs(Host *host, unsigned count)
                  count ? PCI_SRIOV_CTRL_VFE | PCI_SRIOV_CTRL_MSE : 0);
 }
 
-Host *host_probe(unsigned vfs, const char *properties)
+Card *host_function(Host *host, unsigned function)
 {
-    Vm *vm = vm_start_behind_port(
-        test_format("vfs=%u%s%s", vfs, *properties ? "," : "", properties));
+    Vm *vm = host->pf->vm;
+
+    return card_of(vm, VM_SLOT_ALONE, function_new(vm, BUS, (int)function));
+}
+
+Host *host_find(Vm *vm)
+{
     Host *host = test_alloc(sizeof(*host));
 
     open_root_port(vm);
     host->pf = card_of(vm, VM_SLOT_ALONE, function_new(vm, BUS, 0));
-    card_attach(host->pf);
     host->sriov = host_capability(host, 0, PCI_EXT_CAP_ID_SRIOV);
     g_assert_cmpuint(host->sriov, !=, 0);
+    return host;
+}
+
+Host *host_probe(unsigned vfs, const char *properties)
+{
+    Host *host = host_find(vm_start_behind_port(
+        test_format("vfs=%u%s%s", vfs, *properties ? "," : "", properties)));
+
+    card_attach(host->pf);
     return host;
 }
 
@@ -164,8 +176,7 @@ Host *host_new(unsigned vfs)
 
 Card *vf_probe(Host *host, unsigned vf)
 {
-    Vm *vm = host->pf->vm;
-    Card *card = card_of(vm, VM_SLOT_ALONE, function_new(vm, BUS, (int)vf + 1));
+    Card *card = host_function(host, vf + 1);
 
     card->doorbells_size = host->pf->doorbells_size;
     card->control.addr = VF_CONTROLS + (uint64_t)vf * HCA_CONTROL_BAR_SIZE;

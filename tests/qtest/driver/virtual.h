@@ -39,6 +39,13 @@ typedef struct Host {
     uint16_t sriov; /* the offset of the capability */
 } Host;
 
+/* Where the first VF's first BAR is put. */
+#define VF_CONTROLS 0xc0000000
+
+/* From vm_start_behind_port(). Nothing is set up in the PF yet. */
+Host *host_find(Vm *vm);
+/* Likewise, for the PF (0) or a VF. */
+Card *host_function(Host *host, unsigned function);
 /* With a PF as from card_probe(), and nothing more. */
 Host *host_probe(unsigned vfs, const char *properties);
 /* With all of its VFs enabled. */
