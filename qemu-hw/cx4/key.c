@@ -246,7 +246,6 @@ static void create_mkey(HcaCommand *command)
 {
     const uint8_t *context = hca_cx4_input(command, CX4_HEADER);
     uint32_t given = cx4_get(command->input, GIVEN_SEGMENTS);
-    g_autofree void *entries = NULL;
     HcaKeyUpdate update;
     HcaKeyParams params;
     HcaKey *key = NULL;
@@ -260,10 +259,13 @@ static void create_mkey(HcaCommand *command)
         return;
     }
     if (hca_key_type_is_mutable(key->type)) {
-        entries = decode_entries(
+        void *entries = decode_entries(
             key->type, hca_cx4_input(command, CX4_PAGE_LIST), given, &update);
+
         key->frozen = !cx4_get(context, UPDATABLE);
-        if (!hca_cx4_in_range(command, hca_key_update(key, &update))) {
+        hca_cx4_in_range(command, hca_key_update(key, &update));
+        g_free(entries);
+        if (!hca_command_ok(command)) {
             hca_key_destroy(key);
             return;
         }

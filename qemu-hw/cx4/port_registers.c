@@ -220,7 +220,8 @@ void hca_cx4_access_register(HcaCommand *command, uint16_t id, bool writes)
     if (writes) {
         /* Not a broken rule: drivers pass on what their users ask for. */
         if (hca_cx4_offered(
-                command, reg->write && !hca_is_vf(&command->host->function))) {
+                command, reg->write && !hca_is_vf(&command->host->function)) &&
+            reg->write) {
             reg->write(command, input);
         }
     } else if (hca_command_output_holds(command, CX4_HEADER + reg->size)) {

@@ -50,7 +50,7 @@ static bool are_records(const uint8_t *bytes, size_t length)
 }
 
 /* Moves to empty rings, taking along the last `length` bytes that were sent. */
-static void move_to(HcaRingLink *end, HcaRing *out, HcaRing *in,
+static void move_to(HcaRingLink *end, HcaCableRing *out, HcaCableRing *in,
                     const uint8_t *backlog, size_t length)
 {
     if (length) {
@@ -69,7 +69,7 @@ static void move_to(HcaRingLink *end, HcaRing *out, HcaRing *in,
 
 static void park_with(HcaRingLink *end, const uint8_t *backlog, size_t length)
 {
-    move_to(end, hca_ring_new(), hca_ring_new(), backlog, length);
+    move_to(end, hca_cable_ring_new(), hca_cable_ring_new(), backlog, length);
     end->out->reader_paused = HCA_READER_LEAVES;
     end->parked = true;
 }
@@ -143,25 +143,25 @@ static bool continue_each_other(const HcaHistory *own, const HcaHistory *peer)
            can_serve(own, peer) && can_serve(peer, own);
 }
 
-static bool resume(HcaRingLink *end, HcaRing *out, HcaRing *in,
+static bool resume(HcaRingLink *end, HcaCableRing *out, HcaCableRing *in,
                    uint64_t received)
 {
     uint64_t skipped = received - end->out_base;
-    HcaRing *parked_out = end->out;
-    HcaRing *parked_in = end->in;
+    HcaCableRing *parked_out = end->out;
+    HcaCableRing *parked_in = end->in;
 
     if (!end->parked ||
         !are_records(parked_out->data + skipped, end->out_head - skipped)) {
         return false;
     }
     move_to(end, out, in, parked_out->data + skipped, end->out_head - skipped);
-    hca_ring_free(parked_out);
-    hca_ring_free(parked_in);
+    hca_cable_ring_free(parked_out);
+    hca_cable_ring_free(parked_in);
     end->parked = false;
     return true;
 }
 
-bool hca_handover_meet(HcaRingLink *end, HcaRing *out, HcaRing *in,
+bool hca_handover_meet(HcaRingLink *end, HcaCableRing *out, HcaCableRing *in,
                        const HcaHistory *peer)
 {
     if (!continue_each_other(&end->told, peer)) {

@@ -14,7 +14,7 @@ const HcaHistory *hca_handover_tell(HcaRingLink *end);
  * Attaches new rings, once both have greeted. The link goes on where it was if
  * the peer is the same, and starts anew otherwise. On false, hang up.
  */
-bool hca_handover_meet(HcaRingLink *end, HcaRing *out, HcaRing *in,
+bool hca_handover_meet(HcaRingLink *end, HcaCableRing *out, HcaCableRing *in,
                        const HcaHistory *peer);
 /* The connection has ended. After this, the medium's rings are not in use. */
 void hca_handover_peer_left(HcaRingLink *end);

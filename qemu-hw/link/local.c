@@ -6,7 +6,7 @@ typedef struct LocalLink LocalLink;
 struct LocalLink {
     HcaRingLink end;
     LocalLink *peer; /* itself in a loopback; NULL once the peer is freed */
-    HcaRing *in;
+    HcaCableRing *in;
 };
 
 static LocalLink *local_of(HcaRingLink *end)
@@ -32,7 +32,7 @@ static void local_free(HcaRingLink *end)
         hca_ring_link_detach(&local->peer->end);
         local->peer->peer = NULL;
     }
-    hca_ring_free(local->in);
+    hca_cable_ring_free(local->in);
     g_free(local);
 }
 
@@ -52,7 +52,7 @@ static LocalLink *local_new(HcaMachine *machine)
 {
     LocalLink *local = g_new0(LocalLink, 1);
 
-    local->in = hca_ring_new();
+    local->in = hca_cable_ring_new();
     hca_ring_link_init(&local->end, machine, &local_medium);
     return local;
 }

@@ -14,18 +14,19 @@
 #define BATCH_RECORDS 256
 
 G_STATIC_ASSERT(sizeof(HcaRecord) == 128);
-G_STATIC_ASSERT(offsetof(HcaRing, data) == 256);
+G_STATIC_ASSERT(offsetof(HcaCableRing, data) == 256);
 G_STATIC_ASSERT(ATOMIC_LLONG_LOCK_FREE == 2);
 
 #define LOAD(field) atomic_load_explicit(&(field), memory_order_acquire)
 #define STORE(field, value) \
     atomic_store_explicit(&(field), value, memory_order_release)
 
-HcaRing *hca_ring_new(void)
+HcaCableRing *hca_cable_ring_new(void)
 {
     /* Aligned, zeroed, and costing no memory until it is used. */
-    HcaRing *ring = mmap(NULL, sizeof(HcaRing), PROT_READ | PROT_WRITE,
-                         MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    HcaCableRing *ring =
+        mmap(NULL, sizeof(HcaCableRing), PROT_READ | PROT_WRITE,
+             MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
     if (ring == MAP_FAILED) {
         g_error("cannot allocate a cable: %s", g_strerror(errno));
@@ -33,9 +34,9 @@ HcaRing *hca_ring_new(void)
     return ring;
 }
 
-void hca_ring_free(HcaRing *ring)
+void hca_cable_ring_free(HcaCableRing *ring)
 {
-    munmap(ring, sizeof(HcaRing));
+    munmap(ring, sizeof(HcaCableRing));
 }
 
 static HcaRingLink *end_of(HcaLink *link)
@@ -469,8 +470,8 @@ static void leave_parking(HcaRingLink *end)
 {
     if (end->parked) {
         end->parked = false;
-        hca_ring_free(end->out);
-        hca_ring_free(end->in);
+        hca_cable_ring_free(end->out);
+        hca_cable_ring_free(end->in);
     }
 }
 
@@ -524,7 +525,7 @@ void hca_ring_link_warn(HcaRingLink *end, char *line)
     end->last_warning = line;
 }
 
-void hca_ring_link_attach(HcaRingLink *end, HcaRing *out, HcaRing *in)
+void hca_ring_link_attach(HcaRingLink *end, HcaCableRing *out, HcaCableRing *in)
 {
     g_clear_pointer(&end->last_warning, g_free);
     end->out = out;

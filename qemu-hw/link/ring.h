@@ -30,7 +30,7 @@ typedef struct HcaRecord {
 } HcaRecord;
 
 /* Starts zeroed. Positions count bytes, and do not wrap. */
-typedef struct HcaRing {
+typedef struct HcaCableRing {
     /* The writer's */
     alignas(HCA_CACHE_LINE) _Atomic uint64_t head;
     _Atomic uint32_t epoch; /* odd while enabled; grows with each change */
@@ -45,7 +45,7 @@ typedef struct HcaRing {
     /* A record that begins near the end runs on, so that it is in one piece. */
     alignas(HCA_CACHE_LINE)
         uint8_t data[HCA_RING_BYTES + sizeof(HcaRecord) + HCA_MAX_BURST];
-} HcaRing;
+} HcaCableRing;
 
 typedef struct HcaRingLink HcaRingLink;
 
@@ -68,8 +68,8 @@ struct HcaRingLink {
     const HcaRingMedium *medium;
     HcaTask *task;
 
-    HcaRing *out; /* both NULL while detached */
-    HcaRing *in;
+    HcaCableRing *out; /* both NULL while detached */
+    HcaCableRing *in;
     uint64_t out_head;
     uint64_t out_tail; /* when last read */
     uint64_t in_tail;
@@ -107,21 +107,22 @@ static inline uint32_t hca_record_size(uint32_t payload_length)
            ((payload_length + HCA_CACHE_LINE - 1) & ~(HCA_CACHE_LINE - 1U));
 }
 
-static inline uint8_t *hca_record_at(HcaRing *ring, uint64_t position)
+static inline uint8_t *hca_record_at(HcaCableRing *ring, uint64_t position)
 {
     return ring->data + position % HCA_RING_BYTES;
 }
 
 /* A ring in this process's own memory. */
-HcaRing *hca_ring_new(void);
-void hca_ring_free(HcaRing *ring);
+HcaCableRing *hca_cable_ring_new(void);
+void hca_cable_ring_free(HcaCableRing *ring);
 
 /* `end` starts zeroed. */
 void hca_ring_link_init(HcaRingLink *end, HcaMachine *machine,
                         const HcaRingMedium *medium);
 
 /* The rings must be new. Neither of these calls the owner. */
-void hca_ring_link_attach(HcaRingLink *end, HcaRing *out, HcaRing *in);
+void hca_ring_link_attach(HcaRingLink *end, HcaCableRing *out,
+                          HcaCableRing *in);
 void hca_ring_link_detach(HcaRingLink *end);
 
 /* Attempts to connect repeat, and their warnings should not. Takes the line. */

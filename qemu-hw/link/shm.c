@@ -12,7 +12,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#define MEMORY_BYTES (2 * sizeof(HcaRing))
+#define MEMORY_BYTES (2 * sizeof(HcaCableRing))
 #define RETRY_SOON (20 * HCA_MS)
 #define RETRY_LATER HCA_SECOND
 #define ANSWER_TIMEOUT (10 * HCA_SECOND)
@@ -24,7 +24,7 @@ typedef struct ShmLink {
     HcaTimer *timer; /* for the next attempt, or for a joiner's answer */
     int connection;
     int fds[HCA_OFFER_FDS];
-    HcaRing *rings; /* the listener writes the first; NULL until greeted */
+    HcaCableRing *rings; /* the listener writes the first; NULL until greeted */
     int watched_bell;
     unsigned contended;
 } ShmLink;
@@ -119,8 +119,8 @@ static void bell_rang(void *opaque)
 
 static bool start(ShmLink *shm, const HcaHistory *peer)
 {
-    HcaRing *rings = mmap(NULL, MEMORY_BYTES, PROT_READ | PROT_WRITE,
-                          MAP_SHARED, shm->fds[HCA_FD_MEMORY], 0);
+    HcaCableRing *rings = mmap(NULL, MEMORY_BYTES, PROT_READ | PROT_WRITE,
+                               MAP_SHARED, shm->fds[HCA_FD_MEMORY], 0);
 
     if (rings == MAP_FAILED) {
         warn(shm, "cannot map its memory: %s", g_strerror(errno));

@@ -34,8 +34,8 @@ typedef struct StreamLink {
     HcaTimer *timer; /* for the next attempt, or for the peer's greeting */
     HcaTimer *write_timer;
 
-    HcaRing *out; /* both NULL until greeted */
-    HcaRing *in;
+    HcaCableRing *out; /* both NULL until greeted */
+    HcaCableRing *in;
     uint64_t copied; /* how much of `out` has gone into `output` */
     HcaStreamMessage told;
     GByteArray *output;
@@ -73,8 +73,8 @@ static void disconnect(StreamLink *stream)
 {
     stream->leaving = false;
     close_socket(stream, &stream->connection);
-    g_clear_pointer(&stream->out, hca_ring_free);
-    g_clear_pointer(&stream->in, hca_ring_free);
+    g_clear_pointer(&stream->out, hca_cable_ring_free);
+    g_clear_pointer(&stream->in, hca_cable_ring_free);
     g_byte_array_set_size(stream->output, 0);
     g_byte_array_set_size(stream->input, 0);
 }
@@ -228,8 +228,8 @@ static void take_greeting(StreamLink *stream)
         broken(&stream->end, cause);
         return;
     }
-    stream->out = hca_ring_new();
-    stream->in = hca_ring_new();
+    stream->out = hca_cable_ring_new();
+    stream->in = hca_cable_ring_new();
     stream->copied = 0;
     stream->told = (HcaStreamMessage){ 0 };
     if (!hca_handover_meet(&stream->end, stream->out, stream->in,
@@ -361,8 +361,8 @@ static void unplug(HcaRingLink *end)
 
     close_socket(stream, &stream->listener);
     if (stream->in) {
-        g_clear_pointer(&stream->out, hca_ring_free);
-        g_clear_pointer(&stream->in, hca_ring_free);
+        g_clear_pointer(&stream->out, hca_cable_ring_free);
+        g_clear_pointer(&stream->in, hca_cable_ring_free);
         stream->leaving = true;
         write_output(stream);
         start_timer(stream, stream->timer, GREETING_TIMEOUT);

@@ -91,7 +91,7 @@ def cluster(request, pool):
     if complaints:
         complaints.append(pool.keep())
     # What went wrong here must not fail the tests that follow.
-    if complaints or cluster.hung or not all(
+    if failed or complaints or cluster.hung or not all(
             node.vm.running for node in cluster):
         pool.stop()
     if complaints:

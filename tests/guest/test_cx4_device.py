@@ -51,14 +51,6 @@ def test_scenario(cluster, name):
     assert cluster[1].run(f"hca-verbs {name}") == f"ok {name}\n"
 
 
-@cx4.ROCE_WITH_NATIVE
-@pytest.mark.parametrize("name", [
-    name for name in NEED_ETHERNET
-    if not re.search("work-queue-states|bad-requests", name)])
-def test_scenario_on_ethernet(cluster, name):
-    assert cluster[0].run(f"hca-verbs {name}") == f"ok {name}\n"
-
-
 @cx4.INFINIBAND
 def test_losses_are_counted_and_captured(cluster, tmp_path):
     node = cluster[0]

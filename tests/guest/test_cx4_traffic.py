@@ -39,11 +39,11 @@ def checked(cluster, options):
 
 @cx4.with_each_peer
 def test_checked_traffic(cluster, kind):
-    operations, all_of_them = (
-        (OF_SOFT_ROCE, "") if kind == "soft-roce" else (OPERATIONS, "--ops all"))
+    operations, ops = ((OF_SOFT_ROCE, "basic") if kind == "soft-roce"
+                       else (OPERATIONS, "all"))
     for transport, expected in operations.items():
-        assert checked(cluster, f"--transport {transport} {all_of_them}"
-                       ) == expected
+        options = f"--transport {transport} --ops {ops}"
+        assert checked(cluster, options) == expected
 
 
 @cx4.on_each_link
@@ -72,7 +72,8 @@ def test_perftest(cluster, kind):
 
 
 @cx4.with_each_peer
-@pytest.mark.parametrize("target", [2, pytest.param(1, marks=pytest.mark.full)])
+@pytest.mark.parametrize("target", [
+    2, pytest.param(1, marks=pytest.mark.full)])
 def test_nvme_over_fabrics(cluster, kind, target):
     server, client = cluster if target == 1 else cluster[::-1]
     with nvme_target(server), nvme_host(client, server):

@@ -31,6 +31,8 @@ def _is_plugged(node):
 def unplug(node):
     node.qmp("device_del", id=DEVICE_ID)
     eventually(lambda: _is_plugged(node), False)
+    # With VFs the guest ejects the slot several times, and all that is in it.
+    node.wait_until("! grep -s +kacpi_hotplug /proc/[0-9]*/comm")
 
 
 def plug(node):

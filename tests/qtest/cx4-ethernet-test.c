@@ -161,6 +161,33 @@ TEST(cx4, frames_are_sent)
     must(cx, DEALLOC_TRANSPORT_DOMAIN, { NUMBER, nic.domain });
 }
 
+TEST(cx4, udp_is_segmented)
+{
+    const size_t headers = 42, mss = 30;
+    Nic nic = nic_new();
+    Cx4 *cx = nic.cx;
+    Cx4Qp *sq =
+        queue_new(cx, must(cx, CREATE_TIS, { DOMAIN_NUMBER, nic.domain }));
+    uint8_t *payload = cx4_buffer(cx, 2 * mss);
+    uint8_t *wqe = cx4_enqueue(
+        sq, 0x0e, 6,
+        FIELDS({ SEGMENT(1, 32, 2), 3 }, { SEGMENT(1, 48, 16), mss },
+               { SEGMENT(1, 96, 16), headers }, DATA(5, cx, payload, 2 * mss)));
+
+    memcpy(wqe + 30, frame_to(7)->bytes, headers);
+    wqe[30 + 23] = 17;
+    cx4_ring_doorbell(sq);
+    cx4_expect_done(sq);
+    for (size_t i = 0; i < 2; i++) {
+        const WireFrame *sent = wire_next(nic.wire);
+
+        g_assert_cmpmem(sent->bytes + headers, sent->length - headers,
+                        payload + i * mss, mss);
+        g_assert_cmpuint(lduw_be_p(sent->bytes + 16), ==, 28 + mss);
+        g_assert_cmpuint(lduw_be_p(sent->bytes + 38), ==, 8 + mss);
+    }
+}
+
 TEST(cx4, flow_tables)
 {
     Nic nic = nic_new();

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* hca-cx4: its work requests. */
+#include "driver/control.h"
 #include "driver/cx4_work.h"
 #include "driver/migration.h"
 #include "qemu/bitops.h"
@@ -368,4 +369,31 @@ TEST(cx4, dc_target_outlives_its_initiators)
     must(cx, QUERY_DCT, number);
     assert_field(cx->output, BODY(0x04, 4), 2);
     must(cx, DESTROY_DCT, number);
+}
+
+TEST(cx4, dc_does_each_request_once_on_a_bad_link)
+{
+    Cx4 *cx = cx4_new();
+    uint32_t targets[] = { cx4_dct_new(cx, cx4_srq_new(cx)),
+                           cx4_dct_new(cx, cx4_srq_new(cx)) };
+    Cx4Qp *qp = initiator_new(cx);
+    uint8_t *word = vm_alloc(cx->card->vm, 16, 8);
+
+    inject(cx->card, "duplicate rate=20%% seed=1");
+    inject(cx->card, "drop rate=15%% seed=2");
+    for (uint64_t sum = 0; sum < 60;) {
+        for (int i = 0; i < 3; i++) {
+            submit(qp, FETCH_ADD, 5, VECTOR(1, CX4_DC_KEY, targets[i / 2]),
+                   REMOTE(2, cx, word), { SEGMENT(3, 0, 64), 1 },
+                   DATA(4, cx, word + 8, 8));
+        }
+        for (int i = 0; i < 3; i++, sum++) {
+            WAIT_UNTIL(cx4_ring_has_entry(cx, &qp->cq) ||
+                       (vm_step(cx->card->vm, 5 * MILLISECOND), false));
+            cx4_expect_done(qp);
+        }
+        g_assert_cmpuint(ldq_le_p(word), ==, sum);
+        g_assert_cmpuint(ldq_le_p(word + 8), ==, sum - 1);
+    }
+    g_assert_cmpuint(fault_hits(cx->card), >, 10);
 }

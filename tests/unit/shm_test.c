@@ -246,7 +246,7 @@ static void test_bad_offer(Place *p, const void *fault)
     int peer;
 
     g_assert_no_errno(ftruncate(
-        memory, g_str_equal(fault, "small") ? 4096 : 2 * sizeof(HcaRing)));
+        memory, g_str_equal(fault, "small") ? 4096 : 2 * sizeof(HcaCableRing)));
     if (!g_str_equal(fault, "unsealed")) {
         g_assert_no_errno(fcntl(memory, F_ADD_SEALS, F_SEAL_SHRINK));
     }
@@ -272,7 +272,7 @@ static HcaRingLink *rings_of(CableEnd *end)
 
 static void test_scribbling(Place *p, const void *field)
 {
-    HcaRing *ring;
+    HcaCableRing *ring;
     HcaRecord *record;
 
     plug_both(p);
@@ -300,7 +300,7 @@ static void test_scribbling(Place *p, const void *field)
 
 static void test_only_a_sleeper_is_woken(Place *p, const void *unused)
 {
-    HcaRing *ring;
+    HcaCableRing *ring;
 
     plug_both(p);
     ring = rings_of(&p->a)->out;

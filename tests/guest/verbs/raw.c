@@ -84,7 +84,7 @@ typedef struct Rule {
 /* It takes the frames of headers(), by a field of each layer. */
 static Rule rule(uint16_t priority)
 {
-    Rule rule = {
+    return (Rule){
         { .size = sizeof(Rule),
           .priority = priority,
           .num_of_specs = 3,
@@ -97,12 +97,6 @@ static Rule rule(uint16_t priority)
         { IBV_FLOW_SPEC_TCP, sizeof(struct ibv_flow_spec_tcp_udp),
           .val.dst_port = htons(1766), .mask.dst_port = 0xffff },
     };
-
-    /* mlx5_ib can match neither. */
-    if (strstr(ibv_get_device_name(adapter.context->device), "mlx5")) {
-        rule.ip.val = rule.ip.mask = (struct ibv_flow_ipv4_ext_filter){ 0 };
-    }
-    return rule;
 }
 
 static struct ibv_flow *steer(struct ibv_qp *qp, Rule rule)
