@@ -34,6 +34,13 @@ typedef enum HcaLogKind {
     HCA_LOG_WARNING, /* the user should know, such as of a refused peer */
 } HcaLogKind;
 
+/* What the calling thread's core would do if the library returned. */
+typedef enum HcaCore {
+    HCA_CORE_NEEDED, /* there is other work, so the library must not spin */
+    HCA_CORE_LENT,   /* it would run the guest that has called */
+    HCA_CORE_SPARE,  /* nothing, as the guest sleeps */
+} HcaCore;
+
 /* Times are in nanoseconds. Freeing a timer or task also cancels it. */
 struct HcaMachine {
     int64_t (*now)(HcaMachine *m, HcaClock clock);
@@ -51,6 +58,8 @@ struct HcaMachine {
 
     /* Calls `readable` while fd has input. NULL ends the watch. */
     void (*watch)(HcaMachine *m, int fd, HcaCallback *readable, void *opaque);
+
+    HcaCore (*core)(HcaMachine *m); /* NULL if it is always needed */
 
     void (*log)(HcaMachine *m, HcaLogKind kind, const char *line);
     const HcaTracer *tracer; /* may be NULL */

@@ -57,6 +57,7 @@ static void wire_receive(void *opaque, HcaNodePort *ib, const HcaPacket *packet)
 static void wire_received(void *opaque)
 {
     hca_scheduler_run(opaque);
+    hca_attention_received(opaque);
 }
 
 static void wire_writable(void *opaque, HcaNodePort *ib)
@@ -109,7 +110,7 @@ static void loopback_received(void *opaque)
 {
     HcaPort *port = opaque;
 
-    hca_scheduler_run(port->adapter);
+    wire_received(port->adapter);
 }
 
 static void loopback_writable(void *opaque)
@@ -197,6 +198,7 @@ HcaAdapter *hca_adapter_new(HcaMachine *machine, const HcaConfig *config,
     adapter->errors = hca_errors_new();
     hca_multicast_init(adapter);
     hca_scheduler_init(adapter);
+    hca_attention_init(adapter);
 
     for (uint64_t i = 0; i < config->ports; i++) {
         cables[i] = links[i] ? links[i] : built_in_link(adapter, i);
@@ -219,6 +221,7 @@ void hca_adapter_free(HcaAdapter *adapter)
     hca_node_free(adapter->node);
     hca_errors_free(adapter->errors);
     hca_faults_free(adapter->faults);
+    hca_attention_fini(adapter);
     hca_scheduler_fini(adapter);
     hca_multicast_fini(adapter);
     hca_table_fini(&adapter->qps);
@@ -227,6 +230,7 @@ void hca_adapter_free(HcaAdapter *adapter)
 
 void hca_adapter_set_paused(HcaAdapter *adapter, bool paused)
 {
+    hca_attention_end(adapter);
     adapter->paused = paused;
     for (unsigned i = 0; i < adapter->config.ports; i++) {
         hca_port_tell_absence(&adapter->ports[i]);

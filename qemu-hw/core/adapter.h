@@ -5,6 +5,7 @@
 
 #include "base/alarm.h"
 #include "base/table.h"
+#include "core/attention.h"
 #include "mad/node.h"
 
 #define HCA_MAX_PORTS 2
@@ -102,7 +103,6 @@ typedef struct HcaStatistics {
     uint64_t dropped; /* packets that no QP took */
 } HcaStatistics;
 
-typedef struct HcaAdapter HcaAdapter;
 typedef struct HcaAliases HcaAliases;
 typedef struct HcaCmIds HcaCmIds;
 typedef struct HcaErrors HcaErrors;
@@ -143,6 +143,7 @@ struct HcaAdapter {
     int64_t budget; /* what is left of the current turn, in bytes */
     bool slice_due; /* one is running or about to, without the task */
     bool paused;
+    HcaAttention attention;
     HcaAlarms alarms;
     GQueue flushing; /* QPs in ERROR, whose receive queues are polled */
     HcaAlarm flush_poll;

@@ -132,6 +132,9 @@ static bool deliver(HcaPort *port, HcaQp *qp, const HcaPacket *packet)
     vport->traffic.received_packets += hca_packet_count(packet);
     vport->traffic.received_bytes += hca_packet_wire_bytes(packet);
     vport->traffic.received_multicasts += multicast;
+    port->adapter->attention.requests +=
+        packet->opcode.last && !qp->params.privileged &&
+        !hca_operation_is_response(packet->opcode.operation);
     if (hca_packet_is_roce(packet)) {
         hca_roce_accepted(qp, packet);
     }

@@ -5,6 +5,7 @@ hca_sources += files(
   'adapter.c',
   'alias.c',
   'answer.c',
+  'attention.c',
   'cm_ids.c',
   'connection.c',
   'datagram.c',

@@ -220,15 +220,6 @@ void hca_qp_migrate(HcaQp *qp)
     hca_qp_wake(qp);
 }
 
-void hca_qp_doorbell(HcaQp *qp)
-{
-    HcaAdapter *adapter = hca_qp_adapter(qp);
-
-    hca_scheduler_expect_slice(adapter);
-    hca_qp_wake(qp);
-    hca_scheduler_run(adapter);
-}
-
 HcaTransport hca_qp_transport(const HcaQp *qp)
 {
     static const HcaTransport transports[HCA_QP_TYPES] = {

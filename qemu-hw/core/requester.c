@@ -64,7 +64,11 @@ void hca_requester_start(HcaQp *qp)
 
 static void set_polled(HcaQp *qp, bool polled)
 {
-    if (qp->requester.polled != polled && hca_qp_ops(qp)->set_send_polled) {
+    /* A guest that lends its thread is never told to spare its doorbells. */
+    bool tells = !polled || !qp->requester.helped;
+
+    if (qp->requester.polled != polled && tells &&
+        hca_qp_ops(qp)->set_send_polled) {
         hca_qp_ops(qp)->set_send_polled(qp, polled);
     }
     qp->requester.polled = polled;

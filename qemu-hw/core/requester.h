@@ -40,6 +40,7 @@ typedef struct HcaRequester {
     bool retrying;    /* went back, and nothing was acknowledged since */
     bool waiting_rnr; /* what the alarm is for; otherwise for a timeout */
     bool polled;
+    bool helped; /* its doorbells come with a thread that does the work */
     bool has_free_retry; /* a switch may have dropped what its peer missed */
     HcaAlarm alarm;
     uint64_t link_mark; /* of the latest packet */

@@ -38,7 +38,7 @@ void hca_qp_wake(HcaQp *qp)
     HcaAdapter *adapter = hca_qp_adapter(qp);
 
     enqueue(qp, &qp->runnable, &adapter->runnable);
-    if (!adapter->slice_due) {
+    if (!adapter->slice_due && !adapter->attention.spinning) {
         adapter->machine->task_schedule(adapter->slice);
     }
 }
@@ -118,7 +118,8 @@ void hca_scheduler_run(HcaAdapter *adapter)
         hca_link_flush(adapter->ports[i].wire.link);
         hca_link_flush(adapter->ports[i].loopback.link);
     }
-    if (adapter->runnable.head && !adapter->paused) {
+    if (adapter->runnable.head && !adapter->paused &&
+        !adapter->attention.spinning) {
         adapter->machine->task_schedule(adapter->slice);
     }
 }

@@ -374,7 +374,8 @@ const HcaRow hca_adapter_rows[] = {
     HCA_RECORD(HcaAdapter, statistics, statistics_rows),
     HCA_BY_HOOK(HcaAdapter, functions, faults),
     HCA_REBUILT(HcaAdapter, machine, groups, runnable, slice, serving, budget,
-                slice_due, paused, alarms, flushing, flush_poll, errors),
+                slice_due, paused, attention, alarms, flushing, flush_poll,
+                errors),
     { 0 },
 };
 

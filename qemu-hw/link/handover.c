@@ -274,8 +274,9 @@ static const HcaRow rows[] = {
     HCA_NUMBER(HcaRingLink, interrupted),
     HCA_NUMBER(HcaRingLink, refused),
     HCA_REBUILT(HcaRingLink, machine, medium, task, in, out_tail, in_tail,
-                fault, paused, held, reserved, unflushed, sink, last_warning,
-                absence, peer_absence, parked, unplugged, patience, told),
+                fault, paused, held, attended, reserved, unflushed, sink,
+                last_warning, absence, peer_absence, parked, unplugged,
+                patience, told),
     { 0 },
 };
 

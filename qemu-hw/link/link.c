@@ -2,6 +2,15 @@
 /* The operations that a link may lack, and the saved state of all links. */
 #include "link/link.h"
 
+void hca_link_set_attended(HcaLink *link, bool attended)
+{
+    if (link->ops->set_attended) {
+        link->ops->set_attended(link, attended);
+    } else if (link->inner) {
+        hca_link_set_attended(link->inner, attended);
+    }
+}
+
 void hca_link_set_absence(HcaLink *link, const HcaAbsence *absence)
 {
     if (link->ops->set_absence) {

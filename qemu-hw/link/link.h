@@ -46,6 +46,7 @@ typedef struct HcaLinkOps {
     bool (*delivered)(HcaLink *link, uint64_t mark);
     void (*free)(HcaLink *link);
     /* These may be NULL, and are then the inner link's, if there is one. */
+    void (*set_attended)(HcaLink *link, bool attended);
     void (*set_absence)(HcaLink *link, const HcaAbsence *absence);
     void (*peer_absence)(HcaLink *link, HcaAbsence *absence);
     void (*save)(HcaLink *link, HcaSaver *saver);
@@ -168,6 +169,12 @@ static inline uint64_t hca_address_bit(uint64_t address)
 {
     return 1ULL << address % 61;
 }
+
+/*
+ * The owner of an attended link calls hca_link_poll() until it says otherwise.
+ * So the peer need not wake it for frames, nor for room.
+ */
+void hca_link_set_attended(HcaLink *link, bool attended);
 
 void hca_link_set_absence(HcaLink *link, const HcaAbsence *absence);
 void hca_link_peer_absence(HcaLink *link, HcaAbsence *absence);

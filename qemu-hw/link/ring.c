@@ -76,6 +76,14 @@ static void ask_for_waking(_Atomic uint32_t *request)
     atomic_thread_fence(memory_order_seq_cst);
 }
 
+/* A store would take the line from the peer's cache. */
+static void withdraw(_Atomic uint32_t *request)
+{
+    if (LOAD(*request)) {
+        STORE(*request, 0);
+    }
+}
+
 static void wake_if_asked(HcaRingLink *end, _Atomic uint32_t *request)
 {
     atomic_thread_fence(memory_order_seq_cst);
@@ -168,7 +176,9 @@ static bool has_drained(HcaRingLink *end)
     if (!is_trained(end)) {
         return true;
     }
-    ask_for_waking(&end->out->writer_waits);
+    if (!end->attended) {
+        ask_for_waking(&end->out->writer_waits);
+    }
     return read_backlog(end) <= LOW_WATER;
 }
 
@@ -207,7 +217,7 @@ static uint8_t *link_reserve(HcaLink *link, uint32_t length, bool urgent)
     }
     link_flush(link);
     end->refused = true;
-    if (has_drained(end)) {
+    if (!end->attended && has_drained(end)) {
         hca_ring_link_serve_soon(end);
     }
     return NULL;
@@ -289,7 +299,7 @@ static void receive_batch(HcaRingLink *end)
         fail(end, "its write position is impossible");
         return;
     }
-    STORE(end->in->reader_sleeps, 0);
+    withdraw(&end->in->reader_sleeps);
     for (unsigned i = 0;
          i < BATCH_RECORDS && end->in_tail < stop && !end->paused &&
          !end->held && read_record(end, head, &record);
@@ -367,12 +377,12 @@ void hca_ring_link_serve(HcaRingLink *end)
     if (end->refused && has_drained(end)) {
         end->refused = false;
         if (end->out) {
-            STORE(end->out->writer_waits, 0);
+            withdraw(&end->out->writer_waits);
         }
         end->link.owner->writable(end->link.opaque);
     }
     link_flush(&end->link);
-    if (end->in) {
+    if (end->in && !end->attended) {
         sleep_or_continue(end);
     }
 }
@@ -389,9 +399,29 @@ static void serve_task(void *opaque)
 
 static void link_poll(HcaLink *link)
 {
-    if (has_input(end_of(link))) {
-        hca_ring_link_serve(end_of(link));
+    HcaRingLink *end = end_of(link);
+
+    if (has_input(end) || (end->attended && end->refused)) {
+        hca_ring_link_serve(end);
     }
+}
+
+static void link_set_attended(HcaLink *link, bool attended)
+{
+    HcaRingLink *end = end_of(link);
+
+    end->attended = attended;
+    if (!is_usable(end) || end->paused) {
+        return;
+    }
+    if (attended) {
+        withdraw(&end->in->reader_sleeps);
+        return;
+    }
+    if (end->refused && has_drained(end)) {
+        hca_ring_link_serve_soon(end);
+    }
+    sleep_or_continue(end);
 }
 
 static void link_set_enabled(HcaLink *link, bool enabled)
@@ -499,6 +529,7 @@ static const HcaLinkOps ring_ops = {
     .mark = link_mark,
     .delivered = link_delivered,
     .free = link_free,
+    .set_attended = link_set_attended,
     .set_absence = link_set_absence,
     .peer_absence = link_peer_absence,
     .save = hca_handover_save,

@@ -83,6 +83,7 @@ struct HcaRingLink {
     bool interrupted; /* the owner has yet to hear of a loss */
     bool paused;
     bool held;
+    bool attended;
     bool reserved; /* in the ring, as opposed to in `sink` */
     bool unflushed;
     bool refused;  /* the owner awaits writable() */

@@ -7,6 +7,59 @@
 #include "pci/trace.h"
 #include "qemu/host-utils.h"
 
+static void close_window(HcaRamWindow *window)
+{
+    address_space_cache_destroy(&window->cache);
+    *window = (HcaRamWindow){ 0 };
+}
+
+static void memory_map_changed(MemoryListener *listener)
+{
+    HcaPciBus *bus = container_of(listener, HcaPciBus, listener);
+
+    for (unsigned i = 0; i < HCA_RAM_WINDOWS; i++) {
+        close_window(&bus->windows[i]);
+    }
+}
+
+static bool shows(const HcaRamWindow *window, uint64_t address, size_t length)
+{
+    return address - window->start < window->cache.len &&
+           length <= window->cache.len - (address - window->start);
+}
+
+/* Only plain RAM has one: all behind an IOMMU is translated each time. */
+static HcaRamWindow *open_window(HcaPciBus *bus, uint64_t address)
+{
+    AddressSpace *space = pci_get_address_space(bus->device);
+    HcaRamWindow *window = &bus->windows[bus->next_window];
+    HcaRamWindow probe = { 0 };
+
+    address_space_cache_init(&probe.cache, space, address, 1, true);
+    if (probe.cache.ptr) {
+        close_window(window);
+        window->start = probe.cache.mrs.offset_within_address_space;
+        address_space_cache_init(&window->cache, space, window->start,
+                                 int128_get64(probe.cache.mrs.size), true);
+        bus->next_window = (bus->next_window + 1) % HCA_RAM_WINDOWS;
+    }
+    close_window(&probe);
+    return window;
+}
+
+static HcaRamWindow *window_on(HcaPciBus *bus, uint64_t address, size_t length)
+{
+    HcaRamWindow *window;
+
+    for (unsigned i = 0; i < HCA_RAM_WINDOWS; i++) {
+        if (shows(&bus->windows[i], address, length)) {
+            return &bus->windows[i];
+        }
+    }
+    window = open_window(bus, address);
+    return shows(window, address, length) ? window : NULL;
+}
+
 /*
  * The function's address space is empty while bus mastering is off. The library
  * has its own barriers, so this saves pci_dma_rw()'s full one for each piece.
@@ -26,14 +79,33 @@ static bool transfer(HcaBus *ops, uint64_t address, void *data, size_t length,
 
 static bool bus_read(HcaBus *ops, uint64_t address, void *data, size_t length)
 {
-    return transfer(ops, address, data, length, DMA_DIRECTION_TO_DEVICE);
+    HcaRamWindow *window =
+        window_on(container_of(ops, HcaPciBus, ops), address, length);
+
+    if (!window) {
+        return transfer(ops, address, data, length, DMA_DIRECTION_TO_DEVICE);
+    }
+    address_space_read_cached(&window->cache, address - window->start, data,
+                              length);
+    return true;
 }
 
 static bool bus_write(HcaBus *ops, uint64_t address, const void *data,
                       size_t length)
 {
-    return transfer(ops, address, (void *)data, length,
-                    DMA_DIRECTION_FROM_DEVICE);
+    HcaRamWindow *window =
+        window_on(container_of(ops, HcaPciBus, ops), address, length);
+
+    if (!window || !length) {
+        return transfer(ops, address, (void *)data, length,
+                        DMA_DIRECTION_FROM_DEVICE);
+    }
+    address_space_write_cached(&window->cache, address - window->start, data,
+                               length);
+    /* For migration, and for code that was translated from there. */
+    address_space_cache_invalidate(&window->cache, address - window->start,
+                                   length);
+    return true;
 }
 
 static void bus_interrupt(HcaBus *ops, unsigned vector)
@@ -53,7 +125,16 @@ void hca_pci_bus_init(HcaPciBus *bus, PCIDevice *device, GQueue *raising)
         .device = device,
         .raising = raising,
         .link.data = bus,
+        .listener = { .name = "hca", .commit = memory_map_changed },
     };
+    memory_listener_register(&bus->listener, pci_get_address_space(device));
+}
+
+void hca_pci_bus_fini(HcaPciBus *bus)
+{
+    hca_pci_bus_reset(bus);
+    memory_listener_unregister(&bus->listener);
+    memory_map_changed(&bus->listener);
 }
 
 void hca_pci_bus_reset(HcaPciBus *bus)

@@ -8,15 +8,29 @@
 
 #define HCA_MAX_VECTORS 64
 
+/* A PC has RAM below and above 4 GiB. */
+#define HCA_RAM_WINDOWS 2
+
+typedef struct HcaRamWindow {
+    uint64_t start;
+    MemoryRegionCache cache; /* of no length while it is unused */
+} HcaRamWindow;
+
 typedef struct HcaPciBus {
     HcaBus ops;
     PCIDevice *device;
     uint64_t raised; /* bit N: vector N waits for delivery */
     GQueue *raising; /* the adapter's buses on which any is raised */
     GList link;
+
+    /* The RAM of the latest accesses, until the memory map changes. */
+    HcaRamWindow windows[HCA_RAM_WINDOWS];
+    unsigned next_window;
+    MemoryListener listener;
 } HcaPciBus;
 
 void hca_pci_bus_init(HcaPciBus *bus, PCIDevice *device, GQueue *raising);
+void hca_pci_bus_fini(HcaPciBus *bus);
 /* Drops the interrupts that wait. */
 void hca_pci_bus_reset(HcaPciBus *bus);
 

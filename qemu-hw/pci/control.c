@@ -16,7 +16,7 @@ static bool pass_rules(HcaDevice *hca, const char *rules,
     if (!take(hca->adapter, rules, &error)) {
         error_setg(errp, "%s", error->message);
     }
-    hca_pci_deliver(&hca->raising);
+    hca_pci_deliver(&hca->machine.raising);
     return !error;
 }
 

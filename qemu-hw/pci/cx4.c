@@ -74,7 +74,7 @@ static void pass_gateway(PCIDevice *pci, uint16_t space)
         pci_set_long(data, hca_cx4_gateway_read(host, space, address));
     }
     pci_set_long(pci->config + GATEWAY_ADDRESS, address ^ GATEWAY_FLAG);
-    hca_pci_deliver(&HCA(pci)->raising);
+    hca_pci_deliver(&HCA(pci)->machine.raising);
 }
 
 static void write_config(PCIDevice *pci, uint32_t address, uint32_t value,

@@ -9,13 +9,6 @@
 #include "qapi/error.h"
 #include "qemu/module.h"
 
-static void library_returned(void *opaque)
-{
-    HcaDevice *hca = opaque;
-
-    hca_pci_deliver(&hca->raising);
-}
-
 static void run_state_changed(void *opaque, bool running, RunState state)
 {
     HcaDevice *hca = opaque;
@@ -25,7 +18,7 @@ static void run_state_changed(void *opaque, bool running, RunState state)
         for (unsigned index = 0; index <= hca->vfs; index++) {
             hca_host_resume(hca_device_host(hca, index));
         }
-        hca_pci_deliver(&hca->raising);
+        hca_pci_deliver(&hca->machine.raising);
     }
 }
 
@@ -76,7 +69,7 @@ static bool init_adapter(HcaDevice *hca, Error **errp)
 {
     HcaLink *links[HCA_MAX_PORTS] = { NULL };
 
-    hca_qemu_machine_init(&hca->machine, library_returned, hca);
+    hca_qemu_machine_init(&hca->machine, hca->polls);
     if (!hca_device_capture_start(hca, errp) ||
         !plug_cables(hca, links, errp)) {
         hca_device_capture_stop(hca);
@@ -104,7 +97,7 @@ static bool init_functions(HcaDevice *hca, Error **errp)
 {
     HcaPciFunction *pf = HCA_FUNCTION(hca);
 
-    if (!hca_pci_function_init(pf, hca->adapter, &hca->raising, errp)) {
+    if (!hca_pci_function_init(pf, hca->adapter, &hca->machine.raising, errp)) {
         return false;
     }
     if (!hca_vfs_init(hca, errp)) {

@@ -30,6 +30,7 @@ struct HcaDevice {
     uint32_t ports;
     uint32_t mtu;
     uint32_t vfs;
+    bool polls;
     char *cables[HCA_MAX_PORTS];
     char *link_names[HCA_MAX_PORTS];
     HcaNetdev netdevs[HCA_MAX_PORTS];
@@ -39,7 +40,6 @@ struct HcaDevice {
     char **settings; /* see hca_properties_note() */
 
     HcaQemuMachine machine;
-    GQueue raising; /* see HcaPciBus */
     VMChangeStateEntry *run_state;
     HcaAdapter *adapter;
 };

@@ -176,7 +176,7 @@ void hca_pci_function_fini(HcaPciFunction *function)
     PCIDevice *pci = PCI_DEVICE(function);
 
     g_clear_pointer(&function->host, hca_host_free);
-    hca_pci_bus_reset(&function->bus);
+    hca_pci_bus_fini(&function->bus);
     pcie_cap_exit(pci);
     msix_unuse_all_vectors(pci);
     msix_uninit(pci, &function->control, &function->control);

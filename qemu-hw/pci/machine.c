@@ -3,11 +3,15 @@
 
 #include "pci/machine.h"
 
+#include "hw/core/cpu.h"
+#include "pci/bus.h"
 #include "pci/trace.h"
 #include "qemu/error-report.h"
 #include "qemu/log.h"
 #include "qemu/main-loop.h"
 #include "qemu/timer.h"
+#include "system/cpus.h"
+#include "system/qtest.h"
 
 typedef struct Call {
     HcaQemuMachine *machine;
@@ -36,7 +40,7 @@ static void enter_library(void *opaque)
     Call call = *(Call *)opaque;
 
     call.callback(call.opaque);
-    call.machine->returned(call.machine->opaque);
+    hca_pci_deliver(&call.machine->raising);
 }
 
 static QEMUClockType clock_type(HcaClock clock)
@@ -115,6 +119,20 @@ static void machine_watch(HcaMachine *m, int fd, HcaCallback *readable,
     }
 }
 
+static HcaCore machine_core(HcaMachine *m)
+{
+    HcaQemuMachine *machine = container_of(m, HcaQemuMachine, ops);
+
+    /* Interrupts leave only when the library returns. */
+    if (!machine->polls || machine->raising.head || qtest_enabled()) {
+        return HCA_CORE_NEEDED;
+    }
+    if (qemu_in_vcpu_thread()) {
+        return HCA_CORE_LENT;
+    }
+    return all_cpu_threads_idle() ? HCA_CORE_SPARE : HCA_CORE_NEEDED;
+}
+
 static void machine_log(HcaMachine *m, HcaLogKind kind, const char *line)
 {
     if (kind == HCA_LOG_GUEST) {
@@ -124,8 +142,7 @@ static void machine_log(HcaMachine *m, HcaLogKind kind, const char *line)
     }
 }
 
-void hca_qemu_machine_init(HcaQemuMachine *machine, HcaCallback *returned,
-                           void *opaque)
+void hca_qemu_machine_init(HcaQemuMachine *machine, bool polls)
 {
     *machine = (HcaQemuMachine){
         .ops = {
@@ -138,12 +155,12 @@ void hca_qemu_machine_init(HcaQemuMachine *machine, HcaCallback *returned,
             .task_schedule = machine_task_schedule,
             .task_free = machine_task_free,
             .watch = machine_watch,
+            .core = machine_core,
             .log = machine_log,
             .tracer = &hca_qemu_tracer,
         },
         .watches = g_hash_table_new_full(NULL, NULL, NULL, g_free),
-        .returned = returned,
-        .opaque = opaque,
+        .polls = polls,
     };
 }
 

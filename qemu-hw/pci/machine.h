@@ -8,13 +8,11 @@
 typedef struct HcaQemuMachine {
     HcaMachine ops;
     GHashTable *watches; /* by descriptor */
-    HcaCallback *returned;
-    void *opaque;
+    GQueue raising;      /* see HcaPciBus; it is emptied after each callback */
+    bool polls;
 } HcaQemuMachine;
 
-/* `returned` runs after each callback into the library. */
-void hca_qemu_machine_init(HcaQemuMachine *machine, HcaCallback *returned,
-                           void *opaque);
+void hca_qemu_machine_init(HcaQemuMachine *machine, bool polls);
 void hca_qemu_machine_fini(HcaQemuMachine *machine);
 
 #endif

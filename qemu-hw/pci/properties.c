@@ -37,6 +37,7 @@ static const Property properties[] = {
     DEFINE_PROP_MACADDR("mac1", HcaDevice, netdevs[0].conf.macaddr),
     DEFINE_PROP_UINT32("vectors", HcaDevice, parent_obj.vectors,
                        DEFAULT_VECTORS),
+    DEFINE_PROP_BOOL("poll", HcaDevice, polls, true),
     DEFINE_PROP_UINT32("vfs", HcaDevice, vfs, 0),
     DEFINE_PROP_UINT32("mtu", HcaDevice, mtu, HCA_MAX_MTU),
     LIMIT("max-qps", max_objects[HCA_KIND_QP]),
@@ -148,7 +149,7 @@ static void note(HcaDevice *hca, const Property *list, size_t count,
         g_autofree char *value = NULL;
 
         if (object_property_find(OBJECT(hca), name) &&
-            !g_str_has_prefix(name, "cable") &&
+            !g_str_equal(name, "poll") && !g_str_has_prefix(name, "cable") &&
             !g_str_has_prefix(name, "netdev")) {
             value =
                 object_property_print(OBJECT(hca), name, false, &error_abort);

@@ -44,7 +44,7 @@ static void vf_realize(PCIDevice *pci, Error **errp)
     HcaPciFunction *function = HCA_FUNCTION(pci);
 
     function->vectors = MIN(HCA_FUNCTION(hca)->vectors, MAX_VF_VECTORS);
-    hca_pci_function_init(function, hca->adapter, &hca->raising, errp);
+    hca_pci_function_init(function, hca->adapter, &hca->machine.raising, errp);
 }
 
 static void vf_exit(PCIDevice *pci)

@@ -2,6 +2,7 @@
 """Runs the unit tests and the qtests, each case in a process of its own."""
 
 import json
+import os
 import re
 from collections.abc import Iterator
 from functools import partial
@@ -49,6 +50,8 @@ def run_unit(report: Report, selection: Selection) -> None:
 def run_qtests(report: Report, selection: Selection) -> None:
     env = {"QTEST_QEMU_BINARY": str(qemu.binary()),
            "HCA_STORED": str(host.CHECKOUT / "tests/stored")}
+    env |= {name: os.environ[name] for name in ("HCA_STORE_AS", "HCA_RELOAD")
+            if name in os.environ}
     report.run(_cases(qemu.qtest(), selection, env))
     if selection.full:
         report.run(_cases(qemu.qtest(), selection, env | {"HCA_RELOAD": "1"}))
