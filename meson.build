@@ -40,6 +40,7 @@ hca_dep = declare_dependency(
   dependencies: hca_libraries,
 )
 
+subdir('tools/hca-limits')
 subdir('tools/hca-switch')
 subdir('tests/unit')
 

@@ -33,6 +33,7 @@ struct hca_completion_queue {
 	__u32 handle;
 	__u32 consumed;
 	struct hca_cq_member *members;
+	struct hca_send_queue *lagging; /* it may have left a doorbell out */
 	struct hca_cqe made_up;
 };
 
@@ -122,6 +123,16 @@ static inline const struct hca_cqe *hca_cq_peek(struct hca_completion_queue *cq)
 static inline void hca_cq_release(struct hca_completion_queue *cq)
 {
 	hca_publish(&cq->record->consumer, cq->consumed);
+}
+
+/* For a locked CQ that was found empty. */
+static inline void hca_cq_hasten(struct hca_completion_queue *cq)
+{
+	const struct hca_send_queue *sq = hca_load(cq->lagging);
+
+	if (sq &&
+	    le32_to_cpu(hca_load(sq->record->send_polled)) == HCA_POLLED_LATE)
+		hca_ring_doorbell(sq->doorbell, sq->handle);
 }
 
 static inline void hca_cq_arm(struct hca_completion_queue *cq, bool solicited)
@@ -218,6 +229,8 @@ static inline void hca_cq_leave(struct hca_completion_queue *cq,
 		return;
 	hca_lock(&cq->lock);
 	if (member->queues) {
+		if (cq->lagging == &member->queues->send)
+			hca_store(cq->lagging, NULL);
 		member->queues = NULL;
 		member->next->previous = member->previous;
 		member->previous->next = member->next;
@@ -233,6 +246,7 @@ static inline void hca_queues_join(struct hca_work_queues *queues, __u32 qpn,
 				   struct hca_completion_queue *recv_cq)
 {
 	queues->qpn = qpn;
+	queues->send.lagging = send_cq ? &send_cq->lagging : NULL;
 	hca_cq_join(send_cq, &queues->sender, queues);
 	hca_cq_join(recv_cq, &queues->receiver, queues);
 }

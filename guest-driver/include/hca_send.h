@@ -11,6 +11,7 @@
 #include <hca/integrity.h>
 #include <hca/raw_packet.h>
 
+#define HCA_DOORBELL_BATCH 16
 #define HCA_MAX_STRIDE (1U << HCA_MAX_LOG_STRIDE)
 #define HCA_DATAGRAM_HEADER \
 	(sizeof(struct hca_wqe_control) + sizeof(struct hca_wqe_datagram))
@@ -31,6 +32,8 @@ struct hca_send_queue {
 	__u32 handle;
 	__u32 submitted;
 	__u32 added;
+	__u32 rung;
+	struct hca_send_queue **lagging; /* its CQ's */
 	__u32 completed; /* advances under the CQ's lock */
 	__u32 opcodes; /* bit N allows opcode N */
 	__u16 max_sges;
@@ -374,14 +377,22 @@ static inline void hca_send_roll_back(struct hca_send_queue *sq)
 
 static inline void hca_send_submit(struct hca_send_queue *sq)
 {
+	__u32 polled;
+
 	if (unlikely(sq->added == sq->submitted))
 		return;
 	sq->submitted = sq->added;
 	hca_publish(&sq->record->send_producer, sq->submitted);
 	/* The device clears send_polled before its last look at the count. */
 	hca_full_barrier();
-	if (!hca_load(sq->record->send_polled))
+	polled = le32_to_cpu(hca_load(sq->record->send_polled));
+	if (polled == HCA_POLLED_LATE && sq->lagging)
+		hca_store(*sq->lagging, sq);
+	if (!polled || (polled == HCA_POLLED_LATE &&
+			sq->submitted - sq->rung >= HCA_DOORBELL_BATCH)) {
+		sq->rung = sq->submitted;
 		hca_ring_doorbell(sq->doorbell, sq->handle);
+	}
 }
 
 /* Also frees the entries of the unsignalled requests before it. */

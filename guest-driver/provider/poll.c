@@ -49,6 +49,8 @@ static int hca_poll_cq(struct ibv_cq *ibv, int budget, struct ibv_wc *wc)
 	}
 	if (polled)
 		hca_cq_release(&cq->queue);
+	else
+		hca_cq_hasten(&cq->queue);
 	hca_unlock(&cq->queue.lock);
 	return !polled && hca_is_over(cq) ? -EIO : polled;
 }
@@ -86,6 +88,7 @@ static int hca_start_poll(struct ibv_cq_ex *ibv, struct ibv_poll_cq_attr *attr)
 	err = hca_advance(ibv);
 	if (!err)
 		return 0;
+	hca_cq_hasten(&cq->queue);
 	hca_unlock(&cq->queue.lock);
 	return hca_is_over(cq) ? EIO : err;
 }

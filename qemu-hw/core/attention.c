@@ -9,12 +9,14 @@
 #define HELP_UNTIL_BYTES (256 << 10)
 /* It then waits so long for a reply, if those have been coming. */
 #define REPLY_TIME (100 * HCA_US)
+#define TIME_PER_CREDIT (25 * HCA_US)
 #define MAX_CREDIT 16
 #define COST_OF_A_MISS 4
 #define MAX_REST 1024
 /* After so many doorbells with such gaps, the next can be relied on. */
 #define STREAK 16
-#define STREAK_GAP (30 * HCA_US)
+#define STREAK_GAP (60 * HCA_US)
+#define SMALL_REQUEST 4096
 #define LEASE_TIME (200 * HCA_US)
 /* A spare core polls until it has been quiet so long, and in such slices. */
 #define QUIET_TIME (50 * HCA_US)
@@ -63,8 +65,33 @@ static int64_t spin(HcaAdapter *adapter)
     return host_time(adapter);
 }
 
+void hca_attention_forget(HcaQp *qp)
+{
+    HcaAttention *attention = &hca_qp_adapter(qp)->attention;
+
+    if (attention->lagging == qp) {
+        attention->lagging = NULL;
+        hca_qp_ops(qp)->set_send_polled(qp, HCA_COMES_NOT);
+    }
+}
+
+static void end_lagging(HcaAdapter *adapter)
+{
+    HcaQp *qp = adapter->attention.lagging;
+
+    if (qp) {
+        hca_attention_forget(qp);
+        hca_qp_wake(qp);
+    }
+}
+
 void hca_attention_end(HcaAdapter *adapter)
 {
+    if (adapter->attention.lagging && adapter->attention.spinning) {
+        end_lagging(adapter);
+        hca_scheduler_run(adapter);
+    }
+    end_lagging(adapter);
     adapter->attention.spinning = false;
     adapter->attention.leased = false;
     set_attending(adapter, false);
@@ -108,7 +135,7 @@ static void note_reply(HcaAttention *attention, bool came)
 static int64_t await_reply(HcaAdapter *adapter, int64_t now)
 {
     HcaAttention *attention = &adapter->attention;
-    int64_t deadline = now + REPLY_TIME;
+    int64_t deadline = now + REPLY_TIME + attention->credit * TIME_PER_CREDIT;
 
     while (attention->requests == attention->requests_before &&
            now < deadline && core_is(adapter, HCA_CORE_LENT)) {
@@ -136,22 +163,55 @@ static void look_at_lease(void *opaque)
     }
 }
 
+static bool is_in_flight(const HcaQp *qp)
+{
+    return qp->requester.oldest != qp->requester.end;
+}
+
+/* Until the lease ends, only doorbells make the adapter look at its links. */
+static void rely_on_doorbells(HcaQp *qp, bool alone, int64_t now)
+{
+    HcaAdapter *adapter = hca_qp_adapter(qp);
+    HcaAttention *attention = &adapter->attention;
+
+    if (alone && !attention->lagging && hca_qp_ops(qp)->set_send_polled &&
+        is_in_flight(qp) &&
+        hca_request_at(qp, qp->requester.end - 1)->length <= SMALL_REQUEST) {
+        attention->lagging = qp;
+        hca_qp_ops(qp)->set_send_polled(qp, HCA_COMES_LATE);
+    }
+    attention->spinning = false;
+    if (!attention->leased) {
+        renew_lease(adapter, now);
+    }
+    attention->rung = true;
+}
+
 static void serve_in_guests_thread(HcaQp *qp)
 {
     HcaAdapter *adapter = hca_qp_adapter(qp);
     HcaAttention *attention = &adapter->attention;
     bool converses = attention->requests != attention->requests_before;
+    bool alone = attention->last_qpn == qp->qpn;
+    bool streams = is_in_flight(qp);
+    uint32_t taken_up = qp->requester.end;
     int64_t now = host_time(adapter);
     int64_t deadline = now + HELP_TIME;
 
-    attention->streak = now - attention->returned_at < STREAK_GAP && !converses
-                            ? MIN(attention->streak + 1, STREAK)
-                            : 0;
     attention->requests_before = attention->requests;
+    attention->last_qpn = qp->qpn;
     qp->requester.helped = true;
     start_spinning(adapter);
+    if (!alone) {
+        end_lagging(adapter);
+    }
     hca_qp_wake(qp);
     hca_scheduler_run(adapter);
+    streams |= qp->requester.end - taken_up > 1 || !alone;
+    attention->streak =
+        streams && !converses && now - attention->returned_at < STREAK_GAP
+            ? MIN(attention->streak + 1, STREAK)
+            : 0;
     do {
         now = spin(adapter);
     } while (has_backlog(qp) && now < deadline &&
@@ -160,16 +220,12 @@ static void serve_in_guests_thread(HcaQp *qp)
         now = await_reply(adapter, now);
     }
     attention->returned_at = now;
-    if (attention->streak < STREAK || adapter->runnable.head ||
-        has_backlog(qp)) {
+    if (attention->streak == STREAK && !adapter->runnable.head &&
+        !has_backlog(qp)) {
+        rely_on_doorbells(qp, alone, now);
+    } else {
         hca_attention_end(adapter);
-        return;
     }
-    attention->spinning = false;
-    if (!attention->leased) {
-        renew_lease(adapter, now);
-    }
-    attention->rung = true;
 }
 
 void hca_qp_doorbell(HcaQp *qp)

@@ -10,6 +10,7 @@
 #include "base/machine.h"
 
 typedef struct HcaAdapter HcaAdapter;
+typedef struct HcaQp HcaQp;
 
 /* None of it is saved: it only decides which thread does the work. */
 typedef struct HcaAttention {
@@ -23,10 +24,12 @@ typedef struct HcaAttention {
     /* Of the guest's doorbells */
     uint64_t requests_before;
     int64_t returned_at;
+    uint32_t last_qpn;
     uint32_t streak;
     bool rung; /* since the lease was last looked at */
     bool leased;
     HcaTimer *lease;
+    HcaQp *lagging; /* it was told HCA_COMES_LATE */
 
     /* How waiting for replies has paid */
     int credit;
@@ -38,6 +41,7 @@ void hca_attention_init(HcaAdapter *adapter);
 void hca_attention_fini(HcaAdapter *adapter);
 /* After each batch of frames. */
 void hca_attention_received(HcaAdapter *adapter);
+void hca_attention_forget(HcaQp *qp);
 /* Leaves all to wake-ups again. */
 void hca_attention_end(HcaAdapter *adapter);
 

@@ -40,10 +40,10 @@ typedef struct HcaInterfaceOps {
     /* A reset QP starts at cookie 0. An uncompleted one may be asked again. */
     HcaFetch (*fetch_send)(HcaQp *qp, uint32_t cookie, HcaSendWork *work);
     /*
-     * While `polled`, the core will come back to the send queue by itself. When
+     * Says whether the core will come back to the send queue by itself. When
      * that ends, it asks for a request once more. May be NULL.
      */
-    void (*set_send_polled)(HcaQp *qp, bool polled);
+    void (*set_send_polled)(HcaQp *qp, HcaPolling polled);
     /* These consume the entry. */
     HcaFetch (*take_recv)(HcaQp *qp, HcaRecvWork *work);
     HcaFetch (*take_shared_recv)(HcaSrq *srq, HcaRecvWork *work);

@@ -145,6 +145,7 @@ void hca_qp_enter_reset(HcaQp *qp)
     hca_paging_reset(qp);
     hca_dc_reset(qp);
     hca_alarm_fini(&qp->pace_alarm);
+    hca_attention_forget(qp);
     hca_qp_unschedule(qp);
     qp->attr = (HcaQpAttributes){
         .port = hca_qp_is_special(qp) ? qp->params.port : 0,

@@ -64,12 +64,14 @@ void hca_requester_start(HcaQp *qp)
 
 static void set_polled(HcaQp *qp, bool polled)
 {
-    /* A guest that lends its thread is never told to spare its doorbells. */
-    bool tells = !polled || !qp->requester.helped;
+    /* A guest that lends its thread is not told to spare all its doorbells. */
+    bool tells = polled ? !qp->requester.helped
+                        : hca_qp_adapter(qp)->attention.lagging != qp;
 
     if (qp->requester.polled != polled && tells &&
         hca_qp_ops(qp)->set_send_polled) {
-        hca_qp_ops(qp)->set_send_polled(qp, polled);
+        hca_qp_ops(qp)->set_send_polled(qp, polled ? HCA_COMES_SOON
+                                                   : HCA_COMES_NOT);
     }
     qp->requester.polled = polled;
 }

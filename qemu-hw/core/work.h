@@ -214,6 +214,12 @@ typedef struct HcaRecvWork {
     HcaScatter data;
 } HcaRecvWork;
 
+typedef enum HcaPolling {
+    HCA_COMES_NOT,
+    HCA_COMES_SOON,
+    HCA_COMES_LATE, /* so a guest that waits should ring */
+} HcaPolling;
+
 typedef enum HcaFetch {
     HCA_FETCH_OK,
     HCA_FETCH_EMPTY,

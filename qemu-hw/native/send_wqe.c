@@ -310,10 +310,15 @@ HcaFetch hca_native_fetch_send(HcaQp *core, uint32_t cookie, HcaSendWork *work)
     return HCA_FETCH_OK;
 }
 
-void hca_native_set_send_polled(HcaQp *core, bool polled)
+void hca_native_set_send_polled(HcaQp *core, HcaPolling polled)
 {
+    static const enum hca_send_polled codes[] = {
+        [HCA_COMES_NOT] = HCA_POLLED_NOT,
+        [HCA_COMES_SOON] = HCA_POLLED_SOON,
+        [HCA_COMES_LATE] = HCA_POLLED_LATE,
+    };
     HcaNativeQp *qp = hca_native_qp(&core->object);
-    __le32 value = hca_le32(polled);
+    __le32 value = hca_le32(codes[polled]);
 
     if (!qp->send.ring.pages) {
         return;
@@ -323,7 +328,7 @@ void hca_native_set_send_polled(HcaQp *core, bool polled)
                    qp->record +
                        offsetof(struct hca_doorbell_record, send_polled),
                    &value, sizeof(value));
-    if (!polled) {
+    if (polled == HCA_COMES_NOT) {
         /* Either the guest sees this, or the next read sees its request. */
         atomic_thread_fence(memory_order_seq_cst);
     }

@@ -72,6 +72,14 @@ static const Row rows[ROW_MASK + 1] = {
     [0x1f] = { RELIABLE, HCA_OP_FETCH_ADD, ONLY, MASKED_ATOMIC, NONE },
 };
 
+/* Where the search may start, for those that are sent most. */
+static const uint8_t first_rows[HCA_OP_ATOMIC_ACK + 1] = {
+    [HCA_OP_WRITE] = 0x06,
+    [HCA_OP_READ] = 0x0c,
+    [HCA_OP_READ_RESPONSE] = 0x0d,
+    [HCA_OP_ACK] = 0x11,
+};
+
 bool hca_opcode_decode(uint8_t byte, HcaOpcode *opcode)
 {
     const Row *row = &rows[byte & ROW_MASK];
@@ -93,7 +101,7 @@ uint8_t hca_opcode_encode(const HcaOpcode *opcode)
     unsigned position = (opcode->first ? FIRST : 0) | (opcode->last ? LAST : 0);
     HcaTrailer trailer = opcode->last ? opcode->trailer : NONE;
 
-    for (unsigned i = 0; i <= ROW_MASK; i++) {
+    for (unsigned i = first_rows[opcode->operation]; i <= ROW_MASK; i++) {
         if (rows[i].operation == opcode->operation &&
             rows[i].position == position && rows[i].trailer == trailer &&
             (rows[i].parts == MASKED_ATOMIC) == opcode->masked &&

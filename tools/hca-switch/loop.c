@@ -204,10 +204,18 @@ HcaMachine *loop_machine_new(void)
                                       .dispatch = dispatch };
     Loop *loop = (Loop *)g_source_new(&functions, sizeof(Loop));
 
-    loop->machine =
-        (HcaMachine){ now,        timer_new, timer_set,     timer_cancel,
-                      timer_free, task_new,  task_schedule, task_free,
-                      watch,      log_line,  NULL };
+    loop->machine = (HcaMachine){
+        .now = now,
+        .timer_new = timer_new,
+        .timer_set = timer_set,
+        .timer_cancel = timer_cancel,
+        .timer_free = timer_free,
+        .task_new = task_new,
+        .task_schedule = task_schedule,
+        .task_free = task_free,
+        .watch = watch,
+        .log = log_line,
+    };
     loop->timers = g_sequence_new(NULL);
     loop->watches = g_hash_table_new_full(NULL, NULL, NULL, end_watch);
     g_source_attach(&loop->source, NULL);

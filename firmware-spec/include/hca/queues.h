@@ -22,12 +22,19 @@ enum hca_entry_owner {
 	HCA_ENTRY_VALID = 1 << 1, /* always set, so a zeroed ring is empty */
 };
 
+/* Whether the device will come back to a send queue without a doorbell. */
+enum hca_send_polled {
+	HCA_POLLED_NOT = 0, /* it will not */
+	HCA_POLLED_SOON = 1, /* as soon as it can send more */
+	HCA_POLLED_LATE = 2, /* within a millisecond: ring for batches */
+};
+
 /* The doorbell record of a QP, SRQ or CQ: aligned to its size, zero at first. */
 struct hca_doorbell_record {
 	__le32 send_producer; /* QP: send requests posted */
 	__le32 recv_producer; /* QP, SRQ: receives posted; needs no doorbell */
 	__le32 consumer; /* CQ: entries consumed */
-	__le32 send_polled; /* QP, set by the device: skip the send doorbell */
+	__le32 send_polled; /* QP, set by the device: enum hca_send_polled */
 };
 HCA_ASSERT_SIZE(hca_doorbell_record, 16);
 

@@ -46,7 +46,7 @@ static HcaFetch fetch_send(HcaQp *qp, uint32_t cookie, HcaSendWork *work)
 }
 
 /* side_post() asks the QP itself. */
-static void set_send_polled(HcaQp *qp, bool polled)
+static void set_send_polled(HcaQp *qp, HcaPolling polled)
 {
 }
 
