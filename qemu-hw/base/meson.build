@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 hca_sources += files(
   'alarm.c',
+  'copier.c',
   'machine.c',
   'names.c',
   'snapshot.c',

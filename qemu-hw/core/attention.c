@@ -4,6 +4,8 @@
 #include "core/qp.h"
 #include "core/scheduler.h"
 
+#include <sched.h>
+
 /* A doorbell's thread copies for so long, and until so little is left. */
 #define HELP_TIME (500 * HCA_US)
 #define HELP_UNTIL_BYTES (256 << 10)
@@ -63,6 +65,19 @@ static int64_t spin(HcaAdapter *adapter)
         hca_scheduler_run(adapter);
     }
     return host_time(adapter);
+}
+
+/* The one that is waited for may need this very core. */
+static int64_t spin_and_wait(HcaAdapter *adapter)
+{
+    uint64_t batches = adapter->attention.batches;
+    bool had_work = adapter->runnable.head;
+    int64_t now = spin(adapter);
+
+    if (!had_work && batches == adapter->attention.batches) {
+        sched_yield();
+    }
+    return now;
 }
 
 void hca_attention_forget(HcaQp *qp)
@@ -139,7 +154,7 @@ static int64_t await_reply(HcaAdapter *adapter, int64_t now)
 
     while (attention->requests == attention->requests_before &&
            now < deadline && core_is(adapter, HCA_CORE_LENT)) {
-        now = spin(adapter);
+        now = spin_and_wait(adapter);
     }
     note_reply(attention, attention->requests != attention->requests_before);
     return now;
@@ -212,10 +227,11 @@ static void serve_in_guests_thread(HcaQp *qp)
         streams && !converses && now - attention->returned_at < STREAK_GAP
             ? MIN(attention->streak + 1, STREAK)
             : 0;
-    do {
-        now = spin(adapter);
-    } while (has_backlog(qp) && now < deadline &&
-             core_is(adapter, HCA_CORE_LENT));
+    now = spin(adapter);
+    while (has_backlog(qp) && now < deadline &&
+             core_is(adapter, HCA_CORE_LENT)) {
+        now = spin_and_wait(adapter);
+    }
     if (converses && may_await_reply(attention)) {
         now = await_reply(adapter, now);
     }
@@ -260,7 +276,7 @@ static void watch(void *opaque)
             adapter->machine->task_schedule(attention->watch);
             return;
         }
-        now = spin(adapter);
+        now = spin_and_wait(adapter);
         if (has_work || attention->batches != batches) {
             attention->batch_at = now;
         }

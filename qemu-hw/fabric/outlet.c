@@ -53,13 +53,14 @@ static HcaMachine *machine_of(const HcaOutlet *outlet)
     return outlet->port->node->machine;
 }
 
-static bool transmit(HcaNodePort *port, const HcaPacket *packet)
+static bool transmit(HcaOutlet *outlet, const HcaPacket *packet)
 {
+    HcaNodePort *port = outlet->port;
     uint8_t *room = hca_link_reserve(port->link, packet->length,
                                      packet->vl == HCA_MANAGEMENT_VL);
 
     if (room) {
-        memcpy(room, packet->payload, packet->length);
+        hca_copy_out(&outlet->copier, room, packet->payload, packet->length);
         hca_port_transmit(port, packet);
         hca_link_flush(port->link);
     }
@@ -196,7 +197,7 @@ static bool send_next(HcaOutlet *outlet)
         listed = next_listed(outlet, priority);
     }
     lane = listed ? listed : next_unlisted(queues);
-    if (!transmit(outlet->port, head_of(lane))) {
+    if (!transmit(outlet, head_of(lane))) {
         return false;
     }
     bytes = hca_packet_wire_bytes(head_of(lane));
@@ -245,7 +246,7 @@ static void send_data(HcaOutlet *outlet, HcaOutlet *from,
     HcaMachine *machine = machine_of(outlet);
     HcaQueues *queues = outlet->queues;
 
-    if (!(queues && queues->waiting) && transmit(outlet->port, packet)) {
+    if (!(queues && queues->waiting) && transmit(outlet, packet)) {
         if (queues) {
             queues->lanes[packet->vl].expired = 0;
         }
@@ -272,7 +273,7 @@ void hca_outlet_send(HcaOutlet *outlet, HcaOutlet *from,
         send_data(outlet, from, packet);
     } else if (packet->vl != HCA_MANAGEMENT_VL) {
         hca_port_discard(outlet->port, packet, HCA_COUNT_XMIT_DISCARDS);
-    } else if (!transmit(outlet->port, packet)) {
+    } else if (!transmit(outlet, packet)) {
         /* VL15 has no flow control. */
         outlet->port->counters[HCA_COUNT_VL15_DROPPED]++;
     }

@@ -7,6 +7,7 @@
 #ifndef HCA_FABRIC_OUTLET_H
 #define HCA_FABRIC_OUTLET_H
 
+#include "base/copier.h"
 #include "mad/node.h"
 
 typedef struct HcaQueues HcaQueues;
@@ -17,6 +18,7 @@ typedef struct HcaOutlet {
     HcaQueues *queues; /* NULL until a packet has to wait */
     size_t owed;       /* bytes that came in here, and wait elsewhere */
     bool held;
+    HcaCopier copier;
 } HcaOutlet;
 
 /* The packet has its lane. `from` is NULL for the switch's own. */

@@ -77,16 +77,16 @@ static bool transfer(HcaBus *ops, uint64_t address, void *data, size_t length,
                                   length, direction, attrs) == MEMTX_OK);
 }
 
+/* Long reads are of payloads, on their way into a cable. */
 static bool bus_read(HcaBus *ops, uint64_t address, void *data, size_t length)
 {
-    HcaRamWindow *window =
-        window_on(container_of(ops, HcaPciBus, ops), address, length);
+    HcaPciBus *bus = container_of(ops, HcaPciBus, ops);
+    HcaRamWindow *window = window_on(bus, address, length);
 
-    if (!window) {
+    if (!window || !length) {
         return transfer(ops, address, data, length, DMA_DIRECTION_TO_DEVICE);
     }
-    address_space_read_cached(&window->cache, address - window->start, data,
-                              length);
+    hca_copy_out(&bus->copier, data, window->cache.ptr + (address - window->start), length);
     return true;
 }
 

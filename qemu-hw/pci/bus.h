@@ -3,6 +3,7 @@
 #ifndef HCA_PCI_BUS_H
 #define HCA_PCI_BUS_H
 
+#include "base/copier.h"
 #include "base/machine.h"
 #include "hw/pci/pci_device.h"
 
@@ -27,6 +28,7 @@ typedef struct HcaPciBus {
     HcaRamWindow windows[HCA_RAM_WINDOWS];
     unsigned next_window;
     MemoryListener listener;
+    HcaCopier copier;
 } HcaPciBus;
 
 void hca_pci_bus_init(HcaPciBus *bus, PCIDevice *device, GQueue *raising);

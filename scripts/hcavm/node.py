@@ -60,7 +60,7 @@ class Node:
             self._qemu = subprocess.Popen(
                 ["setpriv", "--pdeathsig", "KILL", *self.command],
                 stdin=subprocess.DEVNULL, stdout=log, stderr=log,
-                start_new_session=True)
+                process_group=0)
         self._homes = [self._qemu]
 
     def start(self, accept: Opener, changed: Callable[[], None]) -> None:

@@ -36,7 +36,7 @@ class Switch:
             process = self.process = subprocess.Popen(
                 ["setpriv", "--pdeathsig", "KILL", *self.command],
                 stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
-                stderr=errors, start_new_session=True)
+                stderr=errors, process_group=0)
 
         def cause_of_death() -> SetupError:
             return SetupError("\n".join([
