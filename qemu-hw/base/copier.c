@@ -43,7 +43,8 @@ static uint64_t nanoseconds(void)
 /* One copy that the host has interrupted must not change the choice. */
 static void note_cost(uint32_t *average, uint64_t cost)
 {
-    *average = (uint32_t)((3ULL * *average + MIN(cost, 3ULL * *average + 100)) / 4);
+    *average =
+        (uint32_t)((3ULL * *average + MIN(cost, 3ULL * *average + 100)) / 4);
 }
 
 void hca_copy_out(HcaCopier *copier, void *to, const void *from, size_t length)
@@ -65,6 +66,7 @@ void hca_copy_out(HcaCopier *copier, void *to, const void *from, size_t length)
         memcpy(to, from, length);
     }
     if (timed) {
-        note_cost(&copier->costs[past], (nanoseconds() - start) * 1024 / length);
+        note_cost(&copier->costs[past],
+                  (nanoseconds() - start) * 1024 / length);
     }
 }

@@ -15,7 +15,8 @@
 /* Starts zeroed. */
 typedef struct HcaCopier {
     uint32_t count;
-    uint32_t costs[2]; /* nanoseconds a KiB: through the caches, and past them */
+    uint32_t
+        costs[2]; /* nanoseconds a KiB: through the caches, and past them */
 } HcaCopier;
 
 void hca_copy_out(HcaCopier *copier, void *to, const void *from, size_t length);

@@ -229,7 +229,7 @@ static void serve_in_guests_thread(HcaQp *qp)
             : 0;
     now = spin(adapter);
     while (has_backlog(qp) && now < deadline &&
-             core_is(adapter, HCA_CORE_LENT)) {
+           core_is(adapter, HCA_CORE_LENT)) {
         now = spin_and_wait(adapter);
     }
     if (converses && may_await_reply(attention)) {

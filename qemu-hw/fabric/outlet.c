@@ -62,7 +62,8 @@ static bool transmit(HcaOutlet *outlet, const HcaPacket *packet)
     if (room) {
         hca_copy_out(&outlet->copier, room, packet->payload, packet->length);
         hca_port_transmit(port, packet);
-        hca_link_flush(port->link);
+        /* A peer that is woken takes our core, which a stream still needs. */
+        (packet->burst_mtu ? hca_link_flush_soon : hca_link_flush)(port->link);
     }
     return room != NULL;
 }

@@ -2,6 +2,11 @@
 /* The operations that a link may lack, and the saved state of all links. */
 #include "link/link.h"
 
+void hca_link_flush_soon(HcaLink *link)
+{
+    (link->ops->flush_soon ? link->ops->flush_soon : link->ops->flush)(link);
+}
+
 void hca_link_set_attended(HcaLink *link, bool attended)
 {
     if (link->ops->set_attended) {

@@ -46,6 +46,7 @@ typedef struct HcaLinkOps {
     bool (*delivered)(HcaLink *link, uint64_t mark);
     void (*free)(HcaLink *link);
     /* These may be NULL, and are then the inner link's, if there is one. */
+    void (*flush_soon)(HcaLink *link);
     void (*set_attended)(HcaLink *link, bool attended);
     void (*set_absence)(HcaLink *link, const HcaAbsence *absence);
     void (*peer_absence)(HcaLink *link, HcaAbsence *absence);
@@ -145,6 +146,9 @@ static inline void hca_link_flush(HcaLink *link)
 {
     link->ops->flush(link);
 }
+
+/* The same, from a task: so one wake-up serves all that is sent until then. */
+void hca_link_flush_soon(HcaLink *link);
 
 /* Receives one batch now. Not for use from the owner's callbacks. */
 static inline void hca_link_poll(HcaLink *link)

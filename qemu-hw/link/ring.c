@@ -397,6 +397,11 @@ static void serve_task(void *opaque)
     hca_ring_link_serve(opaque);
 }
 
+static void link_flush_soon(HcaLink *link)
+{
+    hca_ring_link_serve_soon(end_of(link));
+}
+
 static void link_poll(HcaLink *link)
 {
     HcaRingLink *end = end_of(link);
@@ -529,6 +534,7 @@ static const HcaLinkOps ring_ops = {
     .mark = link_mark,
     .delivered = link_delivered,
     .free = link_free,
+    .flush_soon = link_flush_soon,
     .set_attended = link_set_attended,
     .set_absence = link_set_absence,
     .peer_absence = link_peer_absence,

@@ -86,7 +86,8 @@ static bool bus_read(HcaBus *ops, uint64_t address, void *data, size_t length)
     if (!window || !length) {
         return transfer(ops, address, data, length, DMA_DIRECTION_TO_DEVICE);
     }
-    hca_copy_out(&bus->copier, data, window->cache.ptr + (address - window->start), length);
+    hca_copy_out(&bus->copier, data,
+                 window->cache.ptr + (address - window->start), length);
     return true;
 }
 

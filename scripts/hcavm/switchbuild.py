@@ -1,16 +1,16 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Builds hca-switch for use: optimized, and without the sanitizers."""
+"""Builds hca-switch or hca-limits: optimized, and without the sanitizers."""
 
 import shutil
 from pathlib import Path
 
 from . import cache, host, unit
 
-TARGET = "tools/hca-switch/hca-switch"
 SETUP = ("-Db_sanitize=none", "-Doptimization=2", "-Ddebug=false")
 
 
-def binary() -> Path:
+def binary(name: str = "hca-switch") -> Path:
+    target = f"tools/{name}/{name}"
     host.install(unit.HOST_PACKAGES)
     sources = cache.snapshot("qemu-hw", "firmware-spec/include", "tools")
 
@@ -20,8 +20,8 @@ def binary() -> Path:
     def build(out: Path) -> None:
         with cache.workspace(cache.ROOT / "work/switch",
                              (SETUP, host.CHECKOUT), configure) as work:
-            host.say("building hca-switch")
-            host.ninja(work / "build", TARGET)
-            shutil.copy(work / "build" / TARGET, out)
+            host.say(f"building {name}")
+            host.ninja(work / "build", target)
+            shutil.copy(work / "build" / target, out)
 
-    return cache.entry("switch", (SETUP, sources), build) / Path(TARGET).name
+    return cache.entry(name, (SETUP, sources), build) / name

@@ -75,7 +75,8 @@ static void *drain(void *opaque)
     return NULL;
 }
 
-/* The same from one core to another. It shows how far apart their caches are. */
+/* The same from one core to another. It shows how far apart their caches are.
+ */
 static double relay_rate(void)
 {
     static Relay relay;

@@ -9,12 +9,14 @@
 #include <glib-unix.h>
 #include <inttypes.h>
 #include <locale.h>
+#include <malloc.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #define DEFAULT_PORTS 36
+#define KEPT_HEAP (16 << 20)
 #define GUID_LOCAL (0x02ULL << 56)
 
 static struct {
@@ -365,6 +367,8 @@ int main(int argc, char **argv)
     g_autoptr(GError) error = NULL;
 
     setlocale(LC_CTYPE, "");
+    /* Or each waiting burst would be faulted in, and given back. */
+    mallopt(M_TRIM_THRESHOLD, KEPT_HEAP);
     if (!parse_options(argc, argv, &error) || !run(&program, &error)) {
         fprintf(stderr, "hca-switch: %s\n", error->message);
     }

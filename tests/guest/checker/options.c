@@ -57,6 +57,7 @@ static const Flag flags[] = {
       TEXT(until, "PATH") },
     { "max-size", "longest message (3 MiB + 1) *",
       NUMBER(max_size, 1, 256 * MIB) },
+    { "exact", "make every message the longest *", SWITCH(exact) },
     { "no-empty", "send no message of 0 bytes *", SWITCH(no_empty) },
     { "spare-siw", "avoid what Linux's siw gets wrong *", SWITCH(spare_siw) },
     { "mtu", "highest path MTU (4096)", NUMBER(mtu, 256, 4096) },
@@ -253,11 +254,11 @@ PortChoice options_port(const Options *options)
 uint64_t options_digest(const Options *options)
 {
     const uint64_t agreed[] = {
-        options->transport, options->ops,      options->seed,
-        options->rounds,    options->max_size, options->links,
-        options->threads,   options->grh,      options->multicast,
-        options->group_lid, options->no_empty, options->until != NULL,
-        options->spare_siw,
+        options->transport,     options->ops,       options->seed,
+        options->rounds,        options->max_size,  options->links,
+        options->threads,       options->grh,       options->multicast,
+        options->group_lid,     options->no_empty,  options->exact,
+        options->until != NULL, options->spare_siw,
     };
     uint64_t digest = 0;
 

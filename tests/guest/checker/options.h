@@ -45,6 +45,7 @@ typedef struct Options {
     unsigned ops;       /* a bit for each OperationId */
     bool srq;
     bool grh;
+    bool exact;
     bool no_empty;
     bool spare_siw;
     bool multicast;

@@ -17,7 +17,9 @@ static uint32_t round_ceiling(const Options *options, uint32_t mtu,
     const uint32_t ceilings[] = { TINY_CEILING, 3 * mtu + 3, MEDIUM_CEILING,
                                   UINT32_MAX };
     uint32_t ceiling =
-        MIN(ceilings[round % ARRAY_SIZE(ceilings)], options->max_size);
+        options->exact
+            ? options->max_size
+            : MIN(ceilings[round % ARRAY_SIZE(ceilings)], options->max_size);
 
     return options->transport == TRANSPORT_UD ? MIN(ceiling, mtu) : ceiling;
 }
@@ -106,7 +108,10 @@ void plan_round(Plan *plan, const Options *options, uint32_t mtu,
         Message message = { .key = random_next(&random) };
 
         message.link = random_below(&random, options->links);
-        message.length = pick ? pick_length(&random, mtu, ceiling) : ceiling;
+        message.length =
+            pick ? (options->exact ? ceiling
+                                   : pick_length(&random, mtu, ceiling))
+                 : ceiling;
         if (op->one_word) {
             message.length = sizeof(uint64_t);
         } else if (op->window || op->prelude || options->no_empty ||
