@@ -80,7 +80,8 @@ def _names(defined: headers.Headers) -> Iterator[str]:
 def _cx4_commands(code: str) -> Iterator[str]:
     opcodes = (headers.CHECKOUT / CX4_OPCODES).read_text()
     for name in re.findall(r"CX4_(\w+) =", opcodes):
-        if not re.search(rf"(?:must|cx4_call)\([^;]*\b(?:CX4_)?{name}\b", code):
+        call = rf"(?:must|cx4_call)\([^;]*\b(?:CX4_)?{name}\b"
+        if not re.search(call, code):
             yield f"no test gives the command CX4_{name}"
 
 

@@ -19,8 +19,10 @@ test_support = static_library(
 unit_tests = [
   'agent',
   'alarm',
+  'attention',
   'bridge',
   'capture',
+  'copier',
   'dif',
   'flow',
   'handover',

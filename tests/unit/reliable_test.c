@@ -27,6 +27,7 @@ typedef struct Model {
 } Model;
 
 static GRand *dice;
+static bool cores_change;
 
 static uint32_t roll(uint32_t below)
 {
@@ -230,6 +231,9 @@ static void run_traffic(const Faults *faults, const char *rules, guint32 seed,
     for (unsigned i = 0; i < 2 * REQUESTS; i++) {
         unsigned from = roll(2);
 
+        if (cores_change && !roll(8)) {
+            fake_machine_set_core(c->m, roll(HCA_CORE_SPARE + 1));
+        }
         post_one(&models[from], &models[!from]);
         if (roll(4)) {
             post_late_recvs(&models[!from]);
@@ -245,6 +249,7 @@ static void run_traffic(const Faults *faults, const char *rules, guint32 seed,
     connection_run(c, 600 * HCA_SECOND);
     for (unsigned i = 0; i < 2; i++) {
         check_model(&models[i]);
+        g_assert_false(c->sides[i].adapter->attention.attending);
         for (unsigned k = 0; k < HCA_STATS; k++) {
             sum[k] += hca_vport_total(&c->sides[i].function.vports[0], k);
         }
@@ -277,6 +282,14 @@ static void test_exactly_once(const void *data)
         g_assert_cmpuint(
             sum[HCA_STAT_TIMEOUTS] + sum[HCA_STAT_DUPLICATE_REQUESTS], ==, 0);
     }
+}
+
+static void test_polling(void)
+{
+    cores_change = true;
+    test_exactly_once(&(Faults){ 0 });
+    test_exactly_once(&(Faults){ .loss = 4, .duplication = 10 });
+    cores_change = false;
 }
 
 static void test_injected_faults(void)
@@ -316,6 +329,7 @@ int main(int argc, char **argv)
         g_test_add_data_func(cables[i].path, &cables[i].faults,
                              test_exactly_once);
     }
+    g_test_add_func("/reliable/polling", test_polling);
     g_test_add_func("/reliable/injected", test_injected_faults);
     return g_test_run();
 }

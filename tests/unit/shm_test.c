@@ -371,6 +371,24 @@ static void test_peer_process_is_killed(Place *p, const void *unused)
     cable_end_exchange(p->m, &p->a, &p->b);
 }
 
+static void test_attended_end_is_not_woken(Place *p, const void *unused)
+{
+    plug_both(p);
+    p->b.received = 0;
+    hca_link_set_attended(p->b.link, true);
+    g_assert_true(cable_end_send(&p->a, 100, false));
+    settle(p);
+    g_assert_cmpuint(p->b.received, ==, 0);
+    hca_link_poll(p->b.link);
+    g_assert_cmpuint(p->b.received, ==, 1);
+
+    /* What came after the last poll is not forgotten. */
+    g_assert_true(cable_end_send(&p->a, 100, false));
+    hca_link_set_attended(p->b.link, false);
+    settle(p);
+    g_assert_cmpuint(p->b.received, ==, 2);
+}
+
 static void add(const char *name, const char *variant,
                 void (*test)(Place *, const void *))
 {
@@ -400,6 +418,7 @@ int main(int argc, char **argv)
     add("scribbling", "payload", test_scribbling);
     add("scribbling", "overrun", test_scribbling);
     add("only-a-sleeper-is-woken", NULL, test_only_a_sleeper_is_woken);
+    add("attended-end-is-not-woken", NULL, test_attended_end_is_not_woken);
     add("peer-process-is-killed", NULL, test_peer_process_is_killed);
     return g_test_run();
 }

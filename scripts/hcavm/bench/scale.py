@@ -162,16 +162,26 @@ def _cpu_seconds(pid: int) -> float:
     return int(Path(f"/proc/{pid}/schedstat").read_text().split()[0]) / 1e9
 
 
+def _percent_of_a_core(*pids: int) -> list[float]:
+    before = list(map(_cpu_seconds, pids))
+    time.sleep(IDLE_SECONDS)
+    return [100 / IDLE_SECONDS * (_cpu_seconds(pid) - earlier)
+            for pid, earlier in zip(pids, before)]
+
+
 def _idleness(results: Results) -> None:
     with booted(Options(nodes=2, switch=True)) as cluster:
-        switch = cluster.switches[0].process
-        assert switch
-        pids = {"idle QEMU": cluster.nodes[1].pid, "idle switch": switch.pid}
-        before = {name: _cpu_seconds(pid) for name, pid in pids.items()}
-        time.sleep(IDLE_SECONDS)
-        for name, pid in pids.items():
-            results.add(SETUP, name, "% of a core", 100 / IDLE_SECONDS * (
-                _cpu_seconds(pid) - before[name]))
+        process = cluster.switches[0].process
+        assert process
+        qemu, switch = _percent_of_a_core(cluster.nodes[1].pid, process.pid)
+    # The same thread serves the guest's timers.
+    with booted(Options(nodes=2, models=("rxe",))) as cluster:
+        bare, = _percent_of_a_core(cluster.nodes[1].pid)
+    for name, percent in (("idle QEMU", qemu),
+                          ("idle QEMU without an adapter", bare),
+                          ("idle adapter", max(qemu - bare, 0)),
+                          ("idle switch", switch)):
+        results.add(SETUP, name, "% of a core", percent)
 
 
 def _start_up(effort: Effort, results: Results) -> None:

@@ -72,7 +72,7 @@ def _of_scale() -> Iterator[Target]:
     for waiter in ("send", "monitor"):
         yield _at_most((SETUP, f"{waiter} behind 1 GiB, 99th percentile"),
                        FEW_MILLISECONDS)
-    yield _at_most((SETUP, "idle QEMU"), 1)
+    yield _at_most((SETUP, "idle adapter"), 1)
     yield _at_most((SETUP, "idle switch"), 1)
     yield _at_most((SETUP, "start-up"), 20)
 

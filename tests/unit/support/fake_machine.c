@@ -10,6 +10,7 @@
 typedef struct FakeMachine {
     HcaMachine machine;
     int64_t now;
+    HcaCore core;
     unsigned jobs;
     uint64_t last_ticket;
     GQueue timers; /* those that are set, earliest first */
@@ -254,6 +255,18 @@ int64_t fake_machine_next_deadline(HcaMachine *m)
     const Job *job = g_queue_peek_head(&fake_of(m)->timers);
 
     return job ? job->deadline : -1;
+}
+
+static HcaCore look_at_core(HcaMachine *m)
+{
+    fake_of(m)->now += HCA_US;
+    return fake_of(m)->core;
+}
+
+void fake_machine_set_core(HcaMachine *m, HcaCore core)
+{
+    m->core = look_at_core;
+    fake_of(m)->core = core;
 }
 
 GPtrArray *fake_machine_log(HcaMachine *m, HcaLogKind kind)
