@@ -43,6 +43,7 @@ hca_dep = declare_dependency(
 subdir('tools/hca-limits')
 subdir('tools/hca-switch')
 subdir('tests/unit')
+subdir('tests/fuzz')
 
 # These are built in trees of their own, which the script keeps in its cache.
 foreach part : ['qemu', 'qtest', 'driver', 'provider', 'programs', 'guest']

@@ -38,20 +38,36 @@ def _cases(program: Path, selection: Selection,
             yield name, partial(_run_case, [*command, "-p", path], env)
 
 
-def run_unit(report: Report, selection: Selection) -> None:
+def _unit_cases(selection: Selection,
+                extra: dict[str, str]) -> Iterator[tuple[str, Check]]:
     tests = json.loads((unit.build() / "meson-info/intro-tests.json")
                        .read_text())
     env = {"G_SLICE": "always-malloc", "UBSAN_OPTIONS": "print_stacktrace=1"}
-    report.run(
-        case for test in tests
-        for case in _cases(Path(test["cmd"][0]), selection, env | test["env"]))
+    for test in tests:
+        yield from _cases(Path(test["cmd"][0]), selection,
+                          env | test["env"] | extra)
+
+
+def _qtest_cases(selection: Selection,
+                 extra: dict[str, str]) -> Iterator[tuple[str, Check]]:
+    env = {"QTEST_QEMU_BINARY": str(qemu.binary()),
+           "HCA_STORED": str(host.CHECKOUT / "tests/stored")}
+    return _cases(qemu.qtest(), selection, env | extra)
+
+
+def run_unit(report: Report, selection: Selection) -> None:
+    report.run(_unit_cases(selection, {}))
 
 
 def run_qtests(report: Report, selection: Selection) -> None:
-    env = {"QTEST_QEMU_BINARY": str(qemu.binary()),
-           "HCA_STORED": str(host.CHECKOUT / "tests/stored")}
-    env |= {name: os.environ[name] for name in ("HCA_STORE_AS", "HCA_RELOAD")
-            if name in os.environ}
-    report.run(_cases(qemu.qtest(), selection, env))
+    env = {name: os.environ[name] for name in ("HCA_STORE_AS", "HCA_RELOAD")
+           if name in os.environ}
+    report.run(_qtest_cases(selection, env))
     if selection.full:
-        report.run(_cases(qemu.qtest(), selection, env | {"HCA_RELOAD": "1"}))
+        report.run(_qtest_cases(selection, env | {"HCA_RELOAD": "1"}))
+
+
+def record(report: Report, selection: Selection, seeds: Path) -> None:
+    """Runs both kinds, and has them write the fuzzers' starting inputs."""
+    for cases in (_unit_cases, _qtest_cases):
+        report.run(cases(selection, {"HCA_SEEDS": str(seeds)}))

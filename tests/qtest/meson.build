@@ -13,6 +13,7 @@ hca_qtest_sources = files(
   'driver/qp.c',
   'driver/queues.c',
   'driver/raw.c',
+  'driver/recorder.c',
   'driver/region.c',
   'driver/roce.c',
   'driver/scenario.c',

@@ -3,6 +3,7 @@
 #include "control/control.h"
 #include "native/native.h"
 #include "control/rule.h"
+#include "driver/script.h"
 #include "support/fake_machine.h"
 
 #include <string.h>
@@ -35,6 +36,7 @@ static HcaFault *inject(Fixture *f, const char *rules)
 {
     g_autoptr(GError) error = NULL;
 
+    script_keep_text("rules", rules);
     hca_inject(f->adapter, rules, &error);
     g_assert_no_error(error);
     return f->faults->len ? f->faults->pdata[f->faults->len - 1] : NULL;

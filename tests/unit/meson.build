@@ -1,4 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
+test_includes = include_directories('.', '../qtest')
 test_support = static_library(
   'test-support',
   files(
@@ -12,6 +13,7 @@ test_support = static_library(
     'support/rig.c',
     'support/subnet.c',
   ),
+  include_directories: test_includes,
   dependencies: hca_dep,
 )
 
@@ -50,6 +52,7 @@ foreach name : unit_tests
   program = executable(
     name + '_test',
     name + '_test.c',
+    include_directories: test_includes,
     link_with: test_support,
     dependencies: hca_dep,
   )

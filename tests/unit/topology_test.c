@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Topology files: as tools write them, as people save them, and wrong ones. */
+#include "driver/script.h"
 #include "fabric/topology.h"
 
 #include <glib/gstdio.h>
@@ -33,6 +34,7 @@ static const char understood[] =
 
 static HcaTopology *parse(const char *text, GError **error)
 {
+    script_keep_text("topology", text);
     return hca_topology_parse("f", text, strlen(text), error);
 }
 

@@ -5,6 +5,7 @@
 #include "port.h"
 #include "qobject/qdict.h"
 #include "queues.h"
+#include "recorder.h"
 
 #define INTERRUPT_DATA 0x1234
 
@@ -60,6 +61,7 @@ Card *card_of(Vm *vm, int slot, QPCIDevice *pci)
     card->slot = slot;
     card->log_doorbell_page_size = HCA_LOG_PAGE_SIZE;
     card->pci = pci;
+    record_card(card);
     return card;
 }
 
@@ -132,15 +134,19 @@ void card_function_reset(Card *card)
     uint8_t control =
         qpci_find_capability(card->pci, PCI_CAP_ID_EXP, 0) + PCI_EXP_DEVCTL;
 
+    record_begin(card, (Step){ .kind = STEP_RESET }, NULL);
     qpci_config_writew(card->pci, control,
                        qpci_config_readw(card->pci, control) |
                            PCI_EXP_DEVCTL_BCR_FLR);
+    record_end();
 }
 
 void card_set_bus_master(Card *card, bool enabled)
 {
+    record_begin(card, (Step){ STEP_MASTER, .where = enabled }, NULL);
     qpci_config_writew(card->pci, PCI_COMMAND,
                        PCI_COMMAND_MEMORY | (enabled ? PCI_COMMAND_MASTER : 0));
+    record_end();
 }
 
 uint64_t card_property(Card *card, const char *name)

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "control.h"
+#include "recorder.h"
 
 #include "qobject/qlist.h"
 #include "qobject/qnum.h"
@@ -40,7 +41,10 @@ void inject(Card *card, const char *format, ...)
     va_start(arguments, format);
     rules = g_strdup_vprintf(format, arguments);
     va_end(arguments);
+    script_keep_text("rules", rules);
+    record_begin(card, (Step){ STEP_RULES, .length = strlen(rules) }, rules);
     g_assert_cmpstr(rule_refusal(card, "inject", rules), ==, NULL);
+    record_end();
     test_defer(clear, card);
 }
 

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "virtual.h"
+#include "recorder.h"
 #include "command.h"
 #include "hw/pci/pci_regs.h"
 
@@ -132,9 +133,11 @@ void host_enable_vfs(Host *host, unsigned count)
     qtest_writel(qts, bars + 4ULL * HCA_BAR_CONTROL, VF_CONTROLS);
     qtest_writel(qts, bars + 4ULL * HCA_BAR_DOORBELLS, VF_DOORBELLS);
     qtest_writel(qts, bars + 4ULL * HCA_BAR_MEMORY, VF_MEMORIES);
+    record_begin(host->pf, (Step){ STEP_VFS, .where = count }, NULL);
     qtest_writew(qts, capability + PCI_SRIOV_NUM_VF, count);
     qtest_writew(qts, capability + PCI_SRIOV_CTRL,
                  count ? PCI_SRIOV_CTRL_VFE | PCI_SRIOV_CTRL_MSE : 0);
+    record_end();
 }
 
 Card *host_function(Host *host, unsigned function)

@@ -2,6 +2,7 @@
 #include "vm.h"
 #include "libqos/pci-pc.h"
 #include "migration.h"
+#include "recorder.h"
 
 #define MACHINE "-machine q35 -nodefaults"
 /* Clear of the holes and ROMs of a PC. */
@@ -238,8 +239,13 @@ void vm_settle(Vm *vm)
 
 void vm_step(Vm *vm, int64_t nanoseconds)
 {
+    uint32_t microseconds =
+        MIN(DIV_ROUND_UP(nanoseconds, MICROSECOND), UINT32_MAX);
+
     vm_settle(vm);
+    record_begin(NULL, (Step){ STEP_WAIT, .where = microseconds }, NULL);
     qtest_clock_step(vm->qts, nanoseconds);
+    record_end();
     vm_settle(vm);
 }
 

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "wire.h"
+#include "recorder.h"
 #include "wire/crc.h"
 
 static void close_both(void *opaque)
@@ -43,10 +44,13 @@ void wire_send(Wire *wire, const WireFrame *frame)
 {
     uint32_t length = cpu_to_be32(frame->length);
 
+    record_begin(NULL, (Step){ STEP_FRAME, .length = frame->length },
+                 frame->bytes);
     g_assert_cmpint(qemu_write_full(wire->fd, &length, sizeof(length)), ==,
                     sizeof(length));
     g_assert_cmpint(qemu_write_full(wire->fd, frame->bytes, frame->length), ==,
                     frame->length);
+    record_end();
 }
 
 void wire_send_packet(Wire *wire, const HcaPacket *packet)

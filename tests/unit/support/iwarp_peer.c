@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "iwarp_peer.h"
 
+#include "base/bytes.h"
 #include "hex.h"
 #include "wire/offload.h"
 
@@ -118,6 +119,7 @@ Peer *peer_new(void)
     HcaLink *ends[2];
 
     peer->m = fake_machine_new();
+    peer->script = script_open("iwarp");
     hca_local_link_pair(peer->m, ends);
     side_init_rnic(&peer->side, peer->m, ends[0], 1);
     peer->listener = side_listen(&peer->side, 1);
@@ -135,6 +137,7 @@ Peer *peer_new(void)
 
 void peer_free(Peer *peer)
 {
+    g_clear_pointer(&peer->script, fclose);
     hca_tcp_fini(&peer->tcp);
     hca_alarms_fini(&peer->alarms);
     side_fini(&peer->side);
@@ -145,6 +148,7 @@ void peer_free(Peer *peer)
 
 void peer_call(Peer *peer)
 {
+    script_add(peer->script, (Step){ .kind = STEP_PLUG }, NULL);
     peer->route = route_between(2, 1, false);
     hca_tcp_open(&peer->tcp, CLIENT_PORT, SERVICE);
     fake_machine_run(peer->m);
@@ -152,6 +156,10 @@ void peer_call(Peer *peer)
 
 void peer_be_called(Peer *peer, HcaOffer offer)
 {
+    script_add(peer->script,
+               (Step){ STEP_PLUG,
+                       .where = offer.peer_to_peer ? 3 : 3 + offer.revision },
+               NULL);
     peer->route.local.port = SERVICE;
     hca_tcp_await(&peer->tcp, SERVICE);
     peer->connection =
@@ -163,6 +171,7 @@ void peer_establish(Peer *peer, const char *request)
 {
     peer_call(peer);
     peer_say(peer, request);
+    script_add(peer->script, (Step){ .kind = STEP_CONTROL }, NULL);
     peer->connection = take_request(peer->listener);
     g_assert_cmpint(hca_connection_accept(peer->connection, &peer->side.qp,
                                           &(HcaOffer){ .ird = 2, .ord = 2 }),
@@ -172,6 +181,7 @@ void peer_establish(Peer *peer, const char *request)
 
 void peer_write(Peer *peer, const uint8_t *bytes, size_t length)
 {
+    script_add(peer->script, (Step){ STEP_FRAME, .length = length }, bytes);
     hca_tcp_write(&peer->tcp, bytes, (uint16_t)length);
     fake_machine_run(peer->m);
 }
@@ -193,11 +203,28 @@ void peer_expect(Peer *peer, const char *hex)
     hca_tcp_consume(&peer->tcp, input->len);
 }
 
+size_t fpdu_size(const uint8_t *fpdu)
+{
+    return (2 + hca_get16(fpdu) + 3) / 4 * 4 + 4;
+}
+
+void fpdu_seal(uint8_t *fpdu)
+{
+    size_t length = fpdu_size(fpdu) - 4;
+    uint32_t crc = UINT32_MAX;
+
+    for (size_t bit = 0; bit < 8 * length; bit++) {
+        crc = crc >> 1 ^ ((crc ^ fpdu[bit / 8] >> bit % 8) & 1) * CASTAGNOLI;
+    }
+    for (unsigned i = 0; i < 4; i++) {
+        fpdu[length + i] = (uint8_t)(~crc >> 8 * i);
+    }
+}
+
 void fpdu_append(GByteArray *stream, const char *format, ...)
 {
     g_autofree char *hex = NULL;
     uint8_t bytes[MSS] = { 0 };
-    uint32_t crc = UINT32_MAX;
     va_list arguments;
     size_t length;
 
@@ -207,12 +234,6 @@ void fpdu_append(GByteArray *stream, const char *format, ...)
     length = hex_read(hex, bytes + 2, sizeof(bytes) - 10);
     bytes[0] = (uint8_t)(length >> 8);
     bytes[1] = (uint8_t)length;
-    length = (2 + length + 3) / 4 * 4;
-    for (size_t bit = 0; bit < 8 * length; bit++) {
-        crc = crc >> 1 ^ ((crc ^ bytes[bit / 8] >> bit % 8) & 1) * CASTAGNOLI;
-    }
-    for (unsigned i = 0; i < 4; i++) {
-        bytes[length++] = (uint8_t)(~crc >> 8 * i);
-    }
-    g_byte_array_append(stream, bytes, (guint)length);
+    fpdu_seal(bytes);
+    g_byte_array_append(stream, bytes, (guint)fpdu_size(bytes));
 }

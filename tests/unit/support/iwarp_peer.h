@@ -5,6 +5,7 @@
 
 #include "connection.h"
 #include "core/rnic.h"
+#include "driver/script.h"
 
 #define SERVICE 7174
 #define MPA_REQUEST "4d504120494420526571204672616d65 "
@@ -23,6 +24,7 @@ typedef struct Peer {
     HcaTcp tcp;
     /* If set, it may change each segment that leaves. */
     void (*tamper)(uint8_t *segment, uint32_t length);
+    FILE *script;
 } Peer;
 
 /* From host `from` to the SERVICE of host `to`, at 10.0.0.N or fd00::N. */
@@ -49,6 +51,9 @@ void peer_say(Peer *peer, const char *hex);
 /* Consumes what has come, which must be this. */
 void peer_expect(Peer *peer, const char *hex);
 
+/* Both go by its length field. The size is with padding and CRC. */
+size_t fpdu_size(const uint8_t *fpdu);
+void fpdu_seal(uint8_t *fpdu);
 /* Appends an FPDU, given in hex without its length, padding and CRC. */
 void fpdu_append(GByteArray *stream, const char *format, ...)
     G_GNUC_PRINTF(2, 3);

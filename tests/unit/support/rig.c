@@ -23,6 +23,9 @@ static void receive(void *opaque, HcaNodePort *port, const HcaPacket *packet)
     RigHost *host = opaque;
     bool intact = true;
 
+    if (host->takes_any_payload) {
+        return;
+    }
     g_array_append_val(host->packets, *packet);
     if (packet->dest_qpn <= 1) {
         memcpy(host->mad, packet->payload, HCA_MAD_BYTES);
@@ -71,6 +74,8 @@ void rig_request(Rig *r, uint8_t class, uint8_t method, uint16_t attribute,
 
 static int run_agent(Rig *r, RigNode node)
 {
+    script_add(r->script, (Step){ STEP_CONTROL, node - A, HCA_MAD_BYTES, 0 },
+               r->mad);
     g_assert_cmpint(
         hca_port_process_mad(rig_port(r, node, node < LEFT), r->mad, A, true),
         ==, HCA_MAD_ANSWERED);
@@ -103,8 +108,31 @@ int rig_set_field(Rig *r, RigNode node, unsigned port, unsigned offset,
     return run_agent(r, node);
 }
 
-static void transmit(HcaNodePort *port, const HcaPacket *packet)
+static void record(Rig *r, RigNode from, const HcaPacket *packet)
 {
+    struct {
+        RigFrame frame;
+        uint8_t mad[HCA_MAD_BYTES];
+    } data = { 0 };
+    HcaFrame frame = { 0 };
+
+    hca_packet_build(packet, &frame);
+    data.frame.burst_mtu = frame.burst_mtu;
+    data.frame.header_length = frame.header_length;
+    memcpy(data.frame.header, frame.header, frame.header_length);
+    memcpy(data.mad, r->mad, HCA_MAD_BYTES);
+    script_add(r->script,
+               (Step){ STEP_FRAME, from - A,
+                       packet->dest_qpn <= 1 ? sizeof(data) : sizeof(RigFrame),
+                       packet->length },
+               &data);
+}
+
+static void transmit(Rig *r, RigNode from, const HcaPacket *packet)
+{
+    HcaNodePort *port = r->hosts[from].port;
+
+    record(r, from, packet);
     hca_port_transmit(port, packet);
     hca_link_flush(port->link);
 }
@@ -122,7 +150,7 @@ int rig_ask(Rig *r, uint16_t dlid)
     memset(a->mad, 0, sizeof(a->mad));
     memcpy(hca_link_reserve(a->port->link, HCA_MAD_BYTES, true), r->mad,
            HCA_MAD_BYTES);
-    transmit(a->port, &packet);
+    transmit(r, A, &packet);
     fake_machine_run(r->m);
     if (!(a->mad[HCA_MAD_METHOD] & HCA_METHOD_RESPONSE)) {
         return NO_REPLY;
@@ -166,7 +194,7 @@ bool rig_send(Rig *r, const HcaPacket *packet)
     for (uint32_t i = 0; i < packet->length; i++) {
         room[i] = payload_byte(packet, i);
     }
-    transmit(port, packet);
+    transmit(r, packet->slid, packet);
     return true;
 }
 
@@ -229,7 +257,7 @@ static void manage(Rig *r, RigNode node)
     }
 }
 
-static void set_up(Rig *r, const void *unused)
+void rig_set_up(Rig *r, const void *unused)
 {
     r->m = fake_machine_new();
     r->data = r->mad + HCA_MAD_DATA;
@@ -244,10 +272,12 @@ static void set_up(Rig *r, const void *unused)
     for (RigNode node = A; node <= RIGHT; node++) {
         manage(r, node);
     }
+    r->script = script_open("switch");
 }
 
-static void tear_down(Rig *r, const void *unused)
+void rig_tear_down(Rig *r, const void *unused)
 {
+    g_clear_pointer(&r->script, fclose);
     hca_fabric_free(r->fabric);
     for (RigNode host = A; host <= D; host++) {
         g_clear_pointer(&r->hosts[host].node, hca_node_free);
@@ -259,5 +289,5 @@ static void tear_down(Rig *r, const void *unused)
 
 void rig_add_test(const char *path, RigTest *test)
 {
-    g_test_add(path, Rig, NULL, set_up, test, tear_down);
+    g_test_add(path, Rig, NULL, rig_set_up, test, rig_tear_down);
 }

@@ -11,6 +11,7 @@
 #ifndef HCA_TEST_RIG_H
 #define HCA_TEST_RIG_H
 
+#include "driver/script.h"
 #include "fabric/fabric.h"
 #include "subnet.h"
 
@@ -32,7 +33,15 @@ typedef struct RigHost {
     HcaNodePort *port;
     GArray *packets; /* all that it received, without their payloads */
     uint8_t mad[HCA_MAD_BYTES]; /* the last payload of that size */
+    bool takes_any_payload;
 } RigHost;
+
+/* How a STEP_FRAME begins. `where` is the length of the payload. */
+typedef struct RigFrame {
+    uint16_t burst_mtu;
+    uint16_t header_length;
+    uint8_t header[HCA_MAX_HEADER];
+} RigFrame;
 
 typedef struct Rig {
     HcaMachine *m;
@@ -43,12 +52,16 @@ typedef struct Rig {
     unsigned tapped;
     uint8_t mad[HCA_MAD_BYTES];
     uint8_t *data; /* in `mad` */
+    FILE *script;
 } Rig;
 
 typedef void RigTest(Rig *r, const void *data);
 
 /* The test starts with every link active, and routes over port 7. */
 void rig_add_test(const char *path, RigTest *test);
+/* The same by hand, for a zeroed rig. */
+void rig_set_up(Rig *r, const void *unused);
+void rig_tear_down(Rig *r, const void *unused);
 
 HcaNodePort *rig_port(Rig *r, RigNode node, unsigned port);
 uint64_t rig_count(Rig *r, RigNode node, unsigned port, HcaPortCounter counter);

@@ -1,0 +1,43 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+# Each is NAME.c. True for those whose input is a script.
+fuzzers = {
+  'cable': true,
+  'card': true,
+  'iwarp': true,
+  'rules': false,
+  'switch': true,
+  'topology': false,
+}
+
+fuzz_support = static_library(
+  'fuzz-support',
+  files('fuzz.c', 'guest_ram.c', 'tamperer.c'),
+  include_directories: test_includes,
+  dependencies: hca_dep,
+)
+
+foreach name, scripted : fuzzers
+  common = {
+    'include_directories': test_includes,
+    'link_with': [fuzz_support, test_support],
+    'dependencies': hca_dep,
+  }
+  cases = meson.current_source_dir() / 'cases' / name
+  if get_option('fuzzing')
+    executable(
+      name + '_fuzzer',
+      [name + '.c'] + (scripted ? ['mutator.c'] : []),
+      link_args: '-fsanitize=fuzzer',
+      kwargs: common,
+    )
+  elif import('fs').is_dir(cases)
+    test(
+      name + '_cases',
+      executable(name + '_cases', name + '.c', 'replay.c', kwargs: common),
+      args: '--tap',
+      env: {'HCA_CASES': cases},
+      protocol: 'tap',
+      timeout: 600,
+    )
+  endif
+endforeach

@@ -1,0 +1,35 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* A file that is accepted can be written, read again, started and drawn. */
+#include "fabric/fabric.h"
+#include "fuzz.h"
+
+#include <string.h>
+
+int LLVMFuzzerTestOneInput(const uint8_t *input, size_t size)
+{
+    g_autoptr(GError) error = NULL;
+    g_autoptr(HcaTopology) topology =
+        hca_topology_parse("f", (const char *)input, size, &error);
+    g_autoptr(HcaTopology) again = NULL;
+    g_autofree char *written = NULL;
+    HcaFabric *fabric;
+    HcaMachine *m;
+
+    g_assert_true(!topology != !error);
+    if (!topology) {
+        return 0;
+    }
+    written = hca_topology_write(topology);
+    again = hca_topology_parse("f", written, strlen(written), &error);
+    g_assert_no_error(error);
+    g_assert_cmpuint(again->nodes->len, ==, topology->nodes->len);
+
+    m = fake_machine_new();
+    fabric = hca_fabric_new(m, topology);
+    hca_fabric_start(fabric, NULL);
+    fuzz_wait(m, 1000);
+    g_free(hca_fabric_draw(fabric));
+    hca_fabric_free(fabric);
+    fake_machine_free(m);
+    return 0;
+}
