@@ -83,8 +83,8 @@ def _run(name: str, programs: Path, seeds: Path,
     succeeded, output = host.attempt(
         programs / f"{fuzzer.program}_fuzzer", f"-max_total_time={seconds}",
         f"-max_len={fuzzer.longest_input}", f"-timeout={SLOWEST_INPUT}",
-        f"-artifact_prefix={store}/", "-len_control=0", store / "corpus",
-        seeds / name,
+        f"-artifact_prefix={store}/", "-len_control=0", "-entropic=0",
+        store / "corpus", seeds / name,
         env={"G_SLICE": "always-malloc", "G_DEBUG": "fatal-criticals",
              "UBSAN_OPTIONS": "print_stacktrace=1",
              "LLVM_PROFILE_FILE": str(store / "profile")})

@@ -55,41 +55,44 @@ static void interrupt(HcaBus *bus, unsigned vector)
     g_assert_cmpuint(vector, <, VECTORS);
 }
 
-static void remove_function(Function *function)
-{
-    hca_host_reset(function->host);
-    g_assert_cmpuint(function->host->function.charged, ==, 0);
-    g_assert_cmpuint(hca_host_objects(function->host), ==, 0);
-    hca_host_free(function->host);
-    *function = (Function){ 0 };
-}
-
-static void set_functions(Machine *machine, Card *card, unsigned count)
+/* As in QEMU, a VF that is not enabled exists all the same. */
+static void add_functions(Card *card, size_t index)
 {
     /* Resets leave them zeroed. */
-    static uint8_t *memories[SCRIPT_CARDS][SCRIPT_FUNCTIONS];
+    static uint8_t memories[SCRIPT_CARDS][SCRIPT_FUNCTIONS]
+                           [HCA_DEVICE_MEMORY_SIZE];
+    bool has_memory = hca_has_feature(card->adapter, HCA_FEATURE_DEVICE_MEMORY);
 
-    for (unsigned i = SCRIPT_FUNCTIONS; i-- > count;) {
-        if (card->functions[i].host) {
-            remove_function(&card->functions[i]);
-        }
-    }
-    for (unsigned i = 0; i < count; i++) {
+    for (unsigned i = 0; i <= card->adapter->config.vfs; i++) {
         Function *function = &card->functions[i];
-        uint8_t **memory = &memories[card - machine->cards][i];
 
-        if (function->host) {
-            continue;
-        }
-        if (!*memory) {
-            *memory = g_malloc0(HCA_DEVICE_MEMORY_SIZE);
-        }
         function->bus = (HcaBus){ dma_read, dma_write, interrupt };
-        function->host = hca_host_new(
-            card->adapter, i, &function->bus, VECTORS,
-            hca_has_feature(card->adapter, HCA_FEATURE_DEVICE_MEMORY) ? *memory
-                                                                      : NULL);
+        function->host = hca_host_new(card->adapter, i, &function->bus, VECTORS,
+                                      has_memory ? memories[index][i] : NULL);
     }
+}
+
+static void reset_function(HcaHost *host)
+{
+    hca_host_reset(host);
+    g_assert_cmpuint(host->function.charged, ==, 0);
+    g_assert_cmpuint(hca_host_objects(host), ==, 0);
+}
+
+static void reset_vfs(Card *card)
+{
+    for (unsigned i = card->adapter->config.vfs; i; i--) {
+        reset_function(card->functions[i].host);
+    }
+}
+
+static void unplug(Card *card)
+{
+    for (unsigned i = card->adapter->config.vfs + 1U; i--;) {
+        reset_function(card->functions[i].host);
+        hca_host_free(card->functions[i].host);
+    }
+    hca_adapter_free(card->adapter);
 }
 
 static bool send_frame(void *opaque, const uint8_t *frame, size_t length)
@@ -153,7 +156,7 @@ static void plug(Machine *machine, Card *card, const uint8_t *data)
     }
     links[0] = wire(machine, card, given.wiring % WIRINGS, type);
     card->adapter = hca_adapter_new(machine->m, &config, links);
-    set_functions(machine, card, 1);
+    add_functions(card, card - machine->cards);
 }
 
 static void access_bar(HcaHost *host, const Step *step, const uint8_t *data)
@@ -205,7 +208,7 @@ static void reload(Card *card, uint32_t damage)
         g_assert_no_error(error);
     }
     hca_adapter_set_paused(card->adapter, false);
-    for (unsigned i = 0; i < SCRIPT_FUNCTIONS && card->functions[i].host; i++) {
+    for (unsigned i = 0; i <= card->adapter->config.vfs; i++) {
         hca_host_resume(card->functions[i].host);
     }
 }
@@ -238,9 +241,7 @@ static void act_on_card(Machine *machine, Card *card, const Step *step,
     g_autofree char *rules = NULL;
 
     if (step->kind == STEP_VFS) {
-        set_functions(machine, card, 1);
-        set_functions(machine, card,
-                      1 + MIN(step->where, card->adapter->config.vfs));
+        reset_vfs(card);
     } else if (step->kind == STEP_RULES) {
         rules = g_utf8_make_valid((const char *)data, step->length);
         hca_inject(card->adapter, rules, NULL);
@@ -280,9 +281,9 @@ static void act(Machine *machine, const Step *step, const uint8_t *data)
         access_bar(function->host, step, data);
     } else if (step->kind == STEP_RESET) {
         if (function == card->functions) {
-            set_functions(machine, card, 1);
+            reset_vfs(card);
         }
-        hca_host_reset(function->host);
+        reset_function(function->host);
     } else if (step->kind == STEP_MASTER) {
         function->cut_off = !step->where;
     } else {
@@ -307,8 +308,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *input, size_t size)
     fuzz_wait(machine.m, 20000);
     for (Card *card = machine.cards; card < machine.cards + SCRIPT_CARDS;
          card++) {
-        set_functions(&machine, card, 0);
-        g_clear_pointer(&card->adapter, hca_adapter_free);
+        if (card->adapter) {
+            unplug(card);
+        }
     }
     g_clear_pointer(&machine.loose_end, hca_link_free);
     fake_machine_free(machine.m);

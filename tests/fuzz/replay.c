@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Makes a fuzzer a unit test, of the inputs that once broke something. */
+/* Makes a fuzzer a unit test, of the inputs that are kept for it. */
 #include "fuzz.h"
 
 #include <zlib.h>

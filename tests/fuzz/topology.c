@@ -7,14 +7,19 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *input, size_t size)
 {
+    g_autofree char *lower = g_ascii_strdown((const char *)input, size);
     g_autoptr(GError) error = NULL;
-    g_autoptr(HcaTopology) topology =
-        hca_topology_parse("f", (const char *)input, size, &error);
+    g_autoptr(HcaTopology) topology = NULL;
     g_autoptr(HcaTopology) again = NULL;
     g_autofree char *written = NULL;
     HcaFabric *fabric;
     HcaMachine *m;
 
+    /* It would read whatever file of this machine the input names. */
+    if (strstr(lower, "include")) {
+        return 0;
+    }
+    topology = hca_topology_parse("f", (const char *)input, size, &error);
     g_assert_true(!topology != !error);
     if (!topology) {
         return 0;

@@ -137,20 +137,21 @@ TEST(stored, new_ethernet)
 /* Its requests wait for their doorbells. */
 TEST(stored, new_cx4)
 {
+    const uint32_t length = 1000;
     g_autoptr(GArray) pokes = g_array_new(false, false, sizeof(Poke));
     g_autoptr(GArray) checks = g_array_new(false, false, 1);
     Cx4 *cx = cx4_new();
     Cx4Qp *srq = cx4_srq_new(cx);
     Cx4Qp *qps[] = { cx4_loop_new(cx), cx4_qp_new(cx, CX4_DCI, FIELDS()) };
-    uint8_t *from = cx4_buffer(cx, 100), *to = cx4_buffer(cx, 200);
+    uint8_t *from = cx4_buffer(cx, length), *to = cx4_buffer(cx, 2 * length);
 
     cx4_qp_connect(qps[1], 0);
-    cx4_post_shared(srq, to, 100);
+    cx4_post_shared(srq, to, length);
     cx4_enqueue(qps[0], WQE_READ, 3,
-                FIELDS(REMOTE(1, cx, from), DATA(2, cx, to + 100, 100)));
+                FIELDS(REMOTE(1, cx, from), DATA(2, cx, to + length, length)));
     cx4_enqueue(qps[1], WQE_SEND, 3,
                 FIELDS(VECTOR(1, CX4_DC_KEY, cx4_dct_new(cx, srq)),
-                       DATA(2, cx, from, 100)));
+                       DATA(2, cx, from, length)));
     for (size_t i = 0; i < ARRAY_SIZE(qps); i++) {
         Poke poke = { cx->card->control.addr + cx4_doorbell_offset(qps[i]) + 4,
                       bswap32(qps[i]->number << 8) };
@@ -158,8 +159,8 @@ TEST(stored, new_cx4)
         g_array_append_val(pokes, poke);
     }
     record_and_replay(&(Busy){ cx->card->vm, pokes, checks }, "cx4");
-    g_assert_cmpmem(to, 100, from, 100);
-    g_assert_cmpmem(to + 100, 100, from, 100);
+    g_assert_cmpmem(to, length, from, length);
+    g_assert_cmpmem(to + length, length, from, length);
 }
 
 static GVariant *read_stored(const char *path)

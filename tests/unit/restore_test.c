@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Loads the adapters of the stored machines, as they are and damaged. */
 #include "control/snapshot.h"
+#include "cx4/cx4.h"
 #include "native/native.h"
 #include "native/qp.h"
 #include "host/host.h"
@@ -86,7 +87,8 @@ static Stored stored_read(const char *path)
     devices = part_of(stored.all, 3, &length);
     stored.state = adapter_in(devices, length);
     stored.ram = part_of(stored.all, 4, &stored.ram_size);
-    hca_native_model.configure(&stored.config);
+    (strstr(arguments, "hca-cx4") ? hca_cx4_model : hca_native_model)
+        .configure(&stored.config);
     stored.config.guid = 0x100;
     stored.config.vfs = strstr(arguments, "vfs=1") != NULL;
     stored.config.port_types[0] =
