@@ -81,5 +81,17 @@ def test_perftest_variation(cluster, command):
     "ib_send_bw", "ib_send_lat", "ib_write_bw", "ib_read_bw",
     "ib_send_lat -c UD"])
 def test_perftest_with_rdma_cm(cluster, command):
-    assert perftest(cluster, f"{command} -R -s 1001", 200,
-                    ready=cm_listening()) == [1001]
+    def run():
+        return perftest(cluster, f"{command} -R -s 1001", 200,
+                        ready=cm_listening())
+
+    try:
+        sizes = run()
+    except AssertionError as failure:
+        # The client may ask before the server listens for the second time.
+        # With UD it is told "no such service", and does not ask again.
+        if "RDMA_CM_EVENT_UNREACHABLE; error: 1." not in str(failure):
+            raise
+        cluster.end_jobs()
+        sizes = run()
+    assert sizes == [1001]
