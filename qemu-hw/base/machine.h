@@ -32,6 +32,7 @@ typedef enum HcaClock {
 typedef enum HcaLogKind {
     HCA_LOG_GUEST,   /* the guest did something wrong */
     HCA_LOG_WARNING, /* the user should know, such as of a refused peer */
+    HCA_LOG_KINDS,
 } HcaLogKind;
 
 /* What the calling thread's core would do if the library returned. */
@@ -63,6 +64,9 @@ struct HcaMachine {
 
     void (*log)(HcaMachine *m, HcaLogKind kind, const char *line);
     const HcaTracer *tracer; /* may be NULL */
+    uint64_t guest_memory;   /* the most that it can have; 0 if unknown */
+
+    int64_t log_paid_at[HCA_LOG_KINDS]; /* hca_log()'s own; starts zeroed */
 };
 
 /* What one PCI function can do to its guest. DMA fails outside of RAM. */
@@ -79,6 +83,14 @@ static inline int64_t hca_now(HcaMachine *m)
     return m->now(m, HCA_CLOCK_VIRTUAL);
 }
 
+/* Of each kind, since a guest or a peer can cause both at will. */
+#define HCA_LOG_BURST 2000
+
+/*
+ * Allows a burst of lines, and then one a second. `paid_at` is the time on the
+ * host's clock when the lines so far are paid for.
+ */
+bool hca_may_log(HcaMachine *m, int64_t *paid_at, unsigned burst);
 void hca_log(HcaMachine *m, HcaLogKind kind, const char *format, ...)
     G_GNUC_PRINTF(3, 4);
 

@@ -115,7 +115,7 @@ HcaRnic *hca_rnic_new(HcaFunction *function)
 
     *rnic = (HcaRnic){
         .function = function,
-        .pool = { &function->adapter->alarms, &owner },
+        .pool = { &function->adapter->alarms, &owner, 0 },
         .listeners = g_hash_table_new(hash_socket, same_socket),
         .connections = g_hash_table_new(hash_flow, same_flow),
     };

@@ -94,6 +94,22 @@ static bool is_ram(HcaHost *host, uint64_t address)
     return hca_host_read(host, address, &byte, sizeof(byte));
 }
 
+/*
+ * An honest guest lends no page twice. Through several functions or an IOMMU, a
+ * hostile one could.
+ */
+static bool guest_can_spare(const HcaHost *host, uint32_t count)
+{
+    const HcaAdapter *adapter = host->function.adapter;
+    uint64_t lent = (uint64_t)count * HCA_PAGE_SIZE;
+
+    for (unsigned i = 0; i < HCA_MAX_FUNCTIONS; i++) {
+        lent += adapter->functions[i] ? adapter->functions[i]->budget : 0;
+    }
+    return !adapter->machine->guest_memory ||
+           lent <= adapter->machine->guest_memory;
+}
+
 /* Adds all of them or none. */
 static bool add_pages(HcaHost *host, const uint64_t *addresses, uint32_t count)
 {
@@ -120,7 +136,9 @@ void hca_pages_give(HcaCommand *command, const uint64_t *addresses,
 {
     HcaHost *host = command->host;
 
-    if (hca_command_check(command, count <= MAX_PAGES - held(host),
+    if (hca_command_check(command,
+                          count <= MAX_PAGES - held(host) &&
+                              guest_can_spare(host, count),
                           HCA_STATUS_LIMIT) &&
         hca_command_demand(
             command, add_pages(host, addresses, count),

@@ -5,21 +5,11 @@
 
 #include <string.h>
 
-/* Each rule has a burst of lines, and then one a period. */
+/* Of each rule, so that one does not drown the others. */
 #define LOG_BURST 200
-#define LOG_PERIOD HCA_SECOND
 
 #define RULE_NAME(identifier, name, text) name,
 static const char *const names[] = { HCA_RULES(RULE_NAME) };
-
-static bool may_log(int64_t *paid_at, int64_t now)
-{
-    if (*paid_at - now >= LOG_BURST * LOG_PERIOD) {
-        return false;
-    }
-    *paid_at = MAX(*paid_at, now) + LOG_PERIOD;
-    return true;
-}
 
 void hca_rule_broken(HcaHost *host, HcaRule rule, const char *format, ...)
 {
@@ -32,8 +22,7 @@ void hca_rule_broken(HcaHost *host, HcaRule rule, const char *format, ...)
         return;
     }
     host->rules.broken++;
-    if (!may_log(&host->rules.paid_at[rule],
-                 machine->now(machine, HCA_CLOCK_HOST))) {
+    if (!hca_may_log(machine, &host->rules.paid_at[rule], LOG_BURST)) {
         return;
     }
     va_start(arguments, format);

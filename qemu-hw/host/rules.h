@@ -14,8 +14,7 @@ typedef enum HcaRule {
 
 typedef struct HcaRuleLog {
     uint64_t broken;
-    /* On the host's clock: when each rule's lines so far are paid for. */
-    int64_t paid_at[HCA_RULE_COUNT];
+    int64_t paid_at[HCA_RULE_COUNT]; /* see hca_may_log() */
 } HcaRuleLog;
 
 void hca_rule_broken(HcaHost *host, HcaRule rule, const char *format, ...)

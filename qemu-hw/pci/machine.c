@@ -3,6 +3,7 @@
 
 #include "pci/machine.h"
 
+#include "hw/boards.h"
 #include "hw/core/cpu.h"
 #include "pci/bus.h"
 #include "pci/trace.h"
@@ -158,6 +159,7 @@ void hca_qemu_machine_init(HcaQemuMachine *machine, bool polls)
             .core = machine_core,
             .log = machine_log,
             .tracer = &hca_qemu_tracer,
+            .guest_memory = MAX(current_machine->ram_size, current_machine->maxram_size),
         },
         .watches = g_hash_table_new_full(NULL, NULL, NULL, g_free),
         .polls = polls,

@@ -5,8 +5,8 @@ import argparse
 import sys
 from collections.abc import Callable
 
-from . import (ctl, debian, guestbuild, host, image, kernel, lwip, qemu,
-               switchbuild, unit)
+from . import (ctl, debian, debug_kernel, guestbuild, host, image, kernel,
+               lwip, qemu, switchbuild, unit)
 from .errors import SetupError
 
 PARTS: dict[str, tuple[str, Callable[[], object]]] = {
@@ -21,9 +21,14 @@ PARTS: dict[str, tuple[str, Callable[[], object]]] = {
     "programs": ("the guest's agent and test programs", guestbuild.programs),
     "guest": ("the guest's disks",
               lambda: [image.root_disk(), image.modules_disk(kernel.stock())]),
+    "sanitized": ("QEMU with ASan and UBSan",
+                  lambda: qemu.binary(qemu.SANITIZED)),
+    "debug-kernel": ("the kernel of run-vm.sh --debug-kernel",
+                     lambda: debug_kernel.kernel().image),
     "update": ("nothing, but moves on to Debian's current versions",
                debian.update),
 }
+ON_REQUEST = ("sanitized", "debug-kernel", "update")
 
 
 def main() -> int:
@@ -32,10 +37,10 @@ def main() -> int:
         description="Builds into the cache, and prints where the results are.")
     parser.add_argument(
         "parts", nargs="*", metavar="PART",
-        help="\n".join(f"{name:9} {text}" for name, (text, _) in PARTS.items())
-        + "\n(default: all but update)")
+        help="".join(f"{name:12} {text}\n" for name, (text, _) in PARTS.items())
+        + f"(default: all but {', '.join(ON_REQUEST)})")
     parts = parser.parse_args().parts or [
-        name for name in PARTS if name != "update"]
+        name for name in PARTS if name not in ON_REQUEST]
     for name in parts:
         if name not in PARTS:
             parser.error(f"no part is called {name}: use {', '.join(PARTS)}")

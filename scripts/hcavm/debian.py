@@ -144,19 +144,23 @@ def rdma_core_source() -> Path:
     return cache.entry("rdma-core", versions().rdma_core, build)
 
 
-def kernel_source() -> Path:
-    """The parts that we need of the guest kernel's source."""
+def unpack_kernel_source(target: Path, *parts: str) -> None:
+    """The guest kernel's source: these parts, or else all of it."""
     series = ".".join(versions().kernel.split(".")[:2])
     package = f"linux-source-{series}"
+    host.install(["xz-utils"])
+    with tempfile.TemporaryDirectory(dir=cache.ROOT) as files:
+        unpack(Path(files), package)
+        host.run("tar", "-I", "xz -T0", "-C", target, "--strip-components=1",
+                 "-xf", f"{files}/usr/src/{package}.tar.xz",
+                 *(f"{package}/{part}" for part in parts))
 
+
+def kernel_source() -> Path:
+    """The parts that every test run needs of the guest kernel's source."""
     def build(out: Path) -> None:
-        host.install(["xz-utils"])
-        host.say(f"taking checkpatch and siw from {package}")
-        unpack(out, package)
-        host.run("tar", "-I", "xz -T0", "-C", out, "--strip-components=1",
-                 "-xf", out / f"usr/src/{package}.tar.xz",
-                 *(f"{package}/{part}" for part in KERNEL_SOURCE_PARTS))
-        host.run("rm", "-r", out / "usr")
+        host.say("taking checkpatch and siw from the kernel's source")
+        unpack_kernel_source(out, *KERNEL_SOURCE_PARTS)
 
     return cache.entry("kernel-source",
                        (versions().kernel, KERNEL_SOURCE_PARTS), build)

@@ -5,19 +5,18 @@ import argparse
 import gzip
 import re
 import sys
+import tempfile
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from . import cache, gtest, host, unit
+from . import cache, coverage, gtest, host, qemu, unit
 from .errors import EXIT_SETUP, SetupError
 from .report import Outcome, Report, Selection, summary
 
-PACKAGES = ("clang", "libclang-rt-dev", "llvm")
-FLAGS = "-fprofile-instr-generate -fcoverage-mapping"
 SETUP = ("-Dfuzzing=true", "-Db_lundef=false", "-Dwerror=false",
-         f"-Dc_args={FLAGS} -fsanitize=fuzzer-no-link",
-         f"-Dc_link_args={FLAGS}")
+         f"-Dc_args={coverage.FLAGS} -fsanitize=fuzzer-no-link",
+         f"-Dc_link_args={coverage.FLAGS}")
 STORE = cache.ROOT / "fuzz"
 SLOWEST_INPUT = 25
 
@@ -34,6 +33,7 @@ FUZZERS = {
     "switch": Fuzzer("switch", 16 << 10),
     "iwarp": Fuzzer("iwarp", 16 << 10),
     "cable": Fuzzer("cable", 1 << 10),
+    "sockets": Fuzzer("sockets", 2 << 10),
     "topology": Fuzzer("topology", 4 << 10),
     "rules": Fuzzer("rules", 1 << 10),
 }
@@ -44,7 +44,7 @@ def _build() -> Path:
         host.run("meson", "setup", *SETUP, out / "build", host.CHECKOUT,
                  env={"CC": "clang"})
 
-    host.install((*unit.HOST_PACKAGES, *PACKAGES))
+    host.install((*unit.HOST_PACKAGES, *coverage.PACKAGES))
     with cache.workspace(cache.ROOT / "work/fuzz", (SETUP, host.CHECKOUT),
                          configure) as work:
         host.say("building the fuzzers")
@@ -99,28 +99,15 @@ def _run(name: str, programs: Path, seeds: Path,
         [*lines[:60], *([_keep(Path(finding[1]), name)] if finding else [])])
 
 
-def _print_coverage(programs: Path, names: list[str]) -> None:
-    profiles = [path for name in names
-                if (path := STORE / name / "profile").exists()]
-    merged = STORE / "profile"
-    host.run("llvm-profdata", "merge", "-o", merged, *profiles)
-    objects = sorted({f"{programs}/{FUZZERS[name].program}_fuzzer"
-                      for name in names})
-    lines: dict[str, dict[tuple[str, str], bool]] = {}
-    for record in host.run(
-            "llvm-cov", "export", "-format=lcov", f"-instr-profile={merged}",
-            objects[0], *(f"-object={path}" for path in objects[1:])
-    ).split("SF:"):
-        if source := re.match(r".*/qemu-hw/(\w+)/(.*)", record):
-            for line, count in re.findall(r"(?m)^DA:(\d+),(\d+)", record):
-                for part in (source[1], "total"):
-                    lines.setdefault(part, {})[source[0], line] = count != "0"
-    for part in sorted(lines, key=lambda part: (part == "total", part)):
-        reached, count = sum(lines[part].values()), len(lines[part])
-        print(f"{part:8} {reached / count:4.0%} of {count} lines")
+def _add_qtests(report: Report, reached: coverage.Coverage) -> None:
+    with tempfile.TemporaryDirectory() as profiles:
+        # With %m, the processes add their counts to the same few files.
+        gtest.run_sanitized(report, Selection(False, ""), f"{profiles}/%4m")
+        reached.add([qemu.binary(qemu.SANITIZED)],
+                    list(Path(profiles).iterdir()))
 
 
-def _parse() -> tuple[int, list[str]]:
+def _parse() -> tuple[int, list[str], bool]:
     parser = argparse.ArgumentParser(
         prog="fuzz.sh", allow_abbrev=False,
         description="Runs each fuzzer for so long, and prints the share of "
@@ -130,25 +117,34 @@ def _parse() -> tuple[int, list[str]]:
     parser.add_argument("seconds", type=int, metavar="SECONDS")
     parser.add_argument("names", nargs="*", metavar="FUZZER",
                         help=f"any of {', '.join(FUZZERS)} (default: all)")
-    given = parser.parse_args()
+    parser.add_argument("--qtests", action="store_true",
+                        help="also run the qtests, on a sanitized QEMU, and "
+                        "count their lines")
+    given = parser.parse_intermixed_args()
     if given.seconds < 1:
         parser.error("SECONDS must be at least 1")
     for name in given.names:
         if name not in FUZZERS:
             parser.error(
                 f"no fuzzer is called {name}: use {', '.join(FUZZERS)}")
-    return given.seconds, list(dict.fromkeys(given.names or FUZZERS))
+    return (given.seconds, list(dict.fromkeys(given.names or FUZZERS)),
+            given.qtests)
 
 
 def main() -> int:
-    seconds, names = _parse()
-    report = Report()
+    seconds, names, with_qtests = _parse()
+    report, reached = Report(), coverage.Coverage()
     try:
         programs, seeds = _build(), _seeds()
         report.run((name, partial(_run, name, programs, seeds, seconds))
                    for name in names)
+        if with_qtests:
+            _add_qtests(report, reached)
         if not report.failures:
-            _print_coverage(programs, names)
+            reached.add(sorted({programs / f"{FUZZERS[name].program}_fuzzer"
+                                for name in names}),
+                        [STORE / name / "profile" for name in names])
+            reached.print()
     except SetupError as error:
         host.say(str(error))
         return EXIT_SETUP

@@ -13,6 +13,8 @@ from .errors import SetupError
 from .report import Check, Outcome, Report, Selection
 
 CASE_TIMEOUT = 600
+SANITIZERS = {"G_SLICE": "always-malloc",
+              "UBSAN_OPTIONS": "print_stacktrace=1:halt_on_error=1"}
 
 
 def _run_case(command: list[str], env: dict[str, str]) -> tuple[Outcome, str]:
@@ -42,15 +44,15 @@ def _unit_cases(selection: Selection,
                 extra: dict[str, str]) -> Iterator[tuple[str, Check]]:
     tests = json.loads((unit.build() / "meson-info/intro-tests.json")
                        .read_text())
-    env = {"G_SLICE": "always-malloc", "UBSAN_OPTIONS": "print_stacktrace=1"}
     for test in tests:
         yield from _cases(Path(test["cmd"][0]), selection,
-                          env | test["env"] | extra)
+                          SANITIZERS | test["env"] | extra)
 
 
-def _qtest_cases(selection: Selection,
-                 extra: dict[str, str]) -> Iterator[tuple[str, Check]]:
-    env = {"QTEST_QEMU_BINARY": str(qemu.binary()),
+def _qtest_cases(selection: Selection, extra: dict[str, str],
+                 flavour: qemu.Flavour = qemu.PLAIN
+                 ) -> Iterator[tuple[str, Check]]:
+    env = {"QTEST_QEMU_BINARY": str(qemu.binary(flavour)),
            "HCA_STORED": str(host.CHECKOUT / "tests/stored")}
     return _cases(qemu.qtest(), selection, env | extra)
 
@@ -65,6 +67,14 @@ def run_qtests(report: Report, selection: Selection) -> None:
     report.run(_qtest_cases(selection, env))
     if selection.full:
         report.run(_qtest_cases(selection, env | {"HCA_RELOAD": "1"}))
+
+
+def run_sanitized(report: Report, selection: Selection,
+                  profile: str = os.devnull) -> None:
+    """The qtests. A finding gives QEMU an exit status that fails the test."""
+    report.run((f"{name} sanitized", check) for name, check in _qtest_cases(
+        selection, SANITIZERS | {"LLVM_PROFILE_FILE": profile},
+        qemu.SANITIZED))
 
 
 def record(report: Report, selection: Selection, seeds: Path) -> None:

@@ -6,7 +6,8 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from . import guestbuild, image, initramfs, kernel, qemu, siw, switchbuild
+from . import (debug_kernel, guestbuild, image, initramfs, kernel, qemu, siw,
+               switchbuild)
 from .errors import SetupError
 from .fabric import Fabric
 from .options import DEVICES, MAX_VFS, Options
@@ -41,6 +42,12 @@ def kvm_works() -> bool:
             and re.search(r"\b(vmx|svm)\b", flags) is not None)
 
 
+def kernel_of(options: Options) -> kernel.Kernel:
+    if options.kernel:
+        return kernel.custom(options.kernel, options.kernel_modules)
+    return debug_kernel.kernel() if options.debug_kernel else kernel.stock()
+
+
 def _escape(value: object) -> str:
     return str(value).replace(",", ",,")
 
@@ -68,8 +75,7 @@ class Machine:
         self.options = options
         self.fabric = (Fabric(options) if options.switched
                        and options.infiniband_ports else None)
-        self.kernel = (kernel.custom(options.kernel, options.kernel_modules)
-                       if options.kernel else kernel.stock())
+        self.kernel = kernel_of(options)
         self.disks = {"hca-root": image.root_disk(options.packages),
                       "hca-modules": image.modules_disk(self.kernel)}
         self.initramfs = {
@@ -81,7 +87,7 @@ class Machine:
         parts = guestbuild.programs()
         if model == "native":
             parts += [guestbuild.driver(self.kernel), guestbuild.provider()]
-        # A kernel of the user's own brings its siw along.
+        # Every kernel but Debian's brings its siw along.
         if model == "siw" and not self.kernel.headers:
             parts.append(siw.module(self.kernel))
         return parts

@@ -87,6 +87,13 @@ class Node:
             qemu.kill()
             qemu.wait()
 
+    def heap_bytes(self) -> int:
+        """QEMU's, without the large mappings of RAM and translated code."""
+        maps = Path(f"/proc/{self.pid}/smaps").read_text()
+        return 1024 * sum(int(used) for size, used in re.findall(
+            r"(?ms)^Size: +(\d+).*?^Anonymous: +(\d+)", maps)
+            if int(size) < 512 * 1024)
+
     def qmp(self, command: str, **arguments: object) -> Any:
         """Run a command in QEMU's monitor, and return its result."""
         with self.connect("qmp.sock") as monitor:

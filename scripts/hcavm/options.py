@@ -53,6 +53,7 @@ class Options:
     packages: Sequence[str] = ()
     kernel: Path | None = None
     kernel_modules: Path | None = None
+    debug_kernel: bool = False
     append: Sequence[str] = ()
     qemu_args: Sequence[str] = ()
     accel: str = "auto"
@@ -85,6 +86,9 @@ class Options:
                              "capture: use --capture with --switch")
         if self.kernel_modules and not self.kernel:
             raise SetupError("--kernel-modules needs --kernel")
+        if self.debug_kernel and self.kernel:
+            raise SetupError("--debug-kernel and --kernel each choose the "
+                             "kernel: leave one out")
 
     def _check_models(self) -> None:
         if not self.soft_models:
@@ -348,6 +352,9 @@ def _parser() -> _Parser:
     add("--kernel", type=_file, metavar="IMAGE", help="boot your own kernel")
     add("--kernel-modules", type=_directory, metavar="DIR",
         help="that kernel's modules (default /lib/modules/RELEASE)")
+    add("--debug-kernel", action="store_true",
+        help="boot a kernel with KASAN, lockdep, kmemleak and DMA debugging, "
+        "which is built on first use")
     add("--append", action="append", metavar="'ARGS'",
         help="more for the kernel's command line (repeatable)")
     add("--accel", choices=("auto", "kvm", "tcg"),

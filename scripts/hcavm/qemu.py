@@ -4,12 +4,12 @@
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
-from . import cache, debian, host, lwip
+from . import cache, coverage, debian, host, lwip
 
 OVERLAY = host.CHECKOUT / "scripts/qemu-overlay"
-WORKSPACE = cache.ROOT / "work/qemu"
 BINARY = "qemu-system-x86_64"
 QTEST = "tests/qtest/hca/hca-qtest"
 
@@ -31,13 +31,39 @@ FIRMWARE = (
     "seabios/bios-256k.bin", "qemu/kvmvapic.bin", "qemu/linuxboot_dma.bin",
     "qemu/pvh.bin",
 )
-# Debian 12's Meson is too old for QEMU, so every host uses Debian 13's.
-MESON = {"PYTHONPATH": f"{WORKSPACE}/tools/usr/lib/python3/dist-packages"}
 
 
-def _recipe() -> object:
-    return (debian.versions().qemu, CONFIGURE,
-            (OVERLAY / "hca.patch").read_bytes())
+@dataclass(frozen=True)
+class Flavour:
+    """One way to build QEMU."""
+    name: str
+    configure: tuple[str, ...] = ()
+    packages: tuple[str, ...] = ()
+
+    @property
+    def workspace(self) -> Path:
+        return cache.ROOT / "work" / self.name
+
+    @property
+    def meson(self) -> dict[str, str]:
+        """Debian 12's is too old for QEMU, so every host uses Debian 13's."""
+        return {"PYTHONPATH":
+                f"{self.workspace}/tools/usr/lib/python3/dist-packages"}
+
+    @property
+    def recipe(self) -> object:
+        return (debian.versions().qemu, CONFIGURE + self.configure,
+                (OVERLAY / "hca.patch").read_bytes())
+
+
+PLAIN = Flavour("qemu")
+# It also counts the lines that run, of the files in counted-files.
+SANITIZED = Flavour(
+    "qemu-sanitized",
+    ("--cc=clang", "--enable-asan", "--enable-ubsan",
+     f"--extra-cflags=-O1 -gline-tables-only {coverage.FLAGS} -fprofile-list="
+     f"{cache.ROOT}/work/qemu-sanitized/src/hw/hca/counted-files"),
+    coverage.PACKAGES)
 
 
 def _device_sources() -> cache.Snapshot:
@@ -53,7 +79,8 @@ def _qtest_sources() -> cache.Snapshot:
 
 
 @contextmanager
-def _build_directory(sources: cache.Snapshot) -> Iterator[Path]:
+def _build_directory(flavour: Flavour,
+                     sources: cache.Snapshot) -> Iterator[Path]:
     def prepare(work: Path) -> None:
         host.say(f"fetching and configuring QEMU {debian.versions().qemu}; "
                  "its first build takes a few minutes")
@@ -62,29 +89,32 @@ def _build_directory(sources: cache.Snapshot) -> Iterator[Path]:
         host.run("patch", "-p1", "-i", OVERLAY / "hca.patch", cwd=work / "src")
         cache.sync(sources, work / "src")
         (work / "build").mkdir()
-        host.run("../src/configure", *CONFIGURE, cwd=work / "build", env=MESON)
+        host.run("../src/configure", *CONFIGURE, *flavour.configure,
+                 cwd=work / "build", env=flavour.meson)
 
-    with cache.workspace(WORKSPACE, _recipe(), prepare) as work:
+    with cache.workspace(flavour.workspace, flavour.recipe, prepare) as work:
         cache.sync(sources, work / "src", "hw/hca", "tests/qtest/hca")
         yield work / "build"
 
 
-def binary() -> Path:
+def binary(flavour: Flavour = PLAIN) -> Path:
     """The emulator. It finds its firmware beside itself."""
-    host.install(HOST_PACKAGES)
+    host.install(HOST_PACKAGES + flavour.packages)
     sources = _device_sources()
 
     def build(out: Path) -> None:
-        with _build_directory(sources | _qtest_sources()) as directory:
+        with _build_directory(flavour, sources | _qtest_sources()) as directory:
             host.say("building QEMU")
-            host.ninja(directory, BINARY, env=MESON)
+            host.ninja(directory, BINARY, env=flavour.meson)
             shutil.copy(directory / BINARY, out)
             firmware = out / "qemu-bundle/usr/local/share/qemu"
             firmware.mkdir(parents=True)
             for name in FIRMWARE:
-                shutil.copy(WORKSPACE / "tools/usr/share" / name, firmware)
+                shutil.copy(flavour.workspace / "tools/usr/share" / name,
+                            firmware)
 
-    return cache.entry("qemu", (_recipe(), sources, FIRMWARE), build) / BINARY
+    return cache.entry(flavour.name, (flavour.recipe, sources, FIRMWARE),
+                       build) / BINARY
 
 
 def qtest() -> Path:
@@ -93,9 +123,10 @@ def qtest() -> Path:
     sources = _device_sources() | _qtest_sources()
 
     def build(out: Path) -> None:
-        with _build_directory(sources) as directory:
+        with _build_directory(PLAIN, sources) as directory:
             host.say("building the qtests")
-            host.ninja(directory, QTEST, env=MESON)
+            host.ninja(directory, QTEST, env=PLAIN.meson)
             shutil.copy(directory / QTEST, out)
 
-    return cache.entry("qtest", (_recipe(), sources), build) / Path(QTEST).name
+    return cache.entry("qtest", (PLAIN.recipe, sources),
+                       build) / Path(QTEST).name

@@ -8,6 +8,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -18,7 +19,7 @@ from .report import Outcome, Report, Selection, summary
 PYTEST_RAN = (0, 1, 5)  # All passed, some failed, none was selected.
 
 
-def run_guest_tests(report: Report, selection: Selection) -> None:
+def run_guest_tests(report: Report, selection: Selection, *flags: str) -> None:
     host.install(["python3-pytest"])
     with tempfile.TemporaryDirectory() as directory:
         results = Path(directory) / "results.xml"
@@ -26,7 +27,7 @@ def run_guest_tests(report: Report, selection: Selection) -> None:
                 ["setpriv", "--pdeathsig", "INT", sys.executable, "-s", "-m",
                  "pytest", f"--junitxml={results}",
                  f"--name-part={selection.name_part}",
-                 *["--full"] * selection.full],
+                 *["--full"] * selection.full, *flags],
                 cwd=host.CHECKOUT / "tests/guest",
                 stdin=subprocess.DEVNULL) as pytest:
             if pytest.wait() not in PYTEST_RAN or not results.exists():
@@ -38,12 +39,20 @@ def run_guest_tests(report: Report, selection: Selection) -> None:
             report.add(f"{case.get('classname')} {case.get('name')}", outcome)
 
 
+def run_on_debug_kernel(report: Report, selection: Selection) -> None:
+    run_guest_tests(report, replace(selection, full=False), "--debug-kernel")
+
+
 STAGES: dict[str, Callable[[Report, Selection], None]] = {
     "lint": lint.run,
     "unit": gtest.run_unit,
     "qtest": gtest.run_qtests,
+    "sanitized": gtest.run_sanitized,
     "guest": run_guest_tests,
+    "debug": run_on_debug_kernel,
 }
+SLOW_STAGES = ("sanitized", "debug")
+GUEST_STAGES = ("guest", "debug")
 
 
 def _parse() -> tuple[list[str], Selection]:
@@ -51,7 +60,8 @@ def _parse() -> tuple[list[str], Selection]:
         prog="test.sh", allow_abbrev=False,
         description="Installs and builds what the tests need, and runs them.")
     parser.add_argument("stages", nargs="*", metavar="STAGE",
-                        help=f"any of {', '.join(STAGES)} (default: all)")
+                        help=f"any of {', '.join(STAGES)} (default: all, "
+                        f"but {' and '.join(SLOW_STAGES)} only with --full)")
     depth = parser.add_mutually_exclusive_group()
     depth.add_argument("--quick", action="store_true",
                        help="leave the guests out")
@@ -63,8 +73,9 @@ def _parse() -> tuple[list[str], Selection]:
     for name in given.stages:
         if name not in STAGES:
             parser.error(f"no stage is called {name}: use {', '.join(STAGES)}")
-    stages = [name for name in given.stages or STAGES
-              if not (given.quick and name == "guest")]
+    usual = [name for name in STAGES if given.full or name not in SLOW_STAGES]
+    stages = [name for name in given.stages or usual
+              if not (given.quick and name in GUEST_STAGES)]
     return stages, Selection(given.full, given.filter)
 
 

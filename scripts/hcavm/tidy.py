@@ -38,7 +38,7 @@ def inputs(path: Path) -> list[Path]:
 @once
 def _qemu_flags() -> list[str]:
     qemu.binary()  # This generates some of its headers.
-    return [f"-isystem{qemu.WORKSPACE / directory}" for directory in (
+    return [f"-isystem{qemu.PLAIN.workspace / directory}" for directory in (
         "build", "build/hw/hca", "src", "src/include",
         "src/host/include/x86_64", "src/host/include/generic",
         "src/tests/qtest")]

@@ -1,8 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The two ends of a cable, while a third party writes into their memory. */
-#include "fuzz.h"
 #include "link/ring.h"
-#include "wire/roce.h"
+#include "owner.h"
 
 #include <string.h>
 
@@ -28,39 +27,6 @@ static void free_end(HcaRingLink *ring)
 {
 }
 
-static void receive(void *opaque, const HcaFrame *frame)
-{
-    HcaPacket packet;
-
-    g_assert_cmpuint(frame->header_length, <=, HCA_MAX_HEADER);
-    g_assert_cmpuint(frame->payload_length, <=, HCA_MAX_BURST);
-    g_free(g_memdup2(frame->payload, frame->payload_length));
-    hca_packet_parse(&packet, frame);
-    hca_roce_parse(&packet, frame);
-}
-
-static void ignore(void *opaque)
-{
-}
-
-static void ignore_carrier(void *opaque, bool present)
-{
-}
-
-static void send_frame(HcaLink *link, const Step *step, const uint8_t *data)
-{
-    HcaFrame frame = { .payload_length = step->where % (HCA_MAX_BURST + 1),
-                       .header_length = MIN(step->length, HCA_MAX_HEADER) };
-
-    memcpy(frame.header, data, frame.header_length);
-    frame.payload =
-        hca_link_reserve(link, frame.payload_length, step->length % 2);
-    if (frame.payload) {
-        hca_link_commit(link, &frame);
-        hca_link_flush(link);
-    }
-}
-
 /* Into the counts, or into the record that will be read next. */
 static void scribble(End *end, const Step *step, const uint8_t *data)
 {
@@ -76,22 +42,10 @@ static void scribble(End *end, const Step *step, const uint8_t *data)
 
 static void act(HcaMachine *m, End *end, const Step *step, const uint8_t *data)
 {
-    HcaLink *link = &end->ring.link;
-
     if (step->kind == STEP_POKE || step->kind == STEP_CONTROL) {
         scribble(end, step, data);
-    } else if (step->kind == STEP_RESET) {
-        hca_link_set_enabled(link, step->where % 2);
-    } else if (step->kind == STEP_MASTER) {
-        hca_link_set_held(link, step->where % 2);
-    } else if (step->kind == STEP_SHOW) {
-        hca_link_set_attended(link, step->where % 2);
-        hca_link_poll(link);
-        hca_link_delivered(link, hca_link_mark(link));
-    } else if (step->kind == STEP_WAIT) {
-        fuzz_wait(m, step->where);
     } else {
-        send_frame(link, step, data);
+        owner_act(m, &end->ring.link, step, data);
     }
 }
 
@@ -100,8 +54,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *input, size_t size)
     static const HcaRingMedium medium = { .wake_peer = wake_peer,
                                           .broken = broken,
                                           .free = free_end };
-    static const HcaLinkOwner owner = { receive, ignore, ignore,
-                                        ignore_carrier };
     End ends[2] = { { .peer = &ends[1], .in = hca_cable_ring_new() },
                     { .peer = &ends[0], .in = hca_cable_ring_new() } };
     HcaMachine *m = fake_machine_new();
@@ -111,7 +63,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *input, size_t size)
 
     for (End *end = ends; end < ends + 2; end++) {
         hca_ring_link_init(&end->ring, m, &medium);
-        end->ring.link.owner = &owner;
+        end->ring.link.owner = &fuzz_owner;
     }
     for (End *end = ends; end < ends + 2; end++) {
         hca_ring_link_attach(&end->ring, end->peer->in, end->in);

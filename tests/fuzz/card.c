@@ -9,7 +9,7 @@
 #include "host/snapshot.h"
 #include "link/converter.h"
 #include "native/native.h"
-#include "support/mutation.h"
+#include "sums.h"
 #include "tamperer.h"
 
 #include <string.h>
@@ -180,17 +180,6 @@ static void access_bar(HcaHost *host, const Step *step, const uint8_t *data)
                  MIN(step->length, sizeof(value)));
 }
 
-static GBytes *damaged(GBytes *state, uint32_t choice)
-{
-    g_autoptr(GVariant) record = hca_snapshot_open(state, NULL);
-    g_autoptr(GString) where = g_string_new("");
-    g_autoptr(GVariant) changed =
-        mutate(record, choice / MUTATIONS % mutation_places(record),
-               choice % MUTATIONS, where);
-
-    return hca_snapshot_seal(changed);
-}
-
 /* What was saved must load, unless it was damaged on the way. */
 static void reload(Card *card, uint32_t damage)
 {
@@ -200,7 +189,7 @@ static void reload(Card *card, uint32_t damage)
     hca_adapter_set_paused(card->adapter, true);
     state = hca_adapter_save(card->adapter, NULL);
     if (state && damage) {
-        g_autoptr(GBytes) changed = damaged(state, damage);
+        g_autoptr(GBytes) changed = fuzz_damage(state, damage);
 
         hca_adapter_load(card->adapter, changed, NULL);
     } else if (state) {
@@ -254,6 +243,21 @@ static void act_on_card(Machine *machine, Card *card, const Step *step,
     }
 }
 
+static void broadcast(Machine *machine, const Step *step, const uint8_t *data)
+{
+    g_autofree uint8_t *frame = g_memdup2(data, step->length);
+
+    if (step->where % 2 == 0) {
+        mend_sums(frame, step->length);
+    }
+    for (Card *card = machine->cards; card < machine->cards + SCRIPT_CARDS;
+         card++) {
+        if (card->network) {
+            hca_converter_take(card->network, frame ?: data, step->length);
+        }
+    }
+}
+
 static void act(Machine *machine, const Step *step, const uint8_t *data)
 {
     Card *card =
@@ -265,12 +269,7 @@ static void act(Machine *machine, const Step *step, const uint8_t *data)
     } else if (step->kind == STEP_WAIT) {
         fuzz_wait(machine->m, step->where);
     } else if (step->kind == STEP_FRAME) {
-        for (card = machine->cards; card < machine->cards + SCRIPT_CARDS;
-             card++) {
-            if (card->network) {
-                hca_converter_take(card->network, data, step->length);
-            }
-        }
+        broadcast(machine, step, data);
     } else if (!card->adapter) {
         if (step->kind == STEP_PLUG && step->length >= sizeof(ScriptCard)) {
             plug(machine, card, data);

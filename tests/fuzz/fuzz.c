@@ -1,6 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "fuzz.h"
 
+#include "base/snapshot.h"
+#include "support/mutation.h"
+
 #include <string.h>
 
 #define MOST_TIMERS 200
@@ -28,4 +31,15 @@ void fuzz_wait(HcaMachine *m, uint32_t microseconds)
 
         fake_machine_advance(m, (next < 0 ? end : MIN(next, end)) - hca_now(m));
     }
+}
+
+GBytes *fuzz_damage(GBytes *state, uint32_t choice)
+{
+    g_autoptr(GVariant) record = hca_snapshot_open(state, NULL);
+    g_autoptr(GString) where = g_string_new("");
+    g_autoptr(GVariant) changed =
+        mutate(record, choice / MUTATIONS % mutation_places(record),
+               choice % MUTATIONS, where);
+
+    return hca_snapshot_seal(changed);
 }

@@ -19,4 +19,7 @@ bool script_next(Script *script, Step *step, const uint8_t **data);
 /* Lets time pass, but only for a bounded number of timers. */
 void fuzz_wait(HcaMachine *m, uint32_t microseconds);
 
+/* Saved state that is still well-formed, with one value changed. */
+GBytes *fuzz_damage(GBytes *state, uint32_t choice);
+
 #endif

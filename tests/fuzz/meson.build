@@ -5,13 +5,14 @@ fuzzers = {
   'card': true,
   'iwarp': true,
   'rules': false,
+  'sockets': true,
   'switch': true,
   'topology': false,
 }
 
 fuzz_support = static_library(
   'fuzz-support',
-  files('fuzz.c', 'guest_ram.c', 'tamperer.c'),
+  files('fuzz.c', 'guest_ram.c', 'owner.c', 'sums.c', 'tamperer.c'),
   include_directories: test_includes,
   dependencies: hca_dep,
 )

@@ -4,23 +4,31 @@
 import tempfile
 from pathlib import Path
 
+import debugging
 import pytest
 from harness import GuestCluster
 from hcavm.errors import SetupError
 from hcavm.options import Options
 
+LAST_ON_CLUSTER = pytest.StashKey()
+
 
 def pytest_addoption(parser):
     parser.addoption("--full", action="store_true", help="add the slow tests")
+    parser.addoption("--debug-kernel", action="store_true",
+                     help="boot every shared cluster with that kernel")
     parser.addoption("--name-part", default="",
                      help="run only the tests whose names contain this")
 
 
 def options_of(test):
     marker = test.get_closest_marker("cluster")
-    return Options(**{"nodes": 2, **(marker.kwargs if marker else {})})
+    return Options(**{"nodes": 2,
+                      "debug_kernel": test.config.option.debug_kernel,
+                      **(marker.kwargs if marker else {})})
 
 
+@pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(config, items):
     """Select, and put together the tests that can share a cluster."""
     groups = {}
@@ -29,6 +37,10 @@ def pytest_collection_modifyitems(config, items):
                 config.option.full or not test.get_closest_marker("full")):
             kind = "cluster" in test.fixturenames and repr(options_of(test))
             groups.setdefault(kind, []).append(test)
+    if config.option.debug_kernel:
+        groups.pop(False, None)
+    for group in groups.values():
+        group[-1].stash[LAST_ON_CLUSTER] = True
     items[:] = [test for group in groups.values() for test in group]
 
 
@@ -88,11 +100,14 @@ def cluster(request, pool):
         print(*cluster.jobs[-6:], pool.keep(), sep="\n")
     cluster.end_jobs()
     complaints = cluster.complaints(allowed)
+    running = all(node.vm.running for node in cluster) and not cluster.hung
+    if (cluster.options.debug_kernel and running
+            and LAST_ON_CLUSTER in request.node.stash):
+        complaints += debugging.findings(cluster)
     if complaints:
         complaints.append(pool.keep())
     # What went wrong here must not fail the tests that follow.
-    if failed or complaints or cluster.hung or not all(
-            node.vm.running for node in cluster):
+    if failed or complaints or not running:
         pool.stop()
     if complaints:
         pytest.fail("\n".join(complaints), pytrace=False)

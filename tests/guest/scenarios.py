@@ -21,7 +21,11 @@ def run_scenario(node, name):
     """Each leaves its objects behind, for the kernel to take back."""
     before = node.device_property("objects")
     assert node.run(f"hca-verbs {name}") == f"ok {name}\n"
+    await_objects(node, before)
+
+
+def await_objects(node, count):
     deadline = time.monotonic() + TIMEOUT
-    while (left := node.device_property("objects")) != before:
-        assert time.monotonic() < deadline, f"{left - before} objects leaked"
+    while (left := node.device_property("objects")) != count:
+        assert time.monotonic() < deadline, f"{left - count} objects leaked"
         time.sleep(0.1)

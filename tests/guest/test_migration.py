@@ -4,6 +4,7 @@
 import subprocess
 
 import pytest
+from endless import Traffic, between_pfs
 from fabrics import start_checkers
 from functions import (Function, check_jobs, isolated, isolated_on_roce,
                        set_vfs)
@@ -16,36 +17,6 @@ from protocols import guests
 VFS = 4
 pytestmark = pytest.mark.cluster(vfs=VFS)
 full = pytest.mark.full
-
-ENOUGH = "/tmp/enough"
-
-
-class Traffic:
-    """The same connections carry it from start to end."""
-
-    def __init__(self, *pairs, options=""):
-        self.nodes = [server.node for server, _ in pairs]
-        self.jobs = [job for pair in pairs for job in check_jobs(
-            *pair, f"--until {ENOUGH} {options}")]
-        self.await_progress()
-
-    def await_progress(self):
-        begun = [job.output.count("\n") for job in self.jobs]
-        for job, rounds in zip(self.jobs, begun):
-            job.wait_for_output(f"round {rounds + 1}\n")
-
-    def finish(self):
-        self.await_progress()
-        for node in self.nodes:
-            node.run(f"touch {ENOUGH}")
-        for job in self.jobs:
-            assert "ok: bytes=" in job.wait()
-        for node in self.nodes:
-            node.run(f"rm -f {ENOUGH}")
-
-
-def between_pfs(cluster):
-    return [Function(node) for node in cluster]
 
 
 @pytest.fixture

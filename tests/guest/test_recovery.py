@@ -10,6 +10,7 @@ from disks import (DISK_BYTES, NVME_DISK, NVME_PORT, NVME_SUBSYSTEM, appeared,
 from fabrics import check_traffic, start_checkers
 from functions import PF
 from interfaces import eventually
+from memory import heap_kib
 from protocols import arranged, digest, guests
 from scenarios import LOSS
 from upheaval import REPORTER, health, kexec, plug, reboot, restore, unplug
@@ -18,7 +19,6 @@ pytestmark = guests()
 full = pytest.mark.full
 
 SHORT = "--events --rounds 1 --max-size 100000"
-TCG_ENTRY_BYTES = 64
 TIMEOUT_PARAMETER = "/sys/module/hca/parameters/command_timeout"
 
 
@@ -104,22 +104,6 @@ def test_restart_under_traffic(cluster, restart):
     restart(node)
     assert node.run(boot_id) != before
     assert_works(cluster)
-
-
-def heap_kib(node):
-    """QEMU's own memory, without its tables of translated code, which grow.
-
-    The guest's RAM and that code itself are in larger mappings.
-    """
-    maps = Path(f"/proc/{node.vm.pid}/smaps").read_text()
-    heap = sum(int(used) for size, used in re.findall(
-        r"(?ms)^Size: +(\d+).*?^Anonymous: +(\d+)", maps)
-        if int(size) < 512 * 1024)
-    jit = node.qmp("x-query-jit")["human-readable-text"]
-    blocks = int(re.search(r"TB count +(\d+)", jit)[1])
-    buckets = int(re.search(r"TB hash buckets +\d+/(\d+)", jit)[1])
-    print("KiB, blocks and buckets:", heap, blocks, buckets)
-    return heap - (blocks + buckets) * TCG_ENTRY_BYTES // 1024
 
 
 def replug_under_traffic(cluster):

@@ -5,8 +5,7 @@ import json
 from pathlib import Path
 
 from functions import PF
-from hcavm import kernel
-from hcavm.machine import DEVICE_ID
+from hcavm.machine import DEVICE_ID, kernel_of
 from hcavm.options import DEVICES
 from interfaces import eventually
 
@@ -48,8 +47,8 @@ def reboot(node):
 
 def kexec(node):
     command = node.vm.command
-    stock = kernel.stock()
-    node.upload(stock.image.with_name("boot") / f"vmlinuz-{stock.release}",
+    kernel = kernel_of(node.cluster.options)
+    node.upload(kernel.image.with_name("boot") / f"vmlinuz-{kernel.release}",
                 "/tmp/kernel")
     node.upload(Path(command[command.index("-initrd") + 1]), "/tmp/initrd")
     node.run("kexec --load /tmp/kernel --initrd=/tmp/initrd --reuse-cmdline")

@@ -7,6 +7,7 @@
 #include "hw/pci/pci_regs.h"
 
 #define INTERFACE_DISABLED 0x100
+#define INIT_PAGES 136
 
 TEST(cx4, identity)
 {
@@ -260,6 +261,39 @@ TEST(cx4, failure_and_recovery)
     cx->card->control = qpci_iomap(cx->card->pci, 0, NULL);
     card_set_bus_master(cx->card, true);
     g_assert_true(cx4_read(cx, 0x14) & INTERFACE_DISABLED);
+}
+
+/* Before each command of bring-up, and with that command under way. */
+TEST(cx4, reset_at_each_step)
+{
+    static const uint16_t steps[] = { CX4_ENABLE_HCA, CX4_QUERY_PAGES,
+                                      CX4_MANAGE_PAGES, CX4_INIT_HCA };
+    Cx4 *cx = cx4_probe("");
+    const uint64_t bar = cx->card->control.addr;
+
+    for (unsigned count = 0; count < 2 * ARRAY_SIZE(steps); count++) {
+        for (unsigned i = 0; i < count / 2; i++) {
+            if (steps[i] == CX4_MANAGE_PAGES) {
+                cx4_give_pages(cx, INIT_PAGES);
+            } else {
+                cx4_must(cx, steps[i], FIELDS({ MODIFIER, i }));
+            }
+        }
+        if (count % 2) {
+            inject(cx->card, "delay-command time=1ms count=1");
+            cx4_prepare(cx, steps[count / 2], FIELDS(), CX4_MESSAGE,
+                        CX4_MESSAGE);
+            cx4_write(cx, 0x18, 1);
+            vm_settle(cx->card->vm);
+        }
+        card_function_reset(cx->card);
+        qpci_config_writel(cx->card->pci, PCI_BASE_ADDRESS_0, bar);
+        cx4_start_queue(cx);
+        vm_step(cx->card->vm, SECOND);
+        g_assert_true(count % 2 == 0 || cx->slot[0x3f] & 1);
+        g_assert_cmpuint(card_property(cx->card, "firmware-pages"), ==, 0);
+    }
+    cx4_run(cx);
 }
 
 static uint32_t pass(QPCIDevice *pci, uint16_t space, uint32_t address,

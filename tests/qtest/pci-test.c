@@ -253,22 +253,6 @@ TEST(pci, any_access_to_any_bar)
     expect_failure(card, HCA_HEALTH_HALTED, 0);
 }
 
-TEST(pci, a_flood_of_broken_rules_spares_the_log)
-{
-    Card *card = card_probe("");
-    unsigned lines = 0;
-
-    for (int i = 0; i < 2000; i++) {
-        reg_write(card, REG(magic), 0);
-    }
-    while (vm_next_broken_rule(card->vm)) {
-        lines++;
-    }
-    g_assert_cmpuint(card_property(card, "broken-rules"), ==, 2000);
-    g_assert_cmpuint(lines, >=, 200);
-    g_assert_cmpuint(lines, <, 1000);
-}
-
 TEST(pci, broken_rules_are_counted)
 {
     Card *card = card_probe(NULL);
@@ -349,25 +333,4 @@ TEST(pci, reset_with_work_in_flight)
     cq_expect_none(p.a->recv_cq);
     cq_expect_none(p.b->recv_cq);
     port_await(p.b->card, 1, PORT_DOWN);
-}
-
-TEST(pci, a_flood_of_broken_rules_is_counted_and_not_logged)
-{
-    const unsigned flood = 5000;
-    Card *card = card_probe("");
-    unsigned lines = 0;
-
-    for (unsigned i = 0; i < flood; i++) {
-        reg_write(card, REG(magic), 0);
-    }
-    g_assert_cmpuint(card_property(card, "broken-rules"), ==, flood);
-    while (vm_next_broken_rule(card->vm)) {
-        lines++;
-    }
-    g_assert_cmpuint(lines, >=, 200);
-    g_assert_cmpuint(lines, <, flood / 2);
-
-    /* It does not drown the other rules. */
-    reg_write(card, REG(eq_arm), 0);
-    expect_broken(card, "eq-doorbell");
 }

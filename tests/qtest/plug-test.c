@@ -48,16 +48,6 @@ TEST(plug, leaves_no_file_open)
     qtest_quit(qts);
 }
 
-static unsigned resident_kib(QTestState *qts)
-{
-    static const char field[] = "RssAnon:";
-    g_autofree char *status = NULL;
-
-    g_assert_true(g_file_get_contents(
-        test_format("/proc/%d/status", qtest_pid(qts)), &status, NULL, NULL));
-    return g_ascii_strtoull(strstr(status, field) + strlen(field), NULL, 10);
-}
-
 /* With no guest, nothing else makes QEMU's heap grow. */
 static unsigned resident_after(QTestState *qts, unsigned rounds)
 {
@@ -72,7 +62,7 @@ static unsigned resident_after(QTestState *qts, unsigned rounds)
         qtest_system_reset_nowait(qts);
         qtest_qmp_eventwait(qts, "DEVICE_DELETED");
     }
-    return resident_kib(qts);
+    return qemu_resident_kib(qts);
 }
 
 /*

@@ -27,17 +27,6 @@ typedef struct Place {
     CableEnd c;
 } Place;
 
-static unsigned count_descriptors(void)
-{
-    g_autoptr(GDir) directory = g_dir_open("/proc/self/fd", 0, NULL);
-    unsigned count = 0;
-
-    while (g_dir_read_name(directory)) {
-        count++;
-    }
-    return count;
-}
-
 static void set_up(Place *p, const void *unused)
 {
     p->m = fake_machine_new();

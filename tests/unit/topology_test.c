@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Topology files: as tools write them, as people save them, and wrong ones. */
 #include "driver/script.h"
-#include "fabric/topology.h"
+#include "fabric/fabric.h"
+#include "support/fake_machine.h"
 
 #include <glib/gstdio.h>
 #include <string.h>
@@ -211,6 +212,22 @@ static void test_damaged_files(void)
     }
 }
 
+/* A guest chooses its description, and ibnetdiscover puts that into a file. */
+static void test_description_stays_text(void)
+{
+    g_autoptr(HcaTopology) topology = parse(
+        "Ca 1 \"H-01\" # \"a\"]; evil [x=\"\\N &lt; \033[2J \xff\"\n", NULL);
+    HcaMachine *m = fake_machine_new();
+    HcaFabric *fabric = hca_fabric_new(m, topology);
+    g_autofree char *drawing = hca_fabric_draw(fabric);
+
+    g_assert_nonnull(
+        strstr(drawing,
+               "label=\"a\\\"]; evil [x=\\\"\\\\N &amp;lt;  [2J \ufffd\\n0x"));
+    hca_fabric_free(fabric);
+    fake_machine_free(m);
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
@@ -223,5 +240,7 @@ int main(int argc, char **argv)
                     test_includes_and_commands);
     g_test_add_func("/topology/subnets-and-names", test_subnets_and_names);
     g_test_add_func("/topology/damaged-files", test_damaged_files);
+    g_test_add_func("/topology/description-stays-text",
+                    test_description_stays_text);
     return g_test_run();
 }

@@ -55,14 +55,6 @@ class Grower:
         self._cluster.wait(lambda: self._run.status is not None, RUN_TIMEOUT)
 
 
-def _heap_bytes(node: Node) -> int:
-    """Without the guest's RAM and translated code, in their large mappings."""
-    maps = Path(f"/proc/{node.pid}/smaps").read_text()
-    return 1024 * sum(int(used) for size, used in re.findall(
-        r"(?ms)^Size: +(\d+).*?^Anonymous: +(\d+)", maps)
-        if int(size) < 512 * 1024)
-
-
 def _one_active_qp(cluster: Cluster, effort: Effort, results: Results,
                    company: str) -> None:
     for _ in range(effort.repeats):
@@ -77,12 +69,12 @@ def _many_objects(cluster: Cluster, effort: Effort, results: Results) -> None:
     node = cluster.nodes[1]
     few, many = OBJECTS
     _one_active_qp(cluster, effort, results, "alone")
-    before = _heap_bytes(node)
+    before = node.heap_bytes()
     qps = Grower(cluster, "qps")
     results.add(SETUP, f"qps/{few}", "us each", qps.microseconds_each(few))
     qps.microseconds_each(IDLE_QPS)
     results.add(SETUP, "memory of an idle QP", "B",
-                (_heap_bytes(node) - before) / IDLE_QPS)
+                (node.heap_bytes() - before) / IDLE_QPS)
     _one_active_qp(cluster, effort, results, "among idle QPs")
     results.add(SETUP, f"qps/{many}", "us each", qps.microseconds_each(many))
     qps.close()

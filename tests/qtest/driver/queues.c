@@ -138,6 +138,14 @@ uint32_t eq_expect(Eq *eq, uint8_t type, uint32_t object)
     return event.data;
 }
 
+void eq_drain(Eq *eq)
+{
+    struct hca_eqe event;
+
+    while (eq_poll(eq, &event)) {
+    }
+}
+
 void eq_expect_none(Eq *eq)
 {
     struct hca_eqe event;

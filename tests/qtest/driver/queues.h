@@ -45,6 +45,8 @@ void eq_arm(Eq *eq);
 /* The next event must be this one. It returns the event's data. */
 uint32_t eq_expect(Eq *eq, uint8_t type, uint32_t object);
 void eq_expect_none(Eq *eq);
+/* Takes whatever events there are. */
+void eq_drain(Eq *eq);
 /* For test_defer(), with an Eq. */
 void assert_only_port_changes(void *opaque);
 

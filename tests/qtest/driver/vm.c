@@ -268,3 +268,13 @@ void vm_forgive_rules(Vm *vm)
     while (vm_next_broken_rule(vm)) {
     }
 }
+
+unsigned qemu_resident_kib(QTestState *qts)
+{
+    static const char field[] = "RssAnon:";
+    g_autofree char *status = NULL;
+
+    g_assert_true(g_file_get_contents(
+        test_format("/proc/%d/status", qtest_pid(qts)), &status, NULL, NULL));
+    return g_ascii_strtoull(strstr(status, field) + strlen(field), NULL, 10);
+}

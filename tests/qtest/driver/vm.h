@@ -70,4 +70,7 @@ char *vm_next_broken_rule(Vm *vm);
 /* Takes all that are there, for a test that breaks them at random. */
 void vm_forgive_rules(Vm *vm);
 
+/* What QEMU's heap takes of the host. The guest's RAM is not in it. */
+unsigned qemu_resident_kib(QTestState *qts);
+
 #endif

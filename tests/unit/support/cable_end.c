@@ -2,12 +2,14 @@
 #include "cable_end.h"
 
 #include "base/bytes.h"
+#include "driver/script.h"
 #include "fake_machine.h"
 
 #include <string.h>
 #include <unistd.h>
 
 #define PERIOD 251
+#define MOST_RECORDED 30
 
 static const uint8_t *payload_of(uint32_t number)
 {
@@ -88,6 +90,27 @@ void cable_end_close(CableEnd *end)
     g_clear_pointer(&end->link, hca_link_free);
 }
 
+/* For the fuzzers of cables, which need no more than the first few. */
+static void record(const CableEnd *end, const HcaFrame *frame)
+{
+    static const CableEnd *first;
+    static FILE *scripts[2];
+    static unsigned count;
+    Step step = { STEP_FRAME, .length = MIN(frame->header_length, 16),
+                  .where = frame->payload_length };
+
+    if (!first) {
+        first = end;
+        scripts[0] = script_open("cable");
+        scripts[1] = script_open("sockets");
+    }
+    step.target = end != first;
+    if (count++ < MOST_RECORDED) {
+        script_add(scripts[0], step, frame->header);
+        script_add(scripts[1], step, frame->header);
+    }
+}
+
 bool cable_end_send(CableEnd *end, uint32_t length, bool urgent)
 {
     uint8_t *payload = hca_link_reserve(end->link, length, urgent);
@@ -97,6 +120,7 @@ bool cable_end_send(CableEnd *end, uint32_t length, bool urgent)
         return false;
     }
     memcpy(payload, payload_of(end->sent++), length);
+    record(end, &frame);
     hca_link_commit(end->link, &frame);
     hca_link_flush(end->link);
     return true;
@@ -139,4 +163,15 @@ void cable_path_free(char *path)
     unlink(path);
     g_assert_no_errno(rmdir(directory));
     g_free(path);
+}
+
+unsigned count_descriptors(void)
+{
+    g_autoptr(GDir) directory = g_dir_open("/proc/self/fd", 0, NULL);
+    unsigned count = 0;
+
+    while (g_dir_read_name(directory)) {
+        count++;
+    }
+    return count;
 }

@@ -31,4 +31,7 @@ void cable_end_exchange(HcaMachine *m, CableEnd *a, CableEnd *b);
 char *cable_path_new(void);
 void cable_path_free(char *path);
 
+/* Of this process, to show that a cable leaves none open. */
+unsigned count_descriptors(void);
+
 #endif

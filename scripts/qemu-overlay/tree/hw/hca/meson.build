@@ -5,6 +5,11 @@ subdir('qemu-hw')
 subdir('qemu-hw/pci')
 
 hca_warnings = ['-Wextra', '-Werror', '-Wno-unused-parameter']
+if cc.get_id() == 'clang'
+  # About QEMU's macros for properties, and about lwIP.
+  hca_warnings += ['-Wno-null-pointer-subtraction',
+                   '-Wno-tautological-constant-out-of-range-compare']
+endif
 # QEMU's own headers compare signed with unsigned values.
 hca_qemu_warnings = hca_warnings + ['-Wno-sign-compare']
 
