@@ -4,7 +4,7 @@
 import json
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
@@ -15,6 +15,10 @@ from .report import Check, Outcome, Report, Selection
 CASE_TIMEOUT = 600
 SANITIZERS = {"G_SLICE": "always-malloc",
               "UBSAN_OPTIONS": "print_stacktrace=1:halt_on_error=1"}
+QEMU_LEAKS = host.CHECKOUT / "tests/qtest/leaks-of-qemu"
+OTHER_FINDING = re.compile(r"ERROR: AddressSanitizer|runtime error:")
+
+Runner = Callable[[list[str], dict[str, str]], tuple[Outcome, str]]
 
 
 def _run_case(command: list[str], env: dict[str, str]) -> tuple[Outcome, str]:
@@ -27,8 +31,19 @@ def _run_case(command: list[str], env: dict[str, str]) -> tuple[Outcome, str]:
     return "passed", ""
 
 
-def _cases(program: Path, selection: Selection,
-           env: dict[str, str]) -> Iterator[tuple[str, Check]]:
+def _run_sanitized_case(command: list[str],
+                        env: dict[str, str]) -> tuple[Outcome, str]:
+    """Whole stacks are slow, and only needed to tell whose a leak is."""
+    outcome, output = _run_case(command, env)
+    if "LeakSanitizer" not in output or OTHER_FINDING.search(output):
+        return outcome, output
+    return _run_case(command, env | {
+        "ASAN_OPTIONS": "fast_unwind_on_malloc=0:malloc_context_size=10",
+        "LSAN_OPTIONS": f"suppressions={QEMU_LEAKS}"})
+
+
+def _cases(program: Path, selection: Selection, env: dict[str, str],
+           run: Runner = _run_case) -> Iterator[tuple[str, Check]]:
     command = [str(program), "--tap", *["-m", "slow"] * selection.full]
     paths = re.findall(r"^(?:# )?(/\S+)$", host.run(*command, "-l", env=env),
                        re.MULTILINE)
@@ -37,7 +52,7 @@ def _cases(program: Path, selection: Selection,
     for path in paths:
         name = f"{program.name} {path}" + " reloaded" * ("HCA_RELOAD" in env)
         if selection.includes(name):
-            yield name, partial(_run_case, [*command, "-p", path], env)
+            yield name, partial(run, [*command, "-p", path], env)
 
 
 def _unit_cases(selection: Selection,
@@ -54,7 +69,8 @@ def _qtest_cases(selection: Selection, extra: dict[str, str],
                  ) -> Iterator[tuple[str, Check]]:
     env = {"QTEST_QEMU_BINARY": str(qemu.binary(flavour)),
            "HCA_STORED": str(host.CHECKOUT / "tests/stored")}
-    return _cases(qemu.qtest(), selection, env | extra)
+    return _cases(qemu.qtest(), selection, env | extra,
+                  _run_case if flavour is qemu.PLAIN else _run_sanitized_case)
 
 
 def run_unit(report: Report, selection: Selection) -> None:
@@ -72,9 +88,11 @@ def run_qtests(report: Report, selection: Selection) -> None:
 def run_sanitized(report: Report, selection: Selection,
                   profile: str = os.devnull) -> None:
     """The qtests. A finding gives QEMU an exit status that fails the test."""
-    report.run((f"{name} sanitized", check) for name, check in _qtest_cases(
-        selection, SANITIZERS | {"LLVM_PROFILE_FILE": profile},
-        qemu.SANITIZED))
+    # The symbols of the counters would be taken for the names of functions.
+    env = SANITIZERS | {"LLVM_PROFILE_FILE": profile,
+                        "LLVM_SYMBOLIZER_OPTS": "--functions=short"}
+    report.run((f"{name} sanitized", check)
+               for name, check in _qtest_cases(selection, env, qemu.SANITIZED))
 
 
 def record(report: Report, selection: Selection, seeds: Path) -> None:

@@ -30,7 +30,8 @@ static void send_with(Card *card, unsigned place, uint64_t page)
     Region *from = region_prepare(card, 100, ACCESS_ALL);
     Region *to = region_prepare(card, 100, ACCESS_ALL);
     Eq *eq = eq_prepare(card, 4, 0, VECTOR_SPARE);
-    Cq *cq = cq_prepare(card, 4);
+    /* Only a CQ that seems full has its record read. */
+    Cq *cq = cq_prepare(card, place == CQ_RECORD ? 0 : 4);
     Qp *qp = qp_new(card, HCA_QP_RC);
     struct hca_create_qp *input = qp->input;
     struct hca_created_qp created;

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* A guest or a peer that never stops gets refusals, and costs the host little.
- */
+/* A guest or peer that never stops is refused, and costs the host little. */
 #include "driver/driver.h"
 #include "driver/roce.h"
 #include "driver/virtual.h"
@@ -10,6 +9,12 @@
 /* For the allocator's own needs, and ASan's if QEMU has it. */
 #define SLACK_KIB 8192
 #define LENT_PAGES 4096
+
+static Card *measured_card(void)
+{
+    qemu_reuse_memory();
+    return card_new("");
+}
 
 static unsigned count_logged(Vm *vm)
 {
@@ -97,7 +102,7 @@ static void assert_paid_for(Card *card, uint16_t opcode, const void *input,
 
 TEST(limit, qps_cost_the_host_what_the_guest_lends)
 {
-    Card *card = card_new("");
+    Card *card = measured_card();
     Qp *qp = qp_new(card, HCA_QP_RC);
 
     assert_paid_for(card, HCA_CMD_CREATE_QP, qp->input,
@@ -106,7 +111,7 @@ TEST(limit, qps_cost_the_host_what_the_guest_lends)
 
 TEST(limit, cqs_cost_the_host_what_the_guest_lends)
 {
-    Card *card = card_new("");
+    Card *card = measured_card();
     Cq *cq = cq_new(card, 14);
 
     assert_paid_for(card, HCA_CMD_CREATE_CQ, cq->input,
@@ -115,7 +120,7 @@ TEST(limit, cqs_cost_the_host_what_the_guest_lends)
 
 TEST(limit, keys_cost_the_host_what_the_guest_lends)
 {
-    Card *card = card_new("");
+    Card *card = measured_card();
     struct hca_key_context input = {
         .pd = card->pd,
         .type = HCA_KEY_FAST,
@@ -156,11 +161,15 @@ TEST(limit, functions_hold_no_more_pages_than_the_guest_has)
 
 TEST(limit, a_flood_from_the_network_is_not_stored)
 {
-    Facing *f = facing_new("", HCA_QP_RC, HCA_FRAMING_IPV4);
-    unsigned before = qemu_resident_kib(f->card->vm->qts);
-    HcaPacket packet = f->from_station;
     const unsigned flood = 4 * SLACK_KIB;
+    HcaPacket packet;
+    unsigned before;
+    Facing *f;
 
+    qemu_reuse_memory();
+    f = facing_new("", HCA_QP_RC, HCA_FRAMING_IPV4);
+    before = qemu_resident_kib(f->card->vm->qts);
+    packet = f->from_station;
     /* Each comes too early, and only the first is answered. */
     packet.psn += 100;
     packet.payload = test_alloc(KiB);

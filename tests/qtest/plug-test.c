@@ -72,10 +72,12 @@ static unsigned resident_after(QTestState *qts, unsigned rounds)
 TEST(plug, leaves_no_memory_behind)
 {
     const unsigned batches = 8, rounds = 100, slack_kib = 256;
-    QTestState *qts =
-        qtest_init("-M q35 -nodefaults -device pcie-root-port,id=root-port");
-    unsigned before, after = resident_after(qts, rounds), batch = 0;
+    unsigned before, after, batch = 0;
+    QTestState *qts;
 
+    qemu_reuse_memory();
+    qts = qtest_init("-M q35 -nodefaults -device pcie-root-port,id=root-port");
+    after = resident_after(qts, rounds);
     do {
         before = after;
         after = resident_after(qts, rounds);

@@ -269,6 +269,14 @@ void vm_forgive_rules(Vm *vm)
     }
 }
 
+void qemu_reuse_memory(void)
+{
+    const char *given = g_getenv("ASAN_OPTIONS");
+
+    g_setenv("ASAN_OPTIONS",
+             test_format("%s:quarantine_size_mb=0", given ? given : ""), true);
+}
+
 unsigned qemu_resident_kib(QTestState *qts)
 {
     static const char field[] = "RssAnon:";

@@ -70,6 +70,8 @@ char *vm_next_broken_rule(Vm *vm);
 /* Takes all that are there, for a test that breaks them at random. */
 void vm_forgive_rules(Vm *vm);
 
+/* Comes before a QEMU whose memory is measured: ASan holds freed blocks. */
+void qemu_reuse_memory(void);
 /* What QEMU's heap takes of the host. The guest's RAM is not in it. */
 unsigned qemu_resident_kib(QTestState *qts);
 

@@ -90,24 +90,39 @@ void cable_end_close(CableEnd *end)
     g_clear_pointer(&end->link, hca_link_free);
 }
 
-/* For the fuzzers of cables, which need no more than the first few. */
+/* For the fuzzers of cables, which need no more than the first few frames. */
+static struct {
+    Step step;
+    uint8_t header[8];
+} recorded[MOST_RECORDED];
+static unsigned recorded_count;
+
+/* Only now, as tests count their open files. */
+__attribute__((destructor)) static void write_scripts(void)
+{
+    static const char *const fuzzers[] = { "cable", "sockets" };
+
+    for (size_t i = 0; recorded_count && i < G_N_ELEMENTS(fuzzers); i++) {
+        FILE *script = script_open(fuzzers[i]);
+
+        if (script) {
+            fwrite(recorded, sizeof(*recorded), recorded_count, script);
+            fclose(script);
+        }
+    }
+}
+
 static void record(const CableEnd *end, const HcaFrame *frame)
 {
     static const CableEnd *first;
-    static FILE *scripts[2];
-    static unsigned count;
-    Step step = { STEP_FRAME, .length = MIN(frame->header_length, 16),
-                  .where = frame->payload_length };
 
-    if (!first) {
-        first = end;
-        scripts[0] = script_open("cable");
-        scripts[1] = script_open("sockets");
-    }
-    step.target = end != first;
-    if (count++ < MOST_RECORDED) {
-        script_add(scripts[0], step, frame->header);
-        script_add(scripts[1], step, frame->header);
+    first = first ? first : end;
+    if (recorded_count < MOST_RECORDED) {
+        recorded[recorded_count].step =
+            (Step){ STEP_FRAME, end != first, sizeof(recorded->header),
+                    frame->payload_length };
+        memcpy(recorded[recorded_count++].header, frame->header,
+               sizeof(recorded->header));
     }
 }
 
