@@ -37,7 +37,8 @@ def main() -> int:
         description="Builds into the cache, and prints where the results are.")
     parser.add_argument(
         "parts", nargs="*", metavar="PART",
-        help="".join(f"{name:12} {text}\n" for name, (text, _) in PARTS.items())
+        help="".join(f"{name:12} {text}\n"
+                     for name, (text, _) in PARTS.items())
         + f"(default: all but {', '.join(ON_REQUEST)})")
     parts = parser.parse_args().parts or [
         name for name in PARTS if name not in ON_REQUEST]

@@ -103,7 +103,8 @@ def binary(flavour: Flavour = PLAIN) -> Path:
     sources = _device_sources()
 
     def build(out: Path) -> None:
-        with _build_directory(flavour, sources | _qtest_sources()) as directory:
+        with _build_directory(flavour,
+                              sources | _qtest_sources()) as directory:
             host.say("building QEMU")
             host.ninja(directory, BINARY, env=flavour.meson)
             shutil.copy(directory / BINARY, out)

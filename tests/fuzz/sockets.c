@@ -45,6 +45,7 @@ static int new_socket(const Cable *c)
                     c->type | SOCK_NONBLOCK, 0);
     int on = 1;
 
+    g_assert_cmpint(fd, >=, 0);
     g_assert_no_errno(
         setsockopt(fd, SOL_SOCKET, SO_LINGER, &abrupt, sizeof(abrupt)));
     g_assert_no_errno(
@@ -99,14 +100,14 @@ static void cut(Cable *c)
 }
 
 /* Takes some away, or puts one in the place of another. */
-static void play_trick(struct msghdr *message, int *fds, unsigned trick)
+static void play_trick(struct cmsghdr *header, int *fds, unsigned trick)
 {
     unsigned victim = trick / 8 % HCA_OFFER_FDS, source = trick % 8;
 
     if (source < HCA_OFFER_FDS) {
         dup2(fds[source], fds[victim]);
     } else {
-        CMSG_FIRSTHDR(message)->cmsg_len = CMSG_LEN(victim * sizeof(int));
+        header->cmsg_len = CMSG_LEN(victim * sizeof(int));
     }
 }
 
@@ -139,7 +140,7 @@ static bool relay(Cable *c, Side *from, const Side *to)
     if (message.msg_controllen) {
         memcpy(fds, control.bytes + CMSG_LEN(0), sizeof(fds));
         if (from->descriptor_trick) {
-            play_trick(&message, fds, from->descriptor_trick);
+            play_trick(&control.header, fds, from->descriptor_trick);
         }
         from->descriptor_trick = 0;
     }

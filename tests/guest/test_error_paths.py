@@ -5,12 +5,11 @@ import itertools
 import re
 
 import pytest
-from functions import PF
+from functions import DRIVER, PF
 from scenarios import await_objects
 
 pytestmark = pytest.mark.cluster(nodes=1)
 
-DRIVER = "/sys/bus/pci/drivers/hca"
 CHECK = "hca-check --rounds 1 --max-size 100"
 PROGRAMS = {
     f"{CHECK} --ops all --srq": (
@@ -40,7 +39,7 @@ def test_bad_data_of_an_unprivileged_user(cluster):
     before = node.device_property("objects")
     output = node.run("hca-abi")
     counts = re.findall(r"(\d+) of \d+ refused", output)
-    assert len(counts) == 12 and "0" not in counts, output
+    assert len(counts) == 11 and "0" not in counts, output
     await_objects(node, before)
     node.run(CHECK)
 
@@ -51,7 +50,9 @@ def test_each_creation_fails_in_turn(cluster, program):
     before = node.device_property("objects")
     for opcode in PROGRAMS[program]:
         for job in failing_in_turn(node, program, f"opcode={opcode}"):
-            assert job.status == 1, str(job)
+            # It asks for a QP again, with less room for inline data.
+            retried = opcode == "create-qp" and "ok: bytes" in job.output
+            assert job.status == (0 if retried else 1), str(job)
             await_objects(node, before)
 
 

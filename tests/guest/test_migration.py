@@ -4,10 +4,9 @@
 import subprocess
 
 import pytest
-from endless import Traffic, between_pfs
+from endless import ENOUGH, Traffic, between_pfs
 from fabrics import start_checkers
-from functions import (Function, check_jobs, isolated, isolated_on_roce,
-                       set_vfs)
+from functions import isolated, isolated_on_roce, set_vfs
 from harness import TIMEOUT
 from hcavm.errors import SetupError
 from hcavm.migration import migrate

@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Failures, resets, reboots and unplugging, with applications still open."""
 
-import re
 from pathlib import Path
 
 import pytest

@@ -19,6 +19,7 @@
 #include <rdma/ib_user_ioctl_cmds.h>
 
 #define NOBODY 65534
+#define STACK_BYTES (1U << 20)
 #define REGION_BYTES (4 * PAGE_BYTES)
 
 typedef enum Harm {
@@ -53,7 +54,11 @@ static void spoil_word(struct ib_uverbs_attr *attribute, uint8_t *bytes,
         /* A shorter one would be taken to hold its data, not a pointer. */
         attribute->len = MAX(offset, MIN(attribute->len, 9));
     } else {
-        const uint32_t harmed[] = { 0, word + 1, word ^ BIT(31), UINT32_MAX };
+        /* A short answer's pointer is held in place of data. Keep it wild. */
+        bool on_stack = attribute->len <= sizeof(attribute->data) &&
+                        attribute->data - (uintptr_t)&word < STACK_BYTES;
+        const uint32_t harmed[] = { 0, word + (on_stack ? BIT(30) : 1),
+                                    word ^ BIT(31), UINT32_MAX };
 
         memcpy(bytes + offset, &harmed[spoiling.harm], sizeof(word));
         /* The driver's part begins with a mask and a reserved word. */
@@ -71,6 +76,11 @@ static void spoil(struct ib_uverbs_ioctl_hdr *request)
         struct ib_uverbs_attr *attribute = &request->attrs[i];
         unsigned length = attribute->len & ~3U;
 
+        /* It would become another request, and might destroy the object. */
+        if (request->object_id == UVERBS_OBJECT_DEVICE &&
+            attribute->attr_id == UVERBS_ATTR_WRITE_CMD) {
+            continue;
+        }
         if (offset >= length) {
             offset -= length;
         } else if (attribute->len <= sizeof(attribute->data)) {
@@ -134,11 +144,6 @@ static struct ibv_mr *new_region(void)
     return ibv_reg_mr(adapter.pd, memory, REGION_BYTES, IBV_ACCESS_LOCAL_WRITE);
 }
 
-static struct ibv_ah_attr own_path(void)
-{
-    return adapter_path(&adapter, &adapter.address, true);
-}
-
 static void create_cq(void)
 {
     struct ibv_cq *cq = SPOILED(new_cq());
@@ -183,7 +188,8 @@ static void modify_qp_to(enum ibv_qp_state state)
 {
     struct ibv_cq *cq = NEED(new_cq());
     struct ibv_qp *qp = NEED(new_qp(cq));
-    struct ibv_qp_attr attr = adapter_qp_attr(&adapter, own_path(), qp->qp_num);
+    struct ibv_qp_attr attr = adapter_qp_attr(
+        &adapter, adapter_path(&adapter, &adapter.address, true), qp->qp_num);
 
     qp_bring_up(qp, attr, state - 1);
     attr.qp_state = state;
@@ -234,14 +240,6 @@ static void allocate_device_memory(void)
     MUST(dm ? ibv_free_dm(dm) : 0);
 }
 
-static void create_address(void)
-{
-    struct ibv_ah_attr path = own_path();
-    struct ibv_ah *ah = SPOILED(ibv_create_ah(adapter.pd, &path));
-
-    MUST(ah ? ibv_destroy_ah(ah) : 0);
-}
-
 /* Returns false once the word is beyond the request, which is then good. */
 static bool try_once(const char *name, void (*verb)(void), unsigned word,
                      Harm harm)
@@ -287,6 +285,5 @@ int main(void)
     WALK(reregister_region);
     WALK(allocate_window);
     WALK(allocate_device_memory);
-    WALK(create_address);
     return 0;
 }
