@@ -1,10 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later OR BSD-2-Clause
 /*
- * The memory of rings and doorbell records. Whatever fails here leaves its
- * argument fit for the function that frees it.
+ * The memory of rings. Whatever fails here leaves its argument fit for the
+ * function that frees it.
  */
 
-#include <linux/dmapool.h>
 #include <rdma/ib_umem.h>
 
 #include "hca.h"
@@ -27,8 +26,8 @@ static int hca_buffer_alloc(struct hca_dev *dev, struct hca_buffer *buffer)
 	return 0;
 }
 
-static int hca_pin(struct hca_dev *dev, u64 address, size_t size,
-		   struct ib_umem **pinned)
+int hca_pin(struct hca_dev *dev, u64 address, size_t size,
+	    struct ib_umem **pinned)
 {
 	struct ib_umem *umem;
 
@@ -127,61 +126,4 @@ int hca_buffer_resize(struct hca_dev *dev, enum hca_opcode opcode, u32 handle,
 	err = hca_command(dev, opcode, resize, size, &unused, sizeof(unused));
 	kvfree(resize);
 	return err;
-}
-
-/* Pins the record at the provider's address, or else makes one. */
-int hca_record_get(struct hca_dev *dev, struct hca_record *record,
-		   const u64 *user)
-{
-	int err;
-
-	if (!user) {
-		record->cpu = dma_pool_zalloc(dev->records, GFP_KERNEL,
-					      &record->address);
-		return record->cpu ? 0 : -ENOMEM;
-	}
-	if (!IS_ALIGNED(*user, sizeof(*record->cpu)))
-		return -EINVAL;
-	err = hca_pin(dev, *user, sizeof(*record->cpu), &record->umem);
-	if (err)
-		return err;
-	record->address = sg_dma_address(record->umem->sgt_append.sgt.sgl) +
-			  ib_umem_offset(record->umem);
-	return 0;
-}
-
-void hca_record_free(struct hca_dev *dev, struct hca_record *record)
-{
-	if (record->cpu)
-		dma_pool_free(dev->records, record->cpu, record->address);
-	ib_umem_release(record->umem);
-}
-
-void hca_doorbells_cleanup(struct hca_dev *dev)
-{
-	if (dev->doorbells)
-		pci_iounmap(dev->pdev, dev->doorbells);
-	hca_destroy_object(dev, HCA_CMD_FREE_DOORBELL, dev->doorbell_page);
-	dma_pool_destroy(dev->records);
-}
-
-/* The doorbell page and the records of the kernel's own queues. */
-int hca_doorbells_init(struct hca_dev *dev)
-{
-	int err;
-
-	err = hca_create_object(dev, HCA_CMD_ALLOC_DOORBELL, NULL, 0,
-				&dev->doorbell_page);
-	if (err)
-		return err;
-	dev->doorbells = pci_iomap_range(dev->pdev, HCA_BAR_DOORBELLS,
-					 dev->doorbell_page * PAGE_SIZE,
-					 PAGE_SIZE);
-	dev->records = dma_pool_create("hca_records", &dev->pdev->dev,
-				       sizeof(struct hca_doorbell_record),
-				       SMP_CACHE_BYTES, 0);
-	if (dev->doorbells && dev->records)
-		return 0;
-	hca_doorbells_cleanup(dev);
-	return -ENOMEM;
 }

@@ -55,21 +55,10 @@ static int hca_cq_create(struct hca_dev *dev, struct hca_cq *cq, u32 flags,
 /* Tells its poller that the device is done with it. Returns if that is news. */
 bool hca_cq_abandon(struct hca_cq *cq)
 {
-	struct ib_umem *umem = cq->record.umem;
-	__le32 mark = cpu_to_le32(1);
-
 	if (cq->abandoned)
 		return false;
 	cq->abandoned = true;
-	if (umem)
-		sg_pcopy_from_buffer(
-			umem->sgt_append.sgt.sgl,
-			umem->sgt_append.sgt.orig_nents, &mark, sizeof(mark),
-			ib_umem_offset(umem) +
-				offsetof(struct hca_doorbell_record,
-					 HCA_ABI_ABANDONED));
-	else
-		WRITE_ONCE(cq->record.cpu->HCA_ABI_ABANDONED, mark);
+	hca_record_abandon(&cq->record);
 	return true;
 }
 

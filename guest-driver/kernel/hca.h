@@ -30,7 +30,8 @@ struct hca_buffer {
 /* A doorbell record, likewise. */
 struct hca_record {
 	struct hca_doorbell_record *cpu;
-	struct ib_umem *umem;
+	struct hca_record_page *shared;
+	u32 offset; /* in that page */
 	dma_addr_t address;
 };
 
@@ -118,6 +119,7 @@ struct hca_dev {
 
 	/* For the queues of the kernel's own consumers. */
 	struct dma_pool *records;
+	struct xarray record_pages; /* the providers', by page frame */
 	struct hca_doorbell_page __iomem *doorbells;
 	u32 doorbell_page;
 	struct xarray kernel_qps; /* by user index */
@@ -196,8 +198,8 @@ void hca_eq_flush(struct hca_eq *eq);
 void hca_deliver_event(struct hca_dev *dev, const struct hca_eqe *eqe);
 
 /* buffer.c */
-int hca_doorbells_init(struct hca_dev *dev);
-void hca_doorbells_cleanup(struct hca_dev *dev);
+int hca_pin(struct hca_dev *dev, u64 address, size_t size,
+	    struct ib_umem **pinned);
 int hca_buffer_get(struct hca_dev *dev, struct hca_buffer *buffer,
 		   const struct hca_abi_ring *user);
 void hca_buffer_free(struct hca_dev *dev, struct hca_buffer *buffer);
@@ -205,9 +207,15 @@ void hca_buffer_describe(const struct hca_buffer *buffer, struct hca_ring *ring,
 			 __le64 *addresses);
 int hca_buffer_resize(struct hca_dev *dev, enum hca_opcode opcode, u32 handle,
 		      const struct hca_buffer *buffer);
+
+/* doorbell.c */
+int hca_doorbells_init(struct hca_dev *dev);
+void hca_doorbells_cleanup(struct hca_dev *dev);
 int hca_record_get(struct hca_dev *dev, struct hca_record *record,
 		   const u64 *user);
 void hca_record_free(struct hca_dev *dev, struct hca_record *record);
+struct hca_doorbell_record hca_record_read(const struct hca_record *record);
+void hca_record_abandon(struct hca_record *record);
 
 /* port.c */
 int hca_read_register(struct hca_dev *dev, enum hca_register_id id, u32 port,

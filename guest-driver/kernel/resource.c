@@ -11,21 +11,9 @@ static void hca_add(struct hca_details *details, const char *name, u32 value)
 	details->rows[details->count++].value = value;
 }
 
-/* All zero for a queue that has none. */
-static struct hca_doorbell_record hca_peek(const struct hca_record *record)
-{
-	struct hca_doorbell_record copy = {};
-
-	if (record->cpu)
-		copy = *record->cpu;
-	else if (record->umem)
-		ib_umem_copy_from(&copy, record->umem, 0, sizeof(copy));
-	return copy;
-}
-
 void hca_qp_details(const struct hca_qp *qp, struct hca_details *details)
 {
-	struct hca_doorbell_record record = hca_peek(&qp->record);
+	struct hca_doorbell_record record = hca_record_read(&qp->record);
 
 	hca_add(details, "handle", qp->handle);
 	hca_add(details, "sq_entries", qp->send_buffer.ring.count);
@@ -47,7 +35,7 @@ void hca_cq_details(const struct hca_cq *cq, struct hca_details *details)
 	hca_add(details, "eq", cq->eq->number);
 	hca_add(details, "entries", cq->ibcq.cqe);
 	hca_add(details, "consumed",
-		le32_to_cpu(hca_peek(&cq->record).consumer));
+		le32_to_cpu(hca_record_read(&cq->record).consumer));
 }
 
 void hca_srq_details(const struct hca_srq *srq, struct hca_details *details)
@@ -55,7 +43,7 @@ void hca_srq_details(const struct hca_srq *srq, struct hca_details *details)
 	hca_add(details, "handle", srq->handle);
 	hca_add(details, "entries", srq->buffer.ring.count);
 	hca_add(details, "posted",
-		le32_to_cpu(hca_peek(&srq->record).recv_producer));
+		le32_to_cpu(hca_record_read(&srq->record).recv_producer));
 }
 
 static int hca_put(struct sk_buff *msg, const struct hca_details *details)

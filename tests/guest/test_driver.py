@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""The driver's parameters and its use of interrupt vectors."""
+"""The driver's parameters, and its use of interrupt vectors and memory."""
 
 import re
 
@@ -27,6 +27,19 @@ def test_commands_with_checksums(cluster):
     cluster[0].run(f"echo Y >{CHECKSUMS}")
     exchange_by_events(cluster)
     assert cluster[0].run(f"cat {CHECKSUMS}; echo N >{CHECKSUMS}") == "Y\n"
+
+
+@pytest.mark.cluster(nodes=1)
+def test_queues_share_the_page_of_their_records(cluster):
+    cluster[0].write("/tmp/queues.py", """
+from pyverbs.cq import CQ
+from pyverbs.device import Context
+context = Context(name="hca_0")
+queues = [CQ(context, 1) for _ in range(64)]
+print(open("/proc/self/status").read())
+""")
+    status = cluster[0].run("python3 /tmp/queues.py")
+    assert re.search(rf"VmPin:\s+{(64 + 1) * 4} kB", status), status
 
 
 @pytest.mark.cluster(nodes=1, cpus=2)
