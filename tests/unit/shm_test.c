@@ -270,6 +270,8 @@ static void test_scribbling(Place *p, const void *field)
     cable_end_send(&p->b, 64, false);
     if (g_str_equal(field, "head")) {
         ring->head = 0;
+    } else if (g_str_equal(field, "head-too-far")) {
+        ring->head += HCA_RING_BYTES;
     } else if (g_str_equal(field, "tail")) {
         rings_of(&p->b)->in->tail = UINT64_MAX;
         hca_link_delivered(p->a.link, hca_link_mark(p->a.link));
@@ -402,6 +404,7 @@ int main(int argc, char **argv)
     add("bad-offer", "no-eventfd", test_bad_offer);
     add("bad-offer", "empty", test_bad_offer);
     add("scribbling", "head", test_scribbling);
+    add("scribbling", "head-too-far", test_scribbling);
     add("scribbling", "tail", test_scribbling);
     add("scribbling", "header", test_scribbling);
     add("scribbling", "payload", test_scribbling);
