@@ -5,6 +5,7 @@ import re
 import shlex
 from contextlib import contextmanager, suppress
 
+from debugging import without_others_overlaps
 from hcavm.channel import DATA_MAX, Process
 from hcavm.cluster import Cluster
 from hcavm.errors import SetupError
@@ -15,9 +16,6 @@ TIMEOUT = 300
 KERNEL_WARNING = re.compile(
     r".*(WARNING:|BUG:|Oops|Call Trace:|blocked for more than|UBSAN:"
     r"|waiting for \S+ to become free).*")
-# Verbs let a program register a page twice, which DMA debugging reports.
-REGISTERED_TWICE = re.compile(
-    r"overlapping mappings(?:(?!end trace).)*?\] +ib_umem_get\+", re.DOTALL)
 RDMA_DEVICES = {"native": "hca_0", "cx4": "mlx5_0", "rxe": "rxe0",
                 "siw": "siw0"}
 BROKEN_RULE = re.compile(r"hca: broken rule ([\w.-]*\w)")
@@ -218,7 +216,7 @@ class GuestCluster:
         """The kernel warnings and broken rules since the last call."""
         found = []
         for node in self:
-            console = REGISTERED_TWICE.sub("", node.news("console"))
+            console = without_others_overlaps(node.news("console"))
             log = node.news("qemu")
             if warning := KERNEL_WARNING.search(console):
                 found.append(f"{node.name}: kernel warning:\n"

@@ -1,7 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Threads, forks, kernel bypass, and processes that misbehave. */
-#include <linux/filter.h>
-#include <linux/seccomp.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -10,7 +8,6 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -21,18 +18,13 @@
 #define SCRIBBLERS 8
 #define DOORBELL_BYTES 256
 
+/* While it blocks, a system call ends the process with SIGSYS. */
+static volatile char system_calls = SYSCALL_DISPATCH_FILTER_BLOCK;
+
 static void forbid_system_calls(void)
 {
-    struct sock_filter only_exit[] = {
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_exit_group, 0, 1),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
-    };
-    struct sock_fprog program = { ARRAY_SIZE(only_exit), only_exit };
-
-    SYS(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
-    SYS(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program));
+    SYS(prctl(PR_SET_SYSCALL_USER_DISPATCH, PR_SYS_DISPATCH_ON, 0, 0,
+              &system_calls));
 }
 
 static void spin_for_success(struct ibv_cq *cq)
@@ -66,8 +58,8 @@ static void no_system_calls(void)
         spin_for_success(pair.a.cq);
         spin_for_success(pair.a.cq);
     }
+    system_calls = SYSCALL_DISPATCH_FILTER_ALLOW;
     expect_copied(&pair.b, 0, &pair.a, LONG);
-    _exit(EXIT_SUCCESS);
 }
 
 /* Threads share one QP and one CQ; each add has its own place for the result.
