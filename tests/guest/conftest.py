@@ -101,13 +101,14 @@ def cluster(request, pool):
     cluster.end_jobs()
     complaints = cluster.complaints(allowed)
     running = all(node.vm.running for node in cluster) and not cluster.hung
+    spent = any(map(debugging.has_lost_lockdep, cluster))
     if (cluster.options.debug_kernel and running
-            and LAST_ON_CLUSTER in request.node.stash):
+            and (spent or LAST_ON_CLUSTER in request.node.stash)):
         complaints += debugging.findings(cluster)
     if complaints:
         complaints.append(pool.keep())
     # What went wrong here must not fail the tests that follow.
-    if failed or complaints or not running:
+    if failed or complaints or spent or not running:
         pool.stop()
     if complaints:
         pytest.fail("\n".join(complaints), pytrace=False)

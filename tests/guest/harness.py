@@ -5,7 +5,7 @@ import re
 import shlex
 from contextlib import contextmanager, suppress
 
-from debugging import without_others_overlaps
+from debugging import without_the_kernels_own
 from hcavm.channel import DATA_MAX, Process
 from hcavm.cluster import Cluster
 from hcavm.errors import SetupError
@@ -216,7 +216,7 @@ class GuestCluster:
         """The kernel warnings and broken rules since the last call."""
         found = []
         for node in self:
-            console = without_others_overlaps(node.news("console"))
+            console = without_the_kernels_own(node.news("console"))
             log = node.news("qemu")
             if warning := KERNEL_WARNING.search(console):
                 found.append(f"{node.name}: kernel warning:\n"
