@@ -17,6 +17,8 @@ OVERLAP = re.compile(r"overlapping mappings(?:(?!end trace).*\n)+?"
 CORE_INVERSION = re.compile(
     r"WARNING: possible circular(?:.*\n){4}"
     r".*disassociation_lock.*rdma_umap_open(?:.*\n)*?.*</TASK>")
+# It also leaks the task that is refused a context. hca.ko holds no task.
+PART_OF_TASK = re.compile(r" (copy_process|prepare_creds)\+")
 
 
 def without_the_kernels_own(console):
@@ -29,14 +31,15 @@ def has_lost_lockdep(node):
     return bool(CORE_INVERSION.search(node.vm.log("console")))
 
 
-def _checks(node):
-    # The core leaks a task for each context that it is refused, and libmlx5
-    # always asks for one with DEVX first.
-    return " && ".join([DMA_IS_ON, *[SCAN] * (node.model != "cx4"),
-                        *[LOCKDEP_IS_ON] * (not has_lost_lockdep(node))])
-
-
 def findings(cluster):
-    jobs = [node.start(_checks(node)) for node in cluster]
-    return [f"the debug kernel complains: {job}"[:6000] for job in jobs
-            if job.wait(check=False) or job.status]
+    jobs = [node.start(" && ".join(
+        [DMA_IS_ON, *[LOCKDEP_IS_ON] * (not has_lost_lockdep(node)), SCAN]))
+        for node in cluster]
+    found = []
+    for job in jobs:
+        leaks = [leak for leak in job.wait(check=False).split("unreferenced ")
+                 if leak and not PART_OF_TASK.search(leak)]
+        if leaks or job.status:
+            found.append(f"{job.node.name}: {job.command}: status "
+                         f"{job.status}\n{''.join(leaks)}"[:6000])
+    return found

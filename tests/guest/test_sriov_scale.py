@@ -96,8 +96,10 @@ def test_twenty_rounds_leak_nothing(cluster):
     set_vfs(node, 0)
     node.run(f"round=00; {ROUND}")  # Caches and pools grow in the first one.
     before, free = holdings(node), free_kib(node)
-    for number in range(1, 21):
+    # The debug kernel holds on to what is freed, and finds one leak by itself.
+    debug = cluster.options.debug_kernel
+    for number in range(1, 2 if debug else 21):
         node.run(f"round={number:02}; {ROUND}")
     assert holdings(node) == before
-    assert free - free_kib(node) < MEMORY_NOISE_KIB
+    assert debug or free - free_kib(node) < MEMORY_NOISE_KIB
     cluster.vms.set_up([node.vm], "vfs=32", "active")
