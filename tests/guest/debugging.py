@@ -21,9 +21,14 @@ CORE_INVERSION = re.compile(
 PART_OF_TASK = re.compile(r" (copy_process|prepare_creds)\+")
 
 
+def _is_ours(caller):
+    """On-demand paging maps what the program has registered."""
+    return "[hca]" in caller and "hca_tree_map" not in caller
+
+
 def without_the_kernels_own(console):
     """Verbs let a page be registered twice, and NVMe maps small neighbours."""
-    return OVERLAP.sub(lambda report: report[0] * ("[hca]" in report[1]),
+    return OVERLAP.sub(lambda report: report[0] * _is_ours(report[1]),
                        CORE_INVERSION.sub("", console))
 
 
