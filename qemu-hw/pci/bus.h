@@ -6,6 +6,7 @@
 #include "base/copier.h"
 #include "base/machine.h"
 #include "hw/pci/pci_device.h"
+#include "pci/compat.h"
 
 #define HCA_MAX_VECTORS 64
 

@@ -129,7 +129,7 @@ static bool fit(HcaDevice *hca, Error **errp)
            check_limit("max-mrs", limits[HCA_KIND_REGION], errp);
 }
 
-static void cx4_class_init(ObjectClass *klass, void *data)
+static void cx4_class_init(ObjectClass *klass, HcaClassData *data)
 {
     PCIDeviceClass *pc = PCI_DEVICE_CLASS(klass);
     HcaDeviceClass *hc = HCA_CLASS(klass);

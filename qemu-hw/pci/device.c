@@ -145,7 +145,7 @@ static void hca_instance_finalize(Object *object)
     g_free(HCA(object)->first_rules);
 }
 
-static void hca_class_init(ObjectClass *klass, void *data)
+static void hca_class_init(ObjectClass *klass, HcaClassData *data)
 {
     DeviceClass *dc = DEVICE_CLASS(klass);
     PCIDeviceClass *pc = PCI_DEVICE_CLASS(klass);

@@ -87,9 +87,9 @@ static bool init_bars(HcaPciFunction *function, const HcaModel *model,
     Object *owner = OBJECT(function);
 
     if (function->has_memory) {
-        if (!memory_region_init_ram_nomigrate(&function->memory, owner,
-                                              "hca-memory",
-                                              HCA_DEVICE_MEMORY_SIZE, errp)) {
+        if (!memory_region_init_ram_flags_nomigrate(
+                &function->memory, owner, "hca-memory", HCA_DEVICE_MEMORY_SIZE,
+                0, errp)) {
             return false;
         }
         pci_register_bar(pci, HCA_BAR_MEMORY, BAR_64_PREFETCH,
@@ -131,7 +131,7 @@ static bool init_capabilities(HcaPciFunction *function, Error **errp)
         msix_vector_use(pci, vector);
     }
     pcie_endpoint_cap_init(pci, EXPRESS_CAP_OFFSET);
-    pcie_cap_fill_link_ep_usp(pci, QEMU_PCI_EXP_LNK_X16, QEMU_PCI_EXP_LNK_16GT);
+    hca_pcie_fill_link(pci, QEMU_PCI_EXP_LNK_X16, QEMU_PCI_EXP_LNK_16GT);
     pcie_cap_deverr_init(pci);
     pcie_cap_flr_init(pci);
     return true;
@@ -208,7 +208,7 @@ static void write_config(PCIDevice *pci, uint32_t address, uint32_t value,
     pcie_cap_flr_write_config(pci, address, value, length);
 }
 
-static void function_class_init(ObjectClass *klass, void *data)
+static void function_class_init(ObjectClass *klass, HcaClassData *data)
 {
     PCIDeviceClass *pc = PCI_DEVICE_CLASS(klass);
 

@@ -3,7 +3,7 @@
 
 #include "pci/machine.h"
 
-#include "hw/boards.h"
+#include "pci/compat.h"
 #include "hw/core/cpu.h"
 #include "pci/bus.h"
 #include "pci/trace.h"

@@ -12,7 +12,7 @@
 
 static const VMStateDescription vmstate = HCA_VMSTATE(TYPE_HCA_NATIVE);
 
-static void native_class_init(ObjectClass *klass, void *data)
+static void native_class_init(ObjectClass *klass, HcaClassData *data)
 {
     DeviceClass *dc = DEVICE_CLASS(klass);
 

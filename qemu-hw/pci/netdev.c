@@ -3,7 +3,7 @@
 
 #include "pci/netdev.h"
 
-#include "hw/qdev-core.h"
+#include "pci/compat.h"
 
 static HcaConverter *converter_of(NetClientState *client)
 {
@@ -66,6 +66,7 @@ HcaLink *hca_netdev_open(HcaNetdev *netdev, DeviceState *device, unsigned port,
     netdev->nic = qemu_new_nic(&client_info, &netdev->conf,
                                object_get_typename(OBJECT(device)), name,
                                &device->mem_reentrancy_guard, netdev);
+    qemu_get_queue(netdev->nic)->do_not_pad = HCA_REFUSES_PADDING;
     qemu_format_nic_info_str(qemu_get_queue(netdev->nic),
                              netdev->conf.macaddr.a);
     link_status_changed(qemu_get_queue(netdev->nic));

@@ -5,8 +5,7 @@
 #include "pci/device.h"
 
 #include "hw/pci/pci_bus.h"
-#include "hw/qdev-properties-system.h"
-#include "hw/qdev-properties.h"
+#include "pci/compat.h"
 #include "qapi/error.h"
 #include "qapi/visitor.h"
 

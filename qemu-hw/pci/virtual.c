@@ -52,7 +52,7 @@ static void vf_exit(PCIDevice *pci)
     hca_pci_function_fini(HCA_FUNCTION(pci));
 }
 
-static void vf_class_init(ObjectClass *klass, void *data)
+static void vf_class_init(ObjectClass *klass, HcaClassData *data)
 {
     DeviceClass *dc = DEVICE_CLASS(klass);
     PCIDeviceClass *pc = PCI_DEVICE_CLASS(klass);

@@ -8,6 +8,8 @@
 #include "driver/driver.h"
 #include "driver/migration.h"
 
+#include "qobject/qdict.h"
+
 #include <zlib.h>
 
 /* QEMU's arguments, the clock, pokes, the stream without RAM, RAM, and its
@@ -33,8 +35,13 @@ static GVariant *bytes_of(const void *bytes, size_t length)
 /* A later QEMU keeps the machine types of the earlier ones. */
 static const char *arguments_of(const Vm *vm)
 {
-    return test_format("-machine pc-q35-%d.%d %s", QEMU_VERSION_MAJOR,
-                       QEMU_VERSION_MINOR, vm->devices);
+    g_autoptr(QDict) answer =
+        qtest_qmp_assert_success_ref(vm->qts, "{'execute': 'query-version'}");
+    QDict *version = qdict_get_qdict(answer, "qemu");
+
+    return test_format("-machine pc-q35-%d.%d %s",
+                       (int)qdict_get_int(version, "major"),
+                       (int)qdict_get_int(version, "minor"), vm->devices);
 }
 
 static GVariant *record(Busy *busy)
