@@ -31,7 +31,7 @@ int hca_pin(struct hca_dev *dev, u64 address, size_t size,
 {
 	struct ib_umem *umem;
 
-	umem = ib_umem_get(&dev->ibdev, address, size, IB_ACCESS_LOCAL_WRITE);
+	umem = hca_umem_get(&dev->ibdev, address, size, IB_ACCESS_LOCAL_WRITE);
 	if (IS_ERR(umem))
 		return PTR_ERR(umem);
 	*pinned = umem;

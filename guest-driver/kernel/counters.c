@@ -2,7 +2,7 @@
 /* Hardware counters, of ports and of chosen QPs. The device names them. */
 
 #include <hca/counters.h>
-#include <rdma/rdma_counter.h>
+#include <rdma/ib_verbs.h>
 
 #include "verbs.h"
 
@@ -92,7 +92,8 @@ static int hca_bind(struct ib_qp *qp, struct rdma_counter *counter)
 }
 
 /* A counter gets its set, whose number is its id, with its first QP. */
-static int hca_counter_bind(struct rdma_counter *counter, struct ib_qp *qp)
+static int hca_counter_bind(struct rdma_counter *counter,
+			    struct ib_qp *qp HCA_IF_PORT(, u32 port))
 {
 	struct hca_dev *dev = to_hca_dev(counter->device);
 	struct hca_counter_list *list = dev->counters;
@@ -115,7 +116,7 @@ static int hca_counter_bind(struct rdma_counter *counter, struct ib_qp *qp)
 	return err;
 }
 
-static int hca_counter_unbind(struct ib_qp *qp)
+static int hca_counter_unbind(struct ib_qp *qp HCA_IF_PORT(, u32 port))
 {
 	return hca_bind(qp, NULL);
 }

@@ -177,7 +177,7 @@ static int hca_cq_move(struct hca_dev *dev, struct hca_cq *cq,
 	return 0;
 }
 
-static int hca_resize_cq(struct ib_cq *ibcq, int entries,
+static int hca_resize_cq(struct ib_cq *ibcq, HCA_CQ_SIZE_TYPE entries,
 			 struct ib_udata *udata)
 {
 	struct hca_dev *dev = to_hca_dev(ibcq->device);
@@ -219,7 +219,7 @@ const struct ib_device_ops hca_cq_ops = {
 };
 
 const struct ib_device_ops hca_cq_resize_ops = {
-	.resize_cq = hca_resize_cq,
+	.HCA_RESIZE_CQ_OP = hca_resize_cq,
 };
 
 const struct ib_device_ops hca_cq_moderation_ops = {

@@ -375,10 +375,8 @@ int hca_verbs_init(struct hca_dev *dev)
 void hca_verbs_cleanup(struct hca_dev *dev)
 {
 	hca_report_ports(dev, false);
-#ifdef HCA_HAVE_MMAP_DISASSOCIATE
 	/* Or processes ring doorbells for queues that are already destroyed. */
 	rdma_user_mmap_disassociate(&dev->ibdev);
-#endif
 	ib_unregister_device(&dev->ibdev);
 	hca_verbs_release(dev);
 }

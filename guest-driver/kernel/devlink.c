@@ -128,8 +128,7 @@ struct hca_function *hca_devlink_create(struct pci_dev *pdev)
 	INIT_WORK(&function->report, hca_report);
 
 	/* No grace period: tests make it fail again as soon as it is back. */
-	reporter = devlink_health_reporter_create(devlink, &hca_reporter_ops, 0,
-						  function);
+	reporter = hca_reporter_create(devlink, &hca_reporter_ops, function);
 	if (IS_ERR(reporter)) {
 		devlink_free(devlink);
 		return ERR_CAST(reporter);

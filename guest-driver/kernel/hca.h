@@ -6,15 +6,12 @@
 #include <linux/pci.h>
 #include <linux/semaphore.h>
 #include <linux/xarray.h>
-/* Early 6.12 kernels have the block iterator in ib_umem.h. */
-#ifdef HCA_HAVE_RDMA_ITER
-#include <rdma/iter.h>
-#endif
 
 #include <hca/command_queue.h>
 #include <hca/events.h>
 #include <hca/port_registers.h>
 
+#include "compat.h"
 #include "hca_ring.h"
 
 #define hca_err(hca, ...) dev_err(&(hca)->pdev->dev, __VA_ARGS__)

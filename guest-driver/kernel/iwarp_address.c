@@ -68,13 +68,15 @@ static int hca_bind(struct socket *socket, struct iw_cm_id *id, bool any_port)
 
 	if (address->sa_family == AF_INET6)
 		socket->sk->sk_ipv6only = id->afonly;
-	err = kernel_bind(socket, address, rdma_addr_size(address));
+	err = kernel_bind(socket, (struct hca_bind_address *)address,
+			  rdma_addr_size(address));
 	if (err != -EADDRINUSE || !any_port)
 		return err;
 
 	/* The CM chose the port without asking TCP. */
 	((struct sockaddr_in *)address)->sin_port = 0;
-	err = kernel_bind(socket, address, rdma_addr_size(address));
+	err = kernel_bind(socket, (struct hca_bind_address *)address,
+			  rdma_addr_size(address));
 	return err ?: min(kernel_getsockname(socket, address), 0);
 }
 

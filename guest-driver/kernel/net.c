@@ -118,14 +118,15 @@ static int hca_net_set_mac(struct net_device *netdev, void *address)
 /* Takes the address that the device has for the function. */
 static void hca_net_follow_mac(struct hca_net *net)
 {
-	struct sockaddr mac = { .sa_family = ARPHRD_ETHER };
+	struct sockaddr_storage mac = { .ss_family = ARPHRD_ETHER };
 	struct hca_reg_ethernet port;
 
 	if (hca_net_read_port(net, &port))
 		return;
-	memcpy(mac.sa_data, port.mac, ETH_ALEN);
+	memcpy(mac.__data, port.mac, ETH_ALEN);
 	if (!ether_addr_equal(port.mac, net->netdev->dev_addr))
-		dev_set_mac_address(net->netdev, &mac, NULL);
+		dev_set_mac_address(net->netdev, (struct hca_mac_address *)&mac,
+				    NULL);
 }
 
 static int hca_net_change_mtu(struct net_device *netdev, int mtu)

@@ -146,9 +146,10 @@ release:
 	return ERR_PTR(err);
 }
 
-static struct ib_mr *hca_reg_user_mr(struct ib_pd *pd, u64 start, u64 length,
-				     u64 iova, int access,
-				     struct ib_udata *udata)
+static struct ib_mr *
+hca_reg_user_mr(struct ib_pd *pd, u64 start, u64 length, u64 iova,
+		int access HCA_IF_DMAH(, struct ib_dmah *dmah),
+		struct ib_udata *udata)
 {
 	struct ib_umem *umem;
 
@@ -158,15 +159,16 @@ static struct ib_mr *hca_reg_user_mr(struct ib_pd *pd, u64 start, u64 length,
 		return hca_reg_on_demand(pd, start, length, iova, access);
 	if (!hca_range_is_valid(pd->device, iova, length))
 		return ERR_PTR(-EINVAL);
-	umem = ib_umem_get(pd->device, start, length, access);
+	umem = hca_umem_get(pd->device, start, length, access);
 	if (IS_ERR(umem))
 		return ERR_CAST(umem);
 	return hca_register_pinned(pd, umem, iova, access);
 }
 
-static struct ib_mr *hca_reg_dmabuf_mr(struct ib_pd *pd, u64 offset, u64 length,
-				       u64 iova, int fd, int access,
-				       struct uverbs_attr_bundle *attrs)
+static struct ib_mr *
+hca_reg_dmabuf_mr(struct ib_pd *pd, u64 offset, u64 length, u64 iova, int fd,
+		  int access HCA_IF_DMAH(, struct ib_dmah *dmah),
+		  struct uverbs_attr_bundle *attrs)
 {
 	struct ib_umem_dmabuf *dmabuf;
 
@@ -213,7 +215,7 @@ static int hca_change_memory(struct hca_mr *mr, struct ib_pd *pd, u64 start,
 
 	if (!hca_range_is_valid(pd->device, iova, length))
 		return -EINVAL;
-	umem = ib_umem_get(pd->device, start, length, access);
+	umem = hca_umem_get(pd->device, start, length, access);
 	if (IS_ERR(umem))
 		return PTR_ERR(umem);
 	err = hca_walk_start(dev, &walk, umem);
@@ -246,7 +248,8 @@ static struct ib_mr *hca_replace_mr(struct hca_mr *mr, int flags, u64 start,
 		length = mr->ibmr.length;
 		iova = mr->ibmr.iova;
 	}
-	return hca_reg_user_mr(pd, start, length, iova, access, NULL);
+	return hca_reg_user_mr(pd, start, length, iova,
+			       access HCA_IF_DMAH(, NULL), NULL);
 }
 
 static struct ib_mr *hca_rereg_user_mr(struct ib_mr *ibmr, int flags, u64 start,
