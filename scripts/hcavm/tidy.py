@@ -67,6 +67,7 @@ FOREIGN_HEADERS = {
     "qemu-hw/pci": _qemu_flags,
     "tests/qtest": _qemu_flags,
     "tests/guest": _verbs_flags,
+    "examples": _verbs_flags,
     "guest-driver/provider": _provider_flags,
 }
 

@@ -1,0 +1,25 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Runs each example by the command at its top."""
+
+import re
+import subprocess
+
+import pytest
+from hcavm.host import CHECKOUT
+from launcher import TIMEOUT
+
+# The README's first command runs that one.
+EXAMPLES = sorted({path.name for path in CHECKOUT.glob("examples/*.sh")}
+                  - {"bandwidth.sh"})
+
+
+@pytest.mark.parametrize("name", EXAMPLES)
+def test_example(no_cluster, name):
+    text = (CHECKOUT / "examples" / name).read_text()
+    command = "".join(re.findall(r"^#   (.*\n)", text, re.MULTILINE))
+    done = subprocess.run(["timeout", str(TIMEOUT), "sh", "-c", command],
+                          cwd=CHECKOUT, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert "passed" in done.stdout
+    # ibv_rc_pingpong says so, and succeeds all the same.
+    assert "invalid data" not in done.stdout
