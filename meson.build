@@ -2,6 +2,7 @@
 project(
   'hca',
   'c',
+  version: '1.0',
   license: 'GPL-2.0-or-later',
   meson_version: '>=1.0',
   default_options: [
@@ -49,3 +50,10 @@ subdir('tests/fuzz')
 foreach part : ['qemu', 'qtest', 'driver', 'provider', 'programs', 'guest']
   run_target(part, command: [build_script, part])
 endforeach
+
+meson.add_install_script(
+  'sh',
+  '-c',
+  'exec "$0" --prefix "$MESON_INSTALL_DESTDIR_PREFIX"',
+  meson.project_source_root() / 'scripts/package.sh',
+)

@@ -23,6 +23,8 @@ INPUT_MAX = (1 << 20) + 1
 
 def binary() -> Path:
     """Without Meson, since every run needs it, and it needs no library."""
+    if host.INSTALLED:
+        return host.PREBUILT / NAME
     host.install(HOST_PACKAGES)
 
     def build(out: Path) -> None:

@@ -17,7 +17,8 @@ from . import cache, host
 from .errors import SetupError
 
 SUITE = "trixie"
-APT = cache.ROOT / "apt"
+BACKPORTS = f"{SUITE}-backports"
+APT = {SUITE: cache.ROOT / "apt", BACKPORTS: cache.ROOT / "apt-backports"}
 KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
 # How the sources of Debian's cloud images name a file that lists mirrors.
 MIRROR_LIST = "mirror+file:"
@@ -36,99 +37,121 @@ class Versions:
     rdma_core: str
 
 
-def _apt(program: str, *arguments: str, cwd: Path | None = None) -> str:
-    return host.run(program, "-c", APT / "apt.conf", *arguments, cwd=cwd)
+def _apt(suite: str, program: str, *arguments: str,
+         cwd: Path | None = None) -> str:
+    return host.run(program, "-c", APT[suite] / "apt.conf", *arguments,
+                    cwd=cwd)
+
+
+def _mirrors(*selection: str) -> list[str]:
+    mirrors = host.run("apt-get", "indextargets", "--format", "$(REPO_URI)",
+                       *selection).split()
+    if mirrors and mirrors[0].startswith(MIRROR_LIST):
+        listing = Path(mirrors[0].removeprefix(MIRROR_LIST)).read_text()
+        return re.findall(r"^\w+:\S+", listing, re.MULTILINE)
+    return mirrors
 
 
 def _find_mirror() -> str:
-    for refresh in (False, True):
-        if refresh:
-            host.update_package_lists()
-        mirrors = host.run("apt-get", "indextargets", "--format",
-                           "$(REPO_URI)", "Label: Debian").split()
-        if mirrors and mirrors[0].startswith(MIRROR_LIST):
-            listing = Path(mirrors[0].removeprefix(MIRROR_LIST)).read_text()
-            mirrors = re.findall(r"^\w+:\S+", listing, re.MULTILINE)
-        if mirrors:
-            return mirrors[0]
+    if not _mirrors("Label: Debian"):
+        host.update_package_lists()
+    # Only root can fetch the lists that tell whose a source is.
+    for mirror in _mirrors("Label: Debian") or _mirrors(
+            "--no-release-info", "Component: main"):
+        return mirror
     raise SetupError("apt knows no Debian mirror: add one to its sources, "
                      "and run apt-get update")
 
 
-def _field(pattern: str, *query: str) -> str:
-    found = re.search(pattern, _apt("apt-cache", *query), re.MULTILINE)
+def _field(suite: str, pattern: str, *query: str) -> str:
+    found = re.search(pattern, _apt(suite, "apt-cache", *query), re.MULTILINE)
     if not found:
-        raise SetupError(f"the mirror has no {query[-1]} for {SUITE}")
+        raise SetupError(f"the mirror has no {query[-1]} for {suite}")
     return found[1]
 
 
-def _resolve() -> None:
-    host.say(f"reading the package lists of Debian {SUITE}")
-    mirror = _find_mirror()
+def _resolve(suite: str) -> None:
+    host.say(f"reading the package lists of Debian {suite}")
+    mirror, home = _find_mirror(), APT[suite]
     for directory in ("parts", "lists/partial", "cache/archives/partial"):
-        (APT / directory).mkdir(parents=True, exist_ok=True)
-    (APT / "status").touch()
-    (APT / "sources.list").write_text("".join(
-        f"{kind} [signed-by={KEYRING}] {mirror} {SUITE} main\n"
+        (home / directory).mkdir(parents=True, exist_ok=True)
+    (home / "status").touch()
+    (home / "sources.list").write_text("".join(
+        f"{kind} [signed-by={KEYRING}] {mirror} {suite} main\n"
         for kind in ("deb", "deb-src")))
-    (APT / "apt.conf").write_text(f"""\
-Dir::Etc::SourceList "{APT}/sources.list";
-Dir::Etc::SourceParts "{APT}/parts";
-Dir::State::Lists "{APT}/lists";
-Dir::State::status "{APT}/status";
-Dir::Cache "{APT}/cache";
+    (home / "apt.conf").write_text(f"""\
+Dir::Etc::SourceList "{home}/sources.list";
+Dir::Etc::SourceParts "{home}/parts";
+Dir::State::Lists "{home}/lists";
+Dir::State::status "{home}/status";
+Dir::Cache "{home}/cache";
 APT::Sandbox::User "root";
 APT::Default-Release "";
 Acquire::Retries "3";
 #clear APT::Update;
 """)
-    _apt("apt-get", "-q", "--error-on=any", "update")
+    _apt(suite, "apt-get", "-q", "--error-on=any", "update")
     resolved = Versions(
         mirror=mirror,
-        kernel=_field(r"Depends: linux-image-(\S+)",
+        kernel=_field(suite, r"Depends: linux-image-(\S+)",
                       "depends", "linux-image-amd64"),
-        qemu=_field(r"^Version: (\S+)", "showsrc", "qemu"),
-        rdma_core=_field(r"^Version: (\S+)", "showsrc", "rdma-core"))
-    (APT / "versions.new").write_text(json.dumps(asdict(resolved)))
-    (APT / "versions.new").rename(APT / "versions.json")
+        qemu=_field(suite, r"^Version: (\S+)", "showsrc", "qemu"),
+        # The guests' user space is never a backport.
+        rdma_core=_field(SUITE, r"^Version: (\S+)", "showsrc", "rdma-core"))
+    (home / "versions.new").write_text(json.dumps(asdict(resolved)))
+    (home / "versions.new").rename(home / "versions.json")
 
 
 def update() -> None:
     """Follow Debian to its current versions."""
     with cache.lock("package-lists"):
-        _resolve()
+        _resolve(SUITE)
+        (APT[BACKPORTS] / "versions.json").unlink(missing_ok=True)
     versions.cache_clear()
 
 
 @once
-def versions() -> Versions:
-    if not (APT / "versions.json").exists():
-        update()
-    return Versions(**json.loads((APT / "versions.json").read_text()))
+def versions(suite: str = SUITE) -> Versions:
+    if suite != SUITE:
+        versions()
+    if not (APT[suite] / "versions.json").exists():
+        with cache.lock("package-lists"):
+            _resolve(suite)
+    return Versions(**json.loads((APT[suite] / "versions.json").read_text()))
 
 
-def _download(directory: Path, *arguments: str) -> None:
-    versions()
+def _download(directory: Path, *arguments: str, suite: str = SUITE) -> None:
+    versions(suite)
     try:
         with cache.lock("package-lists"):
-            _apt("apt-get", "-q", *arguments, cwd=directory)
+            _apt(suite, "apt-get", "-q", *arguments, cwd=directory)
     except SetupError as error:
+        remedy = (f"remove {APT[suite]}/versions.json" if host.INSTALLED
+                  else "run scripts/build.sh update")
         raise SetupError(f"{error}\nIf Debian has replaced this version, "
-                         "run scripts/build.sh update") from None
+                         f"{remedy}") from None
 
 
-def unpack(target: Path, *packages: str) -> None:
+def dependencies(package: str, suite: str) -> list[str]:
+    versions(suite)
+    return re.findall(r"Depends: (\S+)",
+                      _apt(suite, "apt-cache", "depends", package))
+
+
+def unpack(target: Path, *packages: str, suite: str = SUITE) -> None:
     """Put the files of binary packages under target, installing nothing."""
     with tempfile.TemporaryDirectory(dir=cache.ROOT) as downloads:
-        _download(Path(downloads), "download", *packages)
+        _download(Path(downloads), "download", *packages, suite=suite)
         for archive in Path(downloads).glob("*.deb"):
             host.run("dpkg-deb", "-x", archive, target)
 
 
-def unpack_patched_source(target: Path, package: str) -> None:
+def unpack_patched_source(target: Path, package: str,
+                          suite: str = SUITE) -> None:
     host.install(["dpkg-dev"])
     with tempfile.TemporaryDirectory(dir=cache.ROOT) as downloads:
-        _download(Path(downloads), "source", "--download-only", package)
+        _download(Path(downloads), "source", "--download-only", package,
+                  suite=suite)
         host.run("dpkg-source", "-x", "--no-check", "--no-copy",
                  *Path(downloads).glob("*.dsc"), target)
 

@@ -70,7 +70,8 @@ def _qtest_cases(selection: Selection, extra: dict[str, str],
     env = {"QTEST_QEMU_BINARY": str(qemu.binary(flavour)),
            "HCA_STORED": str(host.CHECKOUT / "tests/stored")}
     return _cases(qemu.qtest(), selection, env | extra,
-                  _run_case if flavour is qemu.PLAIN else _run_sanitized_case)
+                  _run_sanitized_case if flavour is qemu.SANITIZED
+                  else _run_case)
 
 
 def run_unit(report: Report, selection: Selection) -> None:
@@ -89,10 +90,15 @@ def run_sanitized(report: Report, selection: Selection,
                   profile: str = os.devnull) -> None:
     """The qtests. A finding gives QEMU an exit status that fails the test."""
     # The symbols of the counters would be taken for the names of functions.
-    env = SANITIZERS | {"LLVM_PROFILE_FILE": profile,
+    env = SANITIZERS | {"HCA_SANITIZED": "1", "LLVM_PROFILE_FILE": profile,
                         "LLVM_SYMBOLIZER_OPTS": "--functions=short"}
     report.run((f"{name} sanitized", check)
                for name, check in _qtest_cases(selection, env, qemu.SANITIZED))
+
+
+def run_on_newer_qemu(report: Report, selection: Selection) -> None:
+    report.run((f"{name} on newer QEMU", check)
+               for name, check in _qtest_cases(selection, {}, qemu.NEWER))
 
 
 def record(report: Report, selection: Selection, seeds: Path) -> None:

@@ -41,8 +41,14 @@ def _recipe() -> object:
     return TREE_PACKAGES, versions.kernel, versions.rdma_core
 
 
-def _abi() -> str:
-    return debian.versions().kernel.removesuffix("-amd64")
+def _add_headers(root: Path, suite: str) -> None:
+    """Unpacked, because installing them would set up a whole kernel."""
+    abi = debian.versions(suite).kernel.removesuffix("-amd64")
+    if not (done := root / f"has-headers-{abi}").exists():
+        debian.unpack(root, f"linux-headers-{abi}-amd64",
+                      f"linux-headers-{abi}-common", f"linux-kbuild-{abi}",
+                      suite=suite)
+        done.touch()
 
 
 @contextmanager
@@ -52,10 +58,7 @@ def tree() -> Iterator[Path]:
         host.say(f"making a Debian {debian.SUITE} tree to build in, with: "
                  + " ".join(TREE_PACKAGES))
         debian.bootstrap(work / "root", TREE_PACKAGES)
-        # Unpacked, because installing them would set up a whole kernel.
-        debian.unpack(work / "root", f"linux-headers-{_abi()}-amd64",
-                      f"linux-headers-{_abi()}-common",
-                      f"linux-kbuild-{_abi()}")
+        _add_headers(work / "root", debian.SUITE)
 
     with cache.workspace(WORKSPACE, _recipe(), prepare) as work:
         yield work / "root"
@@ -85,18 +88,22 @@ def _sync_driver(sources: cache.Snapshot, target: Path) -> None:
     cache.sync(sources, target)
 
 
-def kbuild(root: Path, directory: str, *flags: str) -> str:
+def kbuild(root: Path, directory: str, *flags: str,
+           suite: str = debian.SUITE) -> str:
     """Make modules in the build tree; return what Kbuild printed."""
-    return host.run(
-        "chroot", root, "make", "-sk", host.JOBS, "-C",
-        f"/usr/src/linux-headers-{debian.versions().kernel}",
-        f"M={directory}", *flags, "modules")
+    _add_headers(root, suite)
+    return host.run_in(
+        root, "make", "-sk", host.JOBS, "-C",
+        f"/usr/src/linux-headers-{debian.versions(suite).kernel}",
+        f"M={directory}", *flags, "modules",
+        with_proc=suite != debian.SUITE)  # For the newer objtool.
 
 
-def make_driver(root: Path, sources: cache.Snapshot, *flags: str) -> str:
+def make_driver(root: Path, sources: cache.Snapshot, *flags: str,
+                suite: str = debian.SUITE) -> str:
     _sync_driver(sources, root / "driver")
     return kbuild(root, "/driver/guest-driver/kernel", "W=1",
-                  "KCFLAGS=-Werror", *flags)
+                  "KCFLAGS=-Werror", *flags, suite=suite)
 
 
 def _make_driver_on_host(work: Path, sources: cache.Snapshot,
@@ -139,10 +146,10 @@ def driver(kernel: Kernel) -> Path:
                      home)
         else:
             with tree() as root:
-                make_driver(root, sources)
+                make_driver(root, sources, suite=kernel.suite)
                 # DWARF would be most of what each guest unpacks at boot.
-                host.run("chroot", root, "objcopy", "--strip-debug",
-                         "/driver/guest-driver/kernel/hca.ko", "/hca.ko")
+                host.run_in(root, "objcopy", "--strip-debug",
+                            "/driver/guest-driver/kernel/hca.ko", "/hca.ko")
                 _put(root / "hca.ko", home)
         index_modules(kernel, out)
 
@@ -159,19 +166,19 @@ def make_provider(root: Path, sources: cache.Snapshot) -> Path:
         shutil.copytree(debian.rdma_core_source(), work / "src", symlinks=True)
         with (work / "src/CMakeLists.txt").open("a") as lists:
             lists.write(PROVIDER_OVERLAY)
-        host.run("chroot", root, "cmake", "-GNinja", "-S/rdma-core/src",
-                 "-B/rdma-core/build", "-DCMAKE_BUILD_TYPE=RelWithDebInfo",
-                 "-DNO_PYVERBS=1", "-DNO_MAN_PAGES=1", "-DENABLE_VALGRIND=0",
-                 "-DCMAKE_SKIP_RPATH=1")
+        host.run_in(root, "cmake", "-GNinja", "-S/rdma-core/src",
+                    "-B/rdma-core/build", "-DCMAKE_BUILD_TYPE=RelWithDebInfo",
+                    "-DNO_PYVERBS=1", "-DNO_MAN_PAGES=1",
+                    "-DENABLE_VALGRIND=0", "-DCMAKE_SKIP_RPATH=1")
 
     cache.sync(sources, root / "provider", ".")
     with cache.workspace(root / "rdma-core", PROVIDER_OVERLAY, prepare):
-        host.run("chroot", root, "ninja", "--quiet", "-k0", "-C",
-                 "/rdma-core/build", f"lib/{PROVIDER}")
+        host.run_in(root, "ninja", "--quiet", "-k0", "-C",
+                    "/rdma-core/build", f"lib/{PROVIDER}")
         # Without their links, the headers serve outside the tree as well. The
         # build generates some of them.
-        host.run("chroot", root, "cp", "-rLuT", "/rdma-core/build/include",
-                 PROVIDER_HEADERS)
+        host.run_in(root, "cp", "-rLuT", "/rdma-core/build/include",
+                    PROVIDER_HEADERS)
     return root / "rdma-core/build/lib" / PROVIDER
 
 
@@ -203,16 +210,19 @@ def _program(directory: Path) -> Path:
         with tree() as root:
             host.say(f"building {name}")
             cache.sync(sources, root / "programs" / name, "src")
-            host.run("chroot", root, "make", "-sk", host.JOBS, "-C",
-                     f"/programs/{name}", f"PROGRAM={name}")
+            host.run_in(root, "make", "-sk", host.JOBS, "-C",
+                        f"/programs/{name}", f"PROGRAM={name}")
             _put(root / "programs" / name / name, out / "usr/local/bin")
 
     return _entry(name, sources, build)
 
 
+def program_directories() -> list[Path]:
+    return sorted({path.parent for parent in ("scripts/guest", "tests/guest")
+                   for path in (host.CHECKOUT / parent).glob("*/*.c")})
+
+
 def programs() -> list[Path]:
     """One program for each directory of C files, the agent among them."""
-    return [_program(directory) for directory in sorted({
-        path.parent for parent in ("scripts/guest", "tests/guest")
-        for path in (host.CHECKOUT / parent).glob("*/*.c")
-        if path.parent.name != COMMON_CODE})]
+    return [_program(directory) for directory in program_directories()
+            if directory.name != COMMON_CODE]

@@ -12,6 +12,9 @@ from pathlib import Path
 from .errors import SetupError
 
 CHECKOUT = Path(__file__).resolve().parents[2]
+# An installed copy has the host's programs here, in place of their source.
+PREBUILT = CHECKOUT / "prebuilt"
+INSTALLED = PREBUILT.exists()
 SYSTEM_PATH = "/usr/sbin:/usr/bin:/sbin:/bin"
 JOBS = f"-j{len(os.sched_getaffinity(0))}"
 GRACE_SECONDS = 20
@@ -74,6 +77,18 @@ def run(*command: Argument, cwd: Path | None = None,
     return output
 
 
+def run_in(root: Path, *command: Argument, with_proc: bool = False) -> str:
+    """The same inside a Debian tree. It mounts only what it must."""
+    # An ordinary user's tree has no devices.
+    lacking = ["dev"] * (not (root / "dev/null").is_char_device())
+    mounts = "".join(f'mount --rbind /{name} "$0/{name}" && '
+                     for name in lacking + ["proc"] * with_proc)
+    if not mounts:
+        return run("chroot", root, *command)
+    return run("unshare", "--mount", "sh", "-c",
+               mounts + 'exec chroot "$0" "$@"', root, *command)
+
+
 def ninja(directory: Path, *targets: str,
           env: Mapping[str, str] | None = None) -> None:
     """Build, showing progress for a long build and every compiler error."""
@@ -105,6 +120,9 @@ def install(packages: Iterable[str]) -> None:
     missing = [name for name in packages if f"installed {name}" not in present]
     if not missing:
         return
+    if not os.access("/var/lib/dpkg", os.W_OK):
+        raise SetupError("this needs more Debian packages: have root run "
+                         f"apt-get install {' '.join(missing)}")
     say(f"installing Debian packages: {' '.join(missing)}")
     update_package_lists()
     # This finishes an installation that was interrupted.

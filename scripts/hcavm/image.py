@@ -23,7 +23,7 @@ ROOT_SIZE = "16G"
 MODULES_SIZE = "8G"
 
 
-def _make_disk(tree: Path, disk: Path, size: str) -> None:
+def make_disk(tree: Path, disk: Path, size: str) -> None:
     host.install(["e2fsprogs"])
     host.run("mke2fs", "-q", "-t", "ext4", "-O", "^has_journal", "-m", "0",
              "-E", "lazy_itable_init=1", "-d", tree, disk, size)
@@ -41,17 +41,17 @@ def base_tree() -> Path:
                        (GUEST_PACKAGES, debian.versions().rdma_core), build)
 
 
-def _add_packages(tree: Path, packages: list[str]) -> None:
+def add_packages(tree: Path, packages: list[str]) -> None:
     cache.sync({name: Path("/", name).read_bytes() for name in NETWORK_FILES
                 if Path("/", name).exists()}, tree)
     # Services are the user's to start, and in the guest.
     no_services = tree / "usr/sbin/policy-rc.d"
     no_services.write_text("#!/bin/sh\nexit 101\n")
     no_services.chmod(0o755)
-    apt = ("chroot", tree, "apt-get", "-qqy", "-o", "APT::Sandbox::User=root")
-    host.run(*apt, "--error-on=any", "update")
-    host.run(*apt, "--no-install-recommends", "install", *packages)
-    host.run(*apt, "distclean")
+    apt = ("apt-get", "-qqy", "-o", "APT::Sandbox::User=root")
+    host.run_in(tree, *apt, "--error-on=any", "update")
+    host.run_in(tree, *apt, "--no-install-recommends", "install", *packages)
+    host.run_in(tree, *apt, "distclean")
     no_services.unlink()
 
 
@@ -62,12 +62,12 @@ def root_disk(packages: Iterable[str] = ()) -> Path:
 
     def build(out: Path) -> None:
         if not extra:
-            _make_disk(base, out / "disk", ROOT_SIZE)
+            make_disk(base, out / "disk", ROOT_SIZE)
             return
         host.say(f"adding to the guest: {' '.join(extra)}")
         host.run("cp", "-a", "--reflink=auto", base, out / "tree")
-        _add_packages(out / "tree", extra)
-        _make_disk(out / "tree", out / "disk", ROOT_SIZE)
+        add_packages(out / "tree", extra)
+        make_disk(out / "tree", out / "disk", ROOT_SIZE)
         shutil.rmtree(out / "tree")
 
     return cache.entry("root-disk", (base.name, extra), build) / "disk"
@@ -75,6 +75,6 @@ def root_disk(packages: Iterable[str] = ()) -> Path:
 
 def modules_disk(kernel: Kernel) -> Path:
     def build(out: Path) -> None:
-        _make_disk(kernel.modules, out / "disk", MODULES_SIZE)
+        make_disk(kernel.modules, out / "disk", MODULES_SIZE)
 
     return cache.entry("modules-disk", kernel.identity, build) / "disk"

@@ -33,6 +33,7 @@ class Kernel:
     identity: str
     # The host's tree to build the driver against; None for Debian's headers.
     headers: Path | None = None
+    suite: str = debian.SUITE
 
 
 def _decompress_module(path: Path) -> None:
@@ -53,14 +54,18 @@ def _extract_elf(compressed: bytes, target: Path) -> None:
         target.write_bytes(compressed)
 
 
-def stock() -> Kernel:
+def stock(suite: str = debian.SUITE) -> Kernel:
     """Debian's kernel, decompressed here since an emulated CPU is slow."""
-    release = debian.versions().kernel
+    release = debian.versions(suite).kernel
 
     def build(out: Path) -> None:
         host.install(["kmod", "zstd"])
         host.say(f"fetching Linux {release}")
-        debian.unpack(out, f"linux-image-{release}")
+        package = f"linux-image-{release}"
+        # Newer kernels come in parts.
+        debian.unpack(out, package, *(
+            name for name in debian.dependencies(package, suite)
+            if name.endswith(release)), suite=suite)
         (out / "lib").symlink_to("usr/lib")
         modules = out / "lib/modules" / release
         for name in UNNEEDED_MODULES:
@@ -68,12 +73,11 @@ def stock() -> Kernel:
         with ThreadPoolExecutor() as pool:
             list(pool.map(_decompress_module, list(modules.rglob("*.ko.xz"))))
         host.run("depmod", "-b", out, release)
-        _extract_elf((out / f"boot/vmlinuz-{release}").read_bytes(),
-                     out / "image")
+        _extract_elf(next(out.rglob("vmlinuz*")).read_bytes(), out / "image")
 
     path = cache.entry("kernel", (release, UNNEEDED_MODULES), build)
     return Kernel(path / "image", release, path / "lib/modules" / release,
-                  path.name)
+                  path.name, suite=suite)
 
 
 def _release_of(image: Path) -> str:

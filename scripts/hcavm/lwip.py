@@ -24,5 +24,6 @@ def source() -> Path:
         return work
 
 
-def snapshot(under: str) -> cache.Snapshot:
-    return cache.snapshot(*DIRECTORIES, base=source(), under=under)
+def snapshot(under: str, other: Path | None = None) -> cache.Snapshot:
+    """Debian's, or what is in the src/ of another copy."""
+    return cache.snapshot(*DIRECTORIES, base=other or source(), under=under)

@@ -6,8 +6,8 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from . import (debug_kernel, guestbuild, image, initramfs, kernel, qemu, siw,
-               switchbuild)
+from . import (debian, debug_kernel, guestbuild, image, initramfs, kernel,
+               qemu, siw, switchbuild)
 from .errors import SetupError
 from .fabric import Fabric
 from .options import DEVICES, MAX_VFS, Options
@@ -45,7 +45,10 @@ def kvm_works() -> bool:
 def kernel_of(options: Options) -> kernel.Kernel:
     if options.kernel:
         return kernel.custom(options.kernel, options.kernel_modules)
-    return debug_kernel.kernel() if options.debug_kernel else kernel.stock()
+    if options.debug_kernel:
+        return debug_kernel.kernel()
+    return kernel.stock(
+        debian.BACKPORTS if options.newer_kernel else debian.SUITE)
 
 
 def _escape(value: object) -> str:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import NoReturn
 
+from . import host
 from .errors import SetupError
 
 LINKS = ("infiniband", "roce", "iwarp")
@@ -22,7 +23,8 @@ MAX_NODES = 64
 MAX_VFS = 127
 MIN_MEMORY = 256
 
-EPILOG = """\
+PROGRAM = "hca-run" if host.INSTALLED else "run-vm.sh"
+EPILOG = f"""\
 COMMAND runs as root on every node, with HCA_NODE (from 1) and HCA_NODES set.
 Without one, you get a shell on node 1. In the guests:
   node1, node2...         names of the addresses on the RDMA interface
@@ -33,7 +35,7 @@ The exit status is the commands' first non-zero one, 124 for a timeout, or 125
 for failed set-up or a guest kernel crash. docs/run-vm.md has more.
 
 Example:
-  run-vm.sh --nodes 2 --share . -- ./my-test.sh
+  {PROGRAM} --nodes 2 --share . -- ./my-test.sh
 """
 
 
@@ -54,6 +56,7 @@ class Options:
     kernel: Path | None = None
     kernel_modules: Path | None = None
     debug_kernel: bool = False
+    newer_kernel: bool = False
     append: Sequence[str] = ()
     qemu_args: Sequence[str] = ()
     accel: str = "auto"
@@ -86,9 +89,15 @@ class Options:
                              "capture: use --capture with --switch")
         if self.kernel_modules and not self.kernel:
             raise SetupError("--kernel-modules needs --kernel")
-        if self.debug_kernel and self.kernel:
-            raise SetupError("--debug-kernel and --kernel each choose the "
+        kernels = [f"--{name.replace('_', '-')}" for name in
+                   ("debug_kernel", "newer_kernel", "kernel")
+                   if getattr(self, name)]
+        if len(kernels) > 1:
+            raise SetupError(f"{kernels[0]} and {kernels[1]} each choose the "
                              "kernel: leave one out")
+        if self.newer_kernel and "siw" in self.models:
+            raise SetupError("--model siw is built for the usual kernel: "
+                             "leave --newer-kernel out")
 
     def _check_models(self) -> None:
         if not self.soft_models:
@@ -296,7 +305,7 @@ def _new_file(text: str) -> Path:
 
 def _parser() -> _Parser:
     parser = _Parser(
-        prog="run-vm.sh", usage="%(prog)s [OPTIONS] [-- COMMAND [ARG...]]",
+        prog=PROGRAM, usage="%(prog)s [OPTIONS] [-- COMMAND [ARG...]]",
         description="Boots guests with the driver loaded, opensm running on "
         "node 1, ports\nACTIVE and IPoIB up.", epilog=EPILOG,
         formatter_class=argparse.RawDescriptionHelpFormatter,
@@ -355,6 +364,8 @@ def _parser() -> _Parser:
     add("--debug-kernel", action="store_true",
         help="boot a kernel with KASAN, lockdep, kmemleak and DMA debugging, "
         "which is built on first use")
+    add("--newer-kernel", action="store_true",
+        help="boot the kernel of Debian's backports")
     add("--append", action="append", metavar="'ARGS'",
         help="more for the kernel's command line (repeatable)")
     add("--accel", choices=("auto", "kvm", "tcg"),

@@ -12,6 +12,7 @@ from . import cache, coverage, debian, host, lwip
 OVERLAY = host.CHECKOUT / "scripts/qemu-overlay"
 BINARY = "qemu-system-x86_64"
 QTEST = "tests/qtest/hca/hca-qtest"
+OUR_DIRECTORIES = ("hw/hca", "tests/qtest/hca")
 
 HOST_PACKAGES = (
     "gcc", "libc6-dev", "make", "ninja-build", "pkgconf", "patch", "bzip2",
@@ -39,6 +40,9 @@ class Flavour:
     name: str
     configure: tuple[str, ...] = ()
     packages: tuple[str, ...] = ()
+    suite: str = debian.SUITE
+    # Python modules of that suite, for QEMU's configure.
+    modules: tuple[str, ...] = ()
 
     @property
     def workspace(self) -> Path:
@@ -52,7 +56,7 @@ class Flavour:
 
     @property
     def recipe(self) -> object:
-        return (debian.versions().qemu, CONFIGURE + self.configure,
+        return (debian.versions(self.suite).qemu, CONFIGURE + self.configure,
                 (OVERLAY / "hca.patch").read_bytes())
 
 
@@ -64,16 +68,18 @@ SANITIZED = Flavour(
      f"--extra-cflags=-O1 -gline-tables-only {coverage.FLAGS} -fprofile-list="
      f"{cache.ROOT}/work/qemu-sanitized/src/hw/hca/counted-files"),
     coverage.PACKAGES)
+NEWER = Flavour("qemu-newer", packages=("python3-pip", "python3-wheel"),
+                suite=debian.BACKPORTS, modules=("python3-qemu-qmp",))
 
 
-def _device_sources() -> cache.Snapshot:
+def device_sources(lwip_source: Path | None = None) -> cache.Snapshot:
     return {**cache.snapshot(".", base=OVERLAY / "tree"),
-            **lwip.snapshot(under="hw/hca/lwip"),
+            **lwip.snapshot("hw/hca/lwip", lwip_source),
             **cache.snapshot("qemu-hw", "firmware-spec/include",
                              under="hw/hca")}
 
 
-def _qtest_sources() -> cache.Snapshot:
+def qtest_sources() -> cache.Snapshot:
     return cache.snapshot(".", base=host.CHECKOUT / "tests/qtest",
                           under="tests/qtest/hca/cases")
 
@@ -82,10 +88,14 @@ def _qtest_sources() -> cache.Snapshot:
 def _build_directory(flavour: Flavour,
                      sources: cache.Snapshot) -> Iterator[Path]:
     def prepare(work: Path) -> None:
-        host.say(f"fetching and configuring QEMU {debian.versions().qemu}; "
-                 "its first build takes a few minutes")
-        debian.unpack(work / "tools", "meson", "seabios", "qemu-system-data")
-        debian.unpack_patched_source(work / "src", "qemu")
+        host.say("fetching and configuring QEMU "
+                 f"{debian.versions(flavour.suite).qemu}; its first build "
+                 "takes a few minutes")
+        debian.unpack(work / "tools", "meson", "python3-pycotap", "seabios",
+                      "qemu-system-data")
+        for name in flavour.modules:
+            debian.unpack(work / "tools", name, suite=flavour.suite)
+        debian.unpack_patched_source(work / "src", "qemu", flavour.suite)
         host.run("patch", "-p1", "-i", OVERLAY / "hca.patch", cwd=work / "src")
         cache.sync(sources, work / "src")
         (work / "build").mkdir()
@@ -93,18 +103,19 @@ def _build_directory(flavour: Flavour,
                  cwd=work / "build", env=flavour.meson)
 
     with cache.workspace(flavour.workspace, flavour.recipe, prepare) as work:
-        cache.sync(sources, work / "src", "hw/hca", "tests/qtest/hca")
+        cache.sync(sources, work / "src", *OUR_DIRECTORIES)
         yield work / "build"
 
 
 def binary(flavour: Flavour = PLAIN) -> Path:
     """The emulator. It finds its firmware beside itself."""
+    if host.INSTALLED:
+        return host.PREBUILT / BINARY
     host.install(HOST_PACKAGES + flavour.packages)
-    sources = _device_sources()
+    sources = device_sources()
 
     def build(out: Path) -> None:
-        with _build_directory(flavour,
-                              sources | _qtest_sources()) as directory:
+        with _build_directory(flavour, sources | qtest_sources()) as directory:
             host.say("building QEMU")
             host.ninja(directory, BINARY, env=flavour.meson)
             shutil.copy(directory / BINARY, out)
@@ -119,9 +130,9 @@ def binary(flavour: Flavour = PLAIN) -> Path:
 
 
 def qtest() -> Path:
-    """The program that holds the qtests."""
+    """The program that holds the qtests. It drives any flavour."""
     host.install(HOST_PACKAGES)
-    sources = _device_sources() | _qtest_sources()
+    sources = device_sources() | qtest_sources()
 
     def build(out: Path) -> None:
         with _build_directory(PLAIN, sources) as directory:

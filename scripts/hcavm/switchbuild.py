@@ -10,6 +10,8 @@ SETUP = ("-Db_sanitize=none", "-Doptimization=2", "-Ddebug=false")
 
 
 def binary(name: str = "hca-switch") -> Path:
+    if host.INSTALLED:
+        return host.PREBUILT / name
     target = f"tools/{name}/{name}"
     host.install(unit.HOST_PACKAGES)
     sources = cache.snapshot("qemu-hw", "firmware-spec/include", "tools")

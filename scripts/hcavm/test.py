@@ -43,16 +43,22 @@ def run_on_debug_kernel(report: Report, selection: Selection) -> None:
     run_guest_tests(report, replace(selection, full=False), "--debug-kernel")
 
 
+def run_on_newer_kernel(report: Report, selection: Selection) -> None:
+    run_guest_tests(report, replace(selection, full=False), "--newer-kernel")
+
+
 STAGES: dict[str, Callable[[Report, Selection], None]] = {
     "lint": lint.run,
     "unit": gtest.run_unit,
     "qtest": gtest.run_qtests,
     "sanitized": gtest.run_sanitized,
+    "newer-qemu": gtest.run_on_newer_qemu,
     "guest": run_guest_tests,
     "debug": run_on_debug_kernel,
+    "newer-kernel": run_on_newer_kernel,
 }
-SLOW_STAGES = ("sanitized", "debug")
-GUEST_STAGES = ("guest", "debug")
+SLOW_STAGES = ("sanitized", "newer-qemu", "debug", "newer-kernel")
+GUEST_STAGES = ("guest", "debug", "newer-kernel")
 
 
 def _parse() -> tuple[list[str], Selection]:
@@ -61,7 +67,7 @@ def _parse() -> tuple[list[str], Selection]:
         description="Installs and builds what the tests need, and runs them.")
     parser.add_argument("stages", nargs="*", metavar="STAGE",
                         help=f"any of {', '.join(STAGES)} (default: all, "
-                        f"but {' and '.join(SLOW_STAGES)} only with --full)")
+                        f"but {', '.join(SLOW_STAGES)} only with --full)")
     depth = parser.add_mutually_exclusive_group()
     depth.add_argument("--quick", action="store_true",
                        help="leave the guests out")

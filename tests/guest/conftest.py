@@ -17,6 +17,8 @@ def pytest_addoption(parser):
     parser.addoption("--full", action="store_true", help="add the slow tests")
     parser.addoption("--debug-kernel", action="store_true",
                      help="boot every shared cluster with that kernel")
+    parser.addoption("--newer-kernel", action="store_true",
+                     help="run the plain two-node tests, on that kernel")
     parser.addoption("--name-part", default="",
                      help="run only the tests whose names contain this")
 
@@ -25,14 +27,22 @@ def options_of(test):
     marker = test.get_closest_marker("cluster")
     return Options(**{"nodes": 2,
                       "debug_kernel": test.config.option.debug_kernel,
+                      "newer_kernel": test.config.option.newer_kernel,
                       **(marker.kwargs if marker else {})})
+
+
+def is_plain(test):
+    """Two native nodes, on any link."""
+    marker = test.get_closest_marker("cluster")
+    return "cluster" in test.fixturenames and (
+        not marker or set(marker.kwargs) <= {"link", "packages"})
 
 
 @pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(config, items):
     """Select, and put together the tests that can share a cluster."""
     groups = {}
-    for test in items:
+    for test in filter(is_plain if config.option.newer_kernel else None, items):
         if config.option.name_part in test.nodeid and (
                 config.option.full or not test.get_closest_marker("full")):
             kind = "cluster" in test.fixturenames and repr(options_of(test))

@@ -87,6 +87,8 @@ static uint8_t create_without_end(Card *card, uint16_t opcode,
 static void assert_paid_for(Card *card, uint16_t opcode, const void *input,
                             size_t length)
 {
+    /* ASan puts guards around each block. */
+    unsigned cost = g_getenv("HCA_SANITIZED") ? 2 : 1;
     unsigned before;
 
     assert_status(command_on(card, HCA_CMD_DESTROY_EQ, card->pages->number),
@@ -97,7 +99,8 @@ static void assert_paid_for(Card *card, uint16_t opcode, const void *input,
     assert_status(create_without_end(card, opcode, input, length), NO_PAGES);
     g_test_message("%d KiB more", qemu_resident_kib(card->vm->qts) - before);
     g_assert_cmpuint(qemu_resident_kib(card->vm->qts), <,
-                     before + LENT_PAGES * HCA_PAGE_SIZE / KiB + SLACK_KIB);
+                     before + cost * LENT_PAGES * HCA_PAGE_SIZE / KiB +
+                         SLACK_KIB);
 }
 
 TEST(limit, qps_cost_the_host_what_the_guest_lends)
