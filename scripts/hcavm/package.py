@@ -112,9 +112,8 @@ def _build(name: str, directory: Path) -> Path:
         shutil.copytree(host.CHECKOUT / "LICENSES", notice.parent / "LICENSES")
         with notice.open("ab") as file:
             file.write(b"\n" + (host.CHECKOUT / "LICENSE").read_bytes())
-        cache.sync({"DEBIAN/control": "".join(
-            f"{field}: {value}\n" for field, value in fields.items()).encode()},
-            root)
+        control = "".join(f"{key}: {text}\n" for key, text in fields.items())
+        cache.sync({"DEBIAN/control": control.encode()}, root)
         host.run("chmod", "-R", "u=rwX,go=rX", root)
         archive = directory / f"{name}_{VERSION}_{fields['Architecture']}.deb"
         host.run("dpkg-deb", "--root-owner-group", "-Zzstd", "--build", root,

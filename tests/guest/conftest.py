@@ -42,7 +42,9 @@ def is_plain(test):
 def pytest_collection_modifyitems(config, items):
     """Select, and put together the tests that can share a cluster."""
     groups = {}
-    for test in filter(is_plain if config.option.newer_kernel else None, items):
+    if config.option.newer_kernel:
+        items[:] = filter(is_plain, items)
+    for test in items:
         if config.option.name_part in test.nodeid and (
                 config.option.full or not test.get_closest_marker("full")):
             kind = "cluster" in test.fixturenames and repr(options_of(test))

@@ -134,5 +134,6 @@ def test_device_is_added_to_a_tree_as_to_ours(root):
     assert (root / "hw/meson.build").read_text().count("subdir('hca')") == 1
     for name, content in qemu.device_sources().items():
         assert (root / name).read_bytes() == content
-    refused = subprocess.run([add, root / "hw"], capture_output=True, text=True)
+    refused = subprocess.run([add, root / "hw"], capture_output=True,
+                             text=True)
     assert refused.returncode == 1 and "not QEMU's source" in refused.stderr
