@@ -50,8 +50,12 @@ static struct rdma_hw_stats *hca_alloc_stats(struct ib_device *ibdev, u32 port)
 static int hca_get_stats(struct ib_device *ibdev, struct rdma_hw_stats *stats,
 			 u32 port, int index)
 {
-	return hca_update(to_hca_dev(ibdev), port, 0, stats) ?:
-		       stats->num_counters;
+	int err = hca_update(to_hca_dev(ibdev), port, 0, stats);
+
+	/* Only registration asks for this index, and it leaks on an error. */
+	if (err && index != stats->num_counters)
+		return err;
+	return stats->num_counters;
 }
 
 static struct rdma_hw_stats *hca_counter_alloc(struct rdma_counter *counter)
