@@ -410,13 +410,15 @@ TEST(model, memory_and_completions_agree)
     g_autoptr(GRand) dice =
         g_rand_new_with_seed(g_test_slow() ? g_test_rand_int() : 1);
     Model *m = test_alloc(sizeof(*m));
+    /* Constant reloading makes a round many times slower. */
+    unsigned rounds = g_test_slow() && !g_getenv("HCA_RELOAD") ? 1000 : 60;
 
     m->dice = dice;
     m->free_bar_space = vm->bus->mmio_alloc_ptr;
     m->cards[0] = card_probe_slot(vm, VM_SLOT_CABLE_A);
     m->cards[1] = card_probe_slot(vm, VM_SLOT_CABLE_B);
     bring_up(m);
-    for (unsigned round = g_test_slow() ? 1000 : 60; round; round--) {
+    for (; rounds; rounds--) {
         play_round(m);
     }
 }
