@@ -41,8 +41,8 @@ class Flavour:
     configure: tuple[str, ...] = ()
     packages: tuple[str, ...] = ()
     suite: str = debian.SUITE
-    # Python modules of that suite, for QEMU's configure.
-    modules: tuple[str, ...] = ()
+    # Python modules for QEMU's configure, each with its suite.
+    modules: tuple[tuple[str, str], ...] = ()
 
     @property
     def workspace(self) -> Path:
@@ -69,7 +69,9 @@ SANITIZED = Flavour(
      f"{cache.ROOT}/work/qemu-sanitized/src/hw/hca/counted-files"),
     coverage.PACKAGES)
 NEWER = Flavour("qemu-newer", packages=("python3-pip", "python3-wheel"),
-                suite=debian.BACKPORTS, modules=("python3-qemu-qmp",))
+                suite=debian.BACKPORTS,
+                modules=(("python3-pycotap", debian.SUITE),
+                         ("python3-qemu-qmp", debian.BACKPORTS)))
 
 
 def device_sources(lwip_source: Path | None = None) -> cache.Snapshot:
@@ -91,10 +93,9 @@ def _build_directory(flavour: Flavour,
         host.say("fetching and configuring QEMU "
                  f"{debian.versions(flavour.suite).qemu}; its first build "
                  "takes a few minutes")
-        debian.unpack(work / "tools", "meson", "python3-pycotap", "seabios",
-                      "qemu-system-data")
-        for name in flavour.modules:
-            debian.unpack(work / "tools", name, suite=flavour.suite)
+        debian.unpack(work / "tools", "meson", "seabios", "qemu-system-data")
+        for name, suite in flavour.modules:
+            debian.unpack(work / "tools", name, suite=suite)
         debian.unpack_patched_source(work / "src", "qemu", flavour.suite)
         host.run("patch", "-p1", "-i", OVERLAY / "hca.patch", cwd=work / "src")
         cache.sync(sources, work / "src")
