@@ -65,9 +65,10 @@ def _unit_cases(selection: Selection,
 
 
 def _qtest_cases(selection: Selection, extra: dict[str, str],
-                 flavour: qemu.Flavour = qemu.PLAIN
+                 flavour: qemu.Flavour = qemu.PLAIN,
+                 emulator: str = qemu.BINARY
                  ) -> Iterator[tuple[str, Check]]:
-    env = {"QTEST_QEMU_BINARY": str(qemu.binary(flavour)),
+    env = {"QTEST_QEMU_BINARY": str(qemu.binary(flavour, emulator)),
            "HCA_STORED": str(host.CHECKOUT / "tests/stored")}
     return _cases(qemu.qtest(), selection, env | extra,
                   _run_sanitized_case if flavour is qemu.SANITIZED
@@ -99,6 +100,12 @@ def run_sanitized(report: Report, selection: Selection,
 def run_on_newer_qemu(report: Report, selection: Selection) -> None:
     report.run((f"{name} on newer QEMU", check)
                for name, check in _qtest_cases(selection, {}, qemu.NEWER))
+
+
+def run_on_other_machines(report: Report, selection: Selection) -> None:
+    for emulator in qemu.OTHER_MACHINES.emulators:
+        cases = _qtest_cases(selection, {}, qemu.OTHER_MACHINES, emulator)
+        report.run((f"{name} on {emulator}", check) for name, check in cases)
 
 
 def record(report: Report, selection: Selection, seeds: Path) -> None:

@@ -43,6 +43,7 @@ class Flavour:
     suite: str = debian.SUITE
     # Python modules for QEMU's configure, each with its suite.
     modules: tuple[tuple[str, str], ...] = ()
+    emulators: tuple[str, ...] = (BINARY,)
 
     @property
     def workspace(self) -> Path:
@@ -72,6 +73,13 @@ NEWER = Flavour("qemu-newer", packages=("python3-pip", "python3-wheel"),
                 suite=debian.BACKPORTS,
                 modules=(("python3-pycotap", debian.SUITE),
                          ("python3-qemu-qmp", debian.BACKPORTS)))
+# No guest code runs on these, so they are built for a short build.
+OTHER_MACHINES = Flavour(
+    "qemu-other-machines",
+    ("--target-list=aarch64-softmmu,ppc64-softmmu", "--disable-kvm",
+     "--with-devices-aarch64=hca", "--with-devices-ppc64=hca",
+     "--enable-fdt=system", "-Doptimization=0"),
+    ("libfdt-dev",), emulators=("qemu-system-aarch64", "qemu-system-ppc64"))
 
 
 def device_sources(lwip_source: Path | None = None) -> cache.Snapshot:
@@ -108,8 +116,8 @@ def _build_directory(flavour: Flavour,
         yield work / "build"
 
 
-def binary(flavour: Flavour = PLAIN) -> Path:
-    """The emulator. It finds its firmware beside itself."""
+def binary(flavour: Flavour = PLAIN, name: str = BINARY) -> Path:
+    """One of its emulators. It finds its firmware beside itself."""
     if host.INSTALLED:
         return host.PREBUILT / BINARY
     host.install(HOST_PACKAGES + flavour.packages)
@@ -118,16 +126,17 @@ def binary(flavour: Flavour = PLAIN) -> Path:
     def build(out: Path) -> None:
         with _build_directory(flavour, sources | qtest_sources()) as directory:
             host.say("building QEMU")
-            host.ninja(directory, BINARY, env=flavour.meson)
-            shutil.copy(directory / BINARY, out)
+            host.ninja(directory, *flavour.emulators, env=flavour.meson)
+            for emulator in flavour.emulators:
+                shutil.copy(directory / emulator, out)
             firmware = out / "qemu-bundle/usr/local/share/qemu"
             firmware.mkdir(parents=True)
-            for name in FIRMWARE:
-                shutil.copy(flavour.workspace / "tools/usr/share" / name,
+            for file in FIRMWARE:
+                shutil.copy(flavour.workspace / "tools/usr/share" / file,
                             firmware)
 
     return cache.entry(flavour.name, (flavour.recipe, sources, FIRMWARE),
-                       build) / BINARY
+                       build) / name
 
 
 def qtest() -> Path:

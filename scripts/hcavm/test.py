@@ -53,11 +53,13 @@ STAGES: dict[str, Callable[[Report, Selection], None]] = {
     "qtest": gtest.run_qtests,
     "sanitized": gtest.run_sanitized,
     "newer-qemu": gtest.run_on_newer_qemu,
+    "other-machines": gtest.run_on_other_machines,
     "guest": run_guest_tests,
     "debug": run_on_debug_kernel,
     "newer-kernel": run_on_newer_kernel,
 }
-SLOW_STAGES = ("sanitized", "newer-qemu", "debug", "newer-kernel")
+SLOW_STAGES = ("sanitized", "newer-qemu", "other-machines", "debug",
+               "newer-kernel")
 GUEST_STAGES = ("guest", "debug", "newer-kernel")
 
 

@@ -233,9 +233,10 @@ TEST(pages, each_comes_back_once)
     g_assert_cmpint(pages_wanted(card), ==, -(int32_t)held);
     while ((taken = pages_take(card, 7))->count) {
         for (uint32_t i = 0; i < taken->count; i++) {
-            g_assert_cmphex(taken->addresses[i], >=,
-                            VM_RAM_SIZE - card->vm->donated);
-            g_assert_cmphex(taken->addresses[i], <, VM_RAM_SIZE);
+            uint64_t offset = taken->addresses[i] - board()->ram_base;
+
+            g_assert_cmphex(offset, >=, VM_RAM_SIZE - card->vm->donated);
+            g_assert_cmphex(offset, <, VM_RAM_SIZE);
             g_assert_true(g_hash_table_add(seen, &taken->addresses[i]));
         }
     }

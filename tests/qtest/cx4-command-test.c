@@ -342,7 +342,7 @@ TEST(cx4, virtual_function)
     Cx4 *vf;
 
     host_enable_vfs(host, 1);
-    card->control.addr = VF_CONTROLS;
+    card->control.addr = board_widen(VF_CONTROLS);
     vf = cx4_on(card);
     refused(vf, BAD_SYSTEM_STATE, ENABLE_HCA);
     refused(pf, BAD_PARAMETER, ENABLE_HCA, { FUNCTION_ID, 2 });

@@ -2,7 +2,6 @@
 /* Memory that is not RAM, or that changes while the device uses it. */
 #include "driver/driver.h"
 
-#define MSI_WINDOW 0xfee00000
 #define LAST_PAGE (UINT64_MAX - HCA_PAGE_SIZE + 1)
 
 enum {
@@ -80,7 +79,7 @@ TEST(dma, reaches_neither_registers_nor_holes)
                 card->control.addr,
                 card->control.addr + HCA_MSIX_TABLE_OFFSET,
                 card->doorbells.addr + HCA_PAGE_SIZE,
-                MSI_WINDOW,
+                board()->msi_window,
                 NOWHERE,
                 LAST_PAGE,
             };

@@ -144,7 +144,7 @@ static uint8_t lend_most_of_ram(Card *card)
     list->count = count;
     while (status == HCA_STATUS_OK && address < VM_RAM_SIZE / 4 * 3) {
         for (uint32_t i = 0; i < count; i++, address += HCA_PAGE_SIZE) {
-            list->addresses[i] = address;
+            list->addresses[i] = board()->ram_base + address;
         }
         status = pages_give_list(card, list);
     }

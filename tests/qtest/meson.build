@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 hca_qtest_sources = files(
+  'driver/board.c',
   'driver/busy.c',
   'driver/card.c',
   'driver/command.c',
@@ -57,6 +58,7 @@ hca_qtest_sources = files(
   'raw-test.c',
   'rc-error-test.c',
   'rc-test.c',
+  'register-test.c',
   'registration-test.c',
   'roce-test.c',
   'scribble-test.c',

@@ -1,88 +1,15 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The PCI function, its registers and its resets. */
+/* The PCI function at work: its health, bus mastering and resets. */
 #include "driver/driver.h"
-#include "hw/pci/pci_regs.h"
 
-TEST(pci, identity)
+TEST(pci, memory_bar_holds_the_device_memory)
 {
-    Card *card = card_probe(NULL);
-    QPCIDevice *pci = card->pci;
-    uint8_t express = qpci_find_capability(pci, PCI_CAP_ID_EXP, 0);
-    uint8_t msix = qpci_find_capability(pci, PCI_CAP_ID_MSIX, 0);
-
-    cites("pci-identity");
-    g_assert_cmphex(qpci_config_readw(pci, PCI_VENDOR_ID), ==,
-                    HCA_PCI_VENDOR_ID);
-    g_assert_cmphex(qpci_config_readw(pci, PCI_DEVICE_ID), ==,
-                    HCA_PCI_DEVICE_ID);
-    g_assert_cmphex(qpci_config_readw(pci, PCI_CLASS_DEVICE), ==,
-                    HCA_PCI_CLASS);
-    g_assert_cmphex(qpci_config_readb(pci, PCI_REVISION_ID), ==,
-                    HCA_PCI_REVISION);
-    g_assert_cmphex(qpci_config_readb(pci, PCI_INTERRUPT_PIN), ==, 0);
-    g_assert_true(qpci_config_readl(pci, express + PCI_EXP_DEVCAP) &
-                  PCI_EXP_DEVCAP_FLR);
-    g_assert_cmphex(qpci_config_readl(pci, msix + PCI_MSIX_TABLE), ==,
-                    HCA_MSIX_TABLE_OFFSET | HCA_BAR_CONTROL);
-    g_assert_cmphex(qpci_config_readl(pci, msix + PCI_MSIX_PBA), ==,
-                    HCA_MSIX_PBA_OFFSET | HCA_BAR_CONTROL);
-}
-
-static uint32_t bar_type(Card *card, unsigned bar)
-{
-    return qpci_config_readl(card->pci, PCI_BASE_ADDRESS_0 + 4 * bar) & 0xf;
-}
-
-TEST(pci, bars)
-{
-    const uint32_t prefetchable =
-        PCI_BASE_ADDRESS_MEM_TYPE_64 | PCI_BASE_ADDRESS_MEM_PREFETCH;
     Card *card = card_probe(NULL);
     uint64_t size;
 
     card_enable(card);
-    g_assert_cmphex(bar_type(card, HCA_BAR_CONTROL), ==,
-                    PCI_BASE_ADDRESS_MEM_TYPE_64);
-    g_assert_cmphex(bar_type(card, HCA_BAR_DOORBELLS), ==, prefetchable);
-    g_assert_cmphex(bar_type(card, HCA_BAR_MEMORY), ==, prefetchable);
-    qpci_iomap(card->pci, HCA_BAR_CONTROL, &size);
-    g_assert_cmphex(size, ==, HCA_CONTROL_BAR_SIZE);
     qpci_iomap(card->pci, HCA_BAR_MEMORY, &size);
     g_assert_cmphex(size, >=, card->caps.device_memory);
-}
-
-TEST(pci, initialization_segment)
-{
-    Card *card = card_probe(NULL);
-
-    g_assert_cmphex(reg_read(card, REG(magic)), ==, HCA_MAGIC);
-    g_assert_cmphex(reg_read(card, REG(interface_version)), ==,
-                    HCA_INTERFACE_MAJOR << 16 | HCA_INTERFACE_MINOR);
-    g_assert_cmphex(reg_read(card, REG(firmware_revision)), >=, 1 << 24);
-    g_assert_cmpuint(reg_read(card, REG(state)), ==, HCA_STATE_DISABLED);
-    g_assert_cmpuint(reg_read(card, REG(command_slots)), ==, HCA_COMMAND_SLOTS);
-    g_assert_cmphex(reg_read(card, REG(command_queue_low)), ==,
-                    vm_address(card->vm, card->slots));
-    g_assert_cmphex(reg_read(card, REG(command_queue_high)), ==, 0);
-    g_assert_cmpuint(reg_read(card, REG(health_syndrome)), ==, HCA_HEALTH_OK);
-}
-
-TEST(pci, clock)
-{
-    Card *card = card_probe(NULL);
-    uint64_t before = card_clock(card);
-
-    cites("device-clock");
-    vm_step(card->vm, 5 * SECOND + 7);
-    g_assert_cmpuint(card_clock(card) - before, ==, 5 * SECOND + 7);
-}
-
-static bool health_advances(Card *card)
-{
-    uint32_t before = reg_read(card, REG(health_counter));
-
-    vm_step(card->vm, HCA_HEALTH_PERIOD_MS * MILLISECOND);
-    return reg_read(card, REG(health_counter)) != before;
 }
 
 TEST(pci, health_counter)
@@ -90,10 +17,10 @@ TEST(pci, health_counter)
     Card *card = card_probe(NULL);
 
     cites("health-counter");
-    g_assert_true(health_advances(card));
+    g_assert_true(card_health_advances(card));
     card_bring_up(card);
-    g_assert_true(health_advances(card));
-    g_assert_true(health_advances(card));
+    g_assert_true(card_health_advances(card));
+    g_assert_true(card_health_advances(card));
 }
 
 TEST(pci, unreachable_command_queue)
@@ -108,7 +35,7 @@ TEST(pci, unreachable_command_queue)
     expect_broken(card, "dma-reach");
 
     cites("failed-function");
-    g_assert_false(health_advances(card));
+    g_assert_false(card_health_advances(card));
     expect_failure(card, HCA_HEALTH_COMMAND_DMA, 3);
     g_assert_cmphex(reg_read(card, REG(health_time_low)), ==,
                     (uint32_t)failed_at);
@@ -117,7 +44,7 @@ TEST(pci, unreachable_command_queue)
     card_function_reset(card);
     card_attach(card);
     g_assert_cmpuint(reg_read(card, REG(health_syndrome)), ==, HCA_HEALTH_OK);
-    g_assert_true(health_advances(card));
+    g_assert_true(card_health_advances(card));
     card_bring_up(card);
 }
 
@@ -131,7 +58,7 @@ TEST(pci, halt)
     expect_failure(card, HCA_HEALTH_HALTED, 0);
     post(p.a, WRITE, .sge = { sge(p.at_a, 0, 8) }, .remote = remote(p.at_b, 0));
     cq_expect_none(p.a->send_cq);
-    g_assert_false(health_advances(card));
+    g_assert_false(card_health_advances(card));
 }
 
 TEST(pci, command_queue_in_own_bar)
@@ -176,49 +103,13 @@ TEST(pci, traffic_without_bus_mastering)
     expect_failure(p.b->card, HCA_HEALTH_EQ_DMA, p.b->card->async->number);
 }
 
-static uint64_t read_sized(Card *card, QPCIBar bar, uint64_t offset,
-                           unsigned size)
-{
-    uint64_t value = 0;
-
-    qpci_memread(card->pci, bar, offset, &value, size);
-    return value;
-}
-
-static void write_ones(Card *card, QPCIBar bar, uint64_t offset, unsigned size)
-{
-    const uint64_t ones = UINT64_MAX;
-
-    qpci_memwrite(card->pci, bar, offset, &ones, size);
-}
-
-TEST(pci, wrong_register_access)
-{
-    Card *card = card_probe(NULL);
-
-    g_assert_cmphex(read_sized(card, card->control, REG(magic), 2), ==, 0);
-    expect_broken(card, "register-access");
-    g_assert_cmphex(read_sized(card, card->control, REG(magic), 8), ==, 0);
-    expect_broken(card, "register-access");
-    g_assert_cmphex(reg_read(card, REG(command_doorbell)), ==, 0);
-    expect_broken(card, "register-access");
-    g_assert_cmphex(reg_read(card, sizeof(struct hca_init_segment)), ==, 0);
-    expect_broken(card, "register-access");
-
-    reg_write(card, REG(state), HCA_STATE_RUNNING);
-    expect_broken(card, "register-access");
-    write_ones(card, card->control, REG(command_queue_low), 1);
-    expect_broken(card, "register-access");
-    card_bring_up(card);
-}
-
 /* Every size at every offset of `length` bytes. */
 static void sweep(Card *card, QPCIBar bar, uint64_t start, unsigned length)
 {
     for (unsigned size = 1; size <= 8; size *= 2) {
         for (unsigned offset = 0; offset + size <= length; offset++) {
-            read_sized(card, bar, start + offset, size);
-            write_ones(card, bar, start + offset, size);
+            bar_read(card, bar, start + offset, size);
+            bar_write_ones(card, bar, start + offset, size);
         }
     }
 }

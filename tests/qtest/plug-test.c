@@ -27,8 +27,7 @@ static QDict *plug(QTestState *qts, const char *first, const char *second)
 TEST(plug, leaves_no_file_open)
 {
     const char *cable = test_path("plug-cable");
-    QTestState *qts =
-        qtest_init("-M q35 -nodefaults -device pcie-root-port,id=root-port");
+    QTestState *qts = qemu_start_with_port();
     unsigned before = open_files(qts);
 
     for (int round = 0; round < 3; round++) {
@@ -76,7 +75,7 @@ TEST(plug, leaves_no_memory_behind)
     QTestState *qts;
 
     qemu_reuse_memory();
-    qts = qtest_init("-M q35 -nodefaults -device pcie-root-port,id=root-port");
+    qts = qemu_start_with_port();
     after = resident_after(qts, rounds);
     do {
         before = after;

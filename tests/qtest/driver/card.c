@@ -170,6 +170,29 @@ void reg_write(Card *card, unsigned offset, uint32_t value)
     qpci_io_writel(card->pci, card->control, offset, value);
 }
 
+uint64_t bar_read(Card *card, QPCIBar bar, uint64_t offset, unsigned size)
+{
+    uint64_t value = 0;
+
+    qpci_memread(card->pci, bar, offset, &value, size);
+    return value;
+}
+
+void bar_write_ones(Card *card, QPCIBar bar, uint64_t offset, unsigned size)
+{
+    const uint64_t ones = UINT64_MAX;
+
+    qpci_memwrite(card->pci, bar, offset, &ones, size);
+}
+
+bool card_health_advances(Card *card)
+{
+    uint32_t before = reg_read(card, REG(health_counter));
+
+    vm_step(card->vm, HCA_HEALTH_PERIOD_MS * MILLISECOND);
+    return reg_read(card, REG(health_counter)) != before;
+}
+
 uint64_t card_clock(Card *card)
 {
     uint64_t high = reg_read(card, REG(clock_high));

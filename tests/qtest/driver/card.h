@@ -82,6 +82,11 @@ uint64_t card_property(Card *card, const char *name);
 uint32_t reg_read(Card *card, unsigned offset);
 void reg_write(Card *card, unsigned offset, uint32_t value);
 /* The device clock. */
+/* Accesses of 1, 2, 4 or 8 bytes. */
+uint64_t bar_read(Card *card, QPCIBar bar, uint64_t offset, unsigned size);
+void bar_write_ones(Card *card, QPCIBar bar, uint64_t offset, unsigned size);
+/* Lets one period of the health counter pass. */
+bool card_health_advances(Card *card);
 uint64_t card_clock(Card *card);
 
 #define DOORBELL(name) offsetof(struct hca_doorbell_page, name)

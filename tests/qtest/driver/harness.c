@@ -109,7 +109,9 @@ int main(int argc, char **argv)
     for (GList *link = tests.head; link; link = link->next) {
         const Test *test = link->data;
 
-        g_test_add_data_func(test->path, test, run_test);
+        if (g_regex_match_simple(board()->tests, test->path, 0, 0)) {
+            g_test_add_data_func(test->path, test, run_test);
+        }
     }
     status = g_test_run();
     vm_stop_shared();

@@ -96,7 +96,7 @@ bool vm_reload(Vm *vm)
     }
     vm_command(vm, "cont");
     for (int i = 0; i < MEETING_TURNS; i++) {
-        qtest_readb(vm->qts, 0);
+        qtest_readb(vm->qts, board()->ram_base);
     }
     return saved;
 }

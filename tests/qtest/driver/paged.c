@@ -39,7 +39,7 @@ uint64_t *paged_entry(Region *region, uint64_t page)
         if (!*entry) {
             *entry = table_new(vm);
         }
-        entry = (uint64_t *)(vm->ram + *entry - HCA_PAGE_PRESENT) +
+        entry = (uint64_t *)vm_pointer(vm, *entry - HCA_PAGE_PRESENT) +
                 (page >> levels * HCA_LOG_TABLE_ENTRIES) % HCA_TABLE_ENTRIES;
     }
     return entry;

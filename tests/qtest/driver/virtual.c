@@ -4,15 +4,11 @@
 #include "command.h"
 #include "hw/pci/pci_regs.h"
 
-/* Q35's host bridge, and where tests put the space that libqos cannot reach. */
-#define HOST_BRIDGE_ECAM 0x60
-#define ECAM 0xb0000000ULL
 #define EXTENDED_CAPABILITIES 0x100
 #define BUS 1
-#define WINDOW_BASE 0x8000
-#define WINDOW_LIMIT 0xfeb0
-#define VF_DOORBELLS 0x80000000
+#define VF_DOORBELLS BOARD_VF_SPACE
 #define VF_MEMORIES 0xc8000000
+#define LAST_OF_VF_SPACE 0xdfffffff
 
 #define GSI_RECEIVES 16
 #define GSI_BUFFER (GRH_SIZE + HCA_MAD_SIZE)
@@ -87,18 +83,22 @@ static QPCIDevice *function_new(Vm *vm, int bus, int devfn)
 
 static uint64_t ecam(unsigned function, unsigned offset)
 {
-    return ECAM + (BUS << 20 | function << 12 | offset);
+    return board()->ecam + (BUS << 20 | function << 12 | offset);
 }
 
 static void open_root_port(Vm *vm)
 {
     QPCIDevice *port = function_new(vm, 0, QPCI_DEVFN(VM_SLOT_ALONE, 0));
 
-    qpci_config_writel(function_new(vm, 0, 0), HOST_BRIDGE_ECAM, ECAM | 1);
     qpci_config_writeb(port, PCI_SECONDARY_BUS, BUS);
     qpci_config_writeb(port, PCI_SUBORDINATE_BUS, BUS);
-    qpci_config_writew(port, PCI_MEMORY_BASE, WINDOW_BASE);
-    qpci_config_writew(port, PCI_MEMORY_LIMIT, WINDOW_LIMIT);
+    /* One window for the BARs that libqos places, and one for the VFs'. */
+    qpci_config_writew(port, PCI_MEMORY_BASE, vm->bus->mmio_alloc_ptr >> 16);
+    qpci_config_writew(port, PCI_MEMORY_LIMIT, (vm->bus->mmio_limit - 1) >> 16);
+    qpci_config_writew(port, PCI_PREF_MEMORY_BASE, BOARD_VF_SPACE >> 16);
+    qpci_config_writew(port, PCI_PREF_MEMORY_LIMIT, LAST_OF_VF_SPACE >> 16);
+    qpci_config_writel(port, PCI_PREF_BASE_UPPER32, board()->vf_space_high);
+    qpci_config_writel(port, PCI_PREF_LIMIT_UPPER32, board()->vf_space_high);
     qpci_config_writew(port, PCI_COMMAND,
                        PCI_COMMAND_MEMORY | PCI_COMMAND_MASTER);
 }
@@ -124,15 +124,22 @@ uint16_t host_sriov_read(Host *host, unsigned offset)
     return qtest_readw(host->pf->vm->qts, ecam(0, host->sriov + offset));
 }
 
+static void place_vf_bar(Host *host, unsigned bar, uint32_t address)
+{
+    uint64_t at = ecam(0, host->sriov + PCI_SRIOV_BAR + 4 * bar);
+
+    qtest_writel(host->pf->vm->qts, at, address);
+    qtest_writel(host->pf->vm->qts, at + 4, board()->vf_space_high);
+}
+
 void host_enable_vfs(Host *host, unsigned count)
 {
     QTestState *qts = host->pf->vm->qts;
     uint64_t capability = ecam(0, host->sriov);
-    uint64_t bars = capability + PCI_SRIOV_BAR;
 
-    qtest_writel(qts, bars + 4ULL * HCA_BAR_CONTROL, VF_CONTROLS);
-    qtest_writel(qts, bars + 4ULL * HCA_BAR_DOORBELLS, VF_DOORBELLS);
-    qtest_writel(qts, bars + 4ULL * HCA_BAR_MEMORY, VF_MEMORIES);
+    place_vf_bar(host, HCA_BAR_CONTROL, VF_CONTROLS);
+    place_vf_bar(host, HCA_BAR_DOORBELLS, VF_DOORBELLS);
+    place_vf_bar(host, HCA_BAR_MEMORY, VF_MEMORIES);
     record_begin(host->pf, (Step){ STEP_VFS, .where = count }, NULL);
     qtest_writew(qts, capability + PCI_SRIOV_NUM_VF, count);
     qtest_writew(qts, capability + PCI_SRIOV_CTRL,
@@ -182,8 +189,10 @@ Card *vf_probe(Host *host, unsigned vf)
     Card *card = host_function(host, vf + 1);
 
     card->doorbells_size = host->pf->doorbells_size;
-    card->control.addr = VF_CONTROLS + (uint64_t)vf * HCA_CONTROL_BAR_SIZE;
-    card->doorbells.addr = VF_DOORBELLS + vf * card->doorbells_size;
+    card->control.addr =
+        board_widen(VF_CONTROLS) + (uint64_t)vf * HCA_CONTROL_BAR_SIZE;
+    card->doorbells.addr =
+        board_widen(VF_DOORBELLS) + vf * card->doorbells_size;
     card->lid[1] = host->pf->lid[1];
     card_attach_mapped(card);
     return card;

@@ -1,10 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "vm.h"
-#include "libqos/pci-pc.h"
 #include "migration.h"
 #include "recorder.h"
 
-#define MACHINE "-machine q35 -nodefaults"
 /* Clear of the holes and ROMs of a PC. */
 #define FIRST_ADDRESS (2 * MiB)
 /* Each round trip is at least one turn of QEMU's main loop. */
@@ -30,16 +28,27 @@ static int blank_firmware(void)
     return fd;
 }
 
+static char *machine_options(void)
+{
+    return test_format("-machine %s -nodefaults -bios /proc/self/fd/%d",
+                       board()->machine, blank_firmware());
+}
+
+QTestState *qemu_start_with_port(void)
+{
+    return qtest_initf("%s -device pcie-root-port,id=root-port",
+                       machine_options());
+}
+
 QTestState *vm_spawn(Vm *vm, const char *devices)
 {
     g_free(vm->next_log);
     vm->next_log = g_strdup(test_path("log"));
     return qtest_initf(
-        MACHINE " -object memory-backend-file,id=ram,share=on,size=%" PRId64
-                ",mem-path=/proc/self/fd/%d -machine memory-backend=ram "
-                "-bios /proc/self/fd/%d "
-                "-d guest_errors -D %s %s",
-        VM_RAM_SIZE, vm->ram_fd, blank_firmware(), vm->next_log, devices);
+        "%s -object memory-backend-file,id=ram,share=on,size=%" PRId64
+        ",mem-path=/proc/self/fd/%d -machine memory-backend=ram "
+        "-d guest_errors -D %s %s",
+        machine_options(), VM_RAM_SIZE, vm->ram_fd, vm->next_log, devices);
 }
 
 static void open_log(Vm *vm)
@@ -66,7 +75,7 @@ static Vm *launch(const char *devices)
 
 static void begin_test(Vm *vm)
 {
-    vm->bus = qpci_new_pc(vm->qts, NULL);
+    vm->bus = board()->open_bus(vm->qts);
     vm->allocated = FIRST_ADDRESS;
     vm->donated = 0;
     vm->in_use = true;
@@ -79,7 +88,6 @@ static void end_test(Vm *vm)
     if (rule) {
         g_error("the test broke a rule and did not expect it: %s", rule);
     }
-    qpci_free_pc(vm->bus);
     vm->in_use = false;
 }
 
@@ -182,18 +190,18 @@ void vm_kill(Vm *vm)
 char *vm_refusal(const char *properties)
 {
     /* A QEMU that accepts them ends when its monitor is told to. */
-    const char *line =
-        test_format("echo quit | %s " MACHINE
-                    " -accel qtest -display none -monitor stdio %s",
-                    g_getenv("QTEST_QEMU_BINARY"),
-                    device_option(VM_SLOT_ALONE, properties));
+    const char *line = test_format(
+        "echo quit | %s %s -accel qtest -display none -monitor stdio %s",
+        g_getenv("QTEST_QEMU_BINARY"), machine_options(),
+        device_option(VM_SLOT_ALONE, properties));
     const char *argv[] = { "/bin/sh", "-c", line, NULL };
     char *message;
     int status;
 
     g_assert_true(g_spawn_sync(NULL, (char **)argv, NULL,
-                               G_SPAWN_STDOUT_TO_DEV_NULL, NULL, NULL, NULL,
-                               &message, &status, NULL));
+                               G_SPAWN_STDOUT_TO_DEV_NULL |
+                                   G_SPAWN_LEAVE_DESCRIPTORS_OPEN,
+                               NULL, NULL, NULL, &message, &status, NULL));
     test_defer(g_free, message);
     if (!WIFEXITED(status) || WEXITSTATUS(status) != 1) {
         g_error("QEMU did not refuse %s: %s", properties, message);
@@ -212,14 +220,19 @@ void *vm_alloc(Vm *vm, size_t size, size_t alignment)
 
 uint64_t vm_address(Vm *vm, const void *pointer)
 {
-    return (const uint8_t *)pointer - vm->ram;
+    return board()->ram_base + ((const uint8_t *)pointer - vm->ram);
+}
+
+void *vm_pointer(Vm *vm, uint64_t address)
+{
+    return vm->ram + (address - board()->ram_base);
 }
 
 uint64_t vm_spare_page(Vm *vm)
 {
     vm->donated += 4 * KiB;
     g_assert_cmpuint(vm->allocated + vm->donated, <=, VM_RAM_SIZE);
-    return VM_RAM_SIZE - vm->donated;
+    return board()->ram_base + VM_RAM_SIZE - vm->donated;
 }
 
 void vm_reload_if_asked(Vm *vm)
@@ -233,7 +246,7 @@ void vm_settle(Vm *vm)
 {
     vm_reload_if_asked(vm);
     for (int i = 0; i < SETTLE_TURNS; i++) {
-        qtest_readb(vm->qts, FIRST_ADDRESS);
+        qtest_readb(vm->qts, board()->ram_base);
     }
 }
 

@@ -3,9 +3,7 @@
 #ifndef HCA_QTEST_VM_H
 #define HCA_QTEST_VM_H
 
-#include "harness.h"
-#include "libqos/pci.h"
-#include "libqtest.h"
+#include "board.h"
 
 #define VM_RAM_SIZE (512 * MiB)
 /* A DMA address at which there is nothing. */
@@ -42,6 +40,8 @@ Vm *vm_start(const char *properties);
 Vm *vm_start_behind_port(const char *properties);
 /* The same, with any arguments for QEMU. */
 Vm *vm_start_with(const char *devices);
+/* A QEMU with an empty root port, called root-port. The caller ends it. */
+QTestState *qemu_start_with_port(void);
 /* One more QEMU on the same RAM, and how it takes the place of the first. */
 QTestState *vm_spawn(Vm *vm, const char *devices);
 void vm_replace(Vm *vm, QTestState *heir);
@@ -53,6 +53,7 @@ char *vm_refusal(const char *properties);
 /* Zeroed guest memory, aligned to `alignment`, a power of two. */
 void *vm_alloc(Vm *vm, size_t size, size_t alignment);
 uint64_t vm_address(Vm *vm, const void *pointer);
+void *vm_pointer(Vm *vm, uint64_t address);
 uint64_t vm_spare_page(Vm *vm);
 
 /* Lets QEMU finish the work that needs no time to pass. */
