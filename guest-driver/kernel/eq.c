@@ -129,14 +129,14 @@ static int hca_completion_eq_init(struct hca_dev *dev, unsigned int index,
 	unsigned int nth = index - HCA_EQ_FIRST_COMPLETION;
 	int cpu = cpumask_local_spread(nth, dev_to_node(&dev->pdev->dev));
 	struct hca_eq *eq = &dev->eqs[index];
-	int err;
 
 	snprintf(eq->name, sizeof(eq->name), "hca-comp%u@%s", nth,
 		 pci_name(dev->pdev));
-	err = hca_eq_init(dev, eq, 0, own_vector ? nth + 1 : 0);
-	if (!err && own_vector)
-		irq_set_affinity(eq->irq, cpumask_of(cpu));
-	return err;
+	if (!own_vector)
+		return hca_eq_init(dev, eq, 0, 0);
+	/* x86 would move a vector that is in use only after its next interrupt. */
+	irq_set_affinity(pci_irq_vector(dev->pdev, nth + 1), cpumask_of(cpu));
+	return hca_eq_init(dev, eq, 0, nth + 1);
 }
 
 void hca_eqs_cleanup(struct hca_dev *dev)
