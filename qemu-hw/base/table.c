@@ -51,3 +51,13 @@ guint hca_hash(uint64_t high, uint64_t low)
     }
     return (guint)(sum >> 32);
 }
+
+guint hca_direct_hash(const void *key)
+{
+    return hca_hash(0, (uintptr_t)key);
+}
+
+guint hca_int64_hash(const void *key)
+{
+    return hca_hash(0, *(const uint64_t *)key);
+}

@@ -24,6 +24,9 @@ bool hca_table_aim(HcaTable *table, uint32_t handle);
 
 /* For keys that a guest chooses: it cannot tell which of them will collide. */
 guint hca_hash(uint64_t high, uint64_t low);
+/* The same, in place of g_direct_hash() and g_int64_hash(). */
+guint hca_direct_hash(const void *key);
+guint hca_int64_hash(const void *key);
 
 static inline void *hca_table_find(const HcaTable *table, uint32_t handle)
 {

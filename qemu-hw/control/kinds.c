@@ -6,7 +6,6 @@
  */
 #include "control/rule.h"
 #include "core/fault_link.h"
-#include "core/qp.h"
 #include "host/host.h"
 
 #define TIMED (HCA_WITH(AFTER) | HCA_WITH(FOR))
@@ -53,7 +52,7 @@ static HcaHost *chosen_function(const HcaFault *fault)
     HcaFunction *function =
         fault->adapter->functions[fault->selects.values[HCA_TRAIT_FUNCTION]];
 
-    return function ? HCA_CONTAINER(function, HcaHost, function) : NULL;
+    return function ? hca_function_host(function) : NULL;
 }
 
 static void stall_health(HcaFault *fault)

@@ -118,7 +118,7 @@ static void show_functions(HcaAdapter *adapter, HcaReport *report)
         HcaFunction *function = adapter->functions[index];
 
         if (function) {
-            show_function(HCA_CONTAINER(function, HcaHost, function), report);
+            show_function(hca_function_host(function), report);
         }
     }
 }

@@ -5,14 +5,9 @@
 #include "core/key.h"
 #include "core/qp.h"
 #include "host/cq.h"
+#include "host/srq.h"
 
 typedef void Shower(HcaObject *object, HcaReport *report);
-
-static int by_handle(const void *a, const void *b)
-{
-    return (int)((const HcaObject *)a)->handle -
-           (int)((const HcaObject *)b)->handle;
-}
 
 static void show_each(HcaAdapter *adapter, HcaKind kind, Shower *show,
                       HcaReport *report)
@@ -20,8 +15,7 @@ static void show_each(HcaAdapter *adapter, HcaKind kind, Shower *show,
     for (unsigned index = 0; index < HCA_MAX_FUNCTIONS; index++) {
         HcaFunction *function = adapter->functions[index];
         g_autoptr(GList) objects =
-            function ? g_list_sort(hca_object_list(function, kind), by_handle)
-                     : NULL;
+            function ? hca_object_list_sorted(function, kind) : NULL;
 
         for (GList *entry = objects; entry; entry = entry->next) {
             report->row(report);
@@ -105,13 +99,13 @@ void hca_show_cqs(HcaAdapter *adapter, HcaReport *report)
 static void show_srq(HcaObject *object, HcaReport *report)
 {
     const HcaSrq *srq = HCA_CONTAINER(object, HcaSrq, object);
-    const HcaModel *model = object->function->adapter->config.model;
 
     report->number(report, "srq", object->handle);
     report->text(report, "type", srq->xrcd ? "xrc" : "basic");
     report->text(report, "state", srq->failed ? "ERROR" : "OK");
     show_handle(report, "pd", srq->pd);
-    report->number(report, "entries", hca_ring_entries(model->srq_ring(srq)));
+    report->number(report, "entries",
+                   hca_work_queue_depth(&hca_host_srq(object)->queue));
     report->number(report, "limit", srq->limit);
     report->number(report, "users", object->users);
 }

@@ -15,7 +15,6 @@
 #include "link/converter.h"
 #include "core/rnic.h"
 
-#define MTU_4096 5
 /* Tells the built-in neighbours' GUIDs from the adapter's own. */
 #define NEIGHBOUR_GUID_BIT (1ULL << 58)
 #define NEIGHBOUR_GUID_STRIDE 2
@@ -24,7 +23,7 @@ void hca_config_defaults(HcaConfig *config)
 {
     *config = (HcaConfig){
         .ports = 1,
-        .max_mtu = MTU_4096,
+        .max_mtu = HCA_MAX_MTU_CODE,
         .max_sges = HCA_MAX_SGES,
         .max_inline = HCA_MAX_INLINE,
         .max_objects = {
@@ -54,6 +53,18 @@ static void wire_receive(void *opaque, HcaNodePort *ib, const HcaPacket *packet)
     hca_ingress(port_of(opaque, ib), packet, false);
 }
 
+static void wire_receive_frame(void *opaque, HcaNodePort *ib,
+                               const HcaFrame *frame)
+{
+    HcaAdapter *adapter = opaque;
+
+    hca_scheduler_expect_slice(adapter);
+    if (ib->state == HCA_PORT_ACTIVE) {
+        hca_ethernet_receive(hca_adapter_port(adapter, ib->number), frame,
+                             false);
+    }
+}
+
 static void wire_received(void *opaque)
 {
     hca_scheduler_run(opaque);
@@ -80,6 +91,7 @@ static void agent_loop_back(void *opaque, HcaNodePort *ib,
 
 static const HcaNodeOwner node_owner = {
     .receive = wire_receive,
+    .receive_frame = wire_receive_frame,
     .received = wire_received,
     .writable = wire_writable,
     .changed = port_changed,

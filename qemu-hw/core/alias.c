@@ -5,7 +5,6 @@
 #include "mad/transaction.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 /* Per VF, counting those that it has left to the device to end. */
 #define MAX_MEMBERSHIPS 1024
@@ -260,8 +259,7 @@ static guint find_membership(const Alias *alias, const HcaGid *group)
     guint index = alias->abandoned;
 
     while (index < alias->memberships->len &&
-           memcmp(&membership_at(alias, index)->group, group, sizeof(*group)) !=
-               0) {
+           !hca_gids_equal(&membership_at(alias, index)->group, group)) {
         index++;
     }
     return index;

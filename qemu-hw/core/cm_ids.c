@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "core/cm_ids.h"
 
+#include "base/table.h"
+
 #define RECENT_REQUESTS 1024
 
 enum {
@@ -42,9 +44,9 @@ HcaCmIds *hca_cm_ids_new(void)
 {
     HcaCmIds *ids = g_new0(HcaCmIds, 1);
 
-    ids->by_wire = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    ids->by_wire = g_hash_table_new_full(hca_direct_hash, NULL, NULL, g_free);
     for (unsigned i = 0; i < HCA_MAX_FUNCTIONS; i++) {
-        ids->owners[i].by_own = g_hash_table_new(NULL, NULL);
+        ids->owners[i].by_own = g_hash_table_new(hca_direct_hash, NULL);
     }
     return ids;
 }

@@ -10,8 +10,6 @@
 #define HCA_FIRST_WORD_DELAY HCA_SECOND
 
 /* rnic.c */
-/* Gives it a handle. */
-HcaResult hca_endpoint_add(HcaRnic *rnic, HcaEndpoint *endpoint, size_t charge);
 /* NULL at the limit. */
 HcaConnection *hca_connection_new(HcaRnic *rnic, unsigned port,
                                   const HcaRoute *route);
@@ -19,9 +17,17 @@ bool hca_connection_exists(HcaRnic *rnic, unsigned port, const HcaRoute *route);
 void hca_connection_drop_tcp(HcaConnection *connection);
 /* Frees it, if neither its TCP nor its handle is left. */
 void hca_connection_reap(HcaConnection *connection);
+
+/* endpoint.c */
+/* Gives it a handle. */
+HcaResult hca_endpoint_add(HcaRnic *rnic, HcaEndpoint *endpoint, size_t charge);
 void hca_connection_leave_listener(HcaConnection *connection);
 void hca_listener_announce(HcaConnection *connection);
 void hca_endpoint_notify(HcaEndpoint *endpoint);
+/* The one that takes a connection to this socket, or NULL. */
+HcaListener *hca_listener_find(HcaRnic *rnic, HcaSocket socket);
+/* Resets it, and frees it unless it has a handle. */
+void hca_connection_discard(void *connection);
 
 /* connection.c */
 /* Acts on whatever its TCP has seen. */
@@ -35,6 +41,7 @@ void hca_connection_establish(HcaConnection *connection, uint8_t ird,
 /* Both make it CLOSED: one with a reset, and one with a FIN. */
 void hca_connection_abort(HcaConnection *connection, HcaEnding ending);
 void hca_connection_finish(HcaConnection *connection, HcaEnding ending);
+void hca_connection_begin_closing(HcaConnection *connection, HcaQpState state);
 void hca_connection_send_terminate(HcaConnection *connection,
                                    HcaTermination cause,
                                    const uint8_t *offender);
@@ -42,6 +49,7 @@ void hca_connection_send_terminate(HcaConnection *connection,
 void hca_connection_terminate(HcaConnection *connection, HcaTermination cause,
                               const uint8_t *offender);
 
+/* iwarp_qp.c */
 HcaResult hca_iwarp_qp_modify(HcaQp *qp, unsigned mask,
                               const HcaQpAttributes *attributes);
 /* For a QP with a connection, as it enters ERROR or RESET. */

@@ -14,7 +14,7 @@
 HcaWorkStatus hca_datagram_check(HcaQp *qp, const HcaSendWork *work)
 {
     bool large = work->opcode == HCA_WORK_LSO;
-    uint64_t longest = hca_work_length(work);
+    uint64_t longest = hca_work_longest_packet(work);
 
     if ((qp->speaks_for_qp1 && (large || work->checksum)) ||
         !hca_address_is_valid(qp->object.function, qp->attr.port,
@@ -28,9 +28,6 @@ HcaWorkStatus hca_datagram_check(HcaQp *qp, const HcaSendWork *work)
                                             work->inline_length)))) {
         return HCA_WC_LOCAL_OPERATION;
     }
-    if (large && longest <= HCA_MAX_LARGE_SEND) {
-        longest = MIN(longest, work->inline_length + work->datagram.mss);
-    }
     return longest <= hca_mtu_bytes(hca_qp_adapter(qp)->config.max_mtu)
                ? HCA_WC_SUCCESS
                : HCA_WC_LOCAL_LENGTH;
@@ -42,23 +39,13 @@ static bool fill_payload(HcaQp *qp, const HcaRequest *request,
                          HcaOutgoing *out)
 {
     uint32_t length = out->packet.length;
-    uint32_t header = work->inline_length;
-    uint32_t offset = index * work->datagram.mss;
     uint8_t copy[HCA_MAX_MTU];
 
-    if (work->opcode == HCA_WORK_LSO) {
-        memcpy(copy, work->inline_data, header);
-        if (!hca_work_gather(qp, work, header + offset, copy + header,
-                             length - header)) {
+    if (work->opcode == HCA_WORK_LSO || work->checksum) {
+        if (!hca_work_build_packet(qp, request, work, HCA_OVER_IPOIB, index,
+                                   copy)) {
             return false;
         }
-        hca_offload_finish_segment(HCA_OVER_IPOIB, copy, header, length, offset,
-                                   index, index + 1 == request->packets);
-    } else if (work->checksum) {
-        if (!hca_work_gather(qp, work, 0, copy, length)) {
-            return false;
-        }
-        hca_offload_fill_checksums(HCA_OVER_IPOIB, copy, length);
     } else if (hca_qp_sends_as_qp1(qp) && hca_qp_port(qp)->aliases) {
         if (!hca_work_gather(qp, work, 0, copy, length)) {
             return false;
@@ -75,7 +62,6 @@ static bool fill_payload(HcaQp *qp, const HcaRequest *request,
 uint32_t hca_datagram_send(HcaQp *qp, HcaRequest *request,
                            const HcaSendWork *work, uint32_t index)
 {
-    uint32_t mss = work->datagram.mss;
     HcaOutgoing out;
     HcaPacket *packet = &out.packet;
 
@@ -92,10 +78,7 @@ uint32_t hca_datagram_send(HcaQp *qp, HcaRequest *request,
     packet->source_qpn = hca_qp_sends_as_qp1(qp) ? 1 : qp->qpn;
     packet->qkey = work->datagram.qkey & USE_OWN_QKEY ? qp->attr.qkey
                                                       : work->datagram.qkey;
-    packet->length =
-        work->opcode == HCA_WORK_LSO
-            ? MIN(request->length - index * mss, work->inline_length + mss)
-            : request->length;
+    packet->length = hca_work_packet_length(request, work, index);
     /* Or a VF could pass by the checks that its QP1 is held to. */
     out.forbidden |= packet->dest_qpn == 1 && packet->source_qpn != 1 &&
                      hca_is_vf(qp->object.function) &&

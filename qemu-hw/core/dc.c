@@ -56,7 +56,7 @@ static bool is_connected_to(const HcaQp *initiator, const HcaSendWork *work)
            now->dlid == next->dlid && now->sl == next->sl &&
            now->source_path_bits == next->source_path_bits &&
            now->has_grh == next->has_grh &&
-           memcmp(&now->dgid, &next->dgid, sizeof(now->dgid)) == 0;
+           hca_gids_equal(&now->dgid, &next->dgid);
 }
 
 void hca_dc_disconnect(HcaQp *initiator)
@@ -155,7 +155,7 @@ static uint8_t gid_index_of(const HcaVport *vport, const HcaGid *gid)
         HcaGid own;
 
         hca_vport_gid(vport, index, &own);
-        if (memcmp(&own, gid, sizeof(own)) == 0) {
+        if (hca_gids_equal(&own, gid)) {
             return (uint8_t)index;
         }
     }

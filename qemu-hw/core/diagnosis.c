@@ -61,6 +61,10 @@ void hca_blame_work(HcaQp *qp, const HcaSendWork *work, HcaWorkStatus status)
         BLAME(qp, "a QP of this type does not have this operation");
     } else if (kind->features && !(kind->features & config->features)) {
         BLAME(qp, "this operation is switched off on the adapter");
+    } else if (kind->trailer == HCA_TRAILER_IMMEDIATE && hca_qp_is_iwarp(qp)) {
+        BLAME(qp, "iWARP carries no immediate data");
+    } else if (kind->privileged && !qp->params.privileged) {
+        BLAME(qp, "only a QP of the kernel may register memory by a request");
     } else if (work->data.count > config->max_sges) {
         BLAME(qp, "it has %u scatter entries, and the adapter allows %u",
               work->data.count, config->max_sges);
@@ -71,6 +75,11 @@ void hca_blame_work(HcaQp *qp, const HcaSendWork *work, HcaWorkStatus status)
         BLAME(
             qp,
             "it asks for an offload that is switched off, or for a large send without an MSS or exactly the Ethernet, IP and TCP headers");
+    } else if (qp->params.type == HCA_QPT_DC_INITIATOR &&
+               kind->flow != HCA_LOCAL &&
+               hca_dc_check(qp, work) == HCA_WC_LOCAL_OPERATION) {
+        BLAME(qp, "its address or DC target is not valid on port %u",
+              qp->attr.port);
     } else if (hca_qp_is_datagram(qp)) {
         BLAME(qp,
               "its address handle, destination QP, P_Key index or offload "

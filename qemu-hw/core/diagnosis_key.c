@@ -65,14 +65,9 @@ static char *describe_identity(const HcaKey *key, const HcaObject *pd,
     return NULL;
 }
 
-static HcaKey *key_named(HcaFunction *function, uint32_t value)
-{
-    return hca_key_from_handle(function, value >> HCA_KEY_HANDLE_SHIFT);
-}
-
 static char *describe_denial(const HcaAccess *access)
 {
-    const HcaKey *key = key_named(access->pd->function, access->key);
+    const HcaKey *key = hca_key_named(access->pd->function, access->key);
     char *wrong = describe_identity(key, access->pd, access->key);
 
     if (wrong) {
@@ -118,7 +113,7 @@ void hca_blame_access(const HcaAccess *access)
 void hca_blame_invalidation(HcaQp *qp, HcaObject *pd, uint32_t value)
 {
     HcaFunction *function = qp->object.function;
-    const HcaKey *key = key_named(function, value);
+    const HcaKey *key = hca_key_named(function, value);
     g_autofree char *wrong = describe_identity(key, pd, value);
     const char *reason = wrong;
 
@@ -136,7 +131,7 @@ void hca_blame_invalidation(HcaQp *qp, HcaObject *pd, uint32_t value)
 static char *describe_binding(HcaQp *qp, const HcaSendWork *work)
 {
     const HcaBinding *binding = &work->binding;
-    const HcaKey *window = key_named(qp->object.function, work->key);
+    const HcaKey *window = hca_key_named(qp->object.function, work->key);
     bool writes = binding->access & (HCA_MAY_WRITE | HCA_MAY_ATOMIC);
     HcaAccess access = {
         .pd = qp->params.pd,

@@ -93,11 +93,6 @@ static void add(HcaQp *qp, HcaError error, bool sending)
     HCA_TRACE(adapter->machine, error, error.function, error.qpn, error.why);
 }
 
-static bool is_receive(HcaWorkOpcode opcode)
-{
-    return opcode == HCA_WORK_RECV || opcode == HCA_WORK_RECV_WRITE;
-}
-
 static bool joins_earlier_flush(const HcaCompletion *completion)
 {
     const HcaQp *qp = completion->qp;
@@ -109,7 +104,8 @@ static bool joins_earlier_flush(const HcaCompletion *completion)
         if (error->status == HCA_WC_FLUSHED && error->qpn == qp->qpn &&
             error->function == qp->object.function->index &&
             error->after_id == qp->last_error &&
-            is_receive(error->opcode) == is_receive(completion->opcode)) {
+            hca_work_is_receive(error->opcode) ==
+                hca_work_is_receive(completion->opcode)) {
             error->count++;
             return true;
         }
@@ -134,7 +130,7 @@ void hca_errors_add_completion(const HcaCompletion *completion)
     HcaQp *qp = completion->qp;
     HcaRequester *requester = &qp->requester;
     HcaErrors *errors = hca_qp_adapter(qp)->errors;
-    bool sending = !is_receive(completion->opcode);
+    bool sending = !hca_work_is_receive(completion->opcode);
     HcaError error = {
         .kind = HCA_ERROR_COMPLETION,
         .cookie = completion->cookie,

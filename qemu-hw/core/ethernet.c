@@ -5,10 +5,8 @@
 #include "core/roce.h"
 #include "core/scheduler.h"
 #include "core/steering.h"
-#include "mad/port.h"
 #include "wire/roce.h"
 
-#define ETHERTYPE_SERVICE_VLAN 0x88a8
 #define MAX_TAGS 2
 
 /* On the loopback, a plain frame's hop count is its sender's index, and this.
@@ -77,7 +75,7 @@ bool hca_ethernet_fits(const HcaVport *vport, const uint8_t *frame,
     for (unsigned tags = 0; tags < MAX_TAGS && header <= length; tags++) {
         uint16_t type = hca_get16(frame + header - 2);
 
-        if (type != HCA_ETHERTYPE_VLAN && type != ETHERTYPE_SERVICE_VLAN) {
+        if (type != HCA_ETHERTYPE_VLAN && type != HCA_ETHERTYPE_SERVICE_VLAN) {
             break;
         }
         header += HCA_VLAN_TAG;
@@ -229,12 +227,6 @@ HcaEgress *hca_ethernet_send(HcaVport *vport, const uint8_t *frame,
     return full;
 }
 
-void hca_ethernet_flush(HcaPort *port)
-{
-    hca_link_flush(port->wire.link);
-    hca_link_flush(port->loopback.link);
-}
-
 static void count_received(HcaTraffic *traffic, const HcaPlainFrame *frame)
 {
     traffic->received_packets++;
@@ -382,45 +374,10 @@ void hca_ethernet_receive(HcaPort *port, const HcaFrame *frame, bool looped)
     }
 }
 
-static void wire_receive(void *opaque, const HcaFrame *frame)
-{
-    HcaPort *port = opaque;
-
-    hca_scheduler_expect_slice(port->adapter);
-    if (port->ib->state == HCA_PORT_ACTIVE) {
-        hca_ethernet_receive(port, frame, false);
-    }
-}
-
-static void wire_received(void *opaque)
-{
-    hca_port_link_owner.received(((HcaPort *)opaque)->ib);
-}
-
-static void wire_writable(void *opaque)
-{
-    hca_port_link_owner.writable(((HcaPort *)opaque)->ib);
-}
-
-static void wire_carrier(void *opaque, bool present)
-{
-    hca_port_link_owner.carrier(((HcaPort *)opaque)->ib, present);
-}
-
-/* The node keeps the port's state, and sees none of its frames. */
-static const HcaLinkOwner wire_owner = {
-    .receive = wire_receive,
-    .received = wire_received,
-    .writable = wire_writable,
-    .carrier = wire_carrier,
-};
-
 void hca_ethernet_port_init(HcaPort *port)
 {
     HcaPortMake make = port->ib->make;
 
     make.ethernet = true;
     hca_port_set_make(port->ib, &make);
-    port->wire.link->owner = &wire_owner;
-    port->wire.link->opaque = port;
 }

@@ -23,12 +23,11 @@ enum {
 
 /*
  * Copies a plain frame to where it must go, or drops and counts it. If an
- * egress is full, it does nothing and returns that. Outside of the scheduler's
- * slices, follow it with hca_ethernet_flush().
+ * egress is full, it does nothing and returns that. The links are flushed at
+ * the end of the scheduler's next slice.
  */
 HcaEgress *hca_ethernet_send(HcaVport *vport, const uint8_t *frame,
                              uint32_t length, unsigned flags);
-void hca_ethernet_flush(HcaPort *port);
 /* Whether a frame's length suits the function's MTU, with up to two tags. */
 bool hca_ethernet_fits(const HcaVport *vport, const uint8_t *frame,
                        uint32_t length);

@@ -8,7 +8,6 @@
 #include <netinet/in.h>
 
 #define LINK_VERSION_BIT 1
-#define ICRC_SIZE 4
 #define ETHERTYPE_ARP 0x0806
 #define IPV4_HEADER 20
 #define IPV6_HEADER 40
@@ -151,7 +150,7 @@ static HcaKeptFrame *spoil_roce(const HcaFrameView *view, uint64_t dice)
 {
     uint8_t bytes[HCA_MAX_WIRE_BYTES];
     uint32_t length = (uint32_t)hca_roce_seal(&view->packet, bytes);
-    uint32_t tail = view->packet.length + ICRC_SIZE;
+    uint32_t tail = view->packet.length + HCA_ICRC_SIZE;
 
     flip_bit(bytes + length - tail, tail, dice);
     return hca_frame_keep(&(HcaFrame){ .payload = bytes,

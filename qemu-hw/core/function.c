@@ -27,6 +27,19 @@ bool hca_vf_settings_are_valid(const HcaFunctionSettings *settings)
     return hca_guid_is_valid(settings->node_guid);
 }
 
+HcaResult hca_vf_configure(HcaVport *vport,
+                           const HcaFunctionSettings *of_function,
+                           const HcaVportSettings *of_vport)
+{
+    if (!hca_vf_settings_are_valid(of_function) ||
+        !hca_vport_settings_are_valid(of_vport)) {
+        return HCA_BAD_PARAMETER;
+    }
+    vport->function->settings = *of_function;
+    hca_vport_configure(vport, of_vport);
+    return HCA_OK;
+}
+
 static void restore_defaults(HcaFunction *function)
 {
     const HcaConfig *config = &function->adapter->config;

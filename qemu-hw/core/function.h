@@ -116,6 +116,10 @@ void hca_function_start(HcaFunction *function);
 void hca_function_stop(HcaFunction *function);
 uint64_t hca_default_guid(const HcaFunction *function);
 bool hca_vf_settings_are_valid(const HcaFunctionSettings *settings);
+/* Changes nothing unless both are valid. */
+HcaResult hca_vf_configure(HcaVport *vport,
+                           const HcaFunctionSettings *of_function,
+                           const HcaVportSettings *of_vport);
 /* NULL if there is no such function. */
 HcaVport *hca_port_vport(const HcaPort *port, unsigned function_index);
 
@@ -134,6 +138,7 @@ HcaObject *hca_object_find(HcaFunction *function, HcaKind kind,
                            uint32_t handle);
 /* The caller frees the list. */
 GList *hca_object_list(HcaFunction *function, HcaKind kind);
+GList *hca_object_list_sorted(HcaFunction *function, HcaKind kind);
 
 /* Both accept NULL. */
 void hca_object_hold(HcaObject *object);

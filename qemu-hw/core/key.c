@@ -312,9 +312,14 @@ uint32_t hca_key_value(const HcaKey *key)
     return key->object.handle << HCA_KEY_HANDLE_SHIFT | key->key_byte;
 }
 
+HcaKey *hca_key_named(HcaFunction *function, uint32_t key)
+{
+    return hca_key_from_handle(function, key >> HCA_KEY_HANDLE_SHIFT);
+}
+
 HcaKey *hca_key_lookup(HcaFunction *function, uint32_t key)
 {
-    HcaKey *found = hca_key_from_handle(function, key >> HCA_KEY_HANDLE_SHIFT);
+    HcaKey *found = hca_key_named(function, key);
 
     return found && found->valid && found->key_byte == (uint8_t)key ? found
                                                                     : NULL;
@@ -323,8 +328,7 @@ HcaKey *hca_key_lookup(HcaFunction *function, uint32_t key)
 /* Whatever its key byte. */
 static HcaKey *find_in_pd(HcaQp *qp, HcaObject *pd, uint32_t key)
 {
-    HcaKey *found =
-        hca_key_from_handle(qp->object.function, key >> HCA_KEY_HANDLE_SHIFT);
+    HcaKey *found = hca_key_named(qp->object.function, key);
 
     return found && found->pd == pd ? found : NULL;
 }

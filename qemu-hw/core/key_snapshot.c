@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The saved state of memory keys. */
 #include "core/integrity.h"
-#include "core/qp.h"
 #include "core/snapshot.h"
 
 #define LOG_SMALLEST_PAGE 12

@@ -6,7 +6,10 @@
 #include "core/mutable_key.h"
 #include "core/on_demand.h"
 
+#include <stdatomic.h>
 #include <string.h>
+
+#define POLLED_TAIL 8
 
 static bool locate(HcaKey *key, HcaObject *pd, uint64_t address,
                    uint64_t length, unsigned access, HcaPlace *place)
@@ -166,6 +169,18 @@ bool hca_place_read(HcaPlace *place, void *data, uint32_t length)
 bool hca_place_write(HcaPlace *place, const void *data, uint32_t length)
 {
     return copy(place, (uint8_t *)data, length, true);
+}
+
+bool hca_place_deliver(HcaPlace *place, const uint8_t *data, uint32_t length,
+                       bool ends_message)
+{
+    uint32_t tail = ends_message ? MIN(length, POLLED_TAIL) : 0;
+
+    if (!hca_place_write(place, data, length - tail)) {
+        return false;
+    }
+    atomic_thread_fence(memory_order_release);
+    return hca_place_write(place, data + length - tail, tail);
 }
 
 uint64_t hca_scatter_length(const HcaScatter *scatter)

@@ -113,8 +113,7 @@ static void apply(HcaKey *key, HcaQp *qp, const HcaKeyUpdate *update)
 
 static HcaKey *key_named(const HcaQp *qp, uint32_t key)
 {
-    return hca_key_from_handle(qp->object.function,
-                               key >> HCA_KEY_HANDLE_SHIFT);
+    return hca_key_named(qp->object.function, key);
 }
 
 const char *hca_key_objection(const HcaQp *qp, uint32_t key,

@@ -77,6 +77,17 @@ GList *hca_object_list(HcaFunction *function, HcaKind kind)
     return g_hash_table_get_values(table_of(function, kind)->objects);
 }
 
+static int compare_handles(const void *a, const void *b)
+{
+    return (int)((const HcaObject *)a)->handle -
+           (int)((const HcaObject *)b)->handle;
+}
+
+GList *hca_object_list_sorted(HcaFunction *function, HcaKind kind)
+{
+    return g_list_sort(hca_object_list(function, kind), compare_handles);
+}
+
 void hca_object_hold(HcaObject *object)
 {
     if (object) {

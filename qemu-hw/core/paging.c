@@ -4,7 +4,6 @@
 #include "core/acknowledge.h"
 #include "core/datagram.h"
 #include "core/errors.h"
-#include "core/scheduler.h"
 
 #include <inttypes.h>
 #include <string.h>

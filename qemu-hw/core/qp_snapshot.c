@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The saved state of a QP, but for the work in flight. */
-#include "core/egress.h"
 #include "core/multicast.h"
+#include "core/qp.h"
 #include "core/scheduler.h"
 #include "core/snapshot.h"
 #include "wire/roce.h"
@@ -116,11 +116,7 @@ static void save_held(HcaSaver *saver, void *owner)
         const HcaHeldDatagram *held = entry->data;
         HcaFrame frame;
 
-        if (hca_packet_is_roce(&held->packet)) {
-            hca_roce_build(&held->packet, &frame);
-        } else {
-            hca_packet_build(&held->packet, &frame);
-        }
+        hca_packet_build(&held->packet, &frame);
         hca_save_next(saver);
         hca_save_frame(saver, &frame);
         hca_save_number(saver, "pkey_index", held->pkey_index);

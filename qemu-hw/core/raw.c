@@ -90,48 +90,17 @@ static bool can_segment(const HcaSendWork *work)
 HcaWorkStatus hca_raw_check(HcaQp *qp, const HcaSendWork *work)
 {
     bool large = work->opcode == HCA_WORK_LSO;
-    uint64_t longest = hca_work_length(work);
+    uint64_t longest = hca_work_longest_packet(work);
 
     if ((work->frame.insert_vlan &&
          !hca_has_feature(hca_qp_adapter(qp), HCA_FEATURE_VLAN)) ||
         (large && !can_segment(work))) {
         return HCA_WC_LOCAL_OPERATION;
     }
-    if (large && longest <= HCA_MAX_LARGE_SEND) {
-        longest = MIN(longest, work->inline_length + work->datagram.mss);
-    }
     return longest >= HCA_ETHERNET_HEADER &&
                    longest + inserted_bytes(work) <= HCA_MAX_FRAME
                ? HCA_WC_SUCCESS
                : HCA_WC_LOCAL_LENGTH;
-}
-
-/* Returns the frame's length, or 0 if its data is out of reach. */
-static uint32_t build(HcaQp *qp, const HcaRequest *request,
-                      const HcaSendWork *work, uint32_t index, uint8_t *frame)
-{
-    uint32_t header = work->inline_length;
-    uint32_t offset = index * work->datagram.mss;
-    uint32_t length = request->length;
-
-    if (work->opcode != HCA_WORK_LSO) {
-        if (!hca_work_gather(qp, work, 0, frame, length)) {
-            return 0;
-        }
-        if (work->checksum) {
-            hca_offload_fill_checksums(HCA_OVER_ETHERNET, frame, length);
-        }
-        return length;
-    }
-    length = MIN(length - offset, header + work->datagram.mss);
-    memcpy(frame, work->inline_data, header);
-    if (!hca_work_gather(qp, work, header + offset, frame + header,
-                         length - header)) {
-        return 0;
-    }
-    hca_offload_finish_segment(HCA_OVER_ETHERNET, frame, header, length, offset,
-                               index, index + 1 == request->packets);
-    return length;
 }
 
 static bool loops_back(const HcaQp *qp, const uint8_t *frame)
@@ -170,10 +139,11 @@ uint32_t hca_raw_send(HcaQp *qp, HcaRequest *request, const HcaSendWork *work,
 {
     uint8_t frame[HCA_MAX_FRAME];
     uint32_t inserted = inserted_bytes(work);
-    uint32_t length = build(qp, request, work, index, frame + inserted);
+    uint32_t length = hca_work_packet_length(request, work, index);
     HcaEgress *full;
 
-    if (!length) {
+    if (!hca_work_build_packet(qp, request, work, HCA_OVER_ETHERNET, index,
+                               frame + inserted)) {
         request->status = HCA_WC_LOCAL_PROTECTION;
         return 0;
     }

@@ -3,14 +3,9 @@
 #include "core/connection.h"
 
 #include "base/bytes.h"
-#include "core/errors.h"
+#include "core/diagnosis.h"
 #include "core/memory.h"
 #include "core/receive.h"
-
-#include <stdatomic.h>
-
-/* Applications poll the end of a buffer, so these bytes are written last. */
-#define POLLED_TAIL 8
 
 typedef HcaTermination Handler(HcaConnection *connection, const HcaFpdu *fpdu);
 
@@ -33,17 +28,11 @@ static HcaTermination in_ddp_terms(HcaTermination cause)
 
 static bool place_write(HcaQp *qp, const HcaFpdu *fpdu)
 {
-    uint32_t tail = fpdu->last ? MIN(fpdu->length, POLLED_TAIL) : 0;
-    uint32_t body = fpdu->length - tail;
     HcaPlace place;
 
-    if (!hca_remote_place(qp, qp->params.pd, fpdu->tag, fpdu->offset,
-                          fpdu->length, HCA_MAY_WRITE, &place) ||
-        !hca_place_write(&place, fpdu->payload, body)) {
-        return false;
-    }
-    atomic_thread_fence(memory_order_release);
-    return hca_place_write(&place, fpdu->payload + body, tail);
+    return hca_remote_place(qp, qp->params.pd, fpdu->tag, fpdu->offset,
+                            fpdu->length, HCA_MAY_WRITE, &place) &&
+           hca_place_deliver(&place, fpdu->payload, fpdu->length, fpdu->last);
 }
 
 static HcaTermination take_write(HcaConnection *connection, const HcaFpdu *fpdu)
@@ -156,10 +145,12 @@ static HcaWorkStatus place_response(HcaQp *qp, const HcaSendWork *work,
                            fpdu->length)) {
         return HCA_WC_LOCAL_PROTECTION;
     }
-    return fpdu->last && work->key &&
-                   !hca_key_invalidate(qp, qp->params.pd, work->key, false)
-               ? HCA_WC_KEY_OPERATION
-               : HCA_WC_SUCCESS;
+    if (fpdu->last && work->key &&
+        !hca_key_invalidate(qp, qp->params.pd, work->key, false)) {
+        hca_blame_invalidation(qp, qp->params.pd, work->key);
+        return HCA_WC_KEY_OPERATION;
+    }
+    return HCA_WC_SUCCESS;
 }
 
 static HcaTermination take_response(HcaConnection *connection,
@@ -224,6 +215,7 @@ static HcaTermination complete_send(HcaQp *qp, const HcaFpdu *fpdu)
 
     if (invalidates &&
         !hca_key_invalidate(qp, qp->params.pd, fpdu->tag, true)) {
+        hca_blame_invalidation(qp, qp->params.pd, fpdu->tag);
         hca_receive_fail(qp, HCA_WC_KEY_OPERATION);
         return HCA_TERM_RDMAP_CANNOT_INVALIDATE;
     }

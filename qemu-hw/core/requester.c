@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Takes up send requests, turns them into packets, and completes them. */
+/* Takes up send requests, has them sent, and completes them. */
 #include "core/requester.h"
 
-#include "base/bytes.h"
 #include "core/acknowledge.h"
+#include "core/connected.h"
+#include "core/connection.h"
 #include "core/datagram.h"
 #include "core/diagnosis.h"
 #include "core/egress.h"
@@ -11,12 +12,10 @@
 #include "core/memory.h"
 #include "core/scheduler.h"
 #include "core/send_work.h"
-#include "core/connection.h"
 
 #include <string.h>
 
-/* The send window: so many requests and bytes may be unacknowledged. */
-#define WINDOW_REQUESTS 256
+/* So many bytes may be unacknowledged. */
 #define WINDOW_BYTES (4 << 20)
 /* A loss has all that is in flight sent again, and other stations are slow. */
 #define LOSSY_WINDOW_PACKETS 128
@@ -24,7 +23,7 @@
 /* A power of two. */
 static uint32_t ring_size(uint32_t send_depth)
 {
-    uint32_t size = WINDOW_REQUESTS;
+    uint32_t size = HCA_WINDOW_REQUESTS;
 
     while (size > send_depth) {
         size /= 2;
@@ -232,74 +231,6 @@ void hca_requester_retire(HcaQp *qp)
     }
 }
 
-static void describe(const HcaSendWork *work, uint32_t offset, uint32_t left,
-                     HcaPacket *packet)
-{
-    const HcaWorkKind *kind = hca_work_kind(work->opcode);
-
-    packet->opcode.operation = kind->operation;
-    packet->opcode.trailer = kind->trailer;
-    packet->opcode.masked = kind->masked;
-    packet->immediate =
-        kind->trailer == HCA_TRAILER_INVALIDATE ? work->key : work->immediate;
-    packet->solicited =
-        work->solicited && packet->opcode.last &&
-        (kind->operation == HCA_OP_SEND || kind->trailer != HCA_TRAILER_NONE);
-    packet->xrc_srq = work->xrc_srq;
-    packet->address = work->remote.address + offset;
-    packet->rkey = work->remote.key;
-    packet->dma_length =
-        work->opcode == HCA_WORK_FLUSH ? work->remote.flush_length : left;
-    packet->swap_or_add = work->remote.swap_or_add;
-    packet->compare = work->remote.compare;
-    packet->flush_placement = work->remote.flush_placement;
-    packet->flush_selectivity = work->remote.flush_whole_region;
-}
-
-static void put_masks(const HcaSendWork *work, uint8_t *payload)
-{
-    hca_put64(payload + HCA_MASKED_SWAP_MASK, work->remote.swap_mask);
-    hca_put64(payload + HCA_MASKED_COMPARE_MASK, work->remote.compare_mask);
-    hca_put32(payload + HCA_MASKED_SIZE, work->remote.masked_size);
-}
-
-/* Sends from packet `first` on. Returns the PSNs used, or 0 if it cannot. */
-static uint32_t send_connected(HcaQp *qp, HcaRequest *request,
-                               const HcaSendWork *work, uint32_t first)
-{
-    uint32_t offset = first * hca_qp_mtu(qp);
-    uint32_t left = request->length - offset;
-    HcaOutgoing out;
-    HcaPacket *packet = &out.packet;
-
-    hca_outgoing_to_peer(qp, &out);
-    if (hca_work_kind(work->opcode)->flow == HCA_DATA_OUT) {
-        hca_packet_set_length(packet, MIN(left, HCA_MAX_BURST), hca_qp_mtu(qp));
-        packet->opcode.first = first == 0;
-        packet->opcode.last = packet->length == left;
-    }
-    describe(work, offset, left, packet);
-    if (packet->opcode.masked) {
-        packet->length = HCA_MASKED_PAYLOAD;
-    }
-    packet->psn = qp->requester.current_psn;
-    packet->ack_request = hca_qp_is_reliable(qp);
-    if (!hca_outgoing_reserve(qp, &out)) {
-        return 0;
-    }
-    if (packet->opcode.masked) {
-        put_masks(work, out.payload);
-    } else if (!hca_work_gather(qp, work, offset, out.payload,
-                                packet->length)) {
-        hca_request_lacks_memory(qp, request);
-        return 0;
-    }
-    hca_outgoing_send(qp, &out);
-    qp->requester.link_mark = hca_link_mark(out.egress->link);
-    return packet->opcode.last ? request->packets - first
-                               : hca_packet_count(packet);
-}
-
 static uint32_t send_from(HcaQp *qp, HcaRequest *request,
                           const HcaSendWork *work, uint32_t first)
 {
@@ -309,8 +240,9 @@ static uint32_t send_from(HcaQp *qp, HcaRequest *request,
     if (qp->params.type == HCA_QPT_DC_INITIATOR && !hca_dc_aim(qp, work)) {
         return 0;
     }
-    return hca_qp_is_datagram(qp) ? hca_datagram_send(qp, request, work, first)
-                                  : send_connected(qp, request, work, first);
+    return hca_qp_is_datagram(qp)
+               ? hca_datagram_send(qp, request, work, first)
+               : hca_connected_send(qp, request, work, first);
 }
 
 static bool transmit(HcaQp *qp, HcaRequest *request, const HcaSendWork *work)
@@ -359,7 +291,7 @@ static bool is_held_back(HcaQp *qp, const HcaRequest *request)
 static int32_t window_packets(HcaQp *qp)
 {
     if (qp->connection) {
-        return WINDOW_REQUESTS;
+        return HCA_WINDOW_REQUESTS;
     }
     return hca_qp_egress(qp)->link->peer_abilities & HCA_ABILITY_LOSSY
                ? LOSSY_WINDOW_PACKETS

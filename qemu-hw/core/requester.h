@@ -5,6 +5,9 @@
 
 #include "core/function.h"
 
+/* So many requests may be unacknowledged. */
+#define HCA_WINDOW_REQUESTS 256
+
 /* A request that was taken up and has not completed. */
 typedef struct HcaRequest {
     uint32_t cookie;
@@ -15,7 +18,7 @@ typedef struct HcaRequest {
     uint8_t status; /* HcaWorkStatus: reported once it is the oldest */
     bool signaled;
     bool fence;
-    bool executed; /* of a local one */
+    bool executed; /* of a local one, or of an iWARP read */
 } HcaRequest;
 
 /*

@@ -8,11 +8,6 @@
 #include "core/receive.h"
 #include "core/scheduler.h"
 
-#include <stdatomic.h>
-
-/* Applications poll the end of a buffer, so these bytes are written last. */
-#define POLLED_TAIL 8
-
 /* How each error shows: to the peer, and here with a receive and without. */
 static const struct {
     uint8_t nak;
@@ -162,18 +157,14 @@ static HcaVerdict execute_send(HcaQp *qp, HcaObject *pd,
 static bool write_payload(HcaQp *qp, HcaObject *pd, const HcaPacket *packet)
 {
     const HcaResponder *responder = &qp->responder;
-    uint32_t tail = packet->opcode.last ? MIN(packet->length, POLLED_TAIL) : 0;
-    uint32_t body = packet->length - tail;
     HcaPlace place;
 
-    if (!hca_remote_place(
-            qp, pd, responder->rkey, responder->address + responder->received,
-            responder->length - responder->received, HCA_MAY_WRITE, &place) ||
-        !hca_place_write(&place, packet->payload, body)) {
-        return false;
-    }
-    atomic_thread_fence(memory_order_release);
-    return hca_place_write(&place, packet->payload + body, tail);
+    return hca_remote_place(qp, pd, responder->rkey,
+                            responder->address + responder->received,
+                            responder->length - responder->received,
+                            HCA_MAY_WRITE, &place) &&
+           hca_place_deliver(&place, packet->payload, packet->length,
+                             packet->opcode.last);
 }
 
 static HcaVerdict execute_write(HcaQp *qp, HcaObject *pd,

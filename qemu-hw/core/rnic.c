@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Keeps a function's endpoints, and carries their segments in frames. */
+/* Carries the segments of a function's connections in frames. */
 #include "core/rnic.h"
 
 #include "base/bytes.h"
@@ -36,24 +36,25 @@ static gboolean same_socket(const void *a, const void *b)
     return memcmp(a, b, sizeof(HcaSocket)) == 0;
 }
 
-static guint hash_flow(const void *key)
+static guint hash_key(const void *key)
 {
-    const HcaFlowKey *flow = key;
+    const HcaConnectionKey *ends = key;
 
-    return hca_hash((uint64_t)hash_socket(&flow->local) << 32 |
-                        hash_socket(&flow->remote),
-                    flow->vlan);
+    return hca_hash((uint64_t)hash_socket(&ends->local) << 32 |
+                        hash_socket(&ends->remote),
+                    ends->vlan);
 }
 
-static gboolean same_flow(const void *a, const void *b)
+static gboolean same_key(const void *a, const void *b)
 {
-    return memcmp(a, b, sizeof(HcaFlowKey)) == 0;
+    return memcmp(a, b, sizeof(HcaConnectionKey)) == 0;
 }
 
-static HcaFlowKey key_of(unsigned port, const HcaRoute *route)
+static HcaConnectionKey key_of(unsigned port, const HcaRoute *route)
 {
-    return (HcaFlowKey){ route->local, route->remote,
-                         hca_ethernet_vlan(&route->ethernet), (uint16_t)port };
+    return (HcaConnectionKey){ route->local, route->remote,
+                               hca_ethernet_vlan(&route->ethernet),
+                               (uint16_t)port };
 }
 
 static HcaConnection *of_tcp(HcaTcp *tcp)
@@ -117,23 +118,18 @@ HcaRnic *hca_rnic_new(HcaFunction *function)
         .function = function,
         .pool = { &function->adapter->alarms, &owner, 0 },
         .listeners = g_hash_table_new(hash_socket, same_socket),
-        .connections = g_hash_table_new(hash_flow, same_flow),
+        .connections = g_hash_table_new(hash_key, same_key),
     };
     hca_table_init(&rnic->endpoints);
     return rnic;
-}
-
-static void discard(void *connection)
-{
-    hca_connection_abort(connection, HCA_ENDED_BY_OWNER);
-    hca_connection_reap(connection);
 }
 
 void hca_rnic_clear(HcaRnic *rnic)
 {
     g_list_free_full(g_hash_table_get_values(rnic->endpoints.objects),
                      (GDestroyNotify)hca_endpoint_release);
-    g_list_free_full(g_hash_table_get_values(rnic->connections), discard);
+    g_list_free_full(g_hash_table_get_values(rnic->connections),
+                     hca_connection_discard);
 }
 
 void hca_rnic_free(HcaRnic *rnic)
@@ -145,150 +141,9 @@ void hca_rnic_free(HcaRnic *rnic)
     g_free(rnic);
 }
 
-HcaEndpoint *hca_endpoint_find(HcaRnic *rnic, uint32_t handle)
-{
-    return hca_table_find(&rnic->endpoints, handle);
-}
-
-HcaResult hca_endpoint_add(HcaRnic *rnic, HcaEndpoint *endpoint, size_t charge)
-{
-    HcaResult result = HCA_LIMIT_REACHED;
-
-    if (g_hash_table_size(rnic->endpoints.objects) <
-        HCA_MAX_LISTENERS + HCA_MAX_CONNECTIONS) {
-        result = hca_function_charge(rnic->function, 0, charge);
-    }
-    if (result == HCA_OK) {
-        endpoint->rnic = rnic;
-        endpoint->charge = charge;
-        endpoint->handle = hca_table_add(&rnic->endpoints, endpoint);
-    }
-    return result;
-}
-
-void hca_endpoint_notify(HcaEndpoint *endpoint)
-{
-    HcaFunction *function = endpoint->rnic->function;
-
-    if (endpoint->handle) {
-        function->ops->endpoint_changed(function, endpoint->handle);
-    }
-}
-
-static void free_listener(HcaListener *listener)
-{
-    while (listener->opening.head) {
-        discard(listener->opening.head->data);
-    }
-    while (listener->requests.head) {
-        discard(listener->requests.head->data);
-    }
-    g_hash_table_remove(listener->endpoint.rnic->listeners, &listener->socket);
-    g_free(listener);
-}
-
-void hca_endpoint_release(HcaEndpoint *endpoint)
-{
-    HcaConnection *connection = (HcaConnection *)endpoint;
-
-    hca_table_remove(&endpoint->rnic->endpoints, endpoint->handle);
-    hca_function_charge(endpoint->rnic->function, endpoint->charge, 0);
-    endpoint->handle = 0;
-    if (endpoint->listens) {
-        free_listener((HcaListener *)endpoint);
-    } else if (connection->state == HCA_CONN_CLOSED) {
-        hca_connection_reap(connection);
-    } else {
-        discard(connection);
-    }
-}
-
-HcaResult hca_listen(HcaRnic *rnic, const HcaListener *params, uint32_t *handle)
-{
-    HcaListener *listener;
-    HcaResult result;
-
-    if (!params->socket.port || !params->backlog ||
-        params->backlog > HCA_MAX_BACKLOG) {
-        return HCA_BAD_PARAMETER;
-    }
-    if (g_hash_table_contains(rnic->listeners, &params->socket)) {
-        return HCA_BUSY;
-    }
-    if (g_hash_table_size(rnic->listeners) >= HCA_MAX_LISTENERS) {
-        return HCA_LIMIT_REACHED;
-    }
-    listener = g_memdup2(params, sizeof(*params));
-    listener->endpoint.listens = true;
-    result = hca_endpoint_add(rnic, &listener->endpoint, sizeof(*listener));
-    if (result != HCA_OK) {
-        g_free(listener);
-        return result;
-    }
-    g_hash_table_insert(rnic->listeners, &listener->socket, listener);
-    *handle = listener->endpoint.handle;
-    return HCA_OK;
-}
-
-static HcaListener *find_listener(HcaRnic *rnic, HcaSocket socket)
-{
-    HcaListener *listener = g_hash_table_lookup(rnic->listeners, &socket);
-
-    if (!listener) {
-        hca_socket_make_wildcard(&socket, hca_socket_is_ipv4(&socket));
-        listener = g_hash_table_lookup(rnic->listeners, &socket);
-    }
-    if (!listener) {
-        hca_socket_make_wildcard(&socket, false);
-        listener = g_hash_table_lookup(rnic->listeners, &socket);
-        return listener && listener->dual_stack ? listener : NULL;
-    }
-    return listener;
-}
-
-void hca_listener_announce(HcaConnection *connection)
-{
-    HcaListener *listener = connection->listener;
-
-    g_queue_remove(&listener->opening, connection);
-    g_queue_push_tail(&listener->requests, connection);
-    if (!listener->announced) {
-        listener->announced = true;
-        hca_endpoint_notify(&listener->endpoint);
-    }
-}
-
-void hca_connection_leave_listener(HcaConnection *connection)
-{
-    HcaListener *listener = connection->listener;
-
-    if (listener && !g_queue_remove(&listener->requests, connection)) {
-        g_queue_remove(&listener->opening, connection);
-    }
-    connection->listener = NULL;
-}
-
-HcaResult hca_listener_take(HcaListener *listener, HcaConnection **taken)
-{
-    HcaConnection *connection = g_queue_peek_head(&listener->requests);
-    HcaResult result;
-
-    *taken = connection;
-    if (!connection) {
-        listener->announced = false;
-        return HCA_OK;
-    }
-    result = hca_endpoint_add(listener->endpoint.rnic, &connection->endpoint,
-                              HCA_CONNECTION_CHARGE);
-    if (result == HCA_OK) {
-        hca_connection_leave_listener(connection);
-    }
-    return result;
-}
-
 bool hca_connection_exists(HcaRnic *rnic, unsigned port, const HcaRoute *route)
 {
-    HcaFlowKey key = key_of(port, route);
+    HcaConnectionKey key = key_of(port, route);
 
     return g_hash_table_contains(rnic->connections, &key);
 }
@@ -315,7 +170,7 @@ HcaConnection *hca_connection_new(HcaRnic *rnic, unsigned port,
     connection->route.ethernet.source = vport->ethernet.mac;
     hca_tcp_init(&connection->tcp, &rnic->pool,
                  (uint16_t)(vport->ethernet.mtu - hca_segment_overhead(route)),
-                 hash_flow(&connection->key));
+                 hash_key(&connection->key));
     g_hash_table_insert(rnic->connections, &connection->key, connection);
     hca_connection_wait(connection, HCA_CONNECTION_TIMEOUT);
     return connection;
@@ -360,9 +215,10 @@ static HcaConnection *admit(HcaListener *listener, unsigned port,
 }
 
 /* The guest's stack would not answer a segment from its own address. */
-static bool bounce(HcaRnic *rnic, const HcaFlowKey *key, bool opens)
+static bool bounce(HcaRnic *rnic, const HcaConnectionKey *key, bool opens)
 {
-    HcaFlowKey reverse = { key->remote, key->local, key->vlan, key->port };
+    HcaConnectionKey reverse = { key->remote, key->local, key->vlan,
+                                 key->port };
     HcaConnection *sender = g_hash_table_lookup(rnic->connections, &reverse);
 
     if (sender) {
@@ -381,7 +237,7 @@ bool hca_rnic_receive(HcaVport *vport, const uint8_t *frame, uint32_t length)
     HcaConnection *connection;
     HcaSegment segment;
     const HcaRoute *back = &segment.way_back;
-    HcaFlowKey key;
+    HcaConnectionKey key;
 
     if (!rnic || !hca_segment_parse(&segment, frame, length) ||
         !hca_macs_equal(&back->ethernet.source, &vport->ethernet.mac)) {
@@ -391,7 +247,7 @@ bool hca_rnic_receive(HcaVport *vport, const uint8_t *frame, uint32_t length)
     connection = g_hash_table_lookup(rnic->connections, &key);
     if (!connection && segment.opens &&
         hca_mac_is_valid(&back->ethernet.destination)) {
-        listener = find_listener(rnic, back->local);
+        listener = hca_listener_find(rnic, back->local);
     }
     if (!connection && !listener) {
         return hca_macs_equal(&back->ethernet.destination,

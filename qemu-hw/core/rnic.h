@@ -9,6 +9,7 @@
 #include "core/qp.h"
 #include "tcp/tcp.h"
 #include "wire/iwarp.h"
+#include "wire/mpa.h"
 #include "wire/segment.h"
 
 /* Of each function. Connections count from their SYN to their last ACK. */
@@ -24,7 +25,7 @@ struct HcaRnic {
     HcaTcpPool pool;
     HcaTable endpoints;
     GHashTable *listeners;   /* by socket */
-    GHashTable *connections; /* by HcaFlowKey, while their TCP lives */
+    GHashTable *connections; /* by HcaConnectionKey, while their TCP lives */
 };
 
 typedef struct HcaEndpoint {
@@ -65,12 +66,12 @@ typedef enum HcaEnding {
     HCA_ENDED_BY_PEER_TERMINATE,
 } HcaEnding;
 
-typedef struct HcaFlowKey {
+typedef struct HcaConnectionKey {
     HcaSocket local;
     HcaSocket remote;
     uint16_t vlan;
     uint16_t port;
-} HcaFlowKey;
+} HcaConnectionKey;
 
 /* The message that is being sent. Messages are never interleaved. */
 typedef struct HcaSending {
@@ -80,7 +81,7 @@ typedef struct HcaSending {
     uint32_t offset;  /* 0 between messages */
     uint32_t msns[2]; /* the last ones, by HcaDdpQueue */
     /* By PSN, which counts messages: the stream's length after each. */
-    uint32_t ends[256];
+    uint32_t ends[HCA_WINDOW_REQUESTS];
 
     HcaReadRequest answers[HCA_MAX_READS]; /* a ring */
     uint32_t answers_due;
@@ -101,7 +102,7 @@ typedef struct HcaReceiving {
 
 struct HcaConnection {
     HcaEndpoint endpoint;
-    HcaFlowKey key;
+    HcaConnectionKey key;
     HcaRoute route;
     HcaTcp tcp;
     bool has_tcp;

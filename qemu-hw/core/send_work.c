@@ -61,10 +61,12 @@ static const HcaWorkKind kinds[] = {
                        .operation = HCA_OP_SEND },
     [HCA_WORK_REGISTER] = { .qp_types = KEYED,
                             .features = WITH(FAST_REGISTRATION),
-                            .flow = HCA_LOCAL },
+                            .flow = HCA_LOCAL,
+                            .privileged = true },
     [HCA_WORK_REGISTER_INTEGRITY] = { .qp_types = CONNECTED,
                                       .features = WITH(INTEGRITY),
-                                      .flow = HCA_LOCAL },
+                                      .flow = HCA_LOCAL,
+                                      .privileged = true },
     [HCA_WORK_INVALIDATE] = { .qp_types = KEYED,
                               .features = INVALIDATION,
                               .flow = HCA_LOCAL },
@@ -102,12 +104,6 @@ uint32_t hca_work_fixed_length(const HcaSendWork *work)
     return kind->masked ? work->remote.masked_size : kind->fixed_length;
 }
 
-static bool names_dma_addresses(const HcaSendWork *work)
-{
-    return work->opcode == HCA_WORK_REGISTER ||
-           work->opcode == HCA_WORK_REGISTER_INTEGRITY;
-}
-
 static bool is_offered(HcaQp *qp, const HcaSendWork *work)
 {
     const HcaWorkKind *kind = hca_work_kind(work->opcode);
@@ -116,7 +112,7 @@ static bool is_offered(HcaQp *qp, const HcaSendWork *work)
     return kind->qp_types & 1U << qp->params.type &&
            (kind->trailer != HCA_TRAILER_IMMEDIATE || !hca_qp_is_iwarp(qp)) &&
            (!kind->features || kind->features & adapter->config.features) &&
-           (!names_dma_addresses(work) || qp->params.privileged) &&
+           (!kind->privileged || qp->params.privileged) &&
            (!work->checksum ||
             ((UD | RAW) & 1U << qp->params.type &&
              hca_has_feature(adapter, HCA_FEATURE_CHECKSUM)));
@@ -192,6 +188,52 @@ bool hca_work_gather(HcaQp *qp, const HcaSendWork *work, uint32_t offset,
            hca_scatter_read(qp->params.pd, &work->data,
                             offset + copied - work->inline_length,
                             data + copied, length - copied);
+}
+
+uint64_t hca_work_longest_packet(const HcaSendWork *work)
+{
+    uint64_t length = hca_work_length(work);
+
+    return work->opcode == HCA_WORK_LSO && length <= HCA_MAX_LARGE_SEND
+               ? MIN(length, work->inline_length + work->datagram.mss)
+               : length;
+}
+
+uint32_t hca_work_packet_length(const HcaRequest *request,
+                                const HcaSendWork *work, uint32_t index)
+{
+    uint32_t mss = work->datagram.mss;
+
+    return work->opcode == HCA_WORK_LSO
+               ? MIN(request->length - index * mss, work->inline_length + mss)
+               : request->length;
+}
+
+bool hca_work_build_packet(HcaQp *qp, const HcaRequest *request,
+                           const HcaSendWork *work, HcaCarrier carrier,
+                           uint32_t index, uint8_t *packet)
+{
+    uint32_t length = hca_work_packet_length(request, work, index);
+    uint32_t header = work->inline_length;
+    uint32_t offset = index * work->datagram.mss;
+
+    if (work->opcode != HCA_WORK_LSO) {
+        if (!hca_work_gather(qp, work, 0, packet, length)) {
+            return false;
+        }
+        if (work->checksum) {
+            hca_offload_fill_checksums(carrier, packet, length);
+        }
+        return true;
+    }
+    memcpy(packet, work->inline_data, header);
+    if (!hca_work_gather(qp, work, header + offset, packet + header,
+                         length - header)) {
+        return false;
+    }
+    hca_offload_finish_segment(carrier, packet, header, length, offset, index,
+                               index + 1 == request->packets);
+    return true;
 }
 
 HcaWorkStatus hca_work_execute_local(HcaQp *qp, const HcaSendWork *work)

@@ -4,6 +4,7 @@
 #define HCA_CORE_SEND_WORK_H
 
 #include "core/qp.h"
+#include "wire/offload.h"
 
 typedef enum HcaDataFlow {
     HCA_DATA_OUT,  /* gathered and sent */
@@ -20,6 +21,7 @@ typedef struct HcaWorkKind {
     HcaTrailer trailer;
     uint32_t fixed_length;
     bool masked;
+    bool privileged; /* it names DMA addresses */
 } HcaWorkKind;
 
 const HcaWorkKind *hca_work_kind(HcaWorkOpcode opcode);
@@ -33,6 +35,14 @@ uint32_t hca_work_packets(HcaQp *qp, const HcaSendWork *work);
 /* Copies a part of its payload. */
 bool hca_work_gather(HcaQp *qp, const HcaSendWork *work, uint32_t offset,
                      uint8_t *data, uint32_t length);
+/* Of a datagram or a frame. A large send is cut into several. */
+uint64_t hca_work_longest_packet(const HcaSendWork *work);
+uint32_t hca_work_packet_length(const HcaRequest *request,
+                                const HcaSendWork *work, uint32_t index);
+/* Gathers packet `index`, and does the offloads that the request asks for. */
+bool hca_work_build_packet(HcaQp *qp, const HcaRequest *request,
+                           const HcaSendWork *work, HcaCarrier carrier,
+                           uint32_t index, uint8_t *packet);
 HcaWorkStatus hca_work_execute_local(HcaQp *qp, const HcaSendWork *work);
 
 #endif

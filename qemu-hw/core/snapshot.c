@@ -1,11 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The saved state of the adapter and of its functions. */
+/* The saved state of a function. */
 #include "core/snapshot.h"
 
-#include "core/alias.h"
-#include "core/cm_ids.h"
 #include "core/srq.h"
-#include "mad/snapshot.h"
 
 #include <string.h>
 
@@ -21,16 +18,10 @@ static void *find_object(void *function, uint32_t handle, unsigned kind)
 
 const HcaNaming hca_objects_by_handle = { handle_of, find_object };
 
-static int compare_handles(const void *a, const void *b)
-{
-    return (int)((const HcaObject *)a)->handle -
-           (int)((const HcaObject *)b)->handle;
-}
-
 void hca_save_objects(HcaSaver *saver, HcaKind kind, const HcaRow *rows)
 {
-    g_autoptr(GList) objects = g_list_sort(
-        hca_object_list(hca_save_scope(saver), kind), compare_handles);
+    g_autoptr(GList) objects =
+        hca_object_list_sorted(hca_save_scope(saver), kind);
 
     for (GList *entry = objects; entry; entry = entry->next) {
         HcaObject *object = entry->data;
@@ -266,139 +257,3 @@ const HcaRow hca_function_closing_rows[] = {
     HCA_THEN(settle_quotas),
     { 0 },
 };
-
-static void save_loopback(HcaSaver *saver, void *owner)
-{
-    hca_link_save(((HcaPort *)owner)->loopback.link, saver);
-}
-
-static bool load_loopback(HcaLoader *loader, void *owner)
-{
-    return hca_link_load(((HcaPort *)owner)->loopback.link, loader);
-}
-
-static void save_aliases(HcaSaver *saver, void *owner)
-{
-    HcaPort *port = owner;
-
-    if (port->aliases) {
-        hca_save_rows(saver, hca_aliases_rows, port->aliases);
-    }
-}
-
-static bool load_aliases(HcaLoader *loader, void *owner)
-{
-    HcaPort *port = owner;
-
-    return !port->aliases ||
-           hca_load_rows(loader, hca_aliases_rows, port->aliases);
-}
-
-static const HcaRow port_rows[] = {
-    HCA_SETTING(HcaPort, type),
-    HCA_CUSTOM(HcaPort, loopback, save_loopback, load_loopback),
-    HCA_CUSTOM(HcaPort, aliases, save_aliases, load_aliases),
-    /* The node has these. */
-    HCA_REBUILT(HcaPort, adapter, ib, wire),
-    { 0 },
-};
-
-static void save_ports(HcaSaver *saver, void *owner)
-{
-    HcaAdapter *adapter = owner;
-
-    for (unsigned i = 0; i < adapter->config.ports; i++) {
-        hca_save_next(saver);
-        hca_save_rows(saver, port_rows, &adapter->ports[i]);
-    }
-}
-
-static bool load_port(HcaLoader *loader, void *owner)
-{
-    HcaPort *port = hca_adapter_port(owner, hca_load_index(loader) + 1);
-
-    return port && hca_load_rows(loader, port_rows, port);
-}
-
-static void save_node(HcaSaver *saver, void *owner)
-{
-    hca_save_rows(saver, hca_node_rows, ((HcaAdapter *)owner)->node);
-}
-
-static bool load_node(HcaLoader *loader, void *owner)
-{
-    return hca_load_rows(loader, hca_node_rows, ((HcaAdapter *)owner)->node);
-}
-
-static void save_cm_ids(HcaSaver *saver, void *owner)
-{
-    HcaAdapter *adapter = owner;
-
-    if (adapter->cm_ids) {
-        hca_save_rows(saver, hca_cm_ids_rows, adapter->cm_ids);
-    }
-}
-
-static bool load_cm_ids(HcaLoader *loader, void *owner)
-{
-    HcaAdapter *adapter = owner;
-
-    return !adapter->cm_ids ||
-           hca_load_rows(loader, hca_cm_ids_rows, adapter->cm_ids);
-}
-
-static const HcaRow config_rows[] = {
-    HCA_SETTING(HcaConfig, ports),
-    HCA_SETTING(HcaConfig, vfs),
-    HCA_SETTING(HcaConfig, max_mtu),
-    /* They may have been chosen at random. */
-    HCA_NUMBER(HcaConfig, guid),
-    HCA_BYTES(HcaConfig, macs),
-    /* Whoever sets these compares them: a later release has more features. */
-    HCA_REBUILT(HcaConfig, model, max_sges, max_inline, max_objects, features,
-                port_types),
-    { 0 },
-};
-
-static const HcaRow statistics_rows[] = {
-    HCA_NUMBER(HcaStatistics, dropped),
-    { 0 },
-};
-
-const HcaRow hca_adapter_rows[] = {
-    HCA_RECORD(HcaAdapter, config, config_rows),
-    HCA_CUSTOM(HcaAdapter, node, save_node, load_node),
-    HCA_LIST(HcaAdapter, ports, HCA_MAX_PORTS, save_ports, load_port),
-    HCA_CUSTOM(HcaAdapter, cm_ids, save_cm_ids, load_cm_ids),
-    HCA_NUMBER(HcaAdapter, last_dc_serial),
-    HCA_RECORD(HcaAdapter, statistics, statistics_rows),
-    HCA_BY_HOOK(HcaAdapter, functions, faults),
-    HCA_REBUILT(HcaAdapter, machine, groups, runnable, slice, serving, budget,
-                slice_due, paused, attention, alarms, flushing, flush_poll,
-                errors),
-    { 0 },
-};
-
-const HcaRow hca_adapter_closing_rows[] = {
-    HCA_RECORD(HcaAdapter, qps, hca_table_rows),
-    { 0 },
-};
-
-void hca_adapter_forget(HcaAdapter *adapter)
-{
-    hca_node_reset(adapter->node);
-    for (unsigned i = 0; i < adapter->config.ports; i++) {
-        HcaPort *port = &adapter->ports[i];
-
-        if (port->aliases) {
-            hca_aliases_free(port->aliases);
-            port->aliases = hca_aliases_new(port);
-        }
-        hca_link_set_enabled(port->loopback.link, false);
-        hca_link_set_enabled(port->loopback.link, true);
-    }
-    if (adapter->cm_ids) {
-        hca_cm_ids_free(adapter->cm_ids);
-        adapter->cm_ids = hca_cm_ids_new();
-    }
-}

@@ -7,7 +7,7 @@
 #define DEFAULT_MTU 1500
 #define LOCALLY_ADMINISTERED 0x02
 
-HcaMac hca_station_default_mac(const HcaVport *vport)
+static HcaMac default_mac(const HcaVport *vport)
 {
     const HcaConfig *config = &vport->port->adapter->config;
     HcaMac mac = config->macs[vport->port->ib->number - 1];
@@ -22,9 +22,8 @@ HcaMac hca_station_default_mac(const HcaVport *vport)
 
 HcaMac hca_station_permanent_mac(const HcaVport *vport)
 {
-    return hca_mac_is_zero(&vport->settings.mac)
-               ? hca_station_default_mac(vport)
-               : vport->settings.mac;
+    return hca_mac_is_zero(&vport->settings.mac) ? default_mac(vport)
+                                                 : vport->settings.mac;
 }
 
 bool hca_station_mac_is_taken(const HcaVport *vport, const HcaMac *mac)
@@ -36,7 +35,7 @@ bool hca_station_mac_is_taken(const HcaVport *vport, const HcaMac *mac)
         if (!other || other == vport) {
             continue;
         }
-        original = hca_station_default_mac(other);
+        original = default_mac(other);
         if (hca_macs_equal(mac, &other->ethernet.mac) ||
             hca_macs_equal(mac, &original)) {
             return true;

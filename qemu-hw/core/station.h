@@ -39,8 +39,6 @@ typedef struct HcaStation {
 
 struct HcaVport;
 
-/* The MAC that the function has unless the PF assigns another. */
-HcaMac hca_station_default_mac(const struct HcaVport *vport);
 HcaMac hca_station_permanent_mac(const struct HcaVport *vport);
 /* Whether another function on the port has it, or may come back to it. */
 bool hca_station_mac_is_taken(const struct HcaVport *vport, const HcaMac *mac);

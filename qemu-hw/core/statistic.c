@@ -70,8 +70,7 @@ void hca_qp_count(HcaQp *qp, HcaStatistic statistic)
 
 void hca_count_completion(const HcaCompletion *completion)
 {
-    bool receive = completion->opcode == HCA_WORK_RECV ||
-                   completion->opcode == HCA_WORK_RECV_WRITE;
+    bool receive = hca_work_is_receive(completion->opcode);
 
     if (completion->status == HCA_WC_SUCCESS) {
         return;

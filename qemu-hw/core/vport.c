@@ -7,8 +7,6 @@
 
 #include <string.h>
 
-#define LINK_LOCAL_PREFIX 0xfe80000000000000ULL
-
 void hca_vport_defaults(const HcaVport *vport, HcaVportSettings *settings)
 {
     *settings = (HcaVportSettings){
@@ -91,7 +89,7 @@ unsigned hca_function_pkeys(const HcaFunction *function)
     return hca_is_vf(function) ? HCA_VPORT_PKEYS : HCA_PORT_PKEYS;
 }
 
-static uint64_t guid_at(const HcaVport *vport, unsigned index)
+uint64_t hca_vport_guid(const HcaVport *vport, unsigned index)
 {
     return hca_is_vf(vport->function) ? vport->settings.guid
                                       : vport->port->ib->guids[index];
@@ -104,7 +102,7 @@ void hca_vport_gid(const HcaVport *vport, unsigned index, HcaGid *gid)
         return;
     }
     hca_put64(gid->raw, vport->port->ib->subnet_prefix);
-    hca_put64(gid->raw + 8, guid_at(vport, index));
+    hca_put64(gid->raw + 8, hca_vport_guid(vport, index));
 }
 
 bool hca_vport_has_gid(const HcaVport *vport, const HcaGid *gid)
@@ -113,11 +111,11 @@ bool hca_vport_has_gid(const HcaVport *vport, const HcaGid *gid)
     uint64_t guid = hca_get64(gid->raw + 8);
 
     if (!guid || (prefix != vport->port->ib->subnet_prefix &&
-                  prefix != LINK_LOCAL_PREFIX)) {
+                  prefix != HCA_LINK_LOCAL_PREFIX)) {
         return false;
     }
     for (unsigned i = 0; i < hca_function_gids(vport->function); i++) {
-        if (guid_at(vport, i) == guid) {
+        if (hca_vport_guid(vport, i) == guid) {
             return true;
         }
     }
@@ -157,7 +155,7 @@ static unsigned update_shown(HcaVport *vport)
 
     hca_vport_gid(vport, 0, &gid);
     if (!hca_port_is_ethernet(vport->port) &&
-        memcmp(&gid, &vport->shown_gid, sizeof(gid)) != 0) {
+        !hca_gids_equal(&gid, &vport->shown_gid)) {
         vport->shown_gid = gid;
         changes |= HCA_CHANGED_GIDS;
     }

@@ -76,6 +76,7 @@ bool hca_vport_is_open(const HcaVport *vport);
 unsigned hca_function_gids(const HcaFunction *function);
 unsigned hca_vport_gids(const HcaVport *vport);
 unsigned hca_function_pkeys(const HcaFunction *function);
+uint64_t hca_vport_guid(const HcaVport *vport, unsigned index);
 void hca_vport_gid(const HcaVport *vport, unsigned index, HcaGid *gid);
 bool hca_vport_has_gid(const HcaVport *vport, const HcaGid *gid);
 /* 0, which matches nothing, where a VF was given none. */

@@ -159,6 +159,11 @@ typedef enum HcaWorkOpcode {
     HCA_WORK_RECV_WRITE,
 } HcaWorkOpcode;
 
+static inline bool hca_work_is_receive(HcaWorkOpcode opcode)
+{
+    return opcode == HCA_WORK_RECV || opcode == HCA_WORK_RECV_WRITE;
+}
+
 /*
  * A send request. The core zeroes all but `data.sges` before it asks for one.
  * Pointers stay good until the interface is next asked for a request.
@@ -261,7 +266,7 @@ typedef struct HcaCompletion {
     HcaHash hash;
     /* Only of a frame that the interface has steered */
     uint32_t flow_tag;
-    uint32_t layers;    /* HCA_HAS_ bits */
+    uint32_t layers;    /* HCA_FRAME_HAS_ bits */
     uint16_t frame_sum; /* RFC 1071's, of all behind the first 14 bytes */
     uint32_t source_qpn;
     uint16_t slid;

@@ -6,8 +6,6 @@
 #include "wire/roce.h"
 
 #define GROUP_SIZE 0x100 /* all that is not zero lies within this */
-#define ACK_DELAY 15     /* as the native interface's */
-#define CLOCK_MHZ 1000
 #define LOG_BLUE_FLAME_REGISTER 9
 #define LOG_MAX_QUEUES 12 /* of each kind that serves Ethernet */
 #define FIRST_SOURCE_PORT 0xc000
@@ -46,7 +44,7 @@ static const Capability on_any_port[] = {
     { CX4_FIELD(0x182, 1), 1 },                  /* retransmission counters */
     { CX4_FIELD(0x184, 1), 1 },                  /* an RQ's counters can change */
     { CX4_FIELD(0x186, 10), HCA_STAT_SETS - 1 }, /* max_qp_cnt */
-    { CX4_FIELD(0x1ab, 5), ACK_DELAY },
+    { CX4_FIELD(0x1ab, 5), HCA_ACK_DELAY },
     { CX4_FIELD(0x1b1, 1), 1 },                  /* error counters */
     { CX4_FIELD(0x1b8, 8), 1 },                  /* num_ports */
     { CX4_FIELD(0x1e0, 16), 0xffff },            /* static rates */
@@ -71,8 +69,8 @@ static const Capability on_any_port[] = {
     { CX4_FIELD(0x36b, 5), LOG_MAX_QUEUES },     /* log_max_sq */
     { CX4_FIELD(0x3db, 5), HCA_LOG_MAX_WQES },   /* log_max_wq_sz */
     { CX4_FIELD(0x463, 5), 1 },                  /* log_max_uctx */
-    { CX4_FIELD(0x4c0, 32), CLOCK_MHZ },
-    { CX4_FIELD(0x4e0, 32), CLOCK_MHZ * 1000 },
+    { CX4_FIELD(0x4c0, 32), HCA_CLOCK_KHZ / 1000 },
+    { CX4_FIELD(0x4e0, 32), HCA_CLOCK_KHZ },
     { 0 },
 };
 

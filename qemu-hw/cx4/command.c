@@ -12,6 +12,7 @@ enum {
 
 static const HcaCx4Command *const tables[] = {
     hca_cx4_capability_commands, hca_cx4_lifecycle_commands,
+    hca_cx4_page_commands,       hca_cx4_domain_commands,
     hca_cx4_eq_commands,         hca_cx4_cq_commands,
     hca_cx4_key_commands,        hca_cx4_qp_commands,
     hca_cx4_transition_commands, hca_cx4_dct_commands,

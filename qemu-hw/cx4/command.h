@@ -37,12 +37,16 @@ typedef struct HcaCx4Command {
 } HcaCx4Command;
 
 #define CX4_RUNS(name, handler) .opcode = CX4_##name, .run = (handler)
+#define CX4_ETHERNET_RUNS(name, handler) \
+    CX4_RUNS(name, handler), .only = CX4_ONLY_ETHERNET
 /* The parts of a row that say that a command takes, or gives, a number. */
 #define CX4_TAKES_NUMBER .input = 12
 #define CX4_GIVES_NUMBER .output = 12
 
 extern const HcaCx4Command hca_cx4_capability_commands[];
 extern const HcaCx4Command hca_cx4_lifecycle_commands[];
+extern const HcaCx4Command hca_cx4_page_commands[];
+extern const HcaCx4Command hca_cx4_domain_commands[];
 extern const HcaCx4Command hca_cx4_eq_commands[];
 extern const HcaCx4Command hca_cx4_cq_commands[];
 extern const HcaCx4Command hca_cx4_key_commands[];

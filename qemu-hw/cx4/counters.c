@@ -148,6 +148,14 @@ static void clear_set(HcaCommand *command, unsigned set)
     memset(vport->statistics[set], 0, sizeof(vport->statistics[set]));
 }
 
+bool hca_cx4_counter_set_exists(HcaCommand *command, uint32_t set)
+{
+    uint32_t sets = hca_cx4(command->host)->setup.counter_sets | 1;
+    bool exists = set < HCA_STAT_SETS && sets >> set & 1;
+
+    return hca_command_exists(command, exists) && exists;
+}
+
 static void alloc_q_counter(HcaCommand *command)
 {
     uint32_t *sets = &hca_cx4(command->host)->setup.counter_sets;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The port's counters. */
+/* The port's counters, and the sets of counters for QPs. */
 #ifndef HCA_CX4_COUNTERS_H
 #define HCA_CX4_COUNTERS_H
 
@@ -9,5 +9,6 @@
 
 /* Fills the register PPCNT, whose first word says which group is wanted. */
 void hca_cx4_read_port_counters(HcaVport *vport, uint8_t *value);
+bool hca_cx4_counter_set_exists(HcaCommand *command, uint32_t set);
 
 #endif

@@ -45,7 +45,6 @@ static bool init_ring(HcaRing *ring, HcaCommand *command, uint64_t record)
     const HcaRingLimits *limits = &hca_host_model(command->host)->cq_limits;
     const uint8_t *input = command->input;
     HcaCx4Buffer buffer = {
-        .page_list = CX4_PAGE_LIST,
         .log_page_size = cx4_get(input, LOG_PAGE_SIZE),
         .page_offset = cx4_get(input, PAGE_OFFSET),
         .record = record,
@@ -110,22 +109,22 @@ static void query_cq(HcaCommand *command)
 static void resize_cq(HcaCommand *command, HcaCq *cq)
 {
     HcaRing ring = { 0 };
-    HcaCq old = *cq;
+    HcaRing old = cq->ring;
 
-    old.ring.pages = g_memdup2(cq->ring.pages, hca_ring_size(&cq->ring));
+    old.pages = g_memdup2(cq->ring.pages, hca_ring_size(&cq->ring));
     if (init_ring(&ring, command, cq->record) &&
         hca_command_check(command, !cq->failed && hca_cq_read_consumer(cq),
                           HCA_STATUS_BAD_OBJECT_STATE) &&
-        hca_cx4_in_range(
-            command, hca_cq_unconsumed(cq) < hca_ring_entries(&ring) &&
-                         hca_cq_unconsumed(cq) < hca_ring_entries(&old.ring)) &&
+        hca_cx4_in_range(command,
+                         hca_cq_unconsumed(cq) < hca_ring_entries(&ring) &&
+                             hca_cq_unconsumed(cq) < hca_ring_entries(&old)) &&
         hca_ring_replace(&cq->ring, &ring, command, &cq->object)) {
-        if (!hca_cx4_write_resize_mark(&old)) {
+        if (!hca_cx4_write_resize_mark(cq, &old)) {
             hca_cq_fail(cq);
         }
         cq->producer++;
     }
-    hca_ring_fini(&old.ring);
+    hca_ring_fini(&old);
     hca_ring_fini(&ring);
 }
 

@@ -33,7 +33,7 @@ enum {
 };
 
 enum {
-    KIND_REQUEST = 0,
+    /* A request that succeeded is 0. */
     KIND_WRITE_IMMEDIATE = 1,
     KIND_SEND = 2,
     KIND_SEND_IMMEDIATE = 3,
@@ -92,10 +92,10 @@ static void describe_packet(const HcaCompletion *completion, uint8_t *entry)
 
 static void describe_frame(const HcaCompletion *completion, uint8_t *entry)
 {
-    bool ipv4 = completion->layers & HCA_HAS_IPV4;
-    bool ipv6 = completion->layers & HCA_HAS_IPV6;
-    unsigned transport = (completion->layers & HCA_HAS_TCP ? 1 : 0) |
-                         (completion->layers & HCA_HAS_UDP ? 2 : 0);
+    bool ipv4 = completion->layers & HCA_FRAME_HAS_IPV4;
+    bool ipv6 = completion->layers & HCA_FRAME_HAS_IPV6;
+    unsigned transport = (completion->layers & HCA_FRAME_HAS_TCP ? 1 : 0) |
+                         (completion->layers & HCA_FRAME_HAS_UDP ? 2 : 0);
 
     cx4_put(entry, NETWORK, ipv4 << 1 | ipv6);
     cx4_put(entry, TRANSPORT, transport);
@@ -127,14 +127,6 @@ static void describe_receive(const HcaCompletion *completion, uint8_t *entry)
     }
 }
 
-static uint32_t user_index(const HcaCompletion *completion)
-{
-    HcaSrq *srq = completion->srq;
-
-    return srq && srq->xrcd ? hca_cx4_srq(&srq->object)->user_index
-                            : hca_cx4_qp(&completion->qp->object)->user_index;
-}
-
 bool hca_cx4_write_completion(HcaCq *cq, const HcaCompletion *completion)
 {
     HcaHost *host = hca_host_of(&cq->object);
@@ -142,7 +134,7 @@ bool hca_cx4_write_completion(HcaCq *cq, const HcaCompletion *completion)
     bool failed = completion->status != HCA_WC_SUCCESS;
     uint8_t entry[CX4_BLOCK] = { 0 };
 
-    cx4_put(entry, USER_INDEX, user_index(completion));
+    cx4_put(entry, USER_INDEX, hca_completion_user_index(completion));
     cx4_put(entry, COUNTER, completion->cookie);
     if (failed) {
         cx4_put(entry, KIND, receive ? KIND_RECEIVE_ERROR : KIND_REQUEST_ERROR);
@@ -162,11 +154,10 @@ bool hca_cx4_write_completion(HcaCq *cq, const HcaCompletion *completion)
     return hca_cx4_produce(host, &cq->ring, cq->producer, entry);
 }
 
-bool hca_cx4_write_resize_mark(HcaCq *cq)
+bool hca_cx4_write_resize_mark(const HcaCq *cq, const HcaRing *old)
 {
     uint8_t entry[CX4_BLOCK] = { 0 };
 
     cx4_put(entry, KIND, KIND_RESIZE);
-    return hca_cx4_produce(hca_host_of(&cq->object), &cq->ring, cq->producer,
-                           entry);
+    return hca_cx4_produce(hca_host_of(&cq->object), old, cq->producer, entry);
 }

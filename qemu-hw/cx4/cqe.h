@@ -8,6 +8,6 @@
 /* Both put an entry at the producer count, if that is within reach. */
 bool hca_cx4_write_completion(HcaCq *cq, const HcaCompletion *completion);
 /* The last entry of a ring that is being replaced. */
-bool hca_cx4_write_resize_mark(HcaCq *cq);
+bool hca_cx4_write_resize_mark(const HcaCq *cq, const HcaRing *old);
 
 #endif

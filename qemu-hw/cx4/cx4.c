@@ -60,18 +60,13 @@ static uint32_t decode_producer(const uint8_t *word, uint32_t consumer)
     return consumer + (uint16_t)(hca_get32(word) - consumer);
 }
 
-static const HcaRing *srq_ring(const HcaSrq *srq)
-{
-    return &((const HcaCx4Srq *)srq)->queue.ring;
-}
-
 static void destroy_objects(HcaHost *host)
 {
     HcaCx4 *cx4 = hca_cx4(host);
 
     hca_host_destroy_each(host, HCA_KIND_AUXILIARY, hca_cx4_object_destroy);
-    hca_host_destroy_each(host, HCA_KIND_QP, hca_cx4_qp_destroy);
-    hca_host_destroy_each(host, HCA_KIND_SRQ, hca_cx4_srq_destroy);
+    hca_host_destroy_each(host, HCA_KIND_QP, hca_host_qp_destroy);
+    hca_host_destroy_each(host, HCA_KIND_SRQ, hca_host_srq_destroy);
     hca_cx4_blue_flame_reset(cx4);
     g_clear_pointer(&cx4->send_copy.entries, g_free);
     cx4->setup = (HcaCx4Setup){ 0 };
@@ -119,6 +114,5 @@ const HcaModel hca_cx4_model = {
     .write_event = hca_cx4_write_event,
     .decode_producer = decode_producer,
     .decode_consumer = hca_cx4_decode_consumer,
-    .srq_ring = srq_ring,
     .destroy_objects = destroy_objects,
 };

@@ -2,6 +2,8 @@
 /* The commands for DC targets. */
 #include "cx4/qp.h"
 
+#include "cx4/counters.h"
+
 #define COMMAND_SIZE 0x50
 
 /* In the commands, behind their header. */
@@ -47,16 +49,16 @@ static void create_dct(HcaCommand *command)
     };
 
     qp->role = CX4_ROLE_DCT;
-    qp->user_index = cx4_get(input, USER_INDEX);
+    qp->base.user_index = cx4_get(input, USER_INDEX);
     hca_cx4_counter_set_exists(command, cx4_get(input, COUNTER_SET));
     if (!hca_cx4_qp_add(command, qp, &params)) {
         return;
     }
-    qp->core.dc.key = cx4_get64(input, KEY);
-    qp->core.statistic_set = (uint8_t)cx4_get(input, COUNTER_SET);
+    qp->base.core.dc.key = cx4_get64(input, KEY);
+    qp->base.core.statistic_set = (uint8_t)cx4_get(input, COUNTER_SET);
     if (!hca_cx4_qp_move(command, qp, HCA_QPS_INIT, 0, &attr) ||
         !hca_cx4_qp_move(command, qp, HCA_QPS_RTR, 0, &attr)) {
-        hca_cx4_qp_destroy(&qp->core.object);
+        hca_host_qp_destroy(&qp->base.core.object);
     }
 }
 
@@ -71,7 +73,7 @@ static void drain_dct(HcaCommand *command)
 
     if (qp && hca_cx4_qp_move(command, qp, HCA_QPS_ERROR, 0,
                               &(HcaQpAttributes){ 0 })) {
-        hca_raise_event(command->host, HCA_EVENT_QP_DRAINED, qp->core.qpn,
+        hca_raise_event(command->host, HCA_EVENT_QP_DRAINED, qp->base.core.qpn,
                         CX4_ROLE_DCT);
     }
 }
@@ -81,7 +83,7 @@ static void destroy_dct(HcaCommand *command)
     HcaCx4Qp *qp = find_dct(command);
 
     if (qp) {
-        hca_cx4_qp_destroy(&qp->core.object);
+        hca_host_qp_destroy(&qp->base.core.object);
     }
 }
 
@@ -94,14 +96,14 @@ static void query_dct(HcaCommand *command)
     if (!qp) {
         return;
     }
-    attr = &qp->core.attr;
+    attr = &qp->base.core.attr;
     cx4_put(output, STATE, attr->state == HCA_QPS_ERROR ? STATE_DRAINED : 0);
-    cx4_put(output, USER_INDEX, qp->user_index);
+    cx4_put(output, USER_INDEX, qp->base.user_index);
     cx4_put(output, MAY_READ, !!(attr->access & HCA_MAY_READ));
     cx4_put(output, MAY_WRITE, !!(attr->access & HCA_MAY_WRITE));
     cx4_put(output, MAY_ATOMIC, !!(attr->access & HCA_MAY_ATOMIC));
     cx4_put(output, RNR_TIMER, attr->rnr_timer);
-    cx4_put64(output, KEY, qp->core.dc.key);
+    cx4_put64(output, KEY, qp->base.core.dc.key);
     cx4_put(output, MTU, attr->mtu);
     cx4_put(output, PORT, attr->port);
     cx4_put(output, PKEY_INDEX, attr->path.pkey_index);

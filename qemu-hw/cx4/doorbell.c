@@ -66,6 +66,17 @@ static void arm_cq(const Write *write)
     }
 }
 
+/* An EQ that an earlier release saved has no page, and answers to any. */
+static void ring_eq(const Write *write, bool arm)
+{
+    uint32_t value = second_half(write);
+    const HcaEq *eq = hca_eq_of_doorbell(write->host, value);
+
+    if (!eq || !eq->page || is_owned(write, eq->page, eq->number)) {
+        (arm ? hca_eq_arm : hca_eq_update)(write->host, value);
+    }
+}
+
 /* A whole copy stands in for the ring's while its queue is served. */
 static void end_blue_flame(HcaCx4 *cx4)
 {
@@ -77,7 +88,7 @@ static void end_blue_flame(HcaCx4 *cx4)
 
     hca_alarm_cancel(&flame->alarm);
     if (qp) {
-        hca_qp_doorbell(&qp->core);
+        hca_qp_doorbell(&qp->base.core);
     }
     flame->received = 0;
 }
@@ -113,12 +124,12 @@ static void ring_send(const Write *write)
     HcaCx4 *cx4 = hca_cx4(write->host);
     HcaBlueFlame *flame = &cx4->blue_flame;
 
-    if (!is_owned(write, qp ? qp->page : NULL, number) || !qp) {
+    if (!is_owned(write, qp ? qp->base.page : NULL, number) || !qp) {
         return;
     }
     if (write->size < sizeof(uint64_t) ||
         cx4_get(write->bytes, CX4_WQE_OPCODE) != CX4_WQE_NOP) {
-        hca_qp_doorbell(&qp->core);
+        hca_qp_doorbell(&qp->base.core);
         return;
     }
     end_blue_flame(cx4);
@@ -142,10 +153,9 @@ static bool dispatch(const Write *write, uint64_t within)
         }
     } else if (end == ARM_CQ + sizeof(uint64_t)) {
         arm_cq(write);
-    } else if (within == ARM_EQ && write->size == sizeof(uint32_t)) {
-        hca_eq_arm(write->host, second_half(write));
-    } else if (within == UPDATE_EQ && write->size == sizeof(uint32_t)) {
-        hca_eq_update(write->host, second_half(write));
+    } else if ((within == ARM_EQ || within == UPDATE_EQ) &&
+               write->size == sizeof(uint32_t)) {
+        ring_eq(write, within == ARM_EQ);
     } else {
         return within == ARM_CQ;
     }

@@ -25,7 +25,6 @@ enum {
 
 /* In the commands. */
 enum {
-    EQ_NUMBER = CX4_FIELD(0x058, 8),
     PAGE_OFFSET = CX4_FIELD(0x0d4, 6),
     LOG_ENTRIES = CX4_FIELD(0x0e3, 5),
     DOORBELL_PAGE = CX4_FIELD(0x0e8, 24),
@@ -103,7 +102,8 @@ void hca_cx4_object_event(HcaObject *object, HcaAsyncEvent event)
         hca_raise_event(host, hca_event_type_of(event), object->handle, 0);
     } else if (qp->role == CX4_ROLE_QP ||
                (qp->role != CX4_ROLE_DCT && event == HCA_ASYNC_QP_FATAL)) {
-        hca_raise_event(host, hca_event_type_of(event), qp->core.qpn, qp->role);
+        hca_raise_event(host, hca_event_type_of(event), qp->base.core.qpn,
+                        qp->role);
     }
 }
 
@@ -125,8 +125,8 @@ void hca_cx4_port_changed(HcaFunction *function, unsigned port,
 
     for (size_t i = 0; i < G_N_ELEMENTS(subtypes); i++) {
         if (changes & subtypes[i].changes) {
-            hca_raise_event(HCA_CONTAINER(function, HcaHost, function),
-                            HCA_EVENT_PORT_CHANGE, subtypes[i].subtype, 0);
+            hca_raise_event(hca_function_host(function), HCA_EVENT_PORT_CHANGE,
+                            subtypes[i].subtype, 0);
         }
     }
 }
@@ -146,7 +146,6 @@ static void create_eq(HcaCommand *command)
     const HcaRingLimits *limits = &hca_host_model(command->host)->eq_limits;
     const uint8_t *input = command->input;
     HcaCx4Buffer buffer = {
-        .page_list = CX4_PAGE_LIST,
         .log_page_size = cx4_get(input, LOG_PAGE_SIZE),
         .page_offset = cx4_get(input, PAGE_OFFSET),
     };
@@ -154,19 +153,20 @@ static void create_eq(HcaCommand *command)
         .classes = classes_of(cx4_get64(input, SELECTION)),
         .selection = cx4_get64(input, SELECTION),
         .vector = (uint16_t)cx4_get(input, VECTOR),
+        .page =
+            hca_command_doorbell_page(command, cx4_get(input, DOORBELL_PAGE)),
     };
 
-    if (hca_command_doorbell_page(command, cx4_get(input, DOORBELL_PAGE)) &&
-        hca_cx4_ring_init(&eq.ring, command, &buffer, 0,
-                          cx4_get(input, LOG_ENTRIES), limits->min_log_stride,
-                          limits)) {
-        cx4_put(command->output, EQ_NUMBER, hca_eq_create(command, &eq));
+    if (eq.page && hca_cx4_ring_init(&eq.ring, command, &buffer, 0,
+                                     cx4_get(input, LOG_ENTRIES),
+                                     limits->min_log_stride, limits)) {
+        cx4_put(command->output, CX4_EQ_NUMBER, hca_eq_create(command, &eq));
     }
 }
 
 static void destroy_eq(HcaCommand *command)
 {
-    hca_eq_destroy(command, cx4_get(command->input, EQ_NUMBER));
+    hca_eq_destroy(command, cx4_get(command->input, CX4_EQ_NUMBER));
 }
 
 const HcaCx4Command hca_cx4_eq_commands[] = {

@@ -109,11 +109,27 @@ static void modify_table(HcaCommand *command)
     }
 }
 
+static bool has_groups(const HcaCx4FlowTable *table)
+{
+    g_autoptr(GList) objects =
+        hca_object_list(table->base.object.function, HCA_KIND_AUXILIARY);
+
+    for (GList *link = objects; link; link = link->next) {
+        if (((HcaCx4Object *)link->data)->kind == CX4_FLOW_GROUP &&
+            ((HcaCx4FlowGroup *)link->data)->table ==
+                table->base.object.handle) {
+            return true;
+        }
+    }
+    return false;
+}
+
 static void destroy_table(HcaCommand *command)
 {
     HcaCx4FlowTable *table = find_table(command);
 
-    if (table && hca_command_unused(command, !!table->entries)) {
+    if (table &&
+        hca_command_unused(command, table->entries || has_groups(table))) {
         hca_cx4_object_destroy(&table->base.object);
     }
 }
@@ -288,19 +304,22 @@ static void delete_entry(HcaCommand *command)
     }
 }
 
-#define RUNS(name, handler) CX4_RUNS(name, handler), .only = CX4_ONLY_ETHERNET
-
 const HcaCx4Command hca_cx4_flow_commands[] = {
-    { RUNS(CREATE_FLOW_TABLE, create_table), .input = TABLE_COMMAND_SIZE,
-      CX4_GIVES_NUMBER },
-    { RUNS(MODIFY_FLOW_TABLE, modify_table), .input = TABLE_COMMAND_SIZE },
-    { RUNS(DESTROY_FLOW_TABLE, destroy_table), .input = TABLE_COMMAND_SIZE },
-    { RUNS(SET_FLOW_TABLE_ROOT, set_root), .input = TABLE_COMMAND_SIZE },
-    { RUNS(CREATE_FLOW_GROUP, create_group), .input = MASK + MATCH_SIZE,
-      CX4_GIVES_NUMBER },
-    { RUNS(DESTROY_FLOW_GROUP, destroy_group), .input = TABLE_COMMAND_SIZE },
-    { RUNS(SET_FLOW_TABLE_ENTRY, set_entry), .input = DESTINATIONS },
-    { RUNS(DELETE_FLOW_TABLE_ENTRY, delete_entry),
+    { CX4_ETHERNET_RUNS(CREATE_FLOW_TABLE, create_table),
+      .input = TABLE_COMMAND_SIZE, CX4_GIVES_NUMBER },
+    { CX4_ETHERNET_RUNS(MODIFY_FLOW_TABLE, modify_table),
+      .input = TABLE_COMMAND_SIZE },
+    { CX4_ETHERNET_RUNS(DESTROY_FLOW_TABLE, destroy_table),
+      .input = TABLE_COMMAND_SIZE },
+    { CX4_ETHERNET_RUNS(SET_FLOW_TABLE_ROOT, set_root),
+      .input = TABLE_COMMAND_SIZE },
+    { CX4_ETHERNET_RUNS(CREATE_FLOW_GROUP, create_group),
+      .input = MASK + MATCH_SIZE, CX4_GIVES_NUMBER },
+    { CX4_ETHERNET_RUNS(DESTROY_FLOW_GROUP, destroy_group),
+      .input = TABLE_COMMAND_SIZE },
+    { CX4_ETHERNET_RUNS(SET_FLOW_TABLE_ENTRY, set_entry),
+      .input = DESTINATIONS },
+    { CX4_ETHERNET_RUNS(DELETE_FLOW_TABLE_ENTRY, delete_entry),
       .input = TABLE_COMMAND_SIZE },
     { 0 },
 };

@@ -1,12 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "cx4/key.h"
 
-#include "core/memory.h"
-#include "core/mutable_key.h"
+#include "core/qp.h"
 #include "cx4/ring.h"
 
 #define NO_QP 0xffffff
-#define UMR_CONTEXT 48
 /* Drivers pad their lists to so many segments. */
 #define LIST_PADDING 4
 
@@ -16,7 +14,6 @@ enum {
     HIGH_MODE = CX4_FIELD(0x003, 3),
     UPDATABLE = CX4_FIELD(0x010, 1),
     MODE = CX4_FIELD(0x016, 2),
-    QPN = CX4_FIELD(0x020, 24),
     KEY_BYTE = CX4_FIELD(0x038, 8),
     ENDLESS = CX4_FIELD(0x060, 1),
     HAS_SIGNATURE = CX4_FIELD(0x061, 1),
@@ -38,19 +35,6 @@ enum {
 enum {
     ON_DEMAND = CX4_FIELD(0x060, 1),
     GIVEN_SEGMENTS = CX4_FIELD(0x300, 32),
-};
-
-/* In a UMR. */
-enum {
-    UMR_INLINE = CX4_FIELD(0x00, 1),
-    UMR_MUST_BE_VALID = CX4_FIELD(0x01, 1),
-    UMR_MUST_BE_FREE = CX4_FIELD(0x02, 1),
-    UMR_HAS_OFFSET = CX4_FIELD(0x03, 1),
-    UMR_MUST_BE_OWN = CX4_FIELD(0x04, 1),
-    UMR_SEGMENTS = CX4_FIELD(0x20, 16),
-    UMR_OFFSET_LOW = CX4_FIELD(0x30, 16),
-    UMR_MASK = CX4_FIELD(0x40, 64),
-    UMR_OFFSET_HIGH = CX4_FIELD(0x80, 32),
 };
 
 /* By their bits in a UMR's mask. */
@@ -76,9 +60,8 @@ static const struct {
     { 29, HCA_UPDATE_VALID, 0, 0 },
 };
 
-/* Returns the bits of the mask that it does not know. */
-static uint64_t decode_context(const uint8_t *context, uint64_t mask,
-                               HcaKeyUpdate *update)
+uint64_t hca_cx4_decode_key(const uint8_t *context, uint64_t mask,
+                            HcaKeyUpdate *update)
 {
     *update = (HcaKeyUpdate){
         .valid = !cx4_get(context, FREE),
@@ -87,7 +70,7 @@ static uint64_t decode_context(const uint8_t *context, uint64_t mask,
         .iova = cx4_get64(context, IOVA),
         .length = cx4_get64(context, LENGTH),
         .log_page_size = (uint8_t)cx4_get(context, LOG_PAGE_SIZE),
-        .bound = cx4_get(context, QPN) != NO_QP,
+        .bound = cx4_get(context, CX4_KEY_QPN) != NO_QP,
         .invalidable = cx4_get(context, INVALIDABLE),
     };
     for (size_t i = 0; i < G_N_ELEMENTS(parts); i++) {
@@ -103,7 +86,7 @@ static uint64_t decode_context(const uint8_t *context, uint64_t mask,
     return mask;
 }
 
-static unsigned entries_per_segment(HcaKeyType type)
+unsigned hca_cx4_entries_per_segment(HcaKeyType type)
 {
     return type == HCA_INDIRECT_KEY ? 1 : CX4_SEGMENT / sizeof(uint64_t);
 }
@@ -117,14 +100,13 @@ static uint64_t decode_page(const uint8_t *entry)
                  : 0;
 }
 
-/* Returns what the update then points to, for the caller to free. */
-static void *decode_entries(HcaKeyType type, const uint8_t *list,
-                            uint32_t segments, HcaKeyUpdate *update)
+void *hca_cx4_decode_key_entries(HcaKeyType type, const uint8_t *list,
+                                 uint32_t segments, HcaKeyUpdate *update)
 {
     void *entries = g_malloc_n(segments, CX4_SEGMENT);
 
     G_STATIC_ASSERT(sizeof(HcaSge) == CX4_SEGMENT);
-    update->count = segments * entries_per_segment(type);
+    update->count = segments * hca_cx4_entries_per_segment(type);
     update->pages = entries;
     update->segments = entries;
     for (uint32_t i = 0; i < update->count; i++) {
@@ -138,82 +120,6 @@ static void *decode_entries(HcaKeyType type, const uint8_t *list,
         }
     }
     return entries;
-}
-
-/* The QP that manages all keys has no PD, so the list's own key decides. */
-static bool read_list(HcaQp *qp, const uint8_t *pointer, uint8_t *list,
-                      uint32_t length)
-{
-    HcaScatter scatter = { 1, { hca_cx4_decode_sge(pointer) } };
-    const HcaKey *key =
-        hca_key_lookup(qp->object.function, scatter.sges[0].key);
-    HcaObject *pd = qp->params.pd;
-
-    if (!pd && key && qp->params.privileged) {
-        pd = key->pd;
-    }
-    return pd && hca_scatter_read(pd, &scatter, 0, list, length);
-}
-
-static bool take_entries(HcaQp *qp, const HcaKey *key, const uint8_t *umr,
-                         const uint8_t *rest, size_t room)
-{
-    HcaCx4SendCopy *copy = &hca_cx4(hca_host_of(&qp->object))->send_copy;
-    uint32_t segments = cx4_get(umr, UMR_SEGMENTS);
-    uint32_t length = segments * CX4_SEGMENT;
-    g_autofree uint8_t *list = NULL;
-
-    if (!cx4_get(umr, UMR_INLINE)) {
-        list = g_malloc(length);
-    }
-    if (list ? room < CX4_SEGMENT || !read_list(qp, rest, list, length)
-             : room < length) {
-        return false;
-    }
-    g_free(copy->entries);
-    copy->entries =
-        decode_entries(key->type, list ? list : rest, segments, &copy->update);
-    copy->update.first = ((uint64_t)cx4_get(umr, UMR_OFFSET_HIGH) << 16 |
-                          cx4_get(umr, UMR_OFFSET_LOW)) *
-                         entries_per_segment(key->type);
-    return true;
-}
-
-/* What fault rules, and the order of requests, take the update for. */
-static HcaWorkOpcode opcode_of(const HcaQp *qp, const HcaKeyUpdate *update)
-{
-    if (update->fields & HCA_UPDATE_VALID && !update->valid) {
-        return HCA_WORK_INVALIDATE;
-    }
-    return qp->params.privileged ? HCA_WORK_REGISTER : HCA_WORK_BIND;
-}
-
-bool hca_cx4_decode_umr(HcaQp *qp, const uint8_t *umr, const uint8_t *rest,
-                        size_t room, HcaSendWork *work)
-{
-    HcaKeyUpdate *update = &hca_cx4(hca_host_of(&qp->object))->send_copy.update;
-    const uint8_t *context = umr + UMR_CONTEXT;
-    const HcaKey *key = hca_key_from_handle(qp->object.function,
-                                            work->key >> HCA_KEY_HANDLE_SHIFT);
-    uint64_t unknown =
-        decode_context(context, cx4_get64(umr, UMR_MASK), update);
-
-    update->must_be_valid = cx4_get(umr, UMR_MUST_BE_VALID);
-    update->must_be_free = cx4_get(umr, UMR_MUST_BE_FREE);
-    update->must_be_own = cx4_get(umr, UMR_MUST_BE_OWN);
-    work->opcode = opcode_of(qp, update);
-    work->update = update;
-    /* Without that flag, the offset's field is the size of a signature. */
-    if (unknown ||
-        (!cx4_get(umr, UMR_HAS_OFFSET) &&
-         (cx4_get(umr, UMR_OFFSET_LOW) || cx4_get(umr, UMR_OFFSET_HIGH))) ||
-        (update->fields & HCA_UPDATE_BOUND && update->bound &&
-         cx4_get(context, QPN) != qp->qpn)) {
-        return false;
-    }
-    /* The core refuses a key that does not exist. */
-    return !key || !cx4_get(umr, UMR_SEGMENTS) ||
-           take_entries(qp, key, umr, rest, room);
 }
 
 static bool decode_params(HcaCommand *command, const uint8_t *context,
@@ -232,8 +138,8 @@ static bool decode_params(HcaCommand *command, const uint8_t *context,
         .mapping.access = update->access,
     };
     segments = (segments + LIST_PADDING - 1) / LIST_PADDING * LIST_PADDING;
-    params->capacity =
-        (uint32_t)MIN(segments * entries_per_segment(params->type), UINT32_MAX);
+    params->capacity = (uint32_t)MIN(
+        segments * hca_cx4_entries_per_segment(params->type), UINT32_MAX);
     return hca_cx4_offered(
         command, mode <= MODE_INDIRECT && !cx4_get(context, HIGH_MODE) &&
                      !cx4_get(context, HAS_SIGNATURE) &&
@@ -250,7 +156,7 @@ static void create_mkey(HcaCommand *command)
     HcaKeyParams params;
     HcaKey *key = NULL;
 
-    decode_context(context, UINT64_MAX, &update);
+    hca_cx4_decode_key(context, UINT64_MAX, &update);
     if (!decode_params(command, context, &update, &params) ||
         !hca_command_input_holds(command, CX4_PAGE_LIST +
                                               (uint64_t)given * CX4_SEGMENT) ||
@@ -259,7 +165,7 @@ static void create_mkey(HcaCommand *command)
         return;
     }
     if (hca_key_type_is_mutable(key->type)) {
-        void *entries = decode_entries(
+        void *entries = hca_cx4_decode_key_entries(
             key->type, hca_cx4_input(command, CX4_PAGE_LIST), given, &update);
 
         key->frozen = !cx4_get(context, UPDATABLE);
@@ -303,7 +209,7 @@ static void query_mkey(HcaCommand *command)
         }
     }
     cx4_put(context, FREE, !key->valid);
-    cx4_put(context, QPN, key->qp ? key->qp->qpn : NO_QP);
+    cx4_put(context, CX4_KEY_QPN, key->qp ? key->qp->qpn : NO_QP);
     cx4_put(context, KEY_BYTE, key->key_byte);
     cx4_put(context, PD, key->pd->handle);
     cx4_put(context, ENDLESS, physical);
@@ -315,7 +221,7 @@ static void query_mkey(HcaCommand *command)
         cx4_put64(context, IOVA, key->iova);
         cx4_put64(context, LENGTH, key->length);
         cx4_put(context, CAPACITY,
-                key->capacity / entries_per_segment(key->type));
+                key->capacity / hca_cx4_entries_per_segment(key->type));
         cx4_put(context, LOG_PAGE_SIZE, key->log_page_size);
     }
 }

@@ -1,18 +1,19 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Memory keys, which commands make and UMR work requests change. */
+/* The context of a memory key, as commands and UMR work requests give it. */
 #ifndef HCA_CX4_KEY_H
 #define HCA_CX4_KEY_H
 
-#include "core/qp.h"
+#include "core/mutable_key.h"
+#include "cx4/layout.h"
 
-/* The two segments of a UMR that come before its entries. */
-#define CX4_UMR_SIZE 112
+#define CX4_KEY_QPN CX4_FIELD(0x020, 24)
 
-/*
- * `rest` has the `room` bytes of the request behind those. Sets the work's
- * opcode and update. Returns false if the request is malformed.
- */
-bool hca_cx4_decode_umr(HcaQp *qp, const uint8_t *umr, const uint8_t *rest,
-                        size_t room, HcaSendWork *work);
+/* Returns the bits of the mask that it does not know. */
+uint64_t hca_cx4_decode_key(const uint8_t *context, uint64_t mask,
+                            HcaKeyUpdate *update);
+/* Returns what the update then points to, for the caller to free. */
+void *hca_cx4_decode_key_entries(HcaKeyType type, const uint8_t *list,
+                                 uint32_t segments, HcaKeyUpdate *update);
+unsigned hca_cx4_entries_per_segment(HcaKeyType type);
 
 #endif

@@ -19,6 +19,7 @@ enum {
     CX4_USER_CONTEXT = CX4_FIELD(0x10, 16),
     CX4_MODIFIER = CX4_FIELD(0x30, 16),
     CX4_NUMBER = CX4_FIELD(0x48, 24),
+    CX4_EQ_NUMBER = CX4_FIELD(0x58, 8),
 };
 
 /* Offsets in bytes. */

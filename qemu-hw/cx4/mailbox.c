@@ -33,7 +33,6 @@ enum {
 enum {
     STATUS = CX4_FIELD(0x00, 8),
     SYNDROME = CX4_FIELD(0x20, 32),
-    EQ_NUMBER = CX4_FIELD(0x58, 8),
 };
 
 /* A command that was delivered has a status; any other, a delivery status. */
@@ -155,7 +154,7 @@ static bool ends_by_event(const HcaCommand *command)
 
     return eq &&
            !(command->opcode == CX4_CREATE_EQ && hca_command_ok(command) &&
-             cx4_get(command->output, EQ_NUMBER) == eq->number);
+             cx4_get(command->output, CX4_EQ_NUMBER) == eq->number);
 }
 
 static void end(HcaSubmission *submission)

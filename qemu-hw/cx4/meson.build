@@ -8,6 +8,7 @@ hca_sources += files(
   'cqe.c',
   'cx4.c',
   'dct.c',
+  'domain.c',
   'doorbell.c',
   'eq.c',
   'flow_table.c',
@@ -18,6 +19,7 @@ hca_sources += files(
   'names.c',
   'nic.c',
   'object.c',
+  'pages.c',
   'port_registers.c',
   'qp.c',
   'queue.c',
@@ -28,5 +30,6 @@ hca_sources += files(
   'steering.c',
   'transition.c',
   'transport.c',
+  'umr.c',
   'vport.c',
 )

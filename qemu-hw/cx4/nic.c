@@ -170,13 +170,13 @@ static void query_roce_address(HcaCommand *command)
 
 const HcaCx4Command hca_cx4_nic_commands[] = {
     { CX4_RUNS(QUERY_VPORT_STATE, query_state), .output = CX4_HEADER },
-    { CX4_RUNS(QUERY_NIC_VPORT_CONTEXT, query_context),
-      .only = CX4_ONLY_ETHERNET, .output = CX4_HEADER + CONTEXT_SIZE },
-    { CX4_RUNS(MODIFY_NIC_VPORT_CONTEXT, modify_context),
-      .only = CX4_ONLY_ETHERNET, .input = MODIFIED_CONTEXT + CONTEXT_SIZE },
-    { CX4_RUNS(SET_ROCE_ADDRESS, set_roce_address), .only = CX4_ONLY_ETHERNET,
+    { CX4_ETHERNET_RUNS(QUERY_NIC_VPORT_CONTEXT, query_context),
+      .output = CX4_HEADER + CONTEXT_SIZE },
+    { CX4_ETHERNET_RUNS(MODIFY_NIC_VPORT_CONTEXT, modify_context),
+      .input = MODIFIED_CONTEXT + CONTEXT_SIZE },
+    { CX4_ETHERNET_RUNS(SET_ROCE_ADDRESS, set_roce_address),
       .input = ADDRESS_END },
-    { CX4_RUNS(QUERY_ROCE_ADDRESS, query_roce_address),
-      .only = CX4_ONLY_ETHERNET, .output = ADDRESS_END },
+    { CX4_ETHERNET_RUNS(QUERY_ROCE_ADDRESS, query_roce_address),
+      .output = ADDRESS_END },
     { 0 },
 };

@@ -3,8 +3,6 @@
 #include "cx4/command.h"
 #include "cx4/counters.h"
 
-#include "mad/port.h"
-
 #define REGISTER_ID CX4_FIELD(0x50, 16)
 #define LOCAL_PORT CX4_FIELD(0x08, 8)
 #define READ 1

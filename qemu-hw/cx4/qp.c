@@ -4,12 +4,10 @@
 #include "host/snapshot.h"
 
 #define SEND_RECORD 4 /* behind the receive queue's count */
-#define LOG_SEGMENT 4
 #define IPOIB_OFFLOADS 1
 
 /* In the context. */
 enum {
-    SERVICE_TYPE = CX4_FIELD(0x008, 8),
     OFFLOAD_TYPE = CX4_FIELD(0x018, 4),
     SIGNATURES = CX4_FIELD(0x020, 1),
     BLOCK_LOOPBACK = CX4_FIELD(0x021, 1),
@@ -63,7 +61,7 @@ uint8_t hca_cx4_service_type(const HcaQp *qp)
 
 HcaFetch hca_cx4_take_recv(HcaQp *core, HcaRecvWork *work)
 {
-    HcaWorkQueue *queue = &hca_cx4_qp(&core->object)->recv;
+    HcaWorkQueue *queue = &hca_cx4_qp(&core->object)->base.recv;
 
     return hca_cx4_take(hca_host_of(&core->object), queue, queue->consumer,
                         NULL, 0, work);
@@ -86,71 +84,32 @@ HcaCx4Qp *hca_cx4_command_qp(HcaCommand *command, HcaCx4Role role,
     return hca_command_exists(command, qp && qp->role == role) ? qp : NULL;
 }
 
-static void free_qp(HcaCx4Qp *qp)
-{
-    hca_ring_fini(&qp->send.ring);
-    hca_ring_fini(&qp->recv.ring);
-    g_free(qp);
-}
-
-HcaResult hca_cx4_qp_destroy(HcaObject *object)
-{
-    HcaCx4Qp *qp = hca_cx4_qp(object);
-
-    hca_qp_fini(&qp->core);
-    if (qp->page) {
-        qp->page->users--;
-    }
-    free_qp(qp);
-    return HCA_OK;
-}
-
-bool hca_cx4_init_send_queue(HcaCx4Qp *qp, HcaCommand *command,
+void hca_cx4_init_send_queue(HcaCx4Qp *qp, HcaCommand *command,
                              const HcaCx4Buffer *buffer, uint64_t skipped,
                              unsigned log_entries, uint32_t doorbell_page)
 {
-    qp->page = hca_command_doorbell_page(command, doorbell_page);
-    qp->send.producer_address = buffer->record + SEND_RECORD;
-    return hca_cx4_ring_init(&qp->send.ring, command, buffer, skipped,
-                             log_entries, hca_cx4_send_limits.min_log_stride,
-                             &hca_cx4_send_limits);
+    qp->base.page = hca_command_doorbell_page(command, doorbell_page);
+    qp->base.send.producer_address = buffer->record + SEND_RECORD;
+    hca_cx4_ring_init(&qp->base.send.ring, command, buffer, skipped,
+                      log_entries, hca_cx4_send_limits.min_log_stride,
+                      &hca_cx4_send_limits);
 }
 
-bool hca_cx4_init_recv_queue(HcaCx4Qp *qp, HcaCommand *command,
+void hca_cx4_init_recv_queue(HcaCx4Qp *qp, HcaCommand *command,
                              const HcaCx4Buffer *buffer, unsigned log_entries,
                              unsigned log_stride)
 {
-    qp->recv.producer_address = buffer->record;
-    return hca_cx4_ring_init(&qp->recv.ring, command, buffer, 0, log_entries,
-                             log_stride, &hca_cx4_recv_limits);
-}
-
-static size_t extra_size(const HcaCx4Qp *qp)
-{
-    return sizeof(*qp) - sizeof(qp->core) + hca_ring_size(&qp->send.ring) +
-           hca_ring_size(&qp->recv.ring);
-}
-
-static uint32_t depth_of(const HcaWorkQueue *queue)
-{
-    return queue->ring.pages ? hca_ring_entries(&queue->ring) : 0;
+    qp->base.recv.producer_address = buffer->record;
+    hca_cx4_ring_init(&qp->base.recv.ring, command, buffer, 0, log_entries,
+                      log_stride, &hca_cx4_recv_limits);
 }
 
 bool hca_cx4_qp_add(HcaCommand *command, HcaCx4Qp *qp, HcaQpParams *params)
 {
-    params->send_depth = depth_of(&qp->send);
-    params->has_recv_queue = depth_of(&qp->recv);
-    if (!hca_command_ok(command) ||
-        !hca_command_result(command,
-                            hca_qp_init(&command->host->function, &qp->core,
-                                        params, extra_size(qp)))) {
-        free_qp(qp);
+    if (!hca_host_qp_add(command, &qp->base, sizeof(*qp), params)) {
         return false;
     }
-    if (qp->page) {
-        qp->page->users++;
-    }
-    hca_cx4_return_number(command, qp->core.qpn);
+    hca_cx4_return_number(command, qp->base.core.qpn);
     return true;
 }
 
@@ -159,7 +118,7 @@ static HcaQpType decode_type(HcaCommand *command, const uint8_t *context)
     for (size_t i = 0; i < G_N_ELEMENTS(service_types); i++) {
         HcaQpType type = service_types[i].type;
 
-        if (service_types[i].code == cx4_get(context, SERVICE_TYPE) &&
+        if (service_types[i].code == cx4_get(context, CX4_SERVICE_TYPE) &&
             (type != HCA_QPT_XRC_INITIATOR ||
              !cx4_get(context, NO_SEND_QUEUE))) {
             hca_cx4_offered(command, type != HCA_QPT_DC_INITIATOR ||
@@ -184,9 +143,8 @@ static void init_queues(HcaCommand *command, HcaCx4Qp *qp, HcaQpParams *params)
     bool receives = params->type <= HCA_QPT_GSI;
     unsigned recv_type = receives ? cx4_get(context, RECV_TYPE) : RECV_NONE;
     unsigned log_entries = cx4_get(context, LOG_RECV_ENTRIES);
-    unsigned log_stride = cx4_get(context, LOG_RECV_SEGMENTS) + LOG_SEGMENT;
+    unsigned log_stride = cx4_get(context, LOG_RECV_SEGMENTS) + CX4_LOG_SEGMENT;
     HcaCx4Buffer buffer = {
-        .page_list = CX4_PAGE_LIST,
         .log_page_size = cx4_get(context, LOG_PAGE_SIZE),
         .page_offset = cx4_get(context, PAGE_OFFSET),
         .record = cx4_get64(context, RECORD),
@@ -205,7 +163,8 @@ static void init_queues(HcaCommand *command, HcaCx4Qp *qp, HcaQpParams *params)
     if (!cx4_get(context, NO_SEND_QUEUE)) {
         params->send_cq = named(command, HCA_KIND_CQ, SEND_CQ);
         hca_cx4_init_send_queue(qp, command, &buffer,
-                                (uint64_t)depth_of(&qp->recv) << log_stride,
+                                (uint64_t)hca_work_queue_depth(&qp->base.recv)
+                                    << log_stride,
                                 cx4_get(context, LOG_SEND_ENTRIES),
                                 cx4_get(context, DOORBELL_PAGE));
     }
@@ -227,7 +186,7 @@ static void create_qp(HcaCommand *command)
                                  !cx4_get(context, SIGNATURES) &&
                                  !cx4_get(context, CROSS_CHANNEL) &&
                                  offloads <= IPOIB_OFFLOADS);
-    qp->user_index = cx4_get(context, USER_INDEX);
+    qp->base.user_index = cx4_get(context, USER_INDEX);
     qp->has_offloads = offloads && params.type == HCA_QPT_UD;
     if (params.type == HCA_QPT_XRC_TARGET) {
         params.xrcd = named(command, HCA_KIND_XRCD, XRCD);
@@ -248,7 +207,7 @@ static void destroy_qp(HcaCommand *command)
     HcaCx4Qp *qp = find_qp(command);
 
     if (qp) {
-        hca_cx4_qp_destroy(&qp->core.object);
+        hca_host_qp_destroy(&qp->base.core.object);
     }
 }
 
@@ -263,9 +222,9 @@ static void change_group(HcaCommand *command)
 
     memcpy(&gid, hca_cx4_input(command, CX4_HEADER), sizeof(gid));
     if (qp && command->opcode == CX4_ATTACH_TO_MCG) {
-        hca_command_result(command, hca_multicast_attach(&qp->core, &gid));
+        hca_command_result(command, hca_multicast_attach(&qp->base.core, &gid));
     } else if (qp) {
-        hca_multicast_detach(&qp->core, &gid);
+        hca_multicast_detach(&qp->base.core, &gid);
     }
 }
 
@@ -282,11 +241,11 @@ const HcaCx4Command hca_cx4_qp_commands[] = {
 
 static bool suits_role(const HcaCx4Qp *qp)
 {
-    const HcaQpParams *params = &qp->core.params;
+    const HcaQpParams *params = &qp->base.core.params;
 
     switch (qp->role) {
     case CX4_ROLE_QP:
-        return hca_cx4_service_type(&qp->core) != UINT8_MAX;
+        return hca_cx4_service_type(&qp->base.core) != UINT8_MAX;
     case CX4_ROLE_RQ:
     case CX4_ROLE_SQ:
         return params->type == HCA_QPT_RAW || params->type == HCA_QPT_LOCAL;
@@ -298,37 +257,25 @@ static bool suits_role(const HcaCx4Qp *qp)
 static bool add_loaded(HcaLoader *loader, void *owner)
 {
     const HcaFunction *function = hca_load_scope(loader);
-    HcaCx4Qp *qp = owner;
-    const HcaQpParams *params = &qp->core.params;
+    HcaHostQp *qp = owner;
 
-    if (!suits_role(qp) || params->send_depth != depth_of(&qp->send) ||
-        params->has_recv_queue != !!depth_of(&qp->recv) ||
-        !qp->page != !params->send_depth ||
-        (hca_qp_is_dc(&qp->core) && hca_has_ethernet(function->adapter)) ||
-        (params->send_depth &&
-         !hca_cx4_queue_is_sound(&qp->send, &hca_cx4_send_limits)) ||
-        (params->has_recv_queue &&
-         !hca_cx4_queue_is_sound(&qp->recv, &hca_cx4_recv_limits)) ||
-        !hca_load_qp(loader, &qp->core, extra_size(qp))) {
-        return false;
-    }
-    if (qp->page) {
-        qp->page->users++;
-    }
-    return true;
+    return suits_role(owner) &&
+           !(hca_qp_is_dc(&qp->core) && hca_has_ethernet(function->adapter)) &&
+           (qp->send.ring.pages
+                ? hca_cx4_queue_is_sound(&qp->send, &hca_cx4_send_limits)
+                : !qp->page) &&
+           (!qp->recv.ring.pages ||
+            hca_cx4_queue_is_sound(&qp->recv, &hca_cx4_recv_limits)) &&
+           hca_host_qp_add_loaded(loader, qp, sizeof(HcaCx4Qp));
 }
 
 static const HcaRow qp_rows[] = {
-    HCA_INCLUDE(HcaCx4Qp, core, hca_qp_params_rows),
+    HCA_INCLUDE(HcaCx4Qp, base, hca_host_qp_rows),
     HCA_UP_TO(HcaCx4Qp, role, CX4_ROLE_DCT),
-    HCA_POINTER(HcaCx4Qp, page, &hca_doorbell_pages_by_number, 0),
-    HCA_NUMBER(HcaCx4Qp, user_index),
     HCA_NUMBER(HcaCx4Qp, transport_domain),
     HCA_NUMBER(HcaCx4Qp, has_offloads),
-    HCA_RECORD(HcaCx4Qp, send, hca_work_queue_rows),
-    HCA_RECORD(HcaCx4Qp, recv, hca_work_queue_rows),
     HCA_THEN(add_loaded),
-    HCA_INCLUDE(HcaCx4Qp, core, hca_qp_rows),
+    HCA_INCLUDE(HcaHostQp, core, hca_qp_rows),
     { 0 },
 };
 
@@ -339,17 +286,7 @@ static void save_qps(HcaSaver *saver, void *owner)
 
 static bool load_qp(HcaLoader *loader, void *owner)
 {
-    HcaCx4Qp *qp = g_new0(HcaCx4Qp, 1);
-
-    if (hca_load_rows(loader, qp_rows, qp)) {
-        return true;
-    }
-    if (qp->core.object.handle) {
-        hca_qp_forget(&qp->core);
-    } else {
-        free_qp(qp);
-    }
-    return false;
+    return hca_host_qp_load(loader, sizeof(HcaCx4Qp), qp_rows);
 }
 
 const HcaRow hca_cx4_qps_rows[] = {

@@ -6,21 +6,18 @@
 #ifndef HCA_CX4_QP_H
 #define HCA_CX4_QP_H
 
-#include "core/qp.h"
+#include "host/qp.h"
 #include "cx4/ring.h"
 
 /* The offset of a QP's context in its commands. */
 #define CX4_QP_CONTEXT 0x18
+#define CX4_SERVICE_TYPE CX4_FIELD(0x008, 8) /* in that context */
 
 typedef struct HcaCx4Qp {
-    HcaQp core;
+    HcaHostQp base;
     HcaCx4Role role;
-    HcaDoorbellPage *page; /* NULL without a send ring */
-    uint32_t user_index;
     uint32_t transport_domain; /* of an SQ */
     bool has_offloads;         /* a UD QP whose requests have IPoIB's segment */
-    HcaWorkQueue send;
-    HcaWorkQueue recv;
 } HcaCx4Qp;
 
 extern const HcaRow hca_cx4_qps_rows[];
@@ -29,15 +26,14 @@ extern const HcaRow hca_cx4_qps_rows[];
 uint8_t hca_cx4_service_type(const HcaQp *qp);
 
 /* For one that is being made, with the record's address in the buffer. */
-bool hca_cx4_init_send_queue(HcaCx4Qp *qp, HcaCommand *command,
+void hca_cx4_init_send_queue(HcaCx4Qp *qp, HcaCommand *command,
                              const HcaCx4Buffer *buffer, uint64_t skipped,
                              unsigned log_entries, uint32_t doorbell_page);
-bool hca_cx4_init_recv_queue(HcaCx4Qp *qp, HcaCommand *command,
+void hca_cx4_init_recv_queue(HcaCx4Qp *qp, HcaCommand *command,
                              const HcaCx4Buffer *buffer, unsigned log_entries,
                              unsigned log_stride);
 /* Returns its number to the guest. Frees it if the command has failed. */
 bool hca_cx4_qp_add(HcaCommand *command, HcaCx4Qp *qp, HcaQpParams *params);
-HcaResult hca_cx4_qp_destroy(HcaObject *object);
 
 /* Both give NULL if the function has no such QP. */
 HcaCx4Qp *hca_cx4_find_qp(HcaFunction *function, uint32_t number);
@@ -46,7 +42,6 @@ HcaCx4Qp *hca_cx4_command_qp(HcaCommand *command, HcaCx4Role role,
 /* Sets what the way to that state needs, and those `wanted` that it allows. */
 bool hca_cx4_qp_move(HcaCommand *command, HcaCx4Qp *qp, HcaQpState state,
                      unsigned wanted, HcaQpAttributes *attributes);
-bool hca_cx4_counter_set_exists(HcaCommand *command, uint32_t set);
 HcaFetch hca_cx4_take_recv(HcaQp *core, HcaRecvWork *work);
 
 static inline HcaCx4Qp *hca_cx4_qp(HcaObject *object)

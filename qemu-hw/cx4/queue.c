@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The commands for SQs and RQs, the two halves of a raw packet QP. */
 #include "cx4/object.h"
+#include "cx4/counters.h"
 #include "cx4/qp.h"
 
 #define CYCLIC 1
@@ -45,7 +46,7 @@ static HcaCx4Qp *new_queue(HcaCommand *command, HcaCx4Role role,
                                  !cx4_get(queue, CX4_WQ_SIGNATURE) &&
                                  !cx4_get(command->input, HAIRPIN));
     qp->role = role;
-    qp->user_index = cx4_get(command->input, USER_INDEX);
+    qp->base.user_index = cx4_get(command->input, USER_INDEX);
     *(role == CX4_ROLE_SQ ? &params->send_cq : &params->recv_cq) =
         hca_command_find(command, HCA_KIND_CQ, cx4_get(command->input, CQ));
     if (params->type == HCA_QPT_RAW) {
@@ -81,11 +82,13 @@ static void create_sq(HcaCommand *command)
 
 static void configure_rq(HcaCommand *command, HcaCx4Qp *qp, uint64_t changes)
 {
-    if (changes & CHANGE_VLAN && hca_qp_is_raw(&qp->core)) {
-        hca_raw_set_strip_vlan(&qp->core, !cx4_get(command->input, KEEPS_VLAN));
+    if (changes & CHANGE_VLAN && hca_qp_is_raw(&qp->base.core)) {
+        hca_raw_set_strip_vlan(&qp->base.core,
+                               !cx4_get(command->input, KEEPS_VLAN));
     }
     if (changes & CHANGE_COUNTER_SET) {
-        qp->core.statistic_set = (uint8_t)cx4_get(command->input, COUNTER_SET);
+        qp->base.core.statistic_set =
+            (uint8_t)cx4_get(command->input, COUNTER_SET);
     }
 }
 
@@ -120,10 +123,10 @@ static HcaCx4Qp *find_queue(HcaCommand *command)
 
 static unsigned state_of(const HcaCx4Qp *qp)
 {
-    if (qp->core.attr.state == HCA_QPS_RESET) {
+    if (qp->base.core.attr.state == HCA_QPS_RESET) {
         return RESET;
     }
-    return qp->core.attr.state >= HCA_QPS_SQE ? ERROR : READY;
+    return qp->base.core.attr.state >= HCA_QPS_SQE ? ERROR : READY;
 }
 
 static bool move(HcaCommand *command, HcaCx4Qp *qp, unsigned to)
@@ -174,7 +177,7 @@ static void query_queue(HcaCommand *command)
 
     if (qp) {
         cx4_put(command->output, STATE, state_of(qp));
-        cx4_put(command->output, USER_INDEX, qp->user_index);
+        cx4_put(command->output, USER_INDEX, qp->base.user_index);
     }
 }
 
@@ -183,7 +186,7 @@ static void destroy_queue(HcaCommand *command)
     HcaCx4Qp *qp = find_queue(command);
 
     if (qp) {
-        hca_cx4_qp_destroy(&qp->core.object);
+        hca_host_qp_destroy(&qp->base.core.object);
     }
 }
 
@@ -194,13 +197,11 @@ const HcaCx4Command hca_cx4_queue_commands[] = {
     { CX4_RUNS(QUERY_SQ, query_queue), CX4_TAKES_NUMBER,
       .output = CX4_PAGE_LIST },
     { CX4_RUNS(DESTROY_SQ, destroy_queue), CX4_TAKES_NUMBER },
-    { CX4_RUNS(CREATE_RQ, create_rq), .only = CX4_ONLY_ETHERNET,
-      .input = CX4_PAGE_LIST, CX4_GIVES_NUMBER },
-    { CX4_RUNS(MODIFY_RQ, modify_queue), .only = CX4_ONLY_ETHERNET,
-      .input = CX4_PAGE_LIST },
-    { CX4_RUNS(QUERY_RQ, query_queue), .only = CX4_ONLY_ETHERNET,
-      CX4_TAKES_NUMBER, .output = CX4_PAGE_LIST },
-    { CX4_RUNS(DESTROY_RQ, destroy_queue), .only = CX4_ONLY_ETHERNET,
-      CX4_TAKES_NUMBER },
+    { CX4_ETHERNET_RUNS(CREATE_RQ, create_rq), .input = CX4_PAGE_LIST,
+      CX4_GIVES_NUMBER },
+    { CX4_ETHERNET_RUNS(MODIFY_RQ, modify_queue), .input = CX4_PAGE_LIST },
+    { CX4_ETHERNET_RUNS(QUERY_RQ, query_queue), CX4_TAKES_NUMBER,
+      .output = CX4_PAGE_LIST },
+    { CX4_ETHERNET_RUNS(DESTROY_RQ, destroy_queue), CX4_TAKES_NUMBER },
     { 0 },
 };

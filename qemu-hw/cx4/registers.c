@@ -102,23 +102,31 @@ static void write_queue_low(HcaHost *host, uint32_t value)
     host->commands.started = true;
 }
 
-void hca_cx4_write_register(HcaHost *host, uint64_t offset, uint32_t value,
-                            unsigned size)
+/* Returns whether there is such a register to write. */
+static bool write_word(HcaHost *host, uint64_t offset, uint32_t value)
 {
-    value = GUINT32_SWAP_LE_BE(value);
-    switch (size == sizeof(uint32_t) ? offset : REVISION) {
+    switch (offset) {
     case QUEUE_HIGH:
         hca_cx4(host)->queue_high = value;
-        break;
+        return true;
     case QUEUE_LOW:
         write_queue_low(host, value);
-        break;
+        return true;
     case COMMAND_DOORBELL:
         if (host->state != HCA_STATE_FAILED) {
             hca_command_queue_submit(host, value);
         }
-        break;
+        return true;
     default:
+        return false;
+    }
+}
+
+void hca_cx4_write_register(HcaHost *host, uint64_t offset, uint32_t value,
+                            unsigned size)
+{
+    if (size != sizeof(uint32_t) ||
+        !write_word(host, offset, GUINT32_SWAP_LE_BE(value))) {
         hca_rule_refuse_access(host, HCA_RULE_REGISTER_ACCESS, "write", offset,
                                size);
     }

@@ -28,7 +28,6 @@ HcaCx4Buffer hca_cx4_wq_buffer(const HcaCommand *command)
     const uint8_t *context = hca_cx4_input(command, CX4_WQ);
 
     return (HcaCx4Buffer){
-        .page_list = CX4_PAGE_LIST,
         .log_page_size = cx4_get(context, CX4_FIELD(0x113, 5)),
         .page_offset = cx4_get(context, CX4_FIELD(0x2b, 5)),
         .record = cx4_get64(context, CX4_FIELD(0x80, 64)),
@@ -54,8 +53,7 @@ bool hca_cx4_ring_init(HcaRing *ring, HcaCommand *command,
                        << (wanted.log_page_size - LOG_OFFSET_STEPS));
     wanted.offset = (uint32_t)(start & ((1U << wanted.log_page_size) - 1));
     wanted.page_count = hca_ring_pages_needed(&wanted);
-    list =
-        buffer->page_list + (start >> wanted.log_page_size) * sizeof(uint64_t);
+    list = CX4_PAGE_LIST + (start >> wanted.log_page_size) * sizeof(uint64_t);
     if (!hca_ring_demand(command,
                          start % hca_ring_stride(&wanted) == 0 &&
                              buffer->record % RECORD_SIZE == 0,

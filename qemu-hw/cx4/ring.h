@@ -8,7 +8,6 @@
 
 /* A buffer as a context describes it. It holds one ring or two. */
 typedef struct HcaCx4Buffer {
-    size_t page_list;       /* its offset in the command's input */
     unsigned log_page_size; /* above 4 KiB */
     unsigned page_offset;   /* in 64ths of a page */
     uint64_t record;

@@ -2,7 +2,7 @@
 #include "cx4/send_wqe.h"
 
 #include "cx4/address.h"
-#include "cx4/key.h"
+#include "cx4/umr.h"
 #include "cx4/qp.h"
 
 #define WQE_UMR 0x25
@@ -90,7 +90,7 @@ static bool vector(Decoder *decoder)
     const uint8_t *segment =
         decoder->room ? take(decoder, hca_cx4_vector_size(decoder->next))
                       : NULL;
-    const HcaQp *qp = &decoder->qp->core;
+    const HcaQp *qp = &decoder->qp->base.core;
 
     if (segment) {
         hca_cx4_decode_vector(hca_host_of(&qp->object), segment, decoder->work);
@@ -115,7 +115,7 @@ static bool offloads(Decoder *decoder)
 
 static bool destination(Decoder *decoder)
 {
-    const HcaQp *qp = &decoder->qp->core;
+    const HcaQp *qp = &decoder->qp->base.core;
     const uint8_t *segment;
 
     if (hca_qp_is_raw(qp)) {
@@ -221,7 +221,7 @@ static bool umr(Decoder *decoder)
     const uint8_t *segments = take(decoder, CX4_UMR_SIZE);
 
     return segments &&
-           hca_cx4_decode_umr(&decoder->qp->core, segments, decoder->next,
+           hca_cx4_decode_umr(&decoder->qp->base.core, segments, decoder->next,
                               decoder->room, decoder->work);
 }
 
@@ -268,7 +268,7 @@ static bool decode_control(const Decoder *decoder, uint32_t cookie,
     work->immediate = work->key = cx4_get(control, IMMEDIATE);
     work->inline_data = decoder->copy->inline_data;
     return cx4_get(control, INDEX) == (uint16_t)cookie &&
-           cx4_get(control, CX4_WQE_QUEUE) == decoder->qp->core.qpn &&
+           cx4_get(control, CX4_WQE_QUEUE) == decoder->qp->base.core.qpn &&
            cx4_get(control, FENCE) <= LAST_FENCE &&
            (!cx4_get(control, MODIFIER) || format->segments[2] == masked);
 }
@@ -307,12 +307,12 @@ static bool read_first_block(HcaCx4 *cx4, HcaCx4Qp *qp, uint32_t cookie)
     const HcaBlueFlame *flame = &cx4->blue_flame;
 
     if (flame->received == CX4_BLOCK &&
-        cx4_get(flame->block, CX4_WQE_QUEUE) == qp->core.qpn &&
+        cx4_get(flame->block, CX4_WQE_QUEUE) == qp->base.core.qpn &&
         cx4_get(flame->block, INDEX) == (uint16_t)cookie) {
         memcpy(cx4->send_copy.wqe, flame->block, CX4_BLOCK);
         return true;
     }
-    return read_block(&cx4->host, &qp->send, cookie, cx4->send_copy.wqe);
+    return read_block(&cx4->host, &qp->base.send, cookie, cx4->send_copy.wqe);
 }
 
 HcaFetch hca_cx4_fetch_send(HcaQp *core, uint32_t cookie, HcaSendWork *work)
@@ -324,7 +324,7 @@ HcaFetch hca_cx4_fetch_send(HcaQp *core, uint32_t cookie, HcaSendWork *work)
         .copy = &cx4->send_copy,
         .next = cx4->send_copy.wqe,
     };
-    HcaWorkQueue *queue = &decoder.qp->send;
+    HcaWorkQueue *queue = &decoder.qp->base.send;
     HcaFetch fetch = hca_work_queue_look(&cx4->host, queue, cookie);
     bool is_new = cookie == queue->consumer;
     uint32_t blocks;

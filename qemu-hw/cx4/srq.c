@@ -4,7 +4,6 @@
 #include "host/snapshot.h"
 
 #define NEXT_ENTRY CX4_FIELD(0x10, 16)
-#define LOG_SEGMENT 4
 
 /* In the commands for an XRC SRQ. */
 enum {
@@ -34,7 +33,7 @@ enum {
 };
 
 /* The link takes a segment of its own. */
-static const HcaRingLimits limits = { LOG_SEGMENT + 1, CX4_LOG_MAX_RECV_WQE,
+static const HcaRingLimits limits = { CX4_LOG_SEGMENT + 1, CX4_LOG_MAX_RECV_WQE,
                                       HCA_LOG_MAX_WQES };
 
 HcaFetch hca_cx4_take_shared_recv(HcaSrq *core, HcaRecvWork *work)
@@ -44,52 +43,26 @@ HcaFetch hca_cx4_take_shared_recv(HcaSrq *core, HcaRecvWork *work)
     uint8_t link[CX4_SEGMENT];
     HcaFetch fetch;
 
-    if (!hca_srq_queue_is_current(host, core, &srq->queue)) {
+    if (!hca_host_srq_is_current(&srq->base)) {
         return HCA_FETCH_BROKEN;
     }
-    fetch =
-        hca_cx4_take(host, &srq->queue, srq->head, link, sizeof(link), work);
+    fetch = hca_cx4_take(host, &srq->base.queue, srq->head, link, sizeof(link),
+                         work);
     if (fetch == HCA_FETCH_OK) {
         srq->head = (uint16_t)(cx4_get(link, NEXT_ENTRY) &
-                               (hca_ring_entries(&srq->queue.ring) - 1));
+                               (hca_ring_entries(&srq->base.queue.ring) - 1));
     }
     return fetch;
-}
-
-static void free_srq(HcaCx4Srq *srq)
-{
-    hca_ring_fini(&srq->queue.ring);
-    g_free(srq);
-}
-
-HcaResult hca_cx4_srq_destroy(HcaObject *object)
-{
-    HcaCx4Srq *srq = hca_cx4_srq(object);
-    HcaResult result = hca_srq_fini(&srq->core);
-
-    if (result == HCA_OK) {
-        free_srq(srq);
-    }
-    return result;
-}
-
-static size_t extra_size(const HcaCx4Srq *srq)
-{
-    return sizeof(*srq) - sizeof(srq->core) + hca_ring_size(&srq->queue.ring);
 }
 
 static void add(HcaCommand *command, HcaCx4Srq *srq, const HcaCx4Buffer *buffer,
                 unsigned log_entries, unsigned log_stride)
 {
-    srq->queue.producer_address = buffer->record;
-    if (hca_cx4_ring_init(&srq->queue.ring, command, buffer, 0, log_entries,
-                          log_stride, &limits) &&
-        hca_command_result(command,
-                           hca_srq_init(&command->host->function, &srq->core,
-                                        extra_size(srq)))) {
-        hca_cx4_return_number(command, srq->core.object.handle);
-    } else {
-        free_srq(srq);
+    srq->base.queue.producer_address = buffer->record;
+    hca_cx4_ring_init(&srq->base.queue.ring, command, buffer, 0, log_entries,
+                      log_stride, &limits);
+    if (hca_host_srq_add(command, &srq->base, sizeof(*srq))) {
+        hca_cx4_return_number(command, srq->base.core.object.handle);
     }
 }
 
@@ -98,7 +71,6 @@ static void create_xrc_srq(HcaCommand *command)
     const uint8_t *input = command->input;
     HcaCx4Srq *srq = g_new0(HcaCx4Srq, 1);
     HcaCx4Buffer buffer = {
-        .page_list = CX4_PAGE_LIST,
         .log_page_size = cx4_get(input, LOG_PAGE_SIZE),
         .page_offset = cx4_get(input, PAGE_OFFSET),
         .record = cx4_get64(input, RECORD),
@@ -106,14 +78,16 @@ static void create_xrc_srq(HcaCommand *command)
 
     hca_cx4_offered(command,
                     !cx4_get(input, SIGNATURES) && !cx4_get(input, CYCLIC));
-    srq->core.pd = hca_command_find(command, HCA_KIND_PD, cx4_get(input, PD));
-    srq->core.xrcd =
+    srq->base.core.pd =
+        hca_command_find(command, HCA_KIND_PD, cx4_get(input, PD));
+    srq->base.core.xrcd =
         hca_command_find(command, HCA_KIND_XRCD, cx4_get(input, XRCD));
-    srq->core.cq = hca_command_find(command, HCA_KIND_CQ, cx4_get(input, CQ));
-    srq->core.limit = cx4_get(input, LIMIT);
-    srq->user_index = cx4_get(input, USER_INDEX);
+    srq->base.core.cq =
+        hca_command_find(command, HCA_KIND_CQ, cx4_get(input, CQ));
+    srq->base.core.limit = cx4_get(input, LIMIT);
+    srq->base.user_index = cx4_get(input, USER_INDEX);
     add(command, srq, &buffer, cx4_get(input, LOG_ENTRIES),
-        cx4_get(input, LOG_SEGMENTS) + LOG_SEGMENT);
+        cx4_get(input, LOG_SEGMENTS) + CX4_LOG_SEGMENT);
 }
 
 static void create_rmp(HcaCommand *command)
@@ -125,9 +99,9 @@ static void create_rmp(HcaCommand *command)
     hca_cx4_in_range(command, cx4_get(command->input, RMP_STATE) == RMP_READY);
     hca_cx4_offered(command, !cx4_get(queue, CX4_WQ_TYPE) &&
                                  !cx4_get(queue, CX4_WQ_SIGNATURE));
-    srq->core.pd =
+    srq->base.core.pd =
         hca_command_find(command, HCA_KIND_PD, cx4_get(queue, CX4_WQ_PD));
-    srq->core.limit = cx4_get(queue, CX4_WQ_LIMIT);
+    srq->base.core.limit = cx4_get(queue, CX4_WQ_LIMIT);
     add(command, srq, &buffer, cx4_get(queue, CX4_WQ_LOG_ENTRIES),
         cx4_get(queue, CX4_WQ_LOG_STRIDE));
 }
@@ -138,8 +112,9 @@ static HcaCx4Srq *find_srq(HcaCommand *command)
         hca_command_find(command, HCA_KIND_SRQ, hca_cx4_number(command)));
     bool xrc = command->opcode < CX4_CREATE_RMP;
 
-    return srq && hca_command_exists(command, !!srq->core.xrcd == xrc) ? srq
-                                                                       : NULL;
+    return srq && hca_command_exists(command, !!srq->base.core.xrcd == xrc)
+               ? srq
+               : NULL;
 }
 
 static void destroy_srq(HcaCommand *command)
@@ -147,7 +122,8 @@ static void destroy_srq(HcaCommand *command)
     HcaCx4Srq *srq = find_srq(command);
 
     if (srq) {
-        hca_command_result(command, hca_cx4_srq_destroy(&srq->core.object));
+        hca_command_result(command,
+                           hca_host_srq_destroy(&srq->base.core.object));
     }
 }
 
@@ -156,7 +132,7 @@ static void arm(HcaCommand *command, uint32_t limit)
     HcaCx4Srq *srq = find_srq(command);
 
     if (srq) {
-        hca_srq_arm(command, &srq->core, &srq->queue, limit);
+        hca_host_srq_arm(command, &srq->base, limit);
     }
 }
 
@@ -179,13 +155,14 @@ static void query_xrc_srq(HcaCommand *command)
     uint8_t *output = command->output;
 
     if (srq) {
-        cx4_put(output, STATE, srq->core.failed);
-        cx4_put(output, LOG_ENTRIES, srq->queue.ring.log_entries);
-        cx4_put(output, LOG_SEGMENTS, srq->queue.ring.log_stride - LOG_SEGMENT);
-        cx4_put(output, XRCD, srq->core.xrcd->handle);
-        cx4_put(output, CQ, srq->core.cq->handle);
-        cx4_put(output, PD, srq->core.pd->handle);
-        cx4_put(output, LIMIT, srq->core.limit);
+        cx4_put(output, STATE, srq->base.core.failed);
+        cx4_put(output, LOG_ENTRIES, srq->base.queue.ring.log_entries);
+        cx4_put(output, LOG_SEGMENTS,
+                srq->base.queue.ring.log_stride - CX4_LOG_SEGMENT);
+        cx4_put(output, XRCD, srq->base.core.xrcd->handle);
+        cx4_put(output, CQ, srq->base.core.cq->handle);
+        cx4_put(output, PD, srq->base.core.pd->handle);
+        cx4_put(output, LIMIT, srq->base.core.limit);
     }
 }
 
@@ -196,11 +173,11 @@ static void query_rmp(HcaCommand *command)
 
     if (srq) {
         cx4_put(command->output, RMP_STATE,
-                srq->core.failed ? RMP_ERROR : RMP_READY);
-        cx4_put(queue, CX4_WQ_LOG_ENTRIES, srq->queue.ring.log_entries);
-        cx4_put(queue, CX4_WQ_LOG_STRIDE, srq->queue.ring.log_stride);
-        cx4_put(queue, CX4_WQ_PD, srq->core.pd->handle);
-        cx4_put(queue, CX4_WQ_LIMIT, srq->core.limit);
+                srq->base.core.failed ? RMP_ERROR : RMP_READY);
+        cx4_put(queue, CX4_WQ_LOG_ENTRIES, srq->base.queue.ring.log_entries);
+        cx4_put(queue, CX4_WQ_LOG_STRIDE, srq->base.queue.ring.log_stride);
+        cx4_put(queue, CX4_WQ_PD, srq->base.core.pd->handle);
+        cx4_put(queue, CX4_WQ_LIMIT, srq->base.core.limit);
     }
 }
 
@@ -224,15 +201,13 @@ static bool add_loaded(HcaLoader *loader, void *owner)
 {
     HcaCx4Srq *srq = owner;
 
-    return hca_cx4_queue_is_sound(&srq->queue, &limits) &&
-           hca_load_srq(loader, &srq->core, extra_size(srq));
+    return hca_cx4_queue_is_sound(&srq->base.queue, &limits) &&
+           hca_host_srq_add_loaded(loader, &srq->base, sizeof(*srq));
 }
 
 static const HcaRow srq_rows[] = {
-    HCA_INCLUDE(HcaCx4Srq, core, hca_srq_rows),
-    HCA_NUMBER(HcaCx4Srq, user_index),
+    HCA_INCLUDE(HcaCx4Srq, base, hca_host_srq_rows),
     HCA_NUMBER(HcaCx4Srq, head),
-    HCA_RECORD(HcaCx4Srq, queue, hca_work_queue_rows),
     HCA_THEN(add_loaded),
     { 0 },
 };
@@ -244,12 +219,7 @@ static void save_srqs(HcaSaver *saver, void *owner)
 
 static bool load_srq(HcaLoader *loader, void *owner)
 {
-    HcaCx4Srq *srq = g_new0(HcaCx4Srq, 1);
-
-    if (!hca_load_rows(loader, srq_rows, srq)) {
-        free_srq(srq);
-    }
-    return true;
+    return hca_host_srq_load(loader, sizeof(HcaCx4Srq), srq_rows);
 }
 
 const HcaRow hca_cx4_srqs_rows[] = {

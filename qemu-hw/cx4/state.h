@@ -8,6 +8,7 @@
 #include "host/host.h"
 
 #define CX4_BLOCK 64 /* send requests consist of these */
+#define CX4_LOG_SEGMENT 4
 #define CX4_SEGMENT 16
 #define CX4_MAX_SEND_WQE 1024
 #define CX4_LOG_MAX_RECV_WQE 9

@@ -3,7 +3,6 @@
 #include "cx4/flow_table.h"
 #include "cx4/qp.h"
 
-#define ETHERTYPE_SERVICE_VLAN 0x88a8
 #define IPV4_ADDRESS 4
 #define IP_ADDRESS 16
 /* Tables that one frame may pass, as entries can fan out. */
@@ -60,7 +59,8 @@ static void describe(const uint8_t *frame, const HcaFlowFields *fields,
     uint16_t first_type = hca_get16(frame + HCA_ETHERNET_HEADER - 2);
     uint32_t ports =
         (uint32_t)fields->source_port << 16 | fields->destination_port;
-    size_t size = fields->layers & HCA_HAS_IPV4 ? IPV4_ADDRESS : IP_ADDRESS;
+    size_t size =
+        fields->layers & HCA_FRAME_HAS_IPV4 ? IPV4_ADDRESS : IP_ADDRESS;
 
     memcpy(match + SOURCE_MAC, &fields->source_mac, sizeof(HcaMac));
     memcpy(match + DESTINATION_MAC, &fields->destination_mac, sizeof(HcaMac));
@@ -70,14 +70,15 @@ static void describe(const uint8_t *frame, const HcaFlowFields *fields,
     cx4_put(match, ETHERTYPE, fields->ethertype);
     cx4_put(match, TAG, fields->vlan);
     cx4_put(match, HAS_CUSTOMER_TAG, first_type == HCA_ETHERTYPE_VLAN);
-    cx4_put(match, HAS_SERVICE_TAG, first_type == ETHERTYPE_SERVICE_VLAN);
+    cx4_put(match, HAS_SERVICE_TAG, first_type == HCA_ETHERTYPE_SERVICE_VLAN);
     cx4_put(match, PROTOCOL, fields->protocol);
     cx4_put(match, TRAFFIC_CLASS, fields->traffic_class);
     cx4_put(match, IP_VERSION,
-            fields->layers & HCA_HAS_IPV4   ? 4
-            : fields->layers & HCA_HAS_IPV6 ? 6
-                                            : 0);
-    cx4_put(match, fields->layers & HCA_HAS_TCP ? TCP_PORTS : UDP_PORTS, ports);
+            fields->layers & HCA_FRAME_HAS_IPV4   ? 4
+            : fields->layers & HCA_FRAME_HAS_IPV6 ? 6
+                                                  : 0);
+    cx4_put(match, fields->layers & HCA_FRAME_HAS_TCP ? TCP_PORTS : UDP_PORTS,
+            ports);
     cx4_put(match, HOP_LIMIT, fields->hop_limit);
     cx4_put(match, FLOW_LABEL, fields->flow_label);
 }
@@ -119,11 +120,11 @@ static void reach(Walk *walk, const HcaCx4Tir *tir, uint32_t tag)
         number = rqt ? rqt->queues[hash.value % rqt->count] : 0;
     }
     queue = hca_cx4_find_qp(walk->function, number);
-    if (queue && queue->core.params.has_recv_queue &&
-        hca_qp_is_raw(&queue->core) && hears(tir, walk) &&
+    if (queue && queue->base.core.params.has_recv_queue &&
+        hca_qp_is_raw(&queue->base.core) && hears(tir, walk) &&
         walk->count < HCA_MAX_DESTINATIONS) {
         walk->destinations[walk->count++] =
-            (HcaDestination){ &queue->core, hash, tag };
+            (HcaDestination){ &queue->base.core, hash, tag };
     }
 }
 
@@ -180,6 +181,6 @@ unsigned hca_cx4_steer(HcaFunction *function, const HcaQp *sender,
     };
 
     describe(frame, fields, walk.match);
-    visit(&walk, ((HcaCx4 *)function)->setup.root_table, -1, 0);
+    visit(&walk, hca_cx4(hca_function_host(function))->setup.root_table, -1, 0);
     return walk.count;
 }

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The commands that move a QP between its states, and that query it. */
 #include "cx4/address.h"
+#include "cx4/counters.h"
 #include "cx4/qp.h"
 
 #define OPTIONS CX4_FIELD(0x80, 32)
@@ -10,7 +11,6 @@
 /* In the context. */
 enum {
     STATE = CX4_FIELD(0x000, 4),
-    SERVICE_TYPE = CX4_FIELD(0x008, 8),
     MIGRATION = CX4_FIELD(0x013, 2),
     MTU = CX4_FIELD(0x040, 3),
     COUNTER_SET = CX4_FIELD(0x060, 8),
@@ -74,27 +74,19 @@ bool hca_cx4_qp_move(HcaCommand *command, HcaCx4Qp *qp, HcaQpState state,
 {
     unsigned required, optional;
 
-    hca_qp_transition_masks(&qp->core, state, &required, &optional);
+    hca_qp_transition_masks(&qp->base.core, state, &required, &optional);
     attributes->state = state;
     if (!hca_command_ok(command) ||
-        !hca_command_result(command, hca_qp_modify(&qp->core,
+        !hca_command_result(command, hca_qp_modify(&qp->base.core,
                                                    HCA_SET_STATE | required |
                                                        (optional & wanted),
                                                    attributes))) {
         return false;
     }
     if (state == HCA_QPS_RESET) {
-        hca_work_queue_restart(&qp->send);
-        hca_work_queue_restart(&qp->recv);
+        hca_host_qp_restart(&qp->base);
     }
     return true;
-}
-
-bool hca_cx4_counter_set_exists(HcaCommand *command, uint32_t set)
-{
-    uint32_t sets = hca_cx4(command->host)->setup.counter_sets | 1;
-
-    return hca_command_exists(command, set < HCA_STAT_SETS && sets >> set & 1);
 }
 
 static void decode_attributes(HcaHost *host, const uint8_t *context,
@@ -156,7 +148,7 @@ static HcaCx4Qp *find_qp(HcaCommand *command)
 static void move(HcaCommand *command, HcaCx4Qp *qp, HcaQpState to)
 {
     const uint8_t *context = hca_cx4_input(command, CX4_QP_CONTEXT);
-    bool first = qp->core.attr.state == HCA_QPS_RESET;
+    bool first = qp->base.core.attr.state == HCA_QPS_RESET;
     bool counts =
         first || cx4_get(command->input, OPTIONS) & OPTION_COUNTER_SET;
     uint32_t source = first ? cx4_get(context, SOURCE_QPN) : 0;
@@ -164,12 +156,12 @@ static void move(HcaCommand *command, HcaCx4Qp *qp, HcaQpState to)
     unsigned wanted;
 
     decode_attributes(command->host, context, &attr);
-    wanted = decode_options(command, &qp->core, &attr);
+    wanted = decode_options(command, &qp->base.core, &attr);
     hca_cx4_offered(command,
                     cx4_get(context, ATOMIC_MODE) <= ATOMICS_UP_TO_8_BYTES);
-    hca_cx4_offered(command,
-                    !source || (source == 1 && qp->core.params.privileged &&
-                                qp->core.params.type == HCA_QPT_UD));
+    hca_cx4_offered(
+        command, !source || (source == 1 && qp->base.core.params.privileged &&
+                             qp->base.core.params.type == HCA_QPT_UD));
     if (counts) {
         hca_cx4_counter_set_exists(command, cx4_get(context, COUNTER_SET));
     }
@@ -177,10 +169,10 @@ static void move(HcaCommand *command, HcaCx4Qp *qp, HcaQpState to)
         return;
     }
     if (counts) {
-        qp->core.statistic_set = (uint8_t)cx4_get(context, COUNTER_SET);
+        qp->base.core.statistic_set = (uint8_t)cx4_get(context, COUNTER_SET);
     }
     if (first) {
-        qp->core.speaks_for_qp1 = source;
+        qp->base.core.speaks_for_qp1 = source;
     }
 }
 
@@ -191,7 +183,7 @@ static void modify_qp(HcaCommand *command)
     for (size_t i = 0; qp && i < G_N_ELEMENTS(transitions); i++) {
         if (transitions[i].opcode == command->opcode &&
             hca_command_check(command,
-                              qp->core.attr.state == transitions[i].from,
+                              qp->base.core.attr.state == transitions[i].from,
                               HCA_STATUS_BAD_OBJECT_STATE)) {
             move(command, qp, transitions[i].to);
         }
@@ -224,12 +216,12 @@ static void query_qp(HcaCommand *command)
     if (!qp) {
         return;
     }
-    attr = &qp->core.attr;
+    attr = &qp->base.core.attr;
     cx4_put(context, STATE, states[attr->state]);
-    cx4_put(context, SERVICE_TYPE, hca_cx4_service_type(&qp->core));
+    cx4_put(context, CX4_SERVICE_TYPE, hca_cx4_service_type(&qp->base.core));
     cx4_put(context, MIGRATION, migrations[attr->migration]);
     cx4_put(context, MTU, attr->mtu);
-    cx4_put(context, COUNTER_SET, qp->core.statistic_set);
+    cx4_put(context, COUNTER_SET, qp->base.core.statistic_set);
     cx4_put(context, DEST_QPN, attr->dest_qpn);
     cx4_put(context, LOG_INITIATOR_DEPTH,
             g_bit_storage(attr->initiator_depth) - 1);

@@ -207,20 +207,22 @@ static void destroy_rqt(HcaCommand *command)
     destroy(command, CX4_RQT);
 }
 
-#define RUNS(name, handler) CX4_RUNS(name, handler), .only = CX4_ONLY_ETHERNET
-
 const HcaCx4Command hca_cx4_transport_commands[] = {
-    { RUNS(ALLOC_TRANSPORT_DOMAIN, alloc_domain), CX4_GIVES_NUMBER },
-    { RUNS(DEALLOC_TRANSPORT_DOMAIN, dealloc_domain), CX4_TAKES_NUMBER },
-    { RUNS(CREATE_TIS, create_tis), .input = TIS_COMMAND_SIZE,
+    { CX4_ETHERNET_RUNS(ALLOC_TRANSPORT_DOMAIN, alloc_domain),
       CX4_GIVES_NUMBER },
-    { RUNS(MODIFY_TIS, modify_tis), .input = TIS_COMMAND_SIZE },
-    { RUNS(DESTROY_TIS, destroy_tis), CX4_TAKES_NUMBER },
-    { RUNS(CREATE_TIR, create_tir), .input = CX4_PAGE_LIST, CX4_GIVES_NUMBER },
-    { RUNS(MODIFY_TIR, modify_tir), .input = CX4_PAGE_LIST },
-    { RUNS(DESTROY_TIR, destroy_tir), CX4_TAKES_NUMBER },
-    { RUNS(CREATE_RQT, create_rqt), .input = CX4_PAGE_LIST, CX4_GIVES_NUMBER },
-    { RUNS(MODIFY_RQT, modify_rqt), .input = CX4_PAGE_LIST },
-    { RUNS(DESTROY_RQT, destroy_rqt), CX4_TAKES_NUMBER },
+    { CX4_ETHERNET_RUNS(DEALLOC_TRANSPORT_DOMAIN, dealloc_domain),
+      CX4_TAKES_NUMBER },
+    { CX4_ETHERNET_RUNS(CREATE_TIS, create_tis), .input = TIS_COMMAND_SIZE,
+      CX4_GIVES_NUMBER },
+    { CX4_ETHERNET_RUNS(MODIFY_TIS, modify_tis), .input = TIS_COMMAND_SIZE },
+    { CX4_ETHERNET_RUNS(DESTROY_TIS, destroy_tis), CX4_TAKES_NUMBER },
+    { CX4_ETHERNET_RUNS(CREATE_TIR, create_tir), .input = CX4_PAGE_LIST,
+      CX4_GIVES_NUMBER },
+    { CX4_ETHERNET_RUNS(MODIFY_TIR, modify_tir), .input = CX4_PAGE_LIST },
+    { CX4_ETHERNET_RUNS(DESTROY_TIR, destroy_tir), CX4_TAKES_NUMBER },
+    { CX4_ETHERNET_RUNS(CREATE_RQT, create_rqt), .input = CX4_PAGE_LIST,
+      CX4_GIVES_NUMBER },
+    { CX4_ETHERNET_RUNS(MODIFY_RQT, modify_rqt), .input = CX4_PAGE_LIST },
+    { CX4_ETHERNET_RUNS(DESTROY_RQT, destroy_rqt), CX4_TAKES_NUMBER },
     { 0 },
 };

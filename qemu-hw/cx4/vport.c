@@ -51,7 +51,7 @@ static const uint8_t policies[] = {
 /* A VF's claims stay with it, and it cannot be a subnet manager. */
 static uint32_t *claims_of(const HcaVport *vf)
 {
-    return &((HcaCx4 *)vf->function)->setup.port_capabilities;
+    return &hca_cx4(hca_function_host(vf->function))->setup.port_capabilities;
 }
 
 static uint32_t changeable_capabilities(const HcaVport *vport)
@@ -87,8 +87,7 @@ static void query_context(HcaCommand *command)
     cx4_put(context, PORT_STATE, ib->state);
     cx4_put(context, VPORT_STATE, hca_vport_state(vport));
     cx4_put64(context, SYSTEM_IMAGE_GUID, ib->node->system_image_guid);
-    cx4_put64(context, PORT_GUID,
-              virtual ? vport->settings.guid : ib->guids[0]);
+    cx4_put64(context, PORT_GUID, hca_vport_guid(vport, 0));
     cx4_put64(context, NODE_GUID, vport->function->settings.node_guid);
     cx4_put(context, CAPABILITIES, capabilities_of(vport));
     cx4_put(context, CHANGED_CAPABILITIES, changeable_capabilities(vport));
@@ -122,13 +121,10 @@ static void configure_vf(HcaCommand *command, HcaVport *vport,
         of_vport.link = (HcaLinkPolicy)(policy - policies);
     }
     if (hca_command_privileged(command) &&
-        hca_cx4_in_range(command,
-                         hca_is_vf(vport->function) &&
-                             changes < 2 * CHANGE_POLICY &&
-                             hca_vf_settings_are_valid(&of_function) &&
-                             hca_vport_settings_are_valid(&of_vport))) {
-        vport->function->settings = of_function;
-        hca_vport_configure(vport, &of_vport);
+        hca_cx4_in_range(command, hca_is_vf(vport->function) &&
+                                      changes < 2 * CHANGE_POLICY)) {
+        hca_command_result(command,
+                           hca_vf_configure(vport, &of_function, &of_vport));
     }
 }
 

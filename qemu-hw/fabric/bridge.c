@@ -1,17 +1,16 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "fabric/bridge.h"
 
+#include "base/table.h"
+#include "fabric/intake.h"
 #include "wire/ethernet.h"
-
-#define INPUT_BUFFER (512 << 10)
 
 typedef struct Port {
     HcaBridge *bridge;
     HcaLink *link;
     bool carrier;
     GQueue stations; /* the one that was heard last comes first */
-    size_t owed;     /* bytes that came in here, and wait elsewhere */
-    bool held;
+    HcaIntake intake;
     GQueue waiting; /* to go out here */
     HcaTimer *watchdog;
     bool stalled; /* nothing waits here, until a frame has found room again */
@@ -89,17 +88,6 @@ static bool transmit(Port *port, const HcaFrame *frame)
     return room != NULL;
 }
 
-static void set_owed(Port *port, size_t owed)
-{
-    bool held = owed > (port->held ? INPUT_BUFFER / 2 : INPUT_BUFFER);
-
-    port->owed = owed;
-    if (held != port->held) {
-        port->held = held;
-        hca_link_set_held(port->link, held);
-    }
-}
-
 static void restart_watchdog(Port *port)
 {
     HcaMachine *machine = port->bridge->machine;
@@ -116,8 +104,9 @@ static void remove_head(Port *port)
 {
     g_autofree Waiting *head = g_queue_pop_head(&port->waiting);
 
-    set_owed(head->from,
-             head->from->owed - sizeof(*head) - head->frame.payload_length);
+    hca_intake_set(&head->from->intake, head->from->link,
+                   head->from->intake.waiting - sizeof(*head) -
+                       head->frame.payload_length);
     restart_watchdog(port);
 }
 
@@ -164,7 +153,9 @@ static void forward(Port *from, Port *to, const HcaFrame *frame)
     waiting->frame.payload =
         memcpy(waiting->payload, frame->payload, frame->payload_length);
     g_queue_push_tail(&to->waiting, waiting);
-    set_owed(from, from->owed + sizeof(*waiting) + frame->payload_length);
+    hca_intake_set(&from->intake, from->link,
+                   from->intake.waiting + sizeof(*waiting) +
+                       frame->payload_length);
     if (to->waiting.length == 1) {
         restart_watchdog(to);
     }
@@ -241,7 +232,7 @@ HcaBridge *hca_bridge_new(HcaMachine *machine, HcaBridgeTap *tap, void *opaque)
         .opaque = opaque,
         .ports = g_ptr_array_new_with_free_func(g_free),
         .stations =
-            g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL),
+            g_hash_table_new_full(hca_int64_hash, g_int64_equal, g_free, NULL),
     };
     return bridge;
 }

@@ -4,8 +4,6 @@
 #include "fabric/patch.h"
 #include "fabric/relay.h"
 
-#define MTU_4096 5
-
 typedef struct Member {
     bool vacated;
     HcaLink **plugged; /* by port; NULL if there is none */
@@ -177,7 +175,7 @@ static void build(HcaFabric *fabric, const HcaPlanNode *plan)
     HcaNodeConfig config = {
         .guid = plan->guid,
         .ports = plan->port_count,
-        .max_mtu = MTU_4096,
+        .max_mtu = HCA_MAX_MTU_CODE,
         .description = plan->description,
         .type = plan->type,
         .vendor_id = plan->vendor_id,

@@ -4,7 +4,6 @@
 #include <string.h>
 
 #define LANES 8
-#define INPUT_BUFFER (512 << 10)
 /* The switch's own packets have no cable to hold back. */
 #define OWN_PACKETS 1024
 #define LIFETIME_UNIT 4096LL
@@ -68,17 +67,6 @@ static bool transmit(HcaOutlet *outlet, const HcaPacket *packet)
     return room != NULL;
 }
 
-static void owe(HcaOutlet *from, size_t owed)
-{
-    bool held = owed > (from->held ? INPUT_BUFFER / 2 : INPUT_BUFFER);
-
-    from->owed = owed;
-    if (held != from->held) {
-        from->held = held;
-        hca_link_set_held(from->port->link, held);
-    }
-}
-
 static const HcaPacket *head_of(Lane *lane)
 {
     return &((Waiting *)g_queue_peek_head(&lane->packets))->packet;
@@ -89,8 +77,9 @@ static void remove_head(HcaOutlet *outlet, Lane *lane)
     Waiting *head = g_queue_pop_head_link(&lane->packets)->data;
 
     if (head->from) {
-        owe(head->from,
-            head->from->owed - sizeof(Waiting) - head->packet.length);
+        hca_intake_set(&head->from->intake, head->from->port->link,
+                       head->from->intake.waiting - sizeof(Waiting) -
+                           head->packet.length);
     } else {
         outlet->queues->own--;
     }
@@ -231,7 +220,8 @@ static void enqueue(HcaOutlet *outlet, HcaOutlet *from, const HcaPacket *packet)
     g_queue_push_tail_link(&lane->packets, &waiting->place);
     outlet->queues->waiting++;
     if (from) {
-        owe(from, from->owed + sizeof(Waiting) + packet->length);
+        hca_intake_set(&from->intake, from->port->link,
+                       from->intake.waiting + sizeof(Waiting) + packet->length);
     } else {
         outlet->queues->own++;
     }

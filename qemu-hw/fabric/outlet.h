@@ -8,6 +8,7 @@
 #define HCA_FABRIC_OUTLET_H
 
 #include "base/copier.h"
+#include "fabric/intake.h"
 #include "mad/node.h"
 
 typedef struct HcaQueues HcaQueues;
@@ -16,8 +17,7 @@ typedef struct HcaQueues HcaQueues;
 typedef struct HcaOutlet {
     HcaNodePort *port;
     HcaQueues *queues; /* NULL until a packet has to wait */
-    size_t owed;       /* bytes that came in here, and wait elsewhere */
-    bool held;
+    HcaIntake intake;
     HcaCopier copier;
 } HcaOutlet;
 

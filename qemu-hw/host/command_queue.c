@@ -228,6 +228,8 @@ static void retry_waiting(HcaHost *host)
     hca_pages_end_retry(host);
 }
 
+static void watch_held(HcaHost *host);
+
 static void run_held(HcaAlarm *alarm)
 {
     HcaHost *host = HCA_CONTAINER(alarm, HcaHost, commands.hold_alarm);
@@ -243,10 +245,11 @@ static void run_held(HcaAlarm *alarm)
         }
     }
     retry_waiting(host);
-    hca_command_queue_watch_held(host);
+    watch_held(host);
 }
 
-void hca_command_queue_watch_held(HcaHost *host)
+/* Sets the alarm from `held_until`. */
+static void watch_held(HcaHost *host)
 {
     HcaCommandQueue *queue = &host->commands;
     int64_t soonest = INT64_MAX;
@@ -276,7 +279,7 @@ void hca_command_queue_submit(HcaHost *host, uint32_t slots)
         }
     }
     retry_waiting(host);
-    hca_command_queue_watch_held(host);
+    watch_held(host);
 }
 
 void hca_command_queue_reset(HcaHost *host)
@@ -354,7 +357,7 @@ static bool watch_loaded(HcaLoader *loader, void *owner)
             return false;
         }
     }
-    hca_command_queue_watch_held(HCA_CONTAINER(owner, HcaHost, commands));
+    watch_held(HCA_CONTAINER(owner, HcaHost, commands));
     return queue->address % HCA_PAGE_SIZE == 0;
 }
 

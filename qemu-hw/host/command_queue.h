@@ -47,8 +47,6 @@ typedef struct HcaCommandQueue {
 
 /* Runs the slots whose bits are set, lowest first. */
 void hca_command_queue_submit(HcaHost *host, uint32_t slots);
-/* Sets the alarm from `held_until`. */
-void hca_command_queue_watch_held(HcaHost *host);
 /* Forgets the queue, and ends none of its commands. */
 void hca_command_queue_reset(HcaHost *host);
 

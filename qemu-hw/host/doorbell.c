@@ -48,7 +48,7 @@ void hca_doorbell_page_free(HcaCommand *command, uint32_t number)
 
 static HcaDoorbells *doorbells_of(void *function)
 {
-    return &HCA_CONTAINER(function, HcaHost, function)->doorbells;
+    return &hca_function_host(function)->doorbells;
 }
 
 static uint64_t number_of(void *function, void *page)

@@ -91,6 +91,11 @@ static void hold_back(HcaEq *eq, const HcaEvent *event)
         waiting->data = event->type == HCA_EVENT_PAGES
                             ? event->data
                             : waiting->data | event->data;
+        /* Where each change has an event, the last must tell the state. */
+        if (event->type == HCA_EVENT_PORT_CHANGE && !event->data) {
+            g_queue_unlink(&eq->backlog, &waiting->link);
+            g_queue_push_tail_link(&eq->backlog, &waiting->link);
+        }
     } else if (!merges(event->type) && others >= HCA_EQ_BACKLOG) {
         hca_host_fail(eq->host, HCA_HEALTH_EQ_OVERRUN, eq->number);
     } else {
@@ -179,9 +184,14 @@ static HcaEq *find_eq(HcaHost *host, uint32_t number)
     return number <= HCA_MAX_EQS ? host->eqs[number] : NULL;
 }
 
+HcaEq *hca_eq_of_doorbell(HcaHost *host, uint32_t value)
+{
+    return find_eq(host, value >> HCA_EQ_DOORBELL_NUMBER_SHIFT);
+}
+
 static void ring_doorbell(HcaHost *host, uint32_t value, bool arm)
 {
-    HcaEq *eq = find_eq(host, value >> HCA_EQ_DOORBELL_NUMBER_SHIFT);
+    HcaEq *eq = hca_eq_of_doorbell(host, value);
     uint32_t consumed =
         eq ? (value - eq->consumer) & HCA_EQ_DOORBELL_COUNT_MASK : 0;
 
@@ -218,10 +228,22 @@ static size_t size_with(const HcaRing *ring)
     return sizeof(HcaEq) + hca_ring_size(ring);
 }
 
+static void add(HcaEq *eq)
+{
+    if (eq->page) {
+        eq->page->users++;
+    }
+    eq->mergeable = g_hash_table_new(NULL, NULL);
+    eq->host->eqs[eq->number] = eq;
+}
+
 static void destroy(HcaEq *eq)
 {
     while (eq->backlog.head) {
         drop(eq, eq->backlog.head->data);
+    }
+    if (eq->page) {
+        eq->page->users--;
     }
     eq->host->eqs[eq->number] = NULL;
     hca_function_charge(&eq->host->function, size_with(&eq->ring), 0);
@@ -260,8 +282,7 @@ uint32_t hca_eq_create(HcaCommand *command, HcaEq *wanted)
         hca_ring_fini(&wanted->ring);
         return 0;
     }
-    wanted->mergeable = g_hash_table_new(NULL, NULL);
-    host->eqs[wanted->number] = g_memdup2(wanted, sizeof(*wanted));
+    add(g_memdup2(wanted, sizeof(*wanted)));
     return wanted->number;
 }
 
@@ -281,7 +302,7 @@ static uint64_t number_of(void *function, void *eq)
 
 static void *find_by_number(void *function, uint32_t number, unsigned kind)
 {
-    return find_eq(HCA_CONTAINER(function, HcaHost, function), number);
+    return find_eq(hca_function_host(function), number);
 }
 
 const HcaNaming hca_eqs_by_number = { number_of, find_by_number };
@@ -326,8 +347,7 @@ static bool add_loaded(HcaLoader *loader, void *owner)
                                                      size_with(&eq->ring)))) {
         return false;
     }
-    eq->mergeable = g_hash_table_new(NULL, NULL);
-    host->eqs[eq->number] = eq;
+    add(eq);
     return true;
 }
 
@@ -336,6 +356,7 @@ static const HcaRow eq_rows[] = {
     HCA_NUMBER(HcaEq, classes),
     HCA_NUMBER(HcaEq, selection),
     HCA_NUMBER(HcaEq, vector),
+    HCA_POINTER(HcaEq, page, &hca_doorbell_pages_by_number, 0),
     HCA_RECORD(HcaEq, ring, hca_ring_rows),
     HCA_THEN(add_loaded),
     HCA_NUMBER(HcaEq, producer),

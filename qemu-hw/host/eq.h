@@ -3,6 +3,7 @@
 #ifndef HCA_HOST_EQ_H
 #define HCA_HOST_EQ_H
 
+#include "host/doorbell.h"
 #include "host/ring.h"
 
 #include <hca/events.h>
@@ -26,7 +27,8 @@ struct HcaEq {
     uint32_t classes;
     uint64_t selection; /* the model's own choice within those classes */
     uint16_t vector;
-    uint32_t users; /* CQs */
+    uint32_t users;        /* CQs */
+    HcaDoorbellPage *page; /* that rings it, in a model where a page does */
     HcaRing ring;
     uint32_t producer;
     uint32_t consumer;
@@ -54,7 +56,8 @@ void hca_eq_raise_completion(HcaEq *eq, uint32_t cq);
 /* Drops a completion event that still waits. */
 void hca_eq_forget_completion(HcaEq *eq, uint32_t cq);
 
-/* The two doorbells. */
+/* The two doorbells, and the EQ that a value for them names, or NULL. */
+HcaEq *hca_eq_of_doorbell(HcaHost *host, uint32_t value);
 void hca_eq_update(HcaHost *host, uint32_t value);
 void hca_eq_arm(HcaHost *host, uint32_t value);
 

@@ -12,6 +12,10 @@
 
 #include <hca/registers.h>
 
+#define HCA_CLOCK_KHZ 1000000
+/* 4.096 us << 15: a busy host delays acknowledgements far more than a card. */
+#define HCA_ACK_DELAY 15
+
 #define HCA_DEVICE_MEMORY_SIZE (1U << 20)
 
 typedef struct HcaHealth {
@@ -60,9 +64,14 @@ void hca_host_cut_off(HcaHost *host);
 /* Destroys every object, without DMA, and stops the function. */
 void hca_host_stop(HcaHost *host);
 
+static inline HcaHost *hca_function_host(HcaFunction *function)
+{
+    return HCA_CONTAINER(function, HcaHost, function);
+}
+
 static inline HcaHost *hca_host_of(const HcaObject *object)
 {
-    return HCA_CONTAINER(object->function, HcaHost, function);
+    return hca_function_host(object->function);
 }
 
 static inline const HcaModel *hca_host_model(const HcaHost *host)

@@ -9,8 +9,10 @@ hca_sources += files(
   'host.c',
   'lifecycle.c',
   'pages.c',
+  'qp.c',
   'ring.c',
   'rules.c',
   'snapshot.c',
+  'srq.c',
   'work_queue.c',
 )

@@ -15,7 +15,6 @@ typedef struct HcaHost HcaHost;
 typedef struct HcaCommandFormat HcaCommandFormat;
 typedef struct HcaEq HcaEq;
 typedef struct HcaEvent HcaEvent;
-typedef struct HcaRing HcaRing;
 
 typedef struct HcaRingLimits {
     uint8_t min_log_stride;
@@ -52,7 +51,6 @@ struct HcaModel {
     uint32_t (*decode_consumer)(const uint8_t *word, uint32_t producer);
     uint32_t consumer_offset; /* in a CQ's record */
 
-    const HcaRing *(*srq_ring)(const HcaSrq *srq);
     /* All but keys, CQs, domains, EQs and doorbell pages. */
     void (*destroy_objects)(HcaHost *host);
 };

@@ -169,15 +169,10 @@ uint32_t hca_pages_take(HcaHost *host, uint64_t *addresses, uint32_t most)
     return count;
 }
 
-static guint hash_address(const void *address)
-{
-    return hca_hash(0, *(const uint64_t *)address);
-}
-
 void hca_pages_init(HcaHost *host)
 {
     host->pages.held =
-        g_hash_table_new_full(hash_address, g_int64_equal, g_free, NULL);
+        g_hash_table_new_full(hca_int64_hash, g_int64_equal, g_free, NULL);
 }
 
 void hca_pages_fini(HcaHost *host)

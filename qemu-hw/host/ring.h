@@ -7,14 +7,14 @@
 
 #include <hca/queues.h>
 
-struct HcaRing {
+typedef struct HcaRing {
     uint64_t *pages; /* NULL for a ring that is absent */
     uint32_t page_count;
     uint32_t offset; /* of the first entry in the first page */
     uint8_t log_page_size;
     uint8_t log_entries;
     uint8_t log_stride;
-};
+} HcaRing;
 
 /* How many pages the sizes and the offset call for. */
 uint32_t hca_ring_pages_needed(const HcaRing *ring);

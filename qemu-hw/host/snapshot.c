@@ -9,7 +9,7 @@
 
 static HcaHost *host_at(HcaAdapter *adapter, unsigned index)
 {
-    return HCA_CONTAINER(adapter->functions[index], HcaHost, function);
+    return hca_function_host(adapter->functions[index]);
 }
 
 static const HcaRow health_rows[] = {

@@ -57,23 +57,6 @@ bool hca_work_queue_read(HcaHost *host, HcaWorkQueue *queue, uint64_t address,
     return !queue->broken;
 }
 
-bool hca_srq_queue_is_current(HcaHost *host, const HcaSrq *srq,
-                              HcaWorkQueue *queue)
-{
-    return !srq->limit || hca_work_queue_left(queue) > srq->limit ||
-           hca_work_queue_refresh(host, queue);
-}
-
-void hca_srq_arm(HcaCommand *command, HcaSrq *srq, const HcaWorkQueue *queue,
-                 uint32_t limit)
-{
-    if (hca_command_check(command, !srq->failed, HCA_STATUS_BAD_OBJECT_STATE) &&
-        hca_command_check(command, limit <= hca_ring_entries(&queue->ring),
-                          HCA_STATUS_BAD_PARAMETER)) {
-        srq->limit = limit;
-    }
-}
-
 bool hca_work_queue_is_sound(const HcaWorkQueue *queue,
                              const HcaRingLimits *limits)
 {

@@ -30,11 +30,11 @@ HcaFetch hca_work_queue_look(HcaHost *host, HcaWorkQueue *queue,
 bool hca_work_queue_read(HcaHost *host, HcaWorkQueue *queue, uint64_t address,
                          void *data, size_t length);
 
-/* So that an old producer count does not trip the limit. False if broken. */
-bool hca_srq_queue_is_current(HcaHost *host, const HcaSrq *srq,
-                              HcaWorkQueue *queue);
-void hca_srq_arm(HcaCommand *command, HcaSrq *srq, const HcaWorkQueue *queue,
-                 uint32_t limit);
+/* 0 if it is absent. */
+static inline uint32_t hca_work_queue_depth(const HcaWorkQueue *queue)
+{
+    return queue->ring.pages ? hca_ring_entries(&queue->ring) : 0;
+}
 
 static inline uint32_t hca_work_queue_left(const HcaWorkQueue *queue)
 {

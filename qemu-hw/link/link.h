@@ -45,8 +45,8 @@ typedef struct HcaLinkOps {
     uint64_t (*mark)(HcaLink *link);
     bool (*delivered)(HcaLink *link, uint64_t mark);
     void (*free)(HcaLink *link);
+    void (*flush_soon)(HcaLink *link); /* if NULL, `flush` */
     /* These may be NULL, and are then the inner link's, if there is one. */
-    void (*flush_soon)(HcaLink *link);
     void (*set_attended)(HcaLink *link, bool attended);
     void (*set_absence)(HcaLink *link, const HcaAbsence *absence);
     void (*peer_absence)(HcaLink *link, HcaAbsence *absence);

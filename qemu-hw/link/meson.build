@@ -5,11 +5,11 @@ hca_sources += files(
   'capture.c',
   'converter.c',
   'handover.c',
+  'inet.c',
   'link.c',
   'local.c',
   'rendezvous.c',
   'ring.c',
   'shm.c',
   'stream.c',
-  'tcp.c',
 )

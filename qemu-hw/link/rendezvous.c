@@ -233,7 +233,7 @@ HcaHeard hca_greeting_receive(int connection, HcaGreeting *greeting,
     if (length == 0) {
         return HCA_HEARD_HANGUP;
     }
-    return length == sizeof(*greeting) &&
+    return hca_greeting_is_whole(greeting, (size_t)length) &&
                    !memcmp(greeting->magic, HCA_GREETING_MAGIC,
                            sizeof(greeting->magic))
                ? HCA_HEARD_GREETING

@@ -7,6 +7,7 @@
 #define HCA_LINK_RENDEZVOUS_H
 
 #include <glib.h>
+#include <string.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/stat.h>
@@ -58,6 +59,18 @@ typedef struct HcaGreeting {
     uint32_t kind;
     HcaHistory history;
 } HcaGreeting;
+
+/* Whether so many bytes are enough: another version's may be shorter. */
+static inline bool hca_greeting_is_whole(const void *bytes, size_t length)
+{
+    HcaGreeting start;
+
+    if (length < offsetof(HcaGreeting, history)) {
+        return false;
+    }
+    memcpy(&start, bytes, offsetof(HcaGreeting, history));
+    return start.version != HCA_CABLE_VERSION || length >= sizeof(start);
+}
 
 typedef enum HcaHeard {
     HCA_HEARD_NOTHING,

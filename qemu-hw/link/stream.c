@@ -8,7 +8,7 @@
 #include "link/stream.h"
 
 #include "link/handover.h"
-#include "link/tcp.h"
+#include "link/inet.h"
 
 #include <errno.h>
 #include <string.h>
@@ -214,11 +214,12 @@ static const char *objection(const StreamLink *stream,
 
 static void take_greeting(StreamLink *stream)
 {
-    HcaGreeting greeting;
+    guint length = MIN(stream->input->len, sizeof(HcaGreeting));
+    HcaGreeting greeting = { 0 };
     const char *cause;
 
-    memcpy(&greeting, stream->input->data, sizeof(greeting));
-    g_byte_array_remove_range(stream->input, 0, sizeof(greeting));
+    memcpy(&greeting, stream->input->data, length);
+    g_byte_array_remove_range(stream->input, 0, length);
     if (!stream->listens) {
         hca_greeting_send(stream->connection, HCA_GREETING_ANSWER,
                           hca_handover_tell(&stream->end), NULL);
@@ -253,7 +254,7 @@ static void connection_readable(void *opaque)
     }
     g_byte_array_set_size(input,
                           stream->leaving ? 0 : kept + (unsigned)MAX(count, 0));
-    if (!stream->in && input->len >= sizeof(HcaGreeting)) {
+    if (!stream->in && hca_greeting_is_whole(input->data, input->len)) {
         take_greeting(stream);
     }
     if (stream->in) {
@@ -279,7 +280,7 @@ static void listener_readable(void *opaque)
     if (stream->connection >= 0) {
         connection_readable(stream);
     }
-    comer = hca_tcp_accept(stream->listener);
+    comer = hca_inet_accept(stream->listener);
     if (comer >= 0 && stream->connection >= 0) {
         warn(stream, "refused a third end; give each cable a port of its own",
              "");
@@ -306,7 +307,7 @@ static void connect_to_next(StreamLink *stream)
     stream->place = stream->place && stream->place->ai_next
                         ? stream->place->ai_next
                         : stream->places;
-    connection = hca_tcp_connect(stream->place);
+    connection = hca_inet_connect(stream->place);
     if (connection >= 0) {
         await_greeting(stream, connection);
         return;
@@ -320,7 +321,7 @@ static void connect_to_next(StreamLink *stream)
 static void listen_for_peer(StreamLink *stream)
 {
     if (stream->listener < 0) {
-        stream->listener = hca_tcp_listen(stream->places);
+        stream->listener = hca_inet_listen(stream->places);
     }
     if (stream->listener < 0) {
         warn(stream, "cannot listen there yet: ", g_strerror(errno));
@@ -397,7 +398,7 @@ static const HcaRingMedium stream_medium = {
 static StreamLink *stream_new(HcaMachine *machine, const char *address,
                               bool listens, GError **error)
 {
-    struct addrinfo *places = hca_tcp_resolve(address, listens, error);
+    struct addrinfo *places = hca_inet_resolve(address, listens, error);
     StreamLink *stream;
 
     if (!places) {
@@ -428,7 +429,7 @@ HcaLink *hca_stream_link_new(HcaMachine *machine, const char *address,
     if (!stream) {
         return NULL;
     }
-    stream->listener = listens ? hca_tcp_listen(stream->places) : -1;
+    stream->listener = listens ? hca_inet_listen(stream->places) : -1;
     if (listens && stream->listener < 0) {
         g_set_error(
             error, G_FILE_ERROR, G_FILE_ERROR_FAILED,

@@ -4,8 +4,6 @@
 
 #include <string.h>
 
-#define MTU_4096 5
-
 /* The port's own P_Key for that partition, or 0. */
 static uint16_t matching_pkey(const HcaNodePort *port, uint16_t pkey)
 {
@@ -94,7 +92,7 @@ HcaLink *hca_neighbour_link_new(HcaMachine *machine, uint64_t guid)
     HcaNodeConfig config = {
         .guid = guid,
         .ports = 1,
-        .max_mtu = MTU_4096,
+        .max_mtu = HCA_MAX_MTU_CODE,
         .description = "hca built-in neighbour",
     };
     HcaLink *ends[2];

@@ -200,6 +200,9 @@ typedef struct HcaNodeOwner {
      * a switch's port 0, every packet.
      */
     void (*loop_back)(void *opaque, HcaNodePort *port, const HcaPacket *packet);
+    /* Any frame of an Ethernet port. The node keeps only that port's state. */
+    void (*receive_frame)(void *opaque, HcaNodePort *port,
+                          const HcaFrame *frame);
 } HcaNodeOwner;
 
 typedef struct HcaNodeConfig {

@@ -4,7 +4,6 @@
 
 #include "wire/ethernet.h"
 
-#define LINK_LOCAL_PREFIX 0xfe80000000000000ULL
 #define DEFAULT_SUBNET_TIMEOUT 18
 #define DEFAULT_QUEUE_LIFETIME 18
 #define DEFAULT_STALL_COUNT 7
@@ -107,7 +106,7 @@ void hca_port_reset(HcaNodePort *port)
             CAPABILITIES | (newer_rates(&make) ? HCA_PORT_HAS_MASK2 : 0) |
             (node->path_migration ? HCA_PORT_HAS_PATH_MIGRATION : 0),
         .capability_mask2 = newer_rates(&make),
-        .subnet_prefix = LINK_LOCAL_PREFIX,
+        .subnet_prefix = HCA_LINK_LOCAL_PREFIX,
         .guids = { make.guid },
         .pkeys = { HCA_DEFAULT_PKEY },
     };
@@ -240,9 +239,13 @@ void hca_port_reset_qkey_violations(HcaNodePort *port)
 
 uint32_t hca_port_rate(const HcaNodePort *port)
 {
-    static const uint32_t lanes[] = { [1] = 1, [2] = 4 };
+    static const uint32_t lanes[] = {
+        [1] = 1, [2] = 4, [4] = 8, [8] = 12, [16] = 2
+    };
     static const uint32_t basic[] = { [1] = 2500, [2] = 5000, [4] = 10000 };
-    static const uint32_t extended[] = { [1] = 14000, [2] = 25000 };
+    static const uint32_t extended[] = {
+        [1] = 14000, [2] = 25000, [4] = 50000, [8] = 100000
+    };
 
     return lanes[port->active_width] *
            (port->active_extended_speed ? extended[port->active_extended_speed]

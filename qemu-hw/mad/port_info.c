@@ -2,6 +2,8 @@
 /* The PortInfo attribute, as a table of its fields. */
 #include "mad/port.h"
 
+#include "base/snapshot.h"
+
 #define SM_KNOWS_EXTENDED_SPEEDS 0x80000000U
 #define ALL_WIDTHS 255
 #define ALL_SPEEDS 15
@@ -160,37 +162,13 @@ static const struct {
 
 static uint64_t load(const HcaNodePort *port, const Field *field)
 {
-    const void *member = (const char *)port + field->member;
-
-    switch (field->member_size) {
-    case sizeof(uint8_t):
-        return *(const uint8_t *)member;
-    case sizeof(uint16_t):
-        return *(const uint16_t *)member;
-    case sizeof(uint32_t):
-        return *(const uint32_t *)member;
-    default:
-        return *(const uint64_t *)member;
-    }
+    return hca_element_get((const char *)port + field->member,
+                           field->member_size);
 }
 
 static void store(HcaNodePort *port, const Field *field, uint64_t value)
 {
-    void *member = (char *)port + field->member;
-
-    switch (field->member_size) {
-    case sizeof(uint8_t):
-        *(uint8_t *)member = (uint8_t)value;
-        break;
-    case sizeof(uint16_t):
-        *(uint16_t *)member = (uint16_t)value;
-        break;
-    case sizeof(uint32_t):
-        *(uint32_t *)member = (uint32_t)value;
-        break;
-    default:
-        *(uint64_t *)member = value;
-    }
+    hca_element_set((char *)port + field->member, field->member_size, value);
 }
 
 HcaNodePort *hca_port_info_target(const HcaMadRequest *request)

@@ -4,7 +4,6 @@
 #include "mad/port.h"
 
 #define MAX_LMC 7
-#define MAX_MTU_CODE 5
 #define MAX_PROTECTION 3
 #define MAX_TIMEOUT_CODE 31
 
@@ -137,7 +136,7 @@ static const HcaRow port_rows[] = {
     HCA_UP_TO(HcaNodePort, sm_lid, HCA_FIRST_MULTICAST_LID - 1),
     HCA_UP_TO(HcaNodePort, sm_sl, HCA_SERVICE_LEVELS - 1),
     HCA_UP_TO(HcaNodePort, subnet_timeout, MAX_TIMEOUT_CODE),
-    HCA_BETWEEN(HcaNodePort, neighbour_mtu, 1, MAX_MTU_CODE),
+    HCA_BETWEEN(HcaNodePort, neighbour_mtu, 1, HCA_MAX_MTU_CODE),
     HCA_NUMBER(HcaNodePort, active_width),
     HCA_NUMBER(HcaNodePort, active_speed),
     HCA_NUMBER(HcaNodePort, active_extended_speed),

@@ -238,6 +238,10 @@ static void receive(void *opaque, const HcaFrame *frame)
     HcaNodePort *port = opaque;
     HcaPacket packet;
 
+    if (port->make.ethernet) {
+        port->node->owner->receive_frame(port->node->opaque, port, frame);
+        return;
+    }
     if (!hca_packet_parse(&packet, frame)) {
         port->counters[HCA_COUNT_RCV_ERRORS]++;
         return;

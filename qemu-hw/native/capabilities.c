@@ -7,11 +7,6 @@
 
 #include <hca/capabilities.h>
 
-#define CLOCK_KHZ 1000000
-/* 4.096 us << 15: a busy host delays an acknowledgement far more than a card.
- */
-#define ACK_DELAY 15
-
 static const uint64_t capability_bits[HCA_FEATURES] = {
     [HCA_FEATURE_UC] = HCA_CAP_UC,
     [HCA_FEATURE_SRQ] = HCA_CAP_SRQ,
@@ -102,7 +97,7 @@ static void describe(const HcaHost *host, struct hca_general_caps *caps)
         .max_group_members =
             limit_of(adapter, HCA_FEATURE_MULTICAST, HCA_MAX_GROUP_MEMBERS),
         .device_memory = hca_le32(host->function.device_memory_size),
-        .clock_khz = hca_le32(CLOCK_KHZ),
+        .clock_khz = hca_le32(HCA_CLOCK_KHZ),
         .max_sges = hca_le16(config->max_sges),
         .max_inline = hca_le16(config->max_inline),
         .max_eqs = hca_le16(HCA_MAX_EQS),
@@ -114,7 +109,7 @@ static void describe(const HcaHost *host, struct hca_general_caps *caps)
         .log_max_cqes = HCA_LOG_MAX_CQES,
         .log_max_eqes = HCA_LOG_MAX_EQES,
         .max_reads = HCA_MAX_READS,
-        .ack_delay = ACK_DELAY,
+        .ack_delay = HCA_ACK_DELAY,
         .total_vfs = hca_le16(hca_is_vf(function) ? 0 : config->vfs),
     };
 }

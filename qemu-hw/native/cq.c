@@ -45,15 +45,6 @@ static const uint16_t hash_flags[] = {
     [HCA_HASHED_PORTS] = HCA_CQE_HASH_L4,
 };
 
-static uint32_t user_index(const HcaCompletion *completion)
-{
-    HcaSrq *srq = completion->srq;
-
-    return srq && srq->xrcd
-               ? hca_native_srq(&srq->object)->user_index
-               : hca_native_qp(&completion->qp->object)->user_index;
-}
-
 static struct hca_cqe encode(const HcaCompletion *completion)
 {
     bool immediate = completion->trailer == HCA_TRAILER_IMMEDIATE;
@@ -71,7 +62,7 @@ static struct hca_cqe encode(const HcaCompletion *completion)
                           (completion->has_vlan ? HCA_CQE_VLAN : 0) |
                           (completion->solicited ? HCA_CQE_SOLICITED : 0)),
         .wqe = hca_le32(completion->cookie),
-        .user_index = hca_le32(user_index(completion)),
+        .user_index = hca_le32(hca_completion_user_index(completion)),
         .qpn = hca_le32(completion->qp->qpn),
         .length = hca_le32(completion->length),
         .immediate = immediate ? GUINT32_TO_BE(completion->immediate) : 0,
@@ -96,7 +87,7 @@ static bool write_entry(HcaCq *cq, const HcaCompletion *completion)
     if (cq->flags & HCA_CQ_TIMESTAMPS) {
         cqe.timestamp = hca_le64((uint64_t)hca_host_clock(host));
     }
-    return hca_ring_produce(host, &cq->ring, cq->producer, &cqe);
+    return hca_native_ring_produce(host, &cq->ring, cq->producer, &cqe);
 }
 
 bool hca_native_complete(HcaObject *object, const HcaCompletion *completion)
@@ -109,8 +100,8 @@ static void create_cq(HcaCommand *command)
     const struct hca_create_cq *input = command->input;
     HcaCq cq = { .flags = hca_le32(input->flags) };
 
-    hca_command_input_ends(command,
-                           hca_ring_input_length(&input->ring, sizeof(*input)));
+    hca_command_input_ends(
+        command, hca_native_ring_input_length(&input->ring, sizeof(*input)));
     hca_command_reserved(command, !(cq.flags & ~HCA_ALL_CQ_FLAGS));
     if (cq.flags & HCA_CQ_TIMESTAMPS) {
         hca_command_feature(command, HCA_FEATURE_TIMESTAMPS);
@@ -119,8 +110,8 @@ static void create_cq(HcaCommand *command)
         hca_command_doorbell_page(command, hca_le32(input->doorbell_page));
     cq.eq = hca_command_eq(command, hca_le32(input->eq));
     cq.record = hca_command_record(command, input->record);
-    if (hca_ring_init(&cq.ring, command, &input->ring, input->addresses,
-                      &hca_host_model(command->host)->cq_limits)) {
+    if (hca_native_ring_init(&cq.ring, command, &input->ring, input->addresses,
+                             &hca_host_model(command->host)->cq_limits)) {
         hca_command_return_handle(command, hca_cq_create(command, &cq));
     }
 }
@@ -143,7 +134,8 @@ static void resize_cq(HcaCommand *command)
     HcaRing ring = { 0 };
 
     if (cq && hca_command_feature(command, HCA_FEATURE_CQ_RESIZE) &&
-        hca_ring_init_resized(&ring, command, &cq->ring, HCA_LOG_MAX_CQES) &&
+        hca_native_ring_init_resized(&ring, command, &cq->ring,
+                                     HCA_LOG_MAX_CQES) &&
         hca_command_check(command, !cq->failed && hca_cq_read_consumer(cq),
                           HCA_STATUS_BAD_OBJECT_STATE) &&
         hca_command_check(command,

@@ -13,7 +13,7 @@ typedef struct Doorbell {
 
 static const HcaDoorbellPage *page_of_qp(HcaObject *object)
 {
-    return hca_native_qp(object)->page;
+    return hca_native_qp(object)->base.page;
 }
 
 static const HcaDoorbellPage *page_of_cq(HcaObject *object)
@@ -23,7 +23,7 @@ static const HcaDoorbellPage *page_of_cq(HcaObject *object)
 
 static void ring_send(HcaObject *object)
 {
-    hca_qp_doorbell(&hca_native_qp(object)->core);
+    hca_qp_doorbell(&hca_native_qp(object)->base.core);
 }
 
 static void ring_arm(HcaObject *object)

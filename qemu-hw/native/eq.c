@@ -10,7 +10,7 @@ bool hca_native_write_event(HcaEq *eq, const HcaEvent *event)
         .data = hca_le32(event->data),
     };
 
-    return hca_ring_produce(eq->host, &eq->ring, eq->producer, &eqe);
+    return hca_native_ring_produce(eq->host, &eq->ring, eq->producer, &eqe);
 }
 
 static void create_eq(HcaCommand *command)
@@ -21,11 +21,11 @@ static void create_eq(HcaCommand *command)
         .vector = hca_le16(input->vector),
     };
 
-    hca_command_input_ends(command,
-                           hca_ring_input_length(&input->ring, sizeof(*input)));
+    hca_command_input_ends(
+        command, hca_native_ring_input_length(&input->ring, sizeof(*input)));
     hca_command_reserved(command, !(eq.classes & ~HCA_ALL_EVENT_CLASSES));
-    if (hca_ring_init(&eq.ring, command, &input->ring, input->addresses,
-                      &hca_host_model(command->host)->eq_limits)) {
+    if (hca_native_ring_init(&eq.ring, command, &input->ring, input->addresses,
+                             &hca_host_model(command->host)->eq_limits)) {
         hca_command_return_handle(command, hca_eq_create(command, &eq));
     }
 }

@@ -22,8 +22,7 @@ static void object_event(HcaObject *object, HcaAsyncEvent event)
 
 static void endpoint_changed(HcaFunction *function, uint32_t handle)
 {
-    hca_raise_event(HCA_CONTAINER(function, HcaHost, function),
-                    HCA_EVENT_ENDPOINT, handle, 0);
+    hca_raise_event(hca_function_host(function), HCA_EVENT_ENDPOINT, handle, 0);
 }
 
 static const HcaInterfaceOps interface_ops = {
@@ -70,21 +69,16 @@ static uint32_t decode_count(const uint8_t *word, uint32_t own)
     return GUINT32_SWAP_LE_BE(hca_get32(word));
 }
 
-static const HcaRing *srq_ring(const HcaSrq *srq)
-{
-    return &((const HcaNativeSrq *)srq)->queue.ring;
-}
-
 static void destroy_objects(HcaHost *host)
 {
-    hca_host_destroy_each(host, HCA_KIND_QP, hca_native_qp_destroy);
-    hca_host_destroy_each(host, HCA_KIND_SRQ, hca_native_srq_destroy);
+    hca_host_destroy_each(host, HCA_KIND_QP, hca_host_qp_destroy);
+    hca_host_destroy_each(host, HCA_KIND_SRQ, hca_host_srq_destroy);
 }
 
 static const HcaRow rows[] = {
     HCA_INCLUDE(HcaNative, host, hca_host_opening_rows),
-    HCA_ALSO(hca_srqs_rows),
-    HCA_ALSO(hca_qps_rows),
+    HCA_ALSO(hca_native_srqs_rows),
+    HCA_ALSO(hca_native_qps_rows),
     HCA_INCLUDE(HcaNative, host, hca_host_closing_rows),
     HCA_REBUILT(HcaNative, send_copy),
     { 0 },
@@ -107,6 +101,5 @@ const HcaModel hca_native_model = {
     .decode_producer = decode_count,
     .decode_consumer = decode_count,
     .consumer_offset = offsetof(struct hca_doorbell_record, consumer),
-    .srq_ring = srq_ring,
     .destroy_objects = destroy_objects,
 };

@@ -6,7 +6,6 @@
 #include "native/ethernet.h"
 #include "host/host.h"
 
-#include <hca/port_registers.h>
 #include <string.h>
 
 HCA_SAME(HCA_PORT_CHANGE_ACTIVE, HCA_CHANGED_TO_ACTIVE);
@@ -39,8 +38,8 @@ typedef struct Register {
 void hca_native_port_changed(HcaFunction *function, unsigned port,
                              unsigned changes)
 {
-    hca_raise_event(HCA_CONTAINER(function, HcaHost, function),
-                    HCA_EVENT_PORT_CHANGE, port, changes);
+    hca_raise_event(hca_function_host(function), HCA_EVENT_PORT_CHANGE, port,
+                    changes);
 }
 
 static void read_description(const Access *access, void *value)
@@ -75,8 +74,7 @@ static void read_status(const Access *access, void *value)
     struct hca_reg_port_status *reg = value;
 
     *reg = (struct hca_reg_port_status){
-        .port_guid =
-            hca_le64(virtual ? access->vport->settings.guid : ib->guids[0]),
+        .port_guid = hca_le64(hca_vport_guid(access->vport, 0)),
         .subnet_prefix = hca_le64(ib->subnet_prefix),
         .capability_mask =
             hca_le32(ib->capability_mask &

@@ -56,27 +56,9 @@ static const HcaQpType types[] = {
 
 HcaFetch hca_native_take_recv(HcaQp *core, HcaRecvWork *work)
 {
-    return hca_recv_queue_take(hca_host_of(&core->object),
-                               &hca_native_qp(&core->object)->recv, work);
-}
-
-static void free_qp(HcaNativeQp *qp)
-{
-    hca_ring_fini(&qp->send.ring);
-    hca_ring_fini(&qp->recv.ring);
-    g_free(qp);
-}
-
-HcaResult hca_native_qp_destroy(HcaObject *object)
-{
-    HcaNativeQp *qp = hca_native_qp(object);
-
-    hca_qp_fini(&qp->core);
-    if (qp->page) {
-        qp->page->users--;
-    }
-    free_qp(qp);
-    return HCA_OK;
+    return hca_native_recv_queue_take(hca_host_of(&core->object),
+                                      &hca_native_qp(&core->object)->base.recv,
+                                      work);
 }
 
 static bool decode_params(HcaCommand *command, HcaQpParams *params)
@@ -106,62 +88,47 @@ static bool decode_params(HcaCommand *command, HcaQpParams *params)
     return hca_command_ok(command);
 }
 
-static bool init_queues(HcaCommand *command, HcaNativeQp *qp,
-                        HcaQpParams *params)
+static void init_queues(HcaCommand *command, HcaNativeQp *qp)
 {
     const struct hca_create_qp *input = command->input;
     uint32_t send_pages = hca_le32(input->send_ring.pages);
 
-    qp->user_index = hca_le32(input->user_index);
+    qp->base.user_index = hca_le32(input->user_index);
     qp->record = hca_command_record(command, input->record);
     if (send_pages || input->doorbell_page) {
-        qp->page =
+        qp->base.page =
             hca_command_doorbell_page(command, hca_le32(input->doorbell_page));
     }
-    if (send_pages &&
-        hca_work_queue_init(&qp->send, HCA_SENDING, command, &input->send_ring,
-                            input->addresses, qp->record)) {
-        params->send_depth = hca_ring_entries(&qp->send.ring);
+    if (send_pages) {
+        hca_native_queue_init(&qp->base.send, HCA_SENDING, command,
+                              &input->send_ring, input->addresses, qp->record);
     }
-    params->has_recv_queue =
-        input->recv_ring.pages &&
-        hca_work_queue_init(&qp->recv, HCA_RECEIVING, command,
-                            &input->recv_ring, input->addresses + send_pages,
-                            qp->record);
-    return hca_command_ok(command);
-}
-
-static size_t extra_size(const HcaNativeQp *qp)
-{
-    return sizeof(*qp) - sizeof(qp->core) + hca_ring_size(&qp->send.ring) +
-           hca_ring_size(&qp->recv.ring);
+    if (input->recv_ring.pages) {
+        hca_native_queue_init(&qp->base.recv, HCA_RECEIVING, command,
+                              &input->recv_ring, input->addresses + send_pages,
+                              qp->record);
+    }
 }
 
 static void create_qp(HcaCommand *command)
 {
     const struct hca_create_qp *input = command->input;
     struct hca_created_qp *output = command->output;
-    uint64_t length = hca_ring_input_length(
+    uint64_t length = hca_native_ring_input_length(
         &input->recv_ring,
-        hca_ring_input_length(&input->send_ring, sizeof(*input)));
+        hca_native_ring_input_length(&input->send_ring, sizeof(*input)));
     HcaNativeQp *qp = g_new0(HcaNativeQp, 1);
-    HcaQpParams params;
+    HcaQpParams params = { 0 };
 
-    if (!hca_command_input_ends(command, length) ||
-        !decode_params(command, &params) ||
-        (params.type == HCA_QPT_SMI && !hca_command_privileged(command)) ||
-        !init_queues(command, qp, &params) ||
-        !hca_command_result(command,
-                            hca_qp_init(&command->host->function, &qp->core,
-                                        &params, extra_size(qp)))) {
-        free_qp(qp);
-        return;
+    if (hca_command_input_ends(command, length) &&
+        decode_params(command, &params) &&
+        (params.type != HCA_QPT_SMI || hca_command_privileged(command))) {
+        init_queues(command, qp);
     }
-    if (qp->page) {
-        qp->page->users++;
+    if (hca_host_qp_add(command, &qp->base, sizeof(*qp), &params)) {
+        output->handle = hca_le32(qp->base.core.object.handle);
+        output->qpn = hca_le32(qp->base.core.qpn);
     }
-    output->handle = hca_le32(qp->core.object.handle);
-    output->qpn = hca_le32(qp->core.qpn);
 }
 
 static HcaNativeQp *find_qp(HcaCommand *command, __le32 handle)
@@ -174,7 +141,7 @@ static void destroy_qp(HcaCommand *command)
     HcaNativeQp *qp = find_qp(command, hca_command_handle(command));
 
     if (qp) {
-        hca_native_qp_destroy(&qp->core.object);
+        hca_host_qp_destroy(&qp->base.core.object);
     }
 }
 
@@ -225,10 +192,10 @@ static void modify_qp(HcaCommand *command)
                              !(mask & ~DEFINED_ATTRIBUTES));
     qp = find_qp(command, input->handle);
     if (qp &&
-        hca_command_result(command, hca_qp_modify(&qp->core, mask, &attr)) &&
-        qp->core.attr.state == HCA_QPS_RESET) {
-        hca_work_queue_restart(&qp->send);
-        hca_work_queue_restart(&qp->recv);
+        hca_command_result(command,
+                           hca_qp_modify(&qp->base.core, mask, &attr)) &&
+        qp->base.core.attr.state == HCA_QPS_RESET) {
+        hca_host_qp_restart(&qp->base);
     }
 }
 
@@ -248,10 +215,10 @@ static void query_qp(HcaCommand *command)
     if (!qp) {
         return;
     }
-    attr = &qp->core.attr;
+    attr = &qp->base.core.attr;
     *output = (struct hca_qp_attributes){
         .state = attr->state,
-        .draining = qp->core.draining,
+        .draining = qp->base.core.draining,
         .port = attr->port,
         .mtu = attr->mtu,
         .retries = attr->retries,
@@ -279,7 +246,7 @@ static void change_group(HcaCommand *command,
 
     if (qp) {
         memcpy(gid.raw, input->gid, sizeof(gid.raw));
-        hca_command_result(command, change(&qp->core, &gid));
+        hca_command_result(command, change(&qp->base.core, &gid));
     }
 }
 
@@ -332,45 +299,24 @@ const HcaCommandType hca_qp_commands[] = {
     { 0 },
 };
 
-static bool queues_suit_params(const HcaNativeQp *qp)
-{
-    const HcaQpParams *params = &qp->core.params;
-
-    return (qp->send.ring.pages
-                ? qp->page &&
-                      hca_native_queue_is_sound(&qp->send, HCA_SENDING) &&
-                      params->send_depth == hca_ring_entries(&qp->send.ring)
-                : !params->send_depth) &&
-           (params->has_recv_queue
-                ? hca_native_queue_is_sound(&qp->recv, HCA_RECEIVING)
-                : !qp->recv.ring.pages);
-}
-
 static bool add_loaded(HcaLoader *loader, void *owner)
 {
-    HcaNativeQp *qp = owner;
+    HcaHostQp *qp = owner;
 
-    if (!queues_suit_params(qp) ||
-        (qp->core.params.type == HCA_QPT_SMI &&
-         hca_is_vf(hca_load_scope(loader))) ||
-        !hca_load_qp(loader, &qp->core, extra_size(qp))) {
-        return false;
-    }
-    if (qp->page) {
-        qp->page->users++;
-    }
-    return true;
+    return (!qp->send.ring.pages ||
+            hca_native_queue_is_sound(&qp->send, HCA_SENDING)) &&
+           (!qp->recv.ring.pages ||
+            hca_native_queue_is_sound(&qp->recv, HCA_RECEIVING)) &&
+           (qp->core.params.type != HCA_QPT_SMI ||
+            !hca_is_vf(hca_load_scope(loader))) &&
+           hca_host_qp_add_loaded(loader, qp, sizeof(HcaNativeQp));
 }
 
 static const HcaRow qp_rows[] = {
-    HCA_INCLUDE(HcaNativeQp, core, hca_qp_params_rows),
-    HCA_POINTER(HcaNativeQp, page, &hca_doorbell_pages_by_number, 0),
-    HCA_NUMBER(HcaNativeQp, user_index),
+    HCA_INCLUDE(HcaNativeQp, base, hca_host_qp_rows),
     HCA_NUMBER(HcaNativeQp, record),
-    HCA_RECORD(HcaNativeQp, send, hca_work_queue_rows),
-    HCA_RECORD(HcaNativeQp, recv, hca_work_queue_rows),
     HCA_THEN(add_loaded),
-    HCA_INCLUDE(HcaNativeQp, core, hca_qp_rows),
+    HCA_INCLUDE(HcaHostQp, core, hca_qp_rows),
     { 0 },
 };
 
@@ -381,20 +327,10 @@ static void save_qps(HcaSaver *saver, void *owner)
 
 static bool load_qp(HcaLoader *loader, void *owner)
 {
-    HcaNativeQp *qp = g_new0(HcaNativeQp, 1);
-
-    if (hca_load_rows(loader, qp_rows, qp)) {
-        return true;
-    }
-    if (qp->core.object.handle) {
-        hca_qp_forget(&qp->core);
-    } else {
-        free_qp(qp);
-    }
-    return false;
+    return hca_host_qp_load(loader, sizeof(HcaNativeQp), qp_rows);
 }
 
-const HcaRow hca_qps_rows[] = {
+const HcaRow hca_native_qps_rows[] = {
     HCA_NAMED_LIST("qps", HCA_MAX_SAVED_OBJECTS, save_qps, load_qp),
     { 0 },
 };

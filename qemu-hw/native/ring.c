@@ -1,14 +1,15 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "native/ring.h"
 
-uint64_t hca_ring_input_length(const struct hca_ring *layout, uint64_t size)
+uint64_t hca_native_ring_input_length(const struct hca_ring *layout,
+                                      uint64_t size)
 {
     return size + (uint64_t)hca_le32(layout->pages) * sizeof(__le64);
 }
 
-bool hca_ring_init(HcaRing *ring, HcaCommand *command,
-                   const struct hca_ring *layout, const __le64 *addresses,
-                   const HcaRingLimits *limits)
+bool hca_native_ring_init(HcaRing *ring, HcaCommand *command,
+                          const struct hca_ring *layout,
+                          const __le64 *addresses, const HcaRingLimits *limits)
 {
     HcaRing wanted = {
         .page_count = hca_le32(layout->pages),
@@ -29,17 +30,17 @@ bool hca_ring_init(HcaRing *ring, HcaCommand *command,
     return ring->pages;
 }
 
-bool hca_ring_init_resized(HcaRing *ring, HcaCommand *command,
-                           const HcaRing *old, uint8_t max_log_entries)
+bool hca_native_ring_init_resized(HcaRing *ring, HcaCommand *command,
+                                  const HcaRing *old, uint8_t max_log_entries)
 {
     const struct hca_resize_ring *input = command->input;
     HcaRingLimits limits = { old->log_stride, old->log_stride,
                              max_log_entries };
 
-    return hca_command_input_ends(
-               command, hca_ring_input_length(&input->ring, sizeof(*input))) &&
-           hca_ring_init(ring, command, &input->ring, input->addresses,
-                         &limits);
+    return hca_command_input_ends(command, hca_native_ring_input_length(
+                                               &input->ring, sizeof(*input))) &&
+           hca_native_ring_init(ring, command, &input->ring, input->addresses,
+                                &limits);
 }
 
 uint64_t hca_command_record(HcaCommand *command, __le64 address)
@@ -50,8 +51,8 @@ uint64_t hca_command_record(HcaCommand *command, __le64 address)
     return hca_le64(address);
 }
 
-bool hca_ring_produce(HcaHost *host, const HcaRing *ring, uint32_t count,
-                      void *entry)
+bool hca_native_ring_produce(HcaHost *host, const HcaRing *ring, uint32_t count,
+                             void *entry)
 {
     uint32_t stride = hca_ring_stride(ring);
     uint8_t *owner = (uint8_t *)entry + stride - 1;

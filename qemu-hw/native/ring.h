@@ -7,19 +7,20 @@
 #include "native/command.h"
 
 /* The length of an input of `size` bytes, with the ring's addresses added. */
-uint64_t hca_ring_input_length(const struct hca_ring *layout, uint64_t size);
+uint64_t hca_native_ring_input_length(const struct hca_ring *layout,
+                                      uint64_t size);
 
 /* The input must be known to hold the addresses. Fails the command if unfit. */
-bool hca_ring_init(HcaRing *ring, HcaCommand *command,
-                   const struct hca_ring *layout, const __le64 *addresses,
-                   const HcaRingLimits *limits);
+bool hca_native_ring_init(HcaRing *ring, HcaCommand *command,
+                          const struct hca_ring *layout,
+                          const __le64 *addresses, const HcaRingLimits *limits);
 /* The same, for the ring of a struct hca_resize_ring that replaces `old`. */
-bool hca_ring_init_resized(HcaRing *ring, HcaCommand *command,
-                           const HcaRing *old, uint8_t max_log_entries);
+bool hca_native_ring_init_resized(HcaRing *ring, HcaCommand *command,
+                                  const HcaRing *old, uint8_t max_log_entries);
 /* Checks the address of a doorbell record, and returns it. */
 uint64_t hca_command_record(HcaCommand *command, __le64 address);
 /* Writes a CQE or an EQE, and fills in its last byte. */
-bool hca_ring_produce(HcaHost *host, const HcaRing *ring, uint32_t count,
-                      void *entry);
+bool hca_native_ring_produce(HcaHost *host, const HcaRing *ring, uint32_t count,
+                             void *entry);
 
 #endif

@@ -293,9 +293,9 @@ static bool decode(HcaQp *qp, const HcaWqeCopy *copy, size_t stride,
 HcaFetch hca_native_fetch_send(HcaQp *core, uint32_t cookie, HcaSendWork *work)
 {
     HcaHost *host = hca_host_of(&core->object);
-    HcaWorkQueue *queue = &hca_native_qp(&core->object)->send;
+    HcaWorkQueue *queue = &hca_native_qp(&core->object)->base.send;
     HcaWqeCopy *copy = &hca_send_copy(host)->wqe;
-    HcaFetch fetch = hca_work_queue_fetch(host, queue, cookie, copy);
+    HcaFetch fetch = hca_native_queue_fetch(host, queue, cookie, copy);
 
     if (fetch != HCA_FETCH_OK) {
         return fetch;
@@ -320,7 +320,7 @@ void hca_native_set_send_polled(HcaQp *core, HcaPolling polled)
     HcaNativeQp *qp = hca_native_qp(&core->object);
     __le32 value = hca_le32(codes[polled]);
 
-    if (!qp->send.ring.pages) {
+    if (!qp->base.send.ring.pages) {
         return;
     }
     /* A record out of reach shows when its producer count is next read. */

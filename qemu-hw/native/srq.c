@@ -6,83 +6,56 @@
 
 HcaFetch hca_native_take_shared_recv(HcaSrq *core, HcaRecvWork *work)
 {
-    HcaHost *host = hca_host_of(&core->object);
-    HcaWorkQueue *queue = &hca_native_srq(&core->object)->queue;
+    HcaHostSrq *srq = hca_host_srq(&core->object);
 
-    if (!hca_srq_queue_is_current(host, core, queue)) {
-        return HCA_FETCH_BROKEN;
-    }
-    return hca_recv_queue_take(host, queue, work);
-}
-
-static void free_srq(HcaNativeSrq *srq)
-{
-    hca_ring_fini(&srq->queue.ring);
-    g_free(srq);
-}
-
-HcaResult hca_native_srq_destroy(HcaObject *object)
-{
-    HcaNativeSrq *srq = hca_native_srq(object);
-    HcaResult result = hca_srq_fini(&srq->core);
-
-    if (result == HCA_OK) {
-        free_srq(srq);
-    }
-    return result;
-}
-
-static size_t extra_size(const HcaNativeSrq *srq)
-{
-    return sizeof(*srq) - sizeof(srq->core) + hca_ring_size(&srq->queue.ring);
+    return hca_host_srq_is_current(srq)
+               ? hca_native_recv_queue_take(hca_host_of(&core->object),
+                                            &srq->queue, work)
+               : HCA_FETCH_BROKEN;
 }
 
 static void create_srq(HcaCommand *command)
 {
     const struct hca_create_srq *input = command->input;
-    HcaNativeSrq *srq = g_new0(HcaNativeSrq, 1);
+    HcaHostSrq *srq = g_new0(HcaHostSrq, 1);
 
-    hca_command_input_ends(command,
-                           hca_ring_input_length(&input->ring, sizeof(*input)));
+    hca_command_input_ends(
+        command, hca_native_ring_input_length(&input->ring, sizeof(*input)));
     srq->core.pd = hca_command_object(command, HCA_KIND_PD, input->pd);
     srq->core.xrcd = hca_command_optional(command, HCA_KIND_XRCD, input->xrcd);
     srq->core.cq = hca_command_optional(command, HCA_KIND_CQ, input->cq);
     srq->user_index = hca_le32(input->user_index);
-    if (!hca_work_queue_init(&srq->queue, HCA_RECEIVING, command, &input->ring,
-                             input->addresses,
-                             hca_command_record(command, input->record)) ||
-        !hca_command_result(command,
-                            hca_srq_init(&command->host->function, &srq->core,
-                                         extra_size(srq)))) {
-        free_srq(srq);
-        return;
+    hca_native_queue_init(&srq->queue, HCA_RECEIVING, command, &input->ring,
+                          input->addresses,
+                          hca_command_record(command, input->record));
+    if (hca_host_srq_add(command, srq, sizeof(*srq))) {
+        hca_command_return_handle(command, srq->core.object.handle);
     }
-    hca_command_return_handle(command, srq->core.object.handle);
 }
 
-static HcaNativeSrq *find_srq(HcaCommand *command, __le32 handle)
+static HcaHostSrq *find_srq(HcaCommand *command, __le32 handle)
 {
-    return hca_native_srq(hca_command_object(command, HCA_KIND_SRQ, handle));
+    return hca_host_srq(hca_command_object(command, HCA_KIND_SRQ, handle));
 }
 
 static void destroy_srq(HcaCommand *command)
 {
-    HcaNativeSrq *srq = find_srq(command, hca_command_handle(command));
+    HcaHostSrq *srq = find_srq(command, hca_command_handle(command));
 
     if (srq) {
-        hca_command_result(command, hca_native_srq_destroy(&srq->core.object));
+        hca_command_result(command, hca_host_srq_destroy(&srq->core.object));
     }
 }
 
 static void resize_srq(HcaCommand *command)
 {
     const struct hca_resize_ring *input = command->input;
-    HcaNativeSrq *srq = find_srq(command, input->handle);
+    HcaHostSrq *srq = find_srq(command, input->handle);
     HcaRing ring = { 0 };
 
     if (srq && hca_command_feature(command, HCA_FEATURE_SRQ_RESIZE) &&
-        hca_ring_init_resized(&ring, command, &srq->queue.ring,
-                              HCA_LOG_MAX_WQES) &&
+        hca_native_ring_init_resized(&ring, command, &srq->queue.ring,
+                                     HCA_LOG_MAX_WQES) &&
         hca_command_check(command,
                           hca_work_queue_refresh(command->host, &srq->queue),
                           HCA_STATUS_BAD_OBJECT_STATE) &&
@@ -98,18 +71,18 @@ static void resize_srq(HcaCommand *command)
 static void arm_srq(HcaCommand *command)
 {
     const struct hca_srq_limit *input = command->input;
-    HcaNativeSrq *srq = find_srq(command, input->handle);
+    HcaHostSrq *srq = find_srq(command, input->handle);
     uint32_t limit = hca_le32(input->limit);
 
     if (srq) {
-        hca_srq_arm(command, &srq->core, &srq->queue, limit);
+        hca_host_srq_arm(command, srq, limit);
     }
 }
 
 static void query_srq(HcaCommand *command)
 {
     struct hca_srq_limit *output = command->output;
-    HcaNativeSrq *srq = find_srq(command, hca_command_handle(command));
+    HcaHostSrq *srq = find_srq(command, hca_command_handle(command));
 
     if (srq) {
         output->handle = hca_le32(srq->core.object.handle);
@@ -150,16 +123,14 @@ const HcaCommandType hca_srq_commands[] = {
 
 static bool add_loaded(HcaLoader *loader, void *owner)
 {
-    HcaNativeSrq *srq = owner;
+    HcaHostSrq *srq = owner;
 
     return hca_native_queue_is_sound(&srq->queue, HCA_RECEIVING) &&
-           hca_load_srq(loader, &srq->core, extra_size(srq));
+           hca_host_srq_add_loaded(loader, srq, sizeof(*srq));
 }
 
 static const HcaRow srq_rows[] = {
-    HCA_INCLUDE(HcaNativeSrq, core, hca_srq_rows),
-    HCA_NUMBER(HcaNativeSrq, user_index),
-    HCA_RECORD(HcaNativeSrq, queue, hca_work_queue_rows),
+    HCA_ALSO(hca_host_srq_rows),
     HCA_THEN(add_loaded),
     { 0 },
 };
@@ -171,15 +142,10 @@ static void save_srqs(HcaSaver *saver, void *owner)
 
 static bool load_srq(HcaLoader *loader, void *owner)
 {
-    HcaNativeSrq *srq = g_new0(HcaNativeSrq, 1);
-
-    if (!hca_load_rows(loader, srq_rows, srq)) {
-        free_srq(srq);
-    }
-    return true;
+    return hca_host_srq_load(loader, sizeof(HcaHostSrq), srq_rows);
 }
 
-const HcaRow hca_srqs_rows[] = {
+const HcaRow hca_native_srqs_rows[] = {
     HCA_NAMED_LIST("srqs", HCA_MAX_SAVED_OBJECTS, save_srqs, load_srq),
     { 0 },
 };

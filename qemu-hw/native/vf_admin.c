@@ -129,13 +129,9 @@ static void modify_vf(HcaCommand *command)
     of_function = vport->function->settings;
     of_vport = vport->settings;
     merge(&input->settings, mask, &of_function, &of_vport);
-    if (suit_ethernet(command, vport, mask, &of_vport.mac) &&
-        hca_command_check(command,
-                          hca_vf_settings_are_valid(&of_function) &&
-                              hca_vport_settings_are_valid(&of_vport),
-                          HCA_STATUS_BAD_PARAMETER)) {
-        vport->function->settings = of_function;
-        hca_vport_configure(vport, &of_vport);
+    if (suit_ethernet(command, vport, mask, &of_vport.mac)) {
+        hca_command_result(command,
+                           hca_vf_configure(vport, &of_function, &of_vport));
     }
 }
 

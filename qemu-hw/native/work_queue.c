@@ -17,14 +17,15 @@ static HcaRingLimits limits_of(HcaDirection direction)
                             HCA_MAX_LOG_STRIDE, HCA_LOG_MAX_WQES };
 }
 
-bool hca_work_queue_init(HcaWorkQueue *queue, HcaDirection direction,
-                         HcaCommand *command, const struct hca_ring *layout,
-                         const __le64 *addresses, uint64_t record)
+bool hca_native_queue_init(HcaWorkQueue *queue, HcaDirection direction,
+                           HcaCommand *command, const struct hca_ring *layout,
+                           const __le64 *addresses, uint64_t record)
 {
     HcaRingLimits limits = limits_of(direction);
 
     queue->producer_address = record + directions[direction].producer;
-    return hca_ring_init(&queue->ring, command, layout, addresses, &limits);
+    return hca_native_ring_init(&queue->ring, command, layout, addresses,
+                                &limits);
 }
 
 bool hca_native_queue_is_sound(const HcaWorkQueue *queue,
@@ -35,8 +36,8 @@ bool hca_native_queue_is_sound(const HcaWorkQueue *queue,
     return hca_work_queue_is_sound(queue, &limits) && !queue->ring.offset;
 }
 
-HcaFetch hca_work_queue_fetch(HcaHost *host, HcaWorkQueue *queue,
-                              uint32_t count, HcaWqeCopy *copy)
+HcaFetch hca_native_queue_fetch(HcaHost *host, HcaWorkQueue *queue,
+                                uint32_t count, HcaWqeCopy *copy)
 {
     HcaFetch fetch = hca_work_queue_look(host, queue, count);
 
@@ -51,12 +52,13 @@ HcaFetch hca_work_queue_fetch(HcaHost *host, HcaWorkQueue *queue,
     return HCA_FETCH_OK;
 }
 
-HcaFetch hca_recv_queue_take(HcaHost *host, HcaWorkQueue *queue,
-                             HcaRecvWork *work)
+HcaFetch hca_native_recv_queue_take(HcaHost *host, HcaWorkQueue *queue,
+                                    HcaRecvWork *work)
 {
     HcaWqeCopy copy;
     const struct hca_recv_wqe *wqe = (const void *)copy.bytes;
-    HcaFetch fetch = hca_work_queue_fetch(host, queue, queue->consumer, &copy);
+    HcaFetch fetch =
+        hca_native_queue_fetch(host, queue, queue->consumer, &copy);
 
     if (fetch != HCA_FETCH_OK) {
         return fetch;

@@ -16,17 +16,17 @@ typedef union HcaWqeCopy {
     uint64_t alignment;
 } HcaWqeCopy;
 
-/* As hca_ring_init(). */
-bool hca_work_queue_init(HcaWorkQueue *queue, HcaDirection direction,
-                         HcaCommand *command, const struct hca_ring *layout,
-                         const __le64 *addresses, uint64_t record);
+/* As hca_native_ring_init(). */
+bool hca_native_queue_init(HcaWorkQueue *queue, HcaDirection direction,
+                           HcaCommand *command, const struct hca_ring *layout,
+                           const __le64 *addresses, uint64_t record);
 /* For one that was loaded. False if it is absent. */
 bool hca_native_queue_is_sound(const HcaWorkQueue *queue,
                                HcaDirection direction);
 /* Copies the entry of `count`, which is at most the consumer count. */
-HcaFetch hca_work_queue_fetch(HcaHost *host, HcaWorkQueue *queue,
-                              uint32_t count, HcaWqeCopy *copy);
-HcaFetch hca_recv_queue_take(HcaHost *host, HcaWorkQueue *queue,
-                             HcaRecvWork *work);
+HcaFetch hca_native_queue_fetch(HcaHost *host, HcaWorkQueue *queue,
+                                uint32_t count, HcaWqeCopy *copy);
+HcaFetch hca_native_recv_queue_take(HcaHost *host, HcaWorkQueue *queue,
+                                    HcaRecvWork *work);
 
 #endif

@@ -56,6 +56,8 @@ bool hca_port_types_apply(HcaDevice *hca, Error **errp);
 
 /* Adds the SR-IOV capability and realizes the VFs, if there are to be any. */
 bool hca_vfs_init(HcaDevice *hca, Error **errp);
+/* The PF is 0. */
+PCIDevice *hca_device_function(HcaDevice *hca, unsigned index);
 /* Of the PF (0) or of VF `index - 1`. NULL past them, or unless realized. */
 HcaHost *hca_device_host(HcaDevice *hca, unsigned index);
 

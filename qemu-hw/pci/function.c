@@ -152,8 +152,8 @@ bool hca_pci_function_init(HcaPciFunction *function, HcaAdapter *adapter,
     }
     hca_pci_bus_init(&function->bus, pci, raising);
     function->host = hca_host_new(
-        adapter, pci_is_vf(pci) ? pcie_sriov_vf_number(pci) + 1 : 0,
-        &function->bus.ops, function->vectors,
+        adapter, hca_pci_function_index(pci), &function->bus.ops,
+        function->vectors,
         function->has_memory ? memory_region_get_ram_ptr(&function->memory)
                              : NULL);
     return true;

@@ -29,4 +29,9 @@ void hca_pci_function_fini(HcaPciFunction *function);
 /* Enters the PF's own BARs into its SR-IOV capability, as those of each VF. */
 void hca_pci_function_describe_vf_bars(HcaPciFunction *pf);
 
+static inline unsigned hca_pci_function_index(PCIDevice *function)
+{
+    return pci_is_vf(function) ? pcie_sriov_vf_number(function) + 1U : 0;
+}
+
 #endif

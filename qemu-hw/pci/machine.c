@@ -82,7 +82,7 @@ static void machine_timer_free(HcaTimer *timer)
     g_free(timer);
 }
 
-/* It needs no reentrancy guard: see hca_pci_bus_deliver(). */
+/* It needs no reentrancy guard: see hca_pci_deliver(). */
 static HcaTask *machine_task_new(HcaMachine *m, HcaCallback *run, void *opaque)
 {
     HcaTask *task = g_new0(HcaTask, 1);

@@ -91,16 +91,9 @@ static bool compare_settings(const HcaDevice *hca, GBytes *bytes,
     return loader && hca_loader_finish(loader, error);
 }
 
-static PCIDevice *function_at(HcaDevice *hca, unsigned index)
-{
-    PCIDevice *pf = PCI_DEVICE(hca);
-
-    return index ? pf->exp.sriov_pf.vf[index - 1] : pf;
-}
-
 static HcaPciBus *bus_at(HcaDevice *hca, unsigned index)
 {
-    return &HCA_FUNCTION(function_at(hca, index))->bus;
+    return &HCA_FUNCTION(hca_device_function(hca, index))->bus;
 }
 
 static void raise_again(HcaPciBus *bus, uint64_t vectors)
@@ -125,8 +118,8 @@ static int put_adapter(QEMUFile *file, void *opaque, size_t size,
     }
     put_bytes(file, settings);
     for (unsigned index = 0; index <= hca->vfs; index++) {
-        pci_device_save(function_at(hca, index), file);
-        msix_save(function_at(hca, index), file);
+        pci_device_save(hca_device_function(hca, index), file);
+        msix_save(hca_device_function(hca, index), file);
         qemu_put_be64(file, bus_at(hca, index)->raised);
     }
     put_bytes(file, state);
@@ -154,12 +147,12 @@ static int get_adapter(QEMUFile *file, void *opaque, size_t size,
         return refuse(hca, "load its state", error);
     }
     for (unsigned index = 0; index <= hca->vfs; index++) {
-        int status = pci_device_load(function_at(hca, index), file);
+        int status = pci_device_load(hca_device_function(hca, index), file);
 
         if (status) {
             return status;
         }
-        msix_load(function_at(hca, index), file);
+        msix_load(hca_device_function(hca, index), file);
         raise_again(bus_at(hca, index), qemu_get_be64(file));
     }
     state = get_bytes(file);

@@ -32,6 +32,15 @@ static bool check_absent(const HcaDevice *hca, unsigned index, Error **errp)
     HcaMac mac = given_mac(hca, index);
     unsigned port = index + 1;
 
+    if (hca->cables[index]) {
+        error_setg(errp, "cable%u has no port to plug into: add ports=%u", port,
+                   port);
+        return false;
+    }
+    if (hca->port_guids[index]) {
+        error_setg(errp, "port-guid%u names no port: add ports=%u", port, port);
+        return false;
+    }
     if (hca_netdev_is_set(&hca->netdevs[index]) || hca->link_names[index] ||
         !hca_mac_is_zero(&mac)) {
         error_setg(errp, "%s, link%u and mac%u name no port: add ports=%u",

@@ -10,7 +10,6 @@
 #include "qapi/visitor.h"
 
 #define DEFAULT_VECTORS 16
-#define MTU_CODES 5
 
 /*
  * A default GUID is locally administered, and leaves its low bits to ports.
@@ -196,23 +195,6 @@ static bool check_limits(const HcaConfig *config, Error **errp)
                        errp);
 }
 
-static bool check_cables(const HcaDevice *hca, Error **errp)
-{
-    for (unsigned port = hca->ports + 1; port <= HCA_MAX_PORTS; port++) {
-        if (hca->cables[port - 1]) {
-            error_setg(errp, "cable%u has no port to plug into: add ports=%u",
-                       port, port);
-            return false;
-        }
-        if (hca->port_guids[port - 1]) {
-            error_setg(errp, "port-guid%u names no port: add ports=%u", port,
-                       port);
-            return false;
-        }
-    }
-    return true;
-}
-
 static bool check_vfs(HcaDevice *hca, Error **errp)
 {
     PCIDevice *pci = PCI_DEVICE(hca);
@@ -234,7 +216,7 @@ static bool check_vfs(HcaDevice *hca, Error **errp)
 
 static bool apply_mtu(HcaDevice *hca, Error **errp)
 {
-    for (uint8_t code = 1; code <= MTU_CODES; code++) {
+    for (uint8_t code = 1; code <= HCA_MAX_MTU_CODE; code++) {
         if (hca_mtu_bytes(code) == hca->mtu) {
             hca->config.max_mtu = code;
             return true;
@@ -273,8 +255,7 @@ bool hca_properties_apply(HcaDevice *hca, Error **errp)
     if (!check_range("ports", hca->ports, 1, HCA_MAX_PORTS, errp) ||
         !check_range("vectors", hca->parent_obj.vectors, 1, HCA_MAX_VECTORS,
                      errp) ||
-        !check_vfs(hca, errp) || !check_limits(config, errp) ||
-        !check_cables(hca, errp)) {
+        !check_vfs(hca, errp) || !check_limits(config, errp)) {
         return false;
     }
     config->ports = hca->ports;

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "qemu/osdep.h"
 
+#include "pci/function.h"
 #include "pci/trace.h"
 
 #include "control/names.h"
@@ -41,12 +42,7 @@ const HcaTracer hca_qemu_tracer = {
     .fault = trace_hca_fault,
 };
 
-static unsigned index_of(PCIDevice *function)
-{
-    return pci_is_vf(function) ? pcie_sriov_vf_number(function) + 1U : 0;
-}
-
 void hca_trace_interrupt(PCIDevice *function, unsigned vector)
 {
-    trace_hca_interrupt(index_of(function), vector);
+    trace_hca_interrupt(hca_pci_function_index(function), vector);
 }

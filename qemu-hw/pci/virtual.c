@@ -28,14 +28,19 @@ bool hca_vfs_init(HcaDevice *hca, Error **errp)
     return true;
 }
 
-HcaHost *hca_device_host(HcaDevice *hca, unsigned index)
+PCIDevice *hca_device_function(HcaDevice *hca, unsigned index)
 {
     PCIDevice *pf = PCI_DEVICE(hca);
 
+    return index ? pf->exp.sriov_pf.vf[index - 1] : pf;
+}
+
+HcaHost *hca_device_host(HcaDevice *hca, unsigned index)
+{
     if (!HCA_FUNCTION(hca)->host || index > hca->vfs) {
         return NULL;
     }
-    return HCA_FUNCTION(index ? pf->exp.sriov_pf.vf[index - 1] : pf)->host;
+    return HCA_FUNCTION(hca_device_function(hca, index))->host;
 }
 
 static void vf_realize(PCIDevice *pci, Error **errp)
@@ -60,7 +65,7 @@ static void vf_class_init(ObjectClass *klass, HcaClassData *data)
     pc->realize = vf_realize;
     pc->exit = vf_exit;
     pc->device_id = HCA_PCI_VF_DEVICE_ID;
-    dc->desc = "Virtual function of an InfiniBand host channel adapter";
+    dc->desc = "Virtual function of an RDMA adapter";
     dc->user_creatable = false;
 }
 

@@ -4,59 +4,44 @@
 #include "wire/roce.h"
 
 #include <glib.h>
+#include <isa-l/crc.h>
 #include <string.h>
 
-#define LRH_SIZE 8
 #define GRH_HOP_LIMIT 7
 #define BTH_RESERVED 4
+#define VCRC_POLYNOMIAL 0xd008
 
-/* Both CRCs take bits from the lowest up, so the polynomials are mirrored. */
-typedef struct Crc {
-    uint32_t polynomial;
-    uint32_t ones;
-    uint32_t table[256]; /* filled at its first use */
-} Crc;
-
-static Crc invariant = { .polynomial = 0xedb88320, .ones = UINT32_MAX };
-static Crc variant = { .polynomial = 0xd008, .ones = UINT16_MAX };
-
-static void fill_table(Crc *crc)
+/* No library has this one. Bits go from the lowest up, so it is mirrored. */
+static uint16_t variant_crc(const uint8_t *bytes, size_t length)
 {
-    for (uint32_t byte = 0; byte < G_N_ELEMENTS(crc->table); byte++) {
-        uint32_t value = byte;
+    unsigned value = UINT16_MAX;
 
+    for (size_t i = 0; i < length; i++) {
+        value ^= bytes[i];
         for (unsigned bit = 0; bit < 8; bit++) {
-            value = value >> 1 ^ (value & 1 ? crc->polynomial : 0);
+            value = value >> 1 ^ (value & 1 ? VCRC_POLYNOMIAL : 0);
         }
-        crc->table[byte] = value;
     }
+    return (uint16_t)~value;
 }
 
-/* Appends the CRC of the bytes to them, and returns the new length. */
-static size_t append(Crc *crc, uint8_t *bytes, size_t length)
+/* Returns the new length. */
+static size_t append(uint8_t *bytes, size_t length, uint32_t crc, size_t size)
 {
-    uint32_t value = crc->ones;
+    uint32_t little_endian = GUINT32_TO_LE(crc);
 
-    if (!crc->table[1]) {
-        fill_table(crc);
-    }
-    for (size_t i = 0; i < length; i++) {
-        value = value >> 8 ^ crc->table[(value ^ bytes[i]) & 0xff];
-    }
-    for (uint32_t left = crc->ones; left; left >>= 8, value >>= 8) {
-        bytes[length++] = (uint8_t)~value;
-    }
-    return length;
+    memcpy(bytes + length, &little_endian, size);
+    return length + size;
 }
 
 /* The ICRC reads as ones whatever a switch or a router may change. */
 static void mask_variant_fields(uint8_t *header, bool has_grh)
 {
-    uint8_t *next = header + LRH_SIZE;
+    uint8_t *next = header + HCA_LRH_SIZE;
 
     header[0] |= 0xf0;
     if (has_grh) {
-        memset(header, 0xff, LRH_SIZE);
+        memset(header, 0xff, HCA_LRH_SIZE);
         next[0] |= 0x0f;
         memset(next + 1, 0xff, 3);
         next[GRH_HOP_LIMIT] = 0xff;
@@ -85,7 +70,8 @@ size_t hca_packet_seal(const HcaPacket *packet,
         bytes[length++] = 0;
     }
     mask_variant_fields(bytes, packet->has_grh);
-    length = append(&invariant, bytes, length);
+    length =
+        append(bytes, length, crc32_gzip_refl(0, bytes, length), HCA_ICRC_SIZE);
     memcpy(bytes, frame.header, frame.header_length);
-    return append(&variant, bytes, length);
+    return append(bytes, length, variant_crc(bytes, length), sizeof(uint16_t));
 }

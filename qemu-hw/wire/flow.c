@@ -20,7 +20,7 @@ static void parse_ipv4(HcaFlowFields *fields, const uint8_t *ip)
 {
     const uint8_t *addresses = ip + HCA_IP4_ADDRESSES;
 
-    fields->layers |= HCA_HAS_IPV4;
+    fields->layers |= HCA_FRAME_HAS_IPV4;
     fields->protocol = ip[HCA_IP4_PROTOCOL];
     fields->traffic_class = ip[HCA_IP4_TOS];
     fields->hop_limit = ip[HCA_IP4_TTL];
@@ -33,7 +33,7 @@ static void parse_ipv6(HcaFlowFields *fields, const uint8_t *ip)
 {
     const uint8_t *addresses = ip + HCA_IP6_ADDRESSES;
 
-    fields->layers |= HCA_HAS_IPV6;
+    fields->layers |= HCA_FRAME_HAS_IPV6;
     fields->protocol = ip[HCA_IP6_PROTOCOL];
     fields->traffic_class = (uint8_t)(hca_get32(ip) >> IPV6_CLASS_SHIFT);
     fields->flow_label = hca_get32(ip) & IPV6_LABEL_MASK;
@@ -53,7 +53,7 @@ void hca_flow_parse(HcaFlowFields *fields, const uint8_t *frame,
     memcpy(&fields->destination_mac, frame, sizeof(HcaMac));
     memcpy(&fields->source_mac, frame + sizeof(HcaMac), sizeof(HcaMac));
     if (hca_offload_is_tagged(frame, length)) {
-        fields->layers = HCA_HAS_VLAN;
+        fields->layers = HCA_FRAME_HAS_VLAN;
         fields->vlan = hca_get16(frame + HCA_ETHERNET_HEADER);
     }
     if (!has_ip) {
@@ -66,8 +66,8 @@ void hca_flow_parse(HcaFlowFields *fields, const uint8_t *frame,
     }
     if ((headers.protocol == IPPROTO_TCP || headers.protocol == IPPROTO_UDP) &&
         headers.transport + 2 * PORT_SIZE <= MIN(length, headers.end)) {
-        fields->layers |=
-            headers.protocol == IPPROTO_TCP ? HCA_HAS_TCP : HCA_HAS_UDP;
+        fields->layers |= headers.protocol == IPPROTO_TCP ? HCA_FRAME_HAS_TCP
+                                                          : HCA_FRAME_HAS_UDP;
         fields->source_port = hca_get16(frame + headers.transport);
         fields->destination_port =
             hca_get16(frame + headers.transport + PORT_SIZE);
@@ -117,14 +117,14 @@ HcaHash hca_flow_hash(const HcaFlowFields *fields, unsigned chosen,
         unsigned size;
         const void *bytes;
     } parts[] = {
-        { HCA_HAS_IPV4, IPV4_ADDRESS, fields->source_ip },
-        { HCA_HAS_IPV4, IPV4_ADDRESS, fields->destination_ip },
-        { HCA_HAS_IPV6, IPV6_ADDRESS, fields->source_ip },
-        { HCA_HAS_IPV6, IPV6_ADDRESS, fields->destination_ip },
-        { HCA_HAS_TCP, PORT_SIZE, &source_port },
-        { HCA_HAS_TCP, PORT_SIZE, &destination_port },
-        { HCA_HAS_UDP, PORT_SIZE, &source_port },
-        { HCA_HAS_UDP, PORT_SIZE, &destination_port },
+        { HCA_FRAME_HAS_IPV4, IPV4_ADDRESS, fields->source_ip },
+        { HCA_FRAME_HAS_IPV4, IPV4_ADDRESS, fields->destination_ip },
+        { HCA_FRAME_HAS_IPV6, IPV6_ADDRESS, fields->source_ip },
+        { HCA_FRAME_HAS_IPV6, IPV6_ADDRESS, fields->destination_ip },
+        { HCA_FRAME_HAS_TCP, PORT_SIZE, &source_port },
+        { HCA_FRAME_HAS_TCP, PORT_SIZE, &destination_port },
+        { HCA_FRAME_HAS_UDP, PORT_SIZE, &source_port },
+        { HCA_FRAME_HAS_UDP, PORT_SIZE, &destination_port },
     };
     uint8_t input[2 * (IPV6_ADDRESS + PORT_SIZE)];
     HcaHashKind kind = HCA_HASHED_NOTHING;

@@ -8,11 +8,11 @@
 #define HCA_TOEPLITZ_KEY 40
 
 enum {
-    HCA_HAS_VLAN = 1 << 0,
-    HCA_HAS_IPV4 = 1 << 1,
-    HCA_HAS_IPV6 = 1 << 2,
-    HCA_HAS_TCP = 1 << 3,
-    HCA_HAS_UDP = 1 << 4,
+    HCA_FRAME_HAS_VLAN = 1 << 0,
+    HCA_FRAME_HAS_IPV4 = 1 << 1,
+    HCA_FRAME_HAS_IPV6 = 1 << 2,
+    HCA_FRAME_HAS_TCP = 1 << 3,
+    HCA_FRAME_HAS_UDP = 1 << 4,
 };
 
 /* The fields of an absent layer are zero. It has no holes, to be compared. */
@@ -26,7 +26,7 @@ typedef struct HcaFlowFields {
     uint16_t source_port;
     uint16_t destination_port;
     uint32_t flow_label;
-    uint32_t layers; /* HCA_HAS_ bits */
+    uint32_t layers; /* HCA_FRAME_HAS_ bits */
     uint8_t protocol;
     uint8_t traffic_class;
     uint8_t hop_limit;

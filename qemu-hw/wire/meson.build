@@ -5,6 +5,7 @@ hca_sources += files(
   'ethernet.c',
   'flow.c',
   'iwarp.c',
+  'mpa.c',
   'offload.c',
   'opcode.c',
   'packet.c',

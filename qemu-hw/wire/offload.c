@@ -10,7 +10,6 @@
 
 #define IPOIB_HEADER 4
 #define ETHERTYPE_OFFSET 12
-#define ETHERTYPE_SERVICE_VLAN 0x88a8
 #define MAX_TAGS 2
 
 enum {
@@ -34,7 +33,7 @@ bool hca_offload_is_tagged(const uint8_t *frame, uint32_t length)
 {
     return length >= HCA_ETHERNET_HEADER + HCA_VLAN_TAG &&
            (hca_get16(frame + ETHERTYPE_OFFSET) == HCA_ETHERTYPE_VLAN ||
-            hca_get16(frame + ETHERTYPE_OFFSET) == ETHERTYPE_SERVICE_VLAN);
+            hca_get16(frame + ETHERTYPE_OFFSET) == HCA_ETHERTYPE_SERVICE_VLAN);
 }
 
 static HcaHeaders skip_carrier(HcaCarrier carrier, const uint8_t *data,

@@ -7,15 +7,11 @@
 #include <glib.h>
 #include <string.h>
 
-#define LRH_SIZE 8
-#define BTH_SIZE 12
-#define ICRC_SIZE 4
 #define MIN_MTU 256
 
 #define LNH_LOCAL 2
 #define LNH_GLOBAL 3
 #define GRH_VERSION 6
-#define GRH_NEXT_IS_BTH 0x1b
 #define OPCODE_CNP 0x81
 #define BTH_BECN 0x40
 
@@ -151,7 +147,7 @@ static const struct {
 unsigned hca_transport_header_size(uint8_t opcode)
 {
     unsigned parts = hca_opcode_parts(opcode);
-    unsigned size = BTH_SIZE;
+    unsigned size = HCA_BTH_SIZE;
 
     for (unsigned i = 0; i < G_N_ELEMENTS(extended); i++) {
         size += parts & 1U << i ? extended[i].size : 0;
@@ -169,7 +165,7 @@ static unsigned before_bth(const HcaPacket *packet)
 {
     return hca_packet_is_roce(packet)
                ? hca_roce_header_size(packet)
-               : LRH_SIZE + (packet->has_grh ? HCA_GRH_SIZE : 0U);
+               : HCA_LRH_SIZE + (packet->has_grh ? HCA_GRH_SIZE : 0U);
 }
 
 static unsigned padding(uint32_t length)
@@ -180,12 +176,12 @@ static unsigned padding(uint32_t length)
 /* What the LRH's length field counts. In a burst, the field is zero. */
 static unsigned length_field(unsigned header, const HcaPacket *packet)
 {
-    return packet->burst_mtu
-               ? 0
-               : header + packet->length + padding(packet->length) + ICRC_SIZE;
+    return packet->burst_mtu ? 0
+                             : header + packet->length +
+                                   padding(packet->length) + HCA_ICRC_SIZE;
 }
 
-static bool parse_grh(HcaPacket *packet, const uint8_t *p)
+bool hca_grh_parse(HcaPacket *packet, uint8_t next, const uint8_t *p)
 {
     uint32_t word = hca_get32(p);
 
@@ -194,7 +190,20 @@ static bool parse_grh(HcaPacket *packet, const uint8_t *p)
     packet->hop_limit = p[7];
     memcpy(&packet->sgid, p + 8, sizeof(HcaGid));
     memcpy(&packet->dgid, p + 24, sizeof(HcaGid));
-    return word >> 28 == GRH_VERSION && p[6] == GRH_NEXT_IS_BTH;
+    return word >> 28 == GRH_VERSION && p[6] == next;
+}
+
+void hca_grh_build(const HcaPacket *packet, uint16_t length, uint8_t next,
+                   uint8_t *grh)
+{
+    hca_put32(grh, (uint32_t)GRH_VERSION << 28 |
+                       (uint32_t)packet->traffic_class << 20 |
+                       (packet->flow_label & 0xfffff));
+    hca_put16(grh + 4, length);
+    grh[6] = next;
+    grh[7] = packet->hop_limit;
+    memcpy(grh + 8, &packet->sgid, sizeof(HcaGid));
+    memcpy(grh + 24, &packet->dgid, sizeof(HcaGid));
 }
 
 void hca_packet_build_grh(const HcaPacket *packet, uint8_t grh[HCA_GRH_SIZE])
@@ -203,16 +212,10 @@ void hca_packet_build_grh(const HcaPacket *packet, uint8_t grh[HCA_GRH_SIZE])
 
     if (hca_packet_is_roce(packet)) {
         hca_roce_build_grh(packet, grh);
-        return;
+    } else {
+        hca_grh_build(packet, (uint16_t)length_field(after_grh, packet),
+                      HCA_NEXT_IS_BTH, grh);
     }
-    hca_put32(grh, (uint32_t)GRH_VERSION << 28 |
-                       (uint32_t)packet->traffic_class << 20 |
-                       (packet->flow_label & 0xfffff));
-    hca_put16(grh + 4, (uint16_t)length_field(after_grh, packet));
-    grh[6] = GRH_NEXT_IS_BTH;
-    grh[7] = packet->hop_limit;
-    memcpy(grh + 8, &packet->sgid, sizeof(HcaGid));
-    memcpy(grh + 24, &packet->dgid, sizeof(HcaGid));
 }
 
 static bool parse_bth(HcaPacket *packet, const uint8_t *p)
@@ -268,7 +271,7 @@ bool hca_packet_parse_transport(HcaPacket *packet, const uint8_t *p,
 {
     unsigned parts;
 
-    if (length < BTH_SIZE || !parse_bth(packet, p)) {
+    if (length < HCA_BTH_SIZE || !parse_bth(packet, p)) {
         return false;
     }
     parts = hca_opcode_parts(p[0]);
@@ -276,7 +279,7 @@ bool hca_packet_parse_transport(HcaPacket *packet, const uint8_t *p,
         !payload_is_valid(packet, parts)) {
         return false;
     }
-    p += BTH_SIZE;
+    p += HCA_BTH_SIZE;
     for (unsigned i = 0; i < G_N_ELEMENTS(extended); i++) {
         if (parts & 1U << i) {
             extended[i].parse(packet, p);
@@ -290,7 +293,7 @@ unsigned hca_packet_build_transport(const HcaPacket *packet, uint8_t *p)
 {
     uint8_t opcode = encode(&packet->opcode);
     unsigned parts = hca_opcode_parts(opcode);
-    unsigned size = BTH_SIZE;
+    unsigned size = HCA_BTH_SIZE;
 
     build_bth(packet, opcode, p);
     for (unsigned i = 0; i < G_N_ELEMENTS(extended); i++) {
@@ -323,7 +326,8 @@ bool hca_packet_parse(HcaPacket *packet, const HcaFrame *frame)
     bth = before_bth(packet);
     return !(p[0] & 0xf) && next_header >= LNH_LOCAL &&
            frame->header_length >= bth &&
-           (!packet->has_grh || parse_grh(packet, p + LRH_SIZE)) &&
+           (!packet->has_grh ||
+            hca_grh_parse(packet, HCA_NEXT_IS_BTH, p + HCA_LRH_SIZE)) &&
            hca_packet_parse_transport(packet, p + bth,
                                       frame->header_length - bth) &&
            lrh_length == length_field(frame->header_length, packet);
@@ -354,7 +358,7 @@ void hca_packet_build(const HcaPacket *packet, HcaFrame *frame)
               (uint16_t)(length_field(frame->header_length, packet) / 4));
     hca_put16(p + 6, packet->slid);
     if (packet->has_grh) {
-        hca_packet_build_grh(packet, p + LRH_SIZE);
+        hca_packet_build_grh(packet, p + HCA_LRH_SIZE);
     }
 }
 
@@ -389,7 +393,7 @@ static uint32_t overhead(const HcaPacket *packet, bool first, bool last)
     opcode.first &= first;
     opcode.last &= last;
     return before_bth(packet) + hca_transport_header_size(encode(&opcode)) +
-           ICRC_SIZE;
+           HCA_ICRC_SIZE;
 }
 
 uint32_t hca_packet_wire_bytes(const HcaPacket *packet)

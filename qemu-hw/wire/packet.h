@@ -12,11 +12,17 @@
 #include "wire/opcode.h"
 
 #include <stddef.h>
+#include <string.h>
 
 #define HCA_MAX_MTU 4096
+#define HCA_MAX_MTU_CODE 5
 #define HCA_MAX_BURST 65536 /* payload bytes */
 #define HCA_MAX_HEADER 112
+#define HCA_LRH_SIZE 8
 #define HCA_GRH_SIZE 40
+#define HCA_BTH_SIZE 12
+#define HCA_ICRC_SIZE 4
+#define HCA_NEXT_IS_BTH 0x1b
 
 #define HCA_PSN_MASK 0xffffff
 #define HCA_QPN_MASK 0xffffff
@@ -27,6 +33,7 @@
 #define HCA_DEFAULT_PKEY 0xffff
 #define HCA_PKEY_FULL_MEMBER 0x8000
 #define HCA_GSI_QKEY 0x80010000
+#define HCA_LINK_LOCAL_PREFIX 0xfe80000000000000ULL
 
 /* The top bits of an AETH syndrome, and what the low five then hold. */
 enum {
@@ -54,6 +61,11 @@ enum {
 typedef struct HcaGid {
     uint8_t raw[16];
 } HcaGid;
+
+static inline bool hca_gids_equal(const HcaGid *a, const HcaGid *b)
+{
+    return memcmp(a, b, sizeof(*a)) == 0;
+}
 
 typedef struct HcaMac {
     uint8_t raw[6];
@@ -150,6 +162,10 @@ typedef struct HcaPacket {
 bool hca_packet_parse(HcaPacket *packet, const HcaFrame *frame);
 void hca_packet_build(const HcaPacket *packet, HcaFrame *frame);
 void hca_packet_build_grh(const HcaPacket *packet, uint8_t grh[HCA_GRH_SIZE]);
+/* A GRH is laid out as an IPv6 header. `next` names the header after it. */
+void hca_grh_build(const HcaPacket *packet, uint16_t length, uint8_t next,
+                   uint8_t *grh);
+bool hca_grh_parse(HcaPacket *packet, uint8_t next, const uint8_t *p);
 
 /* From the BTH on. Parsing needs the packet's framing and payload set. */
 bool hca_packet_parse_transport(HcaPacket *packet, const uint8_t *p,

@@ -3,22 +3,18 @@
 
 #include "base/bytes.h"
 #include "wire/crc.h"
+#include "wire/offload.h"
 
 #include <glib.h>
 #include <isa-l/crc.h>
 
 #define IPV4_SIZE 20
 #define UDP_SIZE 8
-#define BTH_SIZE 12
-#define ICRC_SIZE 4
-#define ABSENT_LRH_SIZE 8
 
 #define IPV4_WITHOUT_OPTIONS 0x45
 #define IPV4_DONT_FRAGMENT 0x4000
 #define IPV4_FRAGMENT 0x3fff
-#define IPV6_VERSION 6
 #define NEXT_IS_UDP 17
-#define NEXT_IS_BTH 0x1b
 
 static const uint8_t ipv4_prefix[12] = { [10] = 0xff, [11] = 0xff };
 
@@ -81,13 +77,7 @@ uint32_t hca_roce_longest(const HcaPacket *packet)
 
 static uint16_t ipv4_checksum(const uint8_t *header)
 {
-    uint32_t sum = 0;
-
-    for (unsigned i = 0; i < IPV4_SIZE; i += 2) {
-        sum += hca_get16(header + i);
-    }
-    sum = (sum & 0xffff) + (sum >> 16);
-    return (uint16_t)~(sum + (sum >> 16));
+    return hca_ip_checksum(0, header, IPV4_SIZE);
 }
 
 static void build_ipv4(const HcaPacket *packet, uint16_t length, uint8_t *p)
@@ -104,17 +94,9 @@ static void build_ipv4(const HcaPacket *packet, uint16_t length, uint8_t *p)
     memcpy(p + 16, packet->dgid.raw + sizeof(ipv4_prefix), 4);
 }
 
-/* A GRH is laid out as an IPv6 header. */
-static void build_ipv6(const HcaPacket *packet, uint16_t length, uint8_t *p)
+static uint8_t after_grh(const HcaPacket *packet)
 {
-    hca_put32(p, (uint32_t)IPV6_VERSION << 28 |
-                     (uint32_t)packet->traffic_class << 20 |
-                     (packet->flow_label & 0xfffff));
-    hca_put16(p + 4, length);
-    p[6] = packet->framing == HCA_FRAMING_IPV6 ? NEXT_IS_UDP : NEXT_IS_BTH;
-    p[7] = packet->hop_limit;
-    memcpy(p + 8, &packet->sgid, sizeof(HcaGid));
-    memcpy(p + 24, &packet->dgid, sizeof(HcaGid));
+    return packet->framing == HCA_FRAMING_IPV6 ? NEXT_IS_UDP : HCA_NEXT_IS_BTH;
 }
 
 /* What a length field holds that leaves out so many bytes. */
@@ -131,7 +113,7 @@ static void build_network(const HcaPacket *packet, uint8_t *p)
     if (packet->framing == HCA_FRAMING_IPV4) {
         build_ipv4(packet, length, p);
     } else {
-        build_ipv6(packet, length, p);
+        hca_grh_build(packet, length, after_grh(packet), p);
     }
 }
 
@@ -177,12 +159,12 @@ void hca_roce_build(const HcaPacket *packet, HcaFrame *frame)
  */
 static uint32_t icrc(HcaFraming framing, const uint8_t *bytes, size_t length)
 {
-    uint8_t masked[ABSENT_LRH_SIZE + HCA_GRH_SIZE + UDP_SIZE + BTH_SIZE];
-    uint8_t *p = masked + ABSENT_LRH_SIZE;
+    uint8_t masked[HCA_LRH_SIZE + HCA_GRH_SIZE + UDP_SIZE + HCA_BTH_SIZE];
+    uint8_t *p = masked + HCA_LRH_SIZE;
     unsigned bth = before_bth(framing);
-    unsigned headers = bth + BTH_SIZE;
+    unsigned headers = bth + HCA_BTH_SIZE;
 
-    memset(masked, 0xff, ABSENT_LRH_SIZE);
+    memset(masked, 0xff, HCA_LRH_SIZE);
     memcpy(p, bytes, headers);
     if (framing == HCA_FRAMING_IPV4) {
         p[1] = p[8] = p[10] = p[11] = 0xff;
@@ -194,16 +176,15 @@ static uint32_t icrc(HcaFraming framing, const uint8_t *bytes, size_t length)
         hca_put16(p + bth - 2, 0xffff);
     }
     p[bth + 4] = 0xff;
-    return crc32_gzip_refl(
-        crc32_gzip_refl(0, masked, ABSENT_LRH_SIZE + headers), bytes + headers,
-        length - headers);
+    return crc32_gzip_refl(crc32_gzip_refl(0, masked, HCA_LRH_SIZE + headers),
+                           bytes + headers, length - headers);
 }
 
 size_t hca_roce_seal(const HcaPacket *packet, uint8_t *bytes)
 {
     uint8_t *network = bytes + hca_ethernet_size(&packet->ethernet);
     size_t length = hca_packet_wire_bytes(packet);
-    uint8_t *trailer = bytes + length - ICRC_SIZE;
+    uint8_t *trailer = bytes + length - HCA_ICRC_SIZE;
     uint8_t *p = bytes;
     HcaFrame frame;
     uint32_t crc;
@@ -256,8 +237,6 @@ static void parse_ipv4_address(HcaGid *gid, const uint8_t *p)
 
 static bool parse_network(HcaPacket *packet, const uint8_t *p)
 {
-    uint32_t word = hca_get32(p);
-
     if (framings[packet->framing].udp) {
         packet->udp_source_port =
             hca_get16(p + framings[packet->framing].network);
@@ -271,13 +250,7 @@ static bool parse_network(HcaPacket *packet, const uint8_t *p)
         parse_ipv4_address(&packet->dgid, p + 16);
         return true;
     }
-    packet->traffic_class = (uint8_t)(word >> 20);
-    packet->flow_label = word & 0xfffff;
-    packet->hop_limit = p[7];
-    memcpy(&packet->sgid, p + 8, sizeof(HcaGid));
-    memcpy(&packet->dgid, p + 24, sizeof(HcaGid));
-    return word >> 28 == IPV6_VERSION &&
-           (packet->framing == HCA_FRAMING_IPV6 || p[6] == NEXT_IS_BTH);
+    return hca_grh_parse(packet, after_grh(packet), p);
 }
 
 static uint16_t stated_length(HcaFraming framing, const uint8_t *network)
@@ -307,17 +280,18 @@ static HcaRoceVerdict unwrap(HcaPacket *packet, const HcaFrame *frame,
     unsigned ethernet = hca_ethernet_size(&packet->ethernet);
     const uint8_t *bth = p + before_bth(framing);
     unsigned length = stated_length(framing, p) + framings[framing].uncounted;
-    unsigned trailer = (bth[1] >> 4 & 3U) + ICRC_SIZE;
+    unsigned trailer = (bth[1] >> 4 & 3U) + HCA_ICRC_SIZE;
     uint32_t crc;
 
     if (length > frame->payload_length - ethernet ||
-        length < before_bth(framing) + BTH_SIZE + ICRC_SIZE ||
+        length < before_bth(framing) + HCA_BTH_SIZE + HCA_ICRC_SIZE ||
         (framing == HCA_FRAMING_IPV4 && ipv4_checksum(p))) {
         return HCA_ROCE_MALFORMED;
     }
-    memcpy(&crc, frame->payload + ethernet + length - ICRC_SIZE, sizeof(crc));
+    memcpy(&crc, frame->payload + ethernet + length - HCA_ICRC_SIZE,
+           sizeof(crc));
     if (GUINT32_FROM_LE(crc) !=
-        icrc(framing, frame->payload + ethernet, length - ICRC_SIZE)) {
+        icrc(framing, frame->payload + ethernet, length - HCA_ICRC_SIZE)) {
         return HCA_ROCE_BAD_ICRC;
     }
     *headers = before_bth(framing) + hca_transport_header_size(bth[0]);
@@ -358,7 +332,7 @@ HcaRoceVerdict hca_roce_parse(HcaPacket *packet, const HcaFrame *frame)
     }
     packet->sl = (uint8_t)(packet->ethernet.tag >> HCA_VLAN_PRIORITY_SHIFT);
     bth = before_bth(packet->framing);
-    if (length < bth + BTH_SIZE || !parse_network(packet, p)) {
+    if (length < bth + HCA_BTH_SIZE || !parse_network(packet, p)) {
         return HCA_ROCE_MALFORMED;
     }
     if (whole) {

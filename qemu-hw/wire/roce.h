@@ -41,9 +41,4 @@ bool hca_gid_is_ipv4(const HcaGid *gid);
 bool hca_gid_is_multicast(const HcaGid *gid);
 HcaMac hca_multicast_mac(const HcaGid *group);
 
-static inline bool hca_gids_equal(const HcaGid *a, const HcaGid *b)
-{
-    return memcmp(a, b, sizeof(*a)) == 0;
-}
-
 #endif

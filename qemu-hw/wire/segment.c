@@ -3,6 +3,7 @@
 
 #include "base/bytes.h"
 #include "wire/offload.h"
+#include "wire/roce.h"
 
 #include <netinet/in.h>
 
@@ -26,7 +27,7 @@ static const HcaGid any_ipv6;
 
 bool hca_socket_is_ipv4(const HcaSocket *socket)
 {
-    return memcmp(&socket->address, &any_ipv4, IPV4_START) == 0;
+    return hca_gid_is_ipv4(&socket->address);
 }
 
 void hca_socket_make_wildcard(HcaSocket *socket, bool ipv4)

@@ -110,6 +110,8 @@ def test_rows_are_selected(hca_ctl):
     ("show ports colour=red", 2, "no row has a 'colour': the columns are"),
     ("show ports 1", 2, "write COLUMN=VALUE"),
     ("--node 0 faults", 2, "use a number from 1 to 3, or all"),
+    ("--node all --device typo link down", 1, "typo"),
+    ("--node all --device typo show ports", 1, "typo"),
     ("--qmp two.sock faults", 2, "choose one with --device"),
     ("--qmp none.sock faults", 1, "cannot reach QEMU at none.sock"),
     ("--run-dir none faults", 1, "no run is going on in none"),

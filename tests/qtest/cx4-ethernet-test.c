@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* hca-cx4: its Ethernet port, and the way of frames through it. */
+#include "driver/control.h"
 #include "driver/cx4_work.h"
 #include "driver/migration.h"
 #include "driver/wire.h"
@@ -186,6 +187,42 @@ TEST(cx4, udp_is_segmented)
         g_assert_cmpuint(lduw_be_p(sent->bytes + 16), ==, 28 + mss);
         g_assert_cmpuint(lduw_be_p(sent->bytes + 38), ==, 8 + mss);
     }
+}
+
+TEST(cx4, table_outlives_its_groups)
+{
+    Cx4 *cx = nic_new().cx;
+    uint32_t table = table_new(cx, 1), group = group_new(cx, table, 0);
+
+    refused(cx, BUSY, DESTROY_FLOW_TABLE, { TABLE, table });
+    expect_broken(cx->card, "destroy-order");
+    must(cx, DESTROY_FLOW_GROUP, { TABLE, table }, { 0xc0, 32, group });
+    must(cx, DESTROY_FLOW_TABLE, { TABLE, table });
+}
+
+TEST(cx4, last_held_port_event_tells_the_state)
+{
+    const unsigned port_change = 0x09, down = 1;
+    Cx4 *cx = nic_new().cx;
+    const uint8_t *event = NULL;
+    Cx4Ring eq;
+
+    must(cx, DESTROY_EQ, { NUMBER, cx->eq.number });
+    eq = cx4_eq_new(cx, 1 << port_change);
+    /* Down and up again, more often than the EQ has room for. */
+    for (unsigned i = 0; i < 2U << CX4_LOG_RING; i++) {
+        inject(cx->card, "link down");
+        vm_step(cx->card->vm, SECOND);
+        inject(cx->card, "link up");
+        vm_step(cx->card->vm, SECOND);
+    }
+    inject(cx->card, "link down");
+    while (cx4_ring_has_entry(cx, &eq)) {
+        event = cx4_ring_next(cx, &eq);
+        cx4_write(cx, cx->uar * 4 * KiB + 0x48, eq.number << 24 | eq.count);
+    }
+    g_assert_nonnull(event);
+    g_assert_cmpuint(field_of(event, 0x18, 8), ==, down);
 }
 
 TEST(cx4, flow_tables)

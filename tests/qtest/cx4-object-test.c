@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* hca-cx4: the commands on its InfiniBand port, and on RDMA's objects. */
 #include "driver/cx4_work.h"
+#include "driver/migration.h"
 #include "driver/port.h"
 
 TEST(cx4, port)
@@ -187,6 +188,34 @@ TEST(cx4, xrc_srq)
     expect_broken(cx->card, "live-handle");
     must(cx, DESTROY_XRC_SRQ, number);
     must(cx, DEALLOC_XRCD, { NUMBER, xrcd });
+}
+
+TEST(cx4, srq_limit_fits_its_ring)
+{
+    Cx4 *cx = cx4_new();
+    Cx4Qp *srq = cx4_queues_new(cx);
+
+    refused(cx, BAD_PARAMETER, CREATE_RMP, { QUEUE_STATE, 1 },
+            { WQ_PD, cx->pd }, { WQ_RECORD, cx4_address(cx, srq->record) },
+            { WQ_LOG_STRIDE, 5 }, { WQ_LOG_ENTRIES, CX4_LOG_WORK },
+            { WQ_LIMIT, (1 << CX4_LOG_WORK) + 1 },
+            { PAGE_LIST, cx4_address(cx, srq->receives) });
+}
+
+TEST(cx4, only_its_own_page_rings_an_eq)
+{
+    const unsigned arm = 0x40, update = 0x48;
+    Cx4 *cx = cx4_new();
+    uint32_t other = must(cx, ALLOC_UAR);
+
+    g_assert_true(vm_reload(cx->card->vm));
+    cx4_write(cx, other * 4 * KiB + update, cx->eq.number << 24);
+    expect_broken(cx->card, "doorbell-owner");
+    cx4_write(cx, other * 4 * KiB + arm, cx->eq.number << 24);
+    expect_broken(cx->card, "doorbell-owner");
+    cx4_write(cx, cx->uar * 4 * KiB + arm, cx->eq.number << 24);
+    refused(cx, BUSY, DEALLOC_UAR, { NUMBER, cx->uar });
+    expect_broken(cx->card, "destroy-order");
 }
 
 TEST(cx4, counters)

@@ -274,9 +274,7 @@ TEST(ethernet, unplugged_while_stalled)
     QTestState *qts = f->card->vm->qts;
 
     flood(f);
-    qtest_qmp_device_del_send(qts, "hca4");
-    qtest_system_reset_nowait(qts);
-    qtest_qmp_eventwait(qts, "DEVICE_DELETED");
+    qemu_unplug(qts, "hca4");
     for (int i = 0; i < 20; i++) {
         wire_next_packet(wire);
     }

@@ -3,24 +3,6 @@
 #include "driver/control.h"
 #include "driver/driver.h"
 
-/* The latest error of that name must have a cause that matches. */
-G_GNUC_PRINTF(3, 4)
-static void assert_why(const Qp *qp, const char *error, const char *format, ...)
-{
-    QDict *row = shown_row(qp->card, "errors", "error", error);
-    const char *why = qdict_get_str(row, "why");
-    g_autofree char *pattern = NULL;
-    va_list arguments;
-
-    va_start(arguments, format);
-    pattern = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
-    assert_number(row, "qp", qp->qpn);
-    if (!g_pattern_match_simple(pattern, why)) {
-        g_error("\"%s\" does not match \"%s\"", why, pattern);
-    }
-}
-
 TEST(explain, overrun_names_the_key_and_the_bytes)
 {
     Pair p = pair_new(HCA_QP_RC);
@@ -213,4 +195,13 @@ TEST(explain, trace_events_follow_a_request)
     qtest_qmp_assert_success(card->vm->qts,
                              "{'execute': 'trace-event-set-state', 'arguments':"
                              " {'name': 'hca_*', 'enable': false}}");
+}
+
+TEST(explain, registration_needs_the_kernels_qp)
+{
+    Pair p = pair_new(HCA_QP_RC);
+
+    post(p.a, REGISTER);
+    expect_send_error(p.a, LOCAL_OPERATION);
+    assert_why(p.a, "loc-qp-op-err", "only a QP of the kernel may *");
 }

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* iWARP's commands and QP states, within one adapter. */
+#include "driver/control.h"
 #include "driver/driver.h"
 #include "driver/migration.h"
 #include "driver/raw.h"
@@ -410,6 +411,35 @@ TEST(iwarp, terminate)
     g_assert_cmpuint(
         count_events(l->card, HCA_EVENT_QP_ACCESS_ERROR, l->p.b->handle), ==,
         1);
+}
+
+TEST(iwarp, errors_have_their_causes)
+{
+    Link *l = establish(link_idle());
+    Qp *b = l->p.b;
+
+    post_recv(b, sge(l->p.at_b, 0, 10));
+    post(l->p.a, SEND_INVALIDATE, .invalidate_key = 0xabcdef00);
+    expect_completion(b, b->recv_cq, HCA_CQE_KEY_OPERATION);
+    assert_why(b, "mw-bind-err", "*0xabcdef00*");
+    expect_ends(l, HCA_END_GOT_TERMINATE, HCA_END_SENT_TERMINATE);
+
+    /* That error is not why a later life of the QP ends. */
+    assert_status(qp_modify(b, HCA_QP_RESET, 0), OK);
+    assert_status(qp_modify(b, HCA_QP_INIT, 0), OK);
+    post_recv(b, sge(l->p.at_b, 0, 10));
+    assert_status(qp_modify(b, HCA_QP_ERROR, 0), OK);
+    expect_completion(b, b->recv_cq, HCA_CQE_FLUSHED);
+    assert_why(b, "wr-flush-err", "*software had moved the QP*");
+}
+
+TEST(iwarp, immediates_are_refused_by_name)
+{
+    Qp *a = establish(link_idle())->p.a;
+
+    post(a, SEND_IMMEDIATE);
+    expect_completion(a, a->send_cq, HCA_CQE_LOCAL_OPERATION);
+    assert_why(a, "loc-qp-op-err", "iWARP carries no immediate data");
 }
 
 TEST(iwarp, between_functions)

@@ -38,10 +38,7 @@ TEST(plug, leaves_no_file_open)
         g_assert_true(qdict_haskey(success, "return"));
         g_assert_cmpuint(open_files(qts), >, before);
 
-        /* Without a guest to agree, it takes a reset to end the removal. */
-        qtest_qmp_device_del_send(qts, "card");
-        qtest_system_reset_nowait(qts);
-        qtest_qmp_eventwait(qts, "DEVICE_DELETED");
+        qemu_unplug(qts, "card");
         WAIT_UNTIL(open_files(qts) == before);
     }
     qtest_quit(qts);
@@ -57,9 +54,7 @@ static unsigned resident_after(QTestState *qts, unsigned rounds)
                              "{'bus': 'root-port', 'ports': 2, 'vfs': 4, "
                              "'link2': 'roce', 'cable1': %s}",
                              cable);
-        qtest_qmp_device_del_send(qts, "card");
-        qtest_system_reset_nowait(qts);
-        qtest_qmp_eventwait(qts, "DEVICE_DELETED");
+        qemu_unplug(qts, "card");
     }
     return qemu_resident_kib(qts);
 }

@@ -39,7 +39,7 @@ static const char *arguments_of(const Vm *vm)
         qtest_qmp_assert_success_ref(vm->qts, "{'execute': 'query-version'}");
     QDict *version = qdict_get_qdict(answer, "qemu");
 
-    return test_format("-machine %s%d.%d %s", board()->release_prefix,
+    return test_format("-machine %s%d.%d %s", board()->type_prefix,
                        (int)qdict_get_int(version, "major"),
                        (int)qdict_get_int(version, "minor"), vm->devices);
 }

@@ -38,11 +38,12 @@ static void test_cut_short(void)
         HcaFlowFields fields = examine(whole, length);
         bool has_ports = length >= ip_end + 4;
 
-        g_assert_cmphex(
-            fields.layers, ==,
-            (length >= HCA_ETHERNET_HEADER + HCA_VLAN_TAG ? HCA_HAS_VLAN : 0) |
-                (length >= ip_end ? HCA_HAS_IPV4 : 0) |
-                (has_ports ? HCA_HAS_TCP : 0));
+        g_assert_cmphex(fields.layers, ==,
+                        (length >= HCA_ETHERNET_HEADER + HCA_VLAN_TAG
+                             ? HCA_FRAME_HAS_VLAN
+                             : 0) |
+                            (length >= ip_end ? HCA_FRAME_HAS_IPV4 : 0) |
+                            (has_ports ? HCA_FRAME_HAS_TCP : 0));
         g_assert_cmphex(fields.source_port, ==, has_ports ? 0x1234 : 0);
     }
 }
@@ -64,8 +65,9 @@ static void test_garbled(void)
         }
         fields = examine(frame, (uint32_t)g_test_rand_int_range(
                                     HCA_ETHERNET_HEADER, sizeof(frame) + 1));
-        g_assert_true(fields.layers & (HCA_HAS_IPV4 | HCA_HAS_IPV6) ||
-                      !(fields.layers & (HCA_HAS_TCP | HCA_HAS_UDP)));
+        g_assert_true(
+            fields.layers & (HCA_FRAME_HAS_IPV4 | HCA_FRAME_HAS_IPV6) ||
+            !(fields.layers & (HCA_FRAME_HAS_TCP | HCA_FRAME_HAS_UDP)));
     }
 }
 

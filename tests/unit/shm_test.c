@@ -217,6 +217,15 @@ static void test_bad_answers(Place *p, const void *unused)
         g_assert_cmpuint(fake_machine_logged(p->m, answers[i].warning), ==, 1);
         close(fd);
     }
+    /* Another version's may be shorter. */
+    fd = join(p);
+    g_assert_no_errno(
+        (int)write(fd, &(HcaGreeting){ HCA_GREETING_MAGIC, 98, 0, { 0 } },
+                   offsetof(HcaGreeting, history)));
+    settle(p);
+    g_assert_cmpuint(fake_machine_logged(p->m, "version 98"), ==, 1);
+    close(fd);
+
     fd = join(p);
     fake_machine_advance(p->m, 60 * HCA_SECOND);
     g_assert_cmpuint(fake_machine_logged(p->m, "did not answer"), ==, 1);

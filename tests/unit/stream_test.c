@@ -203,6 +203,10 @@ static void test_bad_peers(Cable *c, const void *unused)
                         sizeof(cases[i].record);
         int fd = new_socket();
 
+        /* Another version's greeting may be shorter. */
+        if (cases[i].greeting.version != HCA_CABLE_VERSION) {
+            length = offsetof(HcaGreeting, history);
+        }
         g_ptr_array_set_size(fake_machine_log(c->m, HCA_LOG_WARNING), 0);
         g_assert_no_errno(
             connect(fd, (struct sockaddr *)&c->address, sizeof(c->address)));

@@ -49,3 +49,25 @@ Monitor *nodes_open(const Nodes *nodes, unsigned node, GError **error)
     }
     return monitor;
 }
+
+bool roll_call_note(RollCall *call, GError *failure, bool named, GError **error)
+{
+    g_clear_error(&call->absence);
+    if (failure && (named || failure->code != CTL_NO_ADAPTER)) {
+        g_propagate_error(error, failure);
+        return false;
+    }
+    call->answered |= !failure;
+    call->absence = failure;
+    return true;
+}
+
+bool roll_call_end(RollCall *call, GError **error)
+{
+    if (call->absence && !call->answered) {
+        g_propagate_error(error, call->absence);
+        return false;
+    }
+    g_clear_error(&call->absence);
+    return true;
+}

@@ -25,4 +25,15 @@ static inline bool node_is_among(unsigned node, unsigned choice)
     return choice == ALL_NODES || choice == node;
 }
 
+/* Some of "all" nodes may be on Soft-RoCE, but one must have the adapter. */
+typedef struct RollCall {
+    bool answered;
+    GError *absence;
+} RollCall;
+
+/* Takes the `failure` of one node, or NULL. False ends the call. */
+bool roll_call_note(RollCall *call, GError *failure, bool named,
+                    GError **error);
+bool roll_call_end(RollCall *call, GError **error);
+
 #endif

@@ -79,31 +79,3 @@ bool table_print_column(const json_t *table, const char *column, GError **error)
     }
     return true;
 }
-
-static void print_cell(const json_t *row, const char *before,
-                       const char *column, const char *after)
-{
-    g_autofree char *text = cell_text(row, column);
-
-    if (json_object_get(row, column)) {
-        printf("%s%s%s", before, text, after);
-    }
-}
-
-void table_print_errors(const json_t *errors)
-{
-    for (size_t i = 0; i < json_array_size(ROWS(errors)); i++) {
-        const json_t *row = json_array_get(ROWS(errors), i);
-
-        print_cell(row, "node", "node", "");
-        print_cell(row, " error ", "id", ":");
-        print_cell(row, " ", "function", "");
-        print_cell(row, " QP ", "qp", ",");
-        print_cell(row, " ", "opcode", ",");
-        print_cell(row, " ", "error", "");
-        if (json_integer_value(json_object_get(row, "count")) > 1) {
-            print_cell(row, ", ", "count", " times");
-        }
-        print_cell(row, ": ", "why", "\n");
-    }
-}

@@ -115,20 +115,20 @@ static bool deal(Dealer *dealer, const char *text, GError **error)
 
 static bool open_monitors(Dealer *dealer, GError **error)
 {
+    RollCall call = { 0 };
+
     for (guint i = 0; i < dealer->nodes->sockets->len; i++) {
         Share *share = &dealer->shares[i];
-        g_autoptr(GError) failure = NULL;
+        GError *failure = NULL;
 
         if (share->has_rules) {
             share->monitor = nodes_open(dealer->nodes, i + 1, &failure);
-        }
-        /* Some of "all" may be on Soft-RoCE. */
-        if (failure && (share->named || failure->code != CTL_NO_ADAPTER)) {
-            g_propagate_error(error, g_steal_pointer(&failure));
-            return false;
+            if (!roll_call_note(&call, failure, share->named, error)) {
+                return false;
+            }
         }
     }
-    return true;
+    return roll_call_end(&call, error);
 }
 
 static bool hand_out(const Dealer *dealer, const char *property, GError **error)

@@ -50,8 +50,8 @@ static void merge(json_t *table, const json_t *part, unsigned node)
     }
 }
 
-static bool add_node(json_t *table, const Nodes *nodes, unsigned node,
-                     const char *view, GError **error)
+bool table_add_node(json_t *table, const Nodes *nodes, unsigned node,
+                    const char *view, GError **error)
 {
     g_autofree char *property = g_strconcat("show-", view, NULL);
     g_autoptr(Monitor) monitor = nodes_open(nodes, node, error);
@@ -66,21 +66,22 @@ json_t *table_fetch(const Nodes *nodes, const char *view, GError **error)
 {
     g_autoptr(json_t) table = json_pack("{s[]s[]}", "columns", "rows");
     bool all = nodes->chosen == ALL_NODES;
+    RollCall call = { 0 };
 
     if (all) {
         json_array_append_new(COLUMNS(table), json_string("node"));
     }
     for (unsigned node = 1; node <= nodes->sockets->len; node++) {
-        g_autoptr(GError) failure = NULL;
+        GError *failure = NULL;
 
-        if (node_is_among(node, nodes->chosen) &&
-            !add_node(table, nodes, node, view, &failure) &&
-            !(all && failure->code == CTL_NO_ADAPTER)) {
-            g_propagate_error(error, g_steal_pointer(&failure));
-            return NULL;
+        if (node_is_among(node, nodes->chosen)) {
+            table_add_node(table, nodes, node, view, &failure);
+            if (!roll_call_note(&call, failure, !all, error)) {
+                return NULL;
+            }
         }
     }
-    return g_steal_pointer(&table);
+    return roll_call_end(&call, error) ? g_steal_pointer(&table) : NULL;
 }
 
 bool table_has_column(const json_t *table, const char *column, GError **error)
@@ -131,75 +132,4 @@ bool table_filter(json_t *table, const char *condition, GError **error)
     }
     json_object_set(table, "rows", kept);
     return true;
-}
-
-static bool is_request(const json_t *row)
-{
-    const char *opcode = json_string_value(json_object_get(row, "opcode"));
-
-    return opcode && strcmp(opcode, "recv") != 0;
-}
-
-static bool cells_equal(const json_t *a, const char *a_column, const json_t *b,
-                        const char *b_column)
-{
-    return json_equal(json_object_get(a, a_column),
-                      json_object_get(b, b_column));
-}
-
-static const json_t *find_refusal(const json_t *everyone, const json_t *request)
-{
-    for (size_t i = json_array_size(ROWS(everyone)); i--;) {
-        const json_t *row = json_array_get(ROWS(everyone), i);
-        g_autofree char *name = cell_text(row, "error");
-
-        if (!is_request(row) && strcmp(name, "wr-flush-err") != 0 &&
-            cells_equal(row, "qp", request, "peer-qp") &&
-            cells_equal(row, "peer-qp", request, "qp") &&
-            cells_equal(row, "psn", request, "psn")) {
-            return row;
-        }
-    }
-    return NULL;
-}
-
-static json_t *errors_of_all(const Nodes *nodes)
-{
-    json_t *everyone = json_pack("{s[]s[]}", "columns", "rows");
-
-    /* A node that is out of reach just has nothing to add. */
-    for (unsigned node = 1; node <= nodes->sockets->len; node++) {
-        add_node(everyone, nodes, node, "errors", NULL);
-    }
-    return everyone;
-}
-
-static void quote_peer(json_t *request, const json_t *refusal)
-{
-    g_autofree char *own = cell_text(request, "why");
-    g_autofree char *node = cell_text(refusal, "node");
-    g_autofree char *theirs = cell_text(refusal, "why");
-
-    json_object_set_new(request, "why",
-                        json_sprintf("%s; node%s says: %s", own, node, theirs));
-}
-
-void table_ask_peers(json_t *errors, const Nodes *nodes)
-{
-    g_autoptr(json_t) everyone = NULL;
-
-    for (size_t i = 0; i < json_array_size(ROWS(errors)); i++) {
-        json_t *row = json_array_get(ROWS(errors), i);
-        g_autofree char *name = cell_text(row, "error");
-        const json_t *refusal;
-
-        if (!is_request(row) || !g_str_has_prefix(name, "rem-")) {
-            continue;
-        }
-        everyone = everyone ? everyone : errors_of_all(nodes);
-        refusal = find_refusal(everyone, row);
-        if (refusal) {
-            quote_peer(row, refusal);
-        }
-    }
 }

@@ -7,6 +7,8 @@
 
 /* Its rows have a "node", which is a column only if all nodes are chosen. */
 json_t *table_fetch(const Nodes *nodes, const char *view, GError **error);
+bool table_add_node(json_t *table, const Nodes *nodes, unsigned node,
+                    const char *view, GError **error);
 /* Keeps the rows that have this value, given as COLUMN=VALUE. */
 bool table_filter(json_t *table, const char *condition, GError **error);
 /* Adds to each remote error what the other end knows of it. */

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "board.h"
+#include "hw/pci/pci_regs.h"
 #include "libqos/generic-pcihost.h"
 #include "libqos/pci-pc.h"
 #include "libqos/pci-spapr.h"
@@ -44,6 +45,22 @@ static QPCIBus *open_virt(QTestState *qts)
     return &generic->bus;
 }
 
+/* ACPI's hot-plug gives up waiting for the guest at a reset. */
+static void release_by_reset(QTestState *qts, int slot)
+{
+    qtest_system_reset_nowait(qts);
+}
+
+static void release_by_power(QTestState *qts, int slot)
+{
+    g_autofree QPCIDevice *port =
+        qpci_device_find(open_virt(qts), QPCI_DEVFN(slot, 0));
+
+    qpci_config_writew(
+        port, qpci_find_capability(port, PCI_CAP_ID_EXP, 0) + PCI_EXP_SLTCTL,
+        PCI_EXP_SLTCTL_PWR_OFF | PCI_EXP_SLTCTL_PWR_IND_OFF);
+}
+
 static void destroy_allocator(void *allocator)
 {
     alloc_destroy(allocator);
@@ -64,17 +81,18 @@ static QPCIBus *open_pseries(QTestState *qts)
 static const Board boards[] = {
     {
         .target = "x86_64",
-        .machine = "q35",
-        .release_prefix = "pc-q35-",
+        .options = "-machine q35",
+        .type_prefix = "pc-q35-",
         .tests = "",
         .ecam = 0xb0000000,
         .msi_window = 0xfee00000,
         .open_bus = open_q35,
+        .release = release_by_reset,
     },
     {
         .target = "aarch64",
-        .machine = "virt",
-        .release_prefix = "virt-",
+        .options = "-machine virt -cpu cortex-a57",
+        .type_prefix = "virt-",
         /* What releases have stored is the state of a Q35. */
         .tests = "^(?!/hca/stored/earlier_releases)",
         .ram_base = 0x40000000,
@@ -82,11 +100,13 @@ static const Board boards[] = {
         .msi_window = 0x08020000,
         .vf_space_high = 0x80,
         .open_bus = open_virt,
+        .release = release_by_power,
     },
     {
         .target = "ppc64",
-        .machine = "pseries,cap-cfpc=broken,cap-sbbc=broken,cap-ibs=broken,"
-                   "cap-ccf-assist=off",
+        .options =
+            "-machine pseries,cap-cfpc=broken,cap-sbbc=broken,cap-ibs=broken,"
+            "cap-ccf-assist=off",
         /* libqos offers neither DMA nor MSI here. */
         .tests = "^/hca/registers/",
         .open_bus = open_pseries,

@@ -12,15 +12,17 @@
 
 typedef struct Board {
     const char *target;
-    const char *machine;
-    const char *release_prefix; /* of the machine type of one release */
-    const char *tests;          /* a pattern for the paths of those it runs */
+    const char *options;
+    const char *type_prefix; /* of a machine type, before QEMU's version */
+    const char *tests;       /* a pattern for the paths of those it runs */
     uint64_t ram_base;
     uint64_t ecam;
     uint64_t msi_window;
     uint32_t vf_space_high;
     /* The bus lasts until the test ends. */
     QPCIBus *(*open_bus)(QTestState *qts);
+    /* Lets the device below that root port go, as a guest would. */
+    void (*release)(QTestState *qts, int slot);
 } Board;
 
 /* The one for QTEST_QEMU_BINARY. */

@@ -98,3 +98,19 @@ uint64_t fault_hits(Card *card)
     return (uint64_t)qdict_get_int(shown_row(card, "faults", NULL, NULL),
                                    "hits");
 }
+
+void assert_why(const Qp *qp, const char *error, const char *format, ...)
+{
+    QDict *row = shown_row(qp->card, "errors", "error", error);
+    const char *why = qdict_get_str(row, "why");
+    g_autofree char *pattern = NULL;
+    va_list arguments;
+
+    va_start(arguments, format);
+    pattern = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    assert_number(row, "qp", qp->qpn);
+    if (!g_pattern_match_simple(pattern, why)) {
+        g_error("\"%s\" does not match \"%s\"", why, pattern);
+    }
+}

@@ -5,6 +5,7 @@
 
 #include "card.h"
 #include "qobject/qdict.h"
+#include "qp.h"
 
 /* The rules must be accepted. They are cleared when the test ends. */
 void inject(Card *card, const char *format, ...) G_GNUC_PRINTF(2, 3);
@@ -15,6 +16,9 @@ size_t count_rows(Card *card, const char *view);
 /* The last row whose column has this value; with NULL, the last of all. */
 QDict *shown_row(Card *card, const char *view, const char *column,
                  const char *value);
+/* The latest error of that name must have a cause that matches. */
+void assert_why(const Qp *qp, const char *error, const char *format, ...)
+    G_GNUC_PRINTF(3, 4);
 /* Of the latest fault. */
 uint64_t fault_hits(Card *card);
 

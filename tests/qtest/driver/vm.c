@@ -30,14 +30,21 @@ static int blank_firmware(void)
 
 static char *machine_options(void)
 {
-    return test_format("-machine %s -nodefaults -bios /proc/self/fd/%d",
-                       board()->machine, blank_firmware());
+    return test_format("%s -nodefaults -bios /proc/self/fd/%d",
+                       board()->options, blank_firmware());
 }
 
 QTestState *qemu_start_with_port(void)
 {
-    return qtest_initf("%s -device pcie-root-port,id=root-port",
-                       machine_options());
+    return qtest_initf("%s -device pcie-root-port,id=root-port,addr=%d",
+                       machine_options(), VM_SLOT_ALONE);
+}
+
+void qemu_unplug(QTestState *qts, const char *id)
+{
+    qtest_qmp_device_del_send(qts, id);
+    board()->release(qts, VM_SLOT_ALONE);
+    qtest_qmp_eventwait(qts, "DEVICE_DELETED");
 }
 
 QTestState *vm_spawn(Vm *vm, const char *devices)

@@ -42,6 +42,8 @@ Vm *vm_start_behind_port(const char *properties);
 Vm *vm_start_with(const char *devices);
 /* A QEMU with an empty root port, called root-port. The caller ends it. */
 QTestState *qemu_start_with_port(void);
+/* Removes a device that is behind a root port. */
+void qemu_unplug(QTestState *qts, const char *id);
 /* One more QEMU on the same RAM, and how it takes the place of the first. */
 QTestState *vm_spawn(Vm *vm, const char *devices);
 void vm_replace(Vm *vm, QTestState *heir);

@@ -34,7 +34,7 @@ static void ignore_room(void *opaque, HcaNodePort *port)
 static void start_host(Subnet *s, Host *host, uint64_t guid, HcaLink *link)
 {
     static const HcaNodeOwner owner = { receive, ignore_batch, ignore_room,
-                                        changed, loop_back };
+                                        changed, loop_back,    NULL };
     HcaNodeConfig config = {
         .guid = guid,
         .ports = 2,

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "link/tcp.h"
+#include "link/inet.h"
 
 #include <errno.h>
 #include <netinet/tcp.h>
@@ -32,8 +32,8 @@ static char *host_of(const char *address, const char *colon)
     return g_strndup(address, length);
 }
 
-struct addrinfo *hca_tcp_resolve(const char *address, bool listens,
-                                 GError **error)
+struct addrinfo *hca_inet_resolve(const char *address, bool listens,
+                                  GError **error)
 {
     const struct addrinfo hints = { .ai_socktype = SOCK_STREAM,
                                     .ai_flags = AI_NUMERICSERV };
@@ -79,7 +79,7 @@ static int tune(int fd)
     return fd;
 }
 
-int hca_tcp_listen(const struct addrinfo *place)
+int hca_inet_listen(const struct addrinfo *place)
 {
     int fd = socket(place->ai_family, SOCK_STREAM | SOCKET_FLAGS, 0);
     int on = 1;
@@ -93,12 +93,12 @@ int hca_tcp_listen(const struct addrinfo *place)
     return fd;
 }
 
-int hca_tcp_accept(int listener)
+int hca_inet_accept(int listener)
 {
     return tune(accept4(listener, NULL, NULL, SOCKET_FLAGS));
 }
 
-int hca_tcp_connect(const struct addrinfo *place)
+int hca_inet_connect(const struct addrinfo *place)
 {
     int fd = tune(socket(place->ai_family, SOCK_STREAM | SOCKET_FLAGS, 0));
 

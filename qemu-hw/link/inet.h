@@ -1,20 +1,20 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* TCP sockets for cables. Only resolving a name blocks. */
-#ifndef HCA_LINK_TCP_H
-#define HCA_LINK_TCP_H
+#ifndef HCA_LINK_INET_H
+#define HCA_LINK_INET_H
 
 #include <glib.h>
 #include <netdb.h>
 #include <stdbool.h>
 
 /* From HOST:PORT or [HOST]:PORT. A listener's HOST defaults to loopback. */
-struct addrinfo *hca_tcp_resolve(const char *address, bool listens,
-                                 GError **error);
+struct addrinfo *hca_inet_resolve(const char *address, bool listens,
+                                  GError **error);
 
 /* Each returns a socket, or -1 with errno set. */
-int hca_tcp_listen(const struct addrinfo *place);
-int hca_tcp_accept(int listener);
+int hca_inet_listen(const struct addrinfo *place);
+int hca_inet_accept(int listener);
 /* The socket becomes readable when the peer speaks, or the attempt fails. */
-int hca_tcp_connect(const struct addrinfo *place);
+int hca_inet_connect(const struct addrinfo *place);
 
 #endif

@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* A QP with its rings. A model's own struct starts with this one. */
+#ifndef HCA_HOST_QP_H
+#define HCA_HOST_QP_H
+
+#include "core/qp.h"
+#include "host/doorbell.h"
+#include "host/work_queue.h"
+
+typedef struct HcaHostQp {
+    HcaQp core;
+    HcaDoorbellPage *page; /* may be NULL without a send ring */
+    uint32_t user_index;
+    HcaWorkQueue send;
+    HcaWorkQueue recv;
+} HcaHostQp;
+
+/* What is loaded before hca_host_qp_add_loaded(). */
+extern const HcaRow hca_host_qp_rows[];
+
+/*
+ * `size` is that of the model's struct. This takes the depths from the rings,
+ * and frees the QP if the command has failed.
+ */
+bool hca_host_qp_add(HcaCommand *command, HcaHostQp *qp, size_t size,
+                     HcaQpParams *params);
+HcaResult hca_host_qp_destroy(HcaObject *object);
+/* When it enters RESET. */
+void hca_host_qp_restart(HcaHostQp *qp);
+uint32_t hca_completion_user_index(const HcaCompletion *completion);
+
+bool hca_host_qp_load(HcaLoader *loader, size_t size, const HcaRow *rows);
+bool hca_host_qp_add_loaded(HcaLoader *loader, HcaHostQp *qp, size_t size);
+
+static inline HcaHostQp *hca_host_qp(HcaObject *object)
+{
+    return (HcaHostQp *)object;
+}
+
+#endif
