@@ -298,19 +298,26 @@ static inline void hca_send_set_vlan(struct hca_send_queue *sq, __u16 tag)
 	frame->vlan = cpu_to_le16(tag);
 }
 
-/* For a large send of a raw QP, before its SGEs. */
+/* The headers of a large send, before its SGEs. */
+static inline int hca_send_put_header(struct hca_send_queue *sq,
+				      const void *header, __u32 length)
+{
+	if (unlikely(length > HCA_MAX_LSO_HEADER))
+		return -EINVAL;
+	memcpy(hca_send_data(sq), header, length);
+	sq->header += (length + HCA_WQE_ALIGN - 1) & ~(HCA_WQE_ALIGN - 1);
+	return 0;
+}
+
+/* For a large send of a raw QP. */
 static inline int hca_send_set_lso(struct hca_send_queue *sq,
 				   const void *header, __u32 length, __u16 mss)
 {
 	struct hca_wqe_frame *frame = hca_send_segment(sq);
 
-	if (unlikely(length > HCA_MAX_LSO_HEADER))
-		return -EINVAL;
 	frame->mss = cpu_to_le16(mss);
 	frame->header_length = cpu_to_le16(length);
-	memcpy(hca_send_data(sq), header, length);
-	sq->header += (length + HCA_WQE_ALIGN - 1) & ~(HCA_WQE_ALIGN - 1);
-	return 0;
+	return hca_send_put_header(sq, header, length);
 }
 
 static inline int hca_send_set_sges(struct hca_send_queue *sq,

@@ -14,14 +14,14 @@
 #endif
 
 #if LINUX_VERSION_MAJOR >= 7
-/* Parameters that operations have gained, and that the driver has no use for.
- */
+/* Parameters that operations have gained, and that the driver ignores. */
 #define HCA_IF_PORT(...) __VA_ARGS__
 #define HCA_IF_DMAH(...) __VA_ARGS__
 
 #define HCA_RESIZE_CQ_OP resize_user_cq
 #define HCA_CQ_SIZE_TYPE unsigned int
 #define hca_bind_address sockaddr_unsized
+#define hca_hash_fields ethtool_rxfh_fields
 #define hca_mac_address sockaddr_storage
 #define hca_umem_get ib_umem_get_va
 #define hca_reporter_create devlink_health_reporter_create
@@ -32,6 +32,8 @@
 #define HCA_RESIZE_CQ_OP resize_cq
 #define HCA_CQ_SIZE_TYPE int
 #define hca_bind_address sockaddr
+#define HCA_RSS_BY_RXNFC
+#define hca_hash_fields ethtool_rxnfc
 #define hca_mac_address sockaddr
 #define hca_umem_get ib_umem_get
 #define hca_reporter_create(devlink, ops, private) \

@@ -1,64 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later OR BSD-2-Clause
-/* User contexts with their requests and mappings, and the two domains. */
+/* User contexts, and the two domains. */
 
 #include "verbs.h"
 
 #define UVERBS_MODULE_NAME hca
 #include <rdma/uverbs_named_ioctl.h>
-
-static int hca_expect_zeros_from(struct ib_udata *udata, size_t offset)
-{
-	if (udata->inlen > offset &&
-	    !ib_is_udata_cleared(udata, offset, udata->inlen - offset))
-		return -EOPNOTSUPP;
-	return 0;
-}
-
-int hca_expect_no_request(struct ib_udata *udata)
-{
-	return udata ? hca_expect_zeros_from(udata, 0) : 0;
-}
-
-/*
- * Reads a structure that starts with a struct hca_abi_request. For one of the
- * kernel's consumers, it is all zero.
- */
-int hca_read_request(struct ib_udata *udata, void *request, size_t size)
-{
-	const struct hca_abi_request *header = request;
-
-	memset(request, 0, size);
-	if (!udata)
-		return 0;
-	if (udata->inlen < size)
-		return -EINVAL;
-	if (ib_copy_from_udata(request, udata, size))
-		return -EFAULT;
-	if (header->comp_mask || header->reserved)
-		return -EOPNOTSUPP;
-	return hca_expect_zeros_from(udata, size);
-}
-
-int hca_respond(struct ib_udata *udata, void *response, size_t size)
-{
-	if (udata->outlen < size)
-		return -EINVAL;
-	if (clear_user(udata->outbuf + size, udata->outlen - size))
-		return -EFAULT;
-	return ib_copy_to_udata(udata, response, size);
-}
-
-/* Makes a new CQ or QP known to events, and to its provider if it has one. */
-int hca_list_queue(struct xarray *list, u32 handle, void *queue,
-		   struct ib_udata *udata)
-{
-	struct hca_abi_queue_resp response = { .handle = handle };
-	int err = xa_insert(list, handle, queue, GFP_KERNEL);
-
-	if (err || !udata)
-		return err;
-	return hca_respond(udata, &response, sizeof(response));
-}
 
 u32 hca_doorbell_page_of(struct hca_dev *dev, struct ib_udata *udata)
 {
@@ -69,69 +15,6 @@ u32 hca_doorbell_page_of(struct hca_dev *dev, struct ib_udata *udata)
 	context =
 		rdma_udata_to_drv_context(udata, struct hca_context, ibcontext);
 	return context->doorbell->first_page;
-}
-
-static void hca_release_pages(struct hca_dev *dev, enum hca_bar bar,
-			      u32 first_page, u32 pages)
-{
-	if (bar == HCA_BAR_DOORBELLS)
-		hca_destroy_object(dev, HCA_CMD_FREE_DOORBELL, first_page);
-	else
-		hca_dm_release(dev, first_page, pages);
-}
-
-/* Takes the pages over, and so releases them if it fails. */
-struct hca_mapping *hca_mapping_offer(struct ib_ucontext *context,
-				      enum hca_bar bar, u32 first_page,
-				      u32 pages)
-{
-	struct hca_mapping *mapping = kzalloc(sizeof(*mapping), GFP_KERNEL);
-
-	if (mapping) {
-		mapping->bar = bar;
-		mapping->first_page = first_page;
-		mapping->pages = pages;
-		if (!rdma_user_mmap_entry_insert(context, &mapping->entry,
-						 pages * PAGE_SIZE))
-			return mapping;
-	}
-	kfree(mapping);
-	hca_release_pages(to_hca_dev(context->device), bar, first_page, pages);
-	return NULL;
-}
-
-static void hca_mmap_free(struct rdma_user_mmap_entry *entry)
-{
-	struct hca_mapping *mapping =
-		container_of(entry, struct hca_mapping, entry);
-
-	hca_release_pages(to_hca_dev(entry->ucontext->device), mapping->bar,
-			  mapping->first_page, mapping->pages);
-	kfree(mapping);
-}
-
-static int hca_mmap(struct ib_ucontext *context, struct vm_area_struct *vma)
-{
-	struct pci_dev *pdev = to_hca_dev(context->device)->pdev;
-	struct rdma_user_mmap_entry *entry;
-	struct hca_mapping *mapping;
-	unsigned long bar;
-	pgprot_t protection;
-	int err;
-
-	entry = rdma_user_mmap_entry_get(context, vma);
-	if (!entry)
-		return -EINVAL;
-	mapping = container_of(entry, struct hca_mapping, entry);
-	bar = PHYS_PFN(pci_resource_start(pdev, mapping->bar));
-	if (mapping->bar == HCA_BAR_MEMORY)
-		protection = pgprot_writecombine(vma->vm_page_prot);
-	else
-		protection = pgprot_noncached(vma->vm_page_prot);
-	err = rdma_user_mmap_io(context, vma, bar + mapping->first_page,
-				mapping->pages * PAGE_SIZE, protection, entry);
-	rdma_user_mmap_entry_put(entry);
-	return err;
 }
 
 static struct hca_abi_context_resp hca_describe(struct ib_ucontext *ibcontext)
@@ -229,8 +112,6 @@ const struct ib_device_ops hca_context_ops = {
 	.dealloc_pd = hca_dealloc_pd,
 	.dealloc_ucontext = hca_dealloc_ucontext,
 	.disassociate_ucontext = hca_disassociate_ucontext,
-	.mmap = hca_mmap,
-	.mmap_free = hca_mmap_free,
 	.query_ucontext = hca_query_ucontext,
 
 	INIT_RDMA_OBJ_SIZE(ib_pd, hca_pd, ibpd),

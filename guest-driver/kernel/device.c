@@ -36,6 +36,7 @@ static const struct hca_feature {
 	{ 0, &hca_context_ops },
 	{ 0, &hca_cq_ops },
 	{ 0, &hca_key_ops },
+	{ 0, &hca_mapping_ops },
 	{ 0, &hca_port_ops, HCA_PORT_FLAGS, .unless = HCA_CAP_IWARP },
 	{ 0, &hca_post_ops },
 	{ 0, &hca_qp_ops },
@@ -87,10 +88,8 @@ static u64 hca_firmware_version(struct hca_dev *dev)
 
 static void hca_get_fw_str(struct ib_device *ibdev, char *text)
 {
-	u64 version = ibdev->attrs.fw_ver;
-
-	snprintf(text, IB_FW_VERSION_NAME_MAX, "%u.%u.%u", (u16)(version >> 32),
-		 (u16)(version >> 16), (u16)version);
+	strscpy(text, to_hca_dev(ibdev)->function->firmware_version,
+		IB_FW_VERSION_NAME_MAX);
 }
 
 static u64 hca_read_clock(struct hca_dev *dev)
@@ -336,7 +335,7 @@ static int hca_register(struct hca_dev *dev)
 	for (i = 0; i < ARRAY_SIZE(hca_features); i++)
 		if (hca_features[i].ops && hca_offers(dev, &hca_features[i]))
 			ib_set_device_ops(ibdev, hca_features[i].ops);
-	err = hca_roce_bind_interfaces(dev);
+	err = hca_ethernet_bind_interfaces(dev);
 	if (err)
 		return err;
 

@@ -94,14 +94,10 @@ static int hca_info_get(struct devlink *devlink, struct devlink_info_req *req,
 			struct netlink_ext_ack *extack)
 {
 	struct hca_function *function = devlink_priv(devlink);
-	u32 revision = function->firmware_revision;
-	char text[IB_FW_VERSION_NAME_MAX];
 
-	snprintf(text, sizeof(text), "%u.%u.%u", revision >> 24,
-		 (u8)(revision >> 16), (u16)revision);
 	return devlink_info_version_running_put(req,
 						DEVLINK_INFO_VERSION_GENERIC_FW,
-						text);
+						function->firmware_version);
 }
 
 static const struct devlink_ops hca_devlink_ops = {

@@ -134,7 +134,8 @@ static int hca_completion_eq_init(struct hca_dev *dev, unsigned int index,
 		 pci_name(dev->pdev));
 	if (!own_vector)
 		return hca_eq_init(dev, eq, 0, 0);
-	/* x86 would move a vector that is in use only after its next interrupt. */
+	/* x86 would move a vector that is in use only after its next interrupt.
+	 */
 	irq_set_affinity(pci_irq_vector(dev->pdev, nth + 1), cpumask_of(cpu));
 	return hca_eq_init(dev, eq, 0, nth + 1);
 }

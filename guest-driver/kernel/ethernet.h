@@ -12,12 +12,6 @@ static inline bool hca_is_ethernet(const struct hca_dev *dev, u32 port)
 	return hca_port_is_ethernet(&dev->limits, port);
 }
 
-static inline bool hca_is_roce(const struct hca_dev *dev, u32 port)
-{
-	return hca_is_ethernet(dev, port) &&
-	       dev->ethernet[port - 1].protocol == HCA_PROTOCOL_ROCE;
-}
-
 static inline bool hca_is_iwarp(const struct hca_dev *dev, u32 port)
 {
 	return hca_is_ethernet(dev, port) &&
@@ -38,12 +32,12 @@ void hca_net_on_port(struct hca_dev *dev, u32 port, u32 changes);
 
 /* roce.c */
 extern const struct ib_device_ops hca_roce_ops;
-int hca_roce_bind_interfaces(struct hca_dev *dev);
-void hca_roce_describe_port(struct hca_dev *dev, u32 port,
-			    struct ib_port_attr *attr);
+int hca_ethernet_bind_interfaces(struct hca_dev *dev);
+void hca_ethernet_describe_port(struct hca_dev *dev, u32 port,
+				struct ib_port_attr *attr);
 void hca_roce_describe_immutable(struct hca_dev *dev,
 				 struct ib_port_immutable *immutable);
 void hca_roce_describe_completion(const struct hca_cqe *cqe, struct ib_wc *wc);
-void hca_roce_report_link(struct hca_dev *dev, u32 port, bool up);
+void hca_ethernet_report_link(struct hca_dev *dev, u32 port, bool up);
 
 #endif

@@ -1,7 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later OR BSD-2-Clause */
-/* What the driver keeps of a PCI function from one reset to the next. */
+/* What the driver keeps of a PCI function across its resets. */
 #ifndef HCA_FUNCTION_H
 #define HCA_FUNCTION_H
+
+#include <linux/ethtool.h>
 
 #include "hca.h"
 
@@ -32,7 +34,7 @@ struct hca_function {
 	struct devlink_health_reporter *reporter;
 	struct work_struct report;
 	struct hca_health failure; /* the last one */
-	u32 firmware_revision;
+	char firmware_version[ETHTOOL_FWVERS_LEN];
 
 	struct mutex vf_records_lock; /* guards vf_records */
 	struct hca_vf_record *vf_records;
@@ -65,6 +67,6 @@ void hca_health_prepare(struct hca_dev *dev);
 int hca_health_init(struct hca_dev *dev);
 void hca_health_cleanup(struct hca_dev *dev);
 void hca_health_read(struct hca_dev *dev, struct hca_health *health);
-void hca_abandon(struct hca_dev *dev);
+bool hca_halt(struct hca_dev *dev);
 
 #endif

@@ -95,7 +95,7 @@ struct hca_watch {
 	unsigned int stalls;
 };
 
-/* A function, from one reset to the next. */
+/* A function, until its next reset. */
 struct hca_dev {
 	struct ib_device ibdev;
 	struct hca_function *function;
@@ -214,7 +214,7 @@ void hca_record_free(struct hca_dev *dev, struct hca_record *record);
 struct hca_doorbell_record hca_record_read(const struct hca_record *record);
 void hca_record_abandon(struct hca_record *record);
 
-/* port.c */
+/* registers.c */
 int hca_read_register(struct hca_dev *dev, enum hca_register_id id, u32 port,
 		      u32 index, void *value, size_t size);
 int hca_write_register(struct hca_dev *dev, enum hca_register_id id, u32 port,

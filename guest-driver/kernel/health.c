@@ -25,7 +25,7 @@ void hca_health_read(struct hca_dev *dev, struct hca_health *health)
  * it never let go of, so all of that may be freed. Returns whether this is
  * news.
  */
-static bool hca_halt(struct hca_dev *dev)
+bool hca_halt(struct hca_dev *dev)
 {
 	struct ib_event event = {
 		.device = &dev->ibdev,
@@ -46,12 +46,6 @@ static bool hca_halt(struct hca_dev *dev)
 	}
 	mod_delayed_work(system_unbound_wq, &dev->watch.work, 0);
 	return true;
-}
-
-/* For a function that is well, but that a reset is about to take along. */
-void hca_abandon(struct hca_dev *dev)
-{
-	hca_halt(dev);
 }
 
 /* Gives the function up, and has it recovered. `cause` must be a constant. */
@@ -111,8 +105,11 @@ void hca_health_prepare(struct hca_dev *dev)
 
 int hca_health_init(struct hca_dev *dev)
 {
-	dev->function->firmware_revision =
-		readl(&dev->segment->firmware_revision);
+	u32 revision = readl(&dev->segment->firmware_revision);
+
+	snprintf(dev->function->firmware_version,
+		 sizeof(dev->function->firmware_version), "%u.%u.%u",
+		 revision >> 24, (u8)(revision >> 16), (u16)revision);
 	enable_delayed_work(&dev->watch.work);
 	queue_delayed_work(system_unbound_wq, &dev->watch.work, 0);
 	return 0;

@@ -99,7 +99,7 @@ int hca_dereg_mr(struct ib_mr *ibmr, struct ib_udata *udata)
 }
 
 /* For a region that could not be finished, and so must go. */
-void hca_abandon_mr(struct ib_mr *ibmr)
+void hca_discard_mr(struct ib_mr *ibmr)
 {
 	/* A window bound to a guessed key would outlive the pages. */
 	if (hca_dereg_mr(ibmr, NULL)) {

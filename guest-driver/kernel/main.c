@@ -81,7 +81,7 @@ int hca_recover(struct hca_function *function)
 	/* Their ports are down, so their users would wait for peers in vain. */
 	list_for_each_entry(vf, &function->vfs, sibling)
 		if (vf->dev)
-			hca_abandon(vf->dev);
+			hca_halt(vf->dev);
 	hca_family_down(function);
 	err = hca_family_up(function);
 	if (!err)

@@ -308,7 +308,7 @@ struct ib_mr *hca_reg_on_demand(struct ib_pd *pd, u64 start, u64 length,
 			      mr->lkey >> HCA_KEY_HANDLE_SHIFT, mirror,
 			      GFP_KERNEL));
 	if (err) {
-		hca_abandon_mr(mr);
+		hca_discard_mr(mr);
 		return ERR_PTR(err);
 	}
 	return mr;

@@ -28,7 +28,7 @@ static void hca_net_set_carrier(struct hca_net *net, bool up)
 		netif_carrier_on(net->netdev);
 	else
 		netif_carrier_off(net->netdev);
-	hca_roce_report_link(net->dev, net->port, up);
+	hca_ethernet_report_link(net->dev, net->port, up);
 }
 
 static void hca_net_follow_link(struct hca_net *net)

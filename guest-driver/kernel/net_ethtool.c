@@ -3,6 +3,7 @@
 
 #include <linux/ethtool.h>
 
+#include "function.h"
 #include "net.h"
 
 #define HCA_NET_MIN_ENTRIES 16
@@ -88,12 +89,10 @@ static void hca_get_drvinfo(struct net_device *netdev,
 			    struct ethtool_drvinfo *info)
 {
 	struct hca_net *net = netdev_priv(netdev);
-	u32 revision = readl(&net->dev->segment->firmware_revision);
 
 	strscpy(info->driver, KBUILD_MODNAME);
 	strscpy(info->bus_info, pci_name(net->dev->pdev));
-	snprintf(info->fw_version, sizeof(info->fw_version), "%u.%u.%u",
-		 revision >> 24, (u8)(revision >> 16), (u16)revision);
+	strscpy(info->fw_version, net->dev->function->firmware_version);
 }
 
 static int hca_get_link_ksettings(struct net_device *netdev,
@@ -286,39 +285,64 @@ static u32 hca_port_fields(u32 flow_type)
 	return 0;
 }
 
-static int hca_get_rxnfc(struct net_device *netdev, struct ethtool_rxnfc *nfc,
-			 u32 *rules)
+static u32 hca_get_rx_ring_count(struct net_device *netdev)
 {
 	struct hca_net *net = netdev_priv(netdev);
 
-	if (nfc->cmd == ETHTOOL_GRXRINGS) {
-		nfc->data = net->shape.channels;
-		return 0;
-	}
-	if (nfc->cmd != ETHTOOL_GRXFH || !hca_has_rss(netdev))
+	return net->shape.channels;
+}
+
+static int hca_get_rxfh_fields(struct net_device *netdev,
+			       struct hca_hash_fields *fields)
+{
+	struct hca_net *net = netdev_priv(netdev);
+
+	if (!hca_has_rss(netdev))
 		return -EOPNOTSUPP;
-	nfc->data = nfc->flow_type == ETHER_FLOW ? 0 : HCA_HASH_ADDRESSES;
-	if (net->rss.fields & hca_port_fields(nfc->flow_type))
-		nfc->data |= HCA_HASH_PORTS;
+	fields->data = fields->flow_type == ETHER_FLOW ? 0 : HCA_HASH_ADDRESSES;
+	if (net->rss.fields & hca_port_fields(fields->flow_type))
+		fields->data |= HCA_HASH_PORTS;
 	return 0;
 }
 
-static int hca_set_rxnfc(struct net_device *netdev, struct ethtool_rxnfc *nfc)
+static int hca_set_rxfh_fields(struct net_device *netdev,
+			       const struct hca_hash_fields *fields,
+			       struct netlink_ext_ack *extack)
 {
 	struct hca_net *net = netdev_priv(netdev);
-	u32 ports = hca_port_fields(nfc->flow_type);
+	u32 ports = hca_port_fields(fields->flow_type);
 	struct hca_net_rss rss = net->rss;
 
-	if (nfc->cmd != ETHTOOL_SRXFH || !hca_has_rss(netdev) || !ports)
+	if (!hca_has_rss(netdev) || !ports)
 		return -EOPNOTSUPP;
-	if (nfc->data == (HCA_HASH_ADDRESSES | HCA_HASH_PORTS))
+	if (fields->data == (HCA_HASH_ADDRESSES | HCA_HASH_PORTS))
 		rss.fields |= ports;
-	else if (nfc->data == HCA_HASH_ADDRESSES)
+	else if (fields->data == HCA_HASH_ADDRESSES)
 		rss.fields &= ~ports;
 	else
 		return -EINVAL;
 	return hca_net_set_rss(net, &rss);
 }
+
+#ifdef HCA_RSS_BY_RXNFC
+static int hca_get_rxnfc(struct net_device *netdev, struct ethtool_rxnfc *nfc,
+			 u32 *rules)
+{
+	if (nfc->cmd == ETHTOOL_GRXFH)
+		return hca_get_rxfh_fields(netdev, nfc);
+	if (nfc->cmd != ETHTOOL_GRXRINGS)
+		return -EOPNOTSUPP;
+	nfc->data = hca_get_rx_ring_count(netdev);
+	return 0;
+}
+
+static int hca_set_rxnfc(struct net_device *netdev, struct ethtool_rxnfc *nfc)
+{
+	if (nfc->cmd != ETHTOOL_SRXFH)
+		return -EOPNOTSUPP;
+	return hca_set_rxfh_fields(netdev, nfc, NULL);
+}
+#endif
 
 const struct ethtool_ops hca_ethtool_ops = {
 	.get_channels = hca_get_channels,
@@ -330,12 +354,18 @@ const struct ethtool_ops hca_ethtool_ops = {
 	.get_rxfh = hca_get_rxfh,
 	.get_rxfh_indir_size = hca_get_rxfh_indir_size,
 	.get_rxfh_key_size = hca_get_rxfh_key_size,
-	.get_rxnfc = hca_get_rxnfc,
 	.get_sset_count = hca_get_sset_count,
 	.get_strings = hca_get_strings,
 	.get_ts_info = ethtool_op_get_ts_info,
 	.set_channels = hca_set_channels,
 	.set_ringparam = hca_set_ringparam,
 	.set_rxfh = hca_set_rxfh,
+#ifdef HCA_RSS_BY_RXNFC
+	.get_rxnfc = hca_get_rxnfc,
 	.set_rxnfc = hca_set_rxnfc,
+#else
+	.get_rx_ring_count = hca_get_rx_ring_count,
+	.get_rxfh_fields = hca_get_rxfh_fields,
+	.set_rxfh_fields = hca_set_rxfh_fields,
+#endif
 };

@@ -1,42 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later OR BSD-2-Clause
-/* Node and port registers, and the management agents. */
+/* The verbs for the node and its ports, and the management agents. */
 
 #include <rdma/ib_mad.h>
 #include <rdma/ib_smi.h>
 
 #include "ethernet.h"
 #include "verbs.h"
-
-int hca_read_register(struct hca_dev *dev, enum hca_register_id id, u32 port,
-		      u32 index, void *value, size_t size)
-{
-	struct hca_register_access access = {
-		.id = cpu_to_le16(id),
-		.port = port,
-		.index = cpu_to_le32(index),
-	};
-
-	return hca_command(dev, HCA_CMD_READ_REGISTER, &access, sizeof(access),
-			   value, size);
-}
-
-int hca_write_register(struct hca_dev *dev, enum hca_register_id id, u32 port,
-		       const void *value, size_t size)
-{
-	struct hca_register_access *access;
-	int err;
-
-	access = kzalloc(struct_size(access, value, size), GFP_KERNEL);
-	if (!access)
-		return -ENOMEM;
-	access->id = cpu_to_le16(id);
-	access->port = port;
-	memcpy(access->value, value, size);
-	err = hca_command(dev, HCA_CMD_WRITE_REGISTER, access,
-			  struct_size(access, value, size), NULL, 0);
-	kfree(access);
-	return err;
-}
 
 static int hca_query_port(struct ib_device *ibdev, u32 port,
 			  struct ib_port_attr *attr)
@@ -77,7 +46,7 @@ static int hca_query_port(struct ib_device *ibdev, u32 port,
 		attr->active_speed =
 			status.active_extended_speed * IB_SPEED_FDR;
 	if (hca_is_ethernet(dev, port))
-		hca_roce_describe_port(dev, port, attr);
+		hca_ethernet_describe_port(dev, port, attr);
 	return 0;
 }
 

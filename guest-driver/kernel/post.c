@@ -31,13 +31,10 @@ static int hca_put_lso(struct hca_send_queue *sq, const struct ib_send_wr *wr)
 	const struct ib_ud_wr *ud = ud_wr(wr);
 	struct hca_wqe_datagram *datagram = hca_put_address(sq, ud);
 
-	if (ud->hlen < 0 || ud->hlen > HCA_MAX_LSO_HEADER)
-		return -EINVAL;
 	datagram->mss = cpu_to_le16(ud->mss);
 	datagram->header_length = cpu_to_le16(ud->hlen);
-	memcpy(hca_send_data(sq), ud->header, ud->hlen);
-	sq->header += ALIGN(ud->hlen, HCA_WQE_ALIGN);
-	return hca_put_data(sq, wr);
+	return hca_send_put_header(sq, ud->header, ud->hlen) ?:
+		       hca_put_data(sq, wr);
 }
 
 static int hca_put_rdma(struct hca_send_queue *sq, const struct ib_send_wr *wr)

@@ -62,16 +62,17 @@ static bool hca_qp_is_supported(struct hca_dev *dev,
 	return !(init->create_flags & ~flags);
 }
 
-static int hca_qp_get_memory(struct hca_dev *dev, struct hca_qp *qp,
-			     const struct ib_qp_init_attr *init,
-			     const struct hca_abi_create_qp *user)
+/* Its type is set. Whatever the outcome, hca_qp_free_rings() follows. */
+int hca_qp_get_rings(struct hca_dev *dev, struct hca_qp *qp,
+		     const struct ib_qp_cap *cap, bool receives,
+		     const struct hca_abi_create_qp *user)
 {
-	const struct ib_qp_cap *cap = &init->cap;
+	struct hca_work_queues *queues = &qp->queues;
 	int err;
 
-	err = hca_send_shape(&qp->queues.send, &dev->limits, cap,
+	err = hca_send_shape(&queues->send, &dev->limits, cap,
 			     &qp->send_buffer.ring);
-	if (!err && !init->srq && init->qp_type != IB_QPT_XRC_INI)
+	if (!err && receives)
 		err = hca_recv_shape(&dev->limits, cap->max_recv_wr,
 				     cap->max_recv_sge, &qp->recv_buffer.ring);
 	if (!err)
@@ -80,19 +81,9 @@ static int hca_qp_get_memory(struct hca_dev *dev, struct hca_qp *qp,
 	if (!err)
 		err = hca_buffer_get(dev, &qp->recv_buffer,
 				     user ? &user->recv_ring : NULL);
-	if (err)
-		return err;
-	return hca_record_get(dev, &qp->record, user ? &user->record : NULL);
-}
-
-static int hca_qp_init_queues(struct hca_dev *dev, struct hca_qp *qp,
-			      struct ib_qp_init_attr *init,
-			      const struct hca_abi_create_qp *user)
-{
-	struct hca_work_queues *queues = &qp->queues;
-	int err;
-
-	err = hca_qp_get_memory(dev, qp, init, user);
+	if (!err)
+		err = hca_record_get(dev, &qp->record,
+				     user ? &user->record : NULL);
 	if (err)
 		return err;
 
@@ -105,26 +96,40 @@ static int hca_qp_init_queues(struct hca_dev *dev, struct hca_qp *qp,
 		queues->user_index = user->user_index;
 		return 0;
 	}
-
 	spin_lock_init(&queues->send.lock.spin);
 	spin_lock_init(&queues->recv.lock.spin);
-	if (init->srq)
-		queues->shared = &to_hca_srq(init->srq)->shared;
-	err = hca_queues_init(queues, qp->record.cpu, dev->doorbells);
-	if (err)
+	return hca_queues_init(queues, qp->record.cpu, dev->doorbells);
+}
+
+void hca_qp_free_rings(struct hca_dev *dev, struct hca_qp *qp)
+{
+	hca_queues_cleanup(&qp->queues);
+	hca_record_free(dev, &qp->record);
+	hca_buffer_free(dev, &qp->recv_buffer);
+	hca_buffer_free(dev, &qp->send_buffer);
+}
+
+static int hca_qp_init_queues(struct hca_dev *dev, struct hca_qp *qp,
+			      struct ib_qp_init_attr *init,
+			      const struct hca_abi_create_qp *user)
+{
+	bool receives = !init->srq && init->qp_type != IB_QPT_XRC_INI;
+	int err;
+
+	if (init->srq && !user)
+		qp->queues.shared = &to_hca_srq(init->srq)->shared;
+	err = hca_qp_get_rings(dev, qp, &init->cap, receives, user);
+	if (err || user)
 		return err;
-	return xa_alloc(&dev->kernel_qps, &queues->user_index, qp, xa_limit_31b,
-			GFP_KERNEL);
+	return xa_alloc(&dev->kernel_qps, &qp->queues.user_index, qp,
+			xa_limit_31b, GFP_KERNEL);
 }
 
 static void hca_qp_free_queues(struct hca_dev *dev, struct hca_qp *qp)
 {
 	if (xa_load(&dev->kernel_qps, qp->queues.user_index) == qp)
 		xa_erase(&dev->kernel_qps, qp->queues.user_index);
-	hca_queues_cleanup(&qp->queues);
-	hca_record_free(dev, &qp->record);
-	hca_buffer_free(dev, &qp->recv_buffer);
-	hca_buffer_free(dev, &qp->send_buffer);
+	hca_qp_free_rings(dev, qp);
 }
 
 static __le32 hca_cq_handle(struct ib_cq *cq)
@@ -146,11 +151,6 @@ static int hca_qp_describe(struct hca_dev *dev, struct hca_qp *qp,
 			  init->qp_type == IB_QPT_XRC_INI))
 		return -EINVAL;
 
-	hca_buffer_describe(&qp->send_buffer, &create->send_ring,
-			    create->addresses);
-	hca_buffer_describe(&qp->recv_buffer, &create->recv_ring,
-			    create->addresses + qp->send_buffer.pages);
-	create->record = cpu_to_le64(qp->record.address);
 	create->doorbell_page = cpu_to_le32(hca_doorbell_page_of(dev, udata));
 	create->user_index = cpu_to_le32(qp->queues.user_index);
 	create->pd = cpu_to_le32(to_hca_pd(qp->ibqp.pd)->handle);
@@ -171,27 +171,27 @@ static int hca_qp_describe(struct hca_dev *dev, struct hca_qp *qp,
 	return 0;
 }
 
-static int hca_qp_create(struct hca_dev *dev, struct hca_qp *qp,
-			 const struct ib_qp_init_attr *init,
-			 struct ib_udata *udata)
+/* Makes the QP whose memory `qp` has. `head` gives all else. */
+int hca_qp_make(struct hca_dev *dev, struct hca_qp *qp,
+		const struct hca_create_qp *head)
 {
 	u32 pages = qp->send_buffer.pages + qp->recv_buffer.pages;
 	struct hca_created_qp created;
 	struct hca_create_qp *create;
 	size_t size = struct_size(create, addresses, pages);
-	int err = 0;
+	int err;
 
 	create = kvzalloc(size, GFP_KERNEL);
 	if (!create)
 		return -ENOMEM;
-	create->type = qp->queues.send.type;
-	if (create->type == HCA_QP_XRC_TARGET)
-		create->xrcd = cpu_to_le32(to_hca_xrcd(init->xrcd)->handle);
-	else
-		err = hca_qp_describe(dev, qp, init, udata, create);
-	if (!err)
-		err = hca_command(dev, HCA_CMD_CREATE_QP, create, size,
-				  &created, sizeof(created));
+	*create = *head;
+	create->record = cpu_to_le64(qp->record.address);
+	hca_buffer_describe(&qp->send_buffer, &create->send_ring,
+			    create->addresses);
+	hca_buffer_describe(&qp->recv_buffer, &create->recv_ring,
+			    create->addresses + qp->send_buffer.pages);
+	err = hca_command(dev, HCA_CMD_CREATE_QP, create, size, &created,
+			  sizeof(created));
 	kvfree(create);
 	if (err)
 		return err;
@@ -199,6 +199,20 @@ static int hca_qp_create(struct hca_dev *dev, struct hca_qp *qp,
 	qp->queues.send.handle = qp->handle;
 	qp->ibqp.qp_num = le32_to_cpu(created.qpn);
 	return 0;
+}
+
+static int hca_qp_create(struct hca_dev *dev, struct hca_qp *qp,
+			 const struct ib_qp_init_attr *init,
+			 struct ib_udata *udata)
+{
+	struct hca_create_qp head = { .type = qp->queues.send.type };
+	int err = 0;
+
+	if (head.type == HCA_QP_XRC_TARGET)
+		head.xrcd = cpu_to_le32(to_hca_xrcd(init->xrcd)->handle);
+	else
+		err = hca_qp_describe(dev, qp, init, udata, &head);
+	return err ?: hca_qp_make(dev, qp, &head);
 }
 
 /* For a QP that is out of RESET. */

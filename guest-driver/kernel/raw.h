@@ -44,8 +44,6 @@ void hca_raw_domain_destroy(struct hca_dev *dev, struct hca_raw_domain *domain);
 int hca_raw_queue_create(struct hca_dev *dev, struct hca_raw_queue *queue,
 			 const struct hca_raw_queue_attr *attr);
 void hca_raw_queue_destroy(struct hca_dev *dev, struct hca_raw_queue *queue);
-int hca_raw_qp_create(struct hca_dev *dev, struct hca_qp *qp,
-		      const struct hca_create_qp *head);
 int hca_raw_move(struct hca_dev *dev, u32 qp, enum hca_qp_state state,
 		 u32 port);
 int hca_raw_start(struct hca_dev *dev, u32 qp, u32 port);

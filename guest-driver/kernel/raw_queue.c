@@ -91,67 +91,6 @@ int hca_raw_set_rss(struct hca_dev *dev, u32 qp, u32 fields, const u8 *key,
 	return err;
 }
 
-/* Makes the QP whose memory `qp` has. `head` gives all else. */
-int hca_raw_qp_create(struct hca_dev *dev, struct hca_qp *qp,
-		      const struct hca_create_qp *head)
-{
-	u32 pages = qp->send_buffer.pages + qp->recv_buffer.pages;
-	struct hca_created_qp created;
-	struct hca_create_qp *create;
-	size_t size = struct_size(create, addresses, pages);
-	int err;
-
-	create = kvzalloc(size, GFP_KERNEL);
-	if (!create)
-		return -ENOMEM;
-	*create = *head;
-	create->type = HCA_QP_RAW;
-	create->record = cpu_to_le64(qp->record.address);
-	hca_buffer_describe(&qp->send_buffer, &create->send_ring,
-			    create->addresses);
-	hca_buffer_describe(&qp->recv_buffer, &create->recv_ring,
-			    create->addresses + qp->send_buffer.pages);
-	err = hca_command(dev, HCA_CMD_CREATE_QP, create, size, &created,
-			  sizeof(created));
-	kvfree(create);
-	if (err)
-		return err;
-	qp->handle = le32_to_cpu(created.handle);
-	qp->queues.send.handle = qp->handle;
-	qp->ibqp.qp_num = le32_to_cpu(created.qpn);
-	return 0;
-}
-
-static int hca_raw_get_rings(struct hca_dev *dev, struct hca_qp *qp,
-			     const struct ib_qp_cap *cap)
-{
-	struct hca_work_queues *queues = &qp->queues;
-	int err;
-
-	hca_send_set_type(&queues->send, &dev->limits, HCA_QP_RAW,
-			  hca_has(dev, HCA_CAP_LSO));
-	err = hca_send_shape(&queues->send, &dev->limits, cap,
-			     &qp->send_buffer.ring);
-	if (!err)
-		err = hca_recv_shape(&dev->limits, cap->max_recv_wr,
-				     cap->max_recv_sge, &qp->recv_buffer.ring);
-	if (!err)
-		err = hca_buffer_get(dev, &qp->send_buffer, NULL);
-	if (!err)
-		err = hca_buffer_get(dev, &qp->recv_buffer, NULL);
-	if (!err)
-		err = hca_record_get(dev, &qp->record, NULL);
-	if (err)
-		return err;
-
-	hca_send_set_ring(&queues->send, &dev->limits, &qp->send_buffer.ring,
-			  &qp->cap);
-	hca_recv_set_ring(&queues->recv, &dev->limits, &qp->recv_buffer.ring);
-	spin_lock_init(&queues->send.lock.spin);
-	spin_lock_init(&queues->recv.lock.spin);
-	return hca_queues_init(queues, qp->record.cpu, dev->doorbells);
-}
-
 static int hca_raw_cq_create(struct hca_dev *dev, struct hca_raw_queue *queue,
 			     const struct hca_raw_queue_attr *attr)
 {
@@ -178,6 +117,7 @@ int hca_raw_queue_create(struct hca_dev *dev, struct hca_raw_queue *queue,
 			 const struct hca_raw_queue_attr *attr)
 {
 	struct hca_create_qp head = {
+		.type = HCA_QP_RAW,
 		.doorbell_page = cpu_to_le32(dev->doorbell_page),
 		.pd = cpu_to_le32(attr->domain->pd),
 		.flags = cpu_to_le32(HCA_QP_BLOCK_LOOPBACK),
@@ -185,13 +125,15 @@ int hca_raw_queue_create(struct hca_dev *dev, struct hca_raw_queue *queue,
 	int err;
 
 	memset(queue, 0, sizeof(*queue));
-	err = hca_raw_get_rings(dev, &queue->qp, &attr->cap);
+	hca_send_set_type(&queue->qp.queues.send, &dev->limits, HCA_QP_RAW,
+			  hca_has(dev, HCA_CAP_LSO));
+	err = hca_qp_get_rings(dev, &queue->qp, &attr->cap, true, NULL);
 	if (!err)
 		err = hca_raw_cq_create(dev, queue, attr);
 	head.send_cq = cpu_to_le32(queue->cq.queue.handle);
 	head.recv_cq = head.send_cq;
 	if (!err)
-		err = hca_raw_qp_create(dev, &queue->qp, &head);
+		err = hca_qp_make(dev, &queue->qp, &head);
 	if (!err)
 		err = hca_raw_start(dev, queue->qp.handle, attr->port);
 	if (err)
@@ -208,9 +150,6 @@ void hca_raw_queue_destroy(struct hca_dev *dev, struct hca_raw_queue *queue)
 		hca_destroy_object(dev, HCA_CMD_DESTROY_QP, qp->handle);
 	if (queue->cq.queue.handle)
 		hca_cq_ops.destroy_cq(&queue->cq.ibcq, NULL);
-	hca_queues_cleanup(&qp->queues);
-	hca_record_free(dev, &qp->record);
-	hca_buffer_free(dev, &qp->recv_buffer);
-	hca_buffer_free(dev, &qp->send_buffer);
+	hca_qp_free_rings(dev, qp);
 	memset(queue, 0, sizeof(*queue));
 }

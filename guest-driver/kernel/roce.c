@@ -7,7 +7,7 @@
 #include "ethernet.h"
 
 /* Comes before registration. Unregistering lets go of the interfaces. */
-int hca_roce_bind_interfaces(struct hca_dev *dev)
+int hca_ethernet_bind_interfaces(struct hca_dev *dev)
 {
 	int err = 0;
 	u32 port;
@@ -20,8 +20,8 @@ int hca_roce_bind_interfaces(struct hca_dev *dev)
 }
 
 /* Amends what the port status register said. */
-void hca_roce_describe_port(struct hca_dev *dev, u32 port,
-			    struct ib_port_attr *attr)
+void hca_ethernet_describe_port(struct hca_dev *dev, u32 port,
+				struct ib_port_attr *attr)
 {
 	struct net_device *netdev = hca_netdev(dev, port);
 
@@ -73,7 +73,7 @@ void hca_roce_describe_completion(const struct hca_cqe *cqe, struct ib_wc *wc)
 	}
 }
 
-void hca_roce_report_link(struct hca_dev *dev, u32 port, bool up)
+void hca_ethernet_report_link(struct hca_dev *dev, u32 port, bool up)
 {
 	struct ib_event event = {
 		.device = &dev->ibdev,

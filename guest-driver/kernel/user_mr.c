@@ -130,7 +130,7 @@ static struct ib_mr *hca_register_pinned(struct ib_pd *pd, struct ib_umem *umem,
 	}
 	err = hca_walk_finish(dev, &walk, mr->lkey);
 	if (err) {
-		hca_abandon_mr(mr);
+		hca_discard_mr(mr);
 		goto release;
 	}
 

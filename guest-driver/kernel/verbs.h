@@ -151,15 +151,7 @@ void hca_av_to_verb(struct hca_dev *dev, const struct hca_address_vector *av,
 extern const struct ib_device_ops hca_context_ops;
 extern const struct ib_device_ops hca_xrcd_ops;
 extern const struct uapi_definition hca_context_definitions[];
-int hca_expect_no_request(struct ib_udata *udata);
-int hca_read_request(struct ib_udata *udata, void *request, size_t size);
-int hca_respond(struct ib_udata *udata, void *response, size_t size);
-int hca_list_queue(struct xarray *list, u32 handle, void *queue,
-		   struct ib_udata *udata);
 u32 hca_doorbell_page_of(struct hca_dev *dev, struct ib_udata *udata);
-struct hca_mapping *hca_mapping_offer(struct ib_ucontext *context,
-				      enum hca_bar bar, u32 first_page,
-				      u32 pages);
 
 /* counters.c */
 extern const struct ib_device_ops hca_counter_ops;
@@ -177,17 +169,25 @@ int hca_dm_init(struct hca_dev *dev);
 void hca_dm_cleanup(struct hca_dev *dev);
 void hca_dm_release(struct hca_dev *dev, u32 first_page, u32 pages);
 
-/* key.c */
+/* integrity.c */
 extern const struct ib_device_ops hca_integrity_ops;
+void hca_integrity_release(struct hca_mr *mr);
+int hca_put_integrity(struct hca_send_queue *sq, const struct ib_send_wr *wr);
+
+/* key.c */
 extern const struct ib_device_ops hca_key_ops;
 extern const struct ib_device_ops hca_fast_key_ops;
 extern const struct ib_device_ops hca_window_ops;
 __le32 hca_rights(struct ib_device *ibdev, int access);
 struct ib_mr *hca_create_mr(struct ib_pd *pd, struct hca_key_context *context);
 int hca_dereg_mr(struct ib_mr *ibmr, struct ib_udata *udata);
-void hca_integrity_release(struct hca_mr *mr);
-int hca_put_integrity(struct hca_send_queue *sq, const struct ib_send_wr *wr);
-void hca_abandon_mr(struct ib_mr *ibmr);
+void hca_discard_mr(struct ib_mr *ibmr);
+
+/* mapping.c */
+extern const struct ib_device_ops hca_mapping_ops;
+struct hca_mapping *hca_mapping_offer(struct ib_ucontext *context,
+				      enum hca_bar bar, u32 first_page,
+				      u32 pages);
 
 /* port.c */
 extern const struct ib_device_ops hca_port_ops;
@@ -198,11 +198,24 @@ extern const struct ib_device_ops hca_post_ops;
 /* qp.c */
 extern const struct ib_device_ops hca_qp_ops;
 extern const struct ib_device_ops hca_multicast_ops;
+int hca_qp_get_rings(struct hca_dev *dev, struct hca_qp *qp,
+		     const struct ib_qp_cap *cap, bool receives,
+		     const struct hca_abi_create_qp *user);
+void hca_qp_free_rings(struct hca_dev *dev, struct hca_qp *qp);
+int hca_qp_make(struct hca_dev *dev, struct hca_qp *qp,
+		const struct hca_create_qp *head);
 void hca_qp_expect_requests(struct hca_qp *qp);
 void hca_qp_forget_requests(struct hca_qp *qp);
 
 /* qp_attr.c */
 extern const struct ib_device_ops hca_qp_attr_ops;
+
+/* request.c */
+int hca_expect_no_request(struct ib_udata *udata);
+int hca_read_request(struct ib_udata *udata, void *request, size_t size);
+int hca_respond(struct ib_udata *udata, void *response, size_t size);
+int hca_list_queue(struct xarray *list, u32 handle, void *queue,
+		   struct ib_udata *udata);
 
 /* resource.c */
 extern const struct ib_device_ops hca_resource_ops;

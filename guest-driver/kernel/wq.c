@@ -12,7 +12,7 @@ struct hca_wq {
 	struct hca_qp qp;
 };
 
-struct hca_table {
+struct hca_indirection {
 	struct ib_rwq_ind_table ibtable;
 };
 
@@ -81,6 +81,7 @@ static struct ib_wq *hca_create_wq(struct ib_pd *pd,
 				   struct ib_udata *udata)
 {
 	struct hca_create_qp head = {
+		.type = HCA_QP_RAW,
 		.pd = cpu_to_le32(to_hca_pd(pd)->handle),
 		.recv_cq = cpu_to_le32(to_hca_cq(init->cq)->queue.handle),
 	};
@@ -104,7 +105,7 @@ static struct ib_wq *hca_create_wq(struct ib_pd *pd,
 	err = hca_wq_get_memory(dev, &wq->qp, init, udata);
 	head.user_index = cpu_to_le32(wq->qp.queues.user_index);
 	if (!err)
-		err = hca_raw_qp_create(dev, &wq->qp, &head);
+		err = hca_qp_make(dev, &wq->qp, &head);
 	if (!err && init->create_flags)
 		err = hca_raw_set_options(dev, wq->qp.handle,
 					  HCA_RAW_STRIP_VLAN);
@@ -226,5 +227,5 @@ const struct ib_device_ops hca_wq_ops = {
 	.destroy_wq = hca_destroy_wq,
 	.modify_wq = hca_modify_wq,
 
-	INIT_RDMA_OBJ_SIZE(ib_rwq_ind_table, hca_table, ibtable),
+	INIT_RDMA_OBJ_SIZE(ib_rwq_ind_table, hca_indirection, ibtable),
 };

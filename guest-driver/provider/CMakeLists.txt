@@ -1,9 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0-or-later OR BSD-2-Clause
 rdma_provider(hca
+  ah.c
   context.c
   cq.c
   dm.c
   domain.c
+  index.c
   key.c
   memory.c
   poll.c
@@ -11,4 +13,5 @@ rdma_provider(hca
   qp.c
   raw.c
   srq.c
+  wr.c
 )

@@ -16,57 +16,6 @@ struct hca_query_device_resp {
 	struct hca_abi_query_device_resp driver;
 };
 
-static int hca_index_add_locked(struct hca_context *context,
-				struct hca_work_queues *queues)
-{
-	uint32_t index = context->lowest_free_index;
-	struct hca_index_chunk **chunk;
-
-	for (;; index++) {
-		if (index == HCA_INDEX_CHUNK * HCA_INDEX_CHUNKS)
-			return -ENOMEM;
-		if (!hca_index_lookup(context, index))
-			break;
-	}
-	chunk = &context->index[index / HCA_INDEX_CHUNK];
-	if (!*chunk)
-		*chunk = calloc(1, sizeof(**chunk));
-	if (!*chunk)
-		return -ENOMEM;
-	(*chunk)->queues[index % HCA_INDEX_CHUNK] = queues;
-	queues->user_index = index;
-	context->lowest_free_index = index + 1;
-	return 0;
-}
-
-int hca_index_add(struct hca_context *context, struct hca_work_queues *queues)
-{
-	int err;
-
-	pthread_mutex_lock(&context->mutex);
-	err = hca_index_add_locked(context, queues);
-	pthread_mutex_unlock(&context->mutex);
-	return err;
-}
-
-/* Does nothing for queues that were never added. */
-void hca_index_remove(struct hca_context *context,
-		      struct hca_work_queues *queues)
-{
-	uint32_t index = queues->user_index;
-
-	pthread_mutex_lock(&context->mutex);
-	if (hca_index_lookup(context, index) == queues) {
-		struct hca_index_chunk *chunk =
-			context->index[index / HCA_INDEX_CHUNK];
-
-		chunk->queues[index % HCA_INDEX_CHUNK] = NULL;
-		if (index < context->lowest_free_index)
-			context->lowest_free_index = index;
-	}
-	pthread_mutex_unlock(&context->mutex);
-}
-
 static int hca_query_device_ex(struct ibv_context *context,
 			       const struct ibv_query_device_ex_input *input,
 			       struct ibv_device_attr_ex *attr,
@@ -145,7 +94,7 @@ static int hca_map_doorbells(struct hca_context *context, uint64_t offset)
 			  context->verbs.context.cmd_fd, (off_t)offset);
 
 	if (page == MAP_FAILED)
-		return errno;
+		return -errno;
 	context->doorbells = page;
 	return 0;
 }
@@ -163,7 +112,7 @@ static int hca_ask_new(struct verbs_context *verbs,
 	err = ibv_cmd_get_context(verbs, &cmd, sizeof(cmd), &resp.core,
 				  sizeof(resp));
 	*answer = resp.driver;
-	return err;
+	return -err;
 }
 
 static int hca_ask_imported(struct verbs_context *verbs,
@@ -173,16 +122,16 @@ static int hca_ask_imported(struct verbs_context *verbs,
 			       UVERBS_METHOD_QUERY_CONTEXT, 1);
 
 	fill_attr_out_ptr(driver, HCA_ATTR_QUERY_CONTEXT_RESP, answer);
-	return ibv_cmd_query_context(&verbs->context, driver);
+	return -ibv_cmd_query_context(&verbs->context, driver);
 }
 
 static struct verbs_context *hca_open(struct ibv_device *device, int fd,
 				      bool imported)
 {
 	static const struct verbs_context_ops *const tables[] = {
-		&hca_context_ops, &hca_cq_ops,	 &hca_dm_ops,	&hca_domain_ops,
-		&hca_key_ops,	  &hca_poll_ops, &hca_post_ops, &hca_qp_ops,
-		&hca_raw_ops,	  &hca_srq_ops,
+		&hca_ah_ops,	 &hca_context_ops, &hca_cq_ops,	  &hca_dm_ops,
+		&hca_domain_ops, &hca_key_ops,	   &hca_poll_ops, &hca_post_ops,
+		&hca_qp_ops,	 &hca_raw_ops,	   &hca_srq_ops,
 	};
 	struct hca_abi_context_resp answer = {};
 	struct hca_context *context;
@@ -203,7 +152,7 @@ static struct verbs_context *hca_open(struct ibv_device *device, int fd,
 		err = hca_map_doorbells(context, answer.doorbell_offset);
 	if (err) {
 		hca_free_context(&context->verbs.context);
-		return hca_refuse(NULL, err);
+		return hca_refuse(NULL, -err);
 	}
 	context->limits = answer.limits;
 	for (i = 0; i < ARRAY_SIZE(tables); i++)

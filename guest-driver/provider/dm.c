@@ -23,8 +23,8 @@ struct hca_dm {
 static int hca_dm_check(const struct hca_dm *dm, uint64_t offset, size_t length)
 {
 	if (offset > dm->length || length > dm->length - offset)
-		return EFAULT;
-	return (offset | length) % HCA_DM_WORD ? EINVAL : 0;
+		return -EFAULT;
+	return (offset | length) % HCA_DM_WORD ? -EINVAL : 0;
 }
 
 static int hca_copy_to_dm(struct ibv_dm *ibv, uint64_t offset, const void *from,
@@ -34,7 +34,7 @@ static int hca_copy_to_dm(struct ibv_dm *ibv, uint64_t offset, const void *from,
 	int err = hca_dm_check(dm, offset, length);
 
 	if (err)
-		return err;
+		return -err;
 	memcpy(dm->base + offset, from, length);
 	mmio_flush_writes();
 	return 0;
@@ -48,7 +48,7 @@ static int hca_copy_from_dm(void *to, struct ibv_dm *ibv, uint64_t offset,
 
 	if (!err)
 		memcpy(to, dm->base + offset, length);
-	return err;
+	return -err;
 }
 
 static int hca_dm_map(struct ibv_context *context, struct hca_dm *dm)
@@ -61,12 +61,12 @@ static int hca_dm_map(struct ibv_context *context, struct hca_dm *dm)
 	fill_attr_out_ptr(query, HCA_ATTR_QUERY_DM_RESP, &resp);
 	err = execute_ioctl(context, query);
 	if (err)
-		return err;
+		return -err;
 	dm->length = resp.length;
 	dm->base = mmap(NULL, dm->length, PROT_READ | PROT_WRITE, MAP_SHARED,
 			context->cmd_fd, (off_t)resp.offset);
 	if (dm->base == MAP_FAILED)
-		return errno;
+		return -errno;
 	dm->verbs.dm = (struct ibv_dm){
 		.context = context,
 		.memcpy_to_dm = hca_copy_to_dm,
@@ -93,7 +93,7 @@ static struct ibv_dm *hca_alloc_dm(struct ibv_context *context,
 	err = ibv_cmd_alloc_dm(context, attr, &dm->verbs, NULL);
 	if (err)
 		return hca_refuse(dm, err);
-	err = hca_dm_map(context, dm);
+	err = -hca_dm_map(context, dm);
 	if (err) {
 		ibv_cmd_free_dm(&dm->verbs);
 		return hca_refuse(dm, err);
@@ -110,7 +110,7 @@ static struct ibv_dm *hca_import_dm(struct ibv_context *context,
 	if (!dm)
 		return NULL;
 	dm->verbs.handle = handle;
-	err = hca_dm_map(context, dm);
+	err = -hca_dm_map(context, dm);
 	return err ? hca_refuse(dm, err) : &dm->verbs.dm;
 }
 

@@ -96,9 +96,10 @@ struct hca_ah {
 #define to_hca_qp(ptr) container_of(ptr, struct hca_qp, verbs.qp)
 #define to_hca_ah(ptr) container_of(ptr, struct hca_ah, ibv)
 
-static inline bool hca_has(struct ibv_context *context, uint64_t capability)
+static inline bool hca_has(struct ibv_context *context, uint64_t capabilities)
 {
-	return to_hca_context(context)->limits.capabilities & capability;
+	return (to_hca_context(context)->limits.capabilities & capabilities) ==
+	       capabilities;
 }
 
 /* Ends a verb that could not make its object, which may be NULL. */
@@ -118,10 +119,17 @@ hca_index_lookup(const struct hca_context *context, uint32_t index)
 	return chunk ? chunk->queues[index % HCA_INDEX_CHUNK] : NULL;
 }
 
-/* context.c */
-int hca_index_add(struct hca_context *context, struct hca_work_queues *queues);
-void hca_index_remove(struct hca_context *context,
-		      struct hca_work_queues *queues);
+static inline int hca_open_request(struct hca_qp *qp, uint8_t opcode,
+				   uint64_t id, unsigned int flags)
+{
+	if (unlikely(qp->verbs.qp.state < IBV_QPS_RTS &&
+		     !qp->queues.send.iwarp))
+		return -EINVAL;
+	return hca_send_open(&qp->queues.send, opcode, id, flags);
+}
+
+/* ah.c */
+extern const struct verbs_context_ops hca_ah_ops;
 
 /* cq.c */
 extern const struct verbs_context_ops hca_cq_ops;
@@ -132,6 +140,11 @@ extern const struct verbs_context_ops hca_dm_ops;
 /* domain.c */
 extern const struct verbs_context_ops hca_domain_ops;
 void hca_lock_init(struct hca_lock *lock, struct ibv_pd *pd);
+
+/* index.c */
+int hca_index_add(struct hca_context *context, struct hca_work_queues *queues);
+void hca_index_remove(struct hca_context *context,
+		      struct hca_work_queues *queues);
 
 /* key.c */
 extern const struct verbs_context_ops hca_key_ops;
@@ -151,7 +164,11 @@ void hca_cq_extend(struct ibv_cq_ex *cq);
 
 /* post.c */
 extern const struct verbs_context_ops hca_post_ops;
-int hca_qp_extend(struct hca_qp *qp, uint64_t operations);
+/* Those of ibv_wr_*() that the queue can do. */
+uint64_t hca_send_operations(const struct hca_send_queue *sq);
+int hca_set_binding(struct hca_send_queue *sq, const struct ibv_mw *mw,
+		    enum ibv_mw_type type, uint32_t key,
+		    const struct ibv_mw_bind_info *info);
 
 /* qp.c */
 extern const struct verbs_context_ops hca_qp_ops;
@@ -165,5 +182,8 @@ int hca_rss_from_verb(const struct ibv_qp_init_attr_ex *attr,
 
 /* srq.c */
 extern const struct verbs_context_ops hca_srq_ops;
+
+/* wr.c */
+int hca_qp_extend(struct hca_qp *qp, uint64_t operations);
 
 #endif
