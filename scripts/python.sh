@@ -8,16 +8,19 @@ if [ "$(id -u)" -ne 0 ]; then
         echo "hca: set-up needs root: become root, or install sudo" >&2
         exit 125
     fi
-    exec sudo HCA_CACHE="${HCA_CACHE:-}" "$0" "$@"
+    kept=HCA_CACHE,HCA_RELOAD,HCA_STORE_AS,http_proxy,https_proxy,no_proxy
+    exec sudo --preserve-env="$kept" "$0" "$@"
 fi
 
 if [ ! -x /usr/bin/python3 ]; then
     echo "hca: installing Debian packages: python3" >&2
     export DEBIAN_FRONTEND=noninteractive
     apt-get -qq update >&2 || :
-    apt-get -qq install --no-install-recommends python3 >/dev/null || exit 125
+    apt-get -qq -o DPkg::Lock::Timeout=600 install --no-install-recommends \
+        python3 >/dev/null || exit 125
 fi
 
 PYTHONPATH=$(dirname "$(readlink -f "$0")")
-export PYTHONPATH
+# A user's checkout must not fill with root's files.
+export PYTHONPATH PYTHONDONTWRITEBYTECODE=1
 exec /usr/bin/python3 -P -s -m "$@"

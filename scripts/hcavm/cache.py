@@ -8,17 +8,15 @@ they rebuild only what differs from the last build.
 
 import fcntl
 import hashlib
-import os
 import shutil
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from .host import CHECKOUT, say
+from .host import CACHE, CHECKOUT, say
 
-ROOT = Path(os.environ.get("HCA_CACHE")
-            or Path.home() / ".cache/hca").resolve()
+ROOT = CACHE
 
 DAY = 24 * 3600
 ENTRIES_KEPT = 4
@@ -37,6 +35,10 @@ def snapshot(*directories: str, under: str = "",
         for path in sorted((base / directory).rglob("[!.]*"))
         if path.is_file() and path.suffix != ".md"
     }
+
+
+def snapshot_of_files(*names: str) -> Snapshot:
+    return {name: (CHECKOUT / name).read_bytes() for name in names}
 
 
 def digest(*inputs: object) -> str:

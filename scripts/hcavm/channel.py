@@ -158,9 +158,10 @@ class Process:
         self.channel.send(Frame.SPAWN, request)
 
     def write(self, data: bytes) -> None:
-        """Give it input, and wait until it has room for more."""
-        self.channel.send(Frame.STDIN, data)
-        self._input_taken.acquire()
+        """Give it input, and wait until it has room for more or has ended."""
+        if self.status is None:
+            self.channel.send(Frame.STDIN, data)
+            self._input_taken.acquire()
 
     def close_input(self) -> None:
         self.channel.send(Frame.STDIN)
@@ -169,7 +170,11 @@ class Process:
         """Kill it and its process group, unless it has ended."""
         if self.status is None:
             self.channel.send(Frame.CLOSE)
-            self.status = 137
+            self._end(137)
+
+    def _end(self, status: int) -> None:
+        self.status = status
+        self._input_taken.release()
 
     def _collect(self, frame: Frame, payload: bytes) -> None:
         if frame != Frame.EXIT:
@@ -187,4 +192,4 @@ class Process:
                            b"hca: the agent lost track of the command\n")
                 payload = bytes([EXIT_SETUP])
             self._sink(Frame.EXIT, payload)
-            self.status = payload[0]
+            self._end(payload[0])

@@ -3,6 +3,7 @@
 
 import os
 import subprocess
+import tempfile
 from collections import deque
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -29,10 +30,12 @@ def binary() -> Path:
 
     def build(out: Path) -> None:
         host.say(f"building {NAME}")
-        host.run("gcc", *FLAGS, "-o", out / NAME,
-                 *sorted((host.CHECKOUT / "tools" / NAME).glob("*.c")),
-                 *host.run("pkgconf", "--cflags", "--libs",
-                           *LIBRARIES).split())
+        with tempfile.TemporaryDirectory() as copy:
+            cache.sync(sources, Path(copy))
+            host.run("gcc", *FLAGS, "-o", out / NAME,
+                     *(name for name in sources if name.endswith(".c")),
+                     *host.run("pkgconf", "--cflags", "--libs",
+                               *LIBRARIES).split(), cwd=Path(copy))
 
     sources = cache.snapshot(f"tools/{NAME}")
     return cache.entry("ctl", (FLAGS, sources), build) / NAME

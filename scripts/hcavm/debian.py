@@ -198,7 +198,7 @@ def proxy_settings() -> list[str]:
 def bootstrap(target: Path, packages: Sequence[str],
               variant: str = "apt") -> None:
     """Make a Debian tree with these packages."""
-    host.install(["mmdebstrap", "debian-archive-keyring"])
+    host.install(["mmdebstrap", "debian-archive-keyring", "mount"])
     # In a mount namespace of its own, where one is to be had, mmdebstrap
     # leaves nothing mounted if it is killed.
     private = ["unshare", "--mount"]

@@ -15,6 +15,8 @@ CHECKOUT = Path(__file__).resolve().parents[2]
 # An installed copy has the host's programs here, in place of their source.
 PREBUILT = CHECKOUT / "prebuilt"
 INSTALLED = PREBUILT.exists()
+CACHE = Path(os.environ.get("HCA_CACHE")
+             or Path.home() / ".cache/hca").resolve()
 SYSTEM_PATH = "/usr/sbin:/usr/bin:/sbin:/bin"
 JOBS = f"-j{len(os.sched_getaffinity(0))}"
 GRACE_SECONDS = 20
@@ -32,7 +34,8 @@ def clean_environment() -> dict[str, str]:
     proxies = {name: value for name, value in os.environ.items()
                if name.lower().endswith("_proxy")}
     return {"PATH": SYSTEM_PATH, "HOME": "/root", "LC_ALL": "C.UTF-8",
-            "DEBIAN_FRONTEND": "noninteractive", **proxies}
+            "DEBIAN_FRONTEND": "noninteractive", "HCA_CACHE": str(CACHE),
+            "PYTHONDONTWRITEBYTECODE": "1", **proxies}
 
 
 @contextmanager
@@ -64,6 +67,8 @@ def attempt(*command: Argument, cwd: Path | None = None,
     except subprocess.TimeoutExpired as late:
         output = (late.output or b"").decode(errors="replace")
         return False, f"{output}\nnot finished after {timeout} seconds\n"
+    except OSError as error:
+        return False, f"{error}\n"
     return process.returncode == 0, output
 
 
@@ -85,6 +90,7 @@ def run_in(root: Path, *command: Argument, with_proc: bool = False) -> str:
                      for name in lacking + ["proc"] * with_proc)
     if not mounts:
         return run("chroot", root, *command)
+    install(["mount"])
     return run("unshare", "--mount", "sh", "-c",
                mounts + 'exec chroot "$0" "$@"', root, *command)
 

@@ -64,4 +64,5 @@ def launcher(prefix: Path, version: str) -> None:
     _add_command(prefix, "hca-run", home / "scripts/hca-run", version)
     for part in MANUAL:
         _copy(host.CHECKOUT / part, prefix / "share/doc/hca" / part)
-    shutil.copy(host.CHECKOUT / "README.md", prefix / "share/doc/hca")
+    for page in "README.md", "LICENSE":
+        shutil.copy(host.CHECKOUT / page, prefix / "share/doc/hca")

@@ -10,12 +10,12 @@ import time
 from collections.abc import Sequence
 
 from . import host, streams
+from .arguments import Invocation, parse
 from .channel import Frame, Process, Receiver
 from .cluster import Cluster
 from .errors import EXIT_SETUP, SetupError
 from .migration import migrate
 from .node import Node
-from .options import Invocation, parse
 
 EXIT_TIMEOUT = 124
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)

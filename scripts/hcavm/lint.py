@@ -46,7 +46,8 @@ def _settings(name: str) -> list[Path]:
 
 def _shell_scripts() -> list[Path]:
     return [path for path in linters.files(".sh", "")
-            if re.match(r"#!.*\b(ba)?sh\b", linters.read(path))]
+            if re.match(r"#!.*\b(ba)?sh\b", linters.read(path))
+            ] + linters.files(".bash")
 
 
 def _clang_format() -> Checks:

@@ -10,7 +10,7 @@ from . import (debian, debug_kernel, guestbuild, image, initramfs, kernel,
                qemu, siw, switchbuild)
 from .errors import SetupError
 from .fabric import Fabric
-from .options import DEVICES, MAX_VFS, Options
+from .options import DEVICES, Options
 from .seats import GUID_STRIDE
 from .switch import Switch, cable_path
 
@@ -131,7 +131,7 @@ class Machine:
             "-d", "guest_errors", *self._iommu()]
 
     def _memory(self) -> int:
-        ports = self._total_vfs() * len(self.options.links)
+        ports = self.options.total_vfs * len(self.options.links)
         return self.options.memory or NODE_MEMORY + ports * VF_PORT_MEMORY
 
     def _iommu(self) -> list[str]:
@@ -183,14 +183,6 @@ class Machine:
             f"path={_escape(self.options.share)}",
             "-device", "virtio-9p-pci,fsdev=share,mount_tag=share"]
 
-    def _total_vfs(self) -> int:
-        total = self.options.hca_number("vfs", self.options.vfs)
-        if not self.options.vfs <= total <= MAX_VFS:
-            raise SetupError(
-                f"--hca vfs={total}: give a number from {self.options.vfs} "
-                f"(what --vfs enables) to {MAX_VFS}")
-        return total
-
     def _cabling(self, files: NodeFiles) -> dict[str, str]:
         options = self.options
         if self.fabric:
@@ -232,7 +224,7 @@ class Machine:
             if name != "ports" or name not in properties:
                 properties[name] = _escape(value)
         slot = "pcie-root-port,id=slot0,chassis=1"
-        if vfs := self._total_vfs():
+        if vfs := self.options.total_vfs:
             properties["vfs"] = str(vfs)
             # The BIOS leaves no room for the BARs of VFs by itself.
             slot += f",pref64-reserve={FUNCTION_WINDOW << vfs.bit_length()}M"

@@ -4,7 +4,7 @@
  * What their sockets carry passes a relay, which changes it.
  */
 #include "link/rendezvous.h"
-#include "link/tcp.h"
+#include "link/inet.h"
 #include "owner.h"
 #include "support/cable_end.h"
 
@@ -159,7 +159,7 @@ static void settle(Cable *c)
         int comer;
 
         fake_machine_run(c->m);
-        comer = hca_tcp_accept(sides[1].place);
+        comer = hca_inet_accept(sides[1].place);
         if (comer >= 0) {
             cut(c);
             sides[1].connection = comer;

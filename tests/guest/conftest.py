@@ -34,8 +34,11 @@ def options_of(test):
 def is_plain(test):
     """Two native nodes, on any link."""
     marker = test.get_closest_marker("cluster")
-    return "cluster" in test.fixturenames and (
-        not marker or set(marker.kwargs) <= {"link", "packages"})
+    asked = marker.kwargs if marker else {}
+    return ("cluster" in test.fixturenames
+            and set(asked) <= {"link", "packages", "models", "hca"}
+            and set(asked.get("models", ())) <= {"native"}
+            and set(asked.get("hca", ())) <= {"vfs"})
 
 
 @pytest.hookimpl(trylast=True)

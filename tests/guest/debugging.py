@@ -13,6 +13,10 @@ DMA_IS_ON = "grep -q N /sys/kernel/debug/dma-api/disabled"
 # Up to the caller of the DMA API. A frame after "?" is only a guess.
 OVERLAP = re.compile(r"overlapping mappings(?:(?!end trace).*\n)+?"
                      r".*\] +dma_map_\w+\+.*\n(?:.*\] +\? .*\n)*(.*)")
+# The iSER target syncs a descriptor before it has mapped it.
+EARLY_SYNC = re.compile(
+    r"has not allocated \[device address=0x0+\](?:(?!end trace).*\n)+?"
+    r".*\] +isert_create_send_desc.*")
 # The RDMA core inverts two locks, between removing an adapter and fork().
 CORE_INVERSION = re.compile(
     r"WARNING: possible circular(?:.*\n){4}"
@@ -28,8 +32,14 @@ def _is_ours(caller):
 
 def without_the_kernels_own(console):
     """Verbs let a page be registered twice, and NVMe maps small neighbours."""
-    return OVERLAP.sub(lambda report: report[0] * _is_ours(report[1]),
-                       CORE_INVERSION.sub("", console))
+    for harmless in CORE_INVERSION, EARLY_SYNC:
+        console = harmless.sub("", console)
+    return OVERLAP.sub(lambda report: report[0] * _is_ours(report[1]), console)
+
+
+def is_only_a_peer(options, node):
+    """rxe and siw have findings of their own, and no adapter beneath them."""
+    return options.debug_kernel and node.model in options.soft_models
 
 
 def has_lost_lockdep(node):
@@ -39,7 +49,7 @@ def has_lost_lockdep(node):
 def findings(cluster):
     jobs = [node.start(" && ".join(
         [DMA_IS_ON, *[LOCKDEP_IS_ON] * (not has_lost_lockdep(node)), SCAN]))
-        for node in cluster]
+        for node in cluster if not is_only_a_peer(cluster.options, node)]
     found = []
     for job in jobs:
         leaks = [leak for leak in job.wait(check=False).split("unreferenced ")

@@ -5,14 +5,12 @@ import re
 import subprocess
 from pathlib import Path
 
-from harness import TIMEOUT, tcp_listening
-from hcavm import cache, debian, host, switchbuild
+from harness import PORT, TIMEOUT
+from hcavm import cache, debian, switchbuild
 
 TWO_SWITCHES = Path(__file__).parent / "topologies/two-switches.net"
 FOUR_NODES = {"nodes": 4, "memory": 384, "topology": TWO_SWITCHES}
 LEFT, RIGHT, IDLE = 10, 11, 50  # LIDs
-PORT = "/sys/class/infiniband/*/ports/1"
-CHECKER_PORT = 18600
 
 
 def hca_switch(*arguments):
@@ -41,35 +39,6 @@ def fields(output):
 def counters(node, arguments):
     return {name: int(value, 0) for name, value in
             fields(node.run(f"perfquery {arguments}")).items()}
-
-
-def start_checkers(server, client, options):
-    return [node.start(f"hca-check --{role} {server.name} {options}")
-            for node, role in ((server, "listen"), (client, "connect"))]
-
-
-def check_traffic(server, client, options):
-    listening = server.start(f"hca-check --listen {server.name} {options}")
-    listening.wait_until(tcp_listening(CHECKER_PORT))
-    outputs = (client.run(f"hca-check --connect {server.name} {options}"),
-               listening.wait())
-    assert all(re.search(r"ok: bytes=[1-9]", output) for output in outputs)
-
-
-def run_tshark(capture, *arguments):
-    host.install(["tshark"])
-    done = subprocess.run(["tshark", "-n", "-r", capture, *arguments],
-                          capture_output=True, text=True, timeout=TIMEOUT)
-    assert done.returncode == 0, done.stderr
-    return done.stdout
-
-
-def tshark(capture, display_filter, *names, options=()):
-    """These fields of each packet that passes the filter."""
-    output = run_tshark(
-        capture, "-Y", display_filter, "-T", "fields", *options,
-        *(f"-e{name}" for name in names or ["frame.number"]))
-    return [line.split("\t") for line in output.splitlines()]
 
 
 def fat_tree(adapters):

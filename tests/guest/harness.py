@@ -3,9 +3,10 @@
 
 import re
 import shlex
+import time
 from contextlib import contextmanager, suppress
 
-from debugging import without_the_kernels_own
+from debugging import is_only_a_peer, without_the_kernels_own
 from hcavm.channel import DATA_MAX, Process
 from hcavm.cluster import Cluster
 from hcavm.errors import SetupError
@@ -13,6 +14,7 @@ from hcavm.machine import DEVICE_ID
 
 # Only a hang should reach it, on however busy a machine.
 TIMEOUT = 300
+PORT = "/sys/class/infiniband/*/ports/1"
 KERNEL_WARNING = re.compile(
     r".*(WARNING:|BUG:|Oops|Call Trace:|blocked for more than|UBSAN:"
     r"|waiting for \S+ to become free).*")
@@ -159,6 +161,14 @@ class GuestNode:
         return text
 
 
+def eventually(observe, expected, timeout=TIMEOUT):
+    """For what happens in its own time."""
+    deadline = time.monotonic() + timeout
+    while (found := observe()) != expected:
+        assert time.monotonic() < deadline, f"{found} is not {expected}"
+        time.sleep(0.02)
+
+
 def tcp_listening(port):
     """A condition for wait_until() and pair()."""
     return f"grep -qsE ':{port:04X} 0+:0000 0A' /proc/net/tcp /proc/net/tcp6"
@@ -218,7 +228,8 @@ class GuestCluster:
         for node in self:
             console = without_the_kernels_own(node.news("console"))
             log = node.news("qemu")
-            if warning := KERNEL_WARNING.search(console):
+            warning = KERNEL_WARNING.search(console)
+            if warning and not is_only_a_peer(self.options, node):
                 found.append(f"{node.name}: kernel warning:\n"
                              + console[warning.start():][:4000])
             found += [f"{node.name}: broken rule {rule}" for rule in

@@ -2,11 +2,10 @@
 """What the tests of Ethernet ports do with interfaces and GID tables."""
 
 import re
-import time
 from contextlib import ExitStack, contextmanager
 from ipaddress import IPv6Address
 
-from harness import TIMEOUT, cm_listening
+from harness import cm_listening, eventually
 from protocols import arranged, statistics
 
 ETH0 = "/sys/class/net/eth0"
@@ -54,14 +53,6 @@ def changes(node):
     yield gained
     gained |= {name: value - before.get(name, 0)
                for name, value in statistics(node).items()}
-
-
-def eventually(observe, expected):
-    """For what the kernel does in its own time."""
-    deadline = time.monotonic() + TIMEOUT
-    while (found := observe()) != expected:
-        assert time.monotonic() < deadline, f"{found} is not {expected}"
-        time.sleep(0.02)
 
 
 def gids(node, device=None, port=1):

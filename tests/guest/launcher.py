@@ -4,10 +4,10 @@
 import os
 import select
 import subprocess
-import time
 from contextlib import contextmanager
 from pathlib import Path
 
+from harness import eventually
 from hcavm.host import CHECKOUT
 
 RUN_VM = str(CHECKOUT / "scripts/run-vm.sh")
@@ -59,7 +59,4 @@ def processes_naming(path):
 
 
 def wait_until(condition):
-    deadline = time.monotonic() + TIMEOUT
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
+    eventually(lambda: bool(condition()), True, TIMEOUT)

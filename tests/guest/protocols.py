@@ -5,13 +5,13 @@ import re
 from contextlib import contextmanager
 
 import pytest
+from harness import PORT
 
 # One set for all, so that they share a disk and a boot.
 PACKAGES = (
     "dnsmasq-base", "ethtool", "fio", "libfabric-bin", "nfs-kernel-server",
     "nvme-cli", "open-iscsi", "openmpi-bin", "python3-mpi4py", "socat",
     "srptools", "ucx-utils")
-PORT = "/sys/class/infiniband/*/ports/1"
 IPOIB = "/sys/class/net/ib0"
 MIB = 1 << 20
 BYTES_PER_WORD = 4

@@ -2,10 +2,9 @@
 """The scenarios that hca-verbs has, and how to run one."""
 
 import re
-import time
 from pathlib import Path
 
-from harness import TIMEOUT
+from harness import eventually
 
 SCENARIOS = [
     f"{source.stem}/{name}"
@@ -25,7 +24,4 @@ def run_scenario(node, name):
 
 
 def await_objects(node, count):
-    deadline = time.monotonic() + TIMEOUT
-    while (left := node.device_property("objects")) != count:
-        assert time.monotonic() < deadline, f"{left - count} objects leaked"
-        time.sleep(0.1)
+    eventually(lambda: node.device_property("objects"), count)

@@ -6,10 +6,9 @@ import secrets
 import subprocess
 from contextlib import contextmanager
 
-from harness import BROKEN_RULE, GuestCluster
+from harness import BROKEN_RULE, GuestCluster, eventually
 from hcavm import cache, debian, qemu
 from hcavm.options import Options
-from interfaces import eventually
 from protocols import PACKAGES
 
 FIRST_SCRIPT = """#!ipxe

@@ -5,11 +5,12 @@ import re
 
 import cx4
 import pytest
-from fabrics import check_traffic, tshark
+from captures import tshark
+from checker import check_traffic
 from functions import PF, Function
+from harness import PORT, eventually
 from hcavm.migration import migrate
-from interfaces import eventually
-from protocols import PORT, numbers
+from protocols import numbers
 from scenarios import NEED_ETHERNET, SCENARIOS
 from test_migration import Traffic
 from upheaval import REPORTER, health, plug, restore, unplug

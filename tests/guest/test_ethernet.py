@@ -5,9 +5,10 @@ import re
 
 import pytest
 from functions import DRIVER, PF
+from harness import PORT
 from interfaces import (ETH0, Listener, changes, mac_of, on_all, on_vlan,
                         wait_for_link, with_mtu)
-from protocols import PORT, arranged, guests, statistics
+from protocols import arranged, guests, statistics
 from transfers import (DATAGRAM_BYTES, FOUND_GOOD, OFFLOADS, STREAM_BYTES,
                        checked_in_software, offloads, reach, seen,
                        send_bad_checksum, send_datagrams, send_stream)

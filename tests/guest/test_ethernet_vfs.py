@@ -4,10 +4,10 @@
 import json
 
 import pytest
-from fabrics import tshark
+from captures import tshark
 from functions import Function, check, isolated_on_roce, rping, set_vfs
-from interfaces import (BROADCAST, EXPERIMENTAL, eventually, gids, mac_of,
-                        send_frames)
+from harness import eventually
+from interfaces import BROADCAST, EXPERIMENTAL, gids, mac_of, send_frames
 from protocols import guests, statistics
 
 VFS = 2

@@ -5,10 +5,11 @@ import itertools
 import re
 
 import pytest
-from fabrics import (CHECKER_PORT, FOUR_NODES, IDLE, LEFT, PORT, RIGHT,
-                     TWO_SWITCHES, check_traffic, counters, fields, hca_switch,
-                     lid_of, tshark)
-from harness import cm_listening, tcp_listening
+from captures import tshark
+from checker import CHECKER_PORT, check_traffic
+from fabrics import (FOUR_NODES, IDLE, LEFT, RIGHT, TWO_SWITCHES, counters,
+                     fields, hca_switch, lid_of)
+from harness import PORT, cm_listening, tcp_listening
 
 pytestmark = pytest.mark.cluster(**FOUR_NODES)
 

@@ -8,9 +8,10 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import pytest
-from fabrics import (PORT, check_traffic, counters, fat_tree, fields,
-                     ibsim_examples, lid_of, tshark)
-from harness import GuestCluster
+from captures import tshark
+from checker import check_traffic
+from fabrics import counters, fat_tree, fields, ibsim_examples, lid_of
+from harness import PORT, GuestCluster
 from hcavm import host, switchbuild
 from hcavm.options import Options
 from launcher import run_vm, wait_until

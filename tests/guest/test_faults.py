@@ -9,8 +9,8 @@ import json
 import re
 
 import pytest
-from harness import tcp_listening
-from protocols import PORT, guests, statistics
+from harness import PORT, tcp_listening
+from protocols import guests, statistics
 
 ROCE = guests(link="roce", vfs="2")
 on_both_links = pytest.mark.parametrize("link", [

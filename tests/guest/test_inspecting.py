@@ -4,8 +4,8 @@
 import json
 import re
 
-from harness import tcp_listening
-from protocols import PORT, arranged
+from harness import PORT, tcp_listening
+from protocols import arranged
 
 DEBUGFS = "/sys/kernel/debug/hca/*"
 WRITE = "ib_write_bw -F -s 1000 -n 50"

@@ -4,12 +4,13 @@
 import re
 
 import pytest
+from captures import run_tshark, tshark
+from checker import start_checkers
 from disks import NVME_DISK, check_disk, nvme_host, nvme_target
-from fabrics import run_tshark, start_checkers, tshark
-from harness import cm_listening, tcp_listening
+from harness import cm_listening, eventually, tcp_listening
 from hcavm.errors import SetupError
 from hcavm.migration import migrate
-from interfaces import eventually, on_vlan
+from interfaces import on_vlan
 from peers import address_of, in_roles, link, perftest, rping
 from protocols import PACKAGES, guests
 from test_traffic import operations_seen

@@ -4,8 +4,8 @@
 import subprocess
 
 import pytest
+from checker import start_checkers
 from endless import ENOUGH, Traffic, between_pfs
-from fabrics import start_checkers
 from functions import isolated, isolated_on_roce, set_vfs
 from harness import TIMEOUT
 from hcavm.errors import SetupError

@@ -5,7 +5,7 @@ import shutil
 import subprocess
 
 import pytest
-from hcavm import cache, debian, host, image, qemu
+from hcavm import cache, debian, host, image, qemu, unit
 from launcher import TIMEOUT
 
 pytestmark = pytest.mark.full
@@ -115,10 +115,9 @@ def test_driver_loads_by_itself(no_cluster, packages, root):
 
 
 def test_meson_installs_the_same(root):
-    host.run("meson", "setup", "--prefix", root, root / "build", host.CHECKOUT,
-             env={"HCA_CACHE": str(cache.ROOT)})
-    host.run("meson", "install", "--no-rebuild", "-C", root / "build",
-             env={"HCA_CACHE": str(cache.ROOT)})
+    host.install(unit.HOST_PACKAGES)
+    host.run("meson", "setup", "--prefix", root, root / "build", host.CHECKOUT)
+    host.run("meson", "install", "--no-rebuild", "-C", root / "build")
     assert "hca-run --nodes 2" in host.run(root / "bin/hca-run", "--help")
     assert "vfs=" in host.run(root / "bin/qemu-system-x86_64-hca", "-device",
                               "hca,help")

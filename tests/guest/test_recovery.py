@@ -4,11 +4,11 @@
 from pathlib import Path
 
 import pytest
+from checker import check_traffic, start_checkers
 from disks import (DISK_BYTES, NVME_DISK, NVME_PORT, NVME_SUBSYSTEM, appeared,
                    nvme_export, nvme_export_script, nvme_host)
-from fabrics import check_traffic, start_checkers
 from functions import PF
-from interfaces import eventually
+from harness import eventually
 from memory import heap_kib
 from protocols import arranged, digest, guests
 from scenarios import LOSS

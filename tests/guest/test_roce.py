@@ -6,12 +6,12 @@ from ipaddress import IPv6Address
 from pathlib import Path
 
 import pytest
+from captures import tshark
+from checker import check_traffic
 from disks import CONFIG, NVME_DISK, check_disk, nvme_host, nvme_target
-from fabrics import check_traffic, tshark
-from harness import cm_listening
-from interfaces import (changes, eventually, gid_index, gids, mac_of, on_all,
-                        on_vlan, rping)
-from protocols import PACKAGES, PORT, arranged, guests, numbers
+from harness import PORT, cm_listening, eventually
+from interfaces import changes, gid_index, gids, mac_of, on_all, on_vlan, rping
+from protocols import PACKAGES, arranged, guests, numbers
 from test_traffic import (BASIC, OPERATIONS, SENDS, between_nodes,
                           operations_seen)
 

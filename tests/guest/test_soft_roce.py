@@ -4,7 +4,7 @@
 import importlib
 
 import pytest
-from fabrics import tshark
+from captures import tshark
 from harness import tcp_listening
 from hcavm import host
 from interfaces import gid_index

@@ -77,7 +77,9 @@ def holdings(node):
     return {
         "objects": node.device_property("objects"),
         "pages": node.device_property("firmware-pages"),
-        "members": sorted(subnet_records(node, "MCMR").splitlines()),
+        # The PF's own groups come and go with IPv6's timers.
+        "members": set(re.findall(r"PortGid\.+(\S+)",
+                                  subnet_records(node, "MCMR"))),
         "guest": node.run("ls /sys/class/{infiniband*,net} /sys/kernel/irq "
                           "/dev/infiniband; cat /proc/iomem "
                           "/sys/module/hca/refcnt"),

@@ -4,8 +4,8 @@
 import pytest
 from disks import (BACKSTORE, CONFIG, DISK, NVME_DISK, SCSI_DISK, backstore,
                    check_disk, iser, nvme_host, nvme_target, ram_disk)
-from protocols import (MIB, PORT, arranged, carried_by_rdma, digest, fill,
-                       guests)
+from harness import PORT
+from protocols import MIB, arranged, carried_by_rdma, digest, fill, guests
 
 pytestmark = guests()
 
@@ -65,8 +65,9 @@ def nfs_server(cluster):
             rpcbind
             exportfs -o rw,fsid=0,insecure,no_root_squash node2:/srv
             rpc.mountd
-            rpc.nfsd --rdma=20049 2
-            echo Y >/proc/fs/nfsd/v4_end_grace""", """
+            rpc.nfsd --rdma=20049 --grace-time 10 2
+            # A kernel that tracks no clients refuses, and lets the time pass.
+            echo Y >/proc/fs/nfsd/v4_end_grace || :""", """
             rpc.nfsd 0
             exportfs -ua
             pkill -x 'rpc.mountd|rpcbind'

@@ -5,9 +5,9 @@ import json
 from pathlib import Path
 
 from functions import PF
+from harness import eventually
 from hcavm.machine import DEVICE_ID, kernel_of
 from hcavm.options import DEVICES
-from interfaces import eventually
 
 REPORTER = f"pci/{Path(PF).name} reporter fw_fatal"
 

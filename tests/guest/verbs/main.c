@@ -15,6 +15,9 @@
 #include "scenario.h"
 
 #define NAME_BYTES 160
+#define USAGE                                                          \
+    "Usage: hca-verbs [--device NAME] [--port N] [--timeout SECONDS] " \
+    "[--probe | [--list] GROUP[/SCENARIO]...]"
 
 static const struct {
     const char *name;
@@ -114,6 +117,18 @@ static bool run(const char *name, void (*body)(void))
     return !status;
 }
 
+static void require_ethernet(void)
+{
+    exit(adapter.port.link_layer != IBV_LINK_LAYER_ETHERNET);
+}
+
+static bool runs_unnamed(size_t group)
+{
+    return !groups[group].only_if_named &&
+           (groups[group].scenarios != raw_scenarios ||
+            !reap(spawn(require_ethernet)));
+}
+
 /* Runs or lists a scenario, a group, or all for NULL; returns the failures. */
 static int visit(const char *wanted, bool list)
 {
@@ -121,15 +136,15 @@ static int visit(const char *wanted, bool list)
     int failures = 0;
 
     for (size_t i = 0; i < ARRAY_SIZE(groups); i++) {
+        if (!wanted && !list && !runs_unnamed(i)) {
+            continue;
+        }
         for (const Scenario *row = groups[i].scenarios; row->name; row++) {
             char name[NAME_BYTES];
 
             snprintf(name, sizeof(name), "%s/%s", groups[i].name, row->name);
             if (wanted && strcmp(wanted, name) != 0 &&
                 strcmp(wanted, groups[i].name) != 0) {
-                continue;
-            }
-            if (!wanted && !list && groups[i].only_if_named) {
                 continue;
             }
             found++;
@@ -155,6 +170,7 @@ int main(int argc, char **argv)
         { "timeout", required_argument, NULL, 't' },
         { "list", no_argument, NULL, 'l' },
         { "probe", no_argument, NULL, 'r' },
+        { "help", no_argument, NULL, 'h' },
         { 0 },
     };
     bool list = false;
@@ -179,10 +195,11 @@ int main(int argc, char **argv)
         case 'r':
             probing = true;
             break;
+        case 'h':
+            puts(USAGE);
+            return 0;
         default:
-            fail_usage(
-                "Usage: hca-verbs [--device NAME] [--port N] [--timeout SECONDS] "
-                "[--probe | [--list] GROUP[/SCENARIO]...]");
+            fail_usage(USAGE);
         }
     }
     if (probing) {
