@@ -4,6 +4,7 @@
 import re
 
 import pytest
+from functions import PF
 from harness import cm_listening, tcp_listening
 
 PINGPONG = "ibv_rc_pingpong -n 50"
@@ -60,18 +61,17 @@ def test_driver_unloads_under_an_open_context(cluster, reloaded):
 
 
 @pytest.mark.cluster(nodes=1, sm=False)
-def test_broken_rule_is_noticed_unless_declared(cluster, reloaded):
-    reloaded.run("rmmod hca")  # The driver keeps the registers to itself.
-    device = reloaded.run("lspci -Dd 1af4:10f0").split()[0]
-    read_one_byte = ("busybox devmem "
-                     f"$(head -c18 /sys/bus/pci/devices/{device}/resource) 8")
-    before = reloaded.device_property("broken-rules")
+def test_broken_rule_is_noticed_unless_declared(cluster):
+    node = cluster[0]
+    registers = node.run(f"head -c18 {PF}/resource")
+    read_one_byte = {"command-line": f"xp /1bx {registers}"}
+    before = node.device_property("broken-rules")
 
-    reloaded.run(read_one_byte)
+    node.qmp("human-monitor-command", **read_one_byte)
     assert cluster.complaints(set()) == ["node1: broken rule register-access"]
-    reloaded.run(read_one_byte)
+    node.qmp("human-monitor-command", **read_one_byte)
     assert cluster.complaints({"register-access"}) == []
-    assert reloaded.device_property("broken-rules") == before + 2
+    assert node.device_property("broken-rules") == before + 2
 
 
 @pytest.mark.cluster(hca={"ports": "2"})
