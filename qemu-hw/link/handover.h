@@ -22,7 +22,10 @@ void hca_handover_peer_left(HcaRingLink *end);
 /* For ring.c */
 void hca_handover_plug(HcaRingLink *end);
 void hca_handover_give_up(void *opaque);
-void hca_handover_save(HcaLink *link, HcaSaver *saver);
-bool hca_handover_load(HcaLink *link, HcaLoader *loader);
+
+/* For ring_snapshot.c */
+void hca_handover_unplug(HcaRingLink *end);
+/* Tells the peer, parks, and unplugs. */
+void hca_handover_leave(HcaRingLink *end);
 
 #endif

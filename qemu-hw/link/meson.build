@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 hca_sources += files(
   'absence.c',
+  'backlog.c',
   'cable.c',
   'capture.c',
   'converter.c',
@@ -10,6 +11,7 @@ hca_sources += files(
   'local.c',
   'rendezvous.c',
   'ring.c',
+  'ring_snapshot.c',
   'shm.c',
   'stream.c',
 )

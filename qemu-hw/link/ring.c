@@ -2,6 +2,7 @@
 #include "link/ring.h"
 
 #include "link/handover.h"
+#include "link/ring_snapshot.h"
 
 #include <errno.h>
 #include <string.h>
@@ -538,8 +539,8 @@ static const HcaLinkOps ring_ops = {
     .set_attended = link_set_attended,
     .set_absence = link_set_absence,
     .peer_absence = link_peer_absence,
-    .save = hca_handover_save,
-    .load = hca_handover_load,
+    .save = hca_ring_link_save,
+    .load = hca_ring_link_load,
 };
 
 void hca_ring_link_init(HcaRingLink *end, HcaMachine *machine,
