@@ -5,15 +5,17 @@
 #   scripts/run-vm.sh --nodes 2 --share examples -- sh recovery.sh
 set -e
 
+# A dead adapter completes no work. With --watch the program reads asynchronous
+# events, and so learns of it without waiting for a timeout.
 traffic() {
     if [ "$HCA_NODE" = 1 ]; then
-        hca-check --listen node1 "$@" &
+        hca-check --listen node1 --watch "$@" &
         until ss -ltn | grep -q :18600; do sleep 0.1; done
         hca-barrier
         wait $!
     else
         hca-barrier
-        hca-check --connect node1 "$@"
+        hca-check --connect node1 --watch "$@"
     fi
 }
 

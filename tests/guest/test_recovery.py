@@ -4,11 +4,11 @@
 from pathlib import Path
 
 import pytest
-from checker import check_traffic, start_checkers
+from checker import CHECKER_PORT, check_traffic, start_checkers
 from disks import (DISK_BYTES, NVME_DISK, NVME_PORT, NVME_SUBSYSTEM, appeared,
                    nvme_export, nvme_export_script, nvme_host)
 from functions import PF
-from harness import eventually
+from harness import eventually, tcp_listening
 from memory import heap_kib
 from protocols import arranged, digest, guests
 from scenarios import LOSS
@@ -68,6 +68,19 @@ def test_failure_is_recovered(cluster, cause):
     assert health(node)["error"] == before["error"] + 1
     dump = node.run(f"devlink health dump show {REPORTER}")
     assert f"cause: {cause}" in dump
+    restore(node)
+    assert_works(cluster)
+
+
+def test_checker_that_watches_ends_with_its_adapter(cluster):
+    node = cluster[1]
+    recoveries = health(node)["recover"]
+    checker = node.start(f"hca-check --listen {node.name} --watch")
+    checker.wait_until(tcp_listening(CHECKER_PORT))
+    node.inject("fatal")
+    assert "the adapter has failed" in checker.wait(check=False)
+    assert checker.status == 1
+    eventually(lambda: health(node)["recover"], recoveries + 1)
     restore(node)
     assert_works(cluster)
 

@@ -9,6 +9,7 @@
 #include "../common/util.h"
 #include "channel.h"
 #include "round.h"
+#include "watch.h"
 
 static bool goes_on(const Endpoint *endpoint, uint32_t round)
 {
@@ -83,6 +84,7 @@ int main(int argc, char **argv)
 {
     static Endpoint endpoints[2 * MAX_THREADS];
     pthread_t threads[ARRAY_SIZE(endpoints)];
+    pthread_t watcher = 0;
     Options options;
     PortChoice port;
     Adapter adapter;
@@ -91,6 +93,9 @@ int main(int argc, char **argv)
     options_parse(&options, argc, argv);
     port = options_port(&options);
     adapter_open(&adapter, &port);
+    if (options.watch) {
+        watcher = watch_start(adapter.context);
+    }
     count = pair_up(&options, endpoints);
     for (unsigned i = 0; i < count; i++) {
         endpoints[i].options = &options;
@@ -99,6 +104,9 @@ int main(int argc, char **argv)
     }
     for (unsigned i = 0; i < count; i++) {
         MUST(pthread_join(threads[i], NULL));
+    }
+    if (options.watch) {
+        watch_stop(watcher);
     }
     adapter_close(&adapter);
     report(endpoints, count);

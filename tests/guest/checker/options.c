@@ -73,6 +73,7 @@ static const Flag flags[] = {
     { "cq-ex", "poll with ibv_start_poll, not ibv_poll_cq",
       SWITCH(extended_cq) },
     { "events", "sleep on completion events", SWITCH(events) },
+    { "watch", "end at once if the adapter fails", SWITCH(watch) },
     { "iova", "register memory away from its address", SWITCH(iova) },
     { "huge-pages", "use reserved 2 MiB pages", SWITCH(huge_pages) },
     { "paging", "pin memory, or page it on demand (pinned)",

@@ -52,6 +52,7 @@ typedef struct Options {
     bool wr_interface;
     bool extended_cq;
     bool events;
+    bool watch;
     bool iova;
     bool huge_pages;
     bool churn;
