@@ -25,6 +25,16 @@
 #define hca_mac_address sockaddr_storage
 #define hca_umem_get ib_umem_get_va
 #define hca_reporter_create devlink_health_reporter_create
+
+/* The core allocates and initializes counters by these, without a check. */
+struct rdma_counter;
+static inline void hca_counter_init(struct rdma_counter *counter)
+{
+}
+
+#define HCA_COUNTER_OBJECT_OPS            \
+	.counter_init = hca_counter_init, \
+	.size_rdma_counter = sizeof(struct rdma_counter)
 #else
 #define HCA_IF_PORT(...)
 #define HCA_IF_DMAH(...)
@@ -38,6 +48,7 @@
 #define hca_umem_get ib_umem_get
 #define hca_reporter_create(devlink, ops, private) \
 	devlink_health_reporter_create(devlink, ops, 0, private)
+#define HCA_COUNTER_OBJECT_OPS
 #endif
 
 #endif

@@ -133,6 +133,7 @@ const struct ib_device_ops hca_counter_ops = {
 	.counter_unbind_qp = hca_counter_unbind,
 	.counter_update_stats = hca_counter_update,
 	.get_hw_stats = hca_get_stats,
+	HCA_COUNTER_OBJECT_OPS
 };
 
 int hca_counters_init(struct hca_dev *dev)

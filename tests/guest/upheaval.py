@@ -48,8 +48,8 @@ def reboot(node):
 def kexec(node):
     command = node.vm.command
     kernel = kernel_of(node.cluster.options)
-    node.upload(kernel.image.with_name("boot") / f"vmlinuz-{kernel.release}",
-                "/tmp/kernel")
+    # Newer packages have it among the modules.
+    node.upload(next(kernel.image.parent.rglob("vmlinuz*")), "/tmp/kernel")
     node.upload(Path(command[command.index("-initrd") + 1]), "/tmp/initrd")
     node.run("kexec --load /tmp/kernel --initrd=/tmp/initrd --reuse-cmdline")
     node.cluster.vms.reboot(node.vm, "kexec --exec")
