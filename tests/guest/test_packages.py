@@ -21,8 +21,10 @@ else
     rping -c -a node1 -C 3 -V -v | tee result
 fi
 """
-# The kernel gives no user namespace to a process in a chroot.
+# The kernel gives no user namespace to a process in a chroot. A user in
+# the tree must not inherit the name of our cache.
 ENTER = """
+unset HCA_CACHE
 mount --rbind "$0" "$0" && cd "$0" && mount --rbind /dev dev &&
 mount --rbind /proc proc && mount --rbind /sys sys && pivot_root . mnt &&
 umount -l /mnt && exec "$@"
