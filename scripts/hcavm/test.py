@@ -17,10 +17,12 @@ from .errors import SetupError
 from .report import Outcome, Report, Selection, summary
 
 PYTEST_RAN = (0, 1, 5)  # All passed, some failed, none was selected.
+# One cluster mostly waits for itself, and leaves half of two cores idle.
+TWO_CLUSTERS_AT_ONCE = ("--numprocesses=2", "--dist=loadgroup")
 
 
-def run_guest_tests(report: Report, selection: Selection, *flags: str) -> None:
-    host.install(["python3-pytest"])
+def _run_pytest(report: Report, selection: Selection, *flags: str) -> None:
+    host.install(["python3-pytest", "python3-pytest-xdist"])
     with tempfile.TemporaryDirectory() as directory:
         results = Path(directory) / "results.xml"
         with subprocess.Popen(
@@ -39,12 +41,18 @@ def run_guest_tests(report: Report, selection: Selection, *flags: str) -> None:
             report.add(f"{case.get('classname')} {case.get('name')}", outcome)
 
 
+def run_guest_tests(report: Report, selection: Selection) -> None:
+    # The slow tests fill the cores alone; chosen ones are easier to follow so.
+    one_by_one = selection.full or selection.name_part
+    _run_pytest(report, selection, *() if one_by_one else TWO_CLUSTERS_AT_ONCE)
+
+
 def run_on_debug_kernel(report: Report, selection: Selection) -> None:
-    run_guest_tests(report, replace(selection, full=False), "--debug-kernel")
+    _run_pytest(report, replace(selection, full=False), "--debug-kernel")
 
 
 def run_on_newer_kernel(report: Report, selection: Selection) -> None:
-    run_guest_tests(report, replace(selection, full=False), "--newer-kernel")
+    _run_pytest(report, replace(selection, full=False), "--newer-kernel")
 
 
 STAGES: dict[str, Callable[[Report, Selection], None]] = {

@@ -2,6 +2,7 @@
 """Boots each kind of cluster once, and checks it after every test."""
 
 import tempfile
+import zlib
 from pathlib import Path
 
 import debugging
@@ -31,6 +32,11 @@ def options_of(test):
                       **(marker.kwargs if marker else {})})
 
 
+def kind_of(test):
+    """The same for tests that can share a cluster; False if it needs none."""
+    return "cluster" in test.fixturenames and repr(options_of(test))
+
+
 def is_plain(test):
     """Two native nodes, on any link."""
     marker = test.get_closest_marker("cluster")
@@ -39,6 +45,12 @@ def is_plain(test):
             and set(asked) <= {"link", "packages", "models", "hca"}
             and set(asked.get("models", ())) <= {"native"}
             and set(asked.get("hca", ())) <= {"vfs"})
+
+
+def pytest_itemcollected(item):
+    """Tests of one kind go to one process, which boots their cluster once."""
+    group = zlib.crc32(str(kind_of(item)).encode())
+    item.add_marker(pytest.mark.xdist_group(f"{group:08x}"))
 
 
 @pytest.hookimpl(trylast=True)
@@ -50,8 +62,7 @@ def pytest_collection_modifyitems(config, items):
     for test in items:
         if config.option.name_part in test.nodeid and (
                 config.option.full or not test.get_closest_marker("full")):
-            kind = "cluster" in test.fixturenames and repr(options_of(test))
-            groups.setdefault(kind, []).append(test)
+            groups.setdefault(kind_of(test), []).append(test)
     if config.option.debug_kernel:
         groups.pop(False, None)
     for group in groups.values():
