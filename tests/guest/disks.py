@@ -28,6 +28,9 @@ FIO = f"""fio --output-format=json --ioengine=libaio --direct=1 --iodepth=16 \
     --filename={{}} --group_reporting \
     --name=small --bsrange=512-16k --size={MIB} \
     --name=large --bsrange=64k-1m --iomem_align=512 --offset={MIB}"""
+# Linux warns if an iSCSI logout meets the work that suspends its idle target.
+KEEP_TARGETS_AWAKE = ("echo on | "
+                      "tee /sys/bus/scsi/devices/target*/power/control")
 
 
 def address_of(node):
@@ -117,6 +120,7 @@ def iser(client, server, protected=False):
             rm {group}/lun/lun_0/disk
             rmdir {portal} {group}/lun/lun_0 {group} $(dirname {group})"""), \
         arranged(client, f"{iscsiadm} -o new; {iscsiadm} --login",
+                 f"{KEEP_TARGETS_AWAKE}; "
                  f"{iscsiadm} --logout; {iscsiadm} -o delete"):
         yield
 
