@@ -65,6 +65,11 @@ static bool open_slot(HcaSubmission *submission)
     command->opcode = (uint16_t)cx4_get(slot + SLOT_INPUT, CX4_OPCODE);
     command->input_length = hca_get32(slot + SLOT_INPUT_LENGTH);
     command->output_length = hca_get32(slot + SLOT_OUTPUT_LENGTH);
+    /* iPXE gives the other transitions' length, but no mailbox. */
+    if (command->opcode == CX4_2RST_QP &&
+        !hca_get64(slot + SLOT_INPUT_MAILBOX)) {
+        command->input_length = MIN(command->input_length, CX4_HEADER);
+    }
     return slot[SLOT_DELIVERY] & OWNED_BY_DEVICE;
 }
 

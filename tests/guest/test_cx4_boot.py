@@ -12,10 +12,14 @@ from hcavm.options import Options
 from protocols import PACKAGES
 
 FIRST_SCRIPT = """#!ipxe
+ifopen
+ifclose
 :again
 dhcp || goto again
 echo address ${ip}
 chain ${filename}
+ifclose
+echo closed
 """
 SERVER = """dnsmasq --no-daemon --port=0 --interface=ib0 --dhcp-broadcast \
     --dhcp-range=10.11.1.77,10.11.1.77 --no-ping --leasefile-ro \
@@ -53,9 +57,9 @@ def test_ipxe_fetches_a_file(no_cluster, scratch):
         with diskless_machine(scratch) as console:
             cluster.vms.boot()
             cluster[0].write("/srv/script", "#!ipxe\n" + "".join(
-                f"echo {word}\n" for word in [*words, "finished"]))
+                f"echo {word}\n" for word in words))
             cluster[0].start(SERVER)
-            eventually(lambda: "finished" in console(), True)
+            eventually(lambda: "closed" in console(), True)
             output = console()
     finally:
         print(*cluster.jobs[-1:])

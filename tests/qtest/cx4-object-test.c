@@ -83,6 +83,19 @@ TEST(cx4, states_of_a_qp)
     must(cx, DESTROY_CQ, { NUMBER, qp->cq.number });
 }
 
+TEST(cx4, resetting_a_qp_needs_no_mailbox)
+{
+    Cx4 *cx = cx4_new();
+    Field number = { NUMBER, cx4_qp_new(cx, CX4_RC, FIELDS())->number };
+
+    must(cx, RST2INIT_QP, number, { QP_PORT, 1 });
+    cx4_prepare(cx, CX4_2RST_QP, FIELDS(number), CX4_MESSAGE, 16);
+    stq_be_p(cx->slot + 0x08, 0); /* the input's first mailbox */
+    g_assert_cmphex(cx4_execute(cx), ==, 0);
+    must(cx, QUERY_QP, number);
+    assert_field(cx->output, QP_STATE, 0);
+}
+
 TEST(cx4, unfit_rings)
 {
     static const Field flaws[] = {
