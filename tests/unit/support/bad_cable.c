@@ -7,13 +7,16 @@
 #define CAPACITY 48
 #define BATCH 16
 #define REORDER_DISTANCE 6
+/* Of one packet. With its response's, they stay within a QP's eight tries. */
+#define MOST_LOSSES 3
 
 typedef struct End {
     HcaLink link;
     BadCable *cable;
     struct End *peer;
     HcaTask *task;
-    GQueue incoming; /* of HcaFrame, each followed by its payload */
+    GQueue incoming;    /* of HcaFrame, each followed by its payload */
+    GHashTable *losses; /* counts, by operation and PSN */
     bool enabled;
     bool carrier;
     bool refused;
@@ -31,6 +34,20 @@ struct BadCable {
 static bool happens(BadCable *cable, int percent)
 {
     return g_rand_int_range(cable->random, 0, 100) < percent;
+}
+
+static bool loses(End *end, const HcaPacket *packet)
+{
+    int percent = end->cable->faults.loss;
+    void *key = GUINT_TO_POINTER(packet->opcode.operation << 24 | packet->psn);
+    guint before = GPOINTER_TO_UINT(g_hash_table_lookup(end->losses, key));
+
+    if (!happens(end->cable, percent) ||
+        (percent < 100 && before >= MOST_LOSSES)) {
+        return false;
+    }
+    g_hash_table_insert(end->losses, key, GUINT_TO_POINTER(before + 1));
+    return true;
 }
 
 static void enqueue(End *to, const HcaPacket *packet)
@@ -70,7 +87,7 @@ static void commit(HcaLink *link, const HcaFrame *frame)
                     ? 1
                     : g_rand_int_range(cable->random, 1, left + 1);
         hca_packet_slice(&burst, first, count, &piece);
-        if (!happens(cable, cable->faults.loss)) {
+        if (!loses(end, &piece)) {
             enqueue(end->peer, &piece);
         }
         if (happens(cable, cable->faults.duplication)) {
@@ -168,6 +185,7 @@ static void free_end(HcaLink *link)
     BadCable *cable = end->cable;
 
     g_queue_clear_full(&end->incoming, g_free);
+    g_hash_table_destroy(end->losses);
     g_clear_pointer(&end->task, cable->m->task_free);
     if (!end->peer->task) {
         g_rand_free(cable->random);
@@ -197,6 +215,7 @@ BadCable *bad_cable_new(HcaMachine *m, guint32 seed, HcaLink *ends[2])
 
         end->link.ops = &ops;
         end->cable = cable;
+        end->losses = g_hash_table_new(NULL, NULL);
         end->peer = &cable->ends[!i];
         end->task = m->task_new(m, run, end);
         ends[i] = &end->link;
