@@ -19,7 +19,7 @@ dhcp || goto again
 echo address ${ip}
 chain ${filename}
 ifclose
-echo closed
+shell
 """
 SERVER = """dnsmasq --no-daemon --port=0 --interface=ib0 --dhcp-broadcast \
     --dhcp-range=10.11.1.77,10.11.1.77 --no-ping --leasefile-ro \
@@ -59,7 +59,7 @@ def test_ipxe_fetches_a_file(no_cluster, scratch):
             cluster[0].write("/srv/script", "#!ipxe\n" + "".join(
                 f"echo {word}\n" for word in words))
             cluster[0].start(SERVER)
-            eventually(lambda: "closed" in console(), True)
+            eventually(lambda: "iPXE>" in console(), True)
             output = console()
     finally:
         print(*cluster.jobs[-1:])
