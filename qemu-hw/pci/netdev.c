@@ -4,23 +4,55 @@
 #include "pci/netdev.h"
 
 #include "pci/compat.h"
+#include "qemu/main-loop.h"
 
 static HcaConverter *converter_of(NetClientState *client)
 {
     return ((HcaNetdev *)qemu_get_nic_opaque(client))->converter;
 }
 
+/*
+ * QEMU empties its queue when the VM stops, and reports 0 for those frames. A
+ * stream socket may have written half of one, and expects the rest next.
+ */
 static void frame_sent(NetClientState *client, ssize_t result)
 {
-    hca_converter_sent(converter_of(client));
+    HcaNetdev *netdev = qemu_get_nic_opaque(client);
+    GBytes *frame = g_queue_pop_head(&netdev->queued);
+
+    if (result) {
+        g_bytes_unref(frame);
+        hca_converter_sent(netdev->converter);
+    } else {
+        g_queue_push_tail(&netdev->purged, frame);
+        qemu_bh_schedule(netdev->resend);
+    }
 }
 
 static bool send_frame(void *opaque, const uint8_t *frame, size_t length)
 {
     HcaNetdev *netdev = opaque;
 
-    return qemu_send_packet_async(qemu_get_queue(netdev->nic), frame,
-                                  (int)length, frame_sent) != 0;
+    if (qemu_send_packet_async(qemu_get_queue(netdev->nic), frame, (int)length,
+                               frame_sent)) {
+        return true;
+    }
+    g_queue_push_tail(&netdev->queued, g_bytes_new(frame, length));
+    return false;
+}
+
+static void resend(void *opaque)
+{
+    HcaNetdev *netdev = opaque;
+
+    while (netdev->purged.length) {
+        g_autoptr(GBytes) frame = g_queue_pop_head(&netdev->purged);
+
+        if (send_frame(netdev, g_bytes_get_data(frame, NULL),
+                       g_bytes_get_size(frame))) {
+            hca_converter_sent(netdev->converter);
+        }
+    }
 }
 
 static void has_room(void *opaque)
@@ -63,6 +95,7 @@ HcaLink *hca_netdev_open(HcaNetdev *netdev, DeviceState *device, unsigned port,
                                 : g_strdup(device->id);
 
     netdev->converter = hca_converter_new(machine, &converter_ops, netdev);
+    netdev->resend = qemu_bh_new(resend, netdev);
     netdev->nic = qemu_new_nic(&client_info, &netdev->conf,
                                object_get_typename(OBJECT(device)), name,
                                &device->mem_reentrancy_guard, netdev);
@@ -79,5 +112,7 @@ void hca_netdev_close(HcaNetdev *netdev)
         /* Or the back end would report on them to a client that is gone. */
         qemu_purge_queued_packets(qemu_get_queue(netdev->nic));
         g_clear_pointer(&netdev->nic, qemu_del_nic);
+        g_clear_pointer(&netdev->resend, qemu_bh_delete);
+        g_queue_clear_full(&netdev->purged, (GDestroyNotify)g_bytes_unref);
     }
 }

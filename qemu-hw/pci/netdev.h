@@ -10,6 +10,9 @@ typedef struct HcaNetdev {
     NICConf conf;
     NICState *nic;
     HcaConverter *converter;
+    GQueue queued; /* copies of the frames in the back end's queue */
+    GQueue purged; /* those that QEMU threw out of it */
+    QEMUBH *resend;
 } HcaNetdev;
 
 static inline bool hca_netdev_is_set(const HcaNetdev *netdev)

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Ethernet ports: their properties, settings, carrier and back ends. */
 #include "driver/driver.h"
+#include "driver/migration.h"
 #include "driver/roce.h"
 #include "qobject/qdict.h"
 
@@ -237,13 +238,8 @@ static Region *flood(Facing *f)
     return region;
 }
 
-TEST(ethernet, stalled_back_end_loses_nothing)
+static void expect_flood(Facing *f, const Region *region)
 {
-    Facing *f = facing_new("", HCA_QP_UC, HCA_FRAMING_IPV6);
-    Region *region = flood(f);
-
-    cites("ethernet-back-pressure");
-    facing_hears_hello(f);
     for (size_t done = 0; done < FLOOD; done += KiB) {
         HcaPacket packet = wire_next_packet(f->wire);
 
@@ -251,6 +247,29 @@ TEST(ethernet, stalled_back_end_loses_nothing)
                         KiB);
     }
     expect_done(f->qp, SEND);
+}
+
+TEST(ethernet, stalled_back_end_loses_nothing)
+{
+    Facing *f = facing_new("", HCA_QP_UC, HCA_FRAMING_IPV6);
+    Region *region = flood(f);
+
+    cites("ethernet-back-pressure");
+    facing_hears_hello(f);
+    expect_flood(f, region);
+}
+
+TEST(ethernet, paused_while_stalled_loses_nothing)
+{
+    Facing *f = facing_new("", HCA_QP_UC, HCA_FRAMING_IPV6);
+    Region *region = flood(f);
+
+    cites("ethernet-back-pressure");
+    for (int i = 0; i < 3; i++) {
+        vm_command(f->card->vm, "stop");
+        vm_command(f->card->vm, "cont");
+    }
+    expect_flood(f, region);
 }
 
 TEST(ethernet, back_end_goes_while_stalled)
