@@ -41,14 +41,19 @@ void hca_handover_give_up(void *opaque)
     }
 }
 
+/* One that is saved before it has reached the new rings cannot say so. */
+static bool peer_will_return(HcaRingLink *end)
+{
+    return atomic_load(&end->out->reader_paused) == HCA_READER_LEAVES ||
+           (end->peer_epoch && !atomic_load(&end->in->epoch));
+}
+
 void hca_handover_peer_left(HcaRingLink *end)
 {
     if (end->parked) {
         return;
     }
-    if (end->out &&
-        atomic_load(&end->out->reader_paused) == HCA_READER_LEAVES &&
-        park(end)) {
+    if (end->out && peer_will_return(end) && park(end)) {
         start_waiting(end);
     } else {
         hca_ring_link_detach(end);

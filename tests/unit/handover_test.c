@@ -154,6 +154,29 @@ static void test_both_ends_move(Cable *c, const void *unused)
     expect_all_frames(c);
 }
 
+/* One end may be on the new rings already, and the other not yet. */
+static void test_saved_while_meeting(Cable *c, const void *unused)
+{
+    for (unsigned round = 0; round < 24; round++) {
+        CableEnd *returns = &c->ends[round & 1];
+        CableEnd *leaves = &c->ends[round >> 1 & 1];
+
+        g_bytes_unref(save(returns));
+        WAIT_UNTIL(c, has_left(&c->ends[0]) && has_left(&c->ends[1]));
+        fake_machine_advance(c->m, HCA_SECOND);
+        cable_end_send(&c->ends[!(round & 1)], 100, false);
+        hca_link_set_paused(returns->link, false);
+        for (unsigned steps = round / 4; steps; steps--) {
+            fake_machine_step(c->m);
+        }
+        g_bytes_unref(save(leaves));
+        fake_machine_advance(c->m, HCA_SECOND);
+        hca_link_set_paused(leaves->link, false);
+        WAIT_UNTIL(c, !has_left(&c->ends[0]) && !has_left(&c->ends[1]));
+        expect_all_frames(c);
+    }
+}
+
 static void test_a_stranger_is_a_new_link(Cable *c, const void *unused)
 {
     g_bytes_unref(save(&c->ends[1]));
@@ -238,6 +261,7 @@ int main(int argc, char **argv)
     g_test_init(&argc, &argv, NULL);
     add("no-frame-is-lost", test_no_frame_is_lost);
     add("both-ends-move", test_both_ends_move);
+    add("saved-while-meeting", test_saved_while_meeting);
     add("a-stranger-is-a-new-link", test_a_stranger_is_a_new_link);
     add("patience-ends", test_patience_ends);
     g_test_add_func("/handover/absence-crosses-switches",
