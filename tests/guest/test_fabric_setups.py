@@ -61,12 +61,14 @@ def test_stopped_node_costs_only_its_own_packets(cluster):
     node1, node2 = cluster
     switch = re.search(r"lid (\d+)", node1.run("ibswitches"))[1]
     node1.run("ping -c 1 -W 60 node2")
+    # While ports come up, the switch discards what is sent to them.
+    before = counters(node1, f"{switch} 1")["PortXmitDiscards"]
     node2.qmp("stop")
     try:
         node1.run("dd if=/dev/zero bs=2000 count=2000 >/dev/udp/node2/9")
         node1.wait_until(f"perfquery -D {switch} 2 | "
                          r"grep 'HOQLifetimeLimitDiscards:\.*[1-9]'")
-        assert counters(node1, f"{switch} 1")["PortXmitDiscards"] == 0
+        assert counters(node1, f"{switch} 1")["PortXmitDiscards"] == before
     finally:
         node2.qmp("cont")
     node1.wait_until("ping -c 1 -W 1 node2")
