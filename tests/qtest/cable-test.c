@@ -9,6 +9,13 @@ static const char *new_cable(void)
     return test_format("cable1=%s", test_path("cable"));
 }
 
+/* If either end has just been saved, a death is waited out as a migration. */
+static const char *cable_to_a_mortal(void)
+{
+    vm_forgo_reloads();
+    return new_cable();
+}
+
 static Pair carry_traffic(Card *a, Card *b)
 {
     Pair p = pair_between(a, b, HCA_QP_RC);
@@ -49,7 +56,7 @@ TEST(cable, trains_when_both_ends_run)
 
 TEST(cable, each_end_dies_and_comes_back)
 {
-    const char *cable = new_cable();
+    const char *cable = cable_to_a_mortal();
     Card *older = card_bring_up(card_probe(cable));
     Card *younger = card_bring_up(card_probe(cable));
 
@@ -73,7 +80,7 @@ static bool completes_in_time(Qp *qp, struct hca_cqe *cqe)
 
 TEST(cable, requests_to_a_dead_peer_time_out)
 {
-    const char *cable = new_cable();
+    const char *cable = cable_to_a_mortal();
     Card *a = card_bring_up(card_probe(cable));
     Pair p = carry_traffic(a, card_bring_up(card_probe(cable)));
     struct hca_cqe cqe;

@@ -56,6 +56,8 @@ TEST(explain, cause_waits_with_its_request)
     Pair other = pair_looped(p.a->card, HCA_QP_RC);
     int64_t id;
 
+    /* Saving loses the delayed packet, and the explanations. */
+    vm_forgo_reloads();
     inject(p.a->card, "delay time=1ms qp=%u", p.a->qpn);
     post(p.a, WRITE, .remote = remote(p.at_b, 0));
     post(p.a, SEND, .sge = { sge(p.at_a, PAIR_REGION_SIZE - 1, 4) });

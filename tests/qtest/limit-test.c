@@ -91,6 +91,8 @@ static void assert_paid_for(Card *card, uint16_t opcode, const void *input,
     unsigned cost = g_getenv("HCA_SANITIZED") ? 2 : 1;
     unsigned before;
 
+    /* Saving takes memory of its own, and longer with each object. */
+    vm_forgo_reloads();
     assert_status(command_on(card, HCA_CMD_DESTROY_EQ, card->pages->number),
                   OK);
     card->pages = NULL;

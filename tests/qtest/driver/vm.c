@@ -249,6 +249,11 @@ void vm_reload_if_asked(Vm *vm)
     }
 }
 
+void vm_forgo_reloads(void)
+{
+    g_unsetenv("HCA_RELOAD");
+}
+
 void vm_settle(Vm *vm)
 {
     vm_reload_if_asked(vm);
