@@ -170,6 +170,8 @@ TEST(dma, rings_are_rewritten_while_in_use)
     int64_t since = g_get_monotonic_time();
     Pair p;
 
+    /* Winning the race takes more rounds than reloading leaves time for. */
+    vm_forgo_reloads();
     card->pd = command_alloc(card, HCA_CMD_ALLOC_PD);
     p = pair_looped(card, HCA_QP_RC);
     for (unsigned failures = 0; failures < 60;) {

@@ -303,6 +303,8 @@ TEST(migration, peer_does_not_wait_for_ever)
     const char *file = test_path("state");
     Pair p = pair_on_cable();
 
+    /* An end that is saved while it waits begins to wait anew. */
+    vm_forgo_reloads();
     vm_migrate_to_file(p.b->card->vm, file);
     g_assert_false(is_down_after(p.a->card, PATIENCE - SECOND));
     g_assert_true(is_down_after(p.a->card, 2 * SECOND));
@@ -355,9 +357,16 @@ TEST(migration, a_stopped_machine_is_not_written_to)
     finish_load(&load);
 }
 
+/* A machine has room for one snapshot, which a reload would replace. */
+static Pair pair_for_snapshots(void)
+{
+    vm_forgo_reloads();
+    return pair_on_cable();
+}
+
 TEST(migration, both_ends_go_back_to_their_snapshots)
 {
-    Pair p = pair_on_cable();
+    Pair p = pair_for_snapshots();
     Vm *vms[] = { p.a->card->vm, p.b->card->vm };
     Load load = start_load(&p);
     uint8_t *rams[2];
@@ -387,7 +396,7 @@ TEST(migration, both_ends_go_back_to_their_snapshots)
 
 TEST(migration, one_end_that_goes_back_finds_a_new_link)
 {
-    Pair p = pair_on_cable();
+    Pair p = pair_for_snapshots();
     Vm *vm = p.b->card->vm;
 
     vm_command(vm, "stop");

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Virtual functions: their life, and what the PF sets for them. */
 #include "driver/driver.h"
+#include "driver/migration.h"
 #include "hw/pci/pci_regs.h"
 
 static Pair connected(Card *a, Card *b)
@@ -50,14 +51,19 @@ TEST(vf, all_127_move_data)
     uint64_t objects = card_property(host->pf, "objects");
     uint64_t pages = card_property(host->pf, "firmware-pages");
     Card *previous = vf_new(host, 0);
+    Pair pair;
 
+    /* Saving so many functions is slow, so it is done once. */
+    vm_forgo_reloads();
     for (unsigned vf = 1; vf < HCA_MAX_VFS; vf++) {
         Card *next = vf_new(host, vf);
-        Pair pair = connected(previous, next);
 
+        pair = connected(previous, next);
         pair_exchange(&pair, 5000);
         previous = next;
     }
+    g_assert_true(vm_reload(host->pf->vm));
+    pair_exchange(&pair, 5000);
     g_assert_cmpuint(smp_get(host->pf, 1, SMP_PORT_INFO, 1).data[50], ==, 128);
 
     cites("vf-reset");

@@ -62,7 +62,7 @@ uint64_t vm_spare_page(Vm *vm);
 void vm_settle(Vm *vm);
 /* With HCA_RELOAD set, saves and loads the devices: no test may notice. */
 void vm_reload_if_asked(Vm *vm);
-/* For a test of what saving is documented to change. */
+/* For a test that must notice; its caller says why. */
 void vm_forgo_reloads(void);
 /* Advances the virtual clock, and settles before and after. */
 void vm_step(Vm *vm, int64_t nanoseconds);
