@@ -22,7 +22,7 @@ CORE_INVERSION = re.compile(
     r"WARNING: possible circular(?:.*\n){4}"
     r".*disassociation_lock.*rdma_umap_open(?:.*\n)*?.*</TASK>")
 # It also leaks the task that is refused a context. hca.ko holds no task.
-PART_OF_TASK = re.compile(r" (copy_process|prepare_creds)\+")
+PART_OF_TASK = re.compile(r" (copy_process|prepare_creds|sched_setaffinity)\+")
 
 
 def _is_ours(caller):
