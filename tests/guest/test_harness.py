@@ -31,6 +31,7 @@ def test_killed_job_is_gone(cluster):
     node.wait_until("! pgrep -xf 'sleep 1234'")
 
 
+@pytest.mark.cluster()  # The debug stage passes over the warnings of rxe.
 def test_kernel_warning_is_noticed(cluster):
     cluster[1].run("echo '<4>WARNING: CPU: 0 on purpose' >/dev/kmsg")
     complaint, = cluster.complaints(set())
