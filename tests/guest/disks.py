@@ -29,7 +29,8 @@ FIO = f"""fio --output-format=json --ioengine=libaio --direct=1 --iodepth=16 \
     --name=small --bsrange=512-16k --size={MIB} \
     --name=large --bsrange=64k-1m --iomem_align=512 --offset={MIB}"""
 # Linux warns if an iSCSI logout meets the work that suspends its idle target.
-KEEP_TARGETS_AWAKE = ("echo on | "
+# The debug kernel has no power management.
+KEEP_TARGETS_AWAKE = ("test ! -e /sys/power || echo on | "
                       "tee /sys/bus/scsi/devices/target*/power/control")
 
 
