@@ -3,6 +3,7 @@
 
 import argparse
 import gzip
+import os
 import re
 import sys
 import tempfile
@@ -41,8 +42,9 @@ FUZZERS = {
 
 def _build() -> Path:
     def configure(out: Path) -> None:
+        # Meson's trial program would leave its counts in the user's directory.
         host.run("meson", "setup", *SETUP, out / "build", host.CHECKOUT,
-                 env={"CC": "clang"})
+                 env={"CC": "clang", "LLVM_PROFILE_FILE": os.devnull})
 
     host.install((*unit.HOST_PACKAGES, *coverage.PACKAGES))
     with cache.workspace(cache.ROOT / "work/fuzz", (SETUP, host.CHECKOUT),
