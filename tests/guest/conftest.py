@@ -24,19 +24,6 @@ def pytest_addoption(parser):
                      help="run only the tests whose names contain this")
 
 
-def options_of(test):
-    marker = test.get_closest_marker("cluster")
-    return Options(**{"nodes": 2,
-                      "debug_kernel": test.config.option.debug_kernel,
-                      "newer_kernel": test.config.option.newer_kernel,
-                      **(marker.kwargs if marker else {})})
-
-
-def kind_of(test):
-    """The same for tests that can share a cluster; False if it needs none."""
-    return "cluster" in test.fixturenames and repr(options_of(test))
-
-
 def is_plain(test):
     """Two native nodes, on any link."""
     marker = test.get_closest_marker("cluster")
@@ -45,6 +32,20 @@ def is_plain(test):
             and set(asked) <= {"link", "packages", "models", "hca"}
             and set(asked.get("models", ())) <= {"native"}
             and set(asked.get("hca", ())) <= {"vfs"})
+
+
+def options_of(test):
+    marker = test.get_closest_marker("cluster")
+    newer = test.config.option.newer_kernel and is_plain(test)
+    return Options(**{"nodes": 2,
+                      "debug_kernel": test.config.option.debug_kernel,
+                      "newer_kernel": newer,
+                      **(marker.kwargs if marker else {})})
+
+
+def kind_of(test):
+    """The same for tests that can share a cluster; False if it needs none."""
+    return "cluster" in test.fixturenames and repr(options_of(test))
 
 
 def pytest_itemcollected(item):

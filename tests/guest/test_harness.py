@@ -1,6 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The harness notices what it is there to notice."""
 
+import subprocess
+import sys
+from pathlib import Path
+
 import pytest
 
 pytestmark = pytest.mark.cluster(models=["rxe"])
@@ -63,3 +67,12 @@ def test_barrier_forgets_a_caller_that_gave_up(cluster):
 def test_hca_on_carries_much_data_both_ways(cluster):
     cluster[0].run("head -c 3000001 /dev/urandom >/tmp/data && "
                    "hca-on 2 cat </tmp/data | hca-on 2 cat | cmp - /tmp/data")
+
+
+@pytest.mark.parametrize("flag", ["--debug-kernel", "--newer-kernel"])
+def test_slow_stage_finds_its_tests(flag):
+    listed = subprocess.run(
+        [sys.executable, "-s", "-m", "pytest", "--collect-only", "-qq", flag],
+        cwd=Path(__file__).parent, capture_output=True, text=True)
+    assert listed.returncode == 0, listed.stdout
+    assert "test_traffic.py::" in listed.stdout
