@@ -133,6 +133,29 @@ static void submission_free(HcaSubmission *submission)
     g_free(submission);
 }
 
+static bool is_waiting(const HcaCommandQueue *queue, unsigned index)
+{
+    for (const GList *link = queue->waiting.head; link; link = link->next) {
+        if (((const HcaSubmission *)link->data)->index == index) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* The spare pages are kept for older commands, which would else starve. */
+static void run_in_turn(HcaSubmission *submission)
+{
+    HcaHost *host = submission->command.host;
+
+    if (host->commands.waiting.head) {
+        host->function.budget =
+            MIN(host->function.budget, host->function.charged);
+    }
+    format_of(submission)->run(&submission->command);
+    hca_pages_update_budget(host);
+}
+
 /* Ends the command, or leaves it waiting for pages. */
 static void attempt(HcaSubmission *submission)
 {
@@ -141,12 +164,12 @@ static void attempt(HcaSubmission *submission)
 
     command->status = HCA_STATUS_OK;
     command->shortfall = 0;
-    format_of(submission)->run(command);
+    run_in_turn(submission);
     if (host->state == HCA_STATE_FAILED) {
         submission_free(submission);
     } else if (command->shortfall &&
                hca_pages_await(host, command->shortfall)) {
-        host->commands.waiting[submission->index] = submission;
+        g_queue_push_tail(&host->commands.waiting, submission);
     } else {
         end(submission);
         submission_free(submission);
@@ -195,8 +218,8 @@ static void submit_slot(HcaHost *host, unsigned index, bool is_new)
         lose_slot(host, index);
         return;
     }
-    if (host->commands.waiting[index] || host->commands.held_until[index] ||
-        !format->open(&copy)) {
+    if (is_waiting(&host->commands, index) ||
+        host->commands.held_until[index] || !format->open(&copy)) {
         hca_rule_broken(host, HCA_RULE_SLOT_OWNER,
                         "slot %u is in flight, or not the device's", index);
         return;
@@ -217,12 +240,16 @@ static void submit_slot(HcaHost *host, unsigned index, bool is_new)
  */
 static void retry_waiting(HcaHost *host)
 {
-    HcaSubmission **waiting = host->commands.waiting;
+    GQueue *waiting = &host->commands.waiting;
+    GQueue untried = *waiting;
 
+    g_queue_init(waiting);
     hca_pages_begin_retry(host);
-    for (unsigned i = 0; i < HCA_COMMAND_SLOTS; i++) {
-        if (waiting[i] && host->state != HCA_STATE_FAILED) {
-            attempt(g_steal_pointer(&waiting[i]));
+    while (untried.head) {
+        if (host->state == HCA_STATE_FAILED) {
+            g_queue_push_tail(waiting, g_queue_pop_head(&untried));
+        } else {
+            attempt(g_queue_pop_head(&untried));
         }
     }
     hca_pages_end_retry(host);
@@ -284,8 +311,8 @@ void hca_command_queue_submit(HcaHost *host, uint32_t slots)
 
 void hca_command_queue_reset(HcaHost *host)
 {
-    for (unsigned i = 0; i < HCA_COMMAND_SLOTS; i++) {
-        g_clear_pointer(&host->commands.waiting[i], submission_free);
+    while (host->commands.waiting.head) {
+        submission_free(g_queue_pop_head(&host->commands.waiting));
     }
     hca_alarm_fini(&host->commands.hold_alarm);
     host->commands = (HcaCommandQueue){ 0 };
@@ -301,17 +328,17 @@ static const HcaRow submission_rows[] = {
 
 static void save_waiting(HcaSaver *saver, void *owner)
 {
-    for (unsigned i = 0; i < HCA_COMMAND_SLOTS; i++) {
-        HcaSubmission *submission = ((HcaCommandQueue *)owner)->waiting[i];
+    const HcaCommandQueue *queue = owner;
 
-        if (submission) {
-            hca_save_next(saver);
-            hca_save_rows(saver, submission_rows, submission);
-            hca_save_array(saver, "input", submission->input,
-                           submission->command.input_length, 1);
-            hca_save_array(saver, "output_chain", submission->output_chain,
-                           chain_bytes(submission), 1);
-        }
+    for (const GList *link = queue->waiting.head; link; link = link->next) {
+        HcaSubmission *submission = link->data;
+
+        hca_save_next(saver);
+        hca_save_rows(saver, submission_rows, submission);
+        hca_save_array(saver, "input", submission->input,
+                       submission->command.input_length, 1);
+        hca_save_array(saver, "output_chain", submission->output_chain,
+                       chain_bytes(submission), 1);
     }
 }
 
@@ -334,16 +361,17 @@ static bool load_buffers(HcaLoader *loader, HcaSubmission *submission)
 
 static bool load_waiting(HcaLoader *loader, void *owner)
 {
-    HcaSubmission **waiting = ((HcaCommandQueue *)owner)->waiting;
+    HcaCommandQueue *queue = owner;
     HcaSubmission *submission = g_new0(HcaSubmission, 1);
 
     submission->command.host = HCA_CONTAINER(owner, HcaHost, commands);
     if (!hca_load_rows(loader, submission_rows, submission) ||
-        waiting[submission->index] || !load_buffers(loader, submission)) {
+        is_waiting(queue, submission->index) ||
+        !load_buffers(loader, submission)) {
         submission_free(submission);
         return false;
     }
-    waiting[submission->index] = submission;
+    g_queue_push_tail(&queue->waiting, submission);
     return true;
 }
 

@@ -39,7 +39,7 @@ struct HcaCommandFormat {
 typedef struct HcaCommandQueue {
     uint64_t address;
     bool started;
-    HcaSubmission *waiting[HCA_COMMAND_SLOTS]; /* for firmware pages */
+    GQueue waiting; /* submissions that lack firmware pages, oldest first */
     /* When a slot that a fault holds up is to run: 0 for none, or INT64_MAX */
     int64_t held_until[HCA_COMMAND_SLOTS];
     HcaAlarm hold_alarm;

@@ -243,21 +243,26 @@ TEST(pages, each_comes_back_once)
     g_assert_cmpuint(g_hash_table_size(seen), ==, held);
 }
 
-/* A key whose page table costs more than a new function has to spare. */
-static Command submit_large_key(Card *card)
+static Command submit_key(Card *card, unsigned slot, uint64_t length)
 {
     struct hca_key_context key = {
         .pd = card->pd,
         .type = HCA_KEY_PAGED,
         .log_page_size = HCA_LOG_PAGE_SIZE,
-        .length = 4 * GiB,
-        .capacity = 4 * GiB / HCA_PAGE_SIZE,
+        .length = length,
+        .capacity = length / HCA_PAGE_SIZE,
     };
-    Command create = command_prepare(card, 5, HCA_CMD_CREATE_KEY, &key,
+    Command create = command_prepare(card, slot, HCA_CMD_CREATE_KEY, &key,
                                      sizeof(key), sizeof(struct hca_handle));
 
     command_submit(&create);
     return create;
+}
+
+/* A key whose page table costs more than a new function has to spare. */
+static Command submit_large_key(Card *card)
+{
+    return submit_key(card, 5, 4 * GiB);
 }
 
 TEST(pages, asked_for_and_offered_back_by_event)
@@ -288,6 +293,49 @@ TEST(pages, asked_for_and_offered_back_by_event)
     g_assert_cmpint(spare, >, 1000);
     g_assert_cmpuint(pages_take(card, spare)->count, ==, spare);
     g_assert_cmpuint(pages_query(card).held, ==, held + wanted - spare);
+}
+
+TEST(pages, go_to_the_command_that_waited_longest)
+{
+    Card *card = card_bring_up(card_probe(NULL));
+    Command first = submit_large_key(card);
+    int32_t wanted = eq_expect(card->pages, HCA_EVENT_PAGES, 0);
+    Command later = submit_key(card, 4, 4 * GiB);
+
+    cites("page-order");
+    pages_give(card, wanted);
+    g_assert_true(command_has_ended(&first));
+    g_assert_false(command_has_ended(&later));
+    assert_status(command_wait(&first), OK);
+    assert_status(command_wait(&later), OK);
+}
+
+TEST(pages, that_a_command_counts_on_are_kept_for_it)
+{
+    Card *card = card_bring_up(card_probe(NULL));
+    Command first = submit_large_key(card);
+    int32_t wanted = eq_expect(card->pages, HCA_EVENT_PAGES, 0);
+    Command later;
+
+    cites("page-order");
+    pages_give(card, wanted / 2);
+    later = submit_key(card, 4, GiB);
+    pages_give(card, wanted - wanted / 2);
+    g_assert_true(command_has_ended(&first));
+    assert_status(command_wait(&first), OK);
+    assert_status(command_wait(&later), OK);
+}
+
+TEST(pages, refusal_spares_a_later_command_that_fits)
+{
+    Card *card = card_bring_up(card_probe(NULL));
+    Command first = submit_large_key(card);
+    Command later = submit_key(card, 4, HCA_PAGE_SIZE);
+
+    cites("page-refusal");
+    pages_give(card, 0);
+    assert_status(command_wait(&first), NO_PAGES);
+    assert_status(command_wait(&later), OK);
 }
 
 TEST(pages, request_refused)
