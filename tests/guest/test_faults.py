@@ -63,8 +63,17 @@ def echoes_received(node):
     return int(re.search(r"IcmpInEchos\s+(\d+)", counters)[1])
 
 
+@pytest.fixture
+def unswept(nodes):
+    """opensm resets a link on which it has lost the other end."""
+    nodes[0].attempt("pkill -STOP opensm")
+    yield
+    nodes[0].clear_faults()
+    nodes[0].attempt("pkill -CONT opensm")
+
+
 @on_both_links
-def test_one_way_and_silent_links(nodes, link):
+def test_one_way_and_silent_links(nodes, unswept, link):
     node1, node2 = nodes
     before = echoes_received(node2)
     node1.run("hca-ctl link one-way lose=in")
