@@ -359,8 +359,11 @@ static void die_while_faulting(void)
     uint8_t *memory = map_pages(2 * size, MAP_PRIVATE);
     struct ibv_mr *mr = implicit_region();
     struct ibv_sge sge = { (uintptr_t)memory, size, mr->lkey };
-    double start = now_seconds();
+    double start;
 
+    /* Else all are the zero page, and DMA debugging reports each of them. */
+    memset(memory, 1, size);
+    start = now_seconds();
     for (int i = 0; i < 4; i++) {
         Pair pair = connected_pair(IBV_QPT_RC);
         Request access = request(&pair.a, &pair.b, IBV_WR_RDMA_WRITE, SHORT);
