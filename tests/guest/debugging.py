@@ -10,9 +10,11 @@ SCAN = (f"echo scan >{KMEMLEAK} && sleep 5 && echo scan >{KMEMLEAK} && "
 # Both switch themselves off, after a report or when they run out of room.
 LOCKDEP_IS_ON = "grep -q 'debug_locks: *1' /proc/lockdep_stats"
 DMA_IS_ON = "grep -q N /sys/kernel/debug/dma-api/disabled"
-# Up to the caller of the DMA API. A frame after "?" is only a guess.
-OVERLAP = re.compile(r"overlapping mappings(?:(?!end trace).*\n)+?"
-                     r".*\] +dma_map_\w+\+.*\n(?:.*\] +\? .*\n)*(.*)")
+OVERLAP_OR_STACK = re.compile(r"WARNING:(?=.* add_dma_entry\+)|Call Trace:")
+# A frame of hca.ko that calls the DMA API; one after "?" is only a guess.
+# On-demand paging does not count, as it maps what the program has registered.
+OUR_MAPPING = re.compile(r"\] +dma_map_\w+\+.*\n(?:.*\] +\? .*\n)*"
+                         r".*\] +(?!hca_tree_map)\w[\w.]*\+.*\[hca\]")
 # The iSER target syncs a descriptor before it has mapped it.
 EARLY_SYNC = re.compile(
     r"has not allocated \[device address=0x0+\](?:(?!end trace).*\n)+?"
@@ -25,16 +27,30 @@ CORE_INVERSION = re.compile(
 PART_OF_TASK = re.compile(r" (copy_process|prepare_creds|sched_setaffinity)\+")
 
 
-def _is_ours(caller):
-    """On-demand paging maps what the program has registered."""
-    return "[hca]" in caller and "hca_tree_map" not in caller
+def without_harmless_overlaps(console):
+    """Verbs let a page be registered twice, and NVMe maps small neighbours.
+
+    The reports of two CPUs mix, and a test may end in the middle of one. So
+    this goes by lines: each overlap excuses one stack, wherever that begins.
+    """
+    stacks_excused = 0
+
+    def excuse(mark):
+        nonlocal stacks_excused
+        if mark[0] == "WARNING:":
+            stacks_excused += 1
+        elif stacks_excused:
+            stacks_excused -= 1
+        else:
+            return mark[0]
+        return ""
+
+    return OUR_MAPPING.sub(r"\g<0> WARNING: hca.ko mapped this",
+                           OVERLAP_OR_STACK.sub(excuse, console))
 
 
 def without_the_kernels_own(console):
-    """Verbs let a page be registered twice, and NVMe maps small neighbours."""
-    for harmless in CORE_INVERSION, EARLY_SYNC:
-        console = harmless.sub("", console)
-    return OVERLAP.sub(lambda report: report[0] * _is_ours(report[1]), console)
+    return EARLY_SYNC.sub("", CORE_INVERSION.sub("", console))
 
 
 def is_only_a_peer(options, node):

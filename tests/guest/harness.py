@@ -6,7 +6,8 @@ import shlex
 import time
 from contextlib import contextmanager, suppress
 
-from debugging import is_only_a_peer, without_the_kernels_own
+from debugging import (is_only_a_peer, without_harmless_overlaps,
+                       without_the_kernels_own)
 from hcavm.channel import DATA_MAX, Process
 from hcavm.cluster import Cluster
 from hcavm.errors import SetupError
@@ -154,9 +155,10 @@ class GuestNode:
             self.inject("clear")
         self.has_faults = False
 
-    def news(self, log):
-        """What this log has gained since the last call."""
-        text = self.vm.log(log)[self._log_read[log]:]
+    def news(self, log, sift=str):
+        """The whole lines that the sifted log has gained since last time."""
+        text = self.vm.log(log)
+        text = sift(text[:text.rfind("\n") + 1])[self._log_read[log]:]
         self._log_read[log] += len(text)
         return text
 
@@ -226,7 +228,8 @@ class GuestCluster:
         """The kernel warnings and broken rules since the last call."""
         found = []
         for node in self:
-            console = without_the_kernels_own(node.news("console"))
+            console = without_the_kernels_own(
+                node.news("console", without_harmless_overlaps))
             log = node.news("qemu")
             warning = KERNEL_WARNING.search(console)
             if warning and not is_only_a_peer(self.options, node):

@@ -1,0 +1,40 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The harness tells the debug kernel's harmless overlaps from findings."""
+
+import pytest
+from debugging import without_harmless_overlaps
+from harness import KERNEL_WARNING
+
+OVERLAP = "WARNING: CPU: 0 PID: 9 at debug.c:601 add_dma_entry+0x3/0x5"
+OTHER = "WARNING: CPU: 1 PID: 8 at cq.c:20 hca_destroy_cq+0x3/0x5 [hca]"
+STACK = "Call Trace:"
+MAP = " dma_map_page_attrs+0x6/0xe"
+GUESS = " ? hca_pin+0x6/0x6 [hca]"
+CORE = " ib_umem_get+0x5/0x8 [ib_uverbs]"
+PIN = " hca_pin+0x1/0x6 [hca]"
+PAGING = " hca_tree_map+0x1/0x6 [hca]"
+OURS = " post_buffers.isra.0+0x1/0x6 [hca]"
+CONSOLES = {
+    "registered-twice": ([OVERLAP, STACK, MAP, GUESS, CORE, PIN], False),
+    "paging": ([OVERLAP, STACK, MAP, PAGING], False),
+    "two-cpus": ([OVERLAP, OVERLAP, STACK, MAP, CORE, STACK, MAP, CORE],
+                 False),
+    "our-buffer": ([OVERLAP, STACK, MAP, GUESS, OURS], True),
+    "ours-beside-one": ([OVERLAP, OVERLAP, STACK, MAP, CORE, STACK, MAP, OURS],
+                        True),
+    "warning-inside-one": ([OVERLAP, OTHER, STACK, MAP, CORE], True),
+    "stack-inside-one": ([OVERLAP, STACK, STACK, MAP, CORE], True),
+}
+
+
+def sifted(lines):
+    return without_harmless_overlaps(
+        "".join(f"[    1.000000] {line}\r\n" for line in lines))
+
+
+@pytest.mark.parametrize("lines, finding", CONSOLES.values(), ids=CONSOLES)
+def test_overlap_is_judged_wherever_a_test_ends(lines, finding):
+    whole = sifted(lines)
+    assert bool(KERNEL_WARNING.search(whole)) == finding
+    for end in range(len(lines)):
+        assert whole.startswith(sifted(lines[:end]))
