@@ -17,7 +17,7 @@ OUR_DIRECTORIES = ("hw/hca", "tests/qtest/hca")
 HOST_PACKAGES = (
     "gcc", "libc6-dev", "make", "ninja-build", "pkgconf", "patch", "bzip2",
     "python3-venv", "python3-setuptools", "libglib2.0-dev", "libslirp-dev",
-    "libattr1-dev", "zlib1g-dev", "libisal-dev",
+    "libattr1-dev", "zlib1g-dev", "libisal-dev", "libseccomp-dev",
 )
 CONFIGURE = (
     "--python=/usr/bin/python3", "--target-list=x86_64-softmmu",
@@ -26,7 +26,7 @@ CONFIGURE = (
     "--with-devices-x86_64=hca", "--enable-tcg", "--enable-kvm",
     "--enable-slirp", "--enable-virtfs", "--enable-attr", "--disable-fdt",
     "--disable-docs", "--disable-werror", "--disable-debug-info",
-    "--disable-qom-cast-debug",
+    "--disable-qom-cast-debug", "--enable-seccomp",
 )
 FIRMWARE = (
     "seabios/bios-256k.bin", "qemu/kvmvapic.bin", "qemu/linuxboot_dma.bin",
