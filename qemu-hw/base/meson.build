@@ -8,4 +8,5 @@ hca_sources += files(
   'snapshot_load.c',
   'snapshot_save.c',
   'table.c',
+  'text.c',
 )

@@ -32,12 +32,13 @@ def binary() -> Path:
         host.say(f"building {NAME}")
         with tempfile.TemporaryDirectory() as copy:
             cache.sync(sources, Path(copy))
-            host.run("gcc", *FLAGS, "-o", out / NAME,
+            host.run("gcc", *FLAGS, "-Iqemu-hw", "-o", out / NAME,
                      *(name for name in sources if name.endswith(".c")),
                      *host.run("pkgconf", "--cflags", "--libs",
                                *LIBRARIES).split(), cwd=Path(copy))
 
-    sources = cache.snapshot(f"tools/{NAME}")
+    sources = cache.snapshot(f"tools/{NAME}") | cache.snapshot_of_files(
+        "qemu-hw/base/text.c", "qemu-hw/base/text.h")
     return cache.entry("ctl", (FLAGS, sources), build) / NAME
 
 

@@ -1,49 +1,24 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "rules.h"
 
-#include <errno.h>
-#include <stdio.h>
+#include "base/text.h"
+
 #include <string.h>
 
 #define MAX_FILE_BYTES (1 << 20)
 
-static char *decode(const char *bytes, size_t length, GError **error)
+char *rules_read(const char *path, GError **error)
 {
-    if (g_str_has_prefix(bytes, "\xff\xfe") ||
-        g_str_has_prefix(bytes, "\xfe\xff")) {
-        return g_convert(bytes, (gssize)length, "UTF-8", "UTF-16", NULL, NULL,
-                         error);
-    }
+    size_t room = MAX_FILE_BYTES;
+    g_autofree char *text = hca_text_read(path, &room, error);
+
     /* A test would pass without its faults. */
-    if (!length) {
+    if (text && room == MAX_FILE_BYTES) {
         g_set_error(error, CTL_ERROR, CTL_REFUSED,
                     "it is empty: write a rule, or a comment");
         return NULL;
     }
-    if (strlen(bytes) != length) {
-        g_set_error(error, CTL_ERROR, CTL_REFUSED,
-                    "it holds NUL bytes: save it as UTF-8 text");
-        return NULL;
-    }
-    return g_utf8_make_valid(bytes, (gssize)length);
-}
-
-char *rules_read(const char *path, GError **error)
-{
-    FILE *file = fopen(strcmp(path, "-") == 0 ? "/dev/stdin" : path, "re");
-    g_autofree char *bytes = g_malloc0(MAX_FILE_BYTES + 2);
-    size_t length = file ? fread(bytes, 1, MAX_FILE_BYTES + 1, file) : 0;
-    int cause = !file || ferror(file) ? errno : 0;
-
-    if (file) {
-        (void)fclose(file);
-    }
-    if (cause || length > MAX_FILE_BYTES) {
-        g_set_error(error, CTL_ERROR, CTL_REFUSED, "%s",
-                    cause ? g_strerror(cause) : "it is larger than 1 MiB");
-        return NULL;
-    }
-    return decode(bytes, length, error);
+    return text ? g_utf8_make_valid(text, -1) : NULL;
 }
 
 /* What one node is to get. It keeps all line ends, for the sake of messages. */
