@@ -66,13 +66,12 @@ static void arm_cq(const Write *write)
     }
 }
 
-/* An EQ that an earlier release saved has no page, and answers to any. */
 static void ring_eq(const Write *write, bool arm)
 {
     uint32_t value = second_half(write);
     const HcaEq *eq = hca_eq_of_doorbell(write->host, value);
 
-    if (!eq || !eq->page || is_owned(write, eq->page, eq->number)) {
+    if (!eq || is_owned(write, eq->page, eq->number)) {
         (arm ? hca_eq_arm : hca_eq_update)(write->host, value);
     }
 }

@@ -36,7 +36,7 @@ static uint32_t spare(const HcaHost *host)
     if (host->pages.shortfall) {
         return 0;
     }
-    /* What an earlier release saved may cost more than was given for it. */
+    /* Loading lets objects exceed the pages, so that their structs can grow. */
     return held(host) -
            (uint32_t)MIN(MAX(in_use, host->pages.floor), held(host));
 }

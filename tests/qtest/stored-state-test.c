@@ -197,5 +197,5 @@ TEST(stored, earlier_releases)
         g_test_message("%s", name);
         replay(stored);
     }
-    g_assert_cmpuint(count, >=, 2);
+    g_assert_cmpuint(count, >=, 3);
 }

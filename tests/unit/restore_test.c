@@ -223,6 +223,51 @@ static void assert_same(GBytes *a, GBytes *b)
     }
 }
 
+/* Members that were added since may be in `now` alone. */
+static void assert_contains(GVariant *now, GVariant *then, const char *place)
+{
+    if (!now) {
+        g_error("%s is lost", place);
+    } else if (g_variant_is_of_type(then, G_VARIANT_TYPE_VARDICT)) {
+        GVariantIter iterator;
+        const char *name;
+        GVariant *value;
+
+        g_variant_iter_init(&iterator, then);
+        while (g_variant_iter_loop(&iterator, "{&sv}", &name, &value)) {
+            g_autoptr(GVariant) kept = g_variant_lookup_value(now, name, NULL);
+            g_autofree char *inner = g_strdup_printf("%s/%s", place, name);
+
+            assert_contains(kept, value, inner);
+        }
+    } else if (g_variant_is_of_type(then, G_VARIANT_TYPE("aa{sv}"))) {
+        g_assert_cmpuint(g_variant_n_children(now), ==,
+                         g_variant_n_children(then));
+        for (size_t i = 0; i < g_variant_n_children(then); i++) {
+            g_autoptr(GVariant) kept = g_variant_get_child_value(now, i);
+            g_autoptr(GVariant) item = g_variant_get_child_value(then, i);
+
+            assert_contains(kept, item, place);
+        }
+    } else if (!g_variant_equal(now, then)) {
+        g_error("%s has changed", place);
+    }
+}
+
+static void test_loads_whole(const void *path)
+{
+    g_auto(Stored) stored = stored_read(path);
+    g_autoptr(Bench) bench = bench_new(&stored);
+    g_autoptr(GVariant) then = hca_snapshot_open(stored.state, NULL);
+    g_autoptr(GVariant) now = NULL;
+    g_autoptr(GBytes) state = NULL;
+
+    load(bench, stored.state);
+    state = save(bench);
+    now = hca_snapshot_open(state, NULL);
+    assert_contains(now, then, "");
+}
+
 /* The adapter moves at every step, and ends where one that stays does. */
 static void test_moves(const void *path)
 {
@@ -353,6 +398,7 @@ int main(int argc, char **argv)
         const char *name;
         GTestDataFunc run;
     } tests[] = {
+        { "loads-whole", test_loads_whole },
         { "moves", test_moves },
         { "changed-values", test_changed_values },
         { "changed-bytes", test_changed_bytes },
