@@ -239,7 +239,9 @@ static bool answer_fits(HcaQp *qp, const HcaPacket *packet, uint32_t left)
            packet->opcode.last == (left <= full);
 }
 
-static HcaWorkStatus take_answer(HcaQp *qp, const HcaPacket *packet)
+/* One that is to go into its completion is kept in `kept` until then. */
+static HcaWorkStatus take_answer(HcaQp *qp, const HcaPacket *packet,
+                                 uint8_t kept[HCA_MAX_COMPLETION_DATA])
 {
     const HcaRequest *request = hca_request_at(qp, qp->requester.oldest);
     uint32_t offset =
@@ -263,6 +265,12 @@ static HcaWorkStatus take_answer(HcaQp *qp, const HcaPacket *packet)
     if (!hca_request_fetch_again(qp, request, &work)) {
         return HCA_WC_LOCAL_OPERATION;
     }
+    if (request->signaled && length == request->length &&
+        hca_qp_completes_with_data(qp, false, length) &&
+        hca_scatter_is_accessible(qp->params.pd, &work.data, true)) {
+        qp->requester.answer = memcpy(kept, data, length);
+        return HCA_WC_SUCCESS;
+    }
     return hca_scatter_fill(qp->params.pd, &work.data, offset, data, length)
                ? HCA_WC_SUCCESS
                : HCA_WC_LOCAL_PROTECTION;
@@ -271,6 +279,7 @@ static HcaWorkStatus take_answer(HcaQp *qp, const HcaPacket *packet)
 static void take_response(HcaQp *qp, const HcaPacket *packet)
 {
     bool is_ack = packet->opcode.operation == HCA_OP_ACK;
+    uint8_t kept[HCA_MAX_COMPLETION_DATA];
     HcaWorkStatus status;
 
     if (is_ack && (packet->syndrome & HCA_AETH_KIND) == HCA_AETH_ACK) {
@@ -284,9 +293,10 @@ static void take_response(HcaQp *qp, const HcaPacket *packet)
         take_nak(qp, packet->syndrome);
         return;
     }
-    status = take_answer(qp, packet);
+    status = take_answer(qp, packet, kept);
     if (status == HCA_WC_SUCCESS) {
         advance(qp, (int32_t)hca_packet_count(packet));
+        qp->requester.answer = NULL;
     } else if (status == HCA_WC_LOCAL_PROTECTION &&
                hca_paging_pause(qp, HCA_REQUESTER, packet->psn)) {
         /* The response is lost, and asked for again when the page is there. */

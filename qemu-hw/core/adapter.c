@@ -37,6 +37,7 @@ void hca_config_defaults(HcaConfig *config)
             [HCA_KIND_SPECIAL_QP] = 2 * HCA_MAX_PORTS,
             [HCA_KIND_FLOW] = HCA_MAX_FLOW_RULES,
             [HCA_KIND_AUXILIARY] = 1 << 14,
+            [HCA_KIND_USER_MEMORY] = 1 << 19,
         },
         .features = (1ULL << HCA_FEATURE_MASKED_ATOMICS) - 1,
     };

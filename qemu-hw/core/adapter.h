@@ -71,7 +71,8 @@ typedef enum HcaKind {
     HCA_KIND_QP,
     HCA_KIND_SPECIAL_QP, /* QP0 and QP1; shares its handles with QPs */
     HCA_KIND_FLOW,
-    HCA_KIND_AUXILIARY, /* whatever else an interface has */
+    HCA_KIND_AUXILIARY,   /* whatever else an interface has */
+    HCA_KIND_USER_MEMORY, /* pages that a process has pinned for its objects */
     HCA_KINDS,
 } HcaKind;
 

@@ -29,6 +29,9 @@ typedef struct HcaObject {
     HcaKind kind;
     uint32_t handle;
     uint32_t users;
+    /* Where processes make objects themselves, the interface sets these two. */
+    uint16_t owner;            /* 0 is the driver */
+    uint32_t user_memories[2]; /* handles of those that it lies in, or 0 */
     size_t charge;
 } HcaObject;
 
@@ -49,6 +52,11 @@ typedef struct HcaInterfaceOps {
     HcaFetch (*take_shared_recv)(HcaSrq *srq, HcaRecvWork *work);
     /* Returns false if the CQ has failed; the QP then fails too. */
     bool (*complete)(HcaObject *cq, const HcaCompletion *completion);
+    /*
+     * How long a received message, or the answer to a request, may be to go
+     * into its completion and not into memory. May be NULL.
+     */
+    uint32_t (*completion_room)(const HcaQp *qp, bool receive);
     void (*event)(HcaObject *object, HcaAsyncEvent event);
     /* Page entries of an on-demand region. False if they are out of reach. */
     bool (*translate)(const HcaKey *region, uint64_t first, uint32_t count,

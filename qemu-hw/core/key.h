@@ -30,6 +30,7 @@ typedef struct HcaIntegrity HcaIntegrity;
 typedef struct HcaKeySegment {
     HcaSge part;
     uint64_t start;
+    uint16_t stride; /* how far its address moves with each repeat */
 } HcaKeySegment;
 
 struct HcaKey {
@@ -47,6 +48,9 @@ struct HcaKey {
     uint32_t capacity;
     uint64_t *pages;
     HcaKeySegment *segments;
+    bool equal_segments;     /* each is as long as log_page_size says */
+    uint32_t block_segments; /* so many of the first ones repeat; 0 for none */
+    uint32_t repeats;
     HcaIntegrity *integrity;
     bool frozen;      /* a mutable key that no work request may update */
     bool invalidable; /* a mutable key, by a peer */

@@ -131,6 +131,7 @@ static const HcaRow binding_rows[] = {
 
 static const HcaRow segment_rows[] = {
     HCA_INCLUDE(HcaKeySegment, part, hca_sge_rows),
+    HCA_NUMBER(HcaKeySegment, stride),
     HCA_REBUILT(HcaKeySegment, start),
     { 0 },
 };
@@ -164,6 +165,9 @@ static const HcaRow mapping_rows[] = {
     HCA_CUSTOM(HcaKey, pages, save_pages, load_pages),
     HCA_LIST(HcaKey, segments, HCA_MAX_KEY_SEGMENTS, save_segments,
              load_segment),
+    HCA_NUMBER(HcaKey, equal_segments),
+    HCA_NUMBER(HcaKey, block_segments),
+    HCA_NUMBER(HcaKey, repeats),
     HCA_NUMBER(HcaKey, frozen),
     HCA_NUMBER(HcaKey, invalidable),
     HCA_CUSTOM(HcaKey, integrity, save_integrity, load_integrity),

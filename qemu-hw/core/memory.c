@@ -92,21 +92,18 @@ static bool copy_indirect(HcaPlace *place, uint8_t *data, uint32_t length,
     HcaKey *key = place->region;
 
     while (length) {
-        const HcaKeySegment *segment = hca_key_segment_at(key, place->offset);
         HcaPlace inner;
         HcaSge part;
 
-        if (!segment || place->depth >= HCA_MAX_INDIRECTION) {
+        if (!hca_key_part_at(key, place->offset, &part) ||
+            place->depth >= HCA_MAX_INDIRECTION) {
             hca_blame(key->object.function,
                       "indirect key 0x%x is longer than its list, or more "
                       "than %u keys deep",
                       hca_key_value(key), HCA_MAX_INDIRECTION);
             return false;
         }
-        part = segment->part;
-        part.address += place->offset - segment->start;
-        part.length =
-            (uint32_t)MIN(length, segment->start + part.length - place->offset);
+        part.length = MIN(length, part.length);
         if (!local_place(key->pd, &part, write, &inner)) {
             return false;
         }

@@ -18,6 +18,10 @@ static void merge(HcaKey *key, const HcaKeyUpdate *update)
     TAKE(PAGE_SIZE, log_page_size);
     TAKE(INVALIDABLE, invalidable);
 #undef TAKE
+    if (update->count) {
+        key->block_segments = update->strides ? update->count : 0;
+        key->repeats = update->repeats;
+    }
     key->access = (key->access & ~update->access_mask) |
                   (update->access & update->access_mask);
 }
@@ -33,16 +37,20 @@ static bool is_sound(const HcaKey *key)
 {
     uint64_t room;
 
+    if (key->block_segments > (key->equal_segments ? 0 : key->capacity)) {
+        return false;
+    }
     if (!key->valid) {
         return true;
     }
     if (key->length && key->length - 1 > UINT64_MAX - key->iova) {
         return false;
     }
-    if (key->type == HCA_INDIRECT_KEY) {
+    if (key->type == HCA_INDIRECT_KEY && !key->equal_segments) {
         return true;
     }
-    if (key->log_page_size < MIN_LOG_PAGE_SIZE ||
+    if ((key->type != HCA_INDIRECT_KEY &&
+         key->log_page_size < MIN_LOG_PAGE_SIZE) ||
         key->log_page_size > MAX_LOG_PAGE_SIZE) {
         return false;
     }
@@ -84,6 +92,9 @@ static const char *flaw_of(const HcaKey *key, const HcaKeyUpdate *update)
                           update->count > key->capacity - update->first)) {
         return "it has no room for so many entries";
     }
+    if (update->strides && (update->first || key->equal_segments)) {
+        return "a repeated block must be the whole list of a plain indirect key";
+    }
     return is_sound(&merged)
                ? NULL
                : "its page size is impossible, or its length beyond its pages";
@@ -103,6 +114,8 @@ static void apply(HcaKey *key, HcaQp *qp, const HcaKeyUpdate *update)
     for (uint32_t i = 0; i < update->count; i++) {
         if (key->segments) {
             key->segments[update->first + i].part = update->segments[i];
+            key->segments[update->first + i].stride =
+                update->strides ? update->strides[i] : 0;
         } else {
             key->pages[update->first + i] = update->pages[i];
         }
@@ -161,7 +174,7 @@ bool hca_key_update(HcaKey *key, const HcaKeyUpdate *update)
     return true;
 }
 
-const HcaKeySegment *hca_key_segment_at(const HcaKey *key, uint64_t offset)
+static const HcaKeySegment *segment_at(const HcaKey *key, uint64_t offset)
 {
     uint32_t low = 0;
     uint32_t high = key->capacity;
@@ -179,4 +192,50 @@ const HcaKeySegment *hca_key_segment_at(const HcaKey *key, uint64_t offset)
         }
     }
     return NULL;
+}
+
+static uint64_t block_length_of(const HcaKey *key)
+{
+    const HcaKeySegment *last = &key->segments[key->block_segments - 1];
+
+    return last->start + last->part.length;
+}
+
+static bool equal_part_at(const HcaKey *key, uint64_t offset, HcaSge *part)
+{
+    uint32_t size = 1U << key->log_page_size;
+
+    if (offset / size >= key->capacity) {
+        return false;
+    }
+    *part = key->segments[offset / size].part;
+    part->address += offset % size;
+    part->length = size - offset % size;
+    return true;
+}
+
+bool hca_key_part_at(const HcaKey *key, uint64_t offset, HcaSge *part)
+{
+    const HcaKeySegment *segment;
+    uint64_t round = 0;
+
+    if (key->equal_segments) {
+        return equal_part_at(key, offset, part);
+    }
+    if (key->block_segments) {
+        uint64_t block = block_length_of(key);
+
+        if (!block || offset / block >= key->repeats) {
+            return false;
+        }
+        round = offset / block;
+        offset %= block;
+    }
+    segment = segment_at(key, offset);
+    if (segment) {
+        *part = segment->part;
+        part->address += round * segment->stride + offset - segment->start;
+        part->length -= (uint32_t)(offset - segment->start);
+    }
+    return segment;
 }

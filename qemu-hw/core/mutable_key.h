@@ -19,7 +19,7 @@ bool hca_key_update(HcaKey *key, const HcaKeyUpdate *update);
 /* Works out what follows, from entry `first` on. Returns whether it is sound.
  */
 bool hca_mutable_key_settle(HcaKey *key, uint32_t first);
-/* The segment that holds this byte of an indirect key, or NULL. */
-const HcaKeySegment *hca_key_segment_at(const HcaKey *key, uint64_t offset);
+/* The range of another key that starts at this byte of an indirect one. */
+bool hca_key_part_at(const HcaKey *key, uint64_t offset, HcaSge *part);
 
 #endif

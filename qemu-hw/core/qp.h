@@ -189,6 +189,18 @@ static inline const HcaInterfaceOps *hca_qp_ops(const HcaQp *qp)
     return qp->object.function->ops;
 }
 
+/* Whether so many bytes go into their completion, and not into memory. */
+static inline bool hca_qp_completes_with_data(const HcaQp *qp, bool receive,
+                                              uint32_t length)
+{
+    const HcaInterfaceOps *ops = hca_qp_ops(qp);
+
+    return ops->completion_room && length &&
+           length <= HCA_MAX_COMPLETION_DATA &&
+           length <= ops->completion_room(qp->dc.target ? qp->dc.target : qp,
+                                          receive);
+}
+
 /* The QP must have left RESET. */
 static inline HcaPort *hca_qp_port(const HcaQp *qp)
 {

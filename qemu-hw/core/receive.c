@@ -73,11 +73,25 @@ HcaVerdict hca_receive_take(HcaQp *qp, uint32_t xrc_srq)
                : HCA_RECV_MALFORMED;
 }
 
+static HcaObject *pd_of_receive(HcaQp *qp)
+{
+    HcaSrq *srq = find_srq(qp, qp->responder.recv_srq);
+
+    return srq ? srq->pd : qp->params.pd;
+}
+
+bool hca_receive_fits(HcaQp *qp, uint32_t length)
+{
+    const HcaScatter *scatter = &qp->responder.recv->data;
+
+    return length <= hca_scatter_length(scatter) &&
+           hca_scatter_is_accessible(pd_of_receive(qp), scatter, true);
+}
+
 HcaVerdict hca_receive_write(HcaQp *qp, uint32_t offset, const void *data,
                              uint32_t length)
 {
     const HcaScatter *scatter = &qp->responder.recv->data;
-    HcaSrq *srq = find_srq(qp, qp->responder.recv_srq);
 
     if ((uint64_t)offset + length > hca_scatter_length(scatter)) {
         hca_blame(
@@ -90,8 +104,7 @@ HcaVerdict hca_receive_write(HcaQp *qp, uint32_t offset, const void *data,
             offset + length - hca_scatter_length(scatter));
         return HCA_RECV_TOO_SHORT;
     }
-    return hca_scatter_write(srq ? srq->pd : qp->params.pd, scatter, offset,
-                             data, length)
+    return hca_scatter_write(pd_of_receive(qp), scatter, offset, data, length)
                ? HCA_ACCEPTED
                : HCA_RECV_PROTECTED;
 }

@@ -12,6 +12,8 @@ HcaSrq *hca_xrc_srq(HcaQp *qp, uint32_t handle);
 HcaVerdict hca_receive_take(HcaQp *qp, uint32_t xrc_srq);
 HcaVerdict hca_receive_write(HcaQp *qp, uint32_t offset, const void *data,
                              uint32_t length);
+/* Whether hca_receive_write() would take a whole message of that length. */
+bool hca_receive_fits(HcaQp *qp, uint32_t length);
 void hca_receive_finish(HcaQp *qp, HcaCompletion *completion);
 /* Adds what the message's last packet says to the completion. */
 void hca_receive_complete(HcaQp *qp, const HcaPacket *packet,

@@ -173,6 +173,7 @@ static void complete_oldest(HcaQp *qp, HcaWorkStatus status)
         .opcode = request->opcode,
         .status = status,
         .length = status == HCA_WC_SUCCESS ? request->length : 0,
+        .data = g_steal_pointer(&requester->answer),
     };
 
     if (requester->current == requester->oldest) {

@@ -49,6 +49,8 @@ typedef struct HcaRequester {
     uint64_t link_mark; /* of the latest packet */
     int64_t excused;    /* time granted to a slow peer since the last ACK */
 
+    const void *answer; /* for the oldest's completion, which is being made */
+
     char *deferred_cause; /* see hca_errors_defer() */
     uint32_t deferred_cookie;
 } HcaRequester;

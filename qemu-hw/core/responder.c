@@ -120,11 +120,13 @@ static bool suits_mtu(HcaQp *qp, const HcaPacket *packet)
            (packet->opcode.last || packet->length % mtu == 0);
 }
 
-static void complete(HcaQp *qp, const HcaPacket *packet, HcaWorkOpcode opcode)
+static void complete(HcaQp *qp, const HcaPacket *packet, HcaWorkOpcode opcode,
+                     const void *data)
 {
     HcaCompletion completion = {
         .opcode = opcode,
         .length = qp->responder.received + packet->length,
+        .data = data,
         .source_qpn = qp->attr.dest_qpn,
         .pkey_index = qp->attr.path.pkey_index,
     };
@@ -136,8 +138,12 @@ static HcaVerdict execute_send(HcaQp *qp, HcaObject *pd,
                                const HcaPacket *packet)
 {
     HcaVerdict verdict = hca_receive_take(qp, packet->xrc_srq);
+    bool in_completion = verdict == HCA_ACCEPTED && packet->opcode.first &&
+                         packet->opcode.last &&
+                         hca_qp_completes_with_data(qp, true, packet->length) &&
+                         hca_receive_fits(qp, packet->length);
 
-    if (verdict == HCA_ACCEPTED) {
+    if (verdict == HCA_ACCEPTED && !in_completion) {
         verdict = hca_receive_write(qp, qp->responder.received, packet->payload,
                                     packet->length);
     }
@@ -149,7 +155,7 @@ static HcaVerdict execute_send(HcaQp *qp, HcaObject *pd,
         hca_blame_invalidation(qp, pd, packet->immediate);
         return HCA_BAD_INVALIDATION;
     }
-    complete(qp, packet, HCA_WORK_RECV);
+    complete(qp, packet, HCA_WORK_RECV, in_completion ? packet->payload : NULL);
     return HCA_ACCEPTED;
 }
 
@@ -189,7 +195,7 @@ static HcaVerdict execute_write(HcaQp *qp, HcaObject *pd,
         return HCA_ACCESS_DENIED;
     }
     if (notifies) {
-        complete(qp, packet, HCA_WORK_RECV_WRITE);
+        complete(qp, packet, HCA_WORK_RECV_WRITE, NULL);
     }
     return HCA_ACCEPTED;
 }

@@ -64,7 +64,7 @@ const HcaRow hca_table_rows[] = {
 
 const HcaRow hca_srq_rows[] = {
     HCA_BY_HOOK(HcaSrq, object),
-    HCA_BY_HOOK(HcaObject, handle),
+    HCA_BY_HOOK(HcaObject, handle, owner, user_memories),
     HCA_REBUILT(HcaObject, function, kind, users, charge),
     HCA_OBJECT(HcaSrq, pd, PD),
     HCA_OBJECT(HcaSrq, xrcd, XRCD),

@@ -162,7 +162,7 @@ static const HcaRow requester_rows[] = {
     HCA_TIME(HcaRequester, link_mark),
     HCA_TIME(HcaRequester, excused),
     HCA_THEN(check_requester),
-    HCA_REBUILT(HcaRequester, size, end, helped, deferred_cause,
+    HCA_REBUILT(HcaRequester, size, end, helped, answer, deferred_cause,
                 deferred_cookie),
     { 0 },
 };

@@ -133,6 +133,10 @@ typedef struct HcaKeyUpdate {
     uint32_t count;
     const uint64_t *pages;
     const HcaSge *segments;
+    /* If set, the segments are a block that repeats, each moving by its stride.
+     */
+    const uint16_t *strides;
+    uint32_t repeats;
 } HcaKeyUpdate;
 
 typedef enum HcaWorkOpcode {
@@ -251,6 +255,8 @@ typedef enum HcaWorkStatus {
 
 typedef struct HcaSrq HcaSrq;
 
+#define HCA_MAX_COMPLETION_DATA 64
+
 typedef struct HcaCompletion {
     HcaQp *qp;
     HcaSrq *srq; /* where a receive came from, if not from the QP's own queue */
@@ -258,6 +264,7 @@ typedef struct HcaCompletion {
     HcaWorkOpcode opcode;
     HcaWorkStatus status;
     uint32_t length;
+    const void *data; /* the bytes themselves, if they are not in memory */
     HcaTrailer trailer;
     uint32_t immediate; /* or the invalidated key */
     bool solicited;

@@ -4,6 +4,7 @@
 #include "cx4/layout.h"
 
 #define RATE_OFFSET 5
+#define ECN_BITS 2
 
 /* In a context's path. */
 enum {
@@ -18,6 +19,7 @@ enum {
     PATH_TRAFFIC_CLASS = CX4_FIELD(0x064, 8),
     PATH_FLOW_LABEL = CX4_FIELD(0x06c, 20),
     PATH_DGID = 0x10,
+    PATH_DSCP = CX4_FIELD(0x10a, 6),
     PATH_UDP_PORT = CX4_FIELD(0x110, 16),
     PATH_PRIORITY = CX4_FIELD(0x121, 3),
     PATH_SL = CX4_FIELD(0x124, 4),
@@ -81,6 +83,11 @@ void hca_cx4_decode_path(HcaHost *host, const uint8_t *context, HcaPath *path)
             .udp_source_port = (uint16_t)cx4_get(context, PATH_UDP_PORT),
         },
     };
+    /* For RoCE 2, Linux sets both, and UCX only this. */
+    if (ethernet && !path->address.traffic_class) {
+        path->address.traffic_class =
+            (uint8_t)(cx4_get(context, PATH_DSCP) << ECN_BITS);
+    }
     memcpy(&path->address.dgid, context + PATH_DGID, sizeof(HcaGid));
     memcpy(&path->address.dmac, context + PATH_DMAC, sizeof(HcaMac));
 }

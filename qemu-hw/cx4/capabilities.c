@@ -49,7 +49,6 @@ static const Capability on_any_port[] = {
     { CX4_FIELD(0x1b8, 8), 1 },                  /* num_ports */
     { CX4_FIELD(0x1e0, 16), 0xffff },            /* static rates */
     { CX4_FIELD(0x1fc, 4), 1 },                  /* cqe_version */
-    { CX4_FIELD(0x206, 1), 1 },                  /* no repeated blocks */
     { CX4_FIELD(0x20a, 2), 1 },                  /* UMR needs a small fence */
     { CX4_FIELD(0x21e, 1), 1 },                  /* atomic */
     { CX4_FIELD(0x220, 1), 1 },                  /* CQs can ignore overruns */
@@ -68,9 +67,23 @@ static const Capability on_any_port[] = {
     { CX4_FIELD(0x2e7, 25), HCA_MAX_GROUP_MEMBERS },
     { CX4_FIELD(0x36b, 5), LOG_MAX_QUEUES },     /* log_max_sq */
     { CX4_FIELD(0x3db, 5), HCA_LOG_MAX_WQES },   /* log_max_wq_sz */
-    { CX4_FIELD(0x463, 5), 1 },                  /* log_max_uctx */
     { CX4_FIELD(0x4c0, 32), HCA_CLOCK_KHZ / 1000 },
     { CX4_FIELD(0x4e0, 32), HCA_CLOCK_KHZ },
+    { 0 },
+};
+
+static const Capability with_devx[] = {
+    { CX4_FIELD(0x108, 1), 1 },                  /* fixed_buffer_size */
+    { CX4_FIELD(0x215, 1), 1 },                  /* sctr_data_cqe */
+    { CX4_FIELD(0x463, 5), CX4_LOG_USER_CONTEXTS },
+    { CX4_FIELD(0x46b, 5), 16 },                 /* log_max_umem */
+    { CX4_FIELD(0x6a0, 32), 1 },                 /* a right to send frames */
+    { 0 },
+};
+
+static const Capability before_devx[] = {
+    { CX4_FIELD(0x206, 1), 1 },                  /* no repeated blocks */
+    { CX4_FIELD(0x463, 5), 1 },                  /* log_max_uctx */
     { 0 },
 };
 
@@ -199,9 +212,11 @@ static void describe(HcaHost *host, uint8_t *group)
 
     put_all(group, on_any_port);
     put_all(group, ethernet ? on_ethernet : on_infiniband);
-    describe_limits(function, group);
-    /* Without this bit, the driver asks the agent, whose counters it can clear.
-     */
+    put_all(group,
+            hca_cx4(host)->setup.predates_devx ? before_devx : with_devx);
+    describe_limits(function, group); /* Without this bit, the driver asks the
+                                       * agent, whose counters it can clear.
+                                       */
     cx4_put(group, VPORT_COUNTERS, ethernet || hca_is_vf(function));
     cx4_put(group, MANAGES_VPORTS,
             function->adapter->config.vfs && !hca_is_vf(function));
@@ -212,7 +227,8 @@ static void describe(HcaHost *host, uint8_t *group)
 /* Its lowest bit asks for the current values, which are also the highest. */
 static unsigned group_of(HcaCommand *command)
 {
-    hca_cx4_offered(command, !cx4_get(command->input, OTHER_FUNCTION));
+    hca_cx4_offered(command, !cx4_get(command->input, OTHER_FUNCTION),
+                    "other_function");
     return cx4_get(command->input, CX4_MODIFIER) >> 1;
 }
 
@@ -247,9 +263,12 @@ static void set_hca_cap(HcaCommand *command)
         hca_cx4_offered(command,
                         group == ROCE ||
                             (group == ATOMIC &&
-                             cx4_get(wanted, ATOMICS_IN_HOST_ORDER) == 1));
-    } else if (hca_cx4_in_range(command, HCA_LOG_PAGE_SIZE + log_size <=
-                                             HCA_MAX_LOG_DOORBELL_PAGE_SIZE)) {
+                             cx4_get(wanted, ATOMICS_IN_HOST_ORDER) == 1),
+                        "op_mod");
+    } else if (hca_cx4_in_range(command,
+                                HCA_LOG_PAGE_SIZE + log_size <=
+                                    HCA_MAX_LOG_DOORBELL_PAGE_SIZE,
+                                "log_uar_page_sz")) {
         hca_cx4(command->host)->setup.log_doorbell_page_size =
             (uint8_t)log_size;
     }
@@ -275,18 +294,24 @@ static void query_issi(HcaCommand *command)
 
 static void set_issi(HcaCommand *command)
 {
-    hca_cx4_in_range(command,
-                     cx4_get(command->input, CX4_FIELD(0x50, 16)) <= 1);
+    hca_cx4_in_range(command, cx4_get(command->input, CX4_FIELD(0x50, 16)) <= 1,
+                     "current_issi");
+}
+
+/* Zeroes say that the port is in no bond. */
+static void query_lag(HcaCommand *command)
+{
 }
 
 const HcaCx4Command hca_cx4_capability_commands[] = {
-    { CX4_RUNS(QUERY_HCA_CAP, query_hca_cap), .states = CX4_ONCE_ENABLED,
-      .context = CX4_ASKING_CONTEXT, .output = CX4_HEADER + GROUP_SIZE },
+    { CX4_USER_RUNS(QUERY_LAG, query_lag) },
+    { CX4_USER_RUNS(QUERY_HCA_CAP, query_hca_cap), .states = CX4_ONCE_ENABLED,
+      .output = CX4_HEADER + GROUP_SIZE },
     { CX4_RUNS(SET_HCA_CAP, set_hca_cap), .states = HCA_IN_ENABLED,
       .input = CX4_HEADER + GROUP_SIZE },
-    { CX4_RUNS(QUERY_ADAPTER, query_adapter), .states = CX4_ONCE_ENABLED,
+    { CX4_USER_RUNS(QUERY_ADAPTER, query_adapter), .states = CX4_ONCE_ENABLED,
       .output = 0x110 },
-    { CX4_RUNS(QUERY_ISSI, query_issi), .states = CX4_ONCE_ENABLED,
+    { CX4_USER_RUNS(QUERY_ISSI, query_issi), .states = CX4_ONCE_ENABLED,
       .output = 0x70 },
     { CX4_RUNS(SET_ISSI, set_issi), .states = HCA_IN_ENABLED },
     { 0 },

@@ -12,13 +12,13 @@ enum {
     CX4_ONLY_ETHERNET = 1 << 1,
 };
 
-/*
- * Commands come from user contexts. Beside the kernel's 0, there is room for
- * one, which may only ask questions: libmlx5 learns DC's limits by it.
- */
+/* As a uid, it has the driver make what all user contexts may use. */
+#define CX4_SHARED_CONTEXT 0xffff
+
+/* Who may give a command, beside the driver with uid 0. */
 enum {
-    CX4_ASKING_CONTEXT = 1,
-    CX4_SHARED_CONTEXT = 0xffff, /* makes what all contexts may use */
+    CX4_BY_USERS = 1 << 0,
+    CX4_BY_SHARED = 1 << 1,
 };
 
 #define CX4_ANY_STATE (HCA_IN_DISABLED | HCA_IN_ENABLED | HCA_IN_RUNNING)
@@ -27,9 +27,9 @@ enum {
 /* A table of these ends with a row that has no handler. */
 typedef struct HcaCx4Command {
     uint16_t opcode;
-    uint8_t states;   /* HCA_IN_ bits; 0 stands for HCA_IN_RUNNING */
-    uint8_t only;     /* on the other kind of port, it does not exist */
-    uint16_t context; /* one that may give it, other than the kernel's */
+    uint8_t states;  /* HCA_IN_ bits; 0 stands for HCA_IN_RUNNING */
+    uint8_t only;    /* on the other kind of port, it does not exist */
+    uint8_t callers; /* CX4_BY_ bits */
     /* Bytes, at least. The first CX4_HEADER can always be used. */
     uint16_t input;
     uint16_t output;
@@ -39,6 +39,11 @@ typedef struct HcaCx4Command {
 #define CX4_RUNS(name, handler) .opcode = CX4_##name, .run = (handler)
 #define CX4_ETHERNET_RUNS(name, handler) \
     CX4_RUNS(name, handler), .only = CX4_ONLY_ETHERNET
+/* The same, for what a process may write itself. */
+#define CX4_USER_RUNS(name, handler) \
+    CX4_RUNS(name, handler), .callers = CX4_BY_USERS
+#define CX4_USER_ETHERNET_RUNS(name, handler) \
+    CX4_ETHERNET_RUNS(name, handler), .callers = CX4_BY_USERS
 /* The parts of a row that say that a command takes, or gives, a number. */
 #define CX4_TAKES_NUMBER .input = 12
 #define CX4_GIVES_NUMBER .output = 12
@@ -47,6 +52,8 @@ extern const HcaCx4Command hca_cx4_capability_commands[];
 extern const HcaCx4Command hca_cx4_lifecycle_commands[];
 extern const HcaCx4Command hca_cx4_page_commands[];
 extern const HcaCx4Command hca_cx4_domain_commands[];
+extern const HcaCx4Command hca_cx4_user_context_commands[];
+extern const HcaCx4Command hca_cx4_umem_commands[];
 extern const HcaCx4Command hca_cx4_eq_commands[];
 extern const HcaCx4Command hca_cx4_cq_commands[];
 extern const HcaCx4Command hca_cx4_key_commands[];
@@ -65,10 +72,15 @@ extern const HcaName hca_cx4_command_names[];
 
 void hca_cx4_run(HcaCommand *command);
 
-/* Both return whether the command is still without a failure. */
-bool hca_cx4_in_range(HcaCommand *command, bool condition);
+/*
+ * These return whether the command is still without a failure. The log calls
+ * the field by the name that drivers have for it.
+ */
+bool hca_cx4_in_range(HcaCommand *command, bool condition, const char *field);
 /* For what a card with more capabilities would do. */
-bool hca_cx4_offered(HcaCommand *command, bool condition);
+bool hca_cx4_offered(HcaCommand *command, bool condition, const char *field);
+/* Fails a user context's command if it `asks` for what only the driver may. */
+bool hca_cx4_driver_only(HcaCommand *command, bool asks, const char *field);
 
 /* The vport that the command is about; NULL on failure. */
 HcaVport *hca_cx4_command_vport(HcaCommand *command);

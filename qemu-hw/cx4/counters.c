@@ -121,7 +121,8 @@ static void query_vport_counter(HcaCommand *command)
     const HcaTraffic *all, *plain;
     uint64_t multicasts;
 
-    if (!vport || !hca_cx4_offered(command, !cx4_get(command->input, CLEAR))) {
+    if (!vport ||
+        !hca_cx4_offered(command, !cx4_get(command->input, CLEAR), "clear")) {
         return;
     }
     all = &vport->traffic;
@@ -148,12 +149,37 @@ static void clear_set(HcaCommand *command, unsigned set)
     memset(vport->statistics[set], 0, sizeof(vport->statistics[set]));
 }
 
+static uint16_t *owner_of(HcaCommand *command, uint32_t set)
+{
+    return &hca_cx4(command->host)->setup.counter_set_owners[set];
+}
+
 bool hca_cx4_counter_set_exists(HcaCommand *command, uint32_t set)
 {
     uint32_t sets = hca_cx4(command->host)->setup.counter_sets | 1;
     bool exists = set < HCA_STAT_SETS && sets >> set & 1;
 
-    return hca_command_exists(command, exists) && exists;
+    return hca_command_exists(command, exists) && exists &&
+           (!set || *owner_of(command, set) == CX4_SHARED_CONTEXT ||
+            hca_command_owns(command, *owner_of(command, set)));
+}
+
+/* Any context may count in a shared set, but none may read or free it. */
+static bool owns_set(HcaCommand *command, uint32_t set)
+{
+    return hca_cx4_counter_set_exists(command, set) &&
+           hca_command_owns(command, *owner_of(command, set));
+}
+
+static uint32_t count_users(HcaFunction *function, uint32_t set)
+{
+    g_autoptr(GList) qps = hca_object_list(function, HCA_KIND_QP);
+    uint32_t users = 0;
+
+    for (GList *link = qps; link; link = link->next) {
+        users += ((HcaQp *)link->data)->statistic_set == set;
+    }
+    return users;
 }
 
 static void alloc_q_counter(HcaCommand *command)
@@ -163,6 +189,8 @@ static void alloc_q_counter(HcaCommand *command)
 
     if (hca_command_check(command, set > 0, HCA_STATUS_LIMIT)) {
         *sets |= 1U << set;
+        *owner_of(command, (uint32_t)set) =
+            (uint16_t)cx4_get(command->input, CX4_USER_CONTEXT);
         clear_set(command, (unsigned)set);
         hca_cx4_return_number(command, (uint32_t)set);
     }
@@ -172,8 +200,12 @@ static void dealloc_q_counter(HcaCommand *command)
 {
     uint32_t set = hca_cx4_number(command);
 
-    if (hca_command_exists(command, set) &&
-        hca_cx4_counter_set_exists(command, set)) {
+    /* Its next owner must not see this one's traffic. */
+    if (hca_command_exists(command, set) && owns_set(command, set) &&
+        (!command->user ||
+         hca_command_unused(command,
+                            count_users(&command->host->function, set)))) {
+        *owner_of(command, set) = 0;
         hca_cx4(command->host)->setup.counter_sets &= ~(1U << set);
     }
 }
@@ -205,8 +237,9 @@ static void query_q_counter(HcaCommand *command)
     uint32_t set = cx4_get(command->input, CX4_FIELD(0xf8, 8));
     const HcaVport *vport = hca_cx4_vport(command->host);
 
-    if (!hca_cx4_offered(command, hca_cx4_command_vport(command) == vport) ||
-        !hca_cx4_counter_set_exists(command, set)) {
+    if (!hca_cx4_offered(command, hca_cx4_command_vport(command) == vport,
+                         "other_vport") ||
+        !owns_set(command, set)) {
         return;
     }
     for (unsigned i = 0; i < HCA_STATS; i++) {
@@ -221,12 +254,12 @@ static void query_q_counter(HcaCommand *command)
 }
 
 const HcaCx4Command hca_cx4_counter_commands[] = {
-    { CX4_RUNS(QUERY_VPORT_COUNTER, query_vport_counter), .input = QUERY_SIZE,
-      .output = VPORT_COUNTERS_END },
-    { CX4_RUNS(ALLOC_Q_COUNTER, alloc_q_counter), .context = CX4_SHARED_CONTEXT,
-      CX4_GIVES_NUMBER },
-    { CX4_RUNS(DEALLOC_Q_COUNTER, dealloc_q_counter), CX4_TAKES_NUMBER },
-    { CX4_RUNS(QUERY_Q_COUNTER, query_q_counter), .input = QUERY_SIZE,
+    { CX4_USER_RUNS(QUERY_VPORT_COUNTER, query_vport_counter),
+      .input = QUERY_SIZE, .output = VPORT_COUNTERS_END },
+    { CX4_RUNS(ALLOC_Q_COUNTER, alloc_q_counter),
+      .callers = CX4_BY_USERS | CX4_BY_SHARED, CX4_GIVES_NUMBER },
+    { CX4_USER_RUNS(DEALLOC_Q_COUNTER, dealloc_q_counter), CX4_TAKES_NUMBER },
+    { CX4_USER_RUNS(QUERY_Q_COUNTER, query_q_counter), .input = QUERY_SIZE,
       .output = 0x100 },
     { 0 },
 };

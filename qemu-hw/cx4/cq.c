@@ -2,6 +2,7 @@
 /* The commands for completion queues. */
 #include "cx4/cqe.h"
 #include "cx4/ring.h"
+#include "cx4/owner.h"
 
 enum {
     CHANGES = CX4_FIELD(0x060, 32),
@@ -10,7 +11,7 @@ enum {
     COLLAPSED = CX4_FIELD(0x08b, 1),
     IGNORE_OVERRUN = CX4_FIELD(0x08e, 1),
     COMPRESSED = CX4_FIELD(0x091, 1),
-    PAGE_OFFSET = CX4_FIELD(0x0d4, 6),
+
     LOG_ENTRIES = CX4_FIELD(0x0e3, 5),
     DOORBELL_PAGE = CX4_FIELD(0x0e8, 24),
     PERIOD = CX4_FIELD(0x104, 12),
@@ -29,6 +30,17 @@ enum {
 #define RESIZE 1
 #define STATUS_OVERRUN 9
 
+static const HcaCx4BufferLayout layout = {
+    .log_page_size = LOG_PAGE_SIZE,
+    .page_offset = CX4_FIELD(0x0d4, 6),
+    .record = RECORD,
+    .in_umem = CX4_FIELD(0x2e0, 1),
+    .umem = CX4_FIELD(0x2c0, 32),
+    .umem_offset = CX4_FIELD(0x280, 64),
+    .record_in_umem = CX4_FIELD(0x086, 1),
+    .record_umem = CX4_FIELD(0x0a0, 32),
+};
+
 uint32_t hca_cx4_decode_consumer(const uint8_t *word, uint32_t producer)
 {
     return producer - (uint32_t)hca_psn_diff(producer, hca_get32(word));
@@ -40,37 +52,37 @@ bool hca_cx4_complete(HcaObject *object, const HcaCompletion *completion)
                            hca_cx4_write_completion);
 }
 
-static bool init_ring(HcaRing *ring, HcaCommand *command, uint64_t record)
+static bool init_ring(HcaRing *ring, HcaCommand *command, HcaCx4Buffer *buffer)
 {
     const HcaRingLimits *limits = &hca_host_model(command->host)->cq_limits;
     const uint8_t *input = command->input;
-    HcaCx4Buffer buffer = {
-        .log_page_size = cx4_get(input, LOG_PAGE_SIZE),
-        .page_offset = cx4_get(input, PAGE_OFFSET),
-        .record = record,
-    };
 
+    buffer->written = true;
     return hca_cx4_ring_init(
-        ring, command, &buffer, 0, cx4_get(input, LOG_ENTRIES),
+        ring, command, buffer, 0, cx4_get(input, LOG_ENTRIES),
         limits->min_log_stride + cx4_get(input, ENTRY_SIZE), limits);
 }
 
 static void create_cq(HcaCommand *command)
 {
     const uint8_t *input = command->input;
+    HcaCx4Buffer buffer = hca_cx4_decode_buffer(command, &layout);
     HcaCq cq = {
         .flags = cx4_get(input, IGNORE_OVERRUN) ? HCA_CQ_IGNORE_OVERRUN : 0,
-        .record = cx4_get64(input, RECORD),
+        .record = buffer.record,
         .moderation_count = (uint16_t)cx4_get(input, MAX_COUNT),
         .moderation_us = (uint16_t)cx4_get(input, PERIOD),
     };
 
-    hca_cx4_offered(command,
-                    !cx4_get(input, COLLAPSED) && !cx4_get(input, COMPRESSED));
+    hca_cx4_offered(command, !cx4_get(input, COLLAPSED), "cc");
+    hca_cx4_offered(command, !cx4_get(input, COMPRESSED), "cqe_comp_en");
     cq.page = hca_command_doorbell_page(command, cx4_get(input, DOORBELL_PAGE));
     cq.eq = hca_command_eq(command, cx4_get(input, EQ));
-    if (init_ring(&cq.ring, command, cq.record)) {
-        hca_cx4_return_number(command, hca_cq_create(command, &cq));
+    /* Completions of a process must not crowd out the driver's own events. */
+    hca_cx4_driver_only(command, cq.eq && cq.eq->classes, "c_eqn");
+    if (init_ring(&cq.ring, command, &buffer)) {
+        hca_cx4_adopt_handle(command, HCA_KIND_CQ, hca_cq_create(command, &cq),
+                             buffer.umems);
     }
 }
 
@@ -82,7 +94,12 @@ static HcaCq *find_cq(HcaCommand *command)
 
 static void destroy_cq(HcaCommand *command)
 {
-    hca_cq_destroy_unused(command, hca_cx4_number(command));
+    HcaObject *cq =
+        hca_command_find(command, HCA_KIND_CQ, hca_cx4_number(command));
+
+    if (hca_cx4_disown(command, cq)) {
+        hca_cq_destroy(cq);
+    }
 }
 
 static void query_cq(HcaCommand *command)
@@ -101,28 +118,37 @@ static void query_cq(HcaCommand *command)
         cx4_put(output, LOG_PAGE_SIZE,
                 cq->ring.log_page_size - HCA_LOG_PAGE_SIZE);
         cx4_put(output, PRODUCER, cq->producer);
-        cx4_put64(output, RECORD, cq->record);
+        cx4_put(output, DOORBELL_PAGE,
+                (uint32_t)(cq->page - command->host->doorbells.pages));
+        /* A process is not to learn where its memory lies. */
+        cx4_put64(output, RECORD, command->user ? 0 : cq->record);
     }
 }
 
 /* The driver moves the entries before the mark, each to one count later. */
 static void resize_cq(HcaCommand *command, HcaCq *cq)
 {
+    HcaCx4Buffer buffer = hca_cx4_decode_rings(command, &layout);
     HcaRing ring = { 0 };
     HcaRing old = cq->ring;
 
     old.pages = g_memdup2(cq->ring.pages, hca_ring_size(&cq->ring));
-    if (init_ring(&ring, command, cq->record) &&
+    if (init_ring(&ring, command, &buffer) &&
         hca_command_check(command, !cq->failed && hca_cq_read_consumer(cq),
                           HCA_STATUS_BAD_OBJECT_STATE) &&
         hca_cx4_in_range(command,
                          hca_cq_unconsumed(cq) < hca_ring_entries(&ring) &&
-                             hca_cq_unconsumed(cq) < hca_ring_entries(&old)) &&
+                             hca_cq_unconsumed(cq) < hca_ring_entries(&old),
+                         "log_cq_size") &&
         hca_ring_replace(&cq->ring, &ring, command, &cq->object)) {
         if (!hca_cx4_write_resize_mark(cq, &old)) {
             hca_cq_fail(cq);
         }
         cq->producer++;
+        hca_cx4_release_references(&cq->object);
+        cq->object.user_memories[CX4_UMEM_OF_RINGS] =
+            buffer.umems[CX4_UMEM_OF_RINGS];
+        hca_cx4_hold_references(&cq->object);
     }
     hca_ring_fini(&old);
     hca_ring_fini(&ring);
@@ -133,8 +159,8 @@ static void moderate_cq(HcaCommand *command, HcaCq *cq)
     const uint8_t *input = command->input;
     uint32_t changes = cx4_get(input, CHANGES);
 
-    if (hca_cx4_offered(command,
-                        !(changes & ~(CHANGE_PERIOD | CHANGE_COUNT)))) {
+    if (hca_cx4_offered(command, !(changes & ~(CHANGE_PERIOD | CHANGE_COUNT)),
+                        "modify_field_select")) {
         hca_cq_moderate(
             cq,
             changes & CHANGE_COUNT ? (uint16_t)cx4_get(input, MAX_COUNT)
@@ -149,16 +175,17 @@ static void modify_cq(HcaCommand *command)
     unsigned action = cx4_get(command->input, CX4_MODIFIER);
     HcaCq *cq = find_cq(command);
 
-    if (cq && hca_cx4_in_range(command, action <= RESIZE)) {
+    if (cq && hca_cx4_in_range(command, action <= RESIZE, "op_mod")) {
         (action == RESIZE ? resize_cq : moderate_cq)(command, cq);
     }
 }
 
 const HcaCx4Command hca_cx4_cq_commands[] = {
-    { CX4_RUNS(CREATE_CQ, create_cq), .input = CX4_PAGE_LIST,
+    { CX4_USER_RUNS(CREATE_CQ, create_cq), .input = CX4_PAGE_LIST,
       CX4_GIVES_NUMBER },
-    { CX4_RUNS(DESTROY_CQ, destroy_cq), CX4_TAKES_NUMBER },
-    { CX4_RUNS(QUERY_CQ, query_cq), CX4_TAKES_NUMBER, .output = CX4_PAGE_LIST },
-    { CX4_RUNS(MODIFY_CQ, modify_cq), .input = CX4_PAGE_LIST },
+    { CX4_USER_RUNS(DESTROY_CQ, destroy_cq), CX4_TAKES_NUMBER },
+    { CX4_USER_RUNS(QUERY_CQ, query_cq), CX4_TAKES_NUMBER,
+      .output = CX4_PAGE_LIST },
+    { CX4_USER_RUNS(MODIFY_CQ, modify_cq), .input = CX4_PAGE_LIST },
     { 0 },
 };

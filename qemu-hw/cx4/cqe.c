@@ -29,6 +29,7 @@ enum {
     QUEUE = CX4_FIELD(0x1c8, 24), /* or a frame's flow tag */
     COUNTER = CX4_FIELD(0x1e0, 16),
     KIND = CX4_FIELD(0x1f8, 4),
+    DATA_PLACE = CX4_FIELD(0x1fc, 2),
     SOLICITED = CX4_FIELD(0x1fe, 1),
 };
 
@@ -43,6 +44,12 @@ enum {
     KIND_RECEIVE_ERROR = 14,
 };
 
+enum {
+    DATA_IN_ENTRY = 1,     /* in place of its first fields */
+    DATA_BEFORE_ENTRY = 2, /* in the first half of 128 bytes */
+};
+
+#define ROOM_IN_ENTRY 32
 #define LINK_OK 1
 #define ALL_OK 7
 
@@ -127,6 +134,39 @@ static void describe_receive(const HcaCompletion *completion, uint8_t *entry)
     }
 }
 
+static bool is_wide(const HcaCq *cq)
+{
+    return hca_ring_stride(&cq->ring) > CX4_BLOCK;
+}
+
+uint32_t hca_cx4_completion_room(const HcaQp *core, bool receive)
+{
+    const HcaCx4Qp *qp = (const HcaCx4Qp *)core;
+    HcaObject *cq = receive ? core->params.recv_cq : core->params.send_cq;
+
+    return cq ? MIN(receive ? qp->received_in_cqe : qp->answered_in_cqe,
+                    is_wide(hca_cq(cq)) ? CX4_BLOCK : ROOM_IN_ENTRY)
+              : 0;
+}
+
+/* Of a short answer in 128 bytes, libmlx5 reads the first half, UCX the second.
+ */
+static bool place_data(HcaCq *cq, const HcaCompletion *completion,
+                       uint8_t *entry)
+{
+    bool in_entry = !is_wide(cq) || (!hca_work_is_receive(completion->opcode) &&
+                                     completion->length <= ROOM_IN_ENTRY);
+
+    cx4_put(entry, DATA_PLACE, in_entry ? DATA_IN_ENTRY : DATA_BEFORE_ENTRY);
+    if (in_entry) {
+        memcpy(entry, completion->data, completion->length);
+    }
+    return !is_wide(cq) ||
+           hca_ring_publish(hca_host_of(&cq->object),
+                            hca_ring_address(&cq->ring, cq->producer),
+                            completion->data, completion->length);
+}
+
 bool hca_cx4_write_completion(HcaCq *cq, const HcaCompletion *completion)
 {
     HcaHost *host = hca_host_of(&cq->object);
@@ -151,7 +191,8 @@ bool hca_cx4_write_completion(HcaCq *cq, const HcaCompletion *completion)
     } else {
         cx4_put(entry, QUEUE, completion->qp->qpn);
     }
-    return hca_cx4_produce(host, &cq->ring, cq->producer, entry);
+    return (!completion->data || place_data(cq, completion, entry)) &&
+           hca_cx4_produce(host, &cq->ring, cq->producer, entry);
 }
 
 bool hca_cx4_write_resize_mark(const HcaCq *cq, const HcaRing *old)

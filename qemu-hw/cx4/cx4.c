@@ -4,9 +4,11 @@
 
 #include "cx4/command.h"
 #include "cx4/flow_table.h"
+#include "cx4/owner.h"
 #include "cx4/qp.h"
 #include "cx4/send_wqe.h"
 #include "cx4/srq.h"
+#include "cx4/umem.h"
 #include "host/snapshot.h"
 
 #define LOG_EQE_SIZE 6
@@ -18,6 +20,7 @@ static const HcaInterfaceOps interface_ops = {
     .take_recv = hca_cx4_take_recv,
     .take_shared_recv = hca_cx4_take_shared_recv,
     .complete = hca_cx4_complete,
+    .completion_room = hca_cx4_completion_room,
     .event = hca_cx4_object_event,
     .steer = hca_cx4_steer,
     .port_changed = hca_cx4_port_changed,
@@ -64,6 +67,8 @@ static void destroy_objects(HcaHost *host)
 {
     HcaCx4 *cx4 = hca_cx4(host);
 
+    hca_cx4_forget_references(&host->function);
+    hca_host_destroy_each(host, HCA_KIND_USER_MEMORY, hca_cx4_umem_destroy);
     hca_host_destroy_each(host, HCA_KIND_AUXILIARY, hca_cx4_object_destroy);
     hca_host_destroy_each(host, HCA_KIND_QP, hca_host_qp_destroy);
     hca_host_destroy_each(host, HCA_KIND_SRQ, hca_host_srq_destroy);
@@ -72,12 +77,31 @@ static void destroy_objects(HcaHost *host)
     cx4->setup = (HcaCx4Setup){ 0 };
 }
 
+/* Without DEVX, there was only the driver's own user context. */
+static bool settle_contexts(HcaLoader *loader, void *owner)
+{
+    HcaCx4Setup *setup = owner;
+
+    setup->contexts[1] |= (uint8_t)hca_load_number(loader, "has_asking_context",
+                                                   CX4_CONTEXT_EXISTS);
+    /* No driver has seen the capabilities yet. */
+    if (hca_function_host(hca_load_scope(loader))->state ==
+        HCA_STATE_DISABLED) {
+        setup->predates_devx = false;
+    }
+    return !setup->contexts[0];
+}
+
 static const HcaRow setup_rows[] = {
     HCA_NUMBER(HcaCx4Setup, log_doorbell_page_size),
     HCA_NUMBER(HcaCx4Setup, roce_enabled),
-    HCA_NUMBER(HcaCx4Setup, has_asking_context),
+    HCA_ADDED(HcaCx4Setup, predates_devx, false, true, true),
+    HCA_ARRAY(HcaCx4Setup, contexts),
+    HCA_THEN(settle_contexts),
+    HCA_REBUILT(HcaCx4Setup, context_objects),
     HCA_NUMBER(HcaCx4Setup, port_capabilities),
     HCA_NUMBER(HcaCx4Setup, counter_sets),
+    HCA_ARRAY(HcaCx4Setup, counter_set_owners),
     HCA_NUMBER(HcaCx4Setup, root_table),
     HCA_ARRAY(HcaCx4Setup, enabled_vfs),
     { 0 },
@@ -89,12 +113,14 @@ static const HcaRow rows[] = {
     HCA_RECORD(HcaCx4, gateway, hca_cx4_gateway_rows),
     HCA_RECORD(HcaCx4, setup, setup_rows),
     HCA_RECORD(HcaCx4, blue_flame, hca_cx4_blue_flame_rows),
+    HCA_ALSO(hca_cx4_umems_rows),
     HCA_ALSO(hca_cx4_srqs_rows),
     HCA_ALSO(hca_cx4_qps_rows),
     HCA_ALSO(hca_cx4_objects_rows),
     HCA_THEN(hca_cx4_link_flow_entries),
     HCA_INCLUDE(HcaCx4, host, hca_host_closing_rows),
-    HCA_REBUILT(HcaCx4, send_copy),
+    HCA_ALSO(hca_cx4_owners_rows),
+    HCA_REBUILT(HcaCx4, send_copy, flaws_paid_at),
     { 0 },
 };
 

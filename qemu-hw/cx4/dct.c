@@ -3,6 +3,7 @@
 #include "cx4/qp.h"
 
 #include "cx4/counters.h"
+#include "cx4/owner.h"
 
 #define COMMAND_SIZE 0x50
 
@@ -15,6 +16,7 @@ enum {
     MAY_READ = CX4_FIELD(0x0ec, 1),
     MAY_WRITE = CX4_FIELD(0x0ed, 1),
     MAY_ATOMIC = CX4_FIELD(0x0ee, 1),
+    RECEIVES_IN_CQE = CX4_FIELD(0x108, 8),
     RNR_TIMER = CX4_FIELD(0x113, 5),
     SRQ = CX4_FIELD(0x128, 24),
     PD = CX4_FIELD(0x148, 24),
@@ -50,14 +52,17 @@ static void create_dct(HcaCommand *command)
 
     qp->role = CX4_ROLE_DCT;
     qp->base.user_index = cx4_get(input, USER_INDEX);
+    qp->received_in_cqe = hca_cx4_decode_received_in_cqe(
+        command, cx4_get(input, RECEIVES_IN_CQE));
     hca_cx4_counter_set_exists(command, cx4_get(input, COUNTER_SET));
-    if (!hca_cx4_qp_add(command, qp, &params)) {
+    if (!hca_cx4_qp_add(command, qp, &params, NULL)) {
         return;
     }
     qp->base.core.dc.key = cx4_get64(input, KEY);
     qp->base.core.statistic_set = (uint8_t)cx4_get(input, COUNTER_SET);
     if (!hca_cx4_qp_move(command, qp, HCA_QPS_INIT, 0, &attr) ||
         !hca_cx4_qp_move(command, qp, HCA_QPS_RTR, 0, &attr)) {
+        hca_cx4_release_references(&qp->base.core.object);
         hca_host_qp_destroy(&qp->base.core.object);
     }
 }
@@ -80,11 +85,7 @@ static void drain_dct(HcaCommand *command)
 
 static void destroy_dct(HcaCommand *command)
 {
-    HcaCx4Qp *qp = find_dct(command);
-
-    if (qp) {
-        hca_host_qp_destroy(&qp->base.core.object);
-    }
+    hca_cx4_qp_destroy(command, find_dct(command));
 }
 
 static void query_dct(HcaCommand *command)
@@ -110,13 +111,13 @@ static void query_dct(HcaCommand *command)
 }
 
 const HcaCx4Command hca_cx4_dct_commands[] = {
-    { CX4_RUNS(CREATE_DCT, create_dct), .only = CX4_ONLY_INFINIBAND,
+    { CX4_USER_RUNS(CREATE_DCT, create_dct), .only = CX4_ONLY_INFINIBAND,
       .input = COMMAND_SIZE, CX4_GIVES_NUMBER },
-    { CX4_RUNS(DRAIN_DCT, drain_dct), .only = CX4_ONLY_INFINIBAND,
+    { CX4_USER_RUNS(DRAIN_DCT, drain_dct), .only = CX4_ONLY_INFINIBAND,
       CX4_TAKES_NUMBER },
-    { CX4_RUNS(DESTROY_DCT, destroy_dct), .only = CX4_ONLY_INFINIBAND,
+    { CX4_USER_RUNS(DESTROY_DCT, destroy_dct), .only = CX4_ONLY_INFINIBAND,
       CX4_TAKES_NUMBER },
-    { CX4_RUNS(QUERY_DCT, query_dct), .only = CX4_ONLY_INFINIBAND,
+    { CX4_USER_RUNS(QUERY_DCT, query_dct), .only = CX4_ONLY_INFINIBAND,
       CX4_TAKES_NUMBER, .output = COMMAND_SIZE },
     { 0 },
 };

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The commands for what other objects belong to: pages, domains, contexts. */
+/* The commands for what other objects belong to: pages and domains. */
 #include "host/domain.h"
 
-#include "cx4/command.h"
+#include "cx4/owner.h"
 
 static void alloc_uar(HcaCommand *command)
 {
@@ -17,54 +17,34 @@ static void dealloc_uar(HcaCommand *command)
     hca_doorbell_page_free(command, hca_cx4_number(command));
 }
 
-static void alloc_pd(HcaCommand *command)
+static HcaKind kind_of_domain(const HcaCommand *command)
 {
-    hca_cx4_return_number(command, hca_domain_alloc(command, HCA_KIND_PD));
+    return command->opcode < CX4_ALLOC_XRCD ? HCA_KIND_PD : HCA_KIND_XRCD;
 }
 
-static void dealloc_pd(HcaCommand *command)
+static void alloc_domain(HcaCommand *command)
 {
-    hca_domain_free(command, HCA_KIND_PD, hca_cx4_number(command));
+    HcaKind kind = kind_of_domain(command);
+
+    hca_cx4_adopt_handle(command, kind, hca_domain_alloc(command, kind), NULL);
 }
 
-static void alloc_xrcd(HcaCommand *command)
+static void dealloc_domain(HcaCommand *command)
 {
-    hca_cx4_return_number(command, hca_domain_alloc(command, HCA_KIND_XRCD));
-}
+    HcaObject *domain = hca_command_find(command, kind_of_domain(command),
+                                         hca_cx4_number(command));
 
-static void dealloc_xrcd(HcaCommand *command)
-{
-    hca_domain_free(command, HCA_KIND_XRCD, hca_cx4_number(command));
-}
-
-static void create_uctx(HcaCommand *command)
-{
-    bool *exists = &hca_cx4(command->host)->setup.has_asking_context;
-
-    if (hca_command_check(command, !*exists, HCA_STATUS_LIMIT)) {
-        *exists = true;
-        hca_cx4_return_number(command, CX4_ASKING_CONTEXT);
-    }
-}
-
-static void destroy_uctx(HcaCommand *command)
-{
-    bool *exists = &hca_cx4(command->host)->setup.has_asking_context;
-
-    if (hca_command_exists(command, *exists && hca_cx4_number(command) ==
-                                                   CX4_ASKING_CONTEXT)) {
-        *exists = false;
+    if (hca_cx4_disown(command, domain)) {
+        hca_domain_destroy(domain);
     }
 }
 
 const HcaCx4Command hca_cx4_domain_commands[] = {
-    { CX4_RUNS(ALLOC_UAR, alloc_uar), CX4_GIVES_NUMBER },
-    { CX4_RUNS(DEALLOC_UAR, dealloc_uar), CX4_TAKES_NUMBER },
-    { CX4_RUNS(ALLOC_PD, alloc_pd), CX4_GIVES_NUMBER },
-    { CX4_RUNS(DEALLOC_PD, dealloc_pd), CX4_TAKES_NUMBER },
-    { CX4_RUNS(ALLOC_XRCD, alloc_xrcd), CX4_GIVES_NUMBER },
-    { CX4_RUNS(DEALLOC_XRCD, dealloc_xrcd), CX4_TAKES_NUMBER },
-    { CX4_RUNS(CREATE_UCTX, create_uctx), CX4_GIVES_NUMBER },
-    { CX4_RUNS(DESTROY_UCTX, destroy_uctx), CX4_TAKES_NUMBER },
+    { CX4_USER_RUNS(ALLOC_UAR, alloc_uar), CX4_GIVES_NUMBER },
+    { CX4_USER_RUNS(DEALLOC_UAR, dealloc_uar), CX4_TAKES_NUMBER },
+    { CX4_USER_RUNS(ALLOC_PD, alloc_domain), CX4_GIVES_NUMBER },
+    { CX4_USER_RUNS(DEALLOC_PD, dealloc_domain), CX4_TAKES_NUMBER },
+    { CX4_USER_RUNS(ALLOC_XRCD, alloc_domain), CX4_GIVES_NUMBER },
+    { CX4_USER_RUNS(DEALLOC_XRCD, dealloc_domain), CX4_TAKES_NUMBER },
     { 0 },
 };

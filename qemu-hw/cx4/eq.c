@@ -99,7 +99,9 @@ void hca_cx4_object_event(HcaObject *object, HcaAsyncEvent event)
     HcaHost *host = hca_host_of(object);
 
     if (object->kind == HCA_KIND_SRQ) {
-        hca_raise_event(host, hca_event_type_of(event), object->handle, 0);
+        /* Linux passes those of an RMP on to a process as an RQ's. */
+        hca_raise_event(host, hca_event_type_of(event), object->handle,
+                        ((HcaSrq *)object)->xrcd ? 0 : CX4_ROLE_RQ);
     } else if (qp->role == CX4_ROLE_QP ||
                (qp->role != CX4_ROLE_DCT && event == HCA_ASYNC_QP_FATAL)) {
         hca_raise_event(host, hca_event_type_of(event), qp->base.core.qpn,
@@ -170,7 +172,7 @@ static void destroy_eq(HcaCommand *command)
 }
 
 const HcaCx4Command hca_cx4_eq_commands[] = {
-    { CX4_RUNS(CREATE_EQ, create_eq), .context = CX4_SHARED_CONTEXT,
+    { CX4_RUNS(CREATE_EQ, create_eq), .callers = CX4_BY_SHARED,
       .input = CX4_PAGE_LIST, CX4_GIVES_NUMBER },
     { CX4_RUNS(DESTROY_EQ, destroy_eq), CX4_TAKES_NUMBER },
     { 0 },

@@ -2,6 +2,8 @@
 /* The commands for flow tables, and for their groups and entries. */
 #include "cx4/flow_table.h"
 
+#include "cx4/owner.h"
+
 #define TABLE_COMMAND_SIZE 0x40
 #define MATCH_SIZE 0x200
 #define OUTER_HEADERS_SIZE 0x40
@@ -49,8 +51,10 @@ enum {
 
 static bool is_for_receiving(HcaCommand *command)
 {
-    return hca_cx4_offered(command, !cx4_get(command->input, OTHER_VPORT) &&
-                                        !cx4_get(command->input, TABLE_TYPE));
+    return hca_cx4_offered(command, !cx4_get(command->input, OTHER_VPORT),
+                           "other_vport") &&
+           hca_cx4_offered(command, !cx4_get(command->input, TABLE_TYPE),
+                           "table_type");
 }
 
 static HcaCx4FlowTable *find_table(HcaCommand *command)
@@ -66,7 +70,8 @@ static bool can_follow(HcaCommand *command, const HcaCx4FlowTable *table,
     const HcaCx4FlowTable *next =
         hca_cx4_command_object(command, CX4_FLOW_TABLE, number);
 
-    return next && hca_cx4_in_range(command, next->level > table->level);
+    return next && hca_cx4_in_range(command, next->level > table->level,
+                                    "the level of the next table");
 }
 
 static void set_miss(HcaCommand *command, HcaCx4FlowTable *table)
@@ -74,7 +79,8 @@ static void set_miss(HcaCommand *command, HcaCx4FlowTable *table)
     unsigned action = cx4_get(command->input, MISS_ACTION);
     uint32_t next = action ? cx4_get(command->input, MISS_TABLE) : 0;
 
-    if (hca_cx4_offered(command, action <= MISS_FORWARDS) &&
+    if (hca_cx4_offered(command, action <= MISS_FORWARDS,
+                        "table_miss_action") &&
         (!action || can_follow(command, table, next))) {
         table->miss_table = next;
     }
@@ -89,9 +95,12 @@ static void create_table(HcaCommand *command)
     };
 
     if (is_for_receiving(command) &&
-        hca_cx4_offered(command, !cx4_get(command->input, OFFLOADS)) &&
-        hca_cx4_in_range(command, log_size <= CX4_LOG_MAX_FLOW_TABLE &&
-                                      table.level <= CX4_MAX_FLOW_LEVEL)) {
+        hca_cx4_offered(command, !cx4_get(command->input, OFFLOADS),
+                        "reformat_en, decap_en or sw_owner") &&
+        hca_cx4_in_range(command,
+                         log_size <= CX4_LOG_MAX_FLOW_TABLE &&
+                             table.level <= CX4_MAX_FLOW_LEVEL,
+                         "log_size or level")) {
         table.size = 1U << log_size;
         set_miss(command, &table);
         hca_cx4_object_add(command, &table.base);
@@ -103,35 +112,19 @@ static void modify_table(HcaCommand *command)
     HcaCx4FlowTable *table = find_table(command);
 
     if (table &&
-        hca_cx4_offered(command, cx4_get(command->input, TABLE_CHANGES) ==
-                                     CHANGE_MISS)) {
-        set_miss(command, table);
-    }
-}
+        hca_cx4_offered(command,
+                        cx4_get(command->input, TABLE_CHANGES) == CHANGE_MISS,
+                        "modify_field_select")) {
+        HcaCx4FlowTable changed = *table;
 
-static bool has_groups(const HcaCx4FlowTable *table)
-{
-    g_autoptr(GList) objects =
-        hca_object_list(table->base.object.function, HCA_KIND_AUXILIARY);
-
-    for (GList *link = objects; link; link = link->next) {
-        if (((HcaCx4Object *)link->data)->kind == CX4_FLOW_GROUP &&
-            ((HcaCx4FlowGroup *)link->data)->table ==
-                table->base.object.handle) {
-            return true;
-        }
+        set_miss(command, &changed);
+        hca_cx4_object_change(&table->base, &changed.base);
     }
-    return false;
 }
 
 static void destroy_table(HcaCommand *command)
 {
-    HcaCx4FlowTable *table = find_table(command);
-
-    if (table &&
-        hca_command_unused(command, table->entries || has_groups(table))) {
-        hca_cx4_object_destroy(&table->base.object);
-    }
+    hca_cx4_object_destroy_unused(command, find_table(command));
 }
 
 static void set_root(HcaCommand *command)
@@ -176,10 +169,13 @@ static void create_group(HcaCommand *command)
 
     hca_cx4_matchable(matchable);
     if (table &&
-        hca_cx4_in_range(command, group.first <= group.last &&
-                                      group.last < table->size) &&
-        hca_cx4_offered(command, decode_match(hca_cx4_input(command, MASK),
-                                              matchable, group.mask))) {
+        hca_cx4_in_range(command,
+                         group.first <= group.last && group.last < table->size,
+                         "end_flow_index") &&
+        hca_cx4_offered(
+            command,
+            decode_match(hca_cx4_input(command, MASK), matchable, group.mask),
+            "match_criteria")) {
         hca_cx4_object_add(command, &group.base);
     }
 }
@@ -197,20 +193,9 @@ static HcaCx4FlowGroup *find_group(HcaCommand *command, unsigned field)
 
 static void destroy_group(HcaCommand *command)
 {
-    const HcaCx4FlowTable *table = find_table(command);
-    HcaCx4FlowGroup *group = find_group(command, DESTROYED_GROUP);
-    uint32_t users = 0;
-
-    if (!table || !group) {
-        return;
-    }
-    for (GList *link = table->entries; link; link = link->next) {
-        users +=
-            ((HcaCx4FlowEntry *)link->data)->group == group->base.object.handle;
-    }
-    if (hca_command_unused(command, users)) {
-        hca_cx4_object_destroy(&group->base.object);
-    }
+    find_table(command);
+    hca_cx4_object_destroy_unused(command,
+                                  find_group(command, DESTROYED_GROUP));
 }
 
 static int compare_entries(const void *first, const void *second)
@@ -237,10 +222,12 @@ static bool decode_actions(HcaCommand *command, const HcaCx4FlowTable *table,
     entry->count = action == ACTION_FORWARD
                        ? cx4_get(command->input, DESTINATION_COUNT)
                        : 0;
-    if (!hca_cx4_offered(command, action == ACTION_ALLOW ||
-                                      action == ACTION_DROP ||
-                                      action == ACTION_FORWARD) ||
-        !hca_cx4_in_range(command, entry->count <= HCA_MAX_DESTINATIONS) ||
+    if (!hca_cx4_offered(command,
+                         action == ACTION_ALLOW || action == ACTION_DROP ||
+                             action == ACTION_FORWARD,
+                         "action") ||
+        !hca_cx4_in_range(command, entry->count <= HCA_MAX_DESTINATIONS,
+                          "destination_list_size") ||
         !hca_command_input_holds(
             command, DESTINATIONS + entry->count * DESTINATION_SIZE)) {
         return false;
@@ -252,7 +239,8 @@ static bool decode_actions(HcaCommand *command, const HcaCx4FlowTable *table,
         entry->destinations[i] = hca_get24(given + 1);
         if (given[0] == TO_TABLE) {
             can_follow(command, table, entry->destinations[i]);
-        } else if (hca_cx4_offered(command, given[0] == TO_TIR)) {
+        } else if (hca_cx4_offered(command, given[0] == TO_TIR,
+                                   "destination_type")) {
             hca_cx4_command_object(command, CX4_TIR, entry->destinations[i]);
         }
     }
@@ -275,8 +263,9 @@ static void set_entry(HcaCommand *command)
     HcaCx4FlowEntry *added;
 
     if (!table || !group ||
-        !hca_cx4_in_range(command, entry.index >= group->first &&
-                                       entry.index <= group->last) ||
+        !hca_cx4_in_range(
+            command, entry.index >= group->first && entry.index <= group->last,
+            "flow_index") ||
         !hca_command_check(command, modifies == !!old,
                            HCA_STATUS_BAD_OBJECT_STATE) ||
         !decode_actions(command, table, &entry)) {
@@ -285,8 +274,7 @@ static void set_entry(HcaCommand *command)
     memcpy(entry.mask, group->mask, sizeof(entry.mask));
     decode_match(hca_cx4_input(command, VALUE), group->mask, entry.value);
     if (old) {
-        entry.base = ((HcaCx4FlowEntry *)old->data)->base;
-        *(HcaCx4FlowEntry *)old->data = entry;
+        hca_cx4_object_change(old->data, &entry.base);
     } else if ((added = hca_cx4_object_add(command, &entry.base))) {
         table->entries =
             g_list_insert_sorted(table->entries, added, compare_entries);
@@ -299,27 +287,28 @@ static void delete_entry(HcaCommand *command)
     GList *link = table ? find_entry(command, table) : NULL;
 
     if (hca_command_exists(command, link) && link) {
+        hca_cx4_release_references(link->data);
         hca_cx4_object_destroy(link->data);
         table->entries = g_list_delete_link(table->entries, link);
     }
 }
 
 const HcaCx4Command hca_cx4_flow_commands[] = {
-    { CX4_ETHERNET_RUNS(CREATE_FLOW_TABLE, create_table),
+    { CX4_USER_ETHERNET_RUNS(CREATE_FLOW_TABLE, create_table),
       .input = TABLE_COMMAND_SIZE, CX4_GIVES_NUMBER },
-    { CX4_ETHERNET_RUNS(MODIFY_FLOW_TABLE, modify_table),
+    { CX4_USER_ETHERNET_RUNS(MODIFY_FLOW_TABLE, modify_table),
       .input = TABLE_COMMAND_SIZE },
-    { CX4_ETHERNET_RUNS(DESTROY_FLOW_TABLE, destroy_table),
+    { CX4_USER_ETHERNET_RUNS(DESTROY_FLOW_TABLE, destroy_table),
       .input = TABLE_COMMAND_SIZE },
     { CX4_ETHERNET_RUNS(SET_FLOW_TABLE_ROOT, set_root),
       .input = TABLE_COMMAND_SIZE },
-    { CX4_ETHERNET_RUNS(CREATE_FLOW_GROUP, create_group),
+    { CX4_USER_ETHERNET_RUNS(CREATE_FLOW_GROUP, create_group),
       .input = MASK + MATCH_SIZE, CX4_GIVES_NUMBER },
-    { CX4_ETHERNET_RUNS(DESTROY_FLOW_GROUP, destroy_group),
+    { CX4_USER_ETHERNET_RUNS(DESTROY_FLOW_GROUP, destroy_group),
       .input = TABLE_COMMAND_SIZE },
-    { CX4_ETHERNET_RUNS(SET_FLOW_TABLE_ENTRY, set_entry),
+    { CX4_USER_ETHERNET_RUNS(SET_FLOW_TABLE_ENTRY, set_entry),
       .input = DESTINATIONS },
-    { CX4_ETHERNET_RUNS(DELETE_FLOW_TABLE_ENTRY, delete_entry),
+    { CX4_USER_ETHERNET_RUNS(DELETE_FLOW_TABLE_ENTRY, delete_entry),
       .input = TABLE_COMMAND_SIZE },
     { 0 },
 };

@@ -11,9 +11,13 @@
 /* Returns the bits of the mask that it does not know. */
 uint64_t hca_cx4_decode_key(const uint8_t *context, uint64_t mask,
                             HcaKeyUpdate *update);
-/* Returns what the update then points to, for the caller to free. */
-void *hca_cx4_decode_key_entries(HcaKeyType type, const uint8_t *list,
-                                 uint32_t segments, HcaKeyUpdate *update);
+/*
+ * Sets `*entries` to what the update then points to, for the caller to free.
+ * Returns false if the list is malformed.
+ */
+bool hca_cx4_decode_key_entries(const HcaKey *key, const uint8_t *list,
+                                uint32_t segments, HcaKeyUpdate *update,
+                                void **entries);
 unsigned hca_cx4_entries_per_segment(HcaKeyType type);
 
 #endif

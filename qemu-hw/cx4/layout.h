@@ -10,6 +10,8 @@
 #include "base/bytes.h"
 
 #define CX4_FIELD(bit, width) ((bit) << 8 | (width))
+/* A field of a context that starts at that byte of a command. */
+#define CX4_WITHIN(byte, field) (((byte) << 11) + (field))
 /* The byte at which a field starts. */
 #define CX4_BYTE(field) ((field) >> 11)
 

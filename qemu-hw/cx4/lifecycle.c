@@ -20,8 +20,9 @@ static void admit_vf(HcaCommand *command, unsigned index, bool admitted)
 {
     if (hca_command_privileged(command) &&
         hca_command_in_states(command, HCA_IN_RUNNING) &&
-        hca_cx4_in_range(
-            command, index <= command->host->function.adapter->config.vfs)) {
+        hca_cx4_in_range(command,
+                         index <= command->host->function.adapter->config.vfs,
+                         "function_id")) {
         hca_cx4(command->host)->setup.enabled_vfs[index] = admitted;
         if (!admitted) {
             hca_host_reset(&function_at(command, index)->host);
@@ -65,7 +66,8 @@ static void init_hca(HcaCommand *command)
 
 static void teardown_hca(HcaCommand *command)
 {
-    if (hca_cx4_offered(command, !cx4_get(command->input, TEARDOWN_PROFILE))) {
+    if (hca_cx4_offered(command, !cx4_get(command->input, TEARDOWN_PROFILE),
+                        "profile")) {
         hca_teardown_function(command);
     }
 }
@@ -79,6 +81,6 @@ const HcaCx4Command hca_cx4_lifecycle_commands[] = {
     { CX4_RUNS(DISABLE_HCA, disable_hca), .states = CX4_ONCE_ENABLED },
     { CX4_RUNS(INIT_HCA, init_hca), .states = HCA_IN_ENABLED },
     { CX4_RUNS(TEARDOWN_HCA, teardown_hca) },
-    { CX4_RUNS(NOP, nop), .states = CX4_ANY_STATE },
+    { CX4_USER_RUNS(NOP, nop), .states = CX4_ANY_STATE },
     { 0 },
 };

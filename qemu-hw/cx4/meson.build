@@ -19,6 +19,7 @@ hca_sources += files(
   'names.c',
   'nic.c',
   'object.c',
+  'owner.c',
   'pages.c',
   'port_registers.c',
   'qp.c',
@@ -30,6 +31,8 @@ hca_sources += files(
   'steering.c',
   'transition.c',
   'transport.c',
+  'umem.c',
   'umr.c',
+  'user_context.c',
   'vport.c',
 )

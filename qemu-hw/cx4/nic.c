@@ -83,7 +83,8 @@ void hca_cx4_set_mtu(HcaCommand *command, uint32_t mtu)
 {
     mtu -= CX4_FRAME_OVERHEAD;
     if (hca_cx4_in_range(command,
-                         mtu >= HCA_MIN_LINK_MTU && mtu <= HCA_MAX_LINK_MTU)) {
+                         mtu >= HCA_MIN_LINK_MTU && mtu <= HCA_MAX_LINK_MTU,
+                         "mtu")) {
         hca_cx4_vport(command->host)->ethernet.mtu = (uint16_t)mtu;
     }
 }
@@ -100,8 +101,10 @@ static void modify_context(HcaCommand *command)
     HcaVport *vport = hca_cx4_command_vport(command);
     HcaMac first;
 
-    hca_cx4_offered(command, !(changes & ~(CHANGE_ROCE | CHANGE_LIST |
-                                           CHANGE_PROMISCUITY | CHANGE_MTU)));
+    hca_cx4_offered(command,
+                    !(changes & ~(CHANGE_ROCE | CHANGE_LIST |
+                                  CHANGE_PROMISCUITY | CHANGE_MTU)),
+                    "field_select");
     hca_command_input_holds(command, MODIFIED_CONTEXT + CONTEXT_SIZE +
                                          listed * LIST_ENTRY);
     if (changes & CHANGE_MTU) {
@@ -125,7 +128,8 @@ static HcaGidEntry *find_entry(HcaCommand *command)
 {
     uint32_t index = cx4_get(command->input, GID_INDEX);
 
-    return hca_cx4_in_range(command, index < HCA_STATION_GIDS)
+    return hca_cx4_in_range(command, index < HCA_STATION_GIDS,
+                            "roce_address_index")
                ? &hca_cx4_vport(command->host)->ethernet.gids[index]
                : NULL;
 }
@@ -145,9 +149,10 @@ static void set_roce_address(HcaCommand *command)
                                                   : HCA_FRAMING_IPV6;
     if (slot && hca_is_zero(&entry.gid, sizeof(entry.gid))) {
         *slot = (HcaGidEntry){ 0 };
-    } else if (slot &&
-               hca_cx4_in_range(command, (version == 0 || version == 2) &&
-                                             hca_gid_entry_is_valid(&entry))) {
+    } else if (slot && hca_cx4_in_range(command,
+                                        (version == 0 || version == 2) &&
+                                            hca_gid_entry_is_valid(&entry),
+                                        "roce_address")) {
         *slot = entry;
     }
 }
@@ -169,14 +174,14 @@ static void query_roce_address(HcaCommand *command)
 }
 
 const HcaCx4Command hca_cx4_nic_commands[] = {
-    { CX4_RUNS(QUERY_VPORT_STATE, query_state), .output = CX4_HEADER },
-    { CX4_ETHERNET_RUNS(QUERY_NIC_VPORT_CONTEXT, query_context),
+    { CX4_USER_RUNS(QUERY_VPORT_STATE, query_state), .output = CX4_HEADER },
+    { CX4_USER_ETHERNET_RUNS(QUERY_NIC_VPORT_CONTEXT, query_context),
       .output = CX4_HEADER + CONTEXT_SIZE },
     { CX4_ETHERNET_RUNS(MODIFY_NIC_VPORT_CONTEXT, modify_context),
       .input = MODIFIED_CONTEXT + CONTEXT_SIZE },
     { CX4_ETHERNET_RUNS(SET_ROCE_ADDRESS, set_roce_address),
       .input = ADDRESS_END },
-    { CX4_ETHERNET_RUNS(QUERY_ROCE_ADDRESS, query_roce_address),
+    { CX4_USER_ETHERNET_RUNS(QUERY_ROCE_ADDRESS, query_roce_address),
       .output = ADDRESS_END },
     { 0 },
 };

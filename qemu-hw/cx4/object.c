@@ -2,6 +2,7 @@
 #include "cx4/object.h"
 
 #include "core/snapshot.h"
+#include "cx4/owner.h"
 
 static const HcaRow domain_rows[] = {
     HCA_BY_HOOK(HcaCx4Object, object, kind),
@@ -98,8 +99,15 @@ void *hca_cx4_object_add(HcaCommand *command, const HcaCx4Object *wanted)
     if (!hca_command_result(command, add(&command->host->function, object))) {
         return NULL;
     }
-    hca_cx4_return_number(command, object->object.handle);
+    hca_cx4_adopt(command, &object->object, NULL);
     return object;
+}
+
+void hca_cx4_object_change(HcaCx4Object *object, const HcaCx4Object *changed)
+{
+    hca_cx4_release_references(&object->object);
+    memcpy(object + 1, changed + 1, kinds[object->kind].size - sizeof(*object));
+    hca_cx4_hold_references(&object->object);
 }
 
 HcaResult hca_cx4_object_destroy(HcaObject *object)
@@ -110,6 +118,13 @@ HcaResult hca_cx4_object_destroy(HcaObject *object)
     hca_object_remove(object);
     g_free(object);
     return HCA_OK;
+}
+
+void hca_cx4_object_destroy_unused(HcaCommand *command, void *object)
+{
+    if (hca_cx4_disown(command, object)) {
+        hca_cx4_object_destroy(object);
+    }
 }
 
 void *hca_cx4_object_find(HcaFunction *function, HcaCx4Kind kind,
@@ -124,9 +139,13 @@ void *hca_cx4_object_find(HcaFunction *function, HcaCx4Kind kind,
 void *hca_cx4_command_object(HcaCommand *command, HcaCx4Kind kind,
                              uint32_t number)
 {
-    void *object = hca_cx4_object_find(&command->host->function, kind, number);
+    HcaObject *object =
+        hca_cx4_object_find(&command->host->function, kind, number);
 
-    return hca_command_exists(command, object) ? object : NULL;
+    return hca_command_exists(command, object) && object &&
+                   hca_command_owns(command, object->owner)
+               ? object
+               : NULL;
 }
 
 static void save_object(HcaSaver *saver, void *owner)

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
  * The objects that lead frames to and from queues. They name each other, and
- * RQs, by number: a frame whose way has lost a part is dropped.
+ * RQs, by number: cx4/owner.c counts those references.
  */
 #ifndef HCA_CX4_OBJECT_H
 #define HCA_CX4_OBJECT_H
@@ -87,7 +87,11 @@ extern const HcaRow hca_cx4_objects_rows[];
 
 /* Adds a copy, and returns its number to the guest. NULL on failure. */
 void *hca_cx4_object_add(HcaCommand *command, const HcaCx4Object *wanted);
+/* Gives it the contents of a changed copy. */
+void hca_cx4_object_change(HcaCx4Object *object, const HcaCx4Object *changed);
 HcaResult hca_cx4_object_destroy(HcaObject *object);
+/* Accepts NULL. Fails the command while others refer to it. */
+void hca_cx4_object_destroy_unused(HcaCommand *command, void *object);
 /* Both give NULL if there is none of that kind. */
 void *hca_cx4_object_find(HcaFunction *function, HcaCx4Kind kind,
                           uint32_t number);

@@ -25,8 +25,8 @@ static void query_pages(HcaCommand *command)
     unsigned phase = cx4_get(command->input, CX4_MODIFIER);
     HcaHost *host = command->host;
 
-    if (hca_cx4_in_range(command,
-                         phase >= BOOT_PAGES && phase <= REGULAR_PAGES)) {
+    if (hca_cx4_in_range(command, phase >= BOOT_PAGES && phase <= REGULAR_PAGES,
+                         "op_mod")) {
         if (phase == INIT_PAGES) {
             host->pages.floor = HCA_INIT_PAGES;
         }
@@ -71,8 +71,9 @@ static void manage_pages(HcaCommand *command)
     unsigned action = cx4_get(command->input, CX4_MODIFIER);
     uint32_t count = cx4_get(command->input, PAGE_COUNT);
 
-    if (!hca_cx4_in_range(command, action <= TAKE &&
-                                       !cx4_get(command->input, FUNCTION))) {
+    if (!hca_cx4_in_range(command,
+                          action <= TAKE && !cx4_get(command->input, FUNCTION),
+                          "op_mod or function_id")) {
         return;
     }
     if (action == TAKE) {

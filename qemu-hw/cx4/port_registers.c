@@ -40,7 +40,7 @@ static void read_zeroes(HcaVport *vport, uint8_t *value)
 /* Atomics are little-endian. */
 static void write_endianness(HcaCommand *command, const uint8_t *value)
 {
-    hca_cx4_offered(command, !value[0]);
+    hca_cx4_offered(command, !value[0], "the host's endianness");
 }
 
 static uint32_t ethernet_protocol(const HcaNodePort *ib)
@@ -109,9 +109,11 @@ static void write_speed(HcaCommand *command, const uint8_t *value)
     uint32_t wanted = cx4_get(value, SPEEDS_ENABLED);
 
     if (hca_cx4_is_ethernet(command->host)) {
-        hca_cx4_in_range(command, cx4_get(value, ETHERNET_ENABLED) &
-                                      ethernet_protocol(ib));
-    } else if (hca_cx4_in_range(command, wanted & ib->make.speeds)) {
+        hca_cx4_in_range(
+            command, cx4_get(value, ETHERNET_ENABLED) & ethernet_protocol(ib),
+            "eth_proto_admin");
+    } else if (hca_cx4_in_range(command, wanted & ib->make.speeds,
+                                "ib_proto_admin")) {
         ib->enabled_speeds = wanted & ib->make.speeds;
         ib->enabled_extended_speeds =
             wanted >> EXTENDED_SPEED_SHIFT & ib->make.extended_speeds;
@@ -140,7 +142,8 @@ static void read_mtu(HcaVport *vport, uint8_t *value)
 
 static void write_mtu(HcaCommand *command, const uint8_t *value)
 {
-    if (hca_cx4_offered(command, hca_cx4_is_ethernet(command->host))) {
+    if (hca_cx4_offered(command, hca_cx4_is_ethernet(command->host),
+                        "admin_mtu")) {
         hca_cx4_set_mtu(command, cx4_get(value, ENABLED_MTU));
     }
 }
@@ -167,7 +170,8 @@ static void write_status(HcaCommand *command, const uint8_t *value)
     unsigned status = cx4_get(value, ADMIN_STATUS);
 
     if (cx4_get(value, SETS_ADMIN_STATUS) &&
-        hca_cx4_in_range(command, status == UP || status == DOWN)) {
+        hca_cx4_in_range(command, status == UP || status == DOWN,
+                         "admin_status")) {
         hca_port_set_enabled(port_of(command), status == UP);
     }
 }
@@ -200,7 +204,7 @@ static const Register *find_register(HcaCommand *command, uint16_t id)
             return &registers[i];
         }
     }
-    hca_cx4_offered(command, false);
+    hca_cx4_offered(command, false, "register_id");
     return NULL;
 }
 
@@ -212,13 +216,15 @@ void hca_cx4_access_register(HcaCommand *command, uint16_t id, bool writes)
 
     if (!reg || !hca_command_input_holds(command, CX4_HEADER + reg->size) ||
         !hca_cx4_in_range(command,
-                          !reg->of_port || cx4_get(input, LOCAL_PORT) <= 1)) {
+                          !reg->of_port || cx4_get(input, LOCAL_PORT) <= 1,
+                          "local_port")) {
         return;
     }
     if (writes) {
         /* Not a broken rule: drivers pass on what their users ask for. */
-        if (hca_cx4_offered(
-                command, reg->write && !hca_is_vf(&command->host->function)) &&
+        if (hca_cx4_offered(command,
+                            reg->write && !hca_is_vf(&command->host->function),
+                            "writing that register") &&
             reg->write) {
             reg->write(command, input);
         }
@@ -232,7 +238,7 @@ static void access_register(HcaCommand *command)
 {
     unsigned action = cx4_get(command->input, CX4_MODIFIER);
 
-    if (hca_cx4_in_range(command, action <= READ)) {
+    if (hca_cx4_in_range(command, action <= READ, "op_mod")) {
         hca_cx4_access_register(command,
                                 (uint16_t)cx4_get(command->input, REGISTER_ID),
                                 action != READ);

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "cx4/qp.h"
 
+#include "cx4/owner.h"
 #include "host/snapshot.h"
 
 #define SEND_RECORD 4 /* behind the receive queue's count */
@@ -19,16 +20,37 @@ enum {
     OFFLOAD_MODE = CX4_FIELD(0x05c, 4),
     DOORBELL_PAGE = CX4_FIELD(0x068, 24),
     USER_INDEX = CX4_FIELD(0x088, 24),
-    LOG_PAGE_SIZE = CX4_FIELD(0x0a3, 5),
+
     PRIVILEGED = CX4_FIELD(0x394, 1),
     SEND_CQ = CX4_FIELD(0x3e8, 24),
-    PAGE_OFFSET = CX4_FIELD(0x494, 6),
+
     CROSS_CHANNEL = CX4_FIELD(0x49d, 3),
     XRCD = CX4_FIELD(0x4c8, 24),
     RECV_CQ = CX4_FIELD(0x4e8, 24),
-    RECORD = CX4_FIELD(0x500, 64),
+
     RECV_TYPE = CX4_FIELD(0x565, 3),
     SRQ = CX4_FIELD(0x568, 24),
+    ANSWERS_IN_CQE = CX4_FIELD(0x630, 8),
+    RECEIVES_IN_CQE = CX4_FIELD(0x638, 8),
+};
+
+/* Their values. Each step allows 32 more bytes. */
+enum {
+    IN_CQE_STEP = 32,
+    ANSWERS_UP_TO_32 = 0x11,
+    ANSWERS_UP_TO_64 = 0x22,
+    RECEIVES_UP_TO_64 = 2,
+};
+
+static const HcaCx4BufferLayout layout = {
+    .log_page_size = CX4_WITHIN(CX4_QP_CONTEXT, CX4_FIELD(0x0a3, 5)),
+    .page_offset = CX4_WITHIN(CX4_QP_CONTEXT, CX4_FIELD(0x494, 6)),
+    .record = CX4_WITHIN(CX4_QP_CONTEXT, CX4_FIELD(0x500, 64)),
+    .in_umem = CX4_FIELD(0x860, 1),
+    .umem = CX4_FIELD(0x840, 32),
+    .umem_offset = CX4_FIELD(0x800, 64),
+    .record_in_umem = CX4_WITHIN(CX4_QP_CONTEXT, CX4_FIELD(0x683, 1)),
+    .record_umem = CX4_WITHIN(CX4_QP_CONTEXT, CX4_FIELD(0x720, 32)),
 };
 
 enum {
@@ -81,7 +103,10 @@ HcaCx4Qp *hca_cx4_command_qp(HcaCommand *command, HcaCx4Role role,
 {
     HcaCx4Qp *qp = hca_cx4_find_qp(&command->host->function, number);
 
-    return hca_command_exists(command, qp && qp->role == role) ? qp : NULL;
+    return hca_command_exists(command, qp && qp->role == role) && qp &&
+                   hca_command_owns(command, qp->base.core.object.owner)
+               ? qp
+               : NULL;
 }
 
 void hca_cx4_init_send_queue(HcaCx4Qp *qp, HcaCommand *command,
@@ -104,13 +129,47 @@ void hca_cx4_init_recv_queue(HcaCx4Qp *qp, HcaCommand *command,
                       log_stride, &hca_cx4_recv_limits);
 }
 
-bool hca_cx4_qp_add(HcaCommand *command, HcaCx4Qp *qp, HcaQpParams *params)
+bool hca_cx4_qp_add(HcaCommand *command, HcaCx4Qp *qp, HcaQpParams *params,
+                    const uint32_t *umems)
 {
     if (!hca_host_qp_add(command, &qp->base, sizeof(*qp), params)) {
         return false;
     }
-    hca_cx4_return_number(command, qp->base.core.qpn);
+    hca_cx4_adopt(command, &qp->base.core.object, umems);
     return true;
+}
+
+void hca_cx4_qp_destroy(HcaCommand *command, HcaCx4Qp *qp)
+{
+    if (qp && hca_cx4_disown(command, &qp->base.core.object)) {
+        hca_host_qp_destroy(&qp->base.core.object);
+    }
+}
+
+uint8_t hca_cx4_decode_received_in_cqe(HcaCommand *command, unsigned code)
+{
+    return hca_cx4_in_range(command, code <= RECEIVES_UP_TO_64, "cs_res")
+               ? (uint8_t)(code * IN_CQE_STEP)
+               : 0;
+}
+
+/*
+ * A card may always use memory instead. It does so where libmlx5 would copy the
+ * answer wrongly: beyond 32 bytes, and on any QP but an RC one.
+ */
+static uint8_t decode_answered_in_cqe(HcaCommand *command, HcaQpType type,
+                                      bool made_by_process)
+{
+    unsigned code =
+        cx4_get(hca_cx4_input(command, CX4_QP_CONTEXT), ANSWERS_IN_CQE);
+
+    hca_cx4_in_range(
+        command, !code || code == ANSWERS_UP_TO_32 || code == ANSWERS_UP_TO_64,
+        "cs_req");
+    if (made_by_process) {
+        return (uint8_t)(code / ANSWERS_UP_TO_32 * IN_CQE_STEP);
+    }
+    return code && type == HCA_QPT_RC ? IN_CQE_STEP : 0;
 }
 
 static HcaQpType decode_type(HcaCommand *command, const uint8_t *context)
@@ -121,12 +180,18 @@ static HcaQpType decode_type(HcaCommand *command, const uint8_t *context)
         if (service_types[i].code == cx4_get(context, CX4_SERVICE_TYPE) &&
             (type != HCA_QPT_XRC_INITIATOR ||
              !cx4_get(context, NO_SEND_QUEUE))) {
-            hca_cx4_offered(command, type != HCA_QPT_DC_INITIATOR ||
-                                         !hca_cx4_is_ethernet(command->host));
+            hca_cx4_offered(command,
+                            type != HCA_QPT_DC_INITIATOR ||
+                                !hca_cx4_is_ethernet(command->host),
+                            "st");
+            hca_cx4_driver_only(command,
+                                type == HCA_QPT_SMI || type == HCA_QPT_GSI ||
+                                    type == HCA_QPT_LOCAL,
+                                "st");
             return type;
         }
     }
-    hca_cx4_offered(command, false);
+    hca_cx4_offered(command, false, "st");
     return HCA_QPT_RC;
 }
 
@@ -137,32 +202,28 @@ static HcaObject *named(HcaCommand *command, HcaKind kind, unsigned field)
 }
 
 /* Drivers name a CQ, an SRQ and an XRCD even where none is used. */
-static void init_queues(HcaCommand *command, HcaCx4Qp *qp, HcaQpParams *params)
+static void init_queues(HcaCommand *command, HcaCx4Qp *qp,
+                        const HcaCx4Buffer *buffer, HcaQpParams *params)
 {
     const uint8_t *context = hca_cx4_input(command, CX4_QP_CONTEXT);
     bool receives = params->type <= HCA_QPT_GSI;
     unsigned recv_type = receives ? cx4_get(context, RECV_TYPE) : RECV_NONE;
     unsigned log_entries = cx4_get(context, LOG_RECV_ENTRIES);
     unsigned log_stride = cx4_get(context, LOG_RECV_SEGMENTS) + CX4_LOG_SEGMENT;
-    HcaCx4Buffer buffer = {
-        .log_page_size = cx4_get(context, LOG_PAGE_SIZE),
-        .page_offset = cx4_get(context, PAGE_OFFSET),
-        .record = cx4_get64(context, RECORD),
-    };
 
     if (recv_type == RECV_OWN) {
-        hca_cx4_init_recv_queue(qp, command, &buffer, log_entries, log_stride);
+        hca_cx4_init_recv_queue(qp, command, buffer, log_entries, log_stride);
     } else if (recv_type == RECV_SHARED) {
         params->srq = (HcaSrq *)named(command, HCA_KIND_SRQ, SRQ);
     } else {
-        hca_cx4_offered(command, recv_type == RECV_NONE);
+        hca_cx4_offered(command, recv_type == RECV_NONE, "rq_type");
     }
     if (recv_type != RECV_NONE) {
         params->recv_cq = named(command, HCA_KIND_CQ, RECV_CQ);
     }
     if (!cx4_get(context, NO_SEND_QUEUE)) {
         params->send_cq = named(command, HCA_KIND_CQ, SEND_CQ);
-        hca_cx4_init_send_queue(qp, command, &buffer,
+        hca_cx4_init_send_queue(qp, command, buffer,
                                 (uint64_t)hca_work_queue_depth(&qp->base.recv)
                                     << log_stride,
                                 cx4_get(context, LOG_SEND_ENTRIES),
@@ -174,6 +235,7 @@ static void create_qp(HcaCommand *command)
 {
     const uint8_t *context = hca_cx4_input(command, CX4_QP_CONTEXT);
     unsigned offloads = cx4_get(context, OFFLOAD_MODE);
+    HcaCx4Buffer buffer = hca_cx4_decode_buffer(command, &layout);
     HcaCx4Qp *qp = g_new0(HcaCx4Qp, 1);
     HcaQpParams params = {
         .type = decode_type(command, context),
@@ -182,10 +244,18 @@ static void create_qp(HcaCommand *command)
         .block_loopback = cx4_get(context, BLOCK_LOOPBACK),
     };
 
-    hca_cx4_offered(command, !cx4_get(context, OFFLOAD_TYPE) &&
-                                 !cx4_get(context, SIGNATURES) &&
-                                 !cx4_get(context, CROSS_CHANNEL) &&
-                                 offloads <= IPOIB_OFFLOADS);
+    hca_cx4_offered(command, !cx4_get(context, OFFLOAD_TYPE), "offload_type");
+    hca_cx4_offered(command, !cx4_get(context, SIGNATURES), "wq_signature");
+    hca_cx4_offered(command, !cx4_get(context, CROSS_CHANNEL),
+                    "cd_master or cd_slave");
+    hca_cx4_offered(command, offloads <= IPOIB_OFFLOADS,
+                    "ulp_stateless_offload_mode");
+    /* Such a QP can give a key any pages. */
+    hca_cx4_driver_only(command, params.privileged, "fre");
+    qp->received_in_cqe = hca_cx4_decode_received_in_cqe(
+        command, cx4_get(context, RECEIVES_IN_CQE));
+    qp->answered_in_cqe = decode_answered_in_cqe(
+        command, params.type, buffer.umems[CX4_UMEM_OF_RINGS]);
     qp->base.user_index = cx4_get(context, USER_INDEX);
     qp->has_offloads = offloads && params.type == HCA_QPT_UD;
     if (params.type == HCA_QPT_XRC_TARGET) {
@@ -193,8 +263,8 @@ static void create_qp(HcaCommand *command)
     } else if (params.type != HCA_QPT_LOCAL) {
         params.pd = named(command, HCA_KIND_PD, PD);
     }
-    init_queues(command, qp, &params);
-    hca_cx4_qp_add(command, qp, &params);
+    init_queues(command, qp, &buffer, &params);
+    hca_cx4_qp_add(command, qp, &params, buffer.umems);
 }
 
 static HcaCx4Qp *find_qp(HcaCommand *command)
@@ -204,11 +274,7 @@ static HcaCx4Qp *find_qp(HcaCommand *command)
 
 static void destroy_qp(HcaCommand *command)
 {
-    HcaCx4Qp *qp = find_qp(command);
-
-    if (qp) {
-        hca_host_qp_destroy(&qp->base.core.object);
-    }
+    hca_cx4_qp_destroy(command, find_qp(command));
 }
 
 /*
@@ -229,12 +295,12 @@ static void change_group(HcaCommand *command)
 }
 
 const HcaCx4Command hca_cx4_qp_commands[] = {
-    { CX4_RUNS(CREATE_QP, create_qp), .input = CX4_PAGE_LIST,
+    { CX4_USER_RUNS(CREATE_QP, create_qp), .input = CX4_PAGE_LIST,
       CX4_GIVES_NUMBER },
-    { CX4_RUNS(DESTROY_QP, destroy_qp), CX4_TAKES_NUMBER },
-    { CX4_RUNS(ATTACH_TO_MCG, change_group),
+    { CX4_USER_RUNS(DESTROY_QP, destroy_qp), CX4_TAKES_NUMBER },
+    { CX4_USER_RUNS(ATTACH_TO_MCG, change_group),
       .input = CX4_HEADER + sizeof(HcaGid) },
-    { CX4_RUNS(DETACH_FROM_MCG, change_group),
+    { CX4_USER_RUNS(DETACH_FROM_MCG, change_group),
       .input = CX4_HEADER + sizeof(HcaGid) },
     { 0 },
 };
@@ -272,7 +338,10 @@ static bool add_loaded(HcaLoader *loader, void *owner)
 static const HcaRow qp_rows[] = {
     HCA_INCLUDE(HcaCx4Qp, base, hca_host_qp_rows),
     HCA_UP_TO(HcaCx4Qp, role, CX4_ROLE_DCT),
+    HCA_NUMBER(HcaCx4Qp, tis),
     HCA_NUMBER(HcaCx4Qp, transport_domain),
+    HCA_UP_TO(HcaCx4Qp, received_in_cqe, HCA_MAX_COMPLETION_DATA),
+    HCA_UP_TO(HcaCx4Qp, answered_in_cqe, HCA_MAX_COMPLETION_DATA),
     HCA_NUMBER(HcaCx4Qp, has_offloads),
     HCA_THEN(add_loaded),
     HCA_INCLUDE(HcaHostQp, core, hca_qp_rows),

@@ -16,8 +16,12 @@
 typedef struct HcaCx4Qp {
     HcaHostQp base;
     HcaCx4Role role;
-    uint32_t transport_domain; /* of an SQ */
-    bool has_offloads;         /* a UD QP whose requests have IPoIB's segment */
+    uint32_t tis;              /* of an SQ */
+    uint32_t transport_domain; /* that TIS's */
+    /* The most bytes that go into a CQE in place of memory */
+    uint8_t received_in_cqe;
+    uint8_t answered_in_cqe;
+    bool has_offloads; /* a UD QP whose requests have IPoIB's segment */
 } HcaCx4Qp;
 
 extern const HcaRow hca_cx4_qps_rows[];
@@ -32,8 +36,13 @@ void hca_cx4_init_send_queue(HcaCx4Qp *qp, HcaCommand *command,
 void hca_cx4_init_recv_queue(HcaCx4Qp *qp, HcaCommand *command,
                              const HcaCx4Buffer *buffer, unsigned log_entries,
                              unsigned log_stride);
-/* Returns its number to the guest. Frees it if the command has failed. */
-bool hca_cx4_qp_add(HcaCommand *command, HcaCx4Qp *qp, HcaQpParams *params);
+/* As hca_cx4_adopt(). Frees it if the command has failed. */
+bool hca_cx4_qp_add(HcaCommand *command, HcaCx4Qp *qp, HcaQpParams *params,
+                    const uint32_t *umems);
+/* Accepts NULL. Fails the command while others refer to it. */
+void hca_cx4_qp_destroy(HcaCommand *command, HcaCx4Qp *qp);
+/* From the field cs_res of a QP or a DCT. */
+uint8_t hca_cx4_decode_received_in_cqe(HcaCommand *command, unsigned code);
 
 /* Both give NULL if the function has no such QP. */
 HcaCx4Qp *hca_cx4_find_qp(HcaFunction *function, uint32_t number);

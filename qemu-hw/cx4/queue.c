@@ -41,10 +41,10 @@ static HcaCx4Qp *new_queue(HcaCommand *command, HcaCx4Role role,
     const uint8_t *queue = hca_cx4_input(command, CX4_WQ);
     HcaCx4Qp *qp = g_new0(HcaCx4Qp, 1);
 
-    hca_cx4_in_range(command, cx4_get(command->input, STATE) == RESET);
-    hca_cx4_offered(command, cx4_get(queue, CX4_WQ_TYPE) == CYCLIC &&
-                                 !cx4_get(queue, CX4_WQ_SIGNATURE) &&
-                                 !cx4_get(command->input, HAIRPIN));
+    hca_cx4_in_range(command, cx4_get(command->input, STATE) == RESET, "state");
+    hca_cx4_offered(command, cx4_get(queue, CX4_WQ_TYPE) == CYCLIC, "wq_type");
+    hca_cx4_offered(command, !cx4_get(queue, CX4_WQ_SIGNATURE), "wq_signature");
+    hca_cx4_offered(command, !cx4_get(command->input, HAIRPIN), "hairpin");
     qp->role = role;
     qp->base.user_index = cx4_get(command->input, USER_INDEX);
     *(role == CX4_ROLE_SQ ? &params->send_cq : &params->recv_cq) =
@@ -65,19 +65,26 @@ static void create_sq(HcaCommand *command)
     HcaCx4Qp *qp = new_queue(command, CX4_ROLE_SQ, &params);
     HcaCx4Buffer buffer = hca_cx4_wq_buffer(command);
 
+    hca_cx4_in_range(command, tis_count <= 1, "tis_lst_sz");
     hca_cx4_in_range(command,
-                     tis_count <= 1 &&
-                         1U << cx4_get(queue, CX4_WQ_LOG_STRIDE) == CX4_BLOCK);
+                     1U << cx4_get(queue, CX4_WQ_LOG_STRIDE) == CX4_BLOCK,
+                     "log_wq_stride");
     if (tis_count) {
         const HcaCx4Tis *tis = hca_cx4_command_object(
             command, CX4_TIS, cx4_get(command->input, TIS));
 
+        hca_cx4_driver_only(
+            command,
+            !(hca_cx4(command->host)->setup.contexts[command->user] &
+              CX4_CONTEXT_SENDS_FRAMES),
+            "tis_num without CAP_NET_RAW");
+        qp->tis = cx4_get(command->input, TIS);
         qp->transport_domain = tis ? tis->domain : 0;
     }
     hca_cx4_init_send_queue(qp, command, &buffer, 0,
                             cx4_get(queue, CX4_WQ_LOG_ENTRIES),
                             cx4_get(queue, CX4_WQ_DOORBELL_PAGE));
-    hca_cx4_qp_add(command, qp, &params);
+    hca_cx4_qp_add(command, qp, &params, buffer.umems);
 }
 
 static void configure_rq(HcaCommand *command, HcaCx4Qp *qp, uint64_t changes)
@@ -101,15 +108,17 @@ static void create_rq(HcaCommand *command)
     HcaCx4Qp *qp = new_queue(command, CX4_ROLE_RQ, &params);
     HcaCx4Buffer buffer = hca_cx4_wq_buffer(command);
 
-    hca_cx4_offered(command, !cx4_get(command->input, KEEPS_FCS) &&
-                                 !cx4_get(command->input, MEMORY_TYPE));
+    hca_cx4_offered(command, !cx4_get(command->input, KEEPS_FCS),
+                    "scatter_fcs");
+    hca_cx4_offered(command, !cx4_get(command->input, MEMORY_TYPE),
+                    "mem_rq_type");
     hca_cx4_counter_set_exists(command, cx4_get(command->input, COUNTER_SET));
     if (receives) {
         hca_cx4_init_recv_queue(qp, command, &buffer,
                                 cx4_get(queue, CX4_WQ_LOG_ENTRIES),
                                 cx4_get(queue, CX4_WQ_LOG_STRIDE));
     }
-    if (hca_cx4_qp_add(command, qp, &params)) {
+    if (hca_cx4_qp_add(command, qp, &params, buffer.umems)) {
         configure_rq(command, qp, CHANGE_VLAN | CHANGE_COUNTER_SET);
     }
 }
@@ -153,11 +162,12 @@ static void modify_queue(HcaCommand *command)
     if (!qp) {
         return;
     }
-    hca_cx4_in_range(command, to <= READY || to == ERROR);
+    hca_cx4_in_range(command, to <= READY || to == ERROR, "state");
     hca_cx4_offered(command,
                     qp->role == CX4_ROLE_RQ
                         ? !(changes & ~(CHANGE_VLAN | CHANGE_COUNTER_SET))
-                        : !changes);
+                        : !changes,
+                    "modify_bitmask");
     if (changes & CHANGE_COUNTER_SET) {
         hca_cx4_counter_set_exists(command,
                                    cx4_get(command->input, COUNTER_SET));
@@ -178,30 +188,27 @@ static void query_queue(HcaCommand *command)
     if (qp) {
         cx4_put(command->output, STATE, state_of(qp));
         cx4_put(command->output, USER_INDEX, qp->base.user_index);
+        cx4_put(command->output, COUNTER_SET, qp->base.core.statistic_set);
     }
 }
 
 static void destroy_queue(HcaCommand *command)
 {
-    HcaCx4Qp *qp = find_queue(command);
-
-    if (qp) {
-        hca_host_qp_destroy(&qp->base.core.object);
-    }
+    hca_cx4_qp_destroy(command, find_queue(command));
 }
 
 const HcaCx4Command hca_cx4_queue_commands[] = {
-    { CX4_RUNS(CREATE_SQ, create_sq), .input = CX4_PAGE_LIST,
+    { CX4_USER_RUNS(CREATE_SQ, create_sq), .input = CX4_PAGE_LIST,
       CX4_GIVES_NUMBER },
-    { CX4_RUNS(MODIFY_SQ, modify_queue), .input = CX4_PAGE_LIST },
-    { CX4_RUNS(QUERY_SQ, query_queue), CX4_TAKES_NUMBER,
+    { CX4_USER_RUNS(MODIFY_SQ, modify_queue), .input = CX4_PAGE_LIST },
+    { CX4_USER_RUNS(QUERY_SQ, query_queue), CX4_TAKES_NUMBER,
       .output = CX4_PAGE_LIST },
-    { CX4_RUNS(DESTROY_SQ, destroy_queue), CX4_TAKES_NUMBER },
-    { CX4_ETHERNET_RUNS(CREATE_RQ, create_rq), .input = CX4_PAGE_LIST,
+    { CX4_USER_RUNS(DESTROY_SQ, destroy_queue), CX4_TAKES_NUMBER },
+    { CX4_USER_ETHERNET_RUNS(CREATE_RQ, create_rq), .input = CX4_PAGE_LIST,
       CX4_GIVES_NUMBER },
-    { CX4_ETHERNET_RUNS(MODIFY_RQ, modify_queue), .input = CX4_PAGE_LIST },
-    { CX4_ETHERNET_RUNS(QUERY_RQ, query_queue), CX4_TAKES_NUMBER,
+    { CX4_USER_ETHERNET_RUNS(MODIFY_RQ, modify_queue), .input = CX4_PAGE_LIST },
+    { CX4_USER_ETHERNET_RUNS(QUERY_RQ, query_queue), CX4_TAKES_NUMBER,
       .output = CX4_PAGE_LIST },
-    { CX4_ETHERNET_RUNS(DESTROY_RQ, destroy_queue), CX4_TAKES_NUMBER },
+    { CX4_USER_ETHERNET_RUNS(DESTROY_RQ, destroy_queue), CX4_TAKES_NUMBER },
     { 0 },
 };

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "cx4/ring.h"
 
+#include "cx4/umem.h"
+
 #define LOG_OFFSET_STEPS 6
 #define RECORD_SIZE 8
 #define END_OF_LIST 0x100 /* a key that is never allocated */
@@ -23,15 +25,116 @@ uint64_t *hca_cx4_decode_addresses(const uint8_t *addresses, uint32_t count)
     return decoded;
 }
 
-HcaCx4Buffer hca_cx4_wq_buffer(const HcaCommand *command)
+HcaCx4Buffer hca_cx4_decode_rings(HcaCommand *command,
+                                  const HcaCx4BufferLayout *layout)
 {
-    const uint8_t *context = hca_cx4_input(command, CX4_WQ);
-
-    return (HcaCx4Buffer){
-        .log_page_size = cx4_get(context, CX4_FIELD(0x113, 5)),
-        .page_offset = cx4_get(context, CX4_FIELD(0x2b, 5)),
-        .record = cx4_get64(context, CX4_FIELD(0x80, 64)),
+    const uint8_t *input = command->input;
+    HcaCx4Buffer buffer = {
+        .log_page_size = cx4_get(input, layout->log_page_size),
+        .page_offset = cx4_get(input, layout->page_offset),
     };
+
+    if (cx4_get(input, layout->in_umem)) {
+        HcaCx4UmemRange start = {
+            .umem = cx4_get(input, layout->umem),
+            .offset = cx4_get64(input, layout->umem_offset),
+        };
+
+        if (hca_cx4_command_umem(command, &start)) {
+            buffer.umems[CX4_UMEM_OF_RINGS] = start.umem;
+            buffer.umem_offset = start.offset;
+        }
+    }
+    return buffer;
+}
+
+HcaCx4Buffer hca_cx4_decode_buffer(HcaCommand *command,
+                                   const HcaCx4BufferLayout *layout)
+{
+    HcaCx4Buffer buffer = hca_cx4_decode_rings(command, layout);
+
+    buffer.record = cx4_get64(command->input, layout->record);
+    if (cx4_get(command->input, layout->record_in_umem)) {
+        HcaCx4UmemRange range = {
+            .umem = cx4_get(command->input, layout->record_umem),
+            .offset = buffer.record,
+            .length = RECORD_SIZE,
+        };
+        const HcaCx4Umem *umem = hca_cx4_command_umem(command, &range);
+
+        buffer.umems[CX4_UMEM_OF_RECORD] = range.umem;
+        buffer.record = umem ? hca_cx4_umem_address(umem, range.offset) : 0;
+    }
+    return buffer;
+}
+
+HcaCx4Buffer hca_cx4_wq_buffer(HcaCommand *command)
+{
+    static const HcaCx4BufferLayout layout = {
+        .log_page_size = CX4_WITHIN(CX4_WQ, CX4_FIELD(0x113, 5)),
+        .page_offset = CX4_WITHIN(CX4_WQ, CX4_FIELD(0x02b, 5)),
+        .record = CX4_WITHIN(CX4_WQ, CX4_FIELD(0x080, 64)),
+        .in_umem = CX4_WITHIN(CX4_WQ, CX4_FIELD(0x121, 1)),
+        .umem = CX4_WITHIN(CX4_WQ, CX4_FIELD(0x160, 32)),
+        .umem_offset = CX4_WITHIN(CX4_WQ, CX4_FIELD(0x180, 64)),
+        .record_in_umem = CX4_WITHIN(CX4_WQ, CX4_FIELD(0x120, 1)),
+        .record_umem = CX4_WITHIN(CX4_WQ, CX4_FIELD(0x140, 32)),
+    };
+
+    return hca_cx4_decode_buffer(command, &layout);
+}
+
+static void set_start(HcaRing *ring, uint64_t start)
+{
+    ring->offset = (uint32_t)(start & ((1U << ring->log_page_size) - 1));
+    ring->page_count = hca_ring_pages_needed(ring);
+}
+
+static bool check_alignment(HcaCommand *command, const HcaRing *ring,
+                            const HcaCx4Buffer *buffer)
+{
+    return hca_ring_demand(command,
+                           ring->offset % hca_ring_stride(ring) == 0 &&
+                               buffer->record % RECORD_SIZE == 0,
+                           "a ring or its doorbell record is misaligned");
+}
+
+static void take_listed_pages(HcaRing *ring, HcaCommand *command,
+                              const HcaCx4Buffer *buffer, uint64_t skipped)
+{
+    uint64_t start = skipped + ((uint64_t)buffer->page_offset
+                                << (ring->log_page_size - LOG_OFFSET_STEPS));
+    uint64_t list =
+        CX4_PAGE_LIST + (start >> ring->log_page_size) * sizeof(uint64_t);
+
+    set_start(ring, start);
+    if (check_alignment(command, ring, buffer) &&
+        hca_command_input_holds(command, list + hca_ring_size(ring))) {
+        ring->pages = hca_cx4_decode_addresses(hca_cx4_input(command, list),
+                                               ring->page_count);
+    }
+}
+
+static void take_umem_pages(HcaRing *ring, HcaCommand *command,
+                            const HcaCx4Buffer *buffer, uint64_t skipped)
+{
+    HcaCx4UmemRange range = {
+        .umem = buffer->umems[CX4_UMEM_OF_RINGS],
+        .offset = buffer->umem_offset + skipped,
+        .length = 1ULL << (ring->log_entries + ring->log_stride),
+        .written = buffer->written,
+    };
+    const HcaCx4Umem *umem = hca_cx4_command_umem(command, &range);
+
+    if (!umem) {
+        return;
+    }
+    ring->log_page_size = MIN(umem->log_page_size, HCA_MAX_LOG_PAGE_SIZE);
+    set_start(ring, umem->first_byte + range.offset);
+    if (check_alignment(command, ring, buffer)) {
+        ring->pages = hca_cx4_umem_pages(umem, range.offset,
+                                         ring->log_page_size, ring->page_count);
+    }
 }
 
 bool hca_cx4_ring_init(HcaRing *ring, HcaCommand *command,
@@ -39,31 +142,22 @@ bool hca_cx4_ring_init(HcaRing *ring, HcaCommand *command,
                        unsigned log_entries, unsigned log_stride,
                        const HcaRingLimits *limits)
 {
+    bool in_umem = buffer->umems[CX4_UMEM_OF_RINGS];
     HcaRing wanted = {
-        .log_page_size = (uint8_t)(HCA_LOG_PAGE_SIZE + buffer->log_page_size),
+        .log_page_size = (uint8_t)(HCA_LOG_PAGE_SIZE +
+                                   (in_umem ? 0 : buffer->log_page_size)),
         .log_entries = (uint8_t)log_entries,
         .log_stride = (uint8_t)log_stride,
     };
-    uint64_t start, list;
 
-    if (!hca_ring_check_sizes(&wanted, command, limits)) {
+    if (!hca_cx4_in_range(command, log_entries <= limits->max_log_entries,
+                          "the size of a ring") ||
+        !hca_ring_check_sizes(&wanted, command, limits)) {
         return false;
     }
-    start = skipped + ((uint64_t)buffer->page_offset
-                       << (wanted.log_page_size - LOG_OFFSET_STEPS));
-    wanted.offset = (uint32_t)(start & ((1U << wanted.log_page_size) - 1));
-    wanted.page_count = hca_ring_pages_needed(&wanted);
-    list = CX4_PAGE_LIST + (start >> wanted.log_page_size) * sizeof(uint64_t);
-    if (!hca_ring_demand(command,
-                         start % hca_ring_stride(&wanted) == 0 &&
-                             buffer->record % RECORD_SIZE == 0,
-                         "a ring or its doorbell record is misaligned") ||
-        !hca_command_input_holds(command, list + hca_ring_size(&wanted))) {
-        return false;
-    }
-    wanted.pages = hca_cx4_decode_addresses(hca_cx4_input(command, list),
-                                            wanted.page_count);
-    if (!hca_ring_check_pages(&wanted, command)) {
+    (in_umem ? take_umem_pages : take_listed_pages)(&wanted, command, buffer,
+                                                    skipped);
+    if (!wanted.pages || !hca_ring_check_pages(&wanted, command)) {
         hca_ring_fini(&wanted);
     }
     *ring = wanted;

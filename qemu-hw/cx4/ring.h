@@ -11,7 +11,29 @@ typedef struct HcaCx4Buffer {
     unsigned log_page_size; /* above 4 KiB */
     unsigned page_offset;   /* in 64ths of a page */
     uint64_t record;
+    bool written; /* by the device */
+
+    /* A process gives umems in place of pages and addresses. */
+    uint32_t umems[2]; /* by CX4_UMEM_OF_; 0 for none */
+    uint64_t umem_offset;
 } HcaCx4Buffer;
+
+enum {
+    CX4_UMEM_OF_RINGS,
+    CX4_UMEM_OF_RECORD,
+};
+
+/* Where a kind of command has those fields. */
+typedef struct HcaCx4BufferLayout {
+    unsigned log_page_size;
+    unsigned page_offset;
+    unsigned record;
+    unsigned in_umem;
+    unsigned umem;
+    unsigned umem_offset;
+    unsigned record_in_umem;
+    unsigned record_umem;
+} HcaCx4BufferLayout;
 
 /* The context that SQs, RQs and RMPs share. It ends with its page list. */
 enum {
@@ -30,7 +52,13 @@ extern const HcaRingLimits hca_cx4_recv_limits;
 
 /* The caller frees them. */
 uint64_t *hca_cx4_decode_addresses(const uint8_t *addresses, uint32_t count);
-HcaCx4Buffer hca_cx4_wq_buffer(const HcaCommand *command);
+/* These fail the command if its record is not in the umem that it names. */
+HcaCx4Buffer hca_cx4_decode_buffer(HcaCommand *command,
+                                   const HcaCx4BufferLayout *layout);
+HcaCx4Buffer hca_cx4_wq_buffer(HcaCommand *command);
+/* Without the record. */
+HcaCx4Buffer hca_cx4_decode_rings(HcaCommand *command,
+                                  const HcaCx4BufferLayout *layout);
 
 /* The ring starts `skipped` bytes into the buffer. Fails the command if unfit.
  */

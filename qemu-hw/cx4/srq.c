@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "cx4/srq.h"
 
+#include "cx4/owner.h"
 #include "host/snapshot.h"
 
 #define NEXT_ENTRY CX4_FIELD(0x10, 16)
@@ -14,19 +15,31 @@ enum {
     CYCLIC = CX4_FIELD(0x0a4, 1),
     LOG_SEGMENTS = CX4_FIELD(0x0a5, 3),
     XRCD = CX4_FIELD(0x0a8, 24),
-    PAGE_OFFSET = CX4_FIELD(0x0c0, 6),
+
     CQ = CX4_FIELD(0x0c8, 24),
-    LOG_PAGE_SIZE = CX4_FIELD(0x102, 6),
+
     USER_INDEX = CX4_FIELD(0x108, 24),
     PD = CX4_FIELD(0x148, 24),
     LIMIT = CX4_FIELD(0x160, 16),
-    RECORD = CX4_FIELD(0x1c0, 64),
+};
+
+static const HcaCx4BufferLayout xrc_layout = {
+    .log_page_size = CX4_FIELD(0x102, 6),
+    .page_offset = CX4_FIELD(0x0c0, 6),
+    .record = CX4_FIELD(0x1c0, 64),
+    .in_umem = CX4_FIELD(0x2e0, 1),
+    .umem = CX4_FIELD(0x2c0, 32),
+    .umem_offset = CX4_FIELD(0x280, 64),
+    .record_in_umem = CX4_FIELD(0x0c7, 1),
+    .record_umem = CX4_FIELD(0x0e0, 32),
 };
 
 /* In those for an RMP. */
 enum {
     RMP_CHANGES = CX4_FIELD(0x080, 64),
     RMP_STATE = CX4_FIELD(0x108, 4),
+    RMP_WITHOUT_LINKS = CX4_FIELD(0x120, 1),
+    RMP_CYCLIC = 1, /* its type of queue */
     RMP_CHANGE_LIMIT = 1,
     RMP_READY = 1,
     RMP_ERROR = 3,
@@ -48,7 +61,9 @@ HcaFetch hca_cx4_take_shared_recv(HcaSrq *core, HcaRecvWork *work)
     }
     fetch = hca_cx4_take(host, &srq->base.queue, srq->head, link, sizeof(link),
                          work);
-    if (fetch == HCA_FETCH_OK) {
+    if (fetch == HCA_FETCH_OK && srq->cyclic) {
+        srq->head++;
+    } else if (fetch == HCA_FETCH_OK) {
         srq->head = (uint16_t)(cx4_get(link, NEXT_ENTRY) &
                                (hca_ring_entries(&srq->base.queue.ring) - 1));
     }
@@ -61,8 +76,11 @@ static void add(HcaCommand *command, HcaCx4Srq *srq, const HcaCx4Buffer *buffer,
     srq->base.queue.producer_address = buffer->record;
     hca_cx4_ring_init(&srq->base.queue.ring, command, buffer, 0, log_entries,
                       log_stride, &limits);
+    hca_cx4_in_range(
+        command, srq->base.core.limit <= hca_work_queue_depth(&srq->base.queue),
+        "lwm");
     if (hca_host_srq_add(command, &srq->base, sizeof(*srq))) {
-        hca_cx4_return_number(command, srq->base.core.object.handle);
+        hca_cx4_adopt(command, &srq->base.core.object, buffer->umems);
     }
 }
 
@@ -70,14 +88,10 @@ static void create_xrc_srq(HcaCommand *command)
 {
     const uint8_t *input = command->input;
     HcaCx4Srq *srq = g_new0(HcaCx4Srq, 1);
-    HcaCx4Buffer buffer = {
-        .log_page_size = cx4_get(input, LOG_PAGE_SIZE),
-        .page_offset = cx4_get(input, PAGE_OFFSET),
-        .record = cx4_get64(input, RECORD),
-    };
+    HcaCx4Buffer buffer = hca_cx4_decode_buffer(command, &xrc_layout);
 
-    hca_cx4_offered(command,
-                    !cx4_get(input, SIGNATURES) && !cx4_get(input, CYCLIC));
+    hca_cx4_offered(command, !cx4_get(input, SIGNATURES), "wq_signature");
+    hca_cx4_offered(command, !cx4_get(input, CYCLIC), "basic_cyclic_rcv_wqe");
     srq->base.core.pd =
         hca_command_find(command, HCA_KIND_PD, cx4_get(input, PD));
     srq->base.core.xrcd =
@@ -96,9 +110,14 @@ static void create_rmp(HcaCommand *command)
     HcaCx4Buffer buffer = hca_cx4_wq_buffer(command);
     HcaCx4Srq *srq = g_new0(HcaCx4Srq, 1);
 
-    hca_cx4_in_range(command, cx4_get(command->input, RMP_STATE) == RMP_READY);
-    hca_cx4_offered(command, !cx4_get(queue, CX4_WQ_TYPE) &&
-                                 !cx4_get(queue, CX4_WQ_SIGNATURE));
+    hca_cx4_in_range(command, cx4_get(command->input, RMP_STATE) == RMP_READY,
+                     "state");
+    hca_cx4_offered(command, cx4_get(queue, CX4_WQ_TYPE) <= RMP_CYCLIC,
+                    "wq_type");
+    hca_cx4_offered(command, !cx4_get(queue, CX4_WQ_SIGNATURE), "wq_signature");
+    hca_cx4_offered(command, !cx4_get(command->input, RMP_WITHOUT_LINKS),
+                    "basic_cyclic_rcv_wqe");
+    srq->cyclic = cx4_get(queue, CX4_WQ_TYPE);
     srq->base.core.pd =
         hca_command_find(command, HCA_KIND_PD, cx4_get(queue, CX4_WQ_PD));
     srq->base.core.limit = cx4_get(queue, CX4_WQ_LIMIT);
@@ -121,9 +140,8 @@ static void destroy_srq(HcaCommand *command)
 {
     HcaCx4Srq *srq = find_srq(command);
 
-    if (srq) {
-        hca_command_result(command,
-                           hca_host_srq_destroy(&srq->base.core.object));
+    if (srq && hca_cx4_disown(command, &srq->base.core.object)) {
+        hca_host_srq_destroy(&srq->base.core.object);
     }
 }
 
@@ -143,9 +161,11 @@ static void arm_xrc_srq(HcaCommand *command)
 
 static void modify_rmp(HcaCommand *command)
 {
-    hca_cx4_offered(command, cx4_get(command->input, RMP_STATE) == RMP_READY &&
-                                 cx4_get64(command->input, RMP_CHANGES) ==
-                                     RMP_CHANGE_LIMIT);
+    hca_cx4_offered(command,
+                    cx4_get(command->input, RMP_STATE) == RMP_READY &&
+                        cx4_get64(command->input, RMP_CHANGES) ==
+                            RMP_CHANGE_LIMIT,
+                    "state or bitmask");
     arm(command, cx4_get(hca_cx4_input(command, CX4_WQ), CX4_WQ_LIMIT));
 }
 
@@ -174,6 +194,7 @@ static void query_rmp(HcaCommand *command)
     if (srq) {
         cx4_put(command->output, RMP_STATE,
                 srq->base.core.failed ? RMP_ERROR : RMP_READY);
+        cx4_put(queue, CX4_WQ_TYPE, srq->cyclic);
         cx4_put(queue, CX4_WQ_LOG_ENTRIES, srq->base.queue.ring.log_entries);
         cx4_put(queue, CX4_WQ_LOG_STRIDE, srq->base.queue.ring.log_stride);
         cx4_put(queue, CX4_WQ_PD, srq->base.core.pd->handle);
@@ -182,18 +203,18 @@ static void query_rmp(HcaCommand *command)
 }
 
 const HcaCx4Command hca_cx4_srq_commands[] = {
-    { CX4_RUNS(CREATE_XRC_SRQ, create_xrc_srq), .input = CX4_PAGE_LIST,
+    { CX4_USER_RUNS(CREATE_XRC_SRQ, create_xrc_srq), .input = CX4_PAGE_LIST,
       CX4_GIVES_NUMBER },
-    { CX4_RUNS(DESTROY_XRC_SRQ, destroy_srq), CX4_TAKES_NUMBER },
-    { CX4_RUNS(QUERY_XRC_SRQ, query_xrc_srq), CX4_TAKES_NUMBER,
+    { CX4_USER_RUNS(DESTROY_XRC_SRQ, destroy_srq), CX4_TAKES_NUMBER },
+    { CX4_USER_RUNS(QUERY_XRC_SRQ, query_xrc_srq), CX4_TAKES_NUMBER,
       .output = CX4_PAGE_LIST },
-    { CX4_RUNS(ARM_XRC_SRQ, arm_xrc_srq), .input = CX4_HEADER },
-    { CX4_RUNS(CREATE_RMP, create_rmp), .input = CX4_PAGE_LIST,
+    { CX4_USER_RUNS(ARM_XRC_SRQ, arm_xrc_srq), .input = CX4_HEADER },
+    { CX4_USER_RUNS(CREATE_RMP, create_rmp), .input = CX4_PAGE_LIST,
       CX4_GIVES_NUMBER },
-    { CX4_RUNS(DESTROY_RMP, destroy_srq), CX4_TAKES_NUMBER },
-    { CX4_RUNS(QUERY_RMP, query_rmp), CX4_TAKES_NUMBER,
+    { CX4_USER_RUNS(DESTROY_RMP, destroy_srq), CX4_TAKES_NUMBER },
+    { CX4_USER_RUNS(QUERY_RMP, query_rmp), CX4_TAKES_NUMBER,
       .output = CX4_PAGE_LIST },
-    { CX4_RUNS(MODIFY_RMP, modify_rmp), .input = CX4_PAGE_LIST },
+    { CX4_USER_RUNS(MODIFY_RMP, modify_rmp), .input = CX4_PAGE_LIST },
     { 0 },
 };
 
@@ -207,6 +228,7 @@ static bool add_loaded(HcaLoader *loader, void *owner)
 
 static const HcaRow srq_rows[] = {
     HCA_INCLUDE(HcaCx4Srq, base, hca_host_srq_rows),
+    HCA_NUMBER(HcaCx4Srq, cyclic),
     HCA_NUMBER(HcaCx4Srq, head),
     HCA_THEN(add_loaded),
     { 0 },

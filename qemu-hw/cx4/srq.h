@@ -8,6 +8,7 @@
 
 typedef struct HcaCx4Srq {
     HcaHostSrq base;
+    bool cyclic;   /* its links are ignored */
     uint16_t head; /* the entry to take next */
 } HcaCx4Srq;
 

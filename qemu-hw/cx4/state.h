@@ -17,6 +17,7 @@
 #define CX4_LOG_MAX_FLOW_TABLE 16
 /* What the card's MTUs include: a header, a tag and the checksum. */
 #define CX4_FRAME_OVERHEAD 22
+#define CX4_LOG_USER_CONTEXTS 11
 #define CX4_GIDS 8 /* on InfiniBand */
 /* The registers before the first doorbell page. */
 #define CX4_REGISTERS_END 0x10000
@@ -37,13 +38,24 @@ typedef struct HcaCx4SendCopy {
     void *entries;
 } HcaCx4SendCopy;
 
+/* What a user context may do. */
+enum {
+    CX4_CONTEXT_EXISTS = 1 << 0,
+    CX4_CONTEXT_SENDS_FRAMES = 1 << 1,
+};
+
 /* All that a stop of the function forgets. */
 typedef struct HcaCx4Setup {
     uint8_t log_doorbell_page_size; /* above 4 KiB */
     bool roce_enabled;
-    bool has_asking_context;
+    /* A driver that started on a release without DEVX goes on without it. */
+    bool predates_devx;
+    uint8_t
+        contexts[1 << CX4_LOG_USER_CONTEXTS]; /* CX4_CONTEXT_ bits, by uid */
+    uint32_t context_objects[1 << CX4_LOG_USER_CONTEXTS]; /* that each owns */
     uint32_t port_capabilities; /* those that a VF has claimed */
     uint32_t counter_sets;      /* bit N: set N is allocated */
+    uint16_t counter_set_owners[HCA_STAT_SETS];
     uint32_t root_table;
     uint8_t enabled_vfs[HCA_MAX_FUNCTIONS]; /* by the PF */
 } HcaCx4Setup;
@@ -55,6 +67,7 @@ typedef struct HcaCx4 {
     HcaCx4Setup setup;
     HcaBlueFlame blue_flame;
     HcaCx4SendCopy send_copy;
+    int64_t flaws_paid_at; /* see hca_may_log() */
 } HcaCx4;
 
 /* What an event says of the queue that it is about. */
@@ -82,6 +95,7 @@ void hca_cx4_object_event(HcaObject *object, HcaAsyncEvent event);
 void hca_cx4_port_changed(HcaFunction *function, unsigned port,
                           unsigned changes);
 bool hca_cx4_complete(HcaObject *object, const HcaCompletion *completion);
+uint32_t hca_cx4_completion_room(const HcaQp *core, bool receive);
 /* From the low 24 bits of a CQ's consumer count. */
 uint32_t hca_cx4_decode_consumer(const uint8_t *word, uint32_t producer);
 

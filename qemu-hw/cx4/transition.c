@@ -73,14 +73,20 @@ bool hca_cx4_qp_move(HcaCommand *command, HcaCx4Qp *qp, HcaQpState state,
                      unsigned wanted, HcaQpAttributes *attributes)
 {
     unsigned required, optional;
+    HcaResult result;
 
+    if (!hca_command_ok(command)) {
+        return false;
+    }
     hca_qp_transition_masks(&qp->base.core, state, &required, &optional);
     attributes->state = state;
-    if (!hca_command_ok(command) ||
-        !hca_command_result(command, hca_qp_modify(&qp->base.core,
-                                                   HCA_SET_STATE | required |
-                                                       (optional & wanted),
-                                                   attributes))) {
+    result = hca_qp_modify(&qp->base.core,
+                           HCA_SET_STATE | required | (optional & wanted),
+                           attributes);
+    if (!hca_cx4_in_range(
+            command, result != HCA_BAD_PARAMETER,
+            "the port, pkey_index, mtu, address or depth of reads") ||
+        !hca_command_result(command, result)) {
         return false;
     }
     if (state == HCA_QPS_RESET) {
@@ -136,7 +142,7 @@ static unsigned decode_options(HcaCommand *command, const HcaQp *qp,
         }
         given &= ~options[i].option;
     }
-    hca_cx4_offered(command, !given);
+    hca_cx4_offered(command, !given, "opt_param_mask");
     return wanted;
 }
 
@@ -158,10 +164,13 @@ static void move(HcaCommand *command, HcaCx4Qp *qp, HcaQpState to)
     decode_attributes(command->host, context, &attr);
     wanted = decode_options(command, &qp->base.core, &attr);
     hca_cx4_offered(command,
-                    cx4_get(context, ATOMIC_MODE) <= ATOMICS_UP_TO_8_BYTES);
-    hca_cx4_offered(
-        command, !source || (source == 1 && qp->base.core.params.privileged &&
-                             qp->base.core.params.type == HCA_QPT_UD));
+                    cx4_get(context, ATOMIC_MODE) <= ATOMICS_UP_TO_8_BYTES,
+                    "atomic_mode");
+    hca_cx4_offered(command,
+                    !source ||
+                        (source == 1 && qp->base.core.params.privileged &&
+                         qp->base.core.params.type == HCA_QPT_UD),
+                    "deth_sqpn");
     if (counts) {
         hca_cx4_counter_set_exists(command, cx4_get(context, COUNTER_SET));
     }
@@ -244,14 +253,15 @@ static void query_qp(HcaCommand *command)
 }
 
 const HcaCx4Command hca_cx4_transition_commands[] = {
-    { CX4_RUNS(RST2INIT_QP, modify_qp), .input = CONTEXT_END },
-    { CX4_RUNS(INIT2INIT_QP, modify_qp), .input = CONTEXT_END },
-    { CX4_RUNS(INIT2RTR_QP, modify_qp), .input = CONTEXT_END },
-    { CX4_RUNS(RTR2RTS_QP, modify_qp), .input = CONTEXT_END },
-    { CX4_RUNS(RTS2RTS_QP, modify_qp), .input = CONTEXT_END },
-    { CX4_RUNS(SQERR2RTS_QP, modify_qp), .input = CONTEXT_END },
-    { CX4_RUNS(2ERR_QP, stop_qp), CX4_TAKES_NUMBER },
-    { CX4_RUNS(2RST_QP, stop_qp), CX4_TAKES_NUMBER },
-    { CX4_RUNS(QUERY_QP, query_qp), CX4_TAKES_NUMBER, .output = CX4_PAGE_LIST },
+    { CX4_USER_RUNS(RST2INIT_QP, modify_qp), .input = CONTEXT_END },
+    { CX4_USER_RUNS(INIT2INIT_QP, modify_qp), .input = CONTEXT_END },
+    { CX4_USER_RUNS(INIT2RTR_QP, modify_qp), .input = CONTEXT_END },
+    { CX4_USER_RUNS(RTR2RTS_QP, modify_qp), .input = CONTEXT_END },
+    { CX4_USER_RUNS(RTS2RTS_QP, modify_qp), .input = CONTEXT_END },
+    { CX4_USER_RUNS(SQERR2RTS_QP, modify_qp), .input = CONTEXT_END },
+    { CX4_USER_RUNS(2ERR_QP, stop_qp), CX4_TAKES_NUMBER },
+    { CX4_USER_RUNS(2RST_QP, stop_qp), CX4_TAKES_NUMBER },
+    { CX4_USER_RUNS(QUERY_QP, query_qp), CX4_TAKES_NUMBER,
+      .output = CX4_PAGE_LIST },
     { 0 },
 };

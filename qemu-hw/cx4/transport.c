@@ -4,11 +4,13 @@
 #include "cx4/qp.h"
 
 #define TIS_COMMAND_SIZE 0xc0
+#define QUERIED_TIS_SIZE 0xb0
 
 /* In the commands. */
 enum {
     CHANGES = CX4_FIELD(0x080, 64),
     DOMAIN = CX4_FIELD(0x228, 24),
+    QUERIED_TIS_DOMAIN = CX4_FIELD(0x1a8, 24),
     TIS_UNDERLAY = CX4_FIELD(0x248, 24),
     TIR_INDIRECT = CX4_FIELD(0x120, 4),
     TIR_MERGES = CX4_FIELD(0x194, 4),
@@ -59,7 +61,8 @@ static void create_tis(HcaCommand *command)
 {
     HcaCx4Tis tis = { .base.kind = CX4_TIS, .domain = domain_of(command) };
 
-    hca_cx4_offered(command, !cx4_get(command->input, TIS_UNDERLAY));
+    hca_cx4_offered(command, !cx4_get(command->input, TIS_UNDERLAY),
+                    "underlay_qpn");
     hca_cx4_object_add(command, &tis.base);
 }
 
@@ -68,7 +71,17 @@ static void modify_tis(HcaCommand *command)
 {
     find(command, CX4_TIS);
     hca_cx4_offered(
-        command, !(cx4_get64(command->input, CHANGES) & ~TIS_CHANGE_PRIORITY));
+        command, !(cx4_get64(command->input, CHANGES) & ~TIS_CHANGE_PRIORITY),
+        "bitmask");
+}
+
+static void query_tis(HcaCommand *command)
+{
+    const HcaCx4Tis *tis = find(command, CX4_TIS);
+
+    if (tis) {
+        cx4_put(command->output, QUERIED_TIS_DOMAIN, tis->domain);
+    }
 }
 
 static void decode_tir(HcaCommand *command, uint64_t changes, HcaCx4Tir *tir)
@@ -80,7 +93,8 @@ static void decode_tir(HcaCommand *command, uint64_t changes, HcaCx4Tir *tir)
                                                     : HCA_HASH_TCP_SOURCE;
 
     if (changes & TIR_CHANGE_MERGING) {
-        hca_cx4_offered(command, !cx4_get(input, TIR_MERGES));
+        hca_cx4_offered(command, !cx4_get(input, TIR_MERGES),
+                        "packet_merge_mask");
     }
     if (changes & TIR_CHANGE_HEARING) {
         tir->hears_own = (uint8_t)cx4_get(input, TIR_HEARS_OWN);
@@ -90,8 +104,9 @@ static void decode_tir(HcaCommand *command, uint64_t changes, HcaCx4Tir *tir)
                       cx4_get(input, TIR_PORTS) * ports;
         tir->symmetric = cx4_get(input, TIR_SYMMETRIC);
         memcpy(tir->key, input + TIR_KEY, sizeof(tir->key));
-        hca_cx4_offered(command, !tir->hashed ||
-                                     cx4_get(input, TIR_HASH) == HASH_TOEPLITZ);
+        hca_cx4_offered(
+            command, !tir->hashed || cx4_get(input, TIR_HASH) == HASH_TOEPLITZ,
+            "rx_hash_fn");
     }
 }
 
@@ -110,7 +125,8 @@ static void create_tir(HcaCommand *command)
     } else {
         hca_cx4_command_qp(command, CX4_ROLE_RQ, tir.target);
     }
-    hca_cx4_offered(command, !cx4_get(input, TIR_TUNNELS));
+    hca_cx4_offered(command, !cx4_get(input, TIR_TUNNELS),
+                    "tunneled_offload_en");
     decode_tir(command, UINT64_MAX, &tir);
     hca_cx4_object_add(command, &tir.base);
 }
@@ -128,8 +144,25 @@ static void modify_tir(HcaCommand *command)
     decode_tir(command, changes, &changed);
     if (hca_cx4_offered(command,
                         !(changes & ~(TIR_CHANGE_MERGING | TIR_CHANGE_HASH |
-                                      TIR_CHANGE_HEARING)))) {
+                                      TIR_CHANGE_HEARING)),
+                        "bitmask")) {
         *tir = changed;
+    }
+}
+
+static void query_tir(HcaCommand *command)
+{
+    const HcaCx4Tir *tir = find(command, CX4_TIR);
+    uint8_t *output = command->output;
+
+    if (tir) {
+        cx4_put(output, DOMAIN, tir->domain);
+        cx4_put(output, TIR_INDIRECT, tir->indirect);
+        cx4_put(output, tir->indirect ? TIR_RQT : TIR_RQ, tir->target);
+        cx4_put(output, TIR_HEARS_OWN, tir->hears_own);
+        cx4_put(output, TIR_SYMMETRIC, tir->symmetric);
+        cx4_put(output, TIR_HASH, tir->hashed ? HASH_TOEPLITZ : 0);
+        memcpy(output + TIR_KEY, tir->key, sizeof(tir->key));
     }
 }
 
@@ -138,7 +171,8 @@ static bool decode_rqt(HcaCommand *command, HcaCx4Rqt *rqt)
     rqt->count = cx4_get(command->input, RQT_COUNT);
     if (!hca_cx4_in_range(command,
                           rqt->count && rqt->count <= rqt->capacity &&
-                              rqt->capacity <= G_N_ELEMENTS(rqt->queues)) ||
+                              rqt->capacity <= G_N_ELEMENTS(rqt->queues),
+                          "rqt_actual_size or rqt_max_size") ||
         !hca_command_input_holds(command, CX4_PAGE_LIST +
                                               rqt->count * sizeof(uint32_t))) {
         return false;
@@ -168,23 +202,37 @@ static void modify_rqt(HcaCommand *command)
     HcaCx4Rqt *rqt = find(command, CX4_RQT);
     HcaCx4Rqt changed;
 
-    if (!rqt || !hca_cx4_offered(command, cx4_get64(command->input, CHANGES) ==
-                                              RQT_CHANGE_LIST)) {
+    if (!rqt ||
+        !hca_cx4_offered(command,
+                         cx4_get64(command->input, CHANGES) == RQT_CHANGE_LIST,
+                         "bitmask")) {
         return;
     }
     changed = *rqt;
     if (decode_rqt(command, &changed)) {
-        *rqt = changed;
+        hca_cx4_object_change(&rqt->base, &changed.base);
+    }
+}
+
+static void query_rqt(HcaCommand *command)
+{
+    const HcaCx4Rqt *rqt = find(command, CX4_RQT);
+
+    if (!rqt || !hca_command_output_holds(
+                    command, CX4_PAGE_LIST + rqt->count * sizeof(uint32_t))) {
+        return;
+    }
+    cx4_put(command->output, RQT_CAPACITY, rqt->capacity);
+    cx4_put(command->output, RQT_COUNT, rqt->count);
+    for (uint32_t i = 0; i < rqt->count; i++) {
+        hca_put32(hca_cx4_output(command, CX4_PAGE_LIST + i * sizeof(uint32_t)),
+                  rqt->queues[i]);
     }
 }
 
 static void destroy(HcaCommand *command, HcaCx4Kind kind)
 {
-    HcaObject *object = find(command, kind);
-
-    if (object) {
-        hca_cx4_object_destroy(object);
-    }
+    hca_cx4_object_destroy_unused(command, find(command, kind));
 }
 
 static void dealloc_domain(HcaCommand *command)
@@ -208,21 +256,27 @@ static void destroy_rqt(HcaCommand *command)
 }
 
 const HcaCx4Command hca_cx4_transport_commands[] = {
-    { CX4_ETHERNET_RUNS(ALLOC_TRANSPORT_DOMAIN, alloc_domain),
+    { CX4_USER_ETHERNET_RUNS(ALLOC_TRANSPORT_DOMAIN, alloc_domain),
       CX4_GIVES_NUMBER },
-    { CX4_ETHERNET_RUNS(DEALLOC_TRANSPORT_DOMAIN, dealloc_domain),
+    { CX4_USER_ETHERNET_RUNS(DEALLOC_TRANSPORT_DOMAIN, dealloc_domain),
       CX4_TAKES_NUMBER },
-    { CX4_ETHERNET_RUNS(CREATE_TIS, create_tis), .input = TIS_COMMAND_SIZE,
+    { CX4_USER_ETHERNET_RUNS(CREATE_TIS, create_tis), .input = TIS_COMMAND_SIZE,
       CX4_GIVES_NUMBER },
-    { CX4_ETHERNET_RUNS(MODIFY_TIS, modify_tis), .input = TIS_COMMAND_SIZE },
-    { CX4_ETHERNET_RUNS(DESTROY_TIS, destroy_tis), CX4_TAKES_NUMBER },
-    { CX4_ETHERNET_RUNS(CREATE_TIR, create_tir), .input = CX4_PAGE_LIST,
+    { CX4_USER_ETHERNET_RUNS(MODIFY_TIS, modify_tis),
+      .input = TIS_COMMAND_SIZE },
+    { CX4_USER_ETHERNET_RUNS(QUERY_TIS, query_tis), CX4_TAKES_NUMBER,
+      .output = QUERIED_TIS_SIZE },
+    { CX4_USER_ETHERNET_RUNS(DESTROY_TIS, destroy_tis), CX4_TAKES_NUMBER },
+    { CX4_USER_ETHERNET_RUNS(CREATE_TIR, create_tir), .input = CX4_PAGE_LIST,
       CX4_GIVES_NUMBER },
-    { CX4_ETHERNET_RUNS(MODIFY_TIR, modify_tir), .input = CX4_PAGE_LIST },
-    { CX4_ETHERNET_RUNS(DESTROY_TIR, destroy_tir), CX4_TAKES_NUMBER },
-    { CX4_ETHERNET_RUNS(CREATE_RQT, create_rqt), .input = CX4_PAGE_LIST,
+    { CX4_USER_ETHERNET_RUNS(MODIFY_TIR, modify_tir), .input = CX4_PAGE_LIST },
+    { CX4_USER_ETHERNET_RUNS(QUERY_TIR, query_tir), CX4_TAKES_NUMBER,
+      .output = CX4_PAGE_LIST },
+    { CX4_USER_ETHERNET_RUNS(DESTROY_TIR, destroy_tir), CX4_TAKES_NUMBER },
+    { CX4_USER_ETHERNET_RUNS(CREATE_RQT, create_rqt), .input = CX4_PAGE_LIST,
       CX4_GIVES_NUMBER },
-    { CX4_ETHERNET_RUNS(MODIFY_RQT, modify_rqt), .input = CX4_PAGE_LIST },
-    { CX4_ETHERNET_RUNS(DESTROY_RQT, destroy_rqt), CX4_TAKES_NUMBER },
+    { CX4_USER_ETHERNET_RUNS(MODIFY_RQT, modify_rqt), .input = CX4_PAGE_LIST },
+    { CX4_USER_ETHERNET_RUNS(QUERY_RQT, query_rqt), CX4_TAKES_NUMBER },
+    { CX4_USER_ETHERNET_RUNS(DESTROY_RQT, destroy_rqt), CX4_TAKES_NUMBER },
     { 0 },
 };

@@ -51,12 +51,12 @@ static bool take_entries(HcaQp *qp, const HcaKey *key, const uint8_t *umr,
         return false;
     }
     g_free(copy->entries);
-    copy->entries = hca_cx4_decode_key_entries(key->type, list ? list : rest,
-                                               segments, &copy->update);
+
     copy->update.first = ((uint64_t)cx4_get(umr, UMR_OFFSET_HIGH) << 16 |
                           cx4_get(umr, UMR_OFFSET_LOW)) *
                          hca_cx4_entries_per_segment(key->type);
-    return true;
+    return hca_cx4_decode_key_entries(key, list ? list : rest, segments,
+                                      &copy->update, &copy->entries);
 }
 
 /* What fault rules, and the order of requests, take the update for. */

@@ -117,12 +117,14 @@ static void configure_vf(HcaCommand *command, HcaVport *vport,
     if (changes & CHANGE_NODE_GUID) {
         of_function.node_guid = cx4_get64(context, NODE_GUID);
     }
-    if (changes & CHANGE_POLICY && hca_cx4_in_range(command, policy)) {
+    if (changes & CHANGE_POLICY &&
+        hca_cx4_in_range(command, policy, "vport_state_policy")) {
         of_vport.link = (HcaLinkPolicy)(policy - policies);
     }
     if (hca_command_privileged(command) &&
-        hca_cx4_in_range(command, hca_is_vf(vport->function) &&
-                                      changes < 2 * CHANGE_POLICY)) {
+        hca_cx4_in_range(
+            command, hca_is_vf(vport->function) && changes < 2 * CHANGE_POLICY,
+            "field_select")) {
         hca_command_result(command,
                            hca_vf_configure(vport, &of_function, &of_vport));
     }
@@ -135,8 +137,9 @@ static void modify_context(HcaCommand *command)
     uint32_t set = cx4_get(context, CAPABILITIES) & changed;
     HcaVport *vport = hca_cx4_command_vport(command);
 
-    if (!vport || !hca_cx4_in_range(
-                      command, !(changed & ~changeable_capabilities(vport)))) {
+    if (!vport ||
+        !hca_cx4_in_range(command, !(changed & ~changeable_capabilities(vport)),
+                          "cap_mask1_field_select")) {
         return;
     }
     if (cx4_get(context, CHANGES)) {
@@ -167,7 +170,7 @@ static unsigned query_table(HcaCommand *command, const Table *table)
     unsigned count = index == ALL_ENTRIES ? table->entries : 1;
     unsigned first = index == ALL_ENTRIES ? 0 : index;
 
-    if (hca_cx4_in_range(command, first < table->entries) &&
+    if (hca_cx4_in_range(command, first < table->entries, "the index") &&
         hca_command_output_holds(command,
                                  CX4_HEADER + count * table->entry_size)) {
         for (unsigned i = 0; i < count; i++) {
@@ -224,7 +227,8 @@ static void process_mad(HcaCommand *command)
     HcaMadOutcome outcome = HCA_MAD_FOR_SOFTWARE;
 
     if (!hca_command_privileged(command) ||
-        !hca_cx4_in_range(command, cx4_get(command->input, PORT) == 1)) {
+        !hca_cx4_in_range(command, cx4_get(command->input, PORT) == 1,
+                          "port")) {
         return;
     }
     memcpy(mad, hca_cx4_input(command, CX4_HEADER), HCA_MAD_BYTES);
@@ -237,14 +241,13 @@ static void process_mad(HcaCommand *command)
         hca_mad_make_reply(mad, HCA_MAD_BAD_ATTRIBUTE);
     } else if (outcome == HCA_MAD_HANDLED) {
         /* A request with the wrong M_Key must get none. */
-        hca_cx4_in_range(command, !hca_mad_is_get_or_set(mad));
+        hca_cx4_in_range(command, !hca_mad_is_get_or_set(mad), "the M_Key");
     }
 }
 
 const HcaCx4Command hca_cx4_vport_commands[] = {
-    { CX4_RUNS(QUERY_HCA_VPORT_CONTEXT, query_context),
-      .context = CX4_ASKING_CONTEXT, .only = CX4_ONLY_INFINIBAND,
-      .output = CONTEXT_END },
+    { CX4_USER_RUNS(QUERY_HCA_VPORT_CONTEXT, query_context),
+      .only = CX4_ONLY_INFINIBAND, .output = CONTEXT_END },
     { CX4_RUNS(MODIFY_HCA_VPORT_CONTEXT, modify_context),
       .only = CX4_ONLY_INFINIBAND, .input = CONTEXT_END },
     { CX4_RUNS(QUERY_HCA_VPORT_GID, query_gid), .only = CX4_ONLY_INFINIBAND,

@@ -76,6 +76,14 @@ bool hca_command_exists(HcaCommand *command, bool exists)
                               "it names an object that does not exist");
 }
 
+bool hca_command_owns(HcaCommand *command, uint16_t owner)
+{
+    return hca_command_demand(
+        command, !command->user || command->user == owner,
+        HCA_STATUS_BAD_HANDLE, HCA_RULE_LIVE_HANDLE,
+        "it names an object that is not its user context's");
+}
+
 bool hca_command_unused(HcaCommand *command, uint32_t users)
 {
     return hca_command_demand(command, !users, HCA_STATUS_BUSY,
@@ -103,5 +111,8 @@ HcaObject *hca_command_find(HcaCommand *command, HcaKind kind, uint32_t handle)
 {
     HcaObject *object = hca_object_find(&command->host->function, kind, handle);
 
-    return hca_command_exists(command, object) ? object : NULL;
+    return hca_command_exists(command, object) && object &&
+                   hca_command_owns(command, object->owner)
+               ? object
+               : NULL;
 }

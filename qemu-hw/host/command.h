@@ -14,11 +14,14 @@
 typedef struct HcaCommand {
     HcaHost *host;
     uint16_t opcode;
+    uint16_t user; /* the context that gave it; 0, the driver, may use all */
     const void *input;
     uint32_t input_length;
     void *output; /* zeroed */
     uint32_t output_length;
     enum hca_status status;
+    const char
+        *flaw; /* the field that failed it, where the model names those */
     uint64_t shortfall; /* bytes of firmware pages that would let it succeed */
 } HcaCommand;
 
@@ -39,6 +42,8 @@ bool hca_command_feature(HcaCommand *command, HcaFeature feature);
 /* `clear` says that reserved fields and undefined bits are zero. */
 bool hca_command_reserved(HcaCommand *command, bool clear);
 bool hca_command_exists(HcaCommand *command, bool exists);
+/* Fails a user context that names an object of another owner. */
+bool hca_command_owns(HcaCommand *command, uint16_t owner);
 /* For the destruction of an object that others may not outlive. */
 bool hca_command_unused(HcaCommand *command, uint32_t users);
 /* With HCA_IN_ bits. 0 stands for HCA_IN_RUNNING. */

@@ -16,7 +16,11 @@ HcaDoorbellPage *hca_command_doorbell_page(HcaCommand *command, uint32_t number)
     HcaDoorbellPage *page =
         hca_doorbell_page_at(&command->host->doorbells, number);
 
-    return hca_command_exists(command, page) ? page : NULL;
+    /* Before Linux 5.16, a process's pages were all the driver's. */
+    return hca_command_exists(command, page) && page &&
+                   (!page->owner || hca_command_owns(command, page->owner))
+               ? page
+               : NULL;
 }
 
 uint32_t hca_doorbell_page_alloc(HcaCommand *command, uint32_t first)
@@ -31,7 +35,8 @@ uint32_t hca_doorbell_page_alloc(HcaCommand *command, uint32_t first)
     if (!hca_command_check(command, number < end, HCA_STATUS_LIMIT)) {
         return 0;
     }
-    all->pages[number].allocated = true;
+    all->pages[number] =
+        (HcaDoorbellPage){ .allocated = true, .owner = command->user };
     all->count++;
     return number;
 }
@@ -40,8 +45,9 @@ void hca_doorbell_page_free(HcaCommand *command, uint32_t number)
 {
     HcaDoorbellPage *page = hca_command_doorbell_page(command, number);
 
-    if (page && hca_command_unused(command, page->users)) {
-        page->allocated = false;
+    if (page && hca_command_owns(command, page->owner) &&
+        hca_command_unused(command, page->users)) {
+        *page = (HcaDoorbellPage){ 0 };
         command->host->doorbells.count--;
     }
 }
@@ -71,6 +77,7 @@ static void save_pages(HcaSaver *saver, void *owner)
         if (all->pages[number].allocated) {
             hca_save_next(saver);
             hca_save_number(saver, "number", number);
+            hca_save_number(saver, "owner", all->pages[number].owner);
         }
     }
 }
@@ -93,6 +100,8 @@ static bool load_page(HcaLoader *loader, void *owner)
         return false;
     }
     all->pages[number].allocated = true;
+    all->pages[number].owner =
+        (uint16_t)hca_load_number(loader, "owner", UINT16_MAX);
     all->count++;
     return true;
 }
@@ -102,7 +111,7 @@ const HcaRow hca_doorbells_rows[] = {
     HCA_THEN(check_page_size),
     HCA_LIST(HcaDoorbells, pages, UINT32_MAX, save_pages, load_page),
     HCA_REBUILT(HcaDoorbells, count),
-    HCA_BY_HOOK(HcaDoorbellPage, allocated),
+    HCA_BY_HOOK(HcaDoorbellPage, allocated, owner),
     HCA_REBUILT(HcaDoorbellPage, users),
     { 0 },
 };

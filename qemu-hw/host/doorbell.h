@@ -10,6 +10,7 @@
 
 typedef struct HcaDoorbellPage {
     bool allocated;
+    uint16_t owner;
     uint32_t users;
 } HcaDoorbellPage;
 

@@ -160,20 +160,6 @@ TEST(cx4, commands_end_by_event)
     g_assert_cmphex(field_of(event, 0x100, 32), ==, 1);
 }
 
-TEST(cx4, one_user_context_may_ask)
-{
-    Cx4 *cx = cx4_new();
-
-    refused(cx, BAD_RESOURCE, QUERY_HCA_CAP, { CONTEXT_ID, 1 });
-    expect_broken(cx->card, "live-handle");
-    g_assert_cmpuint(must(cx, CREATE_UCTX), ==, 1);
-    refused(cx, LIMIT, CREATE_UCTX);
-    must(cx, QUERY_HCA_CAP, { CONTEXT_ID, 1 });
-    refused(cx, BAD_PARAMETER, ALLOC_PD, { CONTEXT_ID, 1 });
-    expect_broken(cx->card, "reserved-zero");
-    must(cx, DESTROY_UCTX, { NUMBER, 1 });
-}
-
 /* Those that name an object must mind that there is none. */
 static void name_nothing(Cx4 *cx, const uint16_t *opcodes)
 {

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* hca-cx4: its Ethernet port, and the way of frames through it. */
 #include "driver/control.h"
-#include "driver/cx4_work.h"
+#include "driver/cx4_devx.h"
 #include "driver/migration.h"
 #include "driver/wire.h"
 
@@ -109,6 +109,12 @@ static const uint8_t *expect_arrival(const Nic *nic, Cx4Qp *rq,
     return cqe;
 }
 
+static void expect_in_use(Cx4 *cx, uint16_t opcode, Field object)
+{
+    g_assert_cmphex(cx4_call(cx, opcode, FIELDS(object)), ==, CX4_BUSY);
+    expect_broken(cx->card, "destroy-order");
+}
+
 TEST(cx4, nic_vport)
 {
     Cx4 *cx = nic_new().cx;
@@ -157,6 +163,7 @@ TEST(cx4, frames_are_sent)
     cx4_expect_error(sq, CX4_LOCAL_PROTECTION);
     must(cx, QUERY_SQ, { NUMBER, sq->number });
     assert_field(cx->output, QUEUE_STATE, 3);
+    expect_in_use(cx, CX4_DESTROY_TIS, (Field){ NUMBER, tis });
     must(cx, DESTROY_SQ, { NUMBER, sq->number });
     must(cx, DESTROY_TIS, { NUMBER, tis });
     must(cx, DEALLOC_TRANSPORT_DOMAIN, { NUMBER, nic.domain });
@@ -253,12 +260,14 @@ TEST(cx4, flow_tables)
     refused(cx, BUSY, DESTROY_FLOW_GROUP, { TABLE, root },
             { 0xc0, 32, by_mac });
     expect_broken(cx->card, "destroy-order");
-    /* A way that has lost a part drops. */
-    must(cx, DESTROY_RQ, { NUMBER, chosen->number });
-    wire_send(nic.wire, frame_to(1));
-    expect_arrival(&nic, rest, 2);
-    must(cx, DESTROY_TIR, { NUMBER, tir });
+    expect_in_use(cx, CX4_DESTROY_RQ, (Field){ NUMBER, chosen->number });
+    expect_in_use(cx, CX4_DESTROY_TIR, (Field){ NUMBER, tir });
+    expect_in_use(cx, CX4_DESTROY_FLOW_TABLE, (Field){ TABLE, last });
+    expect_in_use(cx, CX4_DEALLOC_TRANSPORT_DOMAIN,
+                  (Field){ NUMBER, nic.domain });
     must(cx, DELETE_FLOW_TABLE_ENTRY, { TABLE, root }, { ENTRY_INDEX, 1 });
+    must(cx, DESTROY_TIR, { NUMBER, tir });
+    must(cx, DESTROY_RQ, { NUMBER, chosen->number });
     expect_arrival(&nic, rest, 1);
     must(cx, DESTROY_FLOW_GROUP, { TABLE, root }, { 0xc0, 32, by_mac });
     must(cx, DESTROY_FLOW_TABLE, { TABLE, root });
@@ -289,5 +298,83 @@ TEST(cx4, rss)
          { 0x39c, 4, 0xf }, { 0x240, 64, 0x6d5a56da255b0ec2 },
          { 0x280, 64, 0x4167253d43a38fb0 });
     assert_field(expect_arrival(&nic, even, 1), CQE_HASH, 0x51ccc178);
-    must(cx, DESTROY_RQT, { NUMBER, rqt });
+    must(cx, QUERY_RQT, { NUMBER, rqt });
+    g_assert_cmpuint(field_of(cx->output, 0x8a0, 32), ==, odd->number);
+    must(cx, QUERY_TIR, { NUMBER, tir });
+    g_assert_cmpuint(field_of(cx->output, 0x208, 24), ==, rqt);
+    expect_in_use(cx, CX4_DESTROY_RQT, (Field){ NUMBER, rqt });
+    expect_in_use(cx, CX4_DESTROY_RQ, (Field){ NUMBER, odd->number });
+    must(cx, MODIFY_RQT, { NUMBER, rqt }, { CHANGES, 1 }, { 0x1d0, 16, 1 },
+         { 0x880, 32, even->number });
+    must(cx, DESTROY_RQ, { NUMBER, odd->number });
+}
+
+/* Returns the status. */
+static uint8_t create_sq_in_umems(Cx4Qp *sq)
+{
+    Cx4 *cx = sq->cx;
+    uint32_t domain = must(cx, ALLOC_TRANSPORT_DOMAIN);
+    uint32_t tis = must(cx, CREATE_TIS, { DOMAIN_NUMBER, domain });
+
+    must(cx, QUERY_TIS, { NUMBER, tis });
+    assert_field(cx->output, BODY(0x128, 24), domain);
+    sq->requests = sq->receives;
+    cx4_describe_wq(sq, 6);
+    return cx4_call(cx, CX4_CREATE_SQ,
+                    FIELDS({ QUEUE_CQ, sq->cq.number }, { 0x200, 16, 1 },
+                           { 0x268, 24, tis }));
+}
+
+TEST(cx4, process_needs_the_right_to_send_frames)
+{
+    Nic nic = nic_new();
+    Cx4 *cx = cx4_process_new(nic.cx, 1);
+    Cx4Qp *sq = cx4_devx_queues_new(cx);
+    uint8_t *frame = memcpy(cx4_buffer(cx, FRAME), frame_to(7)->bytes, FRAME);
+    const WireFrame *sent;
+
+    g_assert_cmphex(
+        create_sq_in_umems(cx4_devx_queues_new(cx4_process_new(nic.cx, 0))), ==,
+        CX4_BAD_PARAMETER);
+    cx4_expect_logged(cx, "CAP_NET_RAW");
+    g_assert_cmphex(create_sq_in_umems(sq), ==, 0);
+    sq->number = field_of(cx->output, NUMBER);
+    must(cx, MODIFY_SQ, { NUMBER, sq->number }, { QUEUE_STATE, 1 });
+    submit(sq, SEND, 3, DATA(2, cx, frame, FRAME));
+    cx4_expect_done(sq);
+    sent = wire_next(nic.wire);
+    g_assert_cmpmem(sent->bytes, sent->length, frame, FRAME);
+}
+
+TEST(cx4, process_receives_only_what_the_driver_steers_to_it)
+{
+    Nic nic = nic_new(), own = nic;
+    Cx4 *cx = own.cx = cx4_process_new(nic.cx, 1);
+    Cx4Qp *rq = cx4_devx_queues_new(cx), *other = queue_new(nic.cx, 0);
+    uint32_t root = table_new(nic.cx, 1), group = group_new(nic.cx, root, 0);
+    uint32_t table = table_new(cx, 2), any = group_new(cx, table, 0), tir;
+
+    own.domain = must(cx, ALLOC_TRANSPORT_DOMAIN);
+    cx4_describe_wq(rq, 4);
+    rq->number = must(cx, CREATE_RQ, { QUEUE_CQ, rq->cq.number });
+    must(cx, MODIFY_RQ, { NUMBER, rq->number }, { QUEUE_STATE, 1 });
+    tir = tir_to(&own, rq);
+    g_assert_true(vm_reload(cx->card->vm));
+
+    refused(cx, BAD_OPCODE, SET_FLOW_TABLE_ROOT, { TABLE, table });
+    refused(cx, BAD_RESOURCE, CREATE_TIS, { DOMAIN_NUMBER, nic.domain });
+    refused(cx, BAD_RESOURCE, CREATE_TIR, { DOMAIN_NUMBER, own.domain },
+            { 0x1e8, 24, other->number });
+    refused(cx, BAD_RESOURCE, CREATE_RQT, { 0x1b0, 16, 1 }, { 0x1d0, 16, 1 },
+            { 0x880, 32, other->number });
+    g_assert_cmphex(set_entry(cx, root, group, 0, 2 << 24 | tir), ==,
+                    CX4_BAD_RESOURCE);
+    g_assert_cmphex(set_entry(cx, table, any, 0, 2 << 24 | tir_to(&nic, other)),
+                    ==, CX4_BAD_RESOURCE);
+    vm_forgive_rules(cx->card->vm);
+
+    g_assert_cmphex(set_entry(cx, table, any, 0, 2 << 24 | tir), ==, 0);
+    g_assert_cmphex(set_entry(nic.cx, root, group, 0, 1 << 24 | table), ==, 0);
+    must(nic.cx, SET_FLOW_TABLE_ROOT, { TABLE, root });
+    expect_arrival(&own, rq, 1);
 }

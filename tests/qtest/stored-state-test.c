@@ -4,7 +4,7 @@
  * same bytes as they did then. docs/migration.md says how to store more.
  */
 #include "driver/busy.h"
-#include "driver/cx4_work.h"
+#include "driver/cx4_devx.h"
 #include "driver/driver.h"
 #include "driver/migration.h"
 
@@ -81,7 +81,7 @@ static const void *part_of(GVariant *stored, size_t index, size_t size,
     return g_variant_get_fixed_array(part, count, size);
 }
 
-static void replay(GVariant *stored)
+static Vm *replay(GVariant *stored)
 {
     const char *path = test_path("state");
     size_t count, length, size;
@@ -107,6 +107,7 @@ static void replay(GVariant *stored)
                     ram[i] ^ change[i]);
         }
     }
+    return vm;
 }
 
 static char *stored_path(const char *name)
@@ -147,9 +148,10 @@ TEST(stored, new_cx4)
     const uint32_t length = 1000;
     g_autoptr(GArray) pokes = g_array_new(false, false, sizeof(Poke));
     g_autoptr(GArray) checks = g_array_new(false, false, 1);
-    Cx4 *cx = cx4_new();
+    Cx4 *cx = cx4_process_new(cx4_new(), 0);
     Cx4Qp *srq = cx4_srq_new(cx);
-    Cx4Qp *qps[] = { cx4_loop_new(cx), cx4_qp_new(cx, CX4_DCI, FIELDS()) };
+    Cx4Qp *qps[] = { cx4_devx_loop_new(cx, FIELDS()),
+                     cx4_qp_new(cx, CX4_DCI, FIELDS()) };
     uint8_t *from = cx4_buffer(cx, length), *to = cx4_buffer(cx, 2 * length);
 
     cx4_qp_connect(qps[1], 0);
@@ -198,4 +200,23 @@ TEST(stored, earlier_releases)
         replay(stored);
     }
     g_assert_cmpuint(count, >=, 3);
+}
+
+/* Its driver remembers them, and would give processes no right to send. */
+TEST(stored, cx4_keeps_its_capabilities_until_it_restarts)
+{
+    g_autoptr(GVariant) stored = read_stored(stored_path("3c7530c-cx4.gz"));
+    Cx4 *cx = cx4_in(replay(stored));
+
+    g_assert_true(vm_reload(cx->card->vm));
+    must(cx, QUERY_HCA_CAP);
+    assert_field(cx->output, BODY(0x463, 5), 1); /* log_max_uctx */
+    assert_field(cx->output, BODY(0x108, 1), 0); /* fixed_buffer_size */
+    must(cx, CREATE_UCTX);
+    refused(cx, LIMIT, CREATE_UCTX);
+
+    must(cx, TEARDOWN_HCA);
+    expect_broken(cx->card, "teardown-clean");
+    must(cx, QUERY_HCA_CAP);
+    assert_field(cx->output, BODY(0x108, 1), 1);
 }

@@ -58,7 +58,7 @@ void cx4_start_queue(Cx4 *cx)
     cx4_write(cx, 0x14, cx4_address(cx, cx->slot));
 }
 
-Cx4 *cx4_on(Card *card)
+static Cx4 *attach(Card *card)
 {
     Cx4 *cx = test_alloc(sizeof(*cx));
 
@@ -69,19 +69,33 @@ Cx4 *cx4_on(Card *card)
     if (!card->control.addr) {
         card->control = qpci_iomap(card->pci, 0, NULL);
     }
+    return cx;
+}
+
+Cx4 *cx4_on(Card *card)
+{
+    Cx4 *cx = attach(card);
+
     cx4_start_queue(cx);
     return cx;
 }
 
-Cx4 *cx4_probe(const char *properties)
+Cx4 *cx4_in(Vm *vm)
 {
-    Vm *vm =
-        vm_start_with(test_format("-device hca-cx4,id=hca%d,addr=%d,%s",
-                                  VM_SLOT_ALONE, VM_SLOT_ALONE, properties));
     QPCIDevice *pci = qpci_device_find(vm->bus, QPCI_DEVFN(VM_SLOT_ALONE, 0));
 
     test_defer(g_free, pci);
-    return cx4_on(card_of(vm, VM_SLOT_ALONE, pci));
+    return attach(card_of(vm, VM_SLOT_ALONE, pci));
+}
+
+Cx4 *cx4_probe(const char *properties)
+{
+    Cx4 *cx = cx4_in(
+        vm_start_with(test_format("-device hca-cx4,id=hca%d,addr=%d,%s",
+                                  VM_SLOT_ALONE, VM_SLOT_ALONE, properties)));
+
+    cx4_start_queue(cx);
+    return cx;
 }
 
 static void chain(Cx4 *cx, uint8_t *mailboxes, const uint8_t *message)
@@ -102,6 +116,7 @@ void cx4_prepare(Cx4 *cx, uint16_t opcode, const Field *fields,
     uint8_t *slot = memset(cx->slot, 0, CX4_ENTRY);
 
     stw_be_p(cx->input, opcode);
+    stw_be_p(cx->input + 2, cx->uid);
     fields_put(cx->input, fields);
     memset(cx->output, 0, sizeof(cx->output));
     chain(cx, cx->inputs, cx->input);
@@ -187,6 +202,14 @@ Cx4Ring cx4_eq_new(Cx4 *cx, uint64_t events)
     return eq;
 }
 
+uint32_t cx4_physical_key_new(Cx4 *cx, uint32_t pd)
+{
+    return must(cx, CREATE_MKEY, { KEY_RIGHTS(IN_COMMAND), 0xf },
+                { KEY_QPN(IN_COMMAND), 0xffffff },
+                { KEY_ENDLESS(IN_COMMAND), 1 }, { KEY_PD(IN_COMMAND), pd })
+           << 8;
+}
+
 Cx4 *cx4_run(Cx4 *cx)
 {
     cx4_init(cx);
@@ -194,11 +217,7 @@ Cx4 *cx4_run(Cx4 *cx)
     cx->uar = must(cx, ALLOC_UAR);
     cx->pd = must(cx, ALLOC_PD);
     cx->eq = cx4_eq_new(cx, QUEUE_EVENTS);
-    cx->key =
-        must(cx, CREATE_MKEY, { KEY_RIGHTS(IN_COMMAND), 0xf },
-             { KEY_QPN(IN_COMMAND), 0xffffff }, { KEY_ENDLESS(IN_COMMAND), 1 },
-             { KEY_PD(IN_COMMAND), cx->pd })
-        << 8;
+    cx->key = cx4_physical_key_new(cx, cx->pd);
     return cx;
 }
 

@@ -58,6 +58,7 @@ typedef struct Cx4 {
     uint8_t *outputs;
     uint8_t input[CX4_MESSAGE];
     uint8_t output[CX4_MESSAGE];
+    uint16_t uid; /* that its commands carry */
 
     /* From cx4_run() */
     uint32_t uar;
@@ -66,8 +67,11 @@ typedef struct Cx4 {
     Cx4Ring eq;   /* for completions, and all events about queues */
 } Cx4;
 
+/* Takes over the command queue of a machine that was loaded. */
+Cx4 *cx4_in(Vm *vm);
 /* Each has its command queue set up. */
 Cx4 *cx4_probe(const char *properties);
+
 Cx4 *cx4_on(Card *card);
 void cx4_start_queue(Cx4 *cx);
 /* Up to INIT_HCA, and on to the first objects. */
@@ -93,6 +97,8 @@ uint32_t cx4_must(Cx4 *cx, uint16_t opcode, const Field *fields);
     g_assert_cmphex(cx4_call(cx, CX4_##name, FIELDS(__VA_ARGS__)), ==, \
                     CX4_##status)
 
+/* A key for all memory in that PD, with all rights. */
+uint32_t cx4_physical_key_new(Cx4 *cx, uint32_t pd);
 void cx4_give_pages(Cx4 *cx, uint32_t count);
 Cx4Ring cx4_ring_new(Cx4 *cx, unsigned log_entries);
 Cx4Ring cx4_eq_new(Cx4 *cx, uint64_t events);

@@ -18,6 +18,12 @@
 /* In what follows the header: capabilities, a register, a key or a vport. */
 #define BODY(bit, width) 0x80 + (bit), width
 
+#define UCTX_RIGHTS 0x80, 32
+#define UMEM_LOG_PAGE 0x11b, 5
+#define UMEM_FIRST_BYTE 0x120, 32
+#define UMEM_PAGE_COUNT 0x140, 64
+#define UMEM_PAGE(n) 0x180 + (n) * 64, 64
+
 #define EQ_NUMBER 0x58, 8
 #define RING_LOG_ENTRIES 0xe3, 5
 #define RING_UAR 0xe8, 24
@@ -27,6 +33,12 @@
 #define CQ_EQ 0x120, 32
 #define CQ_RECORD 0x240, 64
 #define CQ_PERIOD 0x104, 12
+#define CQ_WIDE 0x88, 3
+#define CQ_RECORD_IN_UMEM 0x86, 1
+#define CQ_RECORD_UMEM 0xa0, 32
+#define CQ_UMEM_OFFSET 0x280, 64
+#define CQ_UMEM 0x2c0, 32
+#define CQ_IN_UMEM 0x2e0, 1
 
 #define KEY_FREE(base) (base) + 0x01, 1
 #define KEY_UPDATABLE(base) (base) + 0x10, 1
@@ -40,6 +52,10 @@
 #define KEY_LENGTH(base) (base) + 0xc0, 64
 #define KEY_CAPACITY(base) (base) + 0x1a0, 32
 #define KEY_LOG_PAGE(base) (base) + 0x1da, 6
+#define KEY_IN_UMEM 0x61, 1
+#define KEY_GIVEN 0x300, 32
+#define KEY_UMEM 0x320, 32
+#define KEY_UMEM_OFFSET 0x340, 64
 /* Bases for those. */
 #define IN_COMMAND 0x80
 #define IN_UMR 0x200
@@ -71,6 +87,13 @@
 #define QP_QUEUE_KEY QPC(0x540, 32)
 #define QP_RECV_TYPE QPC(0x565, 3)
 #define QP_SRQ QPC(0x568, 24)
+#define QP_ANSWERS_IN_CQE QPC(0x630, 8)
+#define QP_RECEIVES_IN_CQE QPC(0x638, 8)
+#define QP_RECORD_IN_UMEM QPC(0x683, 1)
+#define QP_RECORD_UMEM QPC(0x720, 32)
+#define QP_UMEM_OFFSET 0x800, 64
+#define QP_UMEM 0x840, 32
+#define QP_IN_UMEM 0x860, 1
 
 /* Of an SQ, an RQ or an RMP. */
 #define QUEUE_PRESENT_STATE 0x40, 4
@@ -84,6 +107,9 @@
 #define WQ_RECORD WQ(0x080, 64)
 #define WQ_LOG_STRIDE WQ(0x10c, 4)
 #define WQ_LOG_ENTRIES WQ(0x11b, 5)
+#define WQ_IN_UMEMS WQ(0x120, 2)
+#define WQ_RECORD_UMEM WQ(0x140, 32)
+#define WQ_UMEM WQ(0x160, 32)
 
 #define SEGMENT(n, bit, width) (n) * 128 + (bit), width
 #define WQE_MODIFIER SEGMENT(0, 0x00, 8)
@@ -99,8 +125,10 @@
 #define CQE_QPN 0x1c8, 24
 #define CQE_COUNTER 0x1e0, 16
 #define CQE_KIND 0x1f8, 4
+#define CQE_DATA_PLACE 0x1fc, 2
 
 #define EQE_TYPE 0x008, 8
+#define EQE_ROLE 0x1a0, 8
 #define EQE_QUEUE 0x1c8, 24
 
 #endif
