@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "core/acknowledge.h"
 
+#include "base/bytes.h"
 #include "core/absence.h"
 #include "core/egress.h"
 #include "core/memory.h"
@@ -266,9 +267,12 @@ static HcaWorkStatus take_answer(HcaQp *qp, const HcaPacket *packet,
         return HCA_WC_LOCAL_OPERATION;
     }
     if (request->signaled && length == request->length &&
-        hca_qp_completes_with_data(qp, false, length) &&
+        hca_qp_completes_with_data(qp, request->opcode, length) &&
         hca_scatter_is_accessible(qp->params.pd, &work.data, true)) {
         qp->requester.answer = memcpy(kept, data, length);
+        if (atomic && length == sizeof(original)) {
+            hca_put64(kept, packet->original);
+        }
         return HCA_WC_SUCCESS;
     }
     return hca_scatter_fill(qp->params.pd, &work.data, offset, data, length)

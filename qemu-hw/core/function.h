@@ -56,7 +56,7 @@ typedef struct HcaInterfaceOps {
      * How long a received message, or the answer to a request, may be to go
      * into its completion and not into memory. May be NULL.
      */
-    uint32_t (*completion_room)(const HcaQp *qp, bool receive);
+    uint32_t (*completion_room)(const HcaQp *qp, HcaWorkOpcode opcode);
     void (*event)(HcaObject *object, HcaAsyncEvent event);
     /* Page entries of an on-demand region. False if they are out of reach. */
     bool (*translate)(const HcaKey *region, uint64_t first, uint32_t count,

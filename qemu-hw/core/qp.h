@@ -190,15 +190,16 @@ static inline const HcaInterfaceOps *hca_qp_ops(const HcaQp *qp)
 }
 
 /* Whether so many bytes go into their completion, and not into memory. */
-static inline bool hca_qp_completes_with_data(const HcaQp *qp, bool receive,
+static inline bool hca_qp_completes_with_data(const HcaQp *qp,
+                                              HcaWorkOpcode opcode,
                                               uint32_t length)
 {
     const HcaInterfaceOps *ops = hca_qp_ops(qp);
 
     return ops->completion_room && length &&
            length <= HCA_MAX_COMPLETION_DATA &&
-           length <= ops->completion_room(qp->dc.target ? qp->dc.target : qp,
-                                          receive);
+           length <=
+               ops->completion_room(qp->dc.target ? qp->dc.target : qp, opcode);
 }
 
 /* The QP must have left RESET. */

@@ -138,10 +138,11 @@ static HcaVerdict execute_send(HcaQp *qp, HcaObject *pd,
                                const HcaPacket *packet)
 {
     HcaVerdict verdict = hca_receive_take(qp, packet->xrc_srq);
-    bool in_completion = verdict == HCA_ACCEPTED && packet->opcode.first &&
-                         packet->opcode.last &&
-                         hca_qp_completes_with_data(qp, true, packet->length) &&
-                         hca_receive_fits(qp, packet->length);
+    bool in_completion =
+        verdict == HCA_ACCEPTED && packet->opcode.first &&
+        packet->opcode.last &&
+        hca_qp_completes_with_data(qp, HCA_WORK_RECV, packet->length) &&
+        hca_receive_fits(qp, packet->length);
 
     if (verdict == HCA_ACCEPTED && !in_completion) {
         verdict = hca_receive_write(qp, qp->responder.received, packet->payload,

@@ -264,7 +264,7 @@ typedef struct HcaCompletion {
     HcaWorkOpcode opcode;
     HcaWorkStatus status;
     uint32_t length;
-    const void *data; /* the bytes themselves, if they are not in memory */
+    const void *data; /* the bytes as on the wire, if they are not in memory */
     HcaTrailer trailer;
     uint32_t immediate; /* or the invalidated key */
     bool solicited;

@@ -139,12 +139,29 @@ static bool is_wide(const HcaCq *cq)
     return hca_ring_stride(&cq->ring) > CX4_BLOCK;
 }
 
-uint32_t hca_cx4_completion_room(const HcaQp *core, bool receive)
+/*
+ * A card may always use memory instead. This one does where libmlx5 would copy
+ * an answer wrongly: an atomic's, one beyond 32 bytes, or on a QP but RC.
+ */
+static uint32_t room_for_answer(const HcaCx4Qp *qp, HcaWorkOpcode opcode)
+{
+    const HcaQp *core = &qp->base.core;
+
+    if (core->object.user_memories[CX4_UMEM_OF_RINGS]) {
+        return qp->answered_in_cqe;
+    }
+    return opcode == HCA_WORK_READ && core->params.type == HCA_QPT_RC
+               ? MIN(qp->answered_in_cqe, ROOM_IN_ENTRY)
+               : 0;
+}
+
+uint32_t hca_cx4_completion_room(const HcaQp *core, HcaWorkOpcode opcode)
 {
     const HcaCx4Qp *qp = (const HcaCx4Qp *)core;
+    bool receive = hca_work_is_receive(opcode);
     HcaObject *cq = receive ? core->params.recv_cq : core->params.send_cq;
 
-    return cq ? MIN(receive ? qp->received_in_cqe : qp->answered_in_cqe,
+    return cq ? MIN(receive ? qp->received_in_cqe : room_for_answer(qp, opcode),
                     is_wide(hca_cq(cq)) ? CX4_BLOCK : ROOM_IN_ENTRY)
               : 0;
 }

@@ -153,23 +153,14 @@ uint8_t hca_cx4_decode_received_in_cqe(HcaCommand *command, unsigned code)
                : 0;
 }
 
-/*
- * A card may always use memory instead. It does so where libmlx5 would copy the
- * answer wrongly: beyond 32 bytes, and on any QP but an RC one.
- */
-static uint8_t decode_answered_in_cqe(HcaCommand *command, HcaQpType type,
-                                      bool made_by_process)
+static uint8_t decode_answered_in_cqe(HcaCommand *command, unsigned code)
 {
-    unsigned code =
-        cx4_get(hca_cx4_input(command, CX4_QP_CONTEXT), ANSWERS_IN_CQE);
-
-    hca_cx4_in_range(
-        command, !code || code == ANSWERS_UP_TO_32 || code == ANSWERS_UP_TO_64,
-        "cs_req");
-    if (made_by_process) {
-        return (uint8_t)(code / ANSWERS_UP_TO_32 * IN_CQE_STEP);
-    }
-    return code && type == HCA_QPT_RC ? IN_CQE_STEP : 0;
+    return hca_cx4_in_range(command,
+                            !code || code == ANSWERS_UP_TO_32 ||
+                                code == ANSWERS_UP_TO_64,
+                            "cs_req")
+               ? (uint8_t)(code / ANSWERS_UP_TO_32 * IN_CQE_STEP)
+               : 0;
 }
 
 static HcaQpType decode_type(HcaCommand *command, const uint8_t *context)
@@ -254,8 +245,8 @@ static void create_qp(HcaCommand *command)
     hca_cx4_driver_only(command, params.privileged, "fre");
     qp->received_in_cqe = hca_cx4_decode_received_in_cqe(
         command, cx4_get(context, RECEIVES_IN_CQE));
-    qp->answered_in_cqe = decode_answered_in_cqe(
-        command, params.type, buffer.umems[CX4_UMEM_OF_RINGS]);
+    qp->answered_in_cqe =
+        decode_answered_in_cqe(command, cx4_get(context, ANSWERS_IN_CQE));
     qp->base.user_index = cx4_get(context, USER_INDEX);
     qp->has_offloads = offloads && params.type == HCA_QPT_UD;
     if (params.type == HCA_QPT_XRC_TARGET) {

@@ -95,7 +95,7 @@ void hca_cx4_object_event(HcaObject *object, HcaAsyncEvent event);
 void hca_cx4_port_changed(HcaFunction *function, unsigned port,
                           unsigned changes);
 bool hca_cx4_complete(HcaObject *object, const HcaCompletion *completion);
-uint32_t hca_cx4_completion_room(const HcaQp *core, bool receive);
+uint32_t hca_cx4_completion_room(const HcaQp *core, HcaWorkOpcode opcode);
 /* From the low 24 bits of a CQ's consumer count. */
 uint32_t hca_cx4_decode_consumer(const uint8_t *word, uint32_t producer);
 

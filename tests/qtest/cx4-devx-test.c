@@ -352,7 +352,7 @@ TEST(cx4, short_data_comes_in_the_cqe)
     submit(qp, FETCH_ADD, 4, REMOTE(1, cx, from), { SEGMENT(2, 0, 64), 1 },
            DATA(3, cx, to, 8));
     cqe = cx4_expect_done(qp);
-    g_assert_cmphex(ldq_le_p(cqe), ==, before);
+    g_assert_cmphex(ldq_be_p(cqe), ==, before);
     assert_untouched(to);
 
     /* Too long for entries of 64 bytes, and without a completion */
@@ -371,6 +371,21 @@ TEST(cx4, short_data_comes_in_the_cqe)
     cx4_post_recv(qp, to, 7);
     submit(qp, SEND, 2, DATA(1, cx, from, 8));
     cx4_expect_error(qp, 0x01);
+}
+
+/* libmlx5 would hand its bytes to the program in the wire's order. */
+TEST(cx4, atomic_of_a_verbs_qp_is_answered_in_memory)
+{
+    Cx4 *cx = cx4_new();
+    Cx4Qp *qp = cx4_qp_new(cx, CX4_RC, FIELDS({ QP_ANSWERS_IN_CQE, 0x11 }));
+    uint8_t *word = cx4_buffer(cx, 8), *old = cx4_buffer(cx, 8);
+
+    cx4_qp_connect(qp, qp->number);
+    submit(qp, FETCH_ADD, 4, REMOTE(1, cx, word), DATA(3, cx, old, 8));
+    assert_field(cx4_expect_done(qp), CQE_DATA_PLACE, 0);
+    g_assert_cmpmem(old, 8, word, 8);
+    submit(qp, READ, 3, REMOTE(1, cx, word), DATA(2, cx, old, 8));
+    assert_field(cx4_expect_done(qp), CQE_DATA_PLACE, 1);
 }
 
 TEST(cx4, wide_cqe_holds_64_bytes)
