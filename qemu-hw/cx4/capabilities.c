@@ -77,6 +77,9 @@ static const Capability with_devx[] = {
     { CX4_FIELD(0x215, 1), 1 },                  /* sctr_data_cqe */
     { CX4_FIELD(0x463, 5), CX4_LOG_USER_CONTEXTS },
     { CX4_FIELD(0x46b, 5), 16 },                 /* log_max_umem */
+    { CX4_FIELD(0x5bc, 4), 0xf },                /* CQE compression, padding */
+    { CX4_FIELD(0x5c0, 16), CX4_SESSION_TIMEOUT_US },
+    { CX4_FIELD(0x5d0, 16), CX4_MAX_SESSION },
     { CX4_FIELD(0x6a0, 32), 1 },                 /* a right to send frames */
     { 0 },
 };

@@ -91,6 +91,7 @@ void hca_cx4_run(HcaCommand *command)
                hca_command_input_holds(command, MAX(type->input, SHORTEST)) &&
                hca_command_output_holds(command, MAX(type->output, SHORTEST)) &&
                has_fitting_context(command, type)) {
+        hca_cx4_end_session(command->host);
         type->run(command);
         log_flaw(command);
     }

@@ -11,6 +11,9 @@ enum {
     COLLAPSED = CX4_FIELD(0x08b, 1),
     IGNORE_OVERRUN = CX4_FIELD(0x08e, 1),
     COMPRESSED = CX4_FIELD(0x091, 1),
+    MINI_FORM = CX4_FIELD(0x092, 2),
+    COMPRESSION_LAYOUT = CX4_FIELD(0x09e, 2),
+    FURTHER_MINI_FORM = CX4_FIELD(0x0dc, 2),
 
     LOG_ENTRIES = CX4_FIELD(0x0e3, 5),
     DOORBELL_PAGE = CX4_FIELD(0x0e8, 24),
@@ -28,6 +31,7 @@ enum {
 };
 
 #define RESIZE 1
+#define PADDED_TO_128 2
 #define STATUS_OVERRUN 9
 
 static const HcaCx4BufferLayout layout = {
@@ -56,11 +60,30 @@ static bool init_ring(HcaRing *ring, HcaCommand *command, HcaCx4Buffer *buffer)
 {
     const HcaRingLimits *limits = &hca_host_model(command->host)->cq_limits;
     const uint8_t *input = command->input;
+    unsigned size = cx4_get(input, ENTRY_SIZE);
 
     buffer->written = true;
     return hca_cx4_ring_init(
         ring, command, buffer, 0, cx4_get(input, LOG_ENTRIES),
-        limits->min_log_stride + cx4_get(input, ENTRY_SIZE), limits);
+        limits->min_log_stride + (size == PADDED_TO_128 ? 1 : size), limits);
+}
+
+static uint8_t decode_compression(HcaCommand *command)
+{
+    const uint8_t *input = command->input;
+    unsigned form = cx4_get(input, MINI_FORM) + 1;
+
+    if (!cx4_get(input, COMPRESSED)) {
+        return 0;
+    }
+    hca_cx4_offered(command, !cx4_get(input, COMPRESSION_LAYOUT),
+                    "cqe_compression_layout");
+    hca_cx4_offered(
+        command,
+        (form <= CX4_MINI_SUM || form == CX4_MINI_SUM_AND_COUNTER) &&
+            !cx4_get(input, FURTHER_MINI_FORM),
+        "mini_cqe_res_format");
+    return (uint8_t)form;
 }
 
 static void create_cq(HcaCommand *command)
@@ -75,7 +98,7 @@ static void create_cq(HcaCommand *command)
     };
 
     hca_cx4_offered(command, !cx4_get(input, COLLAPSED), "cc");
-    hca_cx4_offered(command, !cx4_get(input, COMPRESSED), "cqe_comp_en");
+    cq.compression = decode_compression(command);
     cq.page = hca_command_doorbell_page(command, cx4_get(input, DOORBELL_PAGE));
     cq.eq = hca_command_eq(command, cx4_get(input, EQ));
     /* Completions of a process must not crowd out the driver's own events. */
@@ -111,6 +134,7 @@ static void query_cq(HcaCommand *command)
         cx4_put(output, STATUS, cq->failed ? STATUS_OVERRUN : 0);
         cx4_put(output, ENTRY_SIZE, hca_ring_stride(&cq->ring) > CX4_BLOCK);
         cx4_put(output, IGNORE_OVERRUN, !!(cq->flags & HCA_CQ_IGNORE_OVERRUN));
+        cx4_put(output, COMPRESSED, !!cq->compression);
         cx4_put(output, LOG_ENTRIES, cq->ring.log_entries);
         cx4_put(output, PERIOD, cq->moderation_us);
         cx4_put(output, MAX_COUNT, cq->moderation_count);

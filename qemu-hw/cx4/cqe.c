@@ -6,11 +6,9 @@
 #include "cx4/srq.h"
 
 enum {
-    HASH = CX4_FIELD(0x060, 32),
     HASHED_TRANSPORT = CX4_FIELD(0x080, 2),
     HASHED_NETWORK = CX4_FIELD(0x084, 2),
     PATH_BITS = CX4_FIELD(0x088, 8),
-    FRAME_SUM = CX4_FIELD(0x0a0, 16),
     SLID = CX4_FIELD(0x0b0, 16),
     GRH = CX4_FIELD(0x0c2, 2),
     SL = CX4_FIELD(0x0c4, 4), /* or RoCE's kind of header */
@@ -22,14 +20,10 @@ enum {
     VLAN = CX4_FIELD(0x0f0, 16),
     USER_INDEX = CX4_FIELD(0x108, 24),
     IMMEDIATE = CX4_FIELD(0x120, 32), /* or a key, or a P_Key */
-    LENGTH = CX4_FIELD(0x160, 32),
-    TIMESTAMP = CX4_FIELD(0x180, 64),
     SYNDROME = CX4_FIELD(0x1b8, 8), /* of an error, in the timestamp's place */
     SEND_OPCODE = CX4_FIELD(0x1c0, 8),
     QUEUE = CX4_FIELD(0x1c8, 24), /* or a frame's flow tag */
-    COUNTER = CX4_FIELD(0x1e0, 16),
     KIND = CX4_FIELD(0x1f8, 4),
-    DATA_PLACE = CX4_FIELD(0x1fc, 2),
     SOLICITED = CX4_FIELD(0x1fe, 1),
 };
 
@@ -106,8 +100,8 @@ static void describe_frame(const HcaCompletion *completion, uint8_t *entry)
 
     cx4_put(entry, NETWORK, ipv4 << 1 | ipv6);
     cx4_put(entry, TRANSPORT, transport);
-    cx4_put(entry, FRAME_SUM, completion->frame_sum);
-    cx4_put(entry, HASH, completion->hash.value);
+    cx4_put(entry, CX4_CQE_FRAME_SUM, completion->frame_sum);
+    cx4_put(entry, CX4_CQE_HASH, completion->hash.value);
     if (completion->hash.kind != HCA_HASHED_NOTHING) {
         cx4_put(entry, HASHED_NETWORK, ipv6 << 1 | ipv4);
     }
@@ -174,7 +168,8 @@ static bool place_data(HcaCq *cq, const HcaCompletion *completion,
     bool in_entry = !is_wide(cq) || (!hca_work_is_receive(completion->opcode) &&
                                      completion->length <= ROOM_IN_ENTRY);
 
-    cx4_put(entry, DATA_PLACE, in_entry ? DATA_IN_ENTRY : DATA_BEFORE_ENTRY);
+    cx4_put(entry, CX4_CQE_FORMAT,
+            in_entry ? DATA_IN_ENTRY : DATA_BEFORE_ENTRY);
     if (in_entry) {
         memcpy(entry, completion->data, completion->length);
     }
@@ -192,13 +187,13 @@ bool hca_cx4_write_completion(HcaCq *cq, const HcaCompletion *completion)
     uint8_t entry[CX4_BLOCK] = { 0 };
 
     cx4_put(entry, USER_INDEX, hca_completion_user_index(completion));
-    cx4_put(entry, COUNTER, completion->cookie);
+    cx4_put(entry, CX4_CQE_COUNTER, completion->cookie);
     if (failed) {
         cx4_put(entry, KIND, receive ? KIND_RECEIVE_ERROR : KIND_REQUEST_ERROR);
         cx4_put(entry, SYNDROME, syndromes[completion->status]);
     } else {
-        cx4_put(entry, LENGTH, completion->length);
-        cx4_put64(entry, TIMESTAMP, (uint64_t)hca_host_clock(host));
+        cx4_put(entry, CX4_CQE_LENGTH, completion->length);
+        cx4_put64(entry, CX4_CQE_TIMESTAMP, (uint64_t)hca_host_clock(host));
     }
     if (!receive) {
         cx4_put(entry, SEND_OPCODE, hca_cx4_wqe_opcode(completion->opcode));
@@ -207,6 +202,13 @@ bool hca_cx4_write_completion(HcaCq *cq, const HcaCompletion *completion)
         describe_receive(completion, entry);
     } else {
         cx4_put(entry, QUEUE, completion->qp->qpn);
+    }
+    if (cq->compression && receive && !failed &&
+        hca_qp_is_raw(completion->qp) && hca_cx4_compress(cq, entry)) {
+        return true;
+    }
+    if (cq->compression) {
+        hca_cx4_end_session(host);
     }
     return (!completion->data || place_data(cq, completion, entry)) &&
            hca_cx4_produce(host, &cq->ring, cq->producer, entry);

@@ -3,7 +3,18 @@
 #ifndef HCA_CX4_CQE_H
 #define HCA_CX4_CQE_H
 
+#include "cx4/layout.h"
 #include "cx4/state.h"
+
+/* The fields that compression needs too. */
+enum {
+    CX4_CQE_HASH = CX4_FIELD(0x060, 32),
+    CX4_CQE_FRAME_SUM = CX4_FIELD(0x0a0, 16),
+    CX4_CQE_LENGTH = CX4_FIELD(0x160, 32),
+    CX4_CQE_TIMESTAMP = CX4_FIELD(0x180, 64),
+    CX4_CQE_COUNTER = CX4_FIELD(0x1e0, 16),
+    CX4_CQE_FORMAT = CX4_FIELD(0x1fc, 2),
+};
 
 /* Both put an entry at the producer count, if that is within reach. */
 bool hca_cx4_write_completion(HcaCq *cq, const HcaCompletion *completion);

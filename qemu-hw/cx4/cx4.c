@@ -73,6 +73,7 @@ static void destroy_objects(HcaHost *host)
     hca_host_destroy_each(host, HCA_KIND_QP, hca_host_qp_destroy);
     hca_host_destroy_each(host, HCA_KIND_SRQ, hca_host_srq_destroy);
     hca_cx4_blue_flame_reset(cx4);
+    hca_cx4_session_reset(host);
     g_clear_pointer(&cx4->send_copy.entries, g_free);
     cx4->setup = (HcaCx4Setup){ 0 };
 }
@@ -113,6 +114,7 @@ static const HcaRow rows[] = {
     HCA_RECORD(HcaCx4, gateway, hca_cx4_gateway_rows),
     HCA_RECORD(HcaCx4, setup, setup_rows),
     HCA_RECORD(HcaCx4, blue_flame, hca_cx4_blue_flame_rows),
+    HCA_RECORD(HcaCx4, session, hca_cx4_session_rows),
     HCA_ALSO(hca_cx4_umems_rows),
     HCA_ALSO(hca_cx4_srqs_rows),
     HCA_ALSO(hca_cx4_qps_rows),

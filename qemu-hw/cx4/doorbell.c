@@ -55,6 +55,7 @@ static void arm_cq(const Write *write)
     if (!is_owned(write, cq ? cq->page : NULL, number) || !cq) {
         return;
     }
+    hca_cx4_end_session(write->host);
     memcpy(word, write->bytes, sizeof(word));
     if (write->size == sizeof(uint64_t) ||
         hca_record_read(write->host, cq->record + ARM_RECORD, word)) {

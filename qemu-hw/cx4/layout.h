@@ -14,6 +14,7 @@
 #define CX4_WITHIN(byte, field) (((byte) << 11) + (field))
 /* The byte at which a field starts. */
 #define CX4_BYTE(field) ((field) >> 11)
+#define CX4_WIDTH(field) ((field) & 0xff)
 
 /* In the input and the output of most commands. */
 enum {
@@ -42,12 +43,12 @@ static inline void cx4_put64(void *base, unsigned field, uint64_t value)
 
 static inline unsigned cx4_shift(unsigned field)
 {
-    return 32 - (field >> 8) % 32 - (field & 0xff);
+    return 32 - (field >> 8) % 32 - CX4_WIDTH(field);
 }
 
 static inline uint32_t cx4_mask(unsigned field)
 {
-    return UINT32_MAX >> (32 - (field & 0xff));
+    return UINT32_MAX >> (32 - CX4_WIDTH(field));
 }
 
 static inline uint32_t cx4_get(const void *base, unsigned field)

@@ -3,6 +3,7 @@ hca_sources += files(
   'address.c',
   'capabilities.c',
   'command.c',
+  'compression.c',
   'counters.c',
   'cq.c',
   'cqe.c',

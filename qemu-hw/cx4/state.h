@@ -3,6 +3,7 @@
 #ifndef HCA_CX4_STATE_H
 #define HCA_CX4_STATE_H
 
+#include "cx4/compression.h"
 #include "cx4/gateway.h"
 #include "host/cq.h"
 #include "host/host.h"
@@ -66,6 +67,7 @@ typedef struct HcaCx4 {
     HcaCx4Gateway gateway;
     HcaCx4Setup setup;
     HcaBlueFlame blue_flame;
+    HcaCx4Session session;
     HcaCx4SendCopy send_copy;
     int64_t flaws_paid_at; /* see hca_may_log() */
 } HcaCx4;

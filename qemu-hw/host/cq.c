@@ -203,6 +203,7 @@ static const HcaRow cq_rows[] = {
     HCA_RECORD(HcaCq, ring, hca_ring_rows),
     HCA_BY_HOOK(HcaCq, object),
     HCA_THEN(add_loaded),
+    HCA_NUMBER(HcaCq, compression),
     HCA_NUMBER(HcaCq, failed),
     HCA_NUMBER(HcaCq, record),
     HCA_NUMBER(HcaCq, producer),

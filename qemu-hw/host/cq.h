@@ -23,6 +23,7 @@ typedef struct HcaCq {
     HcaDoorbellPage *page;
     HcaEq *eq;
     uint32_t flags;
+    uint8_t compression; /* a form of the model's own; 0 for none */
     bool failed;
     HcaRing ring;
     uint64_t record;

@@ -342,12 +342,12 @@ TEST(cx4, short_data_comes_in_the_cqe)
     cx4_post_recv(qp, to, 33);
     submit(qp, SEND, 2, DATA(1, cx, from, 32));
     cqe = cx4_expect_received(qp, 32);
-    assert_field(cqe, CQE_DATA_PLACE, 1);
+    assert_field(cqe, CQE_FORMAT, 1);
     g_assert_cmpmem(cqe, 32, from, 32);
-    assert_field(cx4_expect_done(qp), CQE_DATA_PLACE, 0);
+    assert_field(cx4_expect_done(qp), CQE_FORMAT, 0);
     submit(qp, READ, 3, REMOTE(1, cx, from), DATA(2, cx, to, 32));
     cqe = cx4_expect_done(qp);
-    assert_field(cqe, CQE_DATA_PLACE, 1);
+    assert_field(cqe, CQE_FORMAT, 1);
     g_assert_cmpmem(cqe, 32, from, 32);
     submit(qp, FETCH_ADD, 4, REMOTE(1, cx, from), { SEGMENT(2, 0, 64), 1 },
            DATA(3, cx, to, 8));
@@ -358,13 +358,13 @@ TEST(cx4, short_data_comes_in_the_cqe)
     /* Too long for entries of 64 bytes, and without a completion */
     cx4_post_recv(qp, to, 33);
     submit(qp, SEND, 2, DATA(1, cx, from, 33));
-    assert_field(cx4_expect_received(qp, 33), CQE_DATA_PLACE, 0);
+    assert_field(cx4_expect_received(qp, 33), CQE_FORMAT, 0);
     cx4_expect_done(qp);
     g_assert_cmpmem(to, 33, from, 33);
     submit(qp, READ, 3, { SEGMENT(0, 0x5c, 2), 0 }, REMOTE(1, cx, from),
            DATA(2, cx, to + 64, 8));
     submit(qp, NOP, 1);
-    assert_field(cx4_expect_done(qp), CQE_DATA_PLACE, 0);
+    assert_field(cx4_expect_done(qp), CQE_FORMAT, 0);
     g_assert_cmpmem(to + 64, 8, from, 8);
 
     /* The receive is still checked. */
@@ -382,10 +382,10 @@ TEST(cx4, atomic_of_a_verbs_qp_is_answered_in_memory)
 
     cx4_qp_connect(qp, qp->number);
     submit(qp, FETCH_ADD, 4, REMOTE(1, cx, word), DATA(3, cx, old, 8));
-    assert_field(cx4_expect_done(qp), CQE_DATA_PLACE, 0);
+    assert_field(cx4_expect_done(qp), CQE_FORMAT, 0);
     g_assert_cmpmem(old, 8, word, 8);
     submit(qp, READ, 3, REMOTE(1, cx, word), DATA(2, cx, old, 8));
-    assert_field(cx4_expect_done(qp), CQE_DATA_PLACE, 1);
+    assert_field(cx4_expect_done(qp), CQE_FORMAT, 1);
 }
 
 TEST(cx4, wide_cqe_holds_64_bytes)
@@ -409,7 +409,7 @@ TEST(cx4, wide_cqe_holds_64_bytes)
     WAIT_UNTIL(!(qatomic_load_acquire(&entries[6 * CX4_ENTRY - 1]) & 1));
     for (size_t i = 0; i <= 4; i += 4) {
         g_assert_cmpmem(entries + i * CX4_ENTRY, 64, from, 64);
-        assert_field(entries + (i + 1) * CX4_ENTRY, CQE_DATA_PLACE, 2);
+        assert_field(entries + (i + 1) * CX4_ENTRY, CQE_FORMAT, 2);
     }
     assert_untouched(to);
 }

@@ -309,6 +309,94 @@ TEST(cx4, rss)
     must(cx, DESTROY_RQ, { NUMBER, odd->number });
 }
 
+/* An RQ that gets all frames. Its CQ compresses, and keeps their sums. */
+static Cx4Qp *compressing_rq_new(const Nic *nic)
+{
+    Cx4 *cx = nic->cx;
+    Cx4Qp *rq = cx4_queues_new(cx);
+    uint32_t table = table_new(cx, 1);
+
+    rq->cq.number = must(cx, CREATE_CQ, { RING_LOG_ENTRIES, CX4_LOG_RING },
+                         { RING_UAR, cx->uar }, { CQ_EQ, cx->eq.number },
+                         { CQ_RECORD, cx4_address(cx, rq->cq.record) },
+                         { PAGE_LIST, cx4_address(cx, rq->cq.entries) },
+                         { CQ_COMPRESSION, 4 | 3 });
+    cx4_describe_wq(rq, 4);
+    rq->number = must(cx, CREATE_RQ, { QUEUE_CQ, rq->cq.number });
+    must(cx, MODIFY_RQ, { NUMBER, rq->number }, { QUEUE_STATE, 1 });
+    g_assert_cmphex(set_entry(cx, table, group_new(cx, table, 0), 0,
+                              2 << 24 | tir_to(nic, rq)),
+                    ==, 0);
+    must(cx, SET_FLOW_TABLE_ROOT, { TABLE, table });
+    vm_step(cx->card->vm, SECOND);
+    return rq;
+}
+
+/* Waits until it is in memory, whether or not it has a CQE. */
+static void deliver(const Nic *nic, Cx4Qp *rq, uint8_t protocol)
+{
+    uint8_t *buffer = vm_alloc(nic->cx->card->vm, FRAME, 8);
+    WireFrame *frame = frame_to(1);
+
+    frame->bytes[23] = protocol;
+    frame->bytes[FRAME - 1] = 1 + rq->receive_count;
+    cx4_post_recv(rq, buffer, FRAME);
+    wire_send(nic->wire, frame);
+    WAIT_UNTIL(qatomic_load_acquire(&buffer[FRAME - 1]));
+}
+
+TEST(cx4, close_frames_share_a_cqe)
+{
+    const uint8_t tcp = 6, udp = 17;
+    const unsigned burst = 10;
+    Nic nic = nic_new();
+    Cx4 *cx = nic.cx;
+    Cx4Qp *rq = compressing_rq_new(&nic);
+    const uint8_t *cqe;
+    uint64_t sum;
+
+    deliver(&nic, rq, tcp);
+    cqe = cx4_expect_received(rq, FRAME);
+    assert_field(cqe, CQE_FORMAT, 0);
+    sum = field_of(cqe, CQE_FRAME_SUM);
+    for (unsigned i = 0; i < burst; i++) {
+        deliver(&nic, rq, tcp);
+    }
+    g_assert_true(vm_reload(cx->card->vm));
+    g_assert_false(cx4_ring_has_entry(cx, &rq->cq));
+
+    /* One of another kind ends the session, and begins the next. */
+    deliver(&nic, rq, udp);
+    assert_field(cx4_expect_received(rq, burst), CQE_FORMAT, 3);
+    for (size_t i = 0; i < burst; i++) {
+        const uint8_t *mini =
+            rq->cq.entries + (size_t)(i < 8 ? 2 : 9) * CX4_ENTRY + i % 8 * 8;
+
+        g_assert_cmphex(ldq_be_p(mini), ==,
+                        (sum + i + 1) << 48 | (i + 1) << 32 | FRAME);
+    }
+    rq->cq.count += burst - 1;
+    g_assert_false(cx4_ring_has_entry(cx, &rq->cq));
+    vm_step(cx->card->vm, MILLISECOND);
+    assert_field(cx4_expect_received(rq, FRAME), CQE_FORMAT, 0);
+}
+
+TEST(cx4, arming_ends_a_compressed_session)
+{
+    Nic nic = nic_new();
+    Cx4 *cx = nic.cx;
+    Cx4Qp *rq = compressing_rq_new(&nic);
+
+    for (unsigned i = 0; i < 3; i++) {
+        deliver(&nic, rq, 6);
+    }
+    cx4_expect_received(rq, FRAME);
+    stl_be_p(&rq->cq.record[1], 1);
+    cx4_write(cx, cx->uar * 4 * KiB + 0x24, rq->cq.number);
+    cx4_expect_event(cx, 0, rq->cq.number);
+    assert_field(cx4_expect_received(rq, 2), CQE_FORMAT, 3);
+}
+
 /* Returns the status. */
 static uint8_t create_sq_in_umems(Cx4Qp *sq)
 {

@@ -100,7 +100,7 @@ TEST(cx4, unfit_rings)
 {
     static const Field flaws[] = {
         { RING_LOG_ENTRIES, 31 }, { RING_LOG_PAGE, 31 }, { PAGE_LIST, 0x1008 },
-        { CQ_RECORD, 0x1004 },    { 0x88, 3, 2 }, /* the entries' size */
+        { CQ_RECORD, 0x1004 },    { 0x88, 3, 3 }, /* the entries' size */
     };
     Cx4 *cx = cx4_new();
 

@@ -34,6 +34,7 @@
 #define CQ_RECORD 0x240, 64
 #define CQ_PERIOD 0x104, 12
 #define CQ_WIDE 0x88, 3
+#define CQ_COMPRESSION 0x91, 3
 #define CQ_RECORD_IN_UMEM 0x86, 1
 #define CQ_RECORD_UMEM 0xa0, 32
 #define CQ_UMEM_OFFSET 0x280, 64
@@ -119,13 +120,14 @@
 #define WQE_IMMEDIATE SEGMENT(0, 0x60, 32)
 
 #define CQE_HASH 0x060, 32
+#define CQE_FRAME_SUM 0x0a0, 16
 #define CQE_IMMEDIATE 0x120, 32
 #define CQE_LENGTH 0x160, 32
 #define CQE_SYNDROME 0x1b8, 8
 #define CQE_QPN 0x1c8, 24
 #define CQE_COUNTER 0x1e0, 16
 #define CQE_KIND 0x1f8, 4
-#define CQE_DATA_PLACE 0x1fc, 2
+#define CQE_FORMAT 0x1fc, 2
 
 #define EQE_TYPE 0x008, 8
 #define EQE_ROLE 0x1a0, 8
