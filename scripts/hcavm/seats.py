@@ -51,14 +51,16 @@ def one_switch(options: Options) -> tuple[list[Seat], str]:
     return seats, "\n".join(lines) + "\n"
 
 
-def _listed(options: Options) -> list[Seat]:
+def _listed(options: Options, text: bytes | None) -> list[Seat]:
+    topology = options.topology if text is None else "/dev/stdin"
     done = subprocess.run(
-        [switchbuild.binary(), "--list", f"--topology={options.topology}",
+        [switchbuild.binary(), "--list", f"--topology={topology}",
          *(f"--adapter={name}" for name in options.adapters)],
-        capture_output=True)
+        input=text, capture_output=True)
     if done.returncode:
         raise SetupError(os.fsdecode(done.stderr).strip()
-                         .replace("hca-switch: ", ""))
+                         .replace("hca-switch: ", "")
+                         .replace(str(topology), str(options.topology)))
     seats: dict[int, Seat] = {}
     for line in done.stdout.split(b"\n")[:-1]:
         *numbers, description = line.split(b"\t", 7)
@@ -70,15 +72,29 @@ def _listed(options: Options) -> list[Seat]:
     return list(seats.values())
 
 
-def in_topology(options: Options) -> list[Seat]:
-    listed = _listed(options)
-    seats = [seat for seat in listed if max(seat.links) <= MAX_PORTS]
-    if options.adapters and len(seats) < options.nodes:
-        raise SetupError(
-            "--adapter: name each adapter once, and only those that have a "
-            f"link, and none beyond port {MAX_PORTS}")
-    if len(seats) < options.nodes:
-        raise SetupError(
-            f"--nodes {options.nodes}: {options.topology} has only "
-            f"{len(seats)} linked adapters for VMs to replace")
-    return seats[:options.nodes]
+def _fits(seat: Seat, model: str) -> bool:
+    return max(seat.links) <= (1 if model == "cx4" else MAX_PORTS)
+
+
+def in_topology(options: Options, text: bytes | None = None) -> list[Seat]:
+    """The text is the topology's, if that cannot be read a second time."""
+    free = _listed(options, text)
+    seats = []
+    for node in range(1, options.nodes + 1):
+        model = options.model_of(node)
+        seats += [seat for seat in (free[:1] if options.adapters else free)
+                  if _fits(seat, model)][:1]
+        if len(seats) < node:
+            raise _no_seat(options, len(seats), model)
+        free.remove(seats[-1])
+    return seats
+
+
+def _no_seat(options: Options, found: int, model: str) -> SetupError:
+    last = "1, the only one of --model cx4" if model == "cx4" else MAX_PORTS
+    if options.adapters:
+        return SetupError("--adapter: name each adapter once, and only those "
+                          f"that have a link, and none beyond port {last}")
+    return SetupError(
+        f"--nodes {options.nodes}: {options.topology} has only {found} linked "
+        f"adapters for VMs to replace, with no link beyond port {last}")
