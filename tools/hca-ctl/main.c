@@ -83,12 +83,12 @@ static bool parse_options(int argc, char **argv, GError **error)
 static char *directory_of_run(const char *program)
 {
     g_autofree char *beside = g_path_get_dirname(program);
-    g_autofree char *claim = g_build_filename(beside, "run.lock", NULL);
+    g_autofree char *socket = g_build_filename(beside, "node1-qmp.sock", NULL);
 
     if (given.run_directory) {
         return g_strdup(given.run_directory);
     }
-    return strchr(program, '/') && g_file_test(claim, G_FILE_TEST_EXISTS)
+    return strchr(program, '/') && g_file_test(socket, G_FILE_TEST_EXISTS)
                ? g_steal_pointer(&beside)
                : g_strdup(getenv("HCA_RUN_DIR"));
 }
