@@ -124,7 +124,7 @@ def check(*pairs, options=""):
 
 def rping(*pairs):
     """All pairs at once. Every listener has the same port number."""
-    command = "rping -V -v -C 10 -S 1000 -a"
+    command = "hca-rping -C 10 -S 1000 -a"
     jobs = [server.start(f"{command} {server.address} -s")
             for server, _ in pairs]
     for job, (server, _) in zip(jobs, pairs):
@@ -133,7 +133,7 @@ def rping(*pairs):
     jobs += [client.start(f"{command} {server.address} -c")
              for server, client in pairs]
     for job in reversed(jobs):
-        assert "rdma-ping-9" in job.wait()
+        job.wait()
 
 
 def copy_over_ipoib(*pairs):

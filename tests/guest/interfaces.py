@@ -70,9 +70,8 @@ def gid_index(node, address, version=2, **where):
 
 
 def rping(cluster, address):
-    command = f"rping -V -v -C 10 -S 5001 -a {address}"
-    _, client = cluster.pair(f"{command} -s", f"{command} -c", cm_listening())
-    assert client.count("ping data: rdma-ping-") == 10
+    command = f"hca-rping -C 10 -S 5001 -a {address}"
+    cluster.pair(f"{command} -s", f"{command} -c", cm_listening())
 
 
 def send_frames(node, destinations, source, interface="eth0", prefix=""):

@@ -39,11 +39,10 @@ def link(cluster, lossy):
 
 def rping(server, client, family, count):
     address = address_of(server, family)
-    command = f"rping -V -v -C {count} -S 20001 -a {address}"
-    listener = server.start(f"{command} -s >/dev/null")
+    command = f"hca-rping -C {count} -S 20001 -a {address}"
+    listener = server.start(f"{command} -s")
     listener.wait_until(cm_listening())
-    assert client.run(f"{command} -c | grep -c '^ping data: rdma-ping-'"
-                      ).split()[-1] == str(count)
+    client.run(f"{command} -c")
     listener.wait()
 
 

@@ -218,8 +218,8 @@ def test_partitions(cluster):
 def test_capture(cluster, tmp_path):
     capture, node = tmp_path / "node4.pcap", cluster[3]
     with node.recording(capture):
-        cluster.pair("rping -s -C 3 -S 20000", "rping -c -V -C 3 -S 20000 "
-                     "-a node1", ready=cm_listening())
+        rping = "hca-rping -C 3 -S 20000"
+        cluster.pair(f"{rping} -s", f"{rping} -c -a node1", cm_listening())
         cluster.pair("ib_atomic_lat -n 5", "ib_atomic_lat -n 5 node1")
         node.run(f"ping -c 1 node2 && ibnetdiscover && perfquery {LEFT} 1 && "
                  "saquery -N")

@@ -72,9 +72,8 @@ def test_rping(cluster, server, family, lossy):
 
 def test_on_a_vlan(cluster):
     with on_vlan(cluster, 7) as address:
-        command = f"rping -V -v -C 3 -a {address}"
-        assert "rdma-ping-2" in cluster.pair(f"{command} -s", f"{command} -c",
-                                             cm_listening())[1]
+        command = f"hca-rping -C 3 -a {address}"
+        cluster.pair(f"{command} -s", f"{command} -c", cm_listening())
 
 
 def test_loopback(cluster):

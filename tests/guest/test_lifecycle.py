@@ -36,7 +36,7 @@ def test_adapter_without_a_cable_carries_loopback_traffic(cluster):
     node, = cluster
     assert node.run(f"cat {port_file('state')}") == "4: ACTIVE\n"
     exchange(cluster, "localhost")
-    rping = "rping -V -C 20 -S 1001 -a node1"
+    rping = "hca-rping -C 20 -S 1001 -a node1"
     cluster.pair(f"{rping} -s", f"{rping} -c", ready=cm_listening())
 
 

@@ -12,13 +12,13 @@ pytestmark = pytest.mark.full
 
 RPING = """
 if [ "$HCA_NODE" = 1 ]; then
-    rping -s -C 3 -V &
+    hca-rping -s -C 3 &
     until rdma resource show cm_id | grep -q LISTEN; do sleep 0.1; done
     hca-barrier
     wait $!
 else
     hca-barrier
-    rping -c -a node1 -C 3 -V -v | tee result
+    hca-rping -c -a node1 -C 3 -v >result
 fi
 """
 # The kernel gives no user namespace to a process in a chroot. A user in

@@ -21,10 +21,10 @@ def test_pingpong(cluster, transport, wait):
 
 def test_rping(cluster):
     address = cluster[0].run("getent hosts node1").split()[0]
-    command = f"rping -V -v -C 20 -S 1001 -a {address}"
-    _, client = cluster.pair(f"{command} -s", f"{command} -c",
-                             ready=cm_listening())
-    assert client.count("ping data: rdma-ping-") == 20
+    command = f"hca-rping -C 20 -S 1001 -a {address}"
+    for output in cluster.pair(f"{command} -s", f"{command} -c",
+                               ready=cm_listening()):
+        assert "ok: pings=20" in output
 
 
 @pytest.mark.parametrize("size", [56, 30000])
@@ -41,6 +41,10 @@ def perftest(cluster, command, iterations, **ready):
     # With -F, a failure to time the CPU on a busy host is not fatal.
     command = f"{command} -F -n {iterations}"
     _, client = cluster.pair(command, f"{command} node1", **ready)
+    return sizes_reported(client, iterations)
+
+
+def sizes_reported(client, iterations):
     return [int(size) for size in
             re.findall(rf"^ *(\d+)\s+{iterations}\s", client, re.MULTILINE)]
 
@@ -78,20 +82,24 @@ def test_perftest_variation(cluster, command):
 
 
 @pytest.mark.parametrize("command", [
-    "ib_send_bw", "ib_send_lat", "ib_write_bw", "ib_read_bw",
-    "ib_send_lat -c UD"])
+    "ib_send_bw", "ib_send_lat", "ib_write_bw", "ib_read_bw"])
 def test_perftest_with_rdma_cm(cluster, command):
-    def run():
-        return perftest(cluster, f"{command} -R -s 1001", 200,
-                        ready=cm_listening())
+    assert perftest(cluster, f"{command} -R -s 1001", 200,
+                    ready=cm_listening()) == [1001]
 
-    try:
-        sizes = run()
-    except AssertionError as failure:
-        # The client may ask before the server listens for the second time.
-        # With UD it is told "no such service", and does not ask again.
-        if "RDMA_CM_EVENT_UNREACHABLE; error: 1." not in str(failure):
-            raise
-        cluster.end_jobs()
-        sizes = run()
-    assert sizes == [1001]
+
+def test_perftest_with_rdma_cm_on_ud(cluster):
+    """The server listens for UD only after it has told the client to ask.
+
+    A request that comes too early is refused, which perftest does not survive.
+    So requests are lost until the server listens, and the CM repeats them.
+    """
+    command = "ib_send_lat -c UD -R -s 1001 -F -n 200"
+    cluster[1].inject("drop class=cm attribute=sidr-req")
+    server = cluster[0].start(command)
+    server.wait_until(cm_listening())
+    client = cluster[1].start(f"{command} node1")
+    server.wait_until(f"{cm_listening()} | grep 'ps UDP'")
+    cluster[1].clear_faults()
+    assert sizes_reported(client.wait(), 200) == [1001]
+    server.wait()
