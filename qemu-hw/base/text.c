@@ -9,18 +9,20 @@
 #define EIGHT_BIT_CSI 0x9b
 
 /* ECMA-48: colours and other control sequences, window titles, and the rest. */
-#define ESCAPE_SEQUENCE                                              \
-    "\\e(?:\\[[0-?]*+[ -/]*+[@-~]|\\][^\\a\\e\\n]*+(?:\\a|\\e\\\\)|" \
+#define ESCAPE_SEQUENCE                                                 \
+    "\\e(?:\\[[0-?]*+[ -/]*+[@-~]|\\][^\\a\\e\\r\\n]*+(?:\\a|\\e\\\\)|" \
     "[()][0-~]|[=>78M])"
 #define BLANK "(?:[ \\t]|\\xc2?\\xa0)"
 /* As [me@host dir], me@host:dir, host:dir, bash-5.2 and PS C:\dir. */
-#define PROMPT_PLACE                                                     \
-    "\\[[\\w.-]++@[^]\\n]*+\\]|[\\w.-]++(?:@|:[~/]|-\\d)[^$#%>;=\\n]*+|" \
-    "(?:PS |[A-Z]:\\\\)[^>\\n]*+"
+#define PROMPT_PLACE                                                \
+    "\\[[\\w.-]++@[^]\\n]*+\\]|[\\w.-]++(?:@|:[~/])[^$#%>;=\\n]*+|" \
+    "-?\\w*sh-[\\d.]++|(?:PS |[A-Z]:\\\\)[^>\\n]*+"
 /* With any other command, the line may be a rule or a record that was meant. */
-#define SHOWING_COMMAND                                              \
-    "(?:(?:sudo|ssh)" BLANK "[^\\n]*?)?(?:[\\w/]*/)?\\b(?:cat|less|" \
-    "more|head|tail|grep|type|Get-Content|ibnetdiscover|exit)\\b[^\\n]*+"
+#define SHOWING_COMMAND                                                       \
+    "(?![^\\n]*hca-ctl)(?:(?:sudo|ssh)" BLANK                                 \
+    "[^\\n]{0,200}?)?(?:/usr/s?bin/)?"                                        \
+    "\\b(?:cat|less|more|head|tail|grep|type|Get-Content|ibnetdiscover|exit)" \
+    "(?:" BLANK "[^\\n]*+)?"
 #define PROMPT                                                    \
     "(?:\\([\\w.-]++\\) )?(?:" PROMPT_PLACE ")?[$#%>]" BLANK "*+" \
     "(?:" SHOWING_COMMAND ")?"
@@ -40,7 +42,7 @@ static const struct {
     /* Files that were joined have byte order marks in the middle too. */
     { "^(?:\\xef\\xbb\\xbf|--More--(?:\\(\\d++%\\))?[\\x08 ]*+)++", "" },
     /* The end of a file under DOS. */
-    { "^[ \\t]*+\\x1a[^\\n]*+|\\x1a\\z", "" },
+    { "\\x1a\\z", "" },
     /* A line that begins with # is a comment to its grammar, and stays. */
     { "^" BLANK "*+(?!#)(?:" PROMPT "|" PAGER_STATUS "|" SCRIPT_NOTE
       "|" CODE_FENCE ")" BLANK "*+$",

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Reads a text of rules, all or none, and leads each fault through its life. */
+#include "base/text.h"
 #include "control/control.h"
 #include "control/rule.h"
 
@@ -175,10 +176,12 @@ static bool plan_text(Plan *plan, const char *text, GError **error)
 {
     for (unsigned number = 1; *text; number++) {
         size_t length = strcspn(text, "\r\n");
+        g_autoptr(GError) refusal = NULL;
 
-        if (!plan_line(plan, text, length, error)) {
-            g_prefix_error(error, "line %u: ", number);
-            return false;
+        if (!plan_line(plan, text, length, &refusal)) {
+            g_autofree char *cause = hca_text_printable(refusal->message);
+
+            return hca_refuse(error, "line %u: %s", number, cause);
         }
         text += length;
         text += *text == '\r';

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #define BYTE_ORDER_MARK 0xfeff
+#define ZERO_WIDTH_SPACE 0x200b
 
 bool hca_refuse(GError **error, const char *format, ...)
 {
@@ -26,7 +27,8 @@ char **hca_rule_words(const char *rule)
     for (const char *p = valid; *p; p = g_utf8_next_char(p)) {
         gunichar letter = g_utf8_get_char(p);
 
-        if (g_unichar_isspace(letter) || letter == BYTE_ORDER_MARK) {
+        if (g_unichar_isspace(letter) || letter == BYTE_ORDER_MARK ||
+            letter == ZERO_WIDTH_SPACE) {
             spaced = plain->len && plain->str[plain->len - 1] != '=';
             continue;
         }

@@ -18,18 +18,22 @@ static const Look by_state[] = {
     [HCA_PORT_ACTIVE] = { "Active", "color=darkgreen" },
 };
 
+/* Graphviz reads escapes and entities, and XML forbids some characters. */
 static void append_escaped(GString *graph, const char *text)
 {
     g_autofree char *valid = g_utf8_make_valid(text, -1);
 
-    for (const char *c = valid; *c; c++) {
-        if (*c == '"' || *c == '\\') {
+    for (const char *c = valid; *c; c = g_utf8_next_char(c)) {
+        gunichar letter = g_utf8_get_char(c);
+
+        if (letter == '"' || letter == '\\') {
             g_string_append_c(graph, '\\');
         }
-        if (*c == '&') {
+        if (letter == '&') {
             g_string_append(graph, "&amp;");
         } else {
-            g_string_append_c(graph, g_ascii_iscntrl(*c) ? ' ' : *c);
+            g_string_append_unichar(graph,
+                                    g_unichar_isprint(letter) ? letter : ' ');
         }
     }
 }

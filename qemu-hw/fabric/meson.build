@@ -9,5 +9,6 @@ hca_fabric_sources = files(
   'relay.c',
   'topology.c',
   'topology_read.c',
+  'topology_syntax.c',
   'topology_write.c',
 )

@@ -8,6 +8,8 @@
 /* Invented GUIDs are locally administered, and leave room for their ports'. */
 #define FIRST_INVENTED_GUID 0x5200000000000100ULL
 #define GUID_STRIDE 0x100
+#define MELLANOX_VENDOR_ID 0x2c9
+#define AGGREGATION_DEVICE_ID 0xcf09
 
 /* The first of each is the default. */
 const HcaRateName hca_widths[] = {
@@ -92,6 +94,23 @@ HcaPlanNode *hca_topology_find(const HcaTopology *topology, const char *name,
             name);
     }
     return found;
+}
+
+/* Files lose their IDs, and descriptions get changed, so each sign is enough.
+ */
+bool hca_is_aggregation_node(const HcaPlanNode *node)
+{
+    const HcaPlanPort *port = &node->ports[1];
+    bool within_switch =
+        node->port_count == 1 && port->peer &&
+        port->peer->type == HCA_NODE_SWITCH &&
+        port->peer_port == port->peer->port_count &&
+        node->system_image_guid == port->peer->system_image_guid;
+
+    return within_switch ||
+           (node->vendor_id == MELLANOX_VENDOR_ID &&
+            node->device_id == AGGREGATION_DEVICE_ID) ||
+           g_str_has_suffix(node->description, "Aggregation Node");
 }
 
 static bool attach(HcaPlanNode *node, unsigned number, HcaPlanNode *peer,

@@ -87,6 +87,9 @@ void hca_topology_free(HcaTopology *topology);
 HcaPlanNode *hca_topology_find(const HcaTopology *topology, const char *name,
                                GError **error);
 
+/* The adapter inside a switch that does SHARP's reductions. It is no host. */
+bool hca_is_aggregation_node(const HcaPlanNode *node);
+
 /* As ibnetdiscover would print it. */
 char *hca_topology_write(const HcaTopology *topology);
 

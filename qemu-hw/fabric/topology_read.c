@@ -1,58 +1,16 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The syntax of topology files. Descriptions are bytes, of any encoding. */
+/* Makes a plan of the lines of a topology file, and of those it includes. */
+#include "base/text.h"
 #include "fabric/topology.h"
+#include "fabric/topology_syntax.h"
 
-#include <errno.h>
 #include <inttypes.h>
-#include <stdio.h>
 #include <string.h>
 
 #define MAX_LINE 4096
 #define MAX_INCLUDE_DEPTH 8
 #define MAX_FILES 4096
-#define UTF8_MARK "\xef\xbb\xbf"
-
-/* A space in a pattern stands for any blanks, a no-break space among them. */
-#define BLANKS "(?:\\s|\\xc2?\\xa0)*+"
-#define HEX "(?:0x)?([0-9a-f]{1,16})"
-#define GUID " (?:\\( " HEX " \\))?"
-#define PORT " \\[ (\\d{1,9}) \\] (?:\\[ ext \\d+ \\])?" GUID
-#define NAME " \"([^\"]+)\""
-#define COMMENT " (?:# (.*))?$"
-
-typedef enum Pattern {
-    LINE_IGNORED,
-    LINE_SETTING,
-    LINE_NODE,
-    LINE_PORT,
-    LINE_INCLUDE,
-    LINE_COMMAND,
-    LINE_KINDS,
-    SWITCH_COMMENT = LINE_KINDS,
-    NODE_COMMENT,
-    LID_COMMENT,
-    RATE_COMMENT,
-    LINK_OPTION,
-    PATTERNS,
-} Pattern;
-
-static const char *const patterns[PATTERNS] = {
-    /* With the headings of `ibnetdiscover -g`, and warnings saved by 2>&1. */
-    [LINE_IGNORED] =
-        "^ (?:$|#|\\x1a|chassis \\d|non-chassis nodes|hostname:|ibwarn:|\\S+\\.c:\\d+;)",
-    [LINE_SETTING] =
-        "^ (vendid|devid|sysimgguid|(?:switch|h?ca|rt|router)guid) = " HEX GUID
-            COMMENT,
-    [LINE_NODE] = "^ (switch|h?ca|rt|router) (\\d{1,9})" NAME COMMENT,
-    [LINE_PORT] = "^" PORT NAME PORT "((?: [wse] = \\d+)*)" COMMENT,
-    [LINE_INCLUDE] = "^ include\\s \"?([^\"#]*[^\"#\\s])\"?" COMMENT,
-    [LINE_COMMAND] = "^ do\\s",
-    [SWITCH_COMMENT] = "^\"(.*)\" (base|enhanced) port 0 lid (\\d{1,9})",
-    [NODE_COMMENT] = "^\"(.*)\"",
-    [LID_COMMENT] = "^lid (\\d{1,9}) lmc",
-    [RATE_COMMENT] = "^.*\" lid \\d+\\s (\\d+)x([a-z]DR)",
-    [LINK_OPTION] = "([wse]) = (\\d+)",
-};
+#define MAX_TITLE_LINES 64
 
 /* What the lines before a node's own say of it. */
 typedef struct Settings {
@@ -64,16 +22,25 @@ typedef struct Settings {
     uint16_t device_id;
 } Settings;
 
+/* The lines above a file's first record, which may be titles or a banner. */
+typedef struct Head {
+    bool ended;
+    unsigned titles;
+    const char *first_title;
+    HcaSource first_source;
+} Head;
+
 typedef struct Reader {
     HcaTopology *topology;
-    GRegex *patterns[PATTERNS];
+    HcaSyntax syntax;
     GArray *links;
     HcaPlanNode *node; /* the latest */
     Settings settings;
     HcaSource source;
+    Head head;
     unsigned depth;
     unsigned files;
-    size_t bytes;
+    size_t room; /* for the bytes of further files */
     size_t ports;
     GError **error;
 } Reader;
@@ -81,24 +48,9 @@ typedef struct Reader {
 #define REFUSE(reader, ...) \
     hca_topology_refuse((reader)->error, (reader)->source, __VA_ARGS__)
 
-/* The pattern's groups, or NULL. There are always enough, if only empty ones.
- */
-static GStrv match(const Reader *reader, Pattern pattern, const char *text)
+static GStrv match(const Reader *reader, HcaPattern pattern, const char *text)
 {
-    g_autoptr(GMatchInfo) info = NULL;
-    int count = g_regex_get_capture_count(reader->patterns[pattern]) + 1;
-    GStrv groups;
-
-    if (!g_regex_match(reader->patterns[pattern], text, 0, &info)) {
-        return NULL;
-    }
-    groups = g_new0(char *, count + 1U);
-    for (int i = 0; i < count; i++) {
-        char *group = g_match_info_fetch(info, i);
-
-        groups[i] = group ? group : g_strdup("");
-    }
-    return groups;
+    return hca_syntax_match(&reader->syntax, pattern, text);
 }
 
 static uint64_t hex(const char *digits)
@@ -144,11 +96,6 @@ static const char *keep_name(Reader *reader, const char *name)
     return kept;
 }
 
-static bool read_nothing(Reader *reader, GStrv groups)
-{
-    return true;
-}
-
 static bool read_setting(Reader *reader, GStrv groups)
 {
     Settings *settings = &reader->settings;
@@ -180,8 +127,8 @@ static bool read_setting(Reader *reader, GStrv groups)
 
 static void describe(Reader *reader, HcaPlanNode *node, const char *comment)
 {
-    g_auto(GStrv) of_switch = match(reader, SWITCH_COMMENT, comment);
-    g_auto(GStrv) of_any = match(reader, NODE_COMMENT, comment);
+    g_auto(GStrv) of_switch = match(reader, HCA_SWITCH_COMMENT, comment);
+    g_auto(GStrv) of_any = match(reader, HCA_NODE_COMMENT, comment);
 
     node->description = node->name;
     if (of_switch && node->type == HCA_NODE_SWITCH) {
@@ -295,7 +242,7 @@ static bool read_option(Reader *reader, HcaPlanLink *link, char key,
 static bool read_options(Reader *reader, HcaPlanLink *link, const char *text)
 {
     for (;;) {
-        g_auto(GStrv) option = match(reader, LINK_OPTION, text);
+        g_auto(GStrv) option = match(reader, HCA_LINK_OPTION, text);
 
         if (!option) {
             return true;
@@ -308,26 +255,46 @@ static bool read_options(Reader *reader, HcaPlanLink *link, const char *text)
     }
 }
 
-static void read_link_comment(Reader *reader, HcaPlanLink *link,
-                              const char *comment)
+/* FDR10 is a vendor's variety of QDR. Nothing here goes as fast as XDR. */
+static const HcaRateName *find_speed(const char *name)
 {
-    g_auto(GStrv) lid = match(reader, LID_COMMENT, comment);
-    g_auto(GStrv) rate = match(reader, RATE_COMMENT, comment);
-
-    if (lid) {
-        link->lid = unicast_lid(lid[1]);
+    if (!g_ascii_strcasecmp(name, "FDR10")) {
+        return find_rate(hca_speeds, "QDR");
     }
+    return find_rate(hca_speeds,
+                     g_ascii_strcasecmp(name, "XDR") ? name : "EDR");
+}
+
+/* From the comment, unless the options overrule it. */
+static bool read_rate(Reader *reader, HcaPlanLink *link, const char *options,
+                      const char *comment)
+{
+    g_auto(GStrv) place = match(reader, HCA_RATE_AFTER_LID, comment);
+    g_auto(GStrv) rate = NULL;
+    g_auto(GStrv) mistyped = NULL;
+
+    place = place ? place : match(reader, HCA_RATE_WITHOUT_LID, comment);
+    rate = place ? match(reader, HCA_RATE, place[1]) : NULL;
     if (rate) {
-        /* FDR10 is a vendor's variety of QDR, and PortInfo shows it as that. */
-        bool fdr10 = g_str_has_prefix(comment + strlen(rate[0]), "10");
-
         link->width = find_rate(hca_widths, rate[1]);
-        link->speed = find_rate(hca_speeds, fdr10 ? "QDR" : rate[2]);
+        link->speed = find_speed(rate[2]);
     }
+    if (!read_options(reader, link, options)) {
+        return false;
+    }
+    if (place && !(link->width && link->speed)) {
+        mistyped = match(reader, HCA_RATE_MISTYPED, place[1]);
+    }
+    return !mistyped ||
+           REFUSE(
+               reader,
+               "'%.40s' is no rate: write 1x, 2x, 4x, 8x or 12x and SDR, DDR, QDR, FDR10, FDR, EDR, HDR, NDR or XDR, as in 4xEDR",
+               place[1]);
 }
 
 static bool read_port(Reader *reader, GStrv groups)
 {
+    g_auto(GStrv) lid = match(reader, HCA_LID_COMMENT, groups[7]);
     HcaPlanLink link = {
         .node = reader->node,
         .port = decimal(groups[1]),
@@ -335,6 +302,7 @@ static bool read_port(Reader *reader, GStrv groups)
         .peer = keep_name(reader, groups[3]),
         .peer_port = decimal(groups[4]),
         .peer_guid = hex(groups[5]),
+        .lid = lid ? unicast_lid(lid[1]) : 0,
         .source = reader->source,
     };
 
@@ -342,8 +310,7 @@ static bool read_port(Reader *reader, GStrv groups)
         return REFUSE(reader,
                       "a port needs a Switch, Ca or Hca line before it");
     }
-    read_link_comment(reader, &link, groups[7]);
-    if (!read_options(reader, &link, groups[6])) {
+    if (!read_rate(reader, &link, groups[6], groups[7])) {
         return false;
     }
     g_array_append_val(reader->links, link);
@@ -357,6 +324,7 @@ static bool read_include(Reader *reader, GStrv groups)
     g_autofree char *directory = g_path_get_dirname(reader->source.file);
     g_autofree char *beside = g_build_filename(directory, groups[1], NULL);
     HcaSource source = reader->source;
+    Head head = reader->head;
     bool done;
 
     if (reader->depth == MAX_INCLUDE_DEPTH || ++reader->files > MAX_FILES) {
@@ -372,131 +340,123 @@ static bool read_include(Reader *reader, GStrv groups)
                                  : groups[1]);
     reader->depth--;
     reader->source = source;
+    reader->head = head;
     return done;
+}
+
+static void warn(Reader *reader, const char *text)
+{
+    g_ptr_array_add(reader->topology->warnings,
+                    g_strdup_printf("%s:%u: %s", reader->source.file,
+                                    reader->source.line, text));
 }
 
 static bool read_command(Reader *reader, GStrv groups)
 {
-    g_ptr_array_add(
-        reader->topology->warnings,
-        g_strdup_printf("%s:%u: ibsim's console commands have no effect here",
-                        reader->source.file, reader->source.line));
+    warn(reader, "ibsim's console commands have no effect here");
     return true;
 }
 
-static bool read_line(Reader *reader, const char *start, size_t length)
+static bool refuse_ports_report(Reader *reader, GStrv groups)
 {
-    static bool (*const readers[LINE_KINDS])(Reader *, GStrv) = {
-        [LINE_IGNORED] = read_nothing, [LINE_SETTING] = read_setting,
-        [LINE_NODE] = read_node,       [LINE_PORT] = read_port,
-        [LINE_INCLUDE] = read_include, [LINE_COMMAND] = read_command,
-    };
-    g_autofree char *copy = NULL;
-    g_autofree char *shown = NULL;
-    const char *line;
+    return REFUSE(
+        reader,
+        "this is the list of ports that ibnetdiscover -p prints: run it again, and leave -p out");
+}
 
-    if (length > MAX_LINE || memchr(start, 0, length)) {
+static bool refuse_line(Reader *reader, const char *line)
+{
+    return REFUSE(
+        reader,
+        "cannot read '%.80s': a node is like Switch 8 \"name\", a port like [1] \"peer\"[2], and a comment begins with #",
+        line);
+}
+
+/* For a file that turns out to be no topology. */
+static bool refuse_first_title(Reader *reader)
+{
+    reader->source = reader->head.first_source;
+    return refuse_line(reader, reader->head.first_title);
+}
+
+/* It could be a record that is mistyped beyond recognition, so say so. */
+static bool skip_title(Reader *reader, const char *line)
+{
+    g_autofree char *note =
+        g_strdup_printf("'%.80s' is taken for a title", line);
+
+    if (!reader->head.titles++) {
+        reader->head.first_title = keep(reader, line);
+        reader->head.first_source = reader->source;
+    }
+    warn(reader, note);
+    return reader->head.titles <= MAX_TITLE_LINES || refuse_first_title(reader);
+}
+
+static bool read_line(Reader *reader, const char *line)
+{
+    static bool (*const readers[HCA_LINE_OTHER + 1])(Reader *, GStrv) = {
+        [HCA_LINE_SETTING] = read_setting,
+        [HCA_LINE_NODE] = read_node,
+        [HCA_LINE_PORT] = read_port,
+        [HCA_LINE_INCLUDE] = read_include,
+        [HCA_LINE_COMMAND] = read_command,
+        [HCA_LINE_PORTS_REPORT] = refuse_ports_report,
+    };
+    g_auto(GStrv) groups = NULL;
+    HcaPattern kind = HCA_LINE_IGNORED;
+
+    if (strlen(line) > MAX_LINE) {
         return REFUSE(reader, "this is not text, or a line of over %u bytes",
                       MAX_LINE);
     }
-    copy = g_strndup(start, length);
-    line = copy;
-    /* Files that were joined have it in the middle too. */
-    while (g_str_has_prefix(line, UTF8_MARK)) {
-        line += strlen(UTF8_MARK);
+    while (!(groups = match(reader, kind, line)) && kind < HCA_LINE_OTHER) {
+        kind++;
     }
-    for (Pattern kind = 0; kind < LINE_KINDS; kind++) {
-        g_auto(GStrv) groups = match(reader, kind, line);
-
-        if (groups) {
-            return readers[kind](reader, groups);
-        }
+    if (readers[kind]) {
+        reader->head.ended = true;
+        return readers[kind](reader, groups);
     }
-    shown = g_utf8_make_valid(line, (gssize)strnlen(line, 80));
-    return REFUSE(
-        reader,
-        "cannot read '%s': a node is like Switch 8 \"name\", and a port like [1] \"peer\"[2]",
-        shown);
+    if (kind == HCA_LINE_OTHER && !reader->head.ended) {
+        return skip_title(reader, line);
+    }
+    return kind == HCA_LINE_IGNORED || refuse_line(reader, line);
 }
 
-static bool read_lines(Reader *reader, const char *text, size_t length)
+/* Cuts the text up. */
+static bool read_text(Reader *reader, const char *file, char *text)
 {
-    for (size_t start = 0, end = 0; start < length; start = end) {
-        while (end < length && text[end] != '\r' && text[end] != '\n') {
-            end++;
-        }
-        if (!read_line(reader, text + start, end - start)) {
+    reader->source = (HcaSource){ keep(reader, file), 1 };
+    reader->head = (Head){ 0 };
+    for (; text && *text; reader->source.line++) {
+        if (!read_line(reader, strsep(&text, "\n"))) {
             return false;
         }
-        /* LF, CR, CRLF, and the CR CR LF of a file that was converted twice. */
-        for (size_t next = end; next < length && next < end + 3; next++) {
-            if (text[next] != '\r') {
-                end = text[next] == '\n' ? next : end;
-                break;
-            }
-        }
-        end++;
-        reader->source.line++;
     }
-    return true;
+    return reader->head.ended || !reader->head.titles ||
+           refuse_first_title(reader);
 }
 
-static bool read_text(Reader *reader, const char *file, const char *text,
-                      size_t length)
+static bool refuse_file(Reader *reader, const char *path, const GError *failure)
 {
-    g_autofree char *converted = NULL;
+    const char *cause = failure->code == HCA_TEXT_TOO_LARGE
+                            ? "a topology has at most 64 MiB"
+                            : failure->message;
 
-    reader->source = (HcaSource){ keep(reader, file), 1 };
-    if (length >= 2 &&
-        (!memcmp(text, "\xff\xfe", 2) || !memcmp(text, "\xfe\xff", 2))) {
-        converted = g_convert(text, (gssize)length, "UTF-8", "UTF-16", NULL,
-                              &length, NULL);
-        text = converted;
-        if (!text) {
-            return REFUSE(reader, "this is broken UTF-16: save it as UTF-8");
-        }
+    if (reader->depth) {
+        return REFUSE(reader, "cannot include %s: %s", path, cause);
     }
-    return read_lines(reader, text, length);
-}
-
-/* Returns what went wrong, if anything. It reads pipes as well. */
-static const char *slurp(Reader *reader, const char *path, GString *text)
-{
-    FILE *file = fopen(path, "rbe");
-    const char *problem = NULL;
-    char block[BUFSIZ];
-    size_t count = sizeof(block);
-
-    if (!file) {
-        return g_strerror(errno);
-    }
-    while (count == sizeof(block) && reader->bytes <= HCA_TOPOLOGY_MAX_BYTES) {
-        count = fread(block, 1, sizeof(block), file);
-        reader->bytes += count;
-        g_string_append_len(text, block, (gssize)count);
-    }
-    if (ferror(file)) {
-        problem = g_strerror(errno);
-    } else if (reader->bytes > HCA_TOPOLOGY_MAX_BYTES) {
-        problem = "a topology has at most 64 MiB";
-    }
-    fclose(file);
-    return problem;
+    g_set_error(reader->error, HCA_TOPOLOGY_ERROR, 0, "%s: %s", path, cause);
+    return false;
 }
 
 static bool read_file(Reader *reader, const char *path)
 {
-    g_autoptr(GString) text = g_string_new(NULL);
-    const char *problem = slurp(reader, path, text);
+    g_autoptr(GError) failure = NULL;
+    g_autofree char *text = hca_text_read(path, &reader->room, &failure);
 
-    if (!problem) {
-        return read_text(reader, path, text->str, text->len);
-    }
-    if (reader->depth) {
-        return REFUSE(reader, "cannot include %s: %s", path, problem);
-    }
-    g_set_error(reader->error, HCA_TOPOLOGY_ERROR, 0, "%s: %s", path, problem);
-    return false;
+    return text ? read_text(reader, path, text)
+                : refuse_file(reader, path, failure);
 }
 
 static void start(Reader *reader, GError **error)
@@ -512,15 +472,10 @@ static void start(Reader *reader, GError **error)
     *reader = (Reader){
         .topology = topology,
         .links = g_array_new(false, false, sizeof(HcaPlanLink)),
+        .room = HCA_TOPOLOGY_MAX_BYTES,
         .error = error,
     };
-    for (Pattern i = 0; i < PATTERNS; i++) {
-        g_auto(GStrv) words = g_strsplit(patterns[i], " ", -1);
-        g_autofree char *pattern = g_strjoinv(BLANKS, words);
-
-        reader->patterns[i] = g_regex_new(
-            pattern, G_REGEX_RAW | G_REGEX_CASELESS | G_REGEX_DOTALL, 0, NULL);
-    }
+    hca_syntax_init(&reader->syntax);
 }
 
 static HcaTopology *finish(Reader *reader, bool read)
@@ -533,9 +488,7 @@ static HcaTopology *finish(Reader *reader, bool read)
                                         reader->error)) {
         g_clear_pointer(&reader->topology, hca_topology_free);
     }
-    for (Pattern i = 0; i < PATTERNS; i++) {
-        g_regex_unref(reader->patterns[i]);
-    }
+    hca_syntax_fini(&reader->syntax);
     g_array_unref(reader->links);
     return reader->topology;
 }
@@ -551,8 +504,11 @@ HcaTopology *hca_topology_load(const char *path, GError **error)
 HcaTopology *hca_topology_parse(const char *file, const char *text,
                                 size_t length, GError **error)
 {
+    g_autoptr(GError) failure = NULL;
+    g_autofree char *clean = hca_text_clean(text, length, &failure);
     Reader reader;
 
     start(&reader, error);
-    return finish(&reader, read_text(&reader, file, text, length));
+    return finish(&reader, clean ? read_text(&reader, file, clean)
+                                 : refuse_file(&reader, file, failure));
 }

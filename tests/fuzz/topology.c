@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* A file that is accepted can be written, read again, started and drawn. */
+#include "base/text.h"
 #include "fabric/fabric.h"
 #include "fuzz.h"
 
@@ -7,11 +8,13 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *input, size_t size)
 {
-    g_autofree char *lower = g_ascii_strdown((const char *)input, size);
+    g_autofree char *clean = hca_text_clean((const char *)input, size, NULL);
+    g_autofree char *lower = g_ascii_strdown(clean ? clean : "", -1);
     g_autoptr(GError) error = NULL;
     g_autoptr(HcaTopology) topology = NULL;
     g_autoptr(HcaTopology) again = NULL;
     g_autofree char *written = NULL;
+    g_autofree char *printed = NULL;
     HcaFabric *fabric;
     HcaMachine *m;
 
@@ -25,7 +28,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *input, size_t size)
         return 0;
     }
     written = hca_topology_write(topology);
-    again = hca_topology_parse("f", written, strlen(written), &error);
+    /* As hca-switch prints it. */
+    printed = hca_text_escape_controls(written);
+    again = hca_topology_parse("f", printed, strlen(printed), &error);
     g_assert_no_error(error);
     g_assert_cmpuint(again->nodes->len, ==, topology->nodes->len);
 

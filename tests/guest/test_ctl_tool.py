@@ -2,8 +2,9 @@
 """hca-ctl on the host, with machines that run no guest."""
 
 import json
+import socket
 import subprocess
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 
 import pytest
 from hcavm import ctl, qemu
@@ -34,10 +35,11 @@ def machines(tmp_path_factory):
 
 @pytest.fixture
 def hca_ctl(machines):
-    def run(words, status=0, given=None):
+    def run(words, status=0, given=None, **settings):
         done = subprocess.run(
             [ctl.binary(), *words.split()], input=given, cwd=machines,
-            env={"HCA_RUN_DIR": "."}, capture_output=True, timeout=TIMEOUT)
+            env={"HCA_RUN_DIR": ".", **settings}, capture_output=True,
+            timeout=TIMEOUT)
         assert done.returncode == status, done.stderr
         return (done.stderr if status else done.stdout).decode()
 
@@ -56,8 +58,12 @@ def rules_of_all(hca_ctl):
     RULES.replace("\n", "\r").encode(), RULES.strip().encode(),
     RULES.replace(" ", "\t").encode(), RULES.replace(" ", "\xa0").encode(),
     RULES.replace("=", " = ").encode(),
+    RULES.replace("rate", "\033[01;31m\033[Krate\033[m\033[K").encode(),
+    f"[me@head ~]$ cat bad.faults\n{RULES}[me@head ~]$ ".encode(),
+    f"```\n{RULES}```\n".replace(" s", " \u200bs").encode(),
 ], ids=["plain", "bom", "utf-16", "cp1252", "crlf", "cr", "no-line-end",
-        "tabs", "no-break-spaces", "spaced"])
+        "tabs", "no-break-spaces", "spaced", "colours", "prompts",
+        "web-page"])
 def test_file_is_read_as_people_save_it(hca_ctl, saved):
     hca_ctl("load - --node all", given=saved)
     assert rules_of_all(hca_ctl) == [
@@ -70,6 +76,7 @@ def test_file_is_read_as_people_save_it(hca_ctl, saved):
     ("drop node=4", "-: line 5: there is no node '4'"),
     ("drop node=1 node=2", "-: line 5: node= is given twice"),
     ("drop node=3", "-: node3: there is no hca device"),
+    ("$ sudo hca-ctl drop type=rc", "-: line 5: there is no fault called '$'"),
     ("drop\0", "-: it holds NUL bytes"),
     ("#" * (1 << 20), "-: it is larger than 1 MiB"),
 ], ids=lambda value: value[:20].replace("\0", ""))
@@ -117,10 +124,49 @@ def test_rows_are_selected(hca_ctl):
     ("--run-dir none faults", 1, "no run is going on in none"),
     ("load none", 1, "none: No such file"),
     ("load /dev/null", 1, "/dev/null: it is empty"),
+    ("\a", 1, r"no fault called '\x07'"),
+    ("load \033[2J", 1, r"\x1b[2J: No such file"),
+    ("--node \b faults", 2, r"no node '\x08'"),
     ("link dwon", 1, "hca-ctl: 'link' must be followed by down, up"),
 ])
 def test_mistake_is_named(hca_ctl, words, status, message):
     assert message in hca_ctl(words, status)
+
+
+@pytest.mark.parametrize("name", ["-", "/dev/fd/0"])
+def test_rules_come_from_a_pipe(hca_ctl, name):
+    hca_ctl(f"load {name}", given=b"#" * 1000000 + b"\nrnr")
+    assert rules_of_all(hca_ctl) == [(1, "rnr")]
+
+
+def test_guest_names_nothing_on_the_host(hca_ctl, machines):
+    (machines / "hosts.faults").write_text("drop")
+    hca_ctl("load hosts.faults", given=b"rnr", HCA_CTL_GUEST="2")
+    assert rules_of_all(hca_ctl) == [(2, "rnr")]
+    for option in ("--qmp two.sock", "--run-dir=."):
+        assert "for the host" in hca_ctl(f"faults {option}", 2,
+                                         HCA_CTL_GUEST="2")
+
+
+@pytest.mark.parametrize("rules", [
+    b"clear;" * 2049, b"drop nth=" + b"0" * 70000 + b"1"],
+    ids=["many", "long"])
+def test_rules_of_a_guest_are_limited(hca_ctl, rules):
+    assert "a guest may give" in hca_ctl("load -", 1, rules, HCA_CTL_GUEST="1")
+
+
+def test_memory_for_a_guest_is_limited(tmp_path):
+    """QEMU's place is taken by a view of more rows than the limit allows."""
+    with socket.socket(socket.AF_UNIX) as listener:
+        listener.bind(str(tmp_path / "node1-qmp.sock"))
+        listener.listen()
+        with subprocess.Popen(
+                [ctl.binary(), "show", "qps"], stderr=subprocess.PIPE,
+                env={"HCA_RUN_DIR": tmp_path, "HCA_CTL_GUEST": "1"}) as tool:
+            with listener.accept()[0] as monitor, suppress(ConnectionError):
+                monitor.sendall(b'{"return": [' + b"{}," * 4000000)
+            assert b"may take 512 MiB" in tool.stderr.read()
+    assert tool.returncode == 1
 
 
 def test_launcher_refuses_a_wrong_file(no_cluster, scratch):

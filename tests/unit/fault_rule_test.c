@@ -67,6 +67,8 @@ static void test_refusals(Fixture *f, const void *unused)
 {
     static const char *const cases[][2] = {
         { "dorp", "there is no fault called 'dorp': use link, drop, *" },
+        { "\033[2J\xc2\x9b", "there is no fault called '\\x1b[2J\\xc2\\x9b'*" },
+        { "drop nth=\b", "nth=\\x08: use a whole number*" },
         { "link", "'link' must be followed by down, up, silent, one-way or *" },
         { "link down port=2", "port=2: the adapter has only port 1" },
         { "link slow", "link slow needs speed= or width=" },

@@ -71,6 +71,17 @@ static void test_as_people_save_it(void)
         { "cd00\"[", "CD00\" [ " },
         { "=0x", " = " },
         { "Ca\t", "hca " },
+        { "2xHDR", "\033[01;31m\033[K2xHDR\033[m\033[K" },
+        { "n1", "\033[38;5;9mn1\033(B\033[m" },
+        { "Switch", "\033[1mSwitch\033[0m" },
+        { "2xHDR", "2X hdr" },
+        { " 4xFDR10", "\xc2\xa0"
+                      "4xFDR10" },
+        { " 4xFDR10", "\xe2\x80\xaf"
+                      "4xfdr10" },
+        { " lid 0 4xFDR10", " 4xFDR10" },
+        { "\nrtguid", "\n--More--(45%)\r      \rrtguid" },
+        { "\nrtguid", "\n\xef\xbb\xbfrtguid" },
     };
 
     for (size_t i = 0; i < G_N_ELEMENTS(changes); i++) {
@@ -79,6 +90,113 @@ static void test_as_people_save_it(void)
         g_assert_cmpuint(
             g_string_replace(text, changes[i][0], changes[i][1], 0), >, 0);
         assert_understood(text->str);
+    }
+}
+
+static void test_prompts_and_titles(void)
+{
+    static const char *const prompts[] = {
+        "$ ibnetdiscover",
+        "[root@head01 ~]# ibnetdiscover -g -f",
+        "me@head:~/my dir$ sudo -E /usr/sbin/ibnetdiscover | tee f",
+        "(base) me@head:~$ ",
+        "\033]0;me@head: ~\a\033[01;32mme@head\033[00m:~$ cat f\r",
+        "head:~ # ibnetdiscover",
+        "bash-5.2#",
+        "PS C:\\Users\\me> ssh head ibnetdiscover",
+        "Script done on 2021-01-04 10:00:00+00:00",
+        "```",
+        "(END)",
+    };
+    static const char *const titles[] = {
+        "Switch topology of the lab\n==========================",
+        "Cluster \"alpha\", 4 January 2021",
+        "InfiniBand fabric",
+        "Rack 12",
+        "[sudo] password for me:",
+        "me@head:~$ ./discover --format=net",
+    };
+
+    for (size_t i = 0; i < G_N_ELEMENTS(prompts); i++) {
+        g_autofree char *text =
+            g_strjoin("\n", prompts[i], discovered, prompts[i], NULL);
+        g_autoptr(HcaTopology) topology = parse(text, NULL);
+
+        assert_understood(text);
+        g_assert_cmpuint(topology->warnings->len, ==, 0);
+    }
+    for (size_t i = 0; i < G_N_ELEMENTS(titles); i++) {
+        g_autofree char *text = g_strjoin("\n", titles[i], discovered, NULL);
+        g_autoptr(HcaTopology) topology = parse(text, NULL);
+
+        assert_understood(text);
+        g_assert_true(g_pattern_match_simple("f:1: '*' is taken for a title",
+                                             topology->warnings->pdata[0]));
+    }
+}
+
+static void assert_refused(const char *text, const char *pattern)
+{
+    g_autoptr(GError) error = NULL;
+
+    g_assert_null(parse(text, &error));
+    if (!g_pattern_match_simple(pattern, error->message)) {
+        g_assert_cmpstr(error->message, ==, pattern);
+    }
+}
+
+static void test_mistyped_first_record(void)
+{
+    static const char *const slips[] = {
+        "Swich 8 \"s\"",   "Switch 8 s",       "Switch \"s\"",
+        "Switch x8 \"s\"", "8 \"s\"",          "Switch 8 \u201cs\u201d",
+        "Hca 1 \"h",       "cagiud=0x10",      "caguid 10",
+        "caguid=0x1g",     "vendid: 2c9",      "devd 0x1013",
+        "[1] \"s\"",       "inclde other.net", "include",
+    };
+
+    for (size_t i = 0; i < G_N_ELEMENTS(slips); i++) {
+        g_autofree char *text =
+            g_strdup_printf("A title\n%s\nHca 1 \"last\"\n", slips[i]);
+
+        assert_refused(text, "f:2: cannot read*");
+    }
+}
+
+#define LINK "Switch 1 \"s\"\nHca 1 \"h\"\n[1] \"s\"[1] "
+
+static void test_rates(void)
+{
+    static const char *const read[][2] = {
+        { LINK "# \"s\" lid 1 12xDDR (scp)", "12xDDR" },
+        { LINK "# \"s\" lid 1 1xXDR", "1xEDR" },
+        { LINK "# 1xSDR", "1xSDR" },
+        { LINK "e=4 # \"s\" lid 1 2x???", "2xHDR" },
+        { LINK "# \"s\" lid 1", "4xEDR" },
+        { LINK "# \"s\" lid 1 slot 3", "4xEDR" },
+        { LINK "# \"s\" lid 1 s=1 w=2 v=4", "4xEDR" },
+        { LINK "# 2x uplinks, once 1xSDR", "4xEDR" },
+    };
+    static const char *const wrong[] = {
+        "4xSRD", "3xEDR",       "4x???",     "??SDR",  "4x",
+        "4",     "SDR",         "4xEDR10",   "4xSDRR", "100Gb/s",
+        "4*SDR", "^[[31m4xSDR", "\0334xSDR",
+    };
+
+    for (size_t i = 0; i < G_N_ELEMENTS(read); i++) {
+        g_autoptr(HcaTopology) topology = parse(read[i][0], NULL);
+        const HcaPlanPort *port =
+            &hca_topology_find(topology, "s", NULL)->ports[1];
+        g_autofree char *rate =
+            g_strjoin("x", port->width->name, port->speed->name, NULL);
+
+        g_assert_cmpstr(rate, ==, read[i][1]);
+    }
+    for (size_t i = 0; i < G_N_ELEMENTS(wrong); i++) {
+        g_autofree char *text =
+            g_strconcat(LINK "# \"s\" lid 1 ", wrong[i], NULL);
+
+        assert_refused(text, "f:3: '*' is no rate*");
     }
 }
 
@@ -126,16 +244,14 @@ static void test_contradictions(void)
         { "caguid=7\nSwitch 1 \"a\"", "f:2: *another kind of node" },
         { "caguid=7\ncaguid=8", "f:2: a second GUID*" },
         { "devid=10000", "f:1: a devid*" },
+        { "$ cat f\nNo such file\n", "f:2: cannot read 'No such file'*" },
+        { "CA    12  1 0x0002c90300001235 4x EDR - SW     3  1 0x0002c90300005678 ( 'h' - 's' )",
+          "f:1: *leave -p out" },
         { "include no-such-file", "f:1: cannot include no-such-file*" },
     };
 
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
-        g_autoptr(GError) error = NULL;
-
-        g_assert_null(parse(cases[i][0], &error));
-        if (!g_pattern_match_simple(cases[i][1], error->message)) {
-            g_assert_cmpstr(error->message, ==, cases[i][1]);
-        }
+        assert_refused(cases[i][0], cases[i][1]);
     }
 }
 
@@ -216,14 +332,14 @@ static void test_damaged_files(void)
 static void test_description_stays_text(void)
 {
     g_autoptr(HcaTopology) topology = parse(
-        "Ca 1 \"H-01\" # \"a\"]; evil [x=\"\\N &lt; \033[2J \xff\"\n", NULL);
+        "Ca 1 \"H-01\" # \"a\"]; evil [x=\"\\N &lt; \a\xc2\x9b\uffff\xff\"\n",
+        NULL);
     HcaMachine *m = fake_machine_new();
     HcaFabric *fabric = hca_fabric_new(m, topology);
     g_autofree char *drawing = hca_fabric_draw(fabric);
 
-    g_assert_nonnull(
-        strstr(drawing,
-               "label=\"a\\\"]; evil [x=\\\"\\\\N &amp;lt;  [2J \ufffd\\n0x"));
+    g_assert_nonnull(strstr(
+        drawing, "label=\"a\\\"]; evil [x=\\\"\\\\N &amp;lt;    \ufffd\\n0x"));
     hca_fabric_free(fabric);
     fake_machine_free(m);
 }
@@ -233,6 +349,10 @@ int main(int argc, char **argv)
     g_test_init(&argc, &argv, NULL);
     g_test_add_func("/topology/discovered", test_discovered);
     g_test_add_func("/topology/as-people-save-it", test_as_people_save_it);
+    g_test_add_func("/topology/prompts-and-titles", test_prompts_and_titles);
+    g_test_add_func("/topology/mistyped-first-record",
+                    test_mistyped_first_record);
+    g_test_add_func("/topology/rates", test_rates);
     g_test_add_func("/topology/utf16", test_utf16);
     g_test_add_func("/topology/contradictions", test_contradictions);
     g_test_add_func("/topology/size-limit", test_size_limit);

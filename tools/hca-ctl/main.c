@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* hca-ctl: injects faults into adapters, and shows what is inside them. */
+#include "base/text.h"
+#include "guest.h"
 #include "rules.h"
 #include "table.h"
 
@@ -11,8 +13,6 @@
 #define EXIT_USAGE 2
 #define VIEWS \
     "ports functions qps cqs srqs keys connections counters faults errors"
-/* The launcher sets it to the node's number when it runs us for a guest. */
-#define GUEST_VARIABLE "HCA_CTL_GUEST"
 
 static const char summary[] =
     "  RULE                      Inject a fault, such as: link down, link up,\n"
@@ -65,7 +65,7 @@ static bool parse_options(int argc, char **argv, GError **error)
     if (!g_option_context_parse(context, &argc, &argv, error)) {
         return false;
     }
-    if (getenv(GUEST_VARIABLE) && (given.qmp || given.run_directory)) {
+    if (guest_node() && (given.qmp || given.run_directory)) {
         return FAIL(error, CTL_USAGE,
                     "--qmp and --run-dir are for the host: leave them out");
     }
@@ -96,7 +96,7 @@ static char *directory_of_run(const char *program)
 static bool find_nodes(Nodes *nodes, const char *program, GError **error)
 {
     g_autofree char *directory = directory_of_run(program);
-    const char *node = given.node ? given.node : getenv(GUEST_VARIABLE);
+    const char *node = given.node ? given.node : guest_node();
 
     nodes->device = given.device;
     if (given.qmp) {
@@ -173,7 +173,7 @@ static bool load(const Nodes *nodes, char **words, GError **error)
                     words[0]);
     }
     /* A guest names a file of its own, which comes as our input. */
-    text = rules_read(getenv(GUEST_VARIABLE) ? "-" : words[1], error);
+    text = rules_read(guest_node() ? "-" : words[1], error);
     if (!text ||
         !rules_apply(nodes, text, strcmp(words[0], "check") == 0, error)) {
         g_prefix_error(error, "%s: ", words[1]);
@@ -224,14 +224,19 @@ int main(int argc, char **argv)
 {
     g_autoptr(GPtrArray) sockets = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GError) error = NULL;
+    g_autofree char *message = NULL;
     Nodes nodes = { .sockets = sockets };
 
     (void)setlocale(LC_CTYPE, "C.UTF-8");
+    if (guest_node()) {
+        guest_set_limits();
+    }
     if (parse_options(argc, argv, &error) &&
         find_nodes(&nodes, argv[0], &error) && run(&nodes, &error)) {
         return fflush(stdout) ? EXIT_FAILURE : EXIT_SUCCESS;
     }
-    (void)fprintf(stderr, "hca-ctl: %s\n", error->message);
+    message = hca_text_printable(error->message);
+    (void)fprintf(stderr, "hca-ctl: %s\n", message);
     return error->domain == G_OPTION_ERROR ||
                    g_error_matches(error, CTL_ERROR, CTL_USAGE)
                ? EXIT_USAGE

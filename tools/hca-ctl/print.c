@@ -62,7 +62,7 @@ void table_print_json(const json_t *table)
         }
         json_array_append_new(rows, ordered);
     }
-    json_dumpf(rows, stdout, JSON_INDENT(2));
+    json_dumpf(rows, stdout, JSON_INDENT(2) | JSON_ENSURE_ASCII);
     putchar('\n');
 }
 

@@ -2,6 +2,7 @@
 #include "rules.h"
 
 #include "base/text.h"
+#include "guest.h"
 
 #include <string.h>
 
@@ -24,7 +25,7 @@ char *rules_read(const char *path, GError **error)
 /* What one node is to get. It keeps all line ends, for the sake of messages. */
 typedef struct Share {
     GString *text;
-    bool has_rules;
+    unsigned rules;
     bool named; /* so it must have an adapter */
     Monitor *monitor;
 } Share;
@@ -54,36 +55,43 @@ static bool deal_rule(Dealer *dealer, char *rule, GError **error)
         }
     }
     memset(rule + start, ' ', (size_t)(end - start));
-    for (guint i = 0; *g_strchug(rule) && i < dealer->nodes->sockets->len;
-         i++) {
+    g_strstrip(rule);
+    for (guint i = 0; *rule && i < dealer->nodes->sockets->len; i++) {
         Share *share = &dealer->shares[i];
 
-        if (node_is_among(i + 1, choice)) {
-            g_string_append_printf(share->text, "%s;", rule);
-            share->has_rules = true;
-            share->named |= choice != ALL_NODES;
+        if (!node_is_among(i + 1, choice)) {
+            continue;
         }
+        if (guest_node() && (share->rules == GUEST_MAX_RULES ||
+                             strlen(rule) > GUEST_MAX_RULE_BYTES)) {
+            return FAIL(
+                error, CTL_REFUSED,
+                "a guest may give an adapter %u rules at once, of %u bytes each",
+                GUEST_MAX_RULES, GUEST_MAX_RULE_BYTES);
+        }
+        g_string_append_printf(share->text, "%s;", rule);
+        share->rules++;
+        share->named |= choice != ALL_NODES;
     }
     return true;
 }
 
 static bool deal(Dealer *dealer, const char *text, GError **error)
 {
-    g_auto(GStrv) lines = g_regex_split_simple("\r\n?|\n", text, 0, 0);
+    for (unsigned number = 1; *text; number++) {
+        size_t length = strcspn(text, "\r\n");
+        g_autofree char *line = g_strndup(text, strcspn(text, "#\r\n"));
 
-    for (unsigned index = 0; lines[index]; index++) {
-        char *rest = lines[index];
-
-        rest[strcspn(rest, "#")] = '\0';
-        while (rest) {
+        for (char *rest = line; rest;) {
             if (!deal_rule(dealer, strsep(&rest, ";"), error)) {
-                g_prefix_error(error, "line %u: ", index + 1);
+                g_prefix_error(error, "line %u: ", number);
                 return false;
             }
         }
         for (guint i = 0; i < dealer->nodes->sockets->len; i++) {
             g_string_append_c(dealer->shares[i].text, '\n');
         }
+        text += length + (text[length] != '\0');
     }
     return true;
 }
@@ -96,7 +104,7 @@ static bool open_monitors(Dealer *dealer, GError **error)
         Share *share = &dealer->shares[i];
         GError *failure = NULL;
 
-        if (share->has_rules) {
+        if (share->rules) {
             share->monitor = nodes_open(dealer->nodes, i + 1, &failure);
             if (!roll_call_note(&call, failure, share->named, error)) {
                 return false;

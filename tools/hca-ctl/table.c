@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "table.h"
 
+#include "base/text.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -12,7 +14,8 @@ char *cell_text(const json_t *row, const char *column)
         return g_strdup_printf("%" JSON_INTEGER_FORMAT,
                                json_integer_value(cell));
     }
-    return g_strdup(json_is_string(cell) ? json_string_value(cell) : "-");
+    return hca_text_printable(json_is_string(cell) ? json_string_value(cell)
+                                                   : "-");
 }
 
 /* The number of columns, if it is absent. */

@@ -4,6 +4,7 @@
  * in every turn. So one source serves them all.
  */
 #include "loop.h"
+#include "output.h"
 
 #include <glib-unix.h>
 
@@ -145,7 +146,7 @@ static void watch(HcaMachine *machine, int fd, HcaCallback *readable,
 
 static void log_line(HcaMachine *machine, HcaLogKind kind, const char *line)
 {
-    g_printerr("hca-switch: %s\n", line);
+    print_message(line);
 }
 
 static HcaTimer *earliest(Loop *loop)

@@ -4,6 +4,7 @@
 #include "link/absence.h"
 #include "link/capture.h"
 #include "loop.h"
+#include "output.h"
 #include "picture.h"
 
 #include <glib-unix.h>
@@ -58,7 +59,7 @@ static const GOptionEntry entries[] = {
     { "print", 0, 0, G_OPTION_ARG_NONE, &given.print,
       "Print the topology as it was understood, and exit", NULL },
     { "list", 0, 0, G_OPTION_ARG_NONE, &given.list,
-      "List the linked ports of the adapters, and exit", NULL },
+      "List the linked ports of the hosts' adapters, and exit", NULL },
     { G_OPTION_REMAINING, 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &given.cables,
       NULL, "[CABLE...]" },
     { NULL, 0, 0, 0, NULL, NULL, NULL },
@@ -160,10 +161,11 @@ static void list_adapter(const HcaPlanNode *node)
 
         if (port->peer) {
             printf("0x%016" PRIx64 "\t%u\t%u\t0x%016" PRIx64
-                   "\t%u\t0x%016" PRIx64 "\t%u\t%s\n",
+                   "\t%u\t0x%016" PRIx64 "\t%u\t",
                    node->guid, node->port_count, number, port->guid,
-                   port->subnet, port->peer->guid, port->peer_port,
-                   node->description);
+                   port->subnet, port->peer->guid, port->peer_port);
+            print_data(node->description);
+            putchar('\n');
         }
     }
 }
@@ -179,12 +181,18 @@ static bool list_adapters(const Program *program, GError **error)
         if (!node) {
             return false;
         }
+        if (hca_is_aggregation_node(node)) {
+            return MISUSE(
+                error,
+                "'%s' is a switch's aggregation node: name the adapter of a host",
+                given.adapters[i]);
+        }
         list_adapter(node);
     }
     for (unsigned i = 0; !given.adapters && i < nodes->len; i++) {
         const HcaPlanNode *node = nodes->pdata[i];
 
-        if (node->type == HCA_NODE_ADAPTER) {
+        if (node->type == HCA_NODE_ADAPTER && !hca_is_aggregation_node(node)) {
             list_adapter(node);
         }
     }
@@ -350,7 +358,7 @@ static bool run(Program *program, GError **error)
     if (given.print) {
         g_autofree char *text = hca_topology_write(program->topology);
 
-        fputs(text, stdout);
+        print_data(text);
     }
     return (!given.list || list_adapters(program, error)) &&
            draw(program, error) &&
@@ -370,7 +378,7 @@ int main(int argc, char **argv)
     /* Or each waiting burst would be faulted in, and given back. */
     mallopt(M_TRIM_THRESHOLD, KEPT_HEAP);
     if (!parse_options(argc, argv, &error) || !run(&program, &error)) {
-        fprintf(stderr, "hca-switch: %s\n", error->message);
+        print_message(error->message);
     }
     g_clear_pointer(&program.picture, picture_free);
     g_clear_pointer(&program.fabric, hca_fabric_free);

@@ -76,9 +76,9 @@ static uint64_t count_pings(FILE *output, const Options *options)
 
     while (getline(&line, &size, output) > 0) {
         char next[64];
-        int length = snprintf(next, sizeof(next),
-                              "%sping data: rdma-ping-%" PRIu64 ":",
-                              options->server ? "server " : "", pings);
+        int length =
+            snprintf(next, sizeof(next), "%sping data: rdma-ping-%" PRIu64 ":",
+                     options->server ? "server " : "", pings);
         bool is_next = strncmp(line, next, length) == 0;
 
         pings += is_next;
