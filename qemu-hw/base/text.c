@@ -30,7 +30,7 @@
 #define SCRIPT_NOTE "Script (?:started|done) on [^\\n]*+"
 #define CODE_FENCE "```\\w*+"
 
-/* In this order. None matches in a line of either grammar, but for the first.
+/* In this order. Together they leave every valid record and rule as it is.
  */
 static const struct {
     const char *pattern;
@@ -90,7 +90,8 @@ char *hca_text_clean(const char *bytes, size_t length, GError **error)
 
 char *hca_text_read(const char *path, size_t *room, GError **error)
 {
-    FILE *file = strcmp(path, "-") == 0 ? stdin : fopen(path, "rbe");
+    bool is_input = strcmp(path, "-") == 0;
+    FILE *file = is_input ? stdin : fopen(path, "rbe");
     g_autoptr(GString) bytes = NULL;
     char block[BUFSIZ];
     size_t count = sizeof(block);
@@ -105,7 +106,7 @@ char *hca_text_read(const char *path, size_t *room, GError **error)
         g_string_append_len(bytes, block, (gssize)count);
     }
     cause = ferror(file) ? errno : 0;
-    if (file != stdin) {
+    if (!is_input) {
         (void)fclose(file);
     }
     if (cause) {

@@ -273,7 +273,7 @@ static bool read_rate(Reader *reader, HcaPlanLink *link, const char *options,
     g_auto(GStrv) rate = NULL;
     g_auto(GStrv) mistyped = NULL;
 
-    place = place ? place : match(reader, HCA_RATE_WITHOUT_LID, comment);
+    place = place ? place : match(reader, HCA_RATE_AT_END, comment);
     rate = place ? match(reader, HCA_RATE, place[1]) : NULL;
     if (rate) {
         link->width = find_rate(hca_widths, rate[1]);

@@ -15,7 +15,8 @@
 /* What is left of a record's shape after a slip. No title looks like these. */
 #define MISTYPED_NODE \
     "[a-z]* \\d+ " ANY_QUOTE "|(?:" NODE_TYPE ") (?:\\d|\\S*? " ANY_QUOTE ")"
-#define MISTYPED_SETTING "\\w+ =(?!=)|\\w*(?:guid|vendid|devid)\\b|\\w+\\W*0x"
+#define MISTYPED_SETTING \
+    "\\w+ =(?!=)|\\w*(?:guid|vendid|devid)\\b|\\w+\\W*0x|[^=]*= 0x"
 #define MISTYPED_INCLUDE "(?:in\\w{2,5}e|incl\\w{0,4}|\\w{0,4}lude)\\b \\S* $"
 
 static const char *const patterns[HCA_PATTERNS] = {
@@ -37,7 +38,8 @@ static const char *const patterns[HCA_PATTERNS] = {
     [HCA_NODE_COMMENT] = "^\"(.*)\"",
     [HCA_LID_COMMENT] = "^lid (\\d{1,9}) lmc",
     [HCA_RATE_AFTER_LID] = "^.*\" lid \\d++(?!x) (.*)",
-    [HCA_RATE_WITHOUT_LID] = "^(?:.*\")? (?:lid )?(\\d++x\\w*DR\\w*) $",
+    [HCA_RATE_AT_END] =
+        "^(?:.*(?:\"|\\blid(?: \\d++\\s)?))? (\\d++x\\w*DR\\w*) $",
     [HCA_RATE] = "^(\\d++) (?:x|\\xc3\\x97) ([a-z0-9]*)",
     /* As opposed to a remark, or to what ibnetdiscover prints after a rate. */
     [HCA_RATE_MISTYPED] =

@@ -6,7 +6,7 @@
  * under a thread that still reads it, which may then exit with 255. And it
  * exits with 0 if the peer leaves before all pings are done.
  */
-#include "common/util.h"
+#include "../common/util.h"
 
 #include <inttypes.h>
 #include <signal.h>
