@@ -4,7 +4,7 @@
 import re
 
 import pytest
-from harness import cm_listening
+from harness import cm_listening, eventually
 
 EVERY_SIZE = [1 << power for power in range(1, 24)]
 UP_TO_MTU = [size for size in EVERY_SIZE if size <= 4096]
@@ -82,24 +82,22 @@ def test_perftest_variation(cluster, command):
 
 
 @pytest.mark.parametrize("command", [
-    "ib_send_bw", "ib_send_lat", "ib_write_bw", "ib_read_bw"])
+    "ib_send_bw", "ib_send_lat", "ib_write_bw", "ib_read_bw",
+    "ib_send_lat -c UD"])
 def test_perftest_with_rdma_cm(cluster, command):
-    assert perftest(cluster, f"{command} -R -s 1001", 200,
-                    ready=cm_listening()) == [1001]
+    """The server listens a second time only after telling the client to ask.
 
-
-def test_perftest_with_rdma_cm_on_ud(cluster):
-    """The server listens for UD only after it has told the client to ask.
-
-    A request that comes too early is refused, which perftest does not survive.
-    So requests are lost until the server listens, and the CM repeats them.
+    A request that comes too early is refused, and perftest's client then
+    crashes. So it is lost until the server listens, and the CM repeats it.
     """
-    command = "ib_send_lat -c UD -R -s 1001 -F -n 200"
-    cluster[1].inject("drop class=cm attribute=sidr-req")
+    second = "sidr-req" if "UD" in command else "req nth=2 count=all"
+    cluster[1].inject(f"drop class=cm attribute={second}")
+    command += " -R -s 1001 -F -n 200"
     server = cluster[0].start(command)
     server.wait_until(cm_listening())
     client = cluster[1].start(f"{command} node1")
-    server.wait_until(f"{cm_listening()} | grep 'ps UDP'")
+    eventually(lambda: cluster[1].show("faults")[0]["hits"] > 0, True)
+    server.wait_until(cm_listening())
     cluster[1].clear_faults()
     assert sizes_reported(client.wait(), 200) == [1001]
     server.wait()
