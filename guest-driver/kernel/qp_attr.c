@@ -8,7 +8,7 @@
 #define HCA_MAX_RETRIES 7
 #define HCA_QP_RIGHTS                                     \
 	(IB_ACCESS_REMOTE_WRITE | IB_ACCESS_REMOTE_READ | \
-	 IB_ACCESS_REMOTE_ATOMIC)
+	 IB_ACCESS_REMOTE_ATOMIC | IB_ACCESS_FLUSH_GLOBAL)
 
 /* States and migration states pass between verbs and the device as they are. */
 static_assert((int)HCA_QP_ERROR == (int)IB_QPS_ERR);

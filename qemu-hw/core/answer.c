@@ -132,21 +132,28 @@ static HcaVerdict execute_atomic_write(HcaQp *qp, HcaObject *pd,
     return verdict;
 }
 
+unsigned hca_flush_rights(const HcaPacket *packet)
+{
+    unsigned placement = packet->flush_placement;
+
+    return (placement & PLACEMENT_GLOBAL ? HCA_MAY_FLUSH_GLOBAL : 0) |
+           (placement & PLACEMENT_PERSISTENT ? HCA_MAY_FLUSH_PERSISTENT : 0);
+}
+
 /* Only checks: writes are in memory before the next packet is looked at. */
 static HcaVerdict execute_flush(HcaQp *qp, HcaObject *pd,
                                 const HcaPacket *packet, HcaAnswer *answer)
 {
     unsigned placement = packet->flush_placement;
-    unsigned access =
-        (placement & PLACEMENT_GLOBAL ? HCA_MAY_FLUSH_GLOBAL : 0) |
-        (placement & PLACEMENT_PERSISTENT ? HCA_MAY_FLUSH_PERSISTENT : 0);
+    unsigned access = hca_flush_rights(packet);
     const HcaKey *key = hca_key_lookup(pd->function, packet->rkey);
     bool whole = packet->flush_selectivity == SELECT_WHOLE_REGION;
     HcaPlace place;
 
     if (!hca_has_feature(hca_qp_adapter(qp), HCA_FEATURE_FLUSH) || !placement ||
         placement & ~(PLACEMENT_GLOBAL | PLACEMENT_PERSISTENT) ||
-        packet->flush_selectivity > SELECT_WHOLE_REGION) {
+        packet->flush_selectivity > SELECT_WHOLE_REGION ||
+        access & ~qp->attr.flush_access) {
         return HCA_INVALID_REQUEST;
     }
     return key && hca_remote_place(

@@ -17,5 +17,7 @@ void hca_answer_again(HcaQp *qp, const HcaPacket *packet);
 void hca_answers_serve(HcaQp *qp);
 /* Sends a due ACK or NAK at once, unless a response must come first. */
 void hca_answers_conclude(HcaQp *qp);
+/* What a FLUSH needs, of its key and of the QP. */
+unsigned hca_flush_rights(const HcaPacket *packet);
 
 #endif

@@ -2,6 +2,7 @@
 /* Why a request failed, where no key is to blame. */
 #include "core/diagnosis.h"
 
+#include "core/answer.h"
 #include "core/fault.h"
 #include "core/qp.h"
 #include "core/send_work.h"
@@ -90,25 +91,33 @@ void hca_blame_work(HcaQp *qp, const HcaSendWork *work, HcaWorkStatus status)
     }
 }
 
-static const char *missing_qp_right(const HcaQp *qp, HcaOperation operation)
+static const char *missing_qp_right(const HcaQp *qp, const HcaPacket *packet)
 {
+    HcaOperation operation = packet->opcode.operation;
     unsigned rights = qp->attr.access;
 
+    if (operation == HCA_OP_FLUSH) {
+        unsigned missing = hca_flush_rights(packet) & ~qp->attr.flush_access;
+
+        return missing & HCA_MAY_FLUSH_GLOBAL ? "FLUSH_GLOBAL"
+               : missing                      ? "FLUSH_PERSISTENT"
+                                              : NULL;
+    }
     if (operation == HCA_OP_WRITE || operation == HCA_OP_ATOMIC_WRITE) {
-        return rights & HCA_MAY_WRITE ? NULL : "WRITE";
+        return rights & HCA_MAY_WRITE ? NULL : "REMOTE_WRITE";
     }
     if (operation == HCA_OP_READ) {
-        return rights & HCA_MAY_READ ? NULL : "READ";
+        return rights & HCA_MAY_READ ? NULL : "REMOTE_READ";
     }
     return hca_operation_is_atomic(operation) && !(rights & HCA_MAY_ATOMIC)
-               ? "ATOMIC"
+               ? "REMOTE_ATOMIC"
                : NULL;
 }
 
 void hca_blame_request(HcaQp *qp, const HcaPacket *packet)
 {
     HcaOperation operation = packet->opcode.operation;
-    const char *right = missing_qp_right(qp, operation);
+    const char *right = missing_qp_right(qp, packet);
     uint32_t longest = hca_packet_longest(packet);
     bool must_be_full = packet->burst_mtu || !packet->opcode.last;
 
@@ -123,7 +132,7 @@ void hca_blame_request(HcaQp *qp, const HcaPacket *packet)
               longest, hca_qp_mtu(qp));
     } else if (right) {
         BLAME(qp,
-              "the peer's request needs IBV_ACCESS_REMOTE_%s, which this "
+              "the peer's request needs IBV_ACCESS_%s, which this "
               "QP's access flags lack",
               right);
     } else if ((hca_operation_is_atomic(operation) ||

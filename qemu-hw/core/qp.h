@@ -81,7 +81,8 @@ typedef struct HcaQpAttributes {
     uint8_t rnr_timer;
     uint8_t initiator_depth;
     uint8_t responder_depth;
-    unsigned access;
+    unsigned access;       /* of HCA_MAY_REMOTE */
+    unsigned flush_access; /* of HCA_MAY_FLUSH; is set with `access` */
     uint32_t qkey;
     uint32_t dest_qpn;
     uint32_t send_psn; /* moves on as requests are taken up */

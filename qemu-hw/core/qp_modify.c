@@ -88,6 +88,7 @@ static void merge(HcaQpAttributes *to, const HcaQpAttributes *from,
 {
 #define TAKE(bit, field) to->field = mask & (bit) ? from->field : to->field
     TAKE(HCA_SET_ACCESS, access);
+    TAKE(HCA_SET_ACCESS, flush_access);
     TAKE(HCA_SET_PKEY_INDEX, path.pkey_index);
     TAKE(HCA_SET_PORT, port);
     TAKE(HCA_SET_QKEY, qkey);
@@ -130,8 +131,9 @@ static bool are_valid(const HcaFunction *function, const HcaQpAttributes *attr,
     return hca_adapter_port(adapter, attr->port) &&
            (attr->mtu || !(mask & HCA_SET_MTU)) &&
            attr->mtu <= adapter->config.max_mtu &&
-           !(attr->access & ~HCA_MAY_REMOTE) && attr->retries <= MAX_RETRIES &&
-           attr->rnr_retries <= MAX_RETRIES &&
+           !(attr->access & ~HCA_MAY_REMOTE) &&
+           !(attr->flush_access & ~HCA_MAY_FLUSH) &&
+           attr->retries <= MAX_RETRIES && attr->rnr_retries <= MAX_RETRIES &&
            attr->rnr_timer <= MAX_TIMER_CODE &&
            attr->initiator_depth <= HCA_MAX_READS &&
            attr->responder_depth <= HCA_MAX_READS &&

@@ -77,6 +77,7 @@ static const HcaRow attribute_rows[] = {
     HCA_NUMBER(HcaQpAttributes, initiator_depth),
     HCA_NUMBER(HcaQpAttributes, responder_depth),
     HCA_NUMBER(HcaQpAttributes, access),
+    HCA_ADDED(HcaQpAttributes, flush_access, 0, HCA_MAY_FLUSH, HCA_MAY_FLUSH),
     HCA_NUMBER(HcaQpAttributes, qkey),
     HCA_NUMBER(HcaQpAttributes, dest_qpn),
     HCA_NUMBER(HcaQpAttributes, send_psn),

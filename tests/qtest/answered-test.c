@@ -71,6 +71,26 @@ TEST(answered, flush)
     pair_expect_failure(&p, HCA_CQE_LOCAL_OPERATION);
 }
 
+TEST(answered, flush_needs_the_right_of_the_qp)
+{
+    const struct hca_wqe_flush global = { .placement = HCA_FLUSH_GLOBAL };
+    const struct hca_wqe_flush lasting = { .placement = HCA_FLUSH_PERSISTENT };
+    Pair p = pair_unconnected(HCA_QP_RC);
+    Region *region = region_new(p.b->card, 10, ACCESS_FLUSH);
+
+    cites("qp-access");
+    p.b->attributes.access = ACCESS_REMOTE;
+    qp_connect(p.a, p.b);
+    flush(&p, region, 0, global);
+    p.b->attributes.access = HCA_ACCESS_FLUSH_GLOBAL;
+    pair_expect_invalid(&p);
+    g_assert_cmphex(qp_query(p.b).access, ==, HCA_ACCESS_FLUSH_GLOBAL);
+    flush(&p, region, 0, global);
+    expect_done(p.a, FLUSH);
+    flush(&p, region, 0, lasting);
+    pair_expect_invalid(&p);
+}
+
 /* Posts a read that b answers only as time passes, and a short one behind it.
  */
 static Pair two_reads(uint8_t initiator_depth, uint8_t responder_depth)

@@ -388,7 +388,7 @@ struct hca_qp_attributes {
 	__u8 initiator_depth; /* reads and atomics that it sends; 0 acts as 1 */
 	__u8 responder_depth; /* reads and atomics that it accepts */
 	__le16 reserved0;
-	__le32 access; /* enum hca_access: remote write, read and atomic */
+	__le32 access; /* enum hca_access: the remote and flush rights */
 	__le32 qkey;
 	__le32 dest_qpn;
 	__le32 send_psn; /* QUERY_QP gives the next one to be used */

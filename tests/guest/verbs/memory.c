@@ -143,6 +143,7 @@ static void flush_and_atomic_write_refused(void)
 {
     enum {
         FLUSH_WITHOUT_RIGHT,
+        FLUSH_WITHOUT_QP_RIGHT,
         WRITE_WITHOUT_RIGHT,
         WRITE_MISALIGNED,
         CASES
@@ -164,10 +165,12 @@ static void flush_and_atomic_write_refused(void)
 
         in_case("case %d", i);
         pair_connect(&pair);
-        MUST(ibv_modify_qp(pair.b.qp, &attr, IBV_QP_ACCESS_FLAGS));
+        if (i != FLUSH_WITHOUT_QP_RIGHT) {
+            MUST(ibv_modify_qp(pair.b.qp, &attr, IBV_QP_ACCESS_FLAGS));
+        }
         ibv_wr_start(qp);
         qp->wr_flags = IBV_SEND_SIGNALED;
-        if (i == FLUSH_WITHOUT_RIGHT) {
+        if (i == FLUSH_WITHOUT_RIGHT || i == FLUSH_WITHOUT_QP_RIGHT) {
             ibv_wr_flush(qp, pair.b.mr->rkey, address, SHORT, IBV_FLUSH_GLOBAL,
                          IBV_FLUSH_RANGE);
         } else if (i == WRITE_WITHOUT_RIGHT) {
@@ -176,9 +179,10 @@ static void flush_and_atomic_write_refused(void)
             ibv_wr_atomic_write(qp, pair.b.mr->rkey, address + 4, &word);
         }
         MUST(ibv_wr_complete(qp));
-        expect_completion(pair.a.cq, i == WRITE_MISALIGNED
-                                         ? IBV_WC_REM_INV_REQ_ERR
-                                         : IBV_WC_REM_ACCESS_ERR);
+        expect_completion(pair.a.cq,
+                          i == WRITE_MISALIGNED || i == FLUSH_WITHOUT_QP_RIGHT
+                              ? IBV_WC_REM_INV_REQ_ERR
+                              : IBV_WC_REM_ACCESS_ERR);
         expect_untouched(&pair.b);
     }
 }

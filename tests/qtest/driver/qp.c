@@ -42,7 +42,7 @@ static struct hca_qp_attributes default_attributes(enum hca_qp_type type)
         .rnr_timer = 1,
         .initiator_depth = 4,
         .responder_depth = 4,
-        .access = ACCESS_REMOTE,
+        .access = ACCESS_REMOTE | ACCESS_FLUSH,
         .qkey = type == HCA_QP_GSI   ? GSI_QKEY
                 : type == HCA_QP_SMI ? 0
                                      : QP_QKEY,
