@@ -14,17 +14,31 @@
 #define TO_SELF 0x80
 G_STATIC_ASSERT(HCA_MAX_FUNCTIONS <= TO_SELF);
 
+/* A VF that may not send from other MACs may not draw their traffic either. */
+static bool has_further_mac(const HcaVport *vport, const HcaMac *mac)
+{
+    return !vport->settings.spoof_check &&
+           hca_station_has_gid_on(&vport->ethernet, mac);
+}
+
 HcaVport *hca_ethernet_owner(const HcaPort *port, const HcaMac *mac)
 {
+    HcaVport *by_gid = NULL;
+
     for (unsigned i = 0; i <= port->adapter->config.vfs; i++) {
         HcaVport *vport = hca_port_vport(port, i);
 
-        if (vport && vport->function->running &&
-            hca_macs_equal(mac, &vport->ethernet.mac)) {
+        if (!vport || !vport->function->running) {
+            continue;
+        }
+        if (hca_macs_equal(mac, &vport->ethernet.mac)) {
             return vport;
         }
+        if (!by_gid && has_further_mac(vport, mac)) {
+            by_gid = vport;
+        }
     }
-    return NULL;
+    return by_gid;
 }
 
 HcaVport *hca_ethernet_target(const HcaPort *port, const HcaMac *mac)

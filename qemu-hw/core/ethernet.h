@@ -44,7 +44,7 @@ void hca_ethernet_commit(HcaPort *port, const HcaEgress *egress,
                          const HcaFrame *frame, uint32_t packets,
                          uint32_t bytes);
 
-/* The function that has the MAC, or NULL. */
+/* The function that has the MAC as its own, or else for a GID; or NULL. */
 HcaVport *hca_ethernet_owner(const HcaPort *port, const HcaMac *mac);
 /* The same, but the PF stands in for the rest. */
 HcaVport *hca_ethernet_target(const HcaPort *port, const HcaMac *mac);

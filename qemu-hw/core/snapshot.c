@@ -100,11 +100,19 @@ static const HcaRow gid_rows[] = {
     { 0 },
 };
 
+static bool find_gids_end(HcaLoader *loader, void *owner)
+{
+    hca_station_gids_changed(owner);
+    return true;
+}
+
 static const HcaRow station_rows[] = {
     HCA_BYTES(HcaStation, mac),
     HCA_BETWEEN(HcaStation, mtu, HCA_MIN_LINK_MTU, HCA_MAX_LINK_MTU),
     HCA_ARRAY(HcaStation, counters),
     HCA_RECORDS(HcaStation, gids, gid_rows),
+    HCA_THEN(find_gids_end),
+    HCA_REBUILT(HcaStation, gids_end),
     { 0 },
 };
 

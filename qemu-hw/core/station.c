@@ -50,6 +50,26 @@ bool hca_gid_entry_is_valid(const HcaGidEntry *entry)
            hca_mac_is_valid(&entry->mac) && !hca_gid_is_multicast(&entry->gid);
 }
 
+void hca_station_gids_changed(HcaStation *station)
+{
+    station->gids_end = HCA_STATION_GIDS;
+    while (station->gids_end && !station->gids[station->gids_end - 1].framing) {
+        station->gids_end--;
+    }
+}
+
+bool hca_station_has_gid_on(const HcaStation *station, const HcaMac *mac)
+{
+    for (unsigned i = 0; i < station->gids_end; i++) {
+        const HcaGidEntry *entry = &station->gids[i];
+
+        if (entry->framing && hca_macs_equal(mac, &entry->mac)) {
+            return true;
+        }
+    }
+    return false;
+}
+
 void hca_station_reset(HcaVport *vport)
 {
     memset(&vport->ethernet, 0, sizeof(vport->ethernet));

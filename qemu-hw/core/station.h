@@ -35,6 +35,7 @@ typedef struct HcaStation {
     uint16_t mtu;
     uint64_t counters[HCA_STATION_COUNTERS];
     HcaGidEntry gids[HCA_STATION_GIDS];
+    unsigned gids_end; /* the entries from here on are empty */
 } HcaStation;
 
 struct HcaVport;
@@ -44,6 +45,10 @@ HcaMac hca_station_permanent_mac(const struct HcaVport *vport);
 bool hca_station_mac_is_taken(const struct HcaVport *vport, const HcaMac *mac);
 /* Of one that is not empty. */
 bool hca_gid_entry_is_valid(const HcaGidEntry *entry);
+/* Call it after any change to `gids`. */
+void hca_station_gids_changed(HcaStation *station);
+/* Whether any GID has that MAC, as those of a macvlan do. */
+bool hca_station_has_gid_on(const HcaStation *station, const HcaMac *mac);
 void hca_station_reset(struct HcaVport *vport);
 /* The largest path MTU that fits in the station's, as PortInfo's code. */
 uint8_t hca_station_path_mtu(const struct HcaVport *vport);

@@ -150,6 +150,7 @@ static void set_roce_address(HcaCommand *command)
                                              hca_gid_entry_is_valid(&entry))) {
         *slot = entry;
     }
+    hca_station_gids_changed(&hca_cx4_vport(command->host)->ethernet);
 }
 
 static void query_roce_address(HcaCommand *command)

@@ -153,6 +153,7 @@ static void set_gid(HcaCommand *command)
                           HCA_STATUS_BAD_PARAMETER) &&
         decode_gid(command, input, &entry)) {
         vport->ethernet.gids[input->index] = entry;
+        hca_station_gids_changed(&vport->ethernet);
     }
 }
 

@@ -65,6 +65,77 @@ TEST(vf_ethernet, roce_between_functions)
     g_assert_false(wire_has_frame(s.wire, s.host->pf->vm));
 }
 
+/* What a macvlan makes: entry `index`, with a MAC and an address of its own. */
+static struct hca_set_gid macvlan_add(Card *card, uint8_t index, uint8_t type,
+                                      const char *prefix, uint16_t vlan)
+{
+    struct hca_set_gid entry =
+        gid_entry(card, type, test_format("%s%u", prefix, index));
+
+    entry.index = index;
+    entry.flags = vlan ? HCA_GID_VLAN : 0;
+    entry.vlan = vlan;
+    memcpy(entry.mac, (uint8_t[]){ 2, 0xaa, 0, 0, 0, index }, 6);
+    assert_status(gid_set(card, entry), OK);
+    return entry;
+}
+
+static Qp *qp_between(Card *card, const struct hca_set_gid *from,
+                      const struct hca_set_gid *to)
+{
+    Qp *qp = qp_new(card, HCA_QP_RC);
+    struct hca_address_vector *av = &qp->attributes.path.av;
+
+    *av = roce_path_to(card);
+    av->sgid_index = from->index;
+    memcpy(av->dmac, to->mac, sizeof(av->dmac));
+    memcpy(av->dgid, to->gid, sizeof(av->dgid));
+    return qp;
+}
+
+static void exchange_between_macvlans(Card *a, Card *b, uint8_t type,
+                                      const char *prefix, uint16_t vlan)
+{
+    static uint8_t index = 1;
+    struct hca_set_gid of_a = macvlan_add(a, index++, type, prefix, vlan);
+    struct hca_set_gid of_b = macvlan_add(b, index++, type, prefix, vlan);
+    Pair p = { qp_between(a, &of_a, &of_b), qp_between(b, &of_b, &of_a),
+               region_new(a, 20000, ACCESS_ALL),
+               region_new(b, 20000, ACCESS_ALL) };
+
+    qp_connect(p.a, p.b);
+    roce_exchange(&p, 10000);
+}
+
+TEST(vf_ethernet, roce_between_macvlans)
+{
+    Switch s = switch_new();
+
+    cites("embedded-switch");
+    assert_status(set_vf(s, 0, SPOOF_CHECK, .spoof_check = 0), OK);
+    for (unsigned i = 0; i < 3; i++) {
+        Card *a = s.cards[i / 2], *b = s.cards[(i + 1) / 2];
+
+        exchange_between_macvlans(a, b, HCA_GID_ROCE_V2, "198.51.100.", 0);
+        exchange_between_macvlans(a, b, HCA_GID_ROCE_V2, "2001:db8::", 7);
+        exchange_between_macvlans(a, b, HCA_GID_ROCE_V1, "fe80::", 0);
+    }
+    g_assert_false(wire_has_frame(s.wire, s.host->pf->vm));
+}
+
+TEST(vf_ethernet, checked_vf_cannot_claim_a_mac)
+{
+    Switch s = switch_new();
+    struct hca_set_gid claim = gid_entry(s.cards[1], HCA_GID_ROCE_V2, "::2");
+    Facing *f = facing_of(s.cards[0], s.wire, HCA_QP_RC, HCA_FRAMING_IPV4);
+
+    cites("embedded-switch");
+    memcpy(claim.mac, &STATION_MAC, sizeof(claim.mac));
+    assert_status(gid_set(s.cards[1], claim), OK);
+    facing_post_send(f, 10);
+    g_assert_true(!memcmp(wire_next(s.wire)->bytes, claim.mac, 6));
+}
+
 TEST(vf_ethernet, qps_belong_to_their_function)
 {
     Switch s = switch_new();
