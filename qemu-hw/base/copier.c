@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "base/copier.h"
 
+#include "base/shared_memory.h"
+
 #include <glib.h>
 #include <string.h>
 #include <time.h>
@@ -9,26 +11,75 @@
 #include <emmintrin.h>
 #endif
 
+#define WORD 8
 #define LINE 64
+#define STAGE 2048
 #define SHORTEST 2048
 #define TIMED_EVERY 16
 #define OTHER_WAY_EVERY 128
 
+#ifdef __SSE2__
+static void stream_line(uint8_t *to, const uint8_t *from)
+{
+    for (size_t at = 0; at < LINE; at += sizeof(__m128i)) {
+        _mm_stream_si128((__m128i *)(to + at),
+                         *(const volatile __m128i_u *)(from + at));
+    }
+}
+
+/* Returns how many bytes it has copied: those of the whole lines of `to`. */
+static size_t stream_lines(uint8_t *to, const uint8_t *from, size_t length)
+{
+    size_t at = 0;
+
+    for (; at + LINE <= length; at += LINE) {
+        stream_line(to + at, from + at);
+    }
+    return at;
+}
+
+/* Vectors straight from `from` would split its words, so they are staged. */
+static void stream_staged(uint8_t *to, const uint8_t *from, size_t length)
+{
+    uint8_t stage[STAGE + LINE + WORD];
+    size_t head = -(uintptr_t)to % LINE;
+    size_t loaded = head + -((uintptr_t)from + head) % WORD;
+    size_t held = loaded - head;
+
+    hca_shared_load(stage, from, loaded);
+    memcpy(to, stage, head);
+    memmove(stage, stage + head, held);
+    for (to += head; loaded < length;) {
+        size_t part = MIN(STAGE, length - loaded);
+        size_t streamed;
+
+        hca_shared_load(stage + held, from + loaded, part);
+        loaded += part;
+        held += part;
+        streamed = stream_lines(to, stage, held);
+        to += streamed;
+        held -= streamed;
+        memmove(stage, stage + streamed, held);
+    }
+    memcpy(to, stage, held);
+}
+#endif
+
 static void copy_past_caches(uint8_t *to, const uint8_t *from, size_t length)
 {
 #ifdef __SSE2__
-    size_t head = -(uintptr_t)to % LINE;
-    size_t end = length - (length - head) % LINE;
+    size_t at = -(uintptr_t)to % LINE;
 
-    memcpy(to, from, head);
-    for (size_t at = head; at < end; at += sizeof(__m128i)) {
-        _mm_stream_si128((__m128i *)(to + at),
-                         _mm_loadu_si128((const __m128i *)(from + at)));
+    if (((uintptr_t)from + at) % WORD) {
+        stream_staged(to, from, length);
+    } else {
+        hca_shared_load(to, from, at);
+        at += stream_lines(to + at, from + at, length - at);
+        hca_shared_load(to + at, from + at, length - at);
     }
-    memcpy(to + end, from + end, length - end);
     _mm_sfence();
 #else
-    memcpy(to, from, length);
+    hca_shared_load(to, from, length);
 #endif
 }
 
@@ -53,7 +104,7 @@ void hca_copy_out(HcaCopier *copier, void *to, const void *from, size_t length)
     bool timed, past;
 
     if (length < SHORTEST) {
-        memcpy(to, from, length);
+        hca_shared_load(to, from, length);
         return;
     }
     timed = ++copier->count % TIMED_EVERY == 0;
@@ -63,7 +114,7 @@ void hca_copy_out(HcaCopier *copier, void *to, const void *from, size_t length)
     if (past) {
         copy_past_caches(to, from, length);
     } else {
-        memcpy(to, from, length);
+        hca_shared_load(to, from, length);
     }
     if (timed) {
         note_cost(&copier->costs[past],

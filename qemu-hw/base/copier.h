@@ -19,6 +19,7 @@ typedef struct HcaCopier {
         costs[2]; /* nanoseconds a KiB: through the caches, and past them */
 } HcaCopier;
 
+/* Loads as hca_shared_load() does. */
 void hca_copy_out(HcaCopier *copier, void *to, const void *from, size_t length);
 
 #endif

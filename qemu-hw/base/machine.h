@@ -69,12 +69,16 @@ struct HcaMachine {
     int64_t log_paid_at[HCA_LOG_KINDS]; /* hca_log()'s own; starts zeroed */
 };
 
-/* What one PCI function can do to its guest. DMA fails outside of RAM. */
+/*
+ * What one PCI function can do to its guest. DMA fails outside of RAM. It keeps
+ * the order of base/shared_memory.h, so an entry's owner is simply its end.
+ */
 typedef struct HcaBus HcaBus;
 struct HcaBus {
     bool (*read)(HcaBus *bus, uint64_t address, void *data, size_t length);
     bool (*write)(HcaBus *bus, uint64_t address, const void *data,
                   size_t length);
+    bool (*can_write)(HcaBus *bus, uint64_t address, size_t length);
     void (*interrupt)(HcaBus *bus, unsigned vector);
 };
 

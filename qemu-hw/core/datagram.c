@@ -94,21 +94,20 @@ uint32_t hca_datagram_send(HcaQp *qp, HcaRequest *request,
     return 1;
 }
 
-static HcaVerdict store(HcaQp *qp, const HcaPacket *packet,
-                        const uint8_t *payload)
+/* `message` is the payload, behind room for the GRH. */
+static HcaVerdict store(HcaQp *qp, const HcaPacket *packet, uint8_t *message)
 {
     HcaVerdict verdict = hca_receive_take(qp, 0);
-    uint8_t grh[HCA_GRH_SIZE];
+    uint32_t start = packet->has_grh ? 0 : HCA_GRH_SIZE;
 
-    /* The payload first: if it does not fit, nothing is written. */
-    if (verdict == HCA_ACCEPTED) {
-        verdict = hca_receive_write(qp, HCA_GRH_SIZE, payload, packet->length);
+    if (verdict != HCA_ACCEPTED) {
+        return verdict;
     }
-    if (verdict == HCA_ACCEPTED && packet->has_grh) {
-        hca_packet_build_grh(packet, grh);
-        verdict = hca_receive_write(qp, 0, grh, sizeof(grh));
+    if (packet->has_grh) {
+        hca_packet_build_grh(packet, message);
     }
-    return verdict;
+    return hca_receive_write(qp, start, message + start,
+                             HCA_GRH_SIZE + packet->length - start);
 }
 
 bool hca_datagram_receive(HcaQp *qp, const HcaPacket *packet,
@@ -121,7 +120,8 @@ bool hca_datagram_receive(HcaQp *qp, const HcaPacket *packet,
         .source_qpn = packet->source_qpn,
         .pkey_index = pkey_index,
     };
-    uint8_t payload[HCA_MAX_MTU];
+    uint8_t message[HCA_GRH_SIZE + HCA_MAX_MTU];
+    uint8_t *payload = message + HCA_GRH_SIZE;
     HcaVerdict verdict;
 
     if (qp->params.type != HCA_QPT_SMI && packet->qkey != qp->attr.qkey) {
@@ -135,7 +135,7 @@ bool hca_datagram_receive(HcaQp *qp, const HcaPacket *packet,
         return hca_paging_hold(qp, packet, pkey_index);
     }
     memcpy(payload, packet->payload, packet->length);
-    verdict = store(qp, packet, payload);
+    verdict = store(qp, packet, message);
     if (verdict == HCA_RECV_PROTECTED &&
         hca_paging_pause(qp, HCA_RESPONDER, 0)) {
         return hca_paging_hold(qp, packet, pkey_index);

@@ -146,9 +146,9 @@ static bool transfer(HcaFunction *function, const HcaExtent *extent,
     return true;
 }
 
-/* Moves the first `length` bytes of the data; with the tuples, all of it. */
-static bool move_in_memory(HcaKey *key, Unit *unit, uint32_t length,
-                           bool tuples_too, bool write)
+/* Moves the data from `start` to `end`, and perhaps all tuples. */
+static bool move_in_memory(HcaKey *key, Unit *unit, uint32_t start,
+                           uint32_t end, bool tuples_too, bool write)
 {
     const HcaSignature *signature = &key->integrity->signature;
     const HcaExtent *extents = key->integrity->extents;
@@ -160,16 +160,19 @@ static bool move_in_memory(HcaKey *key, Unit *unit, uint32_t length,
     uint8_t *tuple = unit->in_memory;
 
     if (!tuples || signature->tuple_extents) {
-        return transfer(function, extents, count, at, unit->data, length,
-                        write) &&
+        return transfer(function, extents, count, at + start,
+                        unit->data + start, end - start, write) &&
                (!tuples_too ||
                 transfer(function, extents + count, signature->tuple_extents,
                          (uint64_t)unit->number * tuples, tuple, tuples,
                          write));
     }
-    for (uint32_t done = 0; done < length; done += block) {
-        if (!transfer(function, extents, count, at, unit->data + done,
-                      MIN(block, length - done), write) ||
+    for (uint32_t done = 0; done < end; done += block) {
+        uint32_t from = CLAMP(start, done, done + block);
+
+        if (!transfer(function, extents, count, at + from - done,
+                      unit->data + from, MIN(done + block, end) - from,
+                      write) ||
             (tuples_too && !transfer(function, extents, count, at + block,
                                      tuple, HCA_DIF_TUPLE, write))) {
             return false;
@@ -243,7 +246,7 @@ static bool verify(HcaKey *key, const Unit *unit, const HcaDifDomain *domain,
 }
 
 /* It comes after tuples are made and before any is checked, so it shows. */
-static void corrupt_on_demand(HcaKey *key, Unit *unit, bool inbound)
+static bool corrupt_on_demand(HcaKey *key, Unit *unit, bool inbound)
 {
     HcaFunction *function = key->object.function;
     HcaTraits occasion = { 0 };
@@ -251,10 +254,12 @@ static void corrupt_on_demand(HcaKey *key, Unit *unit, bool inbound)
     hca_trait_set(&occasion, HCA_TRAIT_FUNCTION, function->index);
     hca_trait_set(&occasion, HCA_TRAIT_BLOCK, unit->number);
     hca_trait_set(&occasion, HCA_TRAIT_INBOUND, inbound);
-    if (hca_fault_strike(function->adapter, HCA_FAULT_CORRUPT_BLOCK,
-                         &occasion)) {
-        unit->data[0] ^= 1;
+    if (!hca_fault_strike(function->adapter, HCA_FAULT_CORRUPT_BLOCK,
+                          &occasion)) {
+        return false;
     }
+    unit->data[0] ^= 1;
+    return true;
 }
 
 bool hca_integrity_read(HcaKey *key, uint64_t offset, uint8_t *data,
@@ -270,7 +275,7 @@ bool hca_integrity_read(HcaKey *key, uint64_t offset, uint8_t *data,
         uint32_t run = MIN(length, whole - skipped);
 
         unit.number = (uint32_t)(offset / whole);
-        if (!move_in_memory(key, &unit, unit.size, true, false)) {
+        if (!move_in_memory(key, &unit, 0, unit.size, true, false)) {
             return false;
         }
         protect(&unit, &signature->memory, unit.in_memory, &signature->wire,
@@ -290,24 +295,31 @@ bool hca_integrity_read(HcaKey *key, uint64_t offset, uint8_t *data,
     return true;
 }
 
-/* Data is placed as it comes. Tuples follow once the unit is whole. */
-static bool place_received(HcaKey *key, Unit *unit, bool whole)
+/*
+ * Data is placed as it comes, from byte `fresh` of the wire's form on. Tuples
+ * follow once the unit is whole.
+ */
+static bool place_received(HcaKey *key, Unit *unit, uint32_t fresh, bool whole)
 {
     HcaIntegrity *integrity = key->integrity;
     const HcaSignature *signature = &integrity->signature;
-    uint32_t length =
-        move_on_wire(&signature->wire, unit, integrity->unit_bytes,
-                     integrity->received, false);
+    uint32_t start = move_on_wire(&signature->wire, unit, integrity->unit_bytes,
+                                  fresh, false);
+    uint32_t end = move_on_wire(&signature->wire, unit, integrity->unit_bytes,
+                                integrity->received, false);
 
     if (whole) {
         protect(unit, &signature->wire, unit->on_wire, &signature->memory,
                 unit->in_memory);
-        corrupt_on_demand(key, unit, true);
+        if (corrupt_on_demand(key, unit, true) && start &&
+            !move_in_memory(key, unit, 0, 1, false, true)) {
+            return false;
+        }
         if (!verify(key, unit, &signature->wire, unit->on_wire)) {
             return false;
         }
     }
-    return move_in_memory(key, unit, length, whole, true);
+    return move_in_memory(key, unit, start, end, whole, true);
 }
 
 bool hca_integrity_write(HcaKey *key, uint64_t offset, const uint8_t *data,
@@ -333,7 +345,8 @@ bool hca_integrity_write(HcaKey *key, uint64_t offset, const uint8_t *data,
         memcpy(integrity->unit_bytes + skipped, data, run);
         integrity->unit = unit.number;
         integrity->received = skipped + run;
-        if (!place_received(key, &unit, integrity->received == whole)) {
+        if (!place_received(key, &unit, skipped,
+                            integrity->received == whole)) {
             return false;
         }
         offset += run;

@@ -1,15 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "core/memory.h"
 
+#include "base/shared_memory.h"
 #include "core/diagnosis.h"
 #include "core/integrity.h"
 #include "core/mutable_key.h"
 #include "core/on_demand.h"
-
-#include <stdatomic.h>
-#include <string.h>
-
-#define POLLED_TAIL 8
 
 static bool locate(HcaKey *key, HcaObject *pd, uint64_t address,
                    uint64_t length, unsigned access, HcaPlace *place)
@@ -142,7 +138,11 @@ static bool copy(HcaPlace *place, uint8_t *data, uint32_t length, bool write)
     if (place->region->type == HCA_DEVICE_REGION) {
         uint8_t *memory = function->device_memory + place->offset;
 
-        memcpy(write ? memory : data, write ? data : memory, length);
+        if (write) {
+            hca_shared_store(memory, data, length);
+        } else {
+            hca_shared_load(data, memory, length);
+        }
         place->offset += length;
         return true;
     }
@@ -171,18 +171,6 @@ bool hca_place_write(HcaPlace *place, const void *data, uint32_t length)
     return copy(place, (uint8_t *)data, length, true);
 }
 
-bool hca_place_deliver(HcaPlace *place, const uint8_t *data, uint32_t length,
-                       bool ends_message)
-{
-    uint32_t tail = ends_message ? MIN(length, POLLED_TAIL) : 0;
-
-    if (!hca_place_write(place, data, length - tail)) {
-        return false;
-    }
-    atomic_thread_fence(memory_order_release);
-    return hca_place_write(place, data + length - tail, tail);
-}
-
 uint64_t hca_scatter_length(const HcaScatter *scatter)
 {
     uint64_t length = 0;
@@ -208,7 +196,16 @@ bool hca_scatter_is_accessible(HcaObject *pd, const HcaScatter *scatter,
     return true;
 }
 
-/* `wholly` says that the request goes on to the end of the list. */
+static bool is_writable(const HcaPlace *place, uint32_t length)
+{
+    return place->region->type != HCA_ON_DEMAND_REGION ||
+           hca_on_demand_is_writable(place, length);
+}
+
+/*
+ * `wholly` says that the request goes on to the end of the list. Without
+ * `data`, this only checks the keys and pages for a write.
+ */
 static bool copy_scatter(HcaObject *pd, const HcaScatter *scatter,
                          uint32_t offset, uint8_t *data, uint32_t length,
                          bool write, bool wholly)
@@ -230,14 +227,26 @@ static bool copy_scatter(HcaObject *pd, const HcaScatter *scatter,
         if (wholly) {
             place.end = place.offset + scatter->sges[i].length - offset;
         }
-        if (!copy(&place, data, part.length, write)) {
+        if (data ? !copy(&place, data, part.length, write)
+                 : !is_writable(&place, part.length)) {
             return false;
         }
         offset = 0;
-        data += part.length;
+        data = data ? data + part.length : NULL;
         length -= part.length;
     }
     return !length;
+}
+
+/* A packet that misses a page comes again, so none of it may land before. */
+static bool write_scatter(HcaObject *pd, const HcaScatter *scatter,
+                          uint32_t offset, const void *data, uint32_t length,
+                          bool wholly)
+{
+    return (scatter->count == 1 ||
+            copy_scatter(pd, scatter, offset, NULL, length, true, wholly)) &&
+           copy_scatter(pd, scatter, offset, (uint8_t *)data, length, true,
+                        wholly);
 }
 
 bool hca_scatter_read(HcaObject *pd, const HcaScatter *scatter, uint32_t offset,
@@ -249,13 +258,11 @@ bool hca_scatter_read(HcaObject *pd, const HcaScatter *scatter, uint32_t offset,
 bool hca_scatter_write(HcaObject *pd, const HcaScatter *scatter,
                        uint32_t offset, const void *data, uint32_t length)
 {
-    return copy_scatter(pd, scatter, offset, (uint8_t *)data, length, true,
-                        false);
+    return write_scatter(pd, scatter, offset, data, length, false);
 }
 
 bool hca_scatter_fill(HcaObject *pd, const HcaScatter *scatter, uint32_t offset,
                       const void *data, uint32_t length)
 {
-    return copy_scatter(pd, scatter, offset, (uint8_t *)data, length, true,
-                        true);
+    return write_scatter(pd, scatter, offset, data, length, true);
 }

@@ -24,9 +24,6 @@ bool hca_remote_place(HcaQp *qp, HcaObject *pd, uint32_t key, uint64_t address,
  */
 bool hca_place_read(HcaPlace *place, void *data, uint32_t length);
 bool hca_place_write(HcaPlace *place, const void *data, uint32_t length);
-/* Programs poll the end of a peer's write, so that is written last. */
-bool hca_place_deliver(HcaPlace *place, const uint8_t *data, uint32_t length,
-                       bool ends_message);
 
 uint64_t hca_scatter_length(const HcaScatter *scatter);
 bool hca_scatter_is_accessible(HcaObject *pd, const HcaScatter *scatter,

@@ -50,6 +50,14 @@ static bool translate(const HcaPlace *place, uint32_t length, bool write,
     return true;
 }
 
+bool hca_on_demand_is_writable(const HcaPlace *place, uint32_t length)
+{
+    uint64_t entries[BATCH];
+
+    return translate(place, length, true, entries,
+                     (uint32_t)MIN(pages_spanned(place, length), BATCH));
+}
+
 bool hca_on_demand_copy(HcaPlace *place, uint8_t *data, uint32_t length,
                         bool write)
 {

@@ -166,17 +166,18 @@ static HcaVerdict store(HcaQp *qp, const uint8_t *frame, uint32_t length,
                         uint32_t stripped)
 {
     HcaVerdict verdict = hca_receive_take(qp, 0);
-    uint32_t head = stripped ? MAC_BYTES : 0;
+    uint8_t untagged[HCA_MAX_FRAME];
 
-    /* The end first: if it does not fit, nothing is written. */
-    if (verdict == HCA_ACCEPTED) {
-        verdict = hca_receive_write(qp, head, frame + head + stripped,
-                                    length - head - stripped);
+    if (verdict != HCA_ACCEPTED) {
+        return verdict;
     }
-    if (verdict == HCA_ACCEPTED && head) {
-        verdict = hca_receive_write(qp, 0, frame, head);
+    length -= stripped;
+    if (stripped) {
+        memcpy(untagged, frame, MAC_BYTES);
+        memcpy(untagged + MAC_BYTES, frame + MAC_BYTES + stripped,
+               length - MAC_BYTES);
     }
-    return verdict;
+    return hca_receive_write(qp, 0, stripped ? untagged : frame, length);
 }
 
 static uint16_t sum_of(const uint8_t *frame, uint32_t length, uint32_t stripped)

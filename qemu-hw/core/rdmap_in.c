@@ -32,7 +32,7 @@ static bool place_write(HcaQp *qp, const HcaFpdu *fpdu)
 
     return hca_remote_place(qp, qp->params.pd, fpdu->tag, fpdu->offset,
                             fpdu->length, HCA_MAY_WRITE, &place) &&
-           hca_place_deliver(&place, fpdu->payload, fpdu->length, fpdu->last);
+           hca_place_write(&place, fpdu->payload, fpdu->length);
 }
 
 static HcaTermination take_write(HcaConnection *connection, const HcaFpdu *fpdu)

@@ -163,8 +163,7 @@ static bool write_payload(HcaQp *qp, HcaObject *pd, const HcaPacket *packet)
                             responder->address + responder->received,
                             responder->length - responder->received,
                             HCA_MAY_WRITE, &place) &&
-           hca_place_deliver(&place, packet->payload, packet->length,
-                             packet->opcode.last);
+           hca_place_write(&place, packet->payload, packet->length);
 }
 
 static HcaVerdict execute_write(HcaQp *qp, HcaObject *pd,

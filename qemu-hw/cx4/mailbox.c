@@ -122,7 +122,8 @@ static bool prepare_output(HcaSubmission *submission)
     for (uint32_t i = 0; i < count; i++) {
         if (!read_mailbox(submission, address, i, mailbox) ||
             !hca_mailbox_in_place(
-                command, hca_host_write(command->host, address, mailbox, 1))) {
+                command,
+                hca_host_can_write(command->host, address, MAILBOX_DATA))) {
             return false;
         }
         hca_put64(chain_entry(submission, i), address);

@@ -59,9 +59,9 @@ bool hca_submission_return(HcaSubmission *submission, size_t offset)
 {
     HcaHost *host = submission->command.host;
 
-    if (!hca_host_publish(host, slot_address(host, submission->index) + offset,
-                          submission->slot + offset,
-                          format_of(submission)->slot_size - offset)) {
+    if (!hca_host_write(host, slot_address(host, submission->index) + offset,
+                        submission->slot + offset,
+                        format_of(submission)->slot_size - offset)) {
         lose_slot(host, submission->index);
         return false;
     }

@@ -6,7 +6,6 @@
 #include "host/cq.h"
 #include "host/domain.h"
 
-#include <stdatomic.h>
 #include <string.h>
 
 #define HEALTH_TICK (HCA_HEALTH_PERIOD_MS * HCA_MS / 10)
@@ -23,6 +22,11 @@ static bool refuse_write(HcaBus *bus, uint64_t address, const void *data,
     return false;
 }
 
+static bool refuse_all(HcaBus *bus, uint64_t address, size_t length)
+{
+    return false;
+}
+
 static void refuse_interrupt(HcaBus *bus, unsigned vector)
 {
 }
@@ -30,21 +34,9 @@ static void refuse_interrupt(HcaBus *bus, unsigned vector)
 static HcaBus cut_off_bus = {
     .read = refuse_read,
     .write = refuse_write,
+    .can_write = refuse_all,
     .interrupt = refuse_interrupt,
 };
-
-bool hca_host_publish(HcaHost *host, uint64_t address, const void *data,
-                      size_t length)
-{
-    size_t last = length - 1;
-
-    if (!hca_host_write(host, address, data, last)) {
-        return false;
-    }
-    atomic_thread_fence(memory_order_release);
-    return hca_host_write(host, address + last, (const uint8_t *)data + last,
-                          1);
-}
 
 void hca_host_destroy_each(HcaHost *host, HcaKind kind,
                            HcaResult (*destroy)(HcaObject *object))

@@ -100,9 +100,12 @@ static inline bool hca_host_write(HcaHost *host, uint64_t address,
     return bus->write(bus, address, data, length);
 }
 
-/* Writes the last byte, which hands the data over, after all that went before.
- */
-bool hca_host_publish(HcaHost *host, uint64_t address, const void *data,
-                      size_t length);
+static inline bool hca_host_can_write(HcaHost *host, uint64_t address,
+                                      size_t length)
+{
+    HcaBus *bus = host->function.bus;
+
+    return bus->can_write(bus, address, length);
+}
 
 #endif

@@ -83,7 +83,7 @@ bool hca_record_read(HcaHost *host, uint64_t address, uint8_t word[4])
 bool hca_ring_publish(HcaHost *host, uint64_t address, const void *entry,
                       size_t length)
 {
-    if (!hca_host_publish(host, address, entry, length)) {
+    if (!hca_host_write(host, address, entry, length)) {
         hca_rule_broken(host, HCA_RULE_DMA_REACH,
                         "the CQ or EQ entry at 0x%" G_GINT64_MODIFIER "x",
                         address);

@@ -85,5 +85,5 @@ bool hca_native_integrity_error(HcaObject *key, uint64_t address,
         .error = errors[error->field],
     };
 
-    return hca_host_publish(hca_host_of(key), address, &report, sizeof(report));
+    return hca_host_write(hca_host_of(key), address, &report, sizeof(report));
 }

@@ -2,7 +2,6 @@
 /* The layout of command slots and their mailboxes. */
 #include "native/state.h"
 
-#define MAILBOX_HEADER offsetof(struct hca_mailbox, data)
 #define SLOT_OUTPUT offsetof(struct hca_command_slot, output)
 #define DEFINED_FLAGS (HCA_COMMAND_EVENT | HCA_COMMAND_CHECKSUM)
 
@@ -85,9 +84,9 @@ static bool prepare_output(HcaSubmission *submission)
         struct hca_mailbox *mailbox = chain_of(submission) + i;
 
         if (!read_mailbox(submission, address, i, mailbox) ||
-            !hca_mailbox_in_place(command,
-                                  hca_host_write(command->host, address,
-                                                 mailbox, MAILBOX_HEADER))) {
+            !hca_mailbox_in_place(
+                command,
+                hca_host_can_write(command->host, address, sizeof(*mailbox)))) {
             return false;
         }
         address = hca_le64(mailbox->next);

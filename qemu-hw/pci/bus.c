@@ -3,9 +3,11 @@
 
 #include "pci/bus.h"
 
+#include "base/shared_memory.h"
 #include "hw/pci/msix.h"
 #include "pci/trace.h"
 #include "qemu/host-utils.h"
+#include "qemu/rcu.h"
 
 static void close_window(HcaRamWindow *window)
 {
@@ -60,21 +62,60 @@ static HcaRamWindow *window_on(HcaPciBus *bus, uint64_t address, size_t length)
     return shows(window, address, length) ? window : NULL;
 }
 
+/* Moves bytes that lie together in a region of RAM, at `offset`. */
+static void transfer_piece(AddressSpace *space, MemoryRegion *region,
+                           hwaddr offset, uint8_t *data, size_t length,
+                           bool write)
+{
+    uint8_t *ram = (uint8_t *)memory_region_get_ram_ptr(region) + offset;
+
+    if (!write) {
+        hca_shared_load(data, ram, length);
+        return;
+    }
+    hca_shared_store(ram, data, length);
+    /* What address_space_map() takes. Unmapping marks the bytes as dirty. */
+    memory_region_ref(region);
+    address_space_unmap(space, ram, length, true, length);
+}
+
 /*
- * The function's address space is empty while bus mastering is off. The library
- * has its own barriers, so this saves pci_dma_rw()'s full one for each piece.
+ * QEMU's own DMA copies with memmove(), and address_space_map() would reach
+ * registers. Without `data`, this only checks. The function's address space is
+ * empty while bus mastering is off.
  */
-static bool transfer(HcaBus *ops, uint64_t address, void *data, size_t length,
-                     DMADirection direction)
+static bool transfer(HcaBus *ops, uint64_t address, uint8_t *data,
+                     size_t length, bool write)
 {
     PCIDevice *device = container_of(ops, HcaPciBus, ops)->device;
+    AddressSpace *space = pci_get_address_space(device);
     MemTxAttrs attrs = { .memory = 1,
                          .requester_id = pci_requester_id(device) };
 
-    return !length ||
-           (length - 1 <= UINT64_MAX - address &&
-            dma_memory_rw_relaxed(pci_get_address_space(device), address, data,
-                                  length, direction, attrs) == MEMTX_OK);
+    if (length && length - 1 > UINT64_MAX - address) {
+        return false;
+    }
+    RCU_READ_LOCK_GUARD();
+    for (size_t done = 0; done < length;) {
+        hwaddr offset, piece = length - done;
+        MemoryRegion *region = address_space_translate(
+            space, address + done, &offset, &piece, write, attrs);
+
+        if (!memory_region_is_ram(region) || (write && region->readonly)) {
+            return false;
+        }
+        if (data && memory_access_is_direct(region, write, attrs)) {
+            transfer_piece(space, region, offset, data + done, piece, write);
+        } else if (data &&
+                   address_space_rw(space, address + done, attrs, data + done,
+                                    piece, write) != MEMTX_OK) {
+            /* The memory of a device of the host's, which QEMU does by words.
+             */
+            return false;
+        }
+        done += piece;
+    }
+    return true;
 }
 
 /* Long reads are of payloads, on their way into a cable. */
@@ -84,7 +125,7 @@ static bool bus_read(HcaBus *ops, uint64_t address, void *data, size_t length)
     HcaRamWindow *window = window_on(bus, address, length);
 
     if (!window || !length) {
-        return transfer(ops, address, data, length, DMA_DIRECTION_TO_DEVICE);
+        return transfer(ops, address, data, length, false);
     }
     hca_copy_out(&bus->copier, data,
                  window->cache.ptr + (address - window->start), length);
@@ -98,15 +139,19 @@ static bool bus_write(HcaBus *ops, uint64_t address, const void *data,
         window_on(container_of(ops, HcaPciBus, ops), address, length);
 
     if (!window || !length) {
-        return transfer(ops, address, (void *)data, length,
-                        DMA_DIRECTION_FROM_DEVICE);
+        return transfer(ops, address, (void *)data, length, true);
     }
-    address_space_write_cached(&window->cache, address - window->start, data,
-                               length);
+    hca_shared_store(window->cache.ptr + (address - window->start), data,
+                     length);
     /* For migration, and for code that was translated from there. */
     address_space_cache_invalidate(&window->cache, address - window->start,
                                    length);
     return true;
+}
+
+static bool bus_can_write(HcaBus *ops, uint64_t address, size_t length)
+{
+    return transfer(ops, address, NULL, length, true);
 }
 
 static void bus_interrupt(HcaBus *ops, unsigned vector)
@@ -122,7 +167,7 @@ static void bus_interrupt(HcaBus *ops, unsigned vector)
 void hca_pci_bus_init(HcaPciBus *bus, PCIDevice *device, GQueue *raising)
 {
     *bus = (HcaPciBus){
-        .ops = { bus_read, bus_write, bus_interrupt },
+        .ops = { bus_read, bus_write, bus_can_write, bus_interrupt },
         .device = device,
         .raising = raising,
         .link.data = bus,

@@ -58,7 +58,10 @@ unsigned hca_fpdu_header_size(HcaRdmapOpcode opcode)
 
 uint32_t hca_fpdu_capacity(HcaRdmapOpcode opcode, uint16_t mss)
 {
-    return mss - mss % 4 - CRC_SIZE - hca_fpdu_header_size(opcode);
+    uint32_t room = mss - CRC_SIZE - hca_fpdu_header_size(opcode);
+
+    /* So that no aligned word of a message is placed in two parts. */
+    return room - room % sizeof(uint64_t);
 }
 
 static uint32_t unpadded_size(const uint8_t *bytes)

@@ -50,6 +50,14 @@ static bool dma_write(HcaBus *bus, uint64_t address, const void *data,
            guest_ram_write(address, data, length);
 }
 
+static bool dma_can_write(HcaBus *bus, uint64_t address, size_t length)
+{
+    uint8_t byte;
+
+    return dma_read(bus, address, &byte, 1) &&
+           dma_read(bus, address + length - 1, &byte, 1);
+}
+
 static void interrupt(HcaBus *bus, unsigned vector)
 {
     g_assert_cmpuint(vector, <, VECTORS);
@@ -66,7 +74,8 @@ static void add_functions(Card *card, size_t index)
     for (unsigned i = 0; i <= card->adapter->config.vfs; i++) {
         Function *function = &card->functions[i];
 
-        function->bus = (HcaBus){ dma_read, dma_write, interrupt };
+        function->bus =
+            (HcaBus){ dma_read, dma_write, dma_can_write, interrupt };
         function->host = hca_host_new(card->adapter, i, &function->bus, VECTORS,
                                       has_memory ? memories[index][i] : NULL);
     }

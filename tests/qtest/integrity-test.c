@@ -207,6 +207,31 @@ TEST(integrity, between_all_domains)
     }
 }
 
+/* The guest may have cleared what the first of two writes to a block brought.
+ */
+TEST(integrity, start_of_a_block_is_placed_once)
+{
+    const uint8_t cleared[100] = { 0 };
+    Pair pair = pair_privileged();
+    Image old = image_of(PLAIN, false, 1), plain = image_of(PLAIN, false, 2);
+    Image sent = image_of(TYPE_1, false, 2);
+    Protected p = prepare(pair.b, PLAIN, TYPE_1, &old);
+
+    cites("dma-stores");
+    activate(&p);
+    region_write(pair.at_a, 0, sent.bytes, 520);
+    post(pair.a, WRITE, .sge = { sge(pair.at_a, 0, 100) }, .remote = at(&p, 0));
+    expect_done(pair.a, WRITE);
+    assert_holds(p.data, 0, plain.bytes, 100);
+    region_write(p.data, 0, cleared, 100);
+    post(pair.a, WRITE, .sge = { sge(pair.at_a, 100, 420) },
+         .remote = at(&p, 100));
+    expect_done(pair.a, WRITE);
+    assert_holds(p.data, 0, cleared, 100);
+    assert_holds(p.data, 100, plain.bytes + 100, 412);
+    g_assert_cmpuint(p.report->error, ==, 0);
+}
+
 TEST(integrity, as_a_local_key)
 {
     Pair pair = pair_privileged();

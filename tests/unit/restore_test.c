@@ -130,6 +130,11 @@ static bool dma_write(HcaBus *bus, uint64_t address, const void *data,
     return ram && memcpy(ram, data, length);
 }
 
+static bool dma_can_write(HcaBus *bus, uint64_t address, size_t length)
+{
+    return reach(bus, address, length);
+}
+
 static void interrupt(HcaBus *bus, unsigned vector)
 {
     g_assert_cmpuint(vector, <, VECTORS);
@@ -142,7 +147,7 @@ static Bench *bench_new(const Stored *stored)
 
     bench->m = fake_machine_new();
     fake_machine_advance(bench->m, stored->clock);
-    bench->bus = (HcaBus){ dma_read, dma_write, interrupt };
+    bench->bus = (HcaBus){ dma_read, dma_write, dma_can_write, interrupt };
     bench->ram = g_memdup2(stored->ram, stored->ram_size);
     bench->ram_size = stored->ram_size;
     bench->adapter = hca_adapter_new(bench->m, &stored->config, links);

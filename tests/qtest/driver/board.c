@@ -93,8 +93,8 @@ static const Board boards[] = {
         .target = "aarch64",
         .options = "-machine virt -cpu cortex-a57",
         .type_prefix = "virt-",
-        /* What releases have stored is the state of a Q35. */
-        .tests = "^(?!/hca/stored/earlier_releases)",
+        /* What releases have stored is the state of a Q35, and VT-d is its. */
+        .tests = "^(?!/hca/(stored/earlier_releases|polled/behind_vt_d))",
         .ram_base = 0x40000000,
         .ecam = 0x4010000000,
         .msi_window = 0x08020000,
