@@ -13,27 +13,33 @@
  * Processors split a vector only at the borders of its words. Volatile keeps
  * the compiler from turning the loop into memcpy().
  */
-#define DEFINE_COPY_LINES(name, width)                                  \
-    static void name(uint8_t *to, const uint8_t *from, size_t length)   \
-    {                                                                   \
+#define COPY_VECTORS(width)                                             \
+    do {                                                                \
         typedef uint64_t Vector                                         \
             __attribute__((vector_size(width), aligned(1), may_alias)); \
+        volatile Vector *into = (Vector *)to;                           \
+        const volatile Vector *out_of = (const Vector *)from;           \
                                                                         \
-        _Pragma("GCC unroll 4") for (size_t at = 0; at < length;        \
-                                     at += (width))                     \
-        {                                                               \
-            *(volatile Vector *)(to + at) =                             \
-                *(const volatile Vector *)(from + at);                  \
+        for (size_t i = 0; i < length / (width); i++) {                 \
+            into[i] = out_of[i];                                        \
         }                                                               \
-    }
+    } while (0)
 
-DEFINE_COPY_LINES(copy_lines_by_16, 16)
 #ifdef __x86_64__
-__attribute__((target("avx2"))) DEFINE_COPY_LINES(copy_lines_by_32, 32)
-    __attribute__((target("avx512f"))) DEFINE_COPY_LINES(copy_lines_by_64, 64)
+__attribute__((target("avx2"))) static void
+copy_lines_by_32(uint8_t *to, const uint8_t *from, size_t length)
+{
+    COPY_VECTORS(32);
+}
+
+__attribute__((target("avx512f"))) static void
+copy_lines_by_64(uint8_t *to, const uint8_t *from, size_t length)
+{
+    COPY_VECTORS(64);
+}
 #endif
 
-        static void copy_lines(uint8_t *to, const uint8_t *from, size_t length)
+static void copy_lines(uint8_t *to, const uint8_t *from, size_t length)
 {
 #ifdef __x86_64__
     /* Processors from before VBMI2 slow their clocks for 64 bytes. */
@@ -46,7 +52,7 @@ __attribute__((target("avx2"))) DEFINE_COPY_LINES(copy_lines_by_32, 32)
         return;
     }
 #endif
-    copy_lines_by_16(to, from, length);
+    COPY_VECTORS(16);
 }
 
 #define COPY_WORD(type)                                                   \
