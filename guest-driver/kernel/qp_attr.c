@@ -113,6 +113,10 @@ static int hca_attributes_from_verb(struct hca_dev *dev,
 		.alternate.pkey_index = cpu_to_le16(attr->alt_pkey_index),
 		.alternate.timeout = attr->alt_timeout,
 	};
+	/* No key gets this right, so such a flush ends as an access error. */
+	if (attr->qp_access_flags & IB_ACCESS_FLUSH_PERSISTENT &&
+	    hca_has(dev, HCA_CAP_FLUSH))
+		to->access |= cpu_to_le32(HCA_ACCESS_FLUSH_PERSISTENT);
 	err = hca_check_ranges(dev, attr, mask);
 	if (!err && mask & IB_QP_AV)
 		err = hca_av_from_verb(dev, &attr->ah_attr, &to->path.av);

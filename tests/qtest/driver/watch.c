@@ -129,7 +129,12 @@ void watch_end(Watch *watch)
 /* The size of the widest aligned word that starts there. */
 static size_t word_at(const void *start, size_t left)
 {
-    return MIN(1ULL << ctz64((uintptr_t)start | WORD), pow2floor(left));
+    size_t size = WORD;
+
+    while (size > 1 && (size > left || (uintptr_t)start % size)) {
+        size /= 2;
+    }
+    return size;
 }
 
 void assert_stored_once(const Watch *watch, size_t offset, size_t length)
