@@ -8,7 +8,7 @@
 #define HCA_MAX_RETRIES 7
 #define HCA_QP_RIGHTS                                     \
 	(IB_ACCESS_REMOTE_WRITE | IB_ACCESS_REMOTE_READ | \
-	 IB_ACCESS_REMOTE_ATOMIC)
+	 IB_ACCESS_REMOTE_ATOMIC | IB_ACCESS_FLUSH_GLOBAL)
 
 /* States and migration states pass between verbs and the device as they are. */
 static_assert((int)HCA_QP_ERROR == (int)IB_QPS_ERR);
@@ -113,6 +113,10 @@ static int hca_attributes_from_verb(struct hca_dev *dev,
 		.alternate.pkey_index = cpu_to_le16(attr->alt_pkey_index),
 		.alternate.timeout = attr->alt_timeout,
 	};
+	/* No key gets this right, so such a flush ends as an access error. */
+	if (attr->qp_access_flags & IB_ACCESS_FLUSH_PERSISTENT &&
+	    hca_has(dev, HCA_CAP_FLUSH))
+		to->access |= cpu_to_le32(HCA_ACCESS_FLUSH_PERSISTENT);
 	err = hca_check_ranges(dev, attr, mask);
 	if (!err && mask & IB_QP_AV)
 		err = hca_av_from_verb(dev, &attr->ah_attr, &to->path.av);

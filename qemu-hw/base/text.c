@@ -9,18 +9,20 @@
 #define EIGHT_BIT_CSI 0x9b
 
 /* ECMA-48: colours and other control sequences, window titles, and the rest. */
-#define ESCAPE_SEQUENCE                                              \
-    "\\e(?:\\[[0-?]*+[ -/]*+[@-~]|\\][^\\a\\e\\n]*+(?:\\a|\\e\\\\)|" \
+#define ESCAPE_SEQUENCE                                                 \
+    "\\e(?:\\[[0-?]*+[ -/]*+[@-~]|\\][^\\a\\e\\r\\n]*+(?:\\a|\\e\\\\)|" \
     "[()][0-~]|[=>78M])"
 #define BLANK "(?:[ \\t]|\\xc2?\\xa0)"
 /* As [me@host dir], me@host:dir, host:dir, bash-5.2 and PS C:\dir. */
-#define PROMPT_PLACE                                                     \
-    "\\[[\\w.-]++@[^]\\n]*+\\]|[\\w.-]++(?:@|:[~/]|-\\d)[^$#%>;=\\n]*+|" \
-    "(?:PS |[A-Z]:\\\\)[^>\\n]*+"
+#define PROMPT_PLACE                                                \
+    "\\[[\\w.-]++@[^]\\n]*+\\]|[\\w.-]++(?:@|:[~/])[^$#%>;=\\n]*+|" \
+    "-?\\w*sh-[\\d.]++|(?:PS |[A-Z]:\\\\)[^>\\n]*+"
 /* With any other command, the line may be a rule or a record that was meant. */
-#define SHOWING_COMMAND                                              \
-    "(?:(?:sudo|ssh)" BLANK "[^\\n]*?)?(?:[\\w/]*/)?\\b(?:cat|less|" \
-    "more|head|tail|grep|type|Get-Content|ibnetdiscover|exit)\\b[^\\n]*+"
+#define SHOWING_COMMAND                                                       \
+    "(?![^\\n]*hca-ctl)(?:(?:sudo|ssh)" BLANK                                 \
+    "[^\\n]{0,200}?)?(?:/usr/s?bin/)?"                                        \
+    "\\b(?:cat|less|more|head|tail|grep|type|Get-Content|ibnetdiscover|exit)" \
+    "(?:" BLANK "[^\\n]*+)?"
 #define PROMPT                                                    \
     "(?:\\([\\w.-]++\\) )?(?:" PROMPT_PLACE ")?[$#%>]" BLANK "*+" \
     "(?:" SHOWING_COMMAND ")?"
@@ -28,7 +30,7 @@
 #define SCRIPT_NOTE "Script (?:started|done) on [^\\n]*+"
 #define CODE_FENCE "```\\w*+"
 
-/* In this order. None matches in a line of either grammar, but for the first.
+/* In this order. Together they leave every valid record and rule as it is.
  */
 static const struct {
     const char *pattern;
@@ -40,7 +42,7 @@ static const struct {
     /* Files that were joined have byte order marks in the middle too. */
     { "^(?:\\xef\\xbb\\xbf|--More--(?:\\(\\d++%\\))?[\\x08 ]*+)++", "" },
     /* The end of a file under DOS. */
-    { "^[ \\t]*+\\x1a[^\\n]*+|\\x1a\\z", "" },
+    { "\\x1a\\z", "" },
     /* A line that begins with # is a comment to its grammar, and stays. */
     { "^" BLANK "*+(?!#)(?:" PROMPT "|" PAGER_STATUS "|" SCRIPT_NOTE
       "|" CODE_FENCE ")" BLANK "*+$",
@@ -88,7 +90,8 @@ char *hca_text_clean(const char *bytes, size_t length, GError **error)
 
 char *hca_text_read(const char *path, size_t *room, GError **error)
 {
-    FILE *file = strcmp(path, "-") == 0 ? stdin : fopen(path, "rbe");
+    bool is_input = strcmp(path, "-") == 0;
+    FILE *file = is_input ? stdin : fopen(path, "rbe");
     g_autoptr(GString) bytes = NULL;
     char block[BUFSIZ];
     size_t count = sizeof(block);
@@ -103,7 +106,7 @@ char *hca_text_read(const char *path, size_t *room, GError **error)
         g_string_append_len(bytes, block, (gssize)count);
     }
     cause = ferror(file) ? errno : 0;
-    if (file != stdin) {
+    if (!is_input) {
         (void)fclose(file);
     }
     if (cause) {

@@ -155,6 +155,7 @@ static void set_roce_address(HcaCommand *command)
                                         "roce_address")) {
         *slot = entry;
     }
+    hca_station_gids_changed(&hca_cx4_vport(command->host)->ethernet);
 }
 
 static void query_roce_address(HcaCommand *command)
