@@ -115,7 +115,8 @@ static void create_tir(HcaCommand *command)
     const uint8_t *input = command->input;
     HcaCx4Tir tir = {
         .base.kind = CX4_TIR,
-        .domain = domain_of(command),
+        /* DPDK leaves it 0 until it has an SQ, and cards accept that. */
+        .domain = cx4_get(input, DOMAIN) ? domain_of(command) : 0,
         .indirect = cx4_get(input, TIR_INDIRECT),
     };
 

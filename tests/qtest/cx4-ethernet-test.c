@@ -446,7 +446,7 @@ TEST(cx4, process_receives_only_what_the_driver_steers_to_it)
     cx4_describe_wq(rq, 4);
     rq->number = must(cx, CREATE_RQ, { QUEUE_CQ, rq->cq.number });
     must(cx, MODIFY_RQ, { NUMBER, rq->number }, { QUEUE_STATE, 1 });
-    tir = tir_to(&own, rq);
+    tir = must(cx, CREATE_TIR, { 0x1e8, 24, rq->number }); /* in no domain */
     g_assert_true(vm_reload(cx->card->vm));
 
     refused(cx, BAD_OPCODE, SET_FLOW_TABLE_ROOT, { TABLE, table });
