@@ -20,7 +20,8 @@
 
 static int64_t timeout_of(const HcaQp *qp)
 {
-    return TIMEOUT_UNIT << MAX(qp->attr.path.timeout, MIN_TIMEOUT_CODE);
+    return MAX(TIMEOUT_UNIT << MAX(qp->attr.path.timeout, MIN_TIMEOUT_CODE),
+               qp->object.function->adapter->config.min_ack_timeout * HCA_MS);
 }
 
 /* 0.01, 0.02, 0.03, 0.04, 0.06, 0.08, 0.12 ms and so on; code 0 is longest. */

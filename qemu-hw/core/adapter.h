@@ -92,6 +92,7 @@ typedef struct HcaConfig {
     uint8_t max_mtu; /* PortInfo's code */
     uint32_t max_sges;
     uint32_t max_inline;
+    uint32_t min_ack_timeout; /* in milliseconds */
     uint32_t
         max_objects[HCA_KINDS]; /* of the PF, and at most of a VF at first */
     uint64_t features;          /* bit N is HcaFeature N */

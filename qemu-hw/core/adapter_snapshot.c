@@ -95,7 +95,7 @@ static const HcaRow config_rows[] = {
     HCA_BYTES(HcaConfig, macs),
     /* Whoever sets these compares them: a later release has more features. */
     HCA_REBUILT(HcaConfig, model, max_sges, max_inline, max_objects, features,
-                port_types),
+                port_types, min_ack_timeout),
     { 0 },
 };
 

@@ -129,12 +129,48 @@ static HcaKey *key_named(const HcaQp *qp, uint32_t key)
     return hca_key_named(qp->object.function, key);
 }
 
+/* The driver makes windows. A process makes other indirect keys itself. */
+static bool is_binding(const HcaQp *qp, const HcaKey *key)
+{
+    return !qp->params.privileged && !key->object.owner;
+}
+
+static const char *flaw_of_binding(const HcaKey *window,
+                                   const HcaKeyUpdate *update)
+{
+    HcaKey merged = *window;
+
+    merge(&merged, update);
+    for (uint32_t i = 0; merged.valid && i < update->count; i++) {
+        const HcaSge *range = &update->segments[i];
+        const HcaKey *region =
+            hca_key_lookup(window->object.function, range->key);
+
+        if (!range->length) {
+            continue;
+        }
+        if (!region || region->pd != window->pd) {
+            return "the window's region does not exist, or is in another PD";
+        }
+        if (!hca_key_covers(region, range->address, range->length)) {
+            return "the window does not lie within its region";
+        }
+        if (merged.access & (HCA_MAY_WRITE | HCA_MAY_ATOMIC) &&
+            !(region->access & HCA_MAY_WRITE_LOCALLY)) {
+            return "the window allows writes or atomics, and its region lacks "
+                   "IBV_ACCESS_LOCAL_WRITE";
+        }
+    }
+    return NULL;
+}
+
 const char *hca_key_objection(const HcaQp *qp, uint32_t key,
                               const HcaKeyUpdate *update)
 {
     const HcaQpParams *params = &qp->params;
     const HcaKey *found = key_named(qp, key);
     bool owns_all = params->type == HCA_QPT_LOCAL && params->privileged;
+    const char *flaw;
 
     if (!found || !hca_key_type_is_mutable(found->type) || found->frozen) {
         return "it does not exist, or was not made to be updated";
@@ -153,7 +189,9 @@ const char *hca_key_objection(const HcaQp *qp, uint32_t key,
     if (update->must_be_own && found->valid && found->qp != qp) {
         return "it is not bound to this QP";
     }
-    return flaw_of(found, update);
+    flaw = flaw_of(found, update);
+    return !flaw && is_binding(qp, found) ? flaw_of_binding(found, update)
+                                          : flaw;
 }
 
 bool hca_key_update_by(HcaQp *qp, uint32_t key, const HcaKeyUpdate *update)

@@ -26,12 +26,17 @@ static const HcaInterfaceOps interface_ops = {
     .port_changed = hca_cx4_port_changed,
 };
 
+/* On cards, a request with seven retries fails after 3.7 to 4 s at the least.
+ */
+#define MIN_ACK_TIMEOUT_MS 480
+
 static void configure(HcaConfig *config)
 {
     hca_config_defaults(config);
     config->model = &hca_cx4_model;
     config->max_sges = HCA_SCATTER_CAPACITY;
     config->max_inline = CX4_MAX_SEND_WQE;
+    config->min_ack_timeout = MIN_ACK_TIMEOUT_MS;
     config->features = WITH(UC) | WITH(SRQ) | WITH(XRC) | WITH(ATOMICS) |
                        WITH(MASKED_ATOMICS) | WITH(FAST_REGISTRATION) |
                        WITH(WINDOWS) | WITH(PATH_MIGRATION) | WITH(MULTICAST) |

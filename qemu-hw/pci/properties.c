@@ -10,6 +10,7 @@
 #include "qapi/visitor.h"
 
 #define DEFAULT_VECTORS 16
+#define MAX_ACK_TIMEOUT_MS 60000
 
 /*
  * A default GUID is locally administered, and leaves its low bits to ports.
@@ -38,6 +39,9 @@ static const Property properties[] = {
     DEFINE_PROP_BOOL("poll", HcaDevice, polls, true),
     DEFINE_PROP_UINT32("vfs", HcaDevice, vfs, 0),
     DEFINE_PROP_UINT32("mtu", HcaDevice, mtu, HCA_MAX_MTU),
+    DEFINE_PROP_UNSIGNED_NODEFAULT("min-ack-timeout", HcaDevice,
+                                   config.min_ack_timeout, qdev_prop_uint32,
+                                   uint32_t),
     LIMIT("max-qps", max_objects[HCA_KIND_QP]),
     LIMIT("max-cqs", max_objects[HCA_KIND_CQ]),
     LIMIT("max-mrs", max_objects[HCA_KIND_REGION]),
@@ -139,6 +143,12 @@ void hca_native_properties_add(DeviceClass *dc)
     device_class_set_props(dc, native_properties);
 }
 
+static bool may_differ_after_migration(const char *name)
+{
+    return g_str_equal(name, "poll") || g_str_equal(name, "min-ack-timeout") ||
+           g_str_has_prefix(name, "cable") || g_str_has_prefix(name, "netdev");
+}
+
 static void note(HcaDevice *hca, const Property *list, size_t count,
                  GPtrArray *settings)
 {
@@ -147,8 +157,7 @@ static void note(HcaDevice *hca, const Property *list, size_t count,
         g_autofree char *value = NULL;
 
         if (object_property_find(OBJECT(hca), name) &&
-            !g_str_equal(name, "poll") && !g_str_has_prefix(name, "cable") &&
-            !g_str_has_prefix(name, "netdev")) {
+            !may_differ_after_migration(name)) {
             value =
                 object_property_print(OBJECT(hca), name, false, &error_abort);
             g_ptr_array_add(settings, g_strdup_printf("%s=%s", name, value));
@@ -255,6 +264,8 @@ bool hca_properties_apply(HcaDevice *hca, Error **errp)
     if (!check_range("ports", hca->ports, 1, HCA_MAX_PORTS, errp) ||
         !check_range("vectors", hca->parent_obj.vectors, 1, HCA_MAX_VECTORS,
                      errp) ||
+        !check_range("min-ack-timeout", config->min_ack_timeout, 0,
+                     MAX_ACK_TIMEOUT_MS, errp) ||
         !check_vfs(hca, errp) || !check_limits(config, errp)) {
         return false;
     }

@@ -20,7 +20,7 @@ SHORT = "--events --rounds 1 --max-size 100000"
 NOT_ON_CX4 = re.compile(
     "paging/|loss/|memory/(device|dma-buf|flush)|process/scribbles"
     "|qp/(send-queue-drains|migration-on-failure)|srq/(resize|xrc)"
-    "|window/(invalid-binds|holds)|fault/port-events|multicast-under-two")
+    "|window/(needs-the-bind|holds)|fault/port-events|multicast-under-two")
 
 
 def assert_works(cluster):

@@ -302,12 +302,52 @@ TEST(cx4, indirect_keys)
     g_assert_cmpmem(to + 20, 10, from, 10);
     g_assert_cmpmem(to, 20, from + 10, 20);
 
+    qp = client_new(cx, true);
     submit(qp, UMR, 12, MAPPING(loop, 30), { SEGMENT(8, 0, 32), 30 },
            { SEGMENT(8, 32, 32), loop | 0x55 }, { SEGMENT(8, 64, 64), IOVA });
     cx4_expect_done(qp);
     submit(qp, WRITE, 3, REMOTE_AT(1, loop | 0x55, IOVA),
            DATA(2, cx, from, 30));
     cx4_expect_error(qp, CX4_REMOTE_ACCESS);
+}
+
+TEST(cx4, windows_are_checked_at_binding)
+{
+    Cx4 *cx = cx4_new();
+    uint64_t page = cx4_address(cx, cx4_buffer(cx, PAGE));
+    uint32_t region = free_key(cx, KEY_OF_PAGES);
+    const uint8_t remote_read = 2, remote_write = 4, atomic = 8;
+    const struct {
+        uint32_t key;
+        uint64_t address;
+        uint8_t rights;
+        bool allowed;
+    } cases[] = {
+        { region | 0x55, IOVA + PAGE - 30, remote_read, true },
+        { region | 0x55, IOVA + PAGE - 29, remote_read, false },
+        { region | 0x55, IOVA - 1, remote_read, false },
+        { region | 0x56, IOVA, remote_read, false },
+        { region | 0x55, IOVA, remote_write, false },
+        { region | 0x55, IOVA, atomic, false },
+    };
+    Cx4Qp *qp = client_new(cx, true);
+
+    submit(qp, UMR, 12, MAPPING(region, PAGE), { KEY_RIGHTS(IN_UMR), 0 },
+           { SEGMENT(8, 0, 64), page });
+    cx4_expect_done(qp);
+    for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+        qp = client_new(cx, false);
+        submit(qp, UMR, 12, MAPPING(free_key(cx, KEY_OF_KEYS), 30),
+               { KEY_RIGHTS(IN_UMR), cases[i].rights },
+               { SEGMENT(8, 0, 32), 30 }, { SEGMENT(8, 32, 32), cases[i].key },
+               { SEGMENT(8, 64, 64), cases[i].address });
+        if (cases[i].allowed) {
+            cx4_expect_done(qp);
+        } else {
+            assert_field(cx4_expect_error(qp, CX4_KEY_OPERATION),
+                         CQE_VENDOR_CODE, 0x78);
+        }
+    }
 }
 
 static Cx4Qp *initiator_new(Cx4 *cx)
@@ -373,7 +413,7 @@ TEST(cx4, dc_target_outlives_its_initiators)
 
 TEST(cx4, dc_does_each_request_once_on_a_bad_link)
 {
-    Cx4 *cx = cx4_new();
+    Cx4 *cx = cx4_new_with(",min-ack-timeout=0");
     uint32_t targets[] = { cx4_dct_new(cx, cx4_srq_new(cx)),
                            cx4_dct_new(cx, cx4_srq_new(cx)) };
     Cx4Qp *qp = initiator_new(cx);

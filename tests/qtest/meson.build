@@ -34,6 +34,7 @@ hca_qtest_sources = files(
   'cx4-command-test.c',
   'cx4-devx-key-test.c',
   'cx4-devx-test.c',
+  'cx4-error-test.c',
   'cx4-ethernet-test.c',
   'cx4-object-test.c',
   'cx4-work-test.c',

@@ -162,7 +162,6 @@ static void invalid_binds(void)
 {
     enum {
         PAST_END,
-        NO_BIND_RIGHT,
         NO_LOCAL_WRITE,
         STILL_BOUND,
         CASES
@@ -175,8 +174,6 @@ static void invalid_binds(void)
         in_case("case %d", i);
         if (i == PAST_END) {
             window.range.length = DATA_BYTES - WINDOW_START + 1;
-        } else if (i == NO_BIND_RIGHT) {
-            window.range.mr = pair.b.mr;
         } else if (i == NO_LOCAL_WRITE) {
             window.range.mr = region(&pair.b, adapter.pd, IBV_ACCESS_MW_BIND);
         } else {
@@ -185,6 +182,16 @@ static void invalid_binds(void)
         bind_window(&pair.b, &window, IBV_WC_MW_BIND_ERR);
         await_state(&pair.b, IBV_QPS_ERR);
     }
+}
+
+static void needs_the_bind_right(void)
+{
+    Pair pair = connected_pair(IBV_QPT_RC);
+    Window window = window_over(&pair.b, IBV_MW_TYPE_2);
+
+    window.range.mr = pair.b.mr;
+    bind_window(&pair.b, &window, IBV_WC_MW_BIND_ERR);
+    await_state(&pair.b, IBV_QPS_ERR);
 }
 
 static void holds_its_region(void)
@@ -211,6 +218,7 @@ const Scenario window_scenarios[] = {
     { "invalidation-revokes", invalidation_revokes },
     { "type-2-belongs-to-its-qp", type_2_belongs_to_its_qp },
     { "invalid-binds", invalid_binds },
+    { "needs-the-bind-right", needs_the_bind_right },
     { "holds-its-region", holds_its_region },
     { 0 },
 };

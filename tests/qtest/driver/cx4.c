@@ -230,9 +230,10 @@ static Mad ask_agent(Cx4 *cx, Mad mad)
     return mad;
 }
 
-Cx4 *cx4_new(void)
+Cx4 *cx4_new_with(const char *properties)
 {
-    Cx4 *cx = cx4_run(cx4_probe("guid=0x52c4000000000000"));
+    Cx4 *cx = cx4_run(
+        cx4_probe(test_format("guid=0x52c4000000000000%s", properties)));
     Mad get = mad_new(MAD_CLASS_SMP, MAD_GET, SMP_PORT_INFO, 1);
 
     WAIT_UNTIL((ask_agent(cx, get).data[PORT_INFO_STATE] & 0xf) == PORT_INIT);
@@ -248,6 +249,11 @@ Cx4 *cx4_new(void)
         ask_agent(cx, info);
     }
     return cx;
+}
+
+Cx4 *cx4_new(void)
+{
+    return cx4_new_with("");
 }
 
 static uint8_t *entry_of(const Cx4Ring *ring)

@@ -79,6 +79,8 @@ void cx4_init(Cx4 *cx);
 Cx4 *cx4_run(Cx4 *cx);
 /* Running, and an InfiniBand port is ACTIVE with LID 1. */
 Cx4 *cx4_new(void);
+/* `properties` starts with a comma. */
+Cx4 *cx4_new_with(const char *properties);
 
 uint32_t cx4_read(Cx4 *cx, unsigned offset);
 void cx4_write(Cx4 *cx, uint64_t offset, uint32_t value);

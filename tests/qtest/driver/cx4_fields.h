@@ -123,6 +123,7 @@
 #define CQE_FRAME_SUM 0x0a0, 16
 #define CQE_IMMEDIATE 0x120, 32
 #define CQE_LENGTH 0x160, 32
+#define CQE_VENDOR_CODE 0x1b0, 8
 #define CQE_SYNDROME 0x1b8, 8
 #define CQE_QPN 0x1c8, 24
 #define CQE_COUNTER 0x1e0, 16

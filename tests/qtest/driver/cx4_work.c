@@ -179,9 +179,10 @@ const uint8_t *cx4_expect_received(Cx4Qp *qp, uint32_t length)
     return cqe;
 }
 
-void cx4_expect_error(Cx4Qp *qp, uint8_t syndrome)
+const uint8_t *cx4_expect_error(Cx4Qp *qp, uint8_t syndrome)
 {
     const uint8_t *cqe = expect_kind(qp, 13, 14);
 
     assert_field(cqe, CQE_SYNDROME, syndrome);
+    return cqe;
 }

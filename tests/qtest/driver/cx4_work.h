@@ -29,12 +29,16 @@ enum {
 
 /* Syndromes of completions. */
 enum {
+    CX4_LOCAL_LENGTH = 0x01,
     CX4_LOCAL_OPERATION = 0x02,
     CX4_LOCAL_PROTECTION = 0x04,
     CX4_FLUSHED = 0x05,
     CX4_KEY_OPERATION = 0x06,
     CX4_REMOTE_INVALID = 0x12,
     CX4_REMOTE_ACCESS = 0x13,
+    CX4_REMOTE_OPERATION = 0x14,
+    CX4_RETRIES_EXCEEDED = 0x15,
+    CX4_RNR_RETRIES_EXCEEDED = 0x16,
 };
 
 /* A QP, an SQ, an RQ or an SRQ. One CQ serves both of its rings. */
@@ -93,6 +97,6 @@ void cx4_post_shared(Cx4Qp *srq, void *buffer, uint32_t length);
 
 const uint8_t *cx4_expect_done(Cx4Qp *qp);
 const uint8_t *cx4_expect_received(Cx4Qp *qp, uint32_t length);
-void cx4_expect_error(Cx4Qp *qp, uint8_t syndrome);
+const uint8_t *cx4_expect_error(Cx4Qp *qp, uint8_t syndrome);
 
 #endif
