@@ -109,6 +109,12 @@ static void append(HcaCx4Session *session, unsigned form, const uint8_t *entry)
     session->next_counter = (uint16_t)(counter + 1);
 }
 
+/* DPDK counts on no session going round the ring's end. */
+static bool is_at_start(const HcaCq *cq)
+{
+    return cq->producer % hca_ring_entries(&cq->ring) == 0;
+}
+
 /* Neither a lone frame waits, nor one that is to raise an event. */
 bool hca_cx4_compress(HcaCq *cq, const uint8_t *entry)
 {
@@ -121,11 +127,9 @@ bool hca_cx4_compress(HcaCq *cq, const uint8_t *entry)
     if (!follows || cq->arming != HCA_NOT_ARMED) {
         return false;
     }
-    if (session->count &&
-        (session->cq != cq->object.handle ||
-         session->count >=
-             MIN(CX4_MAX_SESSION, hca_ring_entries(&cq->ring) / 2) ||
-         !suits_title(session, entry))) {
+    if (session->count && (session->cq != cq->object.handle ||
+                           session->count >= CX4_MAX_SESSION ||
+                           is_at_start(cq) || !suits_title(session, entry))) {
         hca_cx4_end_session(host);
     }
     if (!session->count) {

@@ -381,6 +381,20 @@ TEST(cx4, close_frames_share_a_cqe)
     assert_field(cx4_expect_received(rq, FRAME), CQE_FORMAT, 0);
 }
 
+TEST(cx4, compressed_session_ends_with_the_ring)
+{
+    const unsigned entries = 1 << CX4_LOG_RING;
+    Nic nic = nic_new();
+    Cx4Qp *rq = compressing_rq_new(&nic);
+
+    deliver(&nic, rq, 6);
+    cx4_expect_received(rq, FRAME);
+    for (unsigned i = 0; i < entries; i++) {
+        deliver(&nic, rq, 6);
+    }
+    assert_field(cx4_expect_received(rq, entries - 1), CQE_FORMAT, 3);
+}
+
 TEST(cx4, arming_ends_a_compressed_session)
 {
     Nic nic = nic_new();
