@@ -9,7 +9,8 @@
 
 #define HCA_MAX_SL 15
 #define HCA_MAX_PATH_BITS 0x7f
-#define HCA_MAX_FLOW_LABEL 0xfffff
+/* Cards ignore the other bits of a flow label, and UCX sets them. */
+#define HCA_FLOW_LABEL_MASK 0xfffff
 #define HCA_MIN_RATE_CODE 2
 #define HCA_MAX_RATE_CODE 24
 
@@ -25,8 +26,7 @@ static inline bool hca_av_is_valid(const struct hca_address_vector *av,
 		return false;
 	return av->port && av->port <= limits->ports && av->sl <= HCA_MAX_SL &&
 	       av->source_path_bits <= HCA_MAX_PATH_BITS &&
-	       av->sgid_index < (ethernet ? HCA_ETHERNET_GIDS : limits->gids) &&
-	       le32_to_cpu(av->flow_label) <= HCA_MAX_FLOW_LABEL;
+	       av->sgid_index < (ethernet ? HCA_ETHERNET_GIDS : limits->gids);
 }
 
 #endif

@@ -9,6 +9,7 @@ int hca_av_from_verb(struct hca_dev *dev, const struct rdma_ah_attr *attr,
 		     struct hca_address_vector *av)
 {
 	const struct ib_global_route *grh = rdma_ah_read_grh(attr);
+	u32 flow_label = grh->flow_label & HCA_FLOW_LABEL_MASK;
 
 	*av = (struct hca_address_vector){
 		.port = rdma_ah_get_port_num(attr),
@@ -20,16 +21,16 @@ int hca_av_from_verb(struct hca_dev *dev, const struct rdma_ah_attr *attr,
 	if (rdma_ah_get_ah_flags(attr) & IB_AH_GRH) {
 		av->flags = HCA_AV_GRH;
 		av->sgid_index = grh->sgid_index;
-		av->flow_label = cpu_to_le32(grh->flow_label);
+		av->flow_label = cpu_to_le32(flow_label);
 		av->traffic_class = grh->traffic_class;
 		av->hop_limit = grh->hop_limit;
 		memcpy(av->dgid, grh->dgid.raw, sizeof(av->dgid));
 	}
 	if (attr->type == RDMA_AH_ATTR_TYPE_ROCE) {
 		memcpy(av->dmac, attr->roce.dmac, sizeof(av->dmac));
-		if (grh->flow_label)
+		if (flow_label)
 			av->udp_source_port = cpu_to_le16(
-				rdma_flow_label_to_udp_sport(grh->flow_label));
+				rdma_flow_label_to_udp_sport(flow_label));
 	}
 	return hca_av_is_valid(av, &dev->limits) ? 0 : -EINVAL;
 }

@@ -40,7 +40,8 @@ static struct ibv_ah *hca_create_ah(struct ibv_pd *pd, struct ibv_ah_attr *attr)
 	if (attr->is_global) {
 		ah->av.flags = HCA_AV_GRH;
 		ah->av.sgid_index = attr->grh.sgid_index;
-		ah->av.flow_label = htole32(attr->grh.flow_label);
+		ah->av.flow_label =
+			htole32(attr->grh.flow_label & HCA_FLOW_LABEL_MASK);
 		ah->av.traffic_class = attr->grh.traffic_class;
 		ah->av.hop_limit = attr->grh.hop_limit;
 		memcpy(ah->av.dgid, attr->grh.dgid.raw, sizeof(ah->av.dgid));

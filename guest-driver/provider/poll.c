@@ -32,6 +32,19 @@ static bool hca_is_over(struct hca_cq *cq)
 	       !hca_cq_has_entries(&cq->queue);
 }
 
+/*
+ * For a RoCE datagram, ConnectX cards give the kind of its header in place of
+ * the SL. UCX expects that of every card, and else drops all that is IPv4.
+ */
+static uint8_t hca_cqe_sl(const struct hca_cqe *cqe)
+{
+	if (!cqe->network || !(le16toh(cqe->flags) & HCA_CQE_GRH))
+		return cqe->sl;
+	if (cqe->network == HCA_NETWORK_IPV4)
+		return 2;
+	return cqe->network == HCA_NETWORK_IPV6 ? 1 : 0;
+}
+
 static int hca_poll_cq(struct ibv_cq *ibv, int budget, struct ibv_wc *wc)
 {
 	struct hca_cq *cq = to_hca_cq(ibv);
@@ -44,6 +57,7 @@ static int hca_poll_cq(struct ibv_cq *ibv, int budget, struct ibv_wc *wc)
 		if (!cqe)
 			break;
 		hca_cqe_to_wc(cqe, wc);
+		wc->sl = hca_cqe_sl(cqe);
 		wc->qp_num = le32toh(cqe->qpn);
 		wc->imm_data = hca_cqe_operand(cqe);
 	}
@@ -154,7 +168,7 @@ static uint32_t hca_read_slid(struct ibv_cq_ex *cq)
 
 static uint8_t hca_read_sl(struct ibv_cq_ex *cq)
 {
-	return hca_current(cq)->sl;
+	return hca_cqe_sl(hca_current(cq));
 }
 
 static uint8_t hca_read_dlid_path_bits(struct ibv_cq_ex *cq)

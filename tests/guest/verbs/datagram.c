@@ -73,7 +73,7 @@ static void reply_from_completion(void)
 
     path.sl = 3;
     path.grh.traffic_class = 0x28;
-    path.grh.flow_label = 0xabcde;
+    path.grh.flow_label = 0xfffabcde; /* Only 20 bits count. */
     send.ah = NEED(ibv_create_ah(adapter.pd, &path));
     post_receive(&pair.b, 0);
     post(send);
@@ -84,7 +84,7 @@ static void reply_from_completion(void)
     EXPECT_EQ(back.grh.traffic_class, path.grh.traffic_class);
     if (!adapter_is_roce(&adapter)) {
         EXPECT_EQ(back.sl, path.sl);
-        EXPECT_EQ(back.grh.flow_label, path.grh.flow_label);
+        EXPECT_EQ(back.grh.flow_label, 0xabcde);
     }
 
     send = request(&pair.b, &pair.a, IBV_WR_SEND, 0);

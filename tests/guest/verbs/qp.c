@@ -17,7 +17,7 @@ static void expect_same_path(const struct ibv_ah_attr *got,
     EXPECT_EQ(got->static_rate, set->static_rate);
     EXPECT_EQ(got->port_num, set->port_num);
     EXPECT_EQ(got->is_global, set->is_global);
-    EXPECT_EQ(got->grh.flow_label, set->grh.flow_label);
+    EXPECT_EQ(got->grh.flow_label, set->grh.flow_label & 0xfffff);
     EXPECT_EQ(got->grh.hop_limit, set->grh.hop_limit);
     EXPECT_EQ(got->grh.traffic_class, set->grh.traffic_class);
     EXPECT(
@@ -34,7 +34,7 @@ static void query_returns_what_was_set(void)
     set.ah_attr = adapter_path(&adapter, &adapter.address, true);
     set.ah_attr.sl = 5;
     set.ah_attr.static_rate = IBV_RATE_10_GBPS;
-    set.ah_attr.grh.flow_label = 0x54321;
+    set.ah_attr.grh.flow_label = 0xfff54321; /* Only 20 bits count. */
     /* On RoCE, Linux puts in the route's. */
     set.ah_attr.grh.hop_limit = adapter_is_roce(&adapter) ? 64 : 17;
     set.ah_attr.grh.traffic_class = 0x48;
