@@ -2,10 +2,12 @@
 """How clang-tidy is to compile each C file, and what its verdict rests on."""
 
 import os
+from collections.abc import Callable
 from functools import cache as once
+from functools import partial
 from pathlib import Path
 
-from . import guestbuild, includes, linters, lwip, qemu
+from . import guestbuild, includes, linters, lwip, middleware, qemu
 
 INCLUDE_DIRECTORIES = ("qemu-hw", "firmware-spec/include",
                        "guest-driver/include", "tests/unit", "tests/qtest")
@@ -62,11 +64,18 @@ def _lwip_flags() -> list[str]:
     return ["-Iqemu-hw/tcp/port", f"-isystem{lwip.source()}/include"]
 
 
-FOREIGN_HEADERS = {
+@once
+def _middleware_flags(kind: str) -> list[str]:
+    return [f"-isystem{middleware.headers(kind)}"]
+
+
+FOREIGN_HEADERS: dict[str, Callable[[], list[str]]] = {
     "qemu-hw/tcp": _lwip_flags,
     "qemu-hw/pci": _qemu_flags,
     "tests/qtest": _qemu_flags,
     "tests/guest": _verbs_flags,
+    f"{middleware.SOURCES}/ucx": partial(_middleware_flags, "ucx"),
+    f"{middleware.SOURCES}/mpi": partial(_middleware_flags, "openmpi"),
     "examples": _verbs_flags,
     "guest-driver/provider": _provider_flags,
 }

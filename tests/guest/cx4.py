@@ -6,7 +6,7 @@ from protocols import guests
 
 INFINIBAND = guests(models=("cx4",), vfs="2")
 ROCE_WITH_NATIVE = guests(link="roce", models=("cx4", "native"))
-_ROCE = guests(link="roce", models=("cx4",))
+ROCE = guests(link="roce", models=("cx4",))
 _INFINIBAND_WITH_NATIVE = guests(models=("cx4", "native"))
 _SOFT_ROCE = guests(models=("cx4", "rxe"))
 
@@ -17,7 +17,7 @@ def _on(*kinds):
 
 
 _LINKS = (("infiniband", INFINIBAND), ("roce-with-native", ROCE_WITH_NATIVE))
-_OTHERS = (("roce", _ROCE, pytest.mark.full),
+_OTHERS = (("roce", ROCE, pytest.mark.full),
            ("infiniband-with-native", _INFINIBAND_WITH_NATIVE,
             pytest.mark.full),
            ("soft-roce", _SOFT_ROCE, pytest.mark.full))

@@ -10,8 +10,8 @@ from harness import PORT
 # One set for all, so that they share a disk and a boot.
 PACKAGES = (
     "dnsmasq-base", "ethtool", "fio", "libfabric-bin", "nfs-kernel-server",
-    "nvme-cli", "open-iscsi", "openmpi-bin", "python3-mpi4py", "socat",
-    "srptools", "ucx-utils")
+    "nvme-cli", "open-iscsi", "openmpi-bin", "socat", "srptools",
+    "ucx-utils")
 IPOIB = "/sys/class/net/ib0"
 MIB = 1 << 20
 BYTES_PER_WORD = 4

@@ -12,7 +12,6 @@ from interfaces import gid_index, on_vlan
 from peers import perftest
 from peers import rping as rping_between
 from protocols import carried_by_rdma
-from test_middleware import UCX_PORT
 from test_traffic import BASIC, OPERATIONS, SENDS, WRITES, operations_seen
 from transfers import checked_in_software, send_datagrams, send_stream
 
@@ -108,22 +107,6 @@ def test_perftest_on_dc(cluster, command):
             "sent" if "read" in command else "received": 200 * 10001}):
         perftest(*cluster, f"{command} -c DC -s 10001 -d mlx5_0",
                  tcp_listening(18515), "", "node1")
-
-
-@cx4.INFINIBAND
-@pytest.mark.parametrize("transport, test, size", [
-    ("rc_mlx5", "am_lat -D short", 32),  # by BlueFlame
-    ("rc_mlx5", "put_bw -D zcopy", 65537),
-    ("rc_verbs", "fadd", 8),  # See docs/cx4.md.
-    ("dc_mlx5", "am_lat -D bcopy", 2001),
-    ("ud_mlx5", "am_lat -D bcopy", 2001),
-])
-def test_ucx_perftest(cluster, transport, test, size):
-    command = (f"ucx_perftest -P 0 -d mlx5_0:1 -x {transport} -t {test} "
-               f"-s {size} -n 200 -w 10")
-    _, output = cluster.pair(command, f"{command} node1",
-                             tcp_listening(UCX_PORT))
-    assert "Final:" in output
 
 
 @cx4.INFINIBAND
