@@ -165,19 +165,23 @@ uint32_t hca_raw_send(HcaQp *qp, HcaRequest *request, const HcaSendWork *work,
 static HcaVerdict store(HcaQp *qp, const uint8_t *frame, uint32_t length,
                         uint32_t stripped)
 {
-    HcaVerdict verdict = hca_receive_take(qp, 0);
-    uint8_t untagged[HCA_MAX_FRAME];
+    uint32_t kept = length - stripped;
+    HcaVerdict verdict = hca_receive_take_for_frame(qp, kept);
+    uint8_t edited[HCA_MAX_FRAME_PADDING + HCA_MAX_FRAME];
+    uint32_t padding;
 
     if (verdict != HCA_ACCEPTED) {
         return verdict;
     }
-    length -= stripped;
-    if (stripped) {
-        memcpy(untagged, frame, MAC_BYTES);
-        memcpy(untagged + MAC_BYTES, frame + MAC_BYTES + stripped,
-               length - MAC_BYTES);
+    padding = qp->responder.recv->padding;
+    if (stripped || padding) {
+        memset(edited, 0, padding);
+        memcpy(edited + padding, frame, MAC_BYTES);
+        memcpy(edited + padding + MAC_BYTES, frame + MAC_BYTES + stripped,
+               kept - MAC_BYTES);
+        frame = edited;
     }
-    return hca_receive_write(qp, 0, stripped ? untagged : frame, length);
+    return hca_receive_write(qp, 0, frame, padding + kept);
 }
 
 static uint16_t sum_of(const uint8_t *frame, uint32_t length, uint32_t stripped)

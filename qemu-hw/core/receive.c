@@ -41,7 +41,7 @@ static bool is_doomed(HcaQp *qp)
     return fault;
 }
 
-HcaVerdict hca_receive_take(HcaQp *qp, uint32_t xrc_srq)
+static HcaVerdict take(HcaQp *qp, uint32_t xrc_srq, uint32_t frame_length)
 {
     HcaResponder *responder = &qp->responder;
     HcaSrq *srq = qp->params.xrcd ? hca_xrc_srq(qp, xrc_srq) : qp->params.srq;
@@ -54,8 +54,9 @@ HcaVerdict hca_receive_take(HcaQp *qp, uint32_t xrc_srq)
         return HCA_NOT_READY;
     }
     if (!responder->recv) {
-        responder->recv = g_new(HcaRecvWork, 1);
+        responder->recv = g_new0(HcaRecvWork, 1);
     }
+    responder->recv->frame_length = frame_length;
     fetch = srq ? hca_srq_take(srq, responder->recv)
                 : hca_qp_ops(qp)->take_recv(qp, responder->recv);
     if (fetch == HCA_FETCH_EMPTY) {
@@ -71,6 +72,23 @@ HcaVerdict hca_receive_take(HcaQp *qp, uint32_t xrc_srq)
                        hca_qp_adapter(qp)->config.max_sges
                ? HCA_ACCEPTED
                : HCA_RECV_MALFORMED;
+}
+
+HcaVerdict hca_receive_take(HcaQp *qp, uint32_t xrc_srq)
+{
+    return take(qp, xrc_srq, 0);
+}
+
+HcaVerdict hca_receive_take_for_frame(HcaQp *qp, uint32_t length)
+{
+    HcaVerdict verdict = take(qp, 0, length);
+
+    if (verdict != HCA_ACCEPTED || !qp->responder.recv->is_filler) {
+        return verdict;
+    }
+    hca_receive_finish(qp, &(HcaCompletion){ .opcode = HCA_WORK_RECV });
+    return hca_qp_is_receiving(qp) && !qp->cq_failed ? take(qp, 0, length)
+                                                     : HCA_NOT_READY;
 }
 
 static HcaObject *pd_of_receive(HcaQp *qp)

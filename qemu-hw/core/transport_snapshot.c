@@ -201,7 +201,7 @@ static const HcaRow scatter_rows[] = {
 static const HcaRow recv_rows[] = {
     HCA_NUMBER(HcaRecvWork, cookie),
     HCA_RECORD(HcaRecvWork, data, scatter_rows),
-    HCA_REBUILT(HcaRecvWork, left),
+    HCA_REBUILT(HcaRecvWork, left, frame_length, padding, is_filler),
     { 0 },
 };
 

@@ -218,10 +218,18 @@ typedef struct HcaSendWork {
     HcaScatter data;
 } HcaSendWork;
 
+#define HCA_MAX_FRAME_PADDING 2
+
 typedef struct HcaRecvWork {
     uint32_t cookie;
     uint32_t left; /* entries that the queue holds after this one */
     HcaScatter data;
+
+    /* For a raw QP whose requests hold several frames. The core sets the first.
+     */
+    uint32_t frame_length; /* 0 for a flush */
+    uint8_t padding;       /* zeroes before the frame */
+    bool is_filler; /* it completes empty, and the frame takes the next */
 } HcaRecvWork;
 
 typedef enum HcaPolling {

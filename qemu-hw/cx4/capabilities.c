@@ -118,11 +118,19 @@ static const Capability on_ethernet[] = {
     { 0 },
 };
 
+static const Capability with_striding[] = {
+    { CX4_FIELD(0x201, 1), 1 },                  /* striding_rq */
+    { CX4_FIELD(0x230, 1), 1 },                  /* umr_ptr_rlky */
+    { CX4_FIELD(0x3a0, 1), 1 },                  /* ext_stride_num_range */
+    { 0 },
+};
+
 static const Capability of_ethernet[] = {
     { CX4_FIELD(0x00, 2), 3 },                   /* checksums, VLAN stripping */
     { CX4_FIELD(0x08, 1), 1 },                   /* self_lb_en_modifiable */
     { CX4_FIELD(0x0b, 5), 18 },                  /* max_lso_cap */
     { CX4_FIELD(0x14, 4), CX4_LOG_MAX_RQT_SIZE },
+    { CX4_FIELD(0x18, 1), 1 },                   /* reg_umr_sq */
     { CX4_FIELD(0x23, 1), 1 },                   /* cqe_checksum_full */
     { 0 },
 };
@@ -217,6 +225,9 @@ static void describe(HcaHost *host, uint8_t *group)
     put_all(group, ethernet ? on_ethernet : on_infiniband);
     put_all(group,
             hca_cx4(host)->setup.predates_devx ? before_devx : with_devx);
+    if (ethernet && !hca_cx4(host)->setup.predates_devx) {
+        put_all(group, with_striding);
+    }
     describe_limits(function, group); /* Without this bit, the driver asks the
                                        * agent, whose counters it can clear.
                                        */

@@ -106,7 +106,8 @@ static void append(HcaCx4Session *session, unsigned form, const uint8_t *entry)
                 form == CX4_MINI_SUM_AND_COUNTER ? counter : 0);
     }
     cx4_put(mini, MINI_LENGTH, cx4_get(entry, CX4_CQE_LENGTH));
-    session->next_counter = (uint16_t)(counter + 1);
+    session->next_counter =
+        (uint16_t)(counter + MAX(cx4_get(entry, CX4_CQE_STRIDES), 1));
 }
 
 /* DPDK counts on no session going round the ring's end. */

@@ -196,6 +196,8 @@ bool hca_cx4_write_completion(HcaCq *cq, const HcaCompletion *completion)
     HcaHost *host = hca_host_of(&cq->object);
     bool receive = completion->opcode >= HCA_WORK_RECV;
     bool failed = completion->status != HCA_WC_SUCCESS;
+    const HcaCx4Strides *strides =
+        &hca_cx4_qp(&completion->qp->object)->strides;
     uint8_t entry[CX4_BLOCK] = { 0 };
 
     cx4_put(entry, USER_INDEX, hca_completion_user_index(completion));
@@ -218,7 +220,10 @@ bool hca_cx4_write_completion(HcaCq *cq, const HcaCompletion *completion)
     } else {
         cx4_put(entry, QUEUE, completion->qp->qpn);
     }
-    if (cq->compression && receive && !failed &&
+    if (strides->log_size) {
+        hca_cx4_describe_strides(strides, completion, entry);
+    }
+    if (cq->compression && receive && !failed && completion->length &&
         hca_qp_is_raw(completion->qp) && hca_cx4_compress(cq, entry)) {
         return true;
     }

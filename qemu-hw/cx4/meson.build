@@ -30,6 +30,7 @@ hca_sources += files(
   'send_wqe.c',
   'srq.c',
   'steering.c',
+  'striding.c',
   'transition.c',
   'transport.c',
   'umem.c',

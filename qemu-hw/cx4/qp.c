@@ -83,10 +83,13 @@ uint8_t hca_cx4_service_type(const HcaQp *qp)
 
 HcaFetch hca_cx4_take_recv(HcaQp *core, HcaRecvWork *work)
 {
-    HcaWorkQueue *queue = &hca_cx4_qp(&core->object)->base.recv;
+    HcaCx4Qp *qp = hca_cx4_qp(&core->object);
+    HcaHost *host = hca_host_of(&core->object);
+    HcaWorkQueue *queue = &qp->base.recv;
 
-    return hca_cx4_take(hca_host_of(&core->object), queue, queue->consumer,
-                        NULL, 0, work);
+    return qp->strides.log_size
+               ? hca_cx4_take_strides(host, queue, &qp->strides, work)
+               : hca_cx4_take(host, queue, queue->consumer, NULL, 0, work);
 }
 
 HcaCx4Qp *hca_cx4_find_qp(HcaFunction *function, uint32_t number)
@@ -300,6 +303,9 @@ static bool suits_role(const HcaCx4Qp *qp)
 {
     const HcaQpParams *params = &qp->base.core.params;
 
+    if (qp->strides.log_size && qp->role != CX4_ROLE_RQ) {
+        return false;
+    }
     switch (qp->role) {
     case CX4_ROLE_QP:
         return hca_cx4_service_type(&qp->base.core) != UINT8_MAX;
@@ -334,6 +340,7 @@ static const HcaRow qp_rows[] = {
     HCA_UP_TO(HcaCx4Qp, received_in_cqe, HCA_MAX_COMPLETION_DATA),
     HCA_UP_TO(HcaCx4Qp, answered_in_cqe, HCA_MAX_COMPLETION_DATA),
     HCA_NUMBER(HcaCx4Qp, has_offloads),
+    HCA_RECORD(HcaCx4Qp, strides, hca_cx4_strides_rows),
     HCA_THEN(add_loaded),
     HCA_INCLUDE(HcaHostQp, core, hca_qp_rows),
     { 0 },

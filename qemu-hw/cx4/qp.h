@@ -7,7 +7,7 @@
 #define HCA_CX4_QP_H
 
 #include "host/qp.h"
-#include "cx4/ring.h"
+#include "cx4/striding.h"
 
 /* The offset of a QP's context in its commands. */
 #define CX4_QP_CONTEXT 0x18
@@ -18,6 +18,7 @@ typedef struct HcaCx4Qp {
     HcaCx4Role role;
     uint32_t tis;              /* of an SQ */
     uint32_t transport_domain; /* that TIS's */
+    HcaCx4Strides strides;     /* of an RQ */
     /* The most bytes that go into a CQE in place of memory */
     uint8_t received_in_cqe;
     uint8_t answered_in_cqe;

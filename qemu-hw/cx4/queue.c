@@ -20,6 +20,7 @@ enum {
     MEMORY_TYPE = CX4_FIELD(0x104, 4),
     COUNTER_SET = CX4_FIELD(0x160, 8),
     /* Of an SQ */
+    UPDATES_KEYS = CX4_FIELD(0x10c, 1),
     TIS_COUNT = CX4_FIELD(0x200, 16),
     TIS = CX4_FIELD(0x268, 24),
 };
@@ -42,7 +43,12 @@ static HcaCx4Qp *new_queue(HcaCommand *command, HcaCx4Role role,
     HcaCx4Qp *qp = g_new0(HcaCx4Qp, 1);
 
     hca_cx4_in_range(command, cx4_get(command->input, STATE) == RESET, "state");
-    hca_cx4_offered(command, cx4_get(queue, CX4_WQ_TYPE) == CYCLIC, "wq_type");
+    if (role == CX4_ROLE_RQ) {
+        hca_cx4_strides_init(&qp->strides, command);
+    }
+    hca_cx4_offered(
+        command, cx4_get(queue, CX4_WQ_TYPE) == CYCLIC || qp->strides.log_size,
+        "wq_type");
     hca_cx4_offered(command, !cx4_get(queue, CX4_WQ_SIGNATURE), "wq_signature");
     hca_cx4_offered(command, !cx4_get(command->input, HAIRPIN), "hairpin");
     qp->role = role;
@@ -56,16 +62,23 @@ static HcaCx4Qp *new_queue(HcaCommand *command, HcaCx4Role role,
     return qp;
 }
 
-/* One without a TIS sends nothing. Drivers post NOPs to it. */
+/* One without a TIS sends nothing. Drivers post NOPs and UMRs to it. */
 static void create_sq(HcaCommand *command)
 {
     const uint8_t *queue = hca_cx4_input(command, CX4_WQ);
     uint32_t tis_count = cx4_get(command->input, TIS_COUNT);
-    HcaQpParams params = { .type = tis_count ? HCA_QPT_RAW : HCA_QPT_LOCAL };
+    HcaQpParams params = {
+        .type = tis_count ? HCA_QPT_RAW : HCA_QPT_LOCAL,
+        .privileged = cx4_get(command->input, UPDATES_KEYS),
+    };
     HcaCx4Qp *qp = new_queue(command, CX4_ROLE_SQ, &params);
     HcaCx4Buffer buffer = hca_cx4_wq_buffer(command);
 
     hca_cx4_in_range(command, tis_count <= 1, "tis_lst_sz");
+    /* Such a queue can give any key any pages. */
+    hca_cx4_driver_only(command, params.privileged, "reg_umr");
+    hca_cx4_offered(command, !params.privileged || !tis_count,
+                    "reg_umr with a TIS");
     hca_cx4_in_range(command,
                      1U << cx4_get(queue, CX4_WQ_LOG_STRIDE) == CX4_BLOCK,
                      "log_wq_stride");
@@ -142,6 +155,9 @@ static bool move(HcaCommand *command, HcaCx4Qp *qp, unsigned to)
 {
     HcaQpAttributes attr = { .port = 1 };
 
+    if (to == RESET) {
+        hca_cx4_strides_restart(&qp->strides);
+    }
     if (to != READY) {
         return hca_cx4_qp_move(
             command, qp, to == RESET ? HCA_QPS_RESET : HCA_QPS_ERROR, 0, &attr);

@@ -47,6 +47,9 @@ enum {
     CX4_WQ_LOG_ENTRIES = CX4_FIELD(0x11b, 5),
 };
 
+/* In the link that begins a request of a list. */
+#define CX4_NEXT_ENTRY CX4_FIELD(0x10, 16)
+
 extern const HcaRingLimits hca_cx4_send_limits;
 extern const HcaRingLimits hca_cx4_recv_limits;
 

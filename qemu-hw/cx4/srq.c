@@ -4,8 +4,6 @@
 #include "cx4/owner.h"
 #include "host/snapshot.h"
 
-#define NEXT_ENTRY CX4_FIELD(0x10, 16)
-
 /* In the commands for an XRC SRQ. */
 enum {
     ARM_LIMIT = CX4_FIELD(0x070, 16),
@@ -64,7 +62,7 @@ HcaFetch hca_cx4_take_shared_recv(HcaSrq *core, HcaRecvWork *work)
     if (fetch == HCA_FETCH_OK && srq->cyclic) {
         srq->head++;
     } else if (fetch == HCA_FETCH_OK) {
-        srq->head = (uint16_t)(cx4_get(link, NEXT_ENTRY) &
+        srq->head = (uint16_t)(cx4_get(link, CX4_NEXT_ENTRY) &
                                (hca_ring_entries(&srq->base.queue.ring) - 1));
     }
     return fetch;

@@ -309,12 +309,128 @@ TEST(cx4, rss)
     must(cx, DESTROY_RQ, { NUMBER, odd->number });
 }
 
+static void steer_all_to(const Nic *nic, const Cx4Qp *rq)
+{
+    Cx4 *cx = nic->cx;
+    uint32_t table = table_new(cx, 1);
+
+    must(cx, MODIFY_RQ, { NUMBER, rq->number }, { QUEUE_STATE, 1 });
+    g_assert_cmphex(set_entry(cx, table, group_new(cx, table, 0), 0,
+                              2 << 24 | tir_to(nic, rq)),
+                    ==, 0);
+    must(cx, SET_FLOW_TABLE_ROOT, { TABLE, table });
+}
+
+#define WQ_LOG_STRIDES 0x3b4, 4 /* above 9, modulo 16 */
+#define WQ_SHIFTED 0x3b8, 1
+#define STRIDE ((size_t)64)
+#define STRIDES 8
+#define FILLER 0x8000
+
+static Cx4Qp *striding_rq_new(const Nic *nic, uint8_t type, bool shifted)
+{
+    Cx4Qp *rq = cx4_queues_new(nic->cx);
+
+    cx4_describe_wq(rq, 5);
+    rq->number =
+        must(nic->cx, CREATE_RQ, { QUEUE_CQ, rq->cq.number }, { WQ_TYPE, type },
+             { WQ_LOG_STRIDES, 10 }, { WQ_SHIFTED, shifted });
+    steer_all_to(nic, rq);
+    return rq;
+}
+
+static uint8_t *post_strides(Cx4Qp *rq, size_t index, uint16_t next)
+{
+    uint8_t *buffer = cx4_buffer(rq->cx, STRIDES * STRIDE);
+
+    fields_put(
+        rq->receives + 32 * index,
+        FIELDS({ 16, 16, next }, DATA(1, rq->cx, buffer, STRIDES * STRIDE)));
+    qatomic_store_release(&rq->record[0], cpu_to_be32(++rq->receive_count));
+    return buffer;
+}
+
+static const uint8_t *send_frame_of(const Nic *nic, uint32_t length)
+{
+    WireFrame *frame = wire_frame_new(length);
+
+    memcpy(frame->bytes, cx4_buffer(nic->cx, length), length);
+    memcpy(frame->bytes, frame_to(1)->bytes, FRAME);
+    wire_send(nic->wire, frame);
+    return frame->bytes;
+}
+
+static void expect_strides(Cx4Qp *rq, uint16_t request, uint16_t first,
+                           uint32_t count, uint32_t length)
+{
+    const uint8_t *cqe = cx4_expect_received(rq, count << 16 | length);
+
+    assert_bits(cqe, 16, 16, request);
+    assert_field(cqe, CQE_COUNTER, first);
+}
+
+TEST(cx4, frames_share_a_striding_request)
+{
+    Nic nic = nic_new();
+    Cx4Qp *rq = striding_rq_new(&nic, 2, false);
+    uint8_t *first = post_strides(rq, 0, 5), *second = post_strides(rq, 5, 1);
+    const uint8_t *frame = send_frame_of(&nic, 64);
+
+    expect_strides(rq, 0, 0, 1, 64);
+    g_assert_cmpmem(first, 64, frame, 64);
+    frame = send_frame_of(&nic, 257);
+    expect_strides(rq, 0, 1, 5, 257);
+    g_assert_cmpmem(first + STRIDE, 257, frame, 257);
+    g_assert_true(vm_reload(nic.cx->card->vm));
+    frame = send_frame_of(&nic, 129);
+    expect_strides(rq, 0, 6, FILLER | 2, 0);
+    expect_strides(rq, 5, 0, 3, 129);
+    g_assert_cmpmem(second, 129, frame, 129);
+
+    /* What is left is flushed once, and a reset goes back to request 0. */
+    must(nic.cx, MODIFY_RQ, { NUMBER, rq->number }, { 0x40, 4, 1 },
+         { QUEUE_STATE, 3 });
+    assert_field(cx4_expect_error(rq, CX4_FLUSHED), CQE_LENGTH, 5 << 16);
+    must(nic.cx, MODIFY_RQ, { NUMBER, rq->number }, { 0x40, 4, 3 });
+    rq->receive_count = 0;
+    post_strides(rq, 0, 1);
+    must(nic.cx, MODIFY_RQ, { NUMBER, rq->number }, { QUEUE_STATE, 1 });
+    send_frame_of(&nic, STRIDES * STRIDE);
+    expect_strides(rq, 0, 0, STRIDES, STRIDES * STRIDE);
+}
+
+TEST(cx4, cyclic_strides_with_padding)
+{
+    Nic nic = nic_new();
+    Cx4Qp *rq = striding_rq_new(&nic, 3, true);
+    uint8_t *buffer = post_strides(rq, 0, 9);
+    const uint8_t *frame = send_frame_of(&nic, 63);
+
+    expect_strides(rq, 0, 0, 2, 63);
+    g_assert_cmphex(lduw_be_p(buffer), ==, 0);
+    g_assert_cmpmem(buffer + 2, 63, frame, 63);
+    post_strides(rq, 1, 9);
+    send_frame_of(&nic, STRIDES * STRIDE - 1);
+    expect_strides(rq, 0, 2, FILLER | 6, 0);
+    assert_bits(cx4_expect_error(rq, CX4_LOCAL_LENGTH), 16, 16, 1);
+}
+
+TEST(cx4, process_gets_no_queue_that_updates_keys)
+{
+    Cx4 *cx = cx4_process_new(nic_new().cx, 1);
+    Cx4Qp *sq = cx4_devx_queues_new(cx);
+
+    cx4_describe_wq(sq, 6);
+    refused(cx, BAD_PARAMETER, CREATE_SQ, { QUEUE_CQ, sq->cq.number },
+            { 0x10c, 1, 1 });
+    cx4_expect_logged(cx, "reg_umr");
+}
+
 /* An RQ that gets all frames. Its CQ compresses, and keeps their sums. */
 static Cx4Qp *compressing_rq_new(const Nic *nic)
 {
     Cx4 *cx = nic->cx;
     Cx4Qp *rq = cx4_queues_new(cx);
-    uint32_t table = table_new(cx, 1);
 
     rq->cq.number = must(cx, CREATE_CQ, { RING_LOG_ENTRIES, CX4_LOG_RING },
                          { RING_UAR, cx->uar }, { CQ_EQ, cx->eq.number },
@@ -323,11 +439,7 @@ static Cx4Qp *compressing_rq_new(const Nic *nic)
                          { CQ_COMPRESSION, 4 | 3 });
     cx4_describe_wq(rq, 4);
     rq->number = must(cx, CREATE_RQ, { QUEUE_CQ, rq->cq.number });
-    must(cx, MODIFY_RQ, { NUMBER, rq->number }, { QUEUE_STATE, 1 });
-    g_assert_cmphex(set_entry(cx, table, group_new(cx, table, 0), 0,
-                              2 << 24 | tir_to(nic, rq)),
-                    ==, 0);
-    must(cx, SET_FLOW_TABLE_ROOT, { TABLE, table });
+    steer_all_to(nic, rq);
     vm_step(cx->card->vm, SECOND);
     return rq;
 }
