@@ -426,8 +426,9 @@ bool hca_key_invalidate(HcaQp *qp, HcaObject *pd, uint32_t key, bool remote)
      * they invalidate. A peer must know it, and be one that the key is for.
      */
     if (remote && (found->key_byte != (uint8_t)key ||
-                   (found->valid && (!(found->access & HCA_MAY_REMOTE) ||
-                                     (found->qp && found->qp != qp))))) {
+                   (found->valid &&
+                    (!(found->access & HCA_MAY_REMOTE || found->invalidable) ||
+                     (found->qp && found->qp != qp))))) {
         return false;
     }
     clear(found);

@@ -79,7 +79,10 @@ bool hca_cx4_decode_umr(HcaQp *qp, const uint8_t *umr, const uint8_t *rest,
 
     update->must_be_valid = cx4_get(umr, UMR_MUST_BE_VALID);
     update->must_be_free = cx4_get(umr, UMR_MUST_BE_FREE);
-    update->must_be_own = cx4_get(umr, UMR_MUST_BE_OWN);
+    /* libmlx5 invalidates a process's own key as a window, though it has no QP.
+     */
+    update->must_be_own = cx4_get(umr, UMR_MUST_BE_OWN) &&
+                          !(key && key->object.owner && !key->qp);
     work->opcode = opcode_of(qp, update);
     work->update = update;
     /* Without that flag, the offset's field is the size of a signature. */

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""rdma-core's own vendor-neutral tests, unmodified, judge the verbs."""
+"""rdma-core's own tests, unmodified, judge the verbs."""
 
 import configparser
 import re
@@ -23,6 +23,7 @@ SAMPLE = {
     "test_rdmacm.CMTestCase.test_rdmacm_async_multicast_traffic",
     "test_rdmacm.CMTestCase.test_rdmacm_sync_traffic"}
 on_roce = guests(link="roce", vfs="2")
+WITH_SCAPY = pytest.mark.cluster(models=("cx4",), packages=("python3-scapy",))
 
 
 def listed_skips(*sections):
@@ -89,10 +90,14 @@ def test_rdma_core_suite_on_cx4(cluster):
                       least=116)
 
 
-@cx4.INFINIBAND
-def test_rdma_core_tests_of_direct_verbs(cluster):
-    passed, _ = run_suite(cluster[0], 0, ["test_mlx5_dc", "test_mlx5_cq"])
-    assert passed >= {
-        *(f"test_mlx5_dc.DCTest.test_dc_{name}"
-          for name in ("send", "rdma_write", "atomic")),
-        "test_mlx5_cq.DvCqTest.test_dv_cq_cqe_size_128"}
+@pytest.mark.parametrize("module, count", [
+    pytest.param("test_mlx5_cq", 9, marks=cx4.INFINIBAND),
+    pytest.param("test_mlx5_dc", 8, marks=cx4.INFINIBAND),
+    pytest.param("test_mlx5_mkey", 12, marks=cx4.INFINIBAND),
+    pytest.param("test_mlx5_uar", 1, marks=cx4.INFINIBAND),
+    pytest.param("test_mlx5_devx", 3, marks=[pytest.mark.full, WITH_SCAPY])])
+def test_rdma_core_direct_verbs_on_cx4(cluster, module, count):
+    passed, skipped = run_suite(cluster[0], 0, [module])
+    assert skipped == {name for name in listed_skips("mlx5")
+                       if name.startswith(f"{module}.")}
+    assert len(passed) + len(skipped) == count

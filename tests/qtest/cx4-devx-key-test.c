@@ -192,3 +192,38 @@ TEST(cx4, repeated_block)
             STRIDED(FIRST_ENTRY + 1, cx, to, 3, 8));
     cx4_expect_logged(cx, "the repeated block");
 }
+
+static uint32_t local_key_new(Cx4 *cx)
+{
+    describe_key(cx, INDIRECT, IOVA, 0);
+    return must(cx, CREATE_MKEY, { KEY_UPDATABLE(IN_COMMAND), 1 },
+                { KEY_RIGHTS(IN_COMMAND), 1 },
+                { KEY_INVALIDABLE(IN_COMMAND), 1 });
+}
+
+static void assert_free(Cx4 *cx, uint32_t key)
+{
+    must(cx, QUERY_MKEY, { NUMBER, key });
+    assert_field(cx->output, KEY_FREE(IN_COMMAND), 1);
+}
+
+TEST(cx4, key_without_a_qp_or_remote_rights_is_invalidated)
+{
+    const uint8_t send_invalidate = 0x01;
+    Cx4 *cx = cx4_process_new(cx4_new(), 0);
+    Cx4Qp *qp = cx4_loop_new(cx);
+    uint32_t key = local_key_new(cx);
+
+    /* It checks the key's QP, and frees the key. */
+    submit(qp, UMR, 8, { WQE_IMMEDIATE, key << 8 }, { SEGMENT(1, 4, 1), 1 },
+           { SEGMENT(1, 64, 64), 1 << 29 }, { KEY_FREE(IN_UMR), 1 });
+    cx4_expect_done(qp);
+    assert_free(cx, key);
+
+    key = local_key_new(cx);
+    cx4_post_recv(qp, qp->record, 0);
+    cx4_enqueue(qp, send_invalidate, 1, FIELDS({ WQE_IMMEDIATE, key << 8 }));
+    cx4_ring_doorbell(qp);
+    cx4_expect_received(qp, 0);
+    assert_free(cx, key);
+}

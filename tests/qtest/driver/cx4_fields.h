@@ -48,6 +48,7 @@
 #define KEY_QPN(base) (base) + 0x20, 24
 #define KEY_BYTE(base) (base) + 0x38, 8
 #define KEY_ENDLESS(base) (base) + 0x60, 1
+#define KEY_INVALIDABLE(base) (base) + 0x67, 1
 #define KEY_PD(base) (base) + 0x68, 24
 #define KEY_IOVA(base) (base) + 0x80, 64
 #define KEY_LENGTH(base) (base) + 0xc0, 64
