@@ -228,7 +228,7 @@ static void assert_same(GBytes *a, GBytes *b)
     }
 }
 
-/* Members that were added since may be in `now` alone. */
+/* Members and elements that were added since may be in `now` alone. */
 static void assert_contains(GVariant *now, GVariant *then, const char *place)
 {
     if (!now) {
@@ -254,7 +254,9 @@ static void assert_contains(GVariant *now, GVariant *then, const char *place)
 
             assert_contains(kept, item, place);
         }
-    } else if (!g_variant_equal(now, then)) {
+    } else if (g_variant_get_size(now) < g_variant_get_size(then) ||
+               memcmp(g_variant_get_data(now), g_variant_get_data(then),
+                      g_variant_get_size(then)) != 0) {
         g_error("%s has changed", place);
     }
 }
