@@ -4,6 +4,7 @@ hca_sources += files(
   'copier.c',
   'machine.c',
   'names.c',
+  'options.c',
   'shared_memory.c',
   'snapshot.c',
   'snapshot_load.c',

@@ -39,6 +39,7 @@ void hca_topology_free(HcaTopology *topology)
 {
     g_ptr_array_unref(topology->nodes);
     g_ptr_array_unref(topology->warnings);
+    g_ptr_array_unref(topology->includes);
     g_hash_table_unref(topology->by_name);
     g_string_chunk_free(topology->strings);
     g_free(topology);

@@ -73,6 +73,7 @@ typedef struct HcaPlanLink {
 typedef struct HcaTopology {
     GPtrArray *nodes;    /* in the file's order */
     GPtrArray *warnings; /* about lines that were passed over */
+    GPtrArray *includes; /* where included files were looked for */
     GHashTable *by_name;
     GStringChunk *strings;
 } HcaTopology;

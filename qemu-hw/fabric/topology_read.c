@@ -323,6 +323,7 @@ static bool read_include(Reader *reader, GStrv groups)
 {
     g_autofree char *directory = g_path_get_dirname(reader->source.file);
     g_autofree char *beside = g_build_filename(directory, groups[1], NULL);
+    const char *path = groups[1];
     HcaSource source = reader->source;
     Head head = reader->head;
     bool done;
@@ -333,11 +334,15 @@ static bool read_include(Reader *reader, GStrv groups)
             "more than %u includes, or %u within each other: does a file include itself?",
             MAX_FILES, MAX_INCLUDE_DEPTH);
     }
+    if (!g_path_is_absolute(path)) {
+        g_ptr_array_add(reader->topology->includes, g_strdup(beside));
+        path = g_file_test(beside, G_FILE_TEST_EXISTS) ? beside : path;
+    }
+    if (path != beside) {
+        g_ptr_array_add(reader->topology->includes, g_strdup(path));
+    }
     reader->depth++;
-    done = read_file(reader, !g_path_is_absolute(groups[1]) &&
-                                     g_file_test(beside, G_FILE_TEST_EXISTS)
-                                 ? beside
-                                 : groups[1]);
+    done = read_file(reader, path);
     reader->depth--;
     reader->source = source;
     reader->head = head;
@@ -466,6 +471,7 @@ static void start(Reader *reader, GError **error)
     *topology = (HcaTopology){
         .nodes = g_ptr_array_new_with_free_func(g_free),
         .warnings = g_ptr_array_new_with_free_func(g_free),
+        .includes = g_ptr_array_new_with_free_func(g_free),
         .by_name = g_hash_table_new(g_str_hash, g_str_equal),
         .strings = g_string_chunk_new(MAX_LINE),
     };

@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The command line of scripts/fuzz.sh."""
 
-import argparse
 import gzip
 import os
 import re
@@ -12,6 +11,7 @@ from functools import partial
 from pathlib import Path
 
 from . import cache, coverage, gtest, host, qemu, unit
+from .command_line import Parser
 from .errors import EXIT_SETUP, SetupError
 from .report import Outcome, Report, Selection, summary
 
@@ -110,7 +110,7 @@ def _add_qtests(report: Report, reached: coverage.Coverage) -> None:
 
 
 def _parse() -> tuple[int, list[str], bool]:
-    parser = argparse.ArgumentParser(
+    parser = Parser(
         prog="fuzz.sh", allow_abbrev=False,
         description="Runs each fuzzer for so long, and prints the share of "
         "the adapter's lines that they reached.",

@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The command line of scripts/test.sh."""
 
-import argparse
 import signal
 import subprocess
 import sys
@@ -13,6 +12,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from . import gtest, host, lint
+from .command_line import Parser
 from .errors import SetupError
 from .report import Outcome, Report, Selection, summary
 
@@ -72,7 +72,7 @@ GUEST_STAGES = ("guest", "debug", "newer-kernel")
 
 
 def _parse() -> tuple[list[str], Selection]:
-    parser = argparse.ArgumentParser(
+    parser = Parser(
         prog="test.sh", allow_abbrev=False,
         description="Installs and builds what the tests need, and runs them.")
     parser.add_argument("stages", nargs="*", metavar="STAGE",

@@ -113,6 +113,7 @@ def test_rows_are_selected(hca_ctl):
 @pytest.mark.parametrize("words, status, message", [
     ("", 2, "name a command or a rule"),
     ("--colour show ports", 2, "Unknown option --colour"),
+    ("--node 1 --node=2 show ports", 2, "--node is given twice"),
     ("show", 2, "show needs one of: ports"),
     ("show ports colour=red", 2, "no row has a 'colour': the columns are"),
     ("show ports 1", 2, "write COLUMN=VALUE"),

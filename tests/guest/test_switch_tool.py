@@ -77,6 +77,12 @@ def test_control_codes_are_spelled_out(tmp_path, monkeypatch, text, option):
     assert not re.search("[\a\x9b]", done.stdout + done.stderr)
 
 
+def test_second_topology_is_refused():
+    done = hca_switch("--topology", "other", "--topology", TWO_SWITCHES,
+                      "--check")
+    assert done.returncode == 1 and "--topology is given twice" in done.stderr
+
+
 def test_nodes_replace_no_aggregation_node(tmp_path):
     topology = tmp_path / "sharp.net"
     topology.write_text(WITH_AGGREGATION_NODES)

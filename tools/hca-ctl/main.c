@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* hca-ctl: injects faults into adapters, and shows what is inside them. */
+#include "base/options.h"
 #include "base/text.h"
 #include "guest.h"
 #include "rules.h"
@@ -58,11 +59,7 @@ static const GOptionEntry entries[] = {
 
 static bool parse_options(int argc, char **argv, GError **error)
 {
-    g_autoptr(GOptionContext) context = g_option_context_new(NULL);
-
-    g_option_context_set_summary(context, summary);
-    g_option_context_add_main_entries(context, entries, NULL);
-    if (!g_option_context_parse(context, &argc, &argv, error)) {
+    if (!hca_options_parse(summary, entries, argc, argv, error)) {
         return false;
     }
     if (guest_node() && (given.qmp || given.run_directory)) {

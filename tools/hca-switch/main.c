@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* hca-switch: holds one switch, or a whole topology, for VMs to plug into. */
+#include "base/options.h"
 #include "fabric/bridge.h"
 #include "link/absence.h"
 #include "link/capture.h"
@@ -32,6 +33,7 @@ static struct {
     gboolean check;
     gboolean print;
     gboolean list;
+    gboolean includes;
 } given = { .ports = -1 };
 
 /* Names from a file are bytes, and GLib leaves only file names unconverted. */
@@ -60,6 +62,8 @@ static const GOptionEntry entries[] = {
       "Print the topology as it was understood, and exit", NULL },
     { "list", 0, 0, G_OPTION_ARG_NONE, &given.list,
       "List the linked ports of the hosts' adapters, and exit", NULL },
+    { "includes", 0, 0, G_OPTION_ARG_NONE, &given.includes,
+      "List where included files were looked for, and exit", NULL },
     { G_OPTION_REMAINING, 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &given.cables,
       NULL, "[CABLE...]" },
     { NULL, 0, 0, 0, NULL, NULL, NULL },
@@ -87,25 +91,27 @@ static unsigned length_of(GStrv words)
     return words ? g_strv_length(words) : 0;
 }
 
+static bool only_reads(void)
+{
+    return given.check || given.print || given.list || given.includes;
+}
+
 static bool parse_options(int argc, char **argv, GError **error)
 {
-    g_autoptr(GOptionContext) context = g_option_context_new(NULL);
-    int cables;
-
-    g_option_context_set_summary(
-        context,
+    static const char summary[] =
         "Holds one switch, with a CABLE on each port, or a topology.\n"
         "A CABLE is the path of a socket, tcp-listen:[HOST:]PORT or tcp:HOST:PORT.\n"
-        "TCP is not authenticated, and listens on loopback unless HOST is given.");
-    g_option_context_add_main_entries(context, entries, NULL);
-    if (!g_option_context_parse(context, &argc, &argv, error)) {
+        "TCP is not authenticated, and listens on loopback unless HOST is given.";
+    int cables;
+
+    if (!hca_options_parse(summary, entries, argc, argv, error)) {
         return false;
     }
     cables = (int)length_of(given.cables);
     if (given.ethernet) {
         return (cables && given.ports == -1 && !given.topology &&
                 !given.plugs && !given.adapters && !given.draw &&
-                !given.check && !given.print && !given.list) ||
+                !only_reads()) ||
                MISUSE(
                    error,
                    "--ethernet takes some cables, and no other option but --capture");
@@ -167,6 +173,16 @@ static void list_adapter(const HcaPlanNode *node)
             print_data(node->description);
             putchar('\n');
         }
+    }
+}
+
+static void list_includes(const GPtrArray *paths)
+{
+    for (unsigned i = 0; i < paths->len; i++) {
+        g_autofree char *encoded =
+            g_uri_escape_string(paths->pdata[i], "/", false);
+
+        puts(encoded);
     }
 }
 
@@ -352,13 +368,16 @@ static bool run(Program *program, GError **error)
                               program->topology->warnings->pdata[i]);
     }
     program->fabric = hca_fabric_new(program->machine, program->topology);
-    if (!given.check && !given.print && !given.list) {
+    if (!only_reads()) {
         return serve(program, error);
     }
     if (given.print) {
         g_autofree char *text = hca_topology_write(program->topology);
 
         print_data(text);
+    }
+    if (given.includes) {
+        list_includes(program->topology->includes);
     }
     return (!given.list || list_adapters(program, error)) &&
            draw(program, error) &&

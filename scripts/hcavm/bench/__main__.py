@@ -8,6 +8,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from .. import host
+from ..command_line import Parser
 from ..errors import EXIT_SETUP, SetupError
 from . import plot, scale, speed, targets
 from .guests import Effort
@@ -40,7 +41,7 @@ def _report(results: Results, output: Path | None) -> bool:
 
 
 def _parse() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(
+    parser = Parser(
         prog="bench.sh", allow_abbrev=False,
         description="Runs perftest between two guests on each set-up, "
         "measures the host's own limits, and holds the figures to their "
