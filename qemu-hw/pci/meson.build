@@ -15,3 +15,4 @@ hca_pci_sources = files(
   'trace.c',
   'virtual.c',
 )
+hca_share_sources = files('share_guard.c')

@@ -2,6 +2,7 @@
 """The launcher's command line."""
 
 import argparse
+import os
 import re
 import shlex
 from collections.abc import Sequence
@@ -9,12 +10,17 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import NoReturn
 
-from . import host
+from . import host, share
+from .command_line import Parser
 from .errors import SetupError
 from .options import LINKS, MAX_PORTS, MAX_VFS, MODELS, Options
 
 MAX_NODES = 64
 MIN_MEMORY = 256
+# The options that name a path, and whether the host writes there.
+PATHS = {"topology": False, "faults": False, "kernel": False,
+         "kernel_modules": False, "capture": True, "draw": True,
+         "run_dir": True}
 
 PROGRAM = "hca-run" if host.INSTALLED else "run-vm.sh"
 EPILOG = f"""\
@@ -37,10 +43,11 @@ class Invocation:
     options: Options
     command: Sequence[str]
     timeout: float | None
+    fail_fast: bool
     print_qemu: bool
 
 
-class _Parser(argparse.ArgumentParser):
+class _Parser(Parser):
     def error(self, message: str) -> NoReturn:
         raise SetupError(f"{message} (see --help)")
 
@@ -103,20 +110,25 @@ def _package(text: str) -> str:
 
 
 def _directory(text: str) -> Path:
-    _expect(text and Path(text).is_dir(), text, "a directory")
-    return Path(text).resolve()
+    _expect(text and os.path.isdir(text), text, "a directory")
+    return Path(text)
 
 
 def _file(text: str) -> Path:
-    _expect(Path(text).is_file(), text, "a file")
-    return Path(text).resolve()
+    _expect(os.path.isfile(text), text, "a file")
+    return Path(text)
+
+
+def _file_or_pipe(text: str) -> Path:
+    _expect(os.path.exists(text) and not os.path.isdir(text), text, "a file")
+    return Path(text)
 
 
 def _new_file(text: str) -> Path:
-    path = Path(text).resolve()
+    path = Path(os.path.realpath(text))
     _expect(path.parent.is_dir() and not path.is_dir(), text,
             "a file's name in a directory that exists")
-    return path
+    return Path(text)
 
 
 def _parser() -> _Parser:
@@ -135,7 +147,7 @@ def _parser() -> _Parser:
         "'-netdev user,OPTIONS'; {node} stands for the node's number")
     add("--switch", action="store_true",
         help="join the nodes by a switch, as more than two always are")
-    add("--topology", type=_file, metavar="FILE",
+    add("--topology", type=_file_or_pipe, metavar="FILE",
         help="build the fabric in this ibnetdiscover output or ibsim net file")
     add("--adapter", action="append", dest="adapters", metavar="NAME",
         help="the file's adapter that the next node replaces (repeatable; "
@@ -161,7 +173,9 @@ def _parser() -> _Parser:
         help="memory a node, in MiB or as 2G (default 1G, more with VFs)")
     add("--timeout", type=_seconds, metavar="SECONDS",
         help="stop if the commands take longer; booting does not count")
-    add("--faults", type=_file, metavar="FILE",
+    add("--fail-fast", action="store_true",
+        help="end the run as soon as one node's command fails")
+    add("--faults", type=_file_or_pipe, metavar="FILE",
         help="inject the fault rules in FILE as the commands start")
     add("--migrate-every", type=_seconds, metavar="SECONDS",
         help="live-migrate the nodes in turn while the commands run; /share "
@@ -186,9 +200,32 @@ def _parser() -> _Parser:
         help="more for the kernel's command line (repeatable)")
     add("--accel", choices=("auto", "kvm", "tcg"),
         help="default auto: KVM where it works, else emulation")
-    add("--run-dir", type=lambda text: Path(text).resolve(), metavar="DIR",
+    add("--run-dir", type=Path, metavar="DIR",
         help="put logs and sockets in DIR, and keep the logs")
     return parser
+
+
+def _settings(pairs: list[tuple[str, str]]) -> dict[str, str]:
+    settings: dict[str, str] = {}
+    for name, value in pairs:
+        if settings.setdefault(name, value) != value:
+            raise SetupError(f"--hca {name} is given twice, with different "
+                             "values: leave one out")
+    return settings
+
+
+def _resolve_paths(given: argparse.Namespace) -> None:
+    given.paths_as_typed = [
+        Path(os.environ.get("HCA_CALLED_AS", ".")), Path("."),
+        *(path for name in ("share", *PATHS)
+          if (path := getattr(given, name)))]
+    given.share = given.share and given.share.resolve()
+    for name, written in PATHS.items():
+        if path := getattr(given, name):
+            real = share.resolve(f"--{name.replace('_', '-')}", path,
+                                 given.share, written)
+            # A pipe has no real path.
+            setattr(given, name, real if written or real.exists() else path)
 
 
 def parse(arguments: list[str]) -> Invocation:
@@ -206,10 +243,14 @@ def parse(arguments: list[str]) -> Invocation:
         parser.error(f"unknown option {unknown[0]}"
                      if unknown[0].startswith("-") else
                      f"unexpected '{unknown[0]}': put -- before the command")
-    given.hca = dict(given.hca)
+    given.hca = _settings(given.hca)
+    _resolve_paths(given)
     if given.adapters and not given.nodes:
         given.nodes = len(given.adapters)
     options = Options(**{
         option.name: getattr(given, option.name) for option in fields(Options)
         if getattr(given, option.name) is not None})
-    return Invocation(options, list(words), given.timeout, given.print_qemu)
+    for path in options.adapter_files():
+        share.resolve("--hca", path, options.share, written=True)
+    return Invocation(options, list(words), given.timeout, given.fail_fast,
+                      given.print_qemu)

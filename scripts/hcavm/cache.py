@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from .host import CACHE, CHECKOUT, say
+from .host import CACHE, CHECKOUT, as_root, run, say
 
 ROOT = CACHE
 
@@ -58,9 +58,17 @@ def sync(files: Snapshot, target: Path, *owned: str) -> None:
             path.write_bytes(content)
 
 
+def remove(directory: Path) -> None:
+    try:
+        shutil.rmtree(directory)
+    except PermissionError:
+        # It holds a Debian tree, which has several owners.
+        run(*as_root(), "rm", "-rf", "--one-file-system", directory)
+
+
 def empty_directory(path: Path) -> Path:
     if path.exists():
-        shutil.rmtree(path)
+        remove(path)
     path.mkdir(parents=True)
     return path
 
@@ -84,7 +92,7 @@ def prune(directory: Path) -> None:
     for when, path in used[:-ENTRIES_KEPT]:
         if when < time.time() - DAY:
             # Renamed first, so that nobody finds half an entry.
-            shutil.rmtree(path.rename(path.with_suffix(".old")))
+            remove(path.rename(path.with_suffix(".old")))
 
 
 def entry(kind: str, inputs: object, build: Callable[[Path], None]) -> Path:

@@ -8,7 +8,7 @@ import socket
 import struct
 import termios
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from enum import IntEnum
 
@@ -18,6 +18,12 @@ HEADER = struct.Struct("<III")
 SPAWN = struct.Struct("<II8s")
 PAYLOAD_MAX = 128 * 1024
 DATA_MAX = 32 * 1024
+# As many as the agent can serve at a time.
+GUEST_CHANNELS_MAX = 512
+# Of frames that wait for a migration to end. Further senders wait too.
+HELD_MAX = 16 << 20
+# Of a command's collected output, the last so many bytes are kept.
+COLLECTED_MAX = 64 << 20
 
 
 class Frame(IntEnum):
@@ -32,6 +38,15 @@ class Frame(IntEnum):
     EXIT = 8
     CLOSE = 9
 
+
+_DATA = range(DATA_MAX + 1)
+# The lengths that the payload of each frame from a guest may have.
+LENGTHS: dict[int, Container[int]] = {
+    Frame.HELLO: [0], Frame.SPAWN: range(SPAWN.size, PAYLOAD_MAX + 1),
+    Frame.BARRIER: [0], Frame.STDIN: _DATA, Frame.STDOUT: _DATA,
+    Frame.STDERR: _DATA, Frame.ACK: [0], Frame.RESIZE: [8], Frame.EXIT: [1],
+    Frame.CLOSE: [0],
+}
 
 Receiver = Callable[[Frame, bytes], None]
 
@@ -58,16 +73,17 @@ Opener = Callable[[Channel, Frame, bytes], None]
 
 
 class Port:
-    """The channels to one guest."""
+    """The channels to one guest. Those that it opens have odd numbers."""
 
-    def __init__(self, connection: socket.socket) -> None:
+    def __init__(self, name: str, connection: socket.socket) -> None:
+        self._name = name
         self.channels: dict[int, Channel] = {}
         self.greeted = False
         self._connection = connection
         # The reader's: it takes each to its end, and then the next.
         self._unread = [connection]
         self._held: bytearray | None = None
-        self._sending = threading.Lock()
+        self._sending = threading.Condition(threading.Lock())
         self._numbers = itertools.count(2, 2)
 
     def open(self, number: int | None = None) -> Channel:
@@ -79,6 +95,7 @@ class Port:
         data = HEADER.pack(frame, number, len(payload)) + payload
         # A guest that has gone is noticed, and reported, by the reader.
         with self._sending, suppress(OSError):
+            self._sending.wait_for(lambda: len(self._held or b"") < HELD_MAX)
             if self._held is None:
                 self._connection.sendall(data)
             else:
@@ -91,10 +108,20 @@ class Port:
             held = self._held = bytearray()
         try:
             yield
-        finally:
-            with self._sending, suppress(OSError):
-                self._held = None
-                self._connection.sendall(held)
+        except Exception:
+            self._release(held)
+            raise
+        except BaseException:
+            # The run is ending, and must not wait for a guest that is stuck.
+            self._release(bytearray())
+            raise
+        self._release(held)
+
+    def _release(self, frames: bytearray) -> None:
+        with self._sending, suppress(OSError):
+            self._held = None
+            self._sending.notify_all()
+            self._connection.sendall(frames)
 
     def is_drained(self) -> bool:
         """Whether QEMU has read all that was sent."""
@@ -110,9 +137,11 @@ class Port:
         """Deliver frames until the guest has gone."""
         while len(header := self._read(HEADER.size)) == HEADER.size:
             kind, number, length = HEADER.unpack(header)
-            if kind > max(Frame) or length > PAYLOAD_MAX:
-                raise SetupError("a guest's agent sent a bad frame")
-            self._deliver(Frame(kind), number, self._read(length), accept)
+            if length not in LENGTHS.get(kind, ()):
+                raise self._bad_frame(f"type {kind} with {length} bytes")
+            if len(payload := self._read(length)) < length:
+                return
+            self._deliver(Frame(kind), number, payload, accept)
             changed()
 
     def _read(self, length: int) -> bytes:
@@ -126,11 +155,25 @@ class Port:
             data += part
         return data
 
+    def _bad_frame(self, what: str) -> SetupError:
+        return SetupError(
+            f"{self._name}: the guest's agent sent a bad frame: {what}")
+
+    def _guest_channels(self) -> list[int]:
+        return [number for number in list(self.channels) if number % 2]
+
     def _deliver(self, frame: Frame, number: int, payload: bytes,
                  accept: Opener) -> None:
         if frame == Frame.HELLO:
+            # After a reboot, the guest numbers its channels anew.
+            for stale in self._guest_channels():
+                self._deliver(Frame.CLOSE, stale, b"", accept)
             self.greeted = True
         elif frame in (Frame.SPAWN, Frame.BARRIER):
+            opened = self._guest_channels()
+            if (number % 2 == 0 or number in opened
+                    or len(opened) >= GUEST_CHANNELS_MAX):
+                raise self._bad_frame(f"it cannot open channel {number}")
             accept(self.open(number), frame, payload)
         elif channel := self.channels.get(number):
             channel.receive(frame, payload)
@@ -179,6 +222,7 @@ class Process:
     def _collect(self, frame: Frame, payload: bytes) -> None:
         if frame != Frame.EXIT:
             self.output += payload
+            del self.output[:-COLLECTED_MAX]
 
     def _receive(self, frame: Frame, payload: bytes) -> None:
         if frame == Frame.ACK:
@@ -186,7 +230,7 @@ class Process:
         elif frame in (Frame.STDOUT, Frame.STDERR):
             self._sink(frame, payload)
             self.channel.send(Frame.ACK)
-        elif self.status is None:
+        elif frame in (Frame.EXIT, Frame.CLOSE) and self.status is None:
             if frame == Frame.CLOSE:
                 self._sink(Frame.STDERR,
                            b"hca: the agent lost track of the command\n")

@@ -1,9 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """A set of nodes, brought up together and stopped together."""
 
-import fcntl
-import os
-import shutil
 import tempfile
 import threading
 from collections.abc import Callable, Sequence
@@ -14,74 +11,64 @@ from . import ctl
 from .barrier import Barrier
 from .channel import SPAWN, Channel, Frame, Process
 from .errors import EXIT_SETUP, SetupError
-from .machine import Machine, NodeFiles
+from .machine import Machine
 from .node import Node
 from .options import Options
+from .run_directory import RunDirectory
+from .switch import STOP_TIMEOUT
 
 BOOT_TIMEOUT = 300
-# What a socket's address leaves for the directory in which it lies.
-DIRECTORY_MAX = 80
-CLAIM = "run.lock"
 # The node that a guest names to run hca-ctl.
 HOST = 0
+# The lines of a failed step that are shown.
+SET_UP_LINES = 40
 
 
-def _run_directory(chosen: Path | None) -> Path:
-    if not chosen:
-        short = len(os.fsencode(tempfile.gettempdir())) < DIRECTORY_MAX - 20
-        return Path(tempfile.mkdtemp(prefix="hca-run-",
-                                     dir=None if short else "/tmp"))
-    if len(os.fsencode(chosen)) > DIRECTORY_MAX:
-        raise SetupError(f"--run-dir {chosen} is too long to hold sockets: "
-                         f"use at most {DIRECTORY_MAX} characters")
-    try:
-        chosen.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise SetupError(f"--run-dir {chosen}: {error.strerror}") from None
-    return chosen
+def commands(options: Options) -> list[list[str]]:
+    """Those of the switches and the nodes. No run directory is touched."""
+    machine = Machine(options)
+    directory = options.run_dir or Path(tempfile.gettempdir(), "hca-run")
+    return [*(switch.command for switch in machine.switches(directory)),
+            *map(machine.command, machine.node_files(directory, None))]
 
 
 class Cluster:
     """Whoever makes one must call stop()."""
 
     def __init__(self, options: Options) -> None:
+        self._faults = options.faults and ctl.read_rules(options.faults)
         machine = Machine(options)
         control_program = ctl.binary()
         self.options = options
         self.fabric = machine.fabric
         self.barrier = Barrier(options.nodes)
         self._changed = threading.Condition()
-        self.directory = _run_directory(options.run_dir)
-        # Not on the directory itself, which the cables lock.
-        self._claim = os.open(self.directory / CLAIM, os.O_CREAT, 0o644)
-        try:
-            fcntl.flock(self._claim, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise SetupError(f"--run-dir {self.directory} is in use by "
-                             "another run: choose another") from None
-        every = (NodeFiles(self.directory, number)
-                 for number in range(1, options.nodes + 1))
-        self.nodes = [Node(files, machine.command(files), machine.disks)
-                      for files in every]
+        self._files = RunDirectory(options.run_dir)
+        self.directory = self._files.path
+        self.nodes = [
+            Node(files, machine.command(files), machine.confined)
+            for files in machine.node_files(self.directory, self.directory)]
         for node in self.nodes:
-            node.begin_logs()
+            node.begin_logs(self._files)
+        if self.fabric:
+            self.fabric.write_topology(self._files)
         self.switches = machine.switches(self.directory)
-        self.control = ctl.Control(control_program, self.directory)
+        self.control = ctl.Control(control_program, self._files)
 
     def boot(self, nodes: Sequence[Node] = ()) -> None:
         """Start all nodes, or these, and wait until they are ready for use."""
-        faults = None if nodes else self.options.faults
+        faults = None if nodes else self._faults
         nodes = nodes or self.nodes
         for switch in self.switches:
             if not switch.process:
-                switch.start(self._notify)
+                switch.start(self._files, self._notify)
         for node in nodes:
             node.start(partial(self._accept, node), self._notify)
         if faults:
             self._check_faults(faults)
         self._bring_up(nodes)
         if faults:
-            self.control.pass_file("load", faults)
+            self.control.pass_rules("load", faults)
 
     def reboot(self, node: Node, command: str) -> None:
         """Run a shell command that restarts the guest, in the same QEMU."""
@@ -108,9 +95,9 @@ class Cluster:
         if self.options.vfs:
             self.set_up(nodes, f"vfs={self.options.vfs}", *active)
 
-    def _check_faults(self, faults: Path) -> None:
+    def _check_faults(self, faults: ctl.Rules) -> None:
         try:
-            self.control.pass_file("check", faults)
+            self.control.pass_rules("check", faults)
         except SetupError:
             # If a QEMU has ended meanwhile, that is the cause to report.
             self.wait(lambda: False, 0.5)
@@ -127,7 +114,8 @@ class Cluster:
                   BOOT_TIMEOUT)
         for node, run in sorted(runs.items(), key=lambda x: not x[1].status):
             if run.status != 0:
-                output = run.output.decode(errors="replace").rstrip()
+                output = "\n".join(run.output.decode(errors="replace")
+                                   .splitlines()[-SET_UP_LINES:])
                 raise SetupError(
                     f"{node.name}: set-up ({', '.join(steps)}) "
                     f"{'failed' if run.status else 'hangs'}:\n{output}")
@@ -147,24 +135,20 @@ class Cluster:
         with self._changed:
             return self._changed.wait_for(settled, timeout)
 
-    def stop_fabric(self) -> None:
-        """Before the nodes, so that its last drawing shows their links."""
+    def power_off(self, patience: float = STOP_TIMEOUT) -> None:
+        # The switches first, so that their last drawing shows the links.
         for switch in self.switches:
-            switch.stop()
-
-    def stop(self, keep_logs: bool) -> None:
-        self.stop_fabric()
+            switch.stop(patience)
         for node in self.nodes:
             node.kill()
+
+    def stop(self, keep_logs: bool) -> None:
+        self.power_off()
         self.control.close()
-        if keep_logs or self.options.run_dir:
-            for pattern in ("node*.sock", "node*.qcow2", "cable*.sock*",
-                            CLAIM):
-                for path in self.directory.glob(pattern):
-                    path.unlink()
-        else:
-            shutil.rmtree(self.directory)
-        os.close(self._claim)
+        for node in self.nodes:
+            for disk in node.files.disks.values():
+                disk.close()
+        self._files.close(keep_logs)
 
     def _notify(self) -> None:
         with self._changed:

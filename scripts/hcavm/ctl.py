@@ -1,17 +1,17 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Builds hca-ctl, and runs it for the launcher and for the guests."""
 
-import os
-import subprocess
 import tempfile
+import threading
 from collections import deque
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from . import cache, host
+from . import cache, host, sandbox
 from .channel import DATA_MAX, Channel, Frame
 from .errors import EXIT_SETUP, SetupError
+from .run_directory import RunDirectory
 
 NAME = "hca-ctl"
 HOST_PACKAGES = ("gcc", "libc6-dev", "pkgconf", "libglib2.0-dev",
@@ -20,6 +20,8 @@ LIBRARIES = ("glib-2.0", "jansson")
 FLAGS = ("-std=gnu11", "-D_GNU_SOURCE=", "-O2", "-Wall", "-Wextra", "-Werror")
 # One byte more than hca-ctl takes, so that it is the one to refuse.
 INPUT_MAX = (1 << 20) + 1
+# Of output that the guests have asked for, and not yet read.
+UNREAD_MAX = 256 << 20
 
 
 def binary() -> Path:
@@ -30,7 +32,7 @@ def binary() -> Path:
 
     def build(out: Path) -> None:
         host.say(f"building {NAME}")
-        with tempfile.TemporaryDirectory() as copy:
+        with tempfile.TemporaryDirectory(dir=cache.ROOT) as copy:
             cache.sync(sources, Path(copy))
             host.run("gcc", *FLAGS, "-Iqemu-hw", "-o", out / NAME,
                      *(name for name in sources if name.endswith(".c")),
@@ -38,67 +40,130 @@ def binary() -> Path:
                                *LIBRARIES).split(), cwd=Path(copy))
 
     sources = cache.snapshot(f"tools/{NAME}") | cache.snapshot_of_files(
-        "qemu-hw/base/text.c", "qemu-hw/base/text.h")
+        *(f"qemu-hw/base/{name}.{kind}" for name in ("options", "text")
+          for kind in "ch"))
     return cache.entry("ctl", (FLAGS, sources), build) / NAME
 
 
-class Control:
-    """The hca-ctl of one run, which also lies in that run's directory."""
+@dataclass(frozen=True)
+class Rules:
+    """The file of --faults. It is read once, as it may be a pipe."""
+    path: Path
+    text: bytes
 
-    def __init__(self, program: Path, directory: Path) -> None:
-        self._link = directory / NAME
+
+def read_rules(path: Path) -> Rules:
+    with path.open("rb") as file:
+        return Rules(path, file.read(INPUT_MAX))
+
+
+@dataclass(eq=False)
+class _Call:
+    """A guest's call of hca-ctl."""
+    node: int
+    caller: Channel
+    words: list[bytes]
+    given: bytearray = field(default_factory=bytearray)
+    started: bool = False
+    replies: deque[tuple[Frame, bytes]] = field(default_factory=deque)
+
+
+class Control:
+    """The hca-ctl of one run, to which that run's directory has a link."""
+
+    def __init__(self, program: Path, directory: RunDirectory) -> None:
+        self._program = program
+        self._directory = directory.path
+        self._calls: set[_Call] = set()
+        self._waiting: deque[_Call] = deque()
+        self._closed = False
+        self._changed = threading.Condition()
+        directory.link(NAME, program)
         # One at a time, as a QMP socket serves only one client.
-        self._worker = ThreadPoolExecutor(1)
-        self._link.unlink(missing_ok=True)
-        self._link.symlink_to(program)
+        threading.Thread(target=self._work, daemon=True).start()
 
     def close(self) -> None:
-        self._worker.shutdown(cancel_futures=True)
-        self._link.unlink(missing_ok=True)
+        """A call that still runs ends by itself, once QEMU has gone."""
+        with self._changed:
+            self._closed = True
+            self._changed.notify()
 
-    def pass_file(self, command: str, faults: Path) -> None:
-        """Check or load the rules of --faults."""
-        result = self._run(["--node=all", command, faults], b"", {})
-        if result.returncode:
-            cause = result.stderr.decode(errors="replace").strip()
-            raise SetupError(f"--faults {cause.removeprefix(f'{NAME}: ')}")
+    def pass_rules(self, command: str, rules: Rules) -> None:
+        """Check or load them."""
+        status, _, errors = self._run(["--node=all", command, "-"],
+                                      rules.text, {})
+        if status:
+            cause = errors.decode(errors="replace").strip()
+            raise SetupError(f"--faults {rules.path}: " + cause.removeprefix(
+                f"{NAME}: ").removeprefix("-: "))
 
     def serve(self, node: int, caller: Channel, words: bytes) -> None:
         """Serve the command of the same name in a guest."""
-        given = bytearray()
-        replies: deque[tuple[Frame, bytes]] = deque()
-        started = False
-
-        def run() -> None:
-            try:
-                result = self._run(words.split(b"\0")[:-1], bytes(given),
-                                   {"HCA_CTL_GUEST": str(node)})
-            except OSError as error:
-                caller.finish(EXIT_SETUP, f"{NAME}: {error.strerror}")
-                return
-            for frame, data in ((Frame.STDOUT, result.stdout),
-                                (Frame.STDERR, result.stderr)):
-                replies.extend((frame, data[start:start + DATA_MAX])
-                               for start in range(0, len(data), DATA_MAX))
-            replies.append((Frame.EXIT, bytes([result.returncode & 0xff])))
-            caller.send(*replies.popleft())
+        call = _Call(node, caller, words.split(b"\0")[:-1])
+        with self._changed:
+            self._calls.add(call)
 
         def receive(frame: Frame, payload: bytes) -> None:
-            nonlocal started
-            if frame == Frame.ACK and replies:
-                caller.send(*replies.popleft())
-            elif frame != Frame.STDIN or started:
+            if frame == Frame.ACK:
+                self._send_reply(call)
+            elif frame == Frame.CLOSE:
+                self._forget(call)
+            elif frame != Frame.STDIN or call.started:
                 return
-            elif payload and len(given) < INPUT_MAX:
-                given.extend(payload)
+            elif payload and len(call.given) < INPUT_MAX:
+                call.given += payload
                 caller.send(Frame.ACK)
             else:
-                started = True
-                self._worker.submit(run)
+                call.started = True
+                with self._changed:
+                    self._waiting.append(call)
+                    self._changed.notify()
 
         caller.receive = receive
 
-    def _run(self, words: Sequence[str | bytes | Path], given: bytes,
-             settings: dict[str, str]) -> "subprocess.CompletedProcess[bytes]":
-        return subprocess.run([self._link, *words], input=given,
-                              capture_output=True, env=os.environ | settings)
+    def _forget(self, call: _Call) -> None:
+        with self._changed:
+            self._calls.discard(call)
+            if call in self._waiting:
+                self._waiting.remove(call)
+
+    def _send_reply(self, call: _Call) -> None:
+        with self._changed:
+            reply = call.replies.popleft() if call.replies else None
+        if reply:
+            call.caller.send(*reply)
+
+    def _work(self) -> None:
+        while True:
+            with self._changed:
+                self._changed.wait_for(lambda: self._closed or self._waiting)
+                if self._closed:
+                    return
+                call = self._waiting.popleft()
+                unread = DATA_MAX * sum(len(each.replies)
+                                        for each in self._calls)
+            if unread > UNREAD_MAX:
+                call.caller.finish(EXIT_SETUP, f"{NAME}: earlier calls have "
+                                   "too much output that nobody reads")
+            else:
+                self._answer(call)
+
+    def _answer(self, call: _Call) -> None:
+        try:
+            status, output, errors = self._run(
+                call.words, bytes(call.given),
+                {"HCA_CTL_GUEST": str(call.node)})
+        except OSError as error:
+            call.caller.finish(EXIT_SETUP, f"{NAME}: {error.strerror}")
+            return
+        with self._changed:
+            for frame, data in (Frame.STDOUT, output), (Frame.STDERR, errors):
+                call.replies.extend((frame, data[start:start + DATA_MAX])
+                                    for start in range(0, len(data), DATA_MAX))
+            call.replies.append((Frame.EXIT, bytes([status & 0xff])))
+        self._send_reply(call)
+
+    def _run(self, words: Sequence[str | bytes], given: bytes,
+             settings: dict[str, str]) -> tuple[int, bytes, bytes]:
+        return sandbox.run([self._program, *words], given,
+                           {"HCA_RUN_DIR": str(self._directory), **settings})

@@ -202,12 +202,20 @@ def bootstrap(target: Path, packages: Sequence[str],
     # In a mount namespace of its own, where one is to be had, mmdebstrap
     # leaves nothing mounted if it is killed.
     private = ["unshare", "--mount"]
-    if not host.attempt(*private, "true")[0]:
+    if not host.attempt(*host.as_root(), *private, "true")[0]:
         private = []
     host.run(
-        *private, "mmdebstrap", "--mode=root", f"--variant={variant}",
+        *host.as_root(), *private,
+        "mmdebstrap", "--mode=root", f"--variant={variant}",
         f"--include={','.join(packages)}", f"--keyring={KEYRING}",
         "--dpkgopt=force-unsafe-io", '--aptopt=Acquire::Retries "3"',
         *(f"--dpkgopt=path-exclude=/usr/share/{name}/*" for name in UNNEEDED),
         *(f"--aptopt={line}" for line in proxy_settings()),
         SUITE, target, f"deb {versions().mirror} {SUITE} main")
+
+
+def bootstrap_tools(target: Path, packages: Sequence[str],
+                    variant: str = "apt") -> None:
+    """The same for a tree that is not booted: all of it is the user's own."""
+    bootstrap(target, packages, variant)
+    host.run(*host.as_root(), "chown", "-Rh", "0:0", target)

@@ -1,22 +1,40 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The InfiniBand switches between the nodes, and the nodes' places there."""
 
+import os
 from pathlib import Path
+from urllib.parse import unquote_to_bytes
 
 from . import host, seats, switchbuild
 from .options import Options
+from .run_directory import RunDirectory
 from .switch import cable_path
 
 DESCRIPTION_BYTES = 64
+# In the run directory, for a topology that is no file of the user's.
+TOPOLOGY = "switch-topology.net"
+# One byte more than hca-switch takes, so that it is the one to refuse.
+TOPOLOGY_MAX = (64 << 20) + 1
+
+
+def _read_if_pipe(path: Path) -> bytes | None:
+    """Or if it is a link, such as /dev/stdin, that only we can follow."""
+    if path.is_file() and not path.is_symlink():
+        return None
+    with path.open("rb") as pipe:
+        return pipe.read(TOPOLOGY_MAX)
 
 
 class Fabric:
     def __init__(self, options: Options) -> None:
         self.options = options
         self.binary = switchbuild.binary()
-        self.seats, self._generated = (
-            (seats.in_topology(options), "") if options.topology
-            else seats.one_switch(options))
+        if options.topology:
+            self._text = _read_if_pipe(options.topology)
+            self.seats = seats.in_topology(options, self._text)
+        else:
+            self.seats, generated = seats.one_switch(options)
+            self._text = generated.encode()
         if options.draw and options.draw.suffix not in (".dot", ".gv"):
             host.install(["graphviz"])
 
@@ -36,12 +54,16 @@ class Fabric:
     def properties(self, directory: Path, number: int) -> dict[str, str]:
         """A port without a link gets a cable that nobody else takes."""
         seat = self.seats[number - 1]
+        # Only the native adapter has a choice of ports.
+        native = self.options.model_of(number) == "native"
+        ports = seat.ports if native else 1
         return {
-            "guid": hex(seat.guid), "ports": str(seat.ports),
+            "guid": hex(seat.guid),
+            **({"ports": str(ports)} if native else {}),
             **{f"port-guid{port}": hex(link.port_guid)
                for port, link in seat.links.items()},
             **{f"cable{port}": str(self._cable(directory, number - 1, port))
-               for port in range(1, seat.ports + 1)}}
+               for port in range(1, ports + 1)}}
 
     def manager_ports(self, number: int) -> list[int]:
         """The first port of a node in each subnet runs its manager."""
@@ -62,10 +84,20 @@ class Fabric:
                     chr(byte) if bytes([byte]).isalnum() else f"\\0{byte:03o}"
                     for byte in seat.description[:DESCRIPTION_BYTES])]
 
+    def includes(self) -> list[Path]:
+        """Where the topology looks for further files."""
+        if not self.options.topology:
+            return []
+        return [Path(os.fsdecode(unquote_to_bytes(line))) for line in
+                seats.ask_switch(self.options, self._text, "--includes")]
+
+    def write_topology(self, directory: RunDirectory) -> None:
+        if self._text is not None:
+            directory.create(TOPOLOGY, self._text)
+
     def command(self, directory: Path) -> list[str]:
-        topology = self.options.topology or directory / "topology.net"
-        if self._generated:
-            topology.write_text(self._generated)
+        topology = (self.options.topology if self._text is None
+                    else directory / TOPOLOGY)
         words = [str(self.binary), f"--topology={topology}"]
         for index, seat in enumerate(self.seats):
             words.append(f"--adapter={seat.guid:#x}")

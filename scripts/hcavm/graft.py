@@ -1,12 +1,13 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The command line of scripts/add-to-qemu.sh."""
 
-import argparse
+import platform
 import shutil
 import sys
 from pathlib import Path
 
 from . import cache, host, qemu
+from .command_line import Parser
 from .errors import SetupError
 
 
@@ -17,9 +18,10 @@ def _add(tree: Path, lwip: Path | None) -> None:
     if lwip and not (lwip / "src/core/tcp.c").exists():
         raise SetupError(f"--lwip {lwip} is not lwIP's source: name the "
                          "directory that holds its src/")
-    if not lwip and not shutil.which("dpkg-source"):
-        raise SetupError("without Debian's dpkg-dev, lwIP cannot be fetched: "
-                         "give --lwip the source of lwIP 2.2")
+    if not lwip and not (platform.freedesktop_os_release()["ID"] == "debian"
+                         and shutil.which("dpkg-source")):
+        raise SetupError("only Debian with dpkg-dev can fetch lwIP: give "
+                         "--lwip the source of lwIP 2.2")
     sources = qemu.device_sources(lwip and lwip / "src") | qemu.qtest_sources()
     patch = ("patch", "-p1", "--force", "--no-backup-if-mismatch",
              "-i", str(qemu.OVERLAY / "hca.patch"))
@@ -30,7 +32,7 @@ def _add(tree: Path, lwip: Path | None) -> None:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(
+    parser = Parser(
         prog="add-to-qemu.sh", allow_abbrev=False,
         description="Adds the device to a QEMU source tree, or brings it up "
         "to date there. Then configure and build QEMU as usual; it needs "

@@ -26,6 +26,8 @@ SHARED_HEADERS = ("firmware-spec/include", "guest-driver/include")
 # The directory whose code goes into each of the programs beside it.
 COMMON_CODE = "common"
 DEPMOD_INPUTS = ("modules.order", "modules.builtin", "modules.builtin.modinfo")
+DRIVER = Path("guest-driver/kernel/hca.ko")
+SHARE_MODULE = Path("guest-driver/share/hca_share.ko")
 PROVIDER = "libhca-rdmav34.so"
 PROVIDER_HEADERS = "/rdma-core/include"
 PROVIDER_OVERLAY = """
@@ -57,7 +59,7 @@ def tree() -> Iterator[Path]:
     def prepare(work: Path) -> None:
         host.say(f"making a Debian {debian.SUITE} tree to build in, with: "
                  + " ".join(TREE_PACKAGES))
-        debian.bootstrap(work / "root", TREE_PACKAGES)
+        debian.bootstrap_tools(work / "root", TREE_PACKAGES)
         _add_headers(work / "root", debian.SUITE)
 
     with cache.workspace(WORKSPACE, _recipe(), prepare) as work:
@@ -99,25 +101,41 @@ def kbuild(root: Path, directory: str, *flags: str,
         with_proc=suite != debian.SUITE)  # For the newer objtool.
 
 
-def make_driver(root: Path, sources: cache.Snapshot, *flags: str,
-                suite: str = debian.SUITE) -> str:
-    _sync_driver(sources, root / "driver")
-    return kbuild(root, "/driver/guest-driver/kernel", "W=1",
+def make_module(root: Path, sources: cache.Snapshot, *flags: str,
+                module: Path = DRIVER, suite: str = debian.SUITE) -> str:
+    _sync_driver(sources, root / "modules" / module.stem)
+    return kbuild(root, f"/modules/{module.stem}/{module.parent}", "W=1",
                   "KCFLAGS=-Werror", *flags, suite=suite)
 
 
-def _make_driver_on_host(work: Path, sources: cache.Snapshot,
+def _make_module_on_host(work: Path, sources: cache.Snapshot, module: Path,
                          headers: Path) -> Path:
     if not (headers / "Module.symvers").exists():
-        raise SetupError(f"cannot build hca.ko: {headers} must lead to the "
-                         "kernel's build directory or its headers")
+        raise SetupError(f"cannot build {module.name}: {headers} must lead to "
+                         "the kernel's build directory or its headers")
     cache.sync(sources, work)
     host.install(["gcc", "make"])
     # BTF would need pahole, and the module does without.
     host.run("make", "-s", host.JOBS, "-C", headers,
-             f"M={work}/guest-driver/kernel", "CONFIG_DEBUG_INFO_BTF_MODULES=",
+             f"M={work / module.parent}", "CONFIG_DEBUG_INFO_BTF_MODULES=",
              "modules")
-    return work / "guest-driver/kernel/hca.ko"
+    return work / module
+
+
+def _put_module(kernel: Kernel, sources: cache.Snapshot, module: Path,
+                home: Path) -> None:
+    host.say(f"building {module.name}")
+    if kernel.headers:
+        with tempfile.TemporaryDirectory(dir=cache.ROOT) as work:
+            _put(_make_module_on_host(Path(work), sources, module,
+                                      kernel.headers), home)
+        return
+    with tree() as root:
+        make_module(root, sources, module=module, suite=kernel.suite)
+        # DWARF would be most of what each guest unpacks at boot.
+        host.run_in(root, "objcopy", "--strip-debug",
+                    f"/modules/{module.stem}/{module}", f"/{module.name}")
+        _put(root / module.name, home)
 
 
 def index_modules(kernel: Kernel, root: Path) -> None:
@@ -138,22 +156,22 @@ def driver(kernel: Kernel) -> Path:
 
     def build(out: Path) -> None:
         host.install(["kmod"])
-        host.say("building the driver")
-        home = out / "usr/lib/modules" / kernel.release / "hca"
-        if kernel.headers:
-            with tempfile.TemporaryDirectory() as work:
-                _put(_make_driver_on_host(Path(work), sources, kernel.headers),
-                     home)
-        else:
-            with tree() as root:
-                make_driver(root, sources, suite=kernel.suite)
-                # DWARF would be most of what each guest unpacks at boot.
-                host.run_in(root, "objcopy", "--strip-debug",
-                            "/driver/guest-driver/kernel/hca.ko", "/hca.ko")
-                _put(root / "hca.ko", home)
+        _put_module(kernel, sources, DRIVER,
+                    out / "usr/lib/modules" / kernel.release / "hca")
         index_modules(kernel, out)
 
     return _entry("driver", (kernel.identity, sources), build)
+
+
+def share_sources() -> cache.Snapshot:
+    return cache.snapshot(str(SHARE_MODULE.parent))
+
+
+def share_module(kernel: Kernel) -> Path:
+    sources = share_sources()
+    return _entry("share-module", (kernel.identity, sources),
+                  lambda out: _put_module(kernel, sources, SHARE_MODULE,
+                                          out / "usr/local/lib"))
 
 
 def provider_sources() -> cache.Snapshot:

@@ -2,11 +2,13 @@
 """The host: its packages, its programs and messages to its user."""
 
 import os
+import re
 import shlex
 import subprocess
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from functools import cache as once
 from pathlib import Path
 
 from .errors import SetupError
@@ -15,25 +17,34 @@ CHECKOUT = Path(__file__).resolve().parents[2]
 # An installed copy has the host's programs here, in place of their source.
 PREBUILT = CHECKOUT / "prebuilt"
 INSTALLED = PREBUILT.exists()
-CACHE = Path(os.environ.get("HCA_CACHE")
-             or Path.home() / ".cache/hca").resolve()
+CACHE_AS_NAMED = Path(os.environ.get("HCA_CACHE")
+                      or Path.home() / ".cache/hca")
+CACHE = CACHE_AS_NAMED.resolve()
 SYSTEM_PATH = "/usr/sbin:/usr/bin:/sbin:/bin"
 JOBS = f"-j{len(os.sched_getaffinity(0))}"
 GRACE_SECONDS = 20
+# All but tab and newline.
+CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 Argument = str | Path
 
 
+def message_line(message: str) -> str:
+    """It may quote a guest, which must not get to drive the terminal."""
+    return "hca: " + CONTROL.sub(lambda found: f"\\x{ord(found[0]):02x}",
+                                 message)
+
+
 def say(message: str) -> None:
     """Tell the user; standard output belongs to the guests' commands."""
-    print(f"hca: {message}", file=sys.stderr, flush=True)
+    print(message_line(message), file=sys.stderr, flush=True)
 
 
 def clean_environment() -> dict[str, str]:
     """The user's compilers and flags must not shape what is cached."""
     proxies = {name: value for name, value in os.environ.items()
                if name.lower().endswith("_proxy")}
-    return {"PATH": SYSTEM_PATH, "HOME": "/root", "LC_ALL": "C.UTF-8",
+    return {"PATH": SYSTEM_PATH, "HOME": "/nonexistent", "LC_ALL": "C.UTF-8",
             "DEBIAN_FRONTEND": "noninteractive", "HCA_CACHE": str(CACHE),
             "PYTHONDONTWRITEBYTECODE": "1", **proxies}
 
@@ -82,6 +93,26 @@ def run(*command: Argument, cwd: Path | None = None,
     return output
 
 
+@once
+def as_root() -> tuple[str, ...]:
+    """What to put before a command that needs the owners of a Debian tree.
+
+    An ordinary user gets to be the root of a user namespace, and no more.
+    """
+    if os.geteuid() == 0:
+        return ()
+    install(["uidmap"])
+    prefix = ("unshare", "--map-auto", "--map-root-user")
+    works, complaint = attempt(*prefix, "true")
+    if not works:
+        raise SetupError(
+            "making the guests needs a user namespace, which this host "
+            f"refuses ({complaint.strip()}): have root give you a range in "
+            "/etc/subuid and /etc/subgid; in a container or chroot without "
+            "user namespaces, run this as root")
+    return prefix
+
+
 def run_in(root: Path, *command: Argument, with_proc: bool = False) -> str:
     """The same inside a Debian tree. It mounts only what it must."""
     # An ordinary user's tree has no devices.
@@ -89,9 +120,9 @@ def run_in(root: Path, *command: Argument, with_proc: bool = False) -> str:
     mounts = "".join(f'mount --rbind /{name} "$0/{name}" && '
                      for name in lacking + ["proc"] * with_proc)
     if not mounts:
-        return run("chroot", root, *command)
+        return run(*as_root(), "chroot", root, *command)
     install(["mount"])
-    return run("unshare", "--mount", "sh", "-c",
+    return run(*as_root(), "unshare", "--mount", "sh", "-c",
                mounts + 'exec chroot "$0" "$@"', root, *command)
 
 
@@ -113,25 +144,34 @@ def ninja(directory: Path, *targets: str,
                          + "".join(errors).rstrip())
 
 
-def update_package_lists() -> None:
+def update_package_lists(*sudo: str) -> None:
     """One unreachable source must not stop us; a real lack shows later."""
     # Unlike apt-get install, apt-get update does not wait for its lock.
-    attempt("flock", "/etc/apt", "apt-get", "-q", "update")
+    attempt(*sudo, "flock", "/etc/apt", "apt-get", "-q", "update")
+
+
+def _sudo_for(missing: Sequence[str]) -> list[str]:
+    if os.access("/var/lib/dpkg", os.W_OK):
+        return []
+    # sudo would drop the proxies, and the rest of the environment.
+    sudo = ["sudo", "env", *map("=".join, clean_environment().items())]
+    if INSTALLED or not attempt(*sudo, "true")[0]:
+        raise SetupError("this needs more Debian packages: have root run "
+                         f"apt-get install {' '.join(missing)}")
+    return sudo
 
 
 def install(packages: Iterable[str]) -> None:
-    """Install those of these Debian packages that the host lacks."""
+    """Install the Debian packages that the host lacks. Only this uses root."""
     listing = run("dpkg-query", "-W", "-f", "${db:Status-Status} ${Package}\n")
     present = set(listing.splitlines())
     missing = [name for name in packages if f"installed {name}" not in present]
     if not missing:
         return
-    if not os.access("/var/lib/dpkg", os.W_OK):
-        raise SetupError("this needs more Debian packages: have root run "
-                         f"apt-get install {' '.join(missing)}")
     say(f"installing Debian packages: {' '.join(missing)}")
-    update_package_lists()
+    sudo = _sudo_for(missing)
+    update_package_lists(*sudo)
     # This finishes an installation that was interrupted.
-    attempt("dpkg", "--configure", "--pending")
-    run("apt-get", "-qy", "-o", "DPkg::Lock::Timeout=600",
+    attempt(*sudo, "dpkg", "--configure", "--pending")
+    run(*sudo, "apt-get", "-qy", "-o", "DPkg::Lock::Timeout=600",
         "--no-install-recommends", "install", *missing)

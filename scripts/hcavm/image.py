@@ -25,19 +25,33 @@ MODULES_SIZE = "8G"
 
 def make_disk(tree: Path, disk: Path, size: str) -> None:
     host.install(["e2fsprogs"])
-    host.run("mke2fs", "-q", "-t", "ext4", "-O", "^has_journal", "-m", "0",
-             "-E", "lazy_itable_init=1", "-d", tree, disk, size)
+    host.run(*host.as_root(), "mke2fs", "-q", "-t", "ext4", "-O",
+             "^has_journal", "-m", "0", "-E", "lazy_itable_init=1", "-d", tree,
+             disk, size)
 
 
-def base_tree() -> Path:
+def _tar(tree: Path, *arguments: host.Argument) -> None:
+    host.run(*host.as_root(), "tar", "-C", tree, "--numeric-owner", "--xattrs",
+             "--xattrs-include=security.capability", *arguments)
+
+
+def base() -> Path:
+    """The guest's tree as an archive, and its BusyBox.
+
+    Unpacked, it would have owners whose files the user cannot remove.
+    """
     def build(out: Path) -> None:
         host.say(f"making the Debian {debian.SUITE} guest, with: "
                  + " ".join(GUEST_PACKAGES))
-        debian.bootstrap(out, GUEST_PACKAGES)
+        tree = out / "tree"
+        debian.bootstrap(tree, GUEST_PACKAGES)
         shutil.copytree(debian.rdma_core_source() / "tests",
-                        f"{out}{RDMA_CORE_IN_GUEST}/tests")
+                        f"{tree}{RDMA_CORE_IN_GUEST}/tests")
+        shutil.copy(tree / "usr/bin/busybox", out)
+        _tar(tree, "-cf", out / "tree.tar", ".")
+        cache.remove(tree)
 
-    return cache.entry("guest-tree",
+    return cache.entry("guest-base",
                        (GUEST_PACKAGES, debian.versions().rdma_core), build)
 
 
@@ -57,20 +71,22 @@ def add_packages(tree: Path, packages: list[str]) -> None:
 
 def root_disk(packages: Iterable[str] = ()) -> Path:
     """The base guest with these packages added."""
-    base = base_tree()
+    archive = base() / "tree.tar"
     extra = sorted(set(packages) - set(GUEST_PACKAGES))
 
     def build(out: Path) -> None:
-        if not extra:
-            make_disk(base, out / "disk", ROOT_SIZE)
-            return
-        host.say(f"adding to the guest: {' '.join(extra)}")
-        host.run("cp", "-a", "--reflink=auto", base, out / "tree")
-        add_packages(out / "tree", extra)
-        make_disk(out / "tree", out / "disk", ROOT_SIZE)
-        shutil.rmtree(out / "tree")
+        tree = cache.empty_directory(out / "tree")
+        try:
+            _tar(tree, "-xpf", archive)
+            if extra:
+                host.say(f"adding to the guest: {' '.join(extra)}")
+                add_packages(tree, extra)
+            make_disk(tree, out / "disk", ROOT_SIZE)
+        finally:
+            cache.remove(tree)
 
-    return cache.entry("root-disk", (base.name, extra), build) / "disk"
+    return cache.entry("root-disk", (archive.parent.name, extra),
+                       build) / "disk"
 
 
 def modules_disk(kernel: Kernel) -> Path:

@@ -27,7 +27,7 @@ def _boot_modules(kernel: Kernel) -> list[str]:
 
 def build(kernel: Kernel, parts: Sequence[Path]) -> Path:
     """Each part is a cache entry that is laid over the guest's root."""
-    busybox = image.base_tree() / "usr/bin/busybox"
+    busybox = image.base() / "busybox"
     scripts = {target: (host.CHECKOUT / "scripts/guest" / name).read_bytes()
                for name, target in SCRIPTS.items()}
 
@@ -46,7 +46,7 @@ def build(kernel: Kernel, parts: Sequence[Path]) -> Path:
             shutil.copytree(part, root / "payload", dirs_exist_ok=True)
         cache.sync(scripts, root)
         host.run("chmod", "-R", "755", root)
-        host.run("sh", "-c", "find . | cpio -o -H newc >../initramfs",
+        host.run("sh", "-c", "find . | cpio -o -H newc -R 0:0 >../initramfs",
                  cwd=root)
         shutil.rmtree(root)
 

@@ -60,9 +60,10 @@ def launcher(prefix: Path, version: str) -> None:
     for name in (*map(Path, LAUNCHER_SOURCES), *guest_programs):
         _copy(host.CHECKOUT / name, home / name)
     (home / host.PREBUILT.name).mkdir(exist_ok=True)
-    shutil.copy(host.CHECKOUT / "packaging/hca-run", home / "scripts")
-    _add_command(prefix, "hca-run", home / "scripts/hca-run", version)
+    for script in "run-vm.sh", "python.sh":
+        shutil.copy(host.CHECKOUT / "scripts" / script, home / "scripts")
+    _add_command(prefix, "hca-run", home / "scripts/run-vm.sh", version)
     for part in MANUAL:
         _copy(host.CHECKOUT / part, prefix / "share/doc/hca" / part)
-    for page in "README.md", "LICENSE":
+    for page in "README.md", "CHANGELOG.md", "LICENSE":
         shutil.copy(host.CHECKOUT / page, prefix / "share/doc/hca")

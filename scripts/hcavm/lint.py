@@ -68,21 +68,25 @@ def _clang_tidy() -> Checks:
 
 def _checkpatch() -> Checks:
     script = linters.checkpatch()
-    for path in linters.files(".c", ".h", under="guest-driver/kernel"):
+    for path in filter(linters.is_kernel_code, linters.files(".c", ".h")):
         yield str(path), _tool([script, "--no-tree", "--terse", "--show-types",
                                 "--file", path], [path])
 
 
 def _sparse() -> Checks:
-    sources = guestbuild.driver_sources()
-
-    def check() -> tuple[Outcome, str]:
+    def check(module: Path, sources: cache.Snapshot) -> tuple[Outcome, str]:
         with guestbuild.tree() as root:
-            output = guestbuild.make_driver(root, sources, "C=2")
+            output = guestbuild.make_module(root, sources, "C=2",
+                                            module=module)
         # The kernel's own headers are not ours to mend.
-        return _verdict(re.findall(r"^/driver/(.*)", output, re.MULTILINE))
+        return _verdict(re.findall(r"^/modules/\w+/(.*)", output,
+                                   re.MULTILINE))
 
-    yield "", partial(_remembered, sources, check)
+    for module, sources in (
+            (guestbuild.DRIVER, guestbuild.driver_sources()),
+            (guestbuild.SHARE_MODULE, guestbuild.share_sources())):
+        yield module.name, partial(_remembered, sources,
+                                   partial(check, module, sources))
 
 
 def _shellcheck() -> Checks:
@@ -93,14 +97,15 @@ def _shellcheck() -> Checks:
 def _flake8() -> Checks:
     sources = linters.files(".py")
     yield "", _tool([*linters.command("python3"), "-Im", "flake8", "--jobs=1",
-                     *sources], sources)
+                     "--isolated", *sources], sources)
 
 
 def _mypy() -> Checks:
     sources = linters.files(".py", under="scripts")
     yield "", _tool([*linters.command("python3"), "-Im", "mypy", "--strict",
                      "--python-version=3.11", "--no-site-packages",
-                     "--cache-dir=/dev/null", *sources], sources)
+                     "--config-file=", "--cache-dir=/dev/null", *sources],
+                    sources)
 
 
 def _include_rules() -> Checks:

@@ -16,7 +16,7 @@ LIBRARIES = ("zlib1g-dev", "libisal-dev", "libjansson-dev")
 def tree() -> Path:
     def build(out: Path) -> None:
         host.say(f"unpacking Debian {debian.SUITE}'s " + " ".join(PACKAGES))
-        debian.bootstrap(out, PACKAGES, variant="extract")
+        debian.bootstrap_tools(out, PACKAGES, variant="extract")
 
     return cache.entry("linters", PACKAGES, build)
 
@@ -61,6 +61,10 @@ def project_files() -> list[Path]:
 def files(*suffixes: str, under: str = ".") -> list[Path]:
     return [path for path in project_files()
             if path.suffix in suffixes and path.is_relative_to(under)]
+
+
+def is_kernel_code(path: Path) -> bool:
+    return (host.CHECKOUT / path.with_name("Kbuild")).exists()
 
 
 def read(path: Path) -> str:

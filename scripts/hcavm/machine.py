@@ -7,11 +7,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from . import (debian, debug_kernel, guestbuild, image, initramfs, kernel,
-               qemu, siw, switchbuild)
+               qemu, sandbox, siw, switchbuild)
 from .errors import SetupError
 from .fabric import Fabric
 from .options import DEVICES, Options
+from .overlay import Overlay
+from .qemu import escape
 from .seats import GUID_STRIDE
+from .share import Share
 from .switch import Switch, cable_path
 
 DEVICE_ID = "hca0"
@@ -24,8 +27,10 @@ VF_PORT_MEMORY = 20
 # With a thread for each vCPU, QEMU 10.0 can send one vCPU's MMIO to the wrong
 # device, or abort, while another vCPU maps a BAR.
 EMULATION = "tcg,thread=single"
-# x86-64-v2, without the wide vector units that are slow to emulate.
-EMULATED_CPU = "Nehalem,+rdrand,+rdtscp"
+# x86-64-v3, which distributions have begun to build for. Without xsaveopt,
+# QEMU refuses to turn XSAVE on, and Linux hangs.
+EMULATED_CPU = ("Nehalem,+rdrand,+rdtscp,+abm,+avx,+avx2,+bmi1,+bmi2,+f16c,"
+                "+fma,+movbe,+xsave,+xsaveopt,level=13")
 KERNEL_ARGUMENTS = (
     "console=ttyS0", "loglevel=5", "panic=-1", "oops=panic", "mitigations=off",
     "cryptomgr.notests",
@@ -51,21 +56,15 @@ def kernel_of(options: Options) -> kernel.Kernel:
         debian.BACKPORTS if options.newer_kernel else debian.SUITE)
 
 
-def _escape(value: object) -> str:
-    return str(value).replace(",", ",,")
-
-
 @dataclass(frozen=True)
 class NodeFiles:
-    """A node's sockets and logs."""
+    """A node's sockets, logs and disks."""
     directory: Path
     number: int
+    disks: dict[str, Overlay]
 
     def __getitem__(self, name: str) -> Path:
         return self.directory / f"node{self.number}-{name}"
-
-    def disk(self, name: str) -> Path:
-        return self[f"{name}.qcow2"]
 
 
 class Machine:
@@ -85,11 +84,26 @@ class Machine:
             model: initramfs.build(self.kernel, self._guest_parts(model))
             for model in sorted(set(options.models))}
         self.qemu = qemu.binary()
+        self.share = options.share and Share(
+            options.share, options, self.kernel,
+            self.fabric.includes() if self.fabric else [])
+        self.confined = not sandbox.chosen_by_user(options.qemu_args)
+
+    def node_files(self, directory: Path, disks_in: Path | None
+                   ) -> list[NodeFiles]:
+        return [NodeFiles(directory, number,
+                          {name: Overlay(base, disks_in)
+                           for name, base in self.disks.items()})
+                for number in range(1, self.options.nodes + 1)]
 
     def _guest_parts(self, model: str) -> list[Path]:
         parts = guestbuild.programs()
         if model == "native":
             parts += [guestbuild.driver(self.kernel), guestbuild.provider()]
+        # It is written for our kernels, and a copy of the share needs none.
+        if self.options.share and not (self.options.kernel
+                                       or self.options.migrate_every):
+            parts.append(guestbuild.share_module(self.kernel))
         # Every kernel but Debian's brings its siw along.
         if model == "siw" and not self.kernel.headers:
             parts.append(siw.module(self.kernel))
@@ -99,8 +113,11 @@ class Machine:
         emulated = self.options.model_of(files.number) in DEVICES
         return [
             str(self.qemu), "-name", f"node{files.number}",
+            *sandbox.SECCOMP * self.confined,
             *self._board(), *self._boot(files), *self._control(files),
-            *self._share(), *self._wire(files), *self._user_net(files),
+            *(self.share.qemu_arguments(files.directory) if self.share
+              else ()),
+            *self._wire(files), *self._user_net(files),
             *(self._adapter(files) if emulated else self._virtio_net(files)),
             *(word.replace("{node}", str(files.number))
               for word in self.options.qemu_args)]
@@ -109,11 +126,10 @@ class Machine:
         """InfiniBand's share a process; each Ethernet has one of its own."""
         found = []
         if self.fabric:
-            found.append(
-                Switch(directory, "switch", self.fabric.command(directory)))
+            found.append(Switch("switch", self.fabric.command(directory)))
         capture = self.options.capture
         for port in self.options.ethernet_ports * self.options.switched:
-            found.append(Switch(directory, f"ethernet{port}", [
+            found.append(Switch(f"ethernet{port}", [
                 str(switchbuild.binary()), "--ethernet",
                 *[f"--capture={capture}"] * bool(capture),
                 *(str(cable_path(directory, node, port))
@@ -153,35 +169,27 @@ class Machine:
         words = ["-kernel", str(self.kernel.image),
                  "-initrd", str(self.initramfs[model]),
                  "-append", " ".join(arguments)]
-        for name in self.disks:
+        for name, disk in files.disks.items():
             words += [
                 "-drive",
                 f"if=none,id={name},format=qcow2,cache=unsafe,"
-                f"backing.driver=raw,file={_escape(files.disk(name))}",
+                f"backing.driver=raw,file={disk.path}",
                 "-device", f"virtio-blk-pci,drive={name},serial={name}"]
         return words
 
     def _control(self, files: NodeFiles) -> list[str]:
         def server(name: str) -> str:
             return (f"socket,id={name},server=on,wait=off,"
-                    f"path={_escape(files[name + '.sock'])}")
+                    f"path={escape(files[name + '.sock'])}")
 
         return [
             "-chardev",
-            f"file,id=console,append=on,path={_escape(files['console.log'])}",
+            f"file,id=console,append=on,path={escape(files['console.log'])}",
             "-serial", "chardev:console",
             "-chardev", server("qmp"), "-mon", "qmp,mode=control",
             "-chardev", server("control"),
             "-device", "virtio-serial-pci,max_ports=4",
             "-device", "virtserialport,chardev=control,name=hca-control"]
-
-    def _share(self) -> list[str]:
-        if not self.options.share:
-            return []
-        return [
-            "-fsdev", "local,id=share,security_model=none,multidevs=remap,"
-            f"path={_escape(self.options.share)}",
-            "-device", "virtio-9p-pci,fsdev=share,mount_tag=share"]
 
     def _cabling(self, files: NodeFiles) -> dict[str, str]:
         options = self.options
@@ -222,7 +230,7 @@ class Machine:
         for name, value in (self._cabling(files) | self._links()).items():
             # The device refuses a wrong number of ports, so it must see it.
             if name != "ports" or name not in properties:
-                properties[name] = _escape(value)
+                properties[name] = escape(value)
         slot = "pcie-root-port,id=slot0,chassis=1"
         if vfs := self.options.total_vfs:
             properties["vfs"] = str(vfs)
@@ -242,7 +250,7 @@ class Machine:
     def _wire(self, files: NodeFiles) -> list[str]:
         """For virtio-net. Node 1 holds a hub, unless one cable will do."""
         def cable(name: str, far_node: int) -> list[str]:
-            path = _escape(files.directory / f"cable{far_node}.sock")
+            path = escape(files.directory / f"cable{far_node}.sock")
             role = "server=on" if files.number == 1 else "reconnect-ms=200"
             return ["-netdev", f"stream,id={name},{role},addr.type=unix,"
                     f"addr.path={path}"]

@@ -11,6 +11,7 @@ from typing import Any
 from .errors import SetupError
 from .machine import NodeFiles
 from .node import Node
+from .run_directory import last_words
 
 TIMEOUT = 600
 UNLIMITED = 1 << 40
@@ -37,12 +38,12 @@ def _wait(node: Node, condition: Callable[[], object]) -> None:
 
 @contextmanager
 def _heir_of(node: Node, command: Sequence[str]) -> Iterator[Node]:
-    files = HeirFiles(node.files.directory, node.number)
+    files = HeirFiles(node.files.directory, node.number, node.files.disks)
     words = list(command)
     for name in SOCKETS:
         old, new = node.files[name].name, files[name].name
         words = [word.replace(f"/{old}", f"/{new}") for word in words]
-    heir = Node(files, [*words, "-incoming", "defer"], {})
+    heir = Node(files, [*words, "-incoming", "defer"], node.confined)
     heir.launch()
     try:
         yield heir
@@ -86,7 +87,7 @@ def migrate(node: Node, command: Sequence[str] = (),
     The new QEMU gets the node's own command line, or `command`. Call this from
     the main thread.
     """
-    log_start = len(node.log("qemu"))
+    log_start = node.files["qemu.log"].stat().st_size
     with _heir_of(node, command or node.command) as heir, node.port.held():
         _wait(node, node.port.is_drained)
         with _connect_control(heir) as control:
@@ -95,7 +96,7 @@ def migrate(node: Node, command: Sequence[str] = (),
                 raise SetupError("\n".join([
                     f"{node.name}: migration {report['status']}: "
                     f"{report.get('error-desc', 'as asked')}",
-                    *node.log("qemu")[log_start:].splitlines()[:8]]))
+                    *last_words(node.files["qemu.log"], log_start)[:8]]))
             node.port.continue_on(control.dup())
         node.give_way_to(heir)
         for name in SOCKETS:

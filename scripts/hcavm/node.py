@@ -4,7 +4,6 @@
 import json
 import os
 import re
-import shlex
 import socket
 import subprocess
 import threading
@@ -14,33 +13,54 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from . import overlay
+from . import sandbox
 from .channel import Opener, Port
 from .errors import SetupError
 from .machine import NodeFiles
+from .run_directory import RunDirectory, last_words
 
 QMP_TIMEOUT = 120
-CRASH = re.compile(r"(?:BUG:|Oops:|Kernel panic|Out of memory).*")
+PANIC = re.compile(r"Kernel panic - not syncing.*")
+OOPS = re.compile(r"Oops: .*")
+BUG = re.compile(r"(BUG: |kernel BUG at ).*")
+# The most lines that the kernel prints between such a line and its oops.
+BUG_LINES = 8
+
+
+def _last(pattern: re.Pattern[str], lines: list[str]) -> tuple[int, str]:
+    for number in reversed(range(len(lines))):
+        if found := pattern.search(lines[number]):
+            return number, found[0].strip()
+    return 0, ""
+
+
+def crash_in(console: list[str]) -> str:
+    """What made the kernel panic, if it did. It survived all else there."""
+    end, panic = _last(PANIC, console)
+    if "Fatal exception" not in panic:
+        return panic
+    end, oops = _last(OOPS, console[:end])
+    return _last(BUG, console[:end][-BUG_LINES:])[1] or oops or panic
 
 
 class Node:
     def __init__(self, files: NodeFiles, command: list[str],
-                 disks: dict[str, Path]) -> None:
+                 confined: bool) -> None:
         self.number = files.number
         self.name = f"node{files.number}"
         self.files = files
         self.command = command
         self.failure: Exception | None = None
         self.port: Port
-        self._disks = disks
+        self.confined = confined
         self._qemu: subprocess.Popen[bytes] | None = None
         # The QEMUs that the guest has lived in since it was started.
         self._homes: list[subprocess.Popen[bytes]] = []
 
-    def begin_logs(self) -> None:
+    def begin_logs(self, directory: RunDirectory) -> None:
         for log in ("console.log", "qemu.log"):
-            self.files[log].write_bytes(b"")
-        self.files["command.log"].write_text(shlex.join(self.command) + "\n")
+            directory.create(self.files[log].name)
+        directory.log_command(self.name, self.command)
 
     @property
     def running(self) -> bool:
@@ -57,19 +77,18 @@ class Node:
     def launch(self) -> None:
         """Call this from the main thread: QEMU dies with its starter."""
         with self.files["qemu.log"].open("ab") as log:
-            self._qemu = subprocess.Popen(
-                ["setpriv", "--pdeathsig", "KILL", *self.command],
-                stdin=subprocess.DEVNULL, stdout=log, stderr=log,
-                process_group=0)
+            self._qemu = sandbox.start(
+                self.command, self.confined, stdout=log, stderr=log, pass_fds=[
+                    disk.descriptor for disk in self.files.disks.values()])
         self._homes = [self._qemu]
 
     def start(self, accept: Opener, changed: Callable[[], None]) -> None:
         """Launch it on fresh disks, and serve its guest."""
         self.failure = None
-        for name, base in self._disks.items():
-            overlay.create(self.files.disk(name), base)
+        for disk in self.files.disks.values():
+            disk.reset()
         self.launch()
-        self.port = Port(self.connect("control.sock"))
+        self.port = Port(self.name, self.connect("control.sock"))
         threading.Thread(
             target=self._serve, daemon=True,
             args=(self._homes, self.port, accept, changed)).start()
@@ -96,7 +115,8 @@ class Node:
 
     def qmp(self, command: str, **arguments: object) -> Any:
         """Run a command in QEMU's monitor, and return its result."""
-        with self.connect("qmp.sock") as monitor:
+        with self.connect("qmp.sock") as monitor, suppress(
+                OSError, json.JSONDecodeError):
             monitor.settimeout(QMP_TIMEOUT)
             monitor.sendall(b'{"execute": "qmp_capabilities"}' + json.dumps(
                 {"execute": command, "arguments": arguments, "id": 1}
@@ -137,11 +157,12 @@ class Node:
         changed()
 
     def _cause_of_death(self, status: int | None) -> SetupError:
-        if crash := CRASH.search(self.log("console")):
+        if crash := crash_in(last_words(self.files["console.log"])):
             return SetupError(
-                f"{self.name}: the guest kernel crashed: {crash[0].strip()}")
+                f"{self.name}: the guest kernel crashed: {crash}")
         if not status:
             return SetupError(f"{self.name}: the guest reset or powered off")
         how = f"status {status}" if status > 0 else f"signal {-status}"
-        return SetupError("\n".join([f"{self.name}: QEMU ended with {how}",
-                                     *self.log("qemu").splitlines()[-5:]]))
+        return SetupError("\n".join([
+            f"{self.name}: QEMU ended with {how}",
+            *last_words(self.files["qemu.log"])[-5:]]))

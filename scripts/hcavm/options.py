@@ -46,6 +46,8 @@ class Options:
     draw: Path | None = None
     faults: Path | None = None
     migrate_every: float | None = None
+    # The same command must find the same files again, whatever guests do.
+    paths_as_typed: Sequence[Path] = ()
 
     def __post_init__(self) -> None:
         if len(self.models) not in (1, self.nodes):
@@ -70,6 +72,10 @@ class Options:
                 "capture" in self.hca or self.capture and not self.switched):
             raise SetupError("--migrate-every would restart the adapter's "
                              "capture: use --capture with --switch")
+        if self.migrate_every and self.first_adapter_node and (
+                "iwarp" in self.links):
+            raise SetupError("--migrate-every cannot move an adapter that has "
+                             "an iWARP connection: use --link roce")
         if self.kernel_modules and not self.kernel:
             raise SetupError("--kernel-modules needs --kernel")
         kernels = [f"--{name.replace('_', '-')}" for name in
@@ -121,6 +127,12 @@ class Options:
             if name in self.hca:
                 raise SetupError(f"--hca {name} is set by the launcher: "
                                  "use --link")
+        if self.soft_models and "netdev" in self.hca:
+            raise SetupError("--hca netdev is set by --model "
+                             f"{self.soft_models[0]}: leave one out")
+        if self.user_net is not None and "netdev2" in self.hca:
+            raise SetupError("--hca netdev2 is set by --user-net: leave one "
+                             "out")
         if self.link and "," in self.link and "ports" in self.hca:
             raise SetupError(f"--link {self.link} gives two ports already: "
                              "leave --hca ports out")
@@ -161,6 +173,15 @@ class Options:
             return int(text, 0)
         except ValueError:
             raise SetupError(f"--hca {name}={text}: give a number") from None
+
+    def adapter_files(self) -> list[Path]:
+        """The captures and the sockets that --hca names."""
+        return list(dict.fromkeys(
+            Path(value.replace("{node}", str(node)))
+            for name, value in self.hca.items()
+            if name in ("capture", "cable1", "cable2")
+            and not value.startswith(("tcp:", "tcp-listen:"))
+            for node in range(1, self.nodes + 1)))
 
     def model_of(self, node: int) -> str:
         return self.models[(node - 1) % len(self.models)]

@@ -82,6 +82,11 @@ OTHER_MACHINES = Flavour(
     ("libfdt-dev",), emulators=("qemu-system-aarch64", "qemu-system-ppc64"))
 
 
+def escape(value: object) -> str:
+    """For the value of an option on QEMU's command line."""
+    return str(value).replace(",", ",,")
+
+
 def device_sources(lwip_source: Path | None = None) -> cache.Snapshot:
     return {**cache.snapshot(".", base=OVERLAY / "tree"),
             **lwip.snapshot("hw/hca/lwip", lwip_source),

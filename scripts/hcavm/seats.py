@@ -3,10 +3,9 @@
 
 import os
 import secrets
-import subprocess
 from dataclasses import dataclass, field
 
-from . import switchbuild
+from . import sandbox, switchbuild
 from .errors import SetupError
 from .options import MAX_PORTS, Options
 
@@ -51,18 +50,23 @@ def one_switch(options: Options) -> tuple[list[Seat], str]:
     return seats, "\n".join(lines) + "\n"
 
 
-def _listed(options: Options, text: bytes | None) -> list[Seat]:
+def ask_switch(options: Options, text: bytes | None,
+               *flags: str) -> list[bytes]:
+    """The lines that hca-switch prints about the topology."""
     topology = options.topology if text is None else "/dev/stdin"
-    done = subprocess.run(
-        [switchbuild.binary(), "--list", f"--topology={topology}",
-         *(f"--adapter={name}" for name in options.adapters)],
-        input=text, capture_output=True)
-    if done.returncode:
-        raise SetupError(os.fsdecode(done.stderr).strip()
+    status, output, errors = sandbox.run(
+        [switchbuild.binary(), f"--topology={topology}", *flags], text or b"")
+    if status:
+        raise SetupError(os.fsdecode(errors).strip()
                          .replace("hca-switch: ", "")
                          .replace(str(topology), str(options.topology)))
+    return output.split(b"\n")[:-1]
+
+
+def _listed(options: Options, text: bytes | None) -> list[Seat]:
     seats: dict[int, Seat] = {}
-    for line in done.stdout.split(b"\n")[:-1]:
+    for line in ask_switch(options, text, "--list", *(
+            f"--adapter={name}" for name in options.adapters)):
         *numbers, description = line.split(b"\t", 7)
         guid, ports, port, port_guid, subnet, peer, peer_port = (
             int(number, 0) for number in numbers)

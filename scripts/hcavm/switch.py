@@ -2,14 +2,15 @@
 """One process of hca-switch."""
 
 import os
-import shlex
+import signal
 import subprocess
 import threading
 from collections.abc import Callable
 from pathlib import Path
 
-from . import host
+from . import host, sandbox
 from .errors import SetupError
+from .run_directory import RunDirectory, last_words
 
 # For the last drawing.
 STOP_TIMEOUT = 60
@@ -20,28 +21,25 @@ def cable_path(directory: Path, node: int, port: int) -> Path:
 
 
 class Switch:
-    def __init__(self, directory: Path, name: str, command: list[str]) -> None:
-        self._directory = directory
+    def __init__(self, name: str, command: list[str]) -> None:
         self._name = name
         self.command = command
         self.failure: Exception | None = None
         self.process: subprocess.Popen[bytes] | None = None
 
-    def start(self, changed: Callable[[], None]) -> None:
+    def start(self, directory: RunDirectory,
+              changed: Callable[[], None]) -> None:
         """Call this from the main thread: the switch dies with its starter."""
-        log = self._directory / f"{self._name}.log"
-        (self._directory / f"{self._name}-command.log").write_text(
-            shlex.join(self.command) + "\n")
-        with log.open("wb") as errors:
-            process = self.process = subprocess.Popen(
-                ["setpriv", "--pdeathsig", "KILL", *self.command],
-                stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
-                stderr=errors, process_group=0)
+        log = directory.create(f"{self._name}.log")
+        directory.log_command(self._name, self.command)
+        with log.open("ab") as errors:
+            process = self.process = sandbox.start(
+                self.command, stdout=subprocess.PIPE, stderr=errors)
 
         def cause_of_death() -> SetupError:
             return SetupError("\n".join([
                 f"hca-switch ended with status {process.wait()}",
-                *os.fsdecode(log.read_bytes()).splitlines()[-5:]]))
+                *last_words(log)[-5:]]))
 
         def watch() -> None:
             process.wait()
@@ -53,16 +51,19 @@ class Switch:
         with process.stdout as output:
             if not output.readline():
                 raise cause_of_death()
-        for warning in os.fsdecode(log.read_bytes()).splitlines():
+        for warning in last_words(log):
             host.say(warning)
         threading.Thread(target=watch, daemon=True).start()
 
-    def stop(self) -> None:
+    def stop(self, timeout: float = STOP_TIMEOUT) -> None:
         process, self.process = self.process, None
         if process:
             process.terminate()
             try:
-                process.wait(STOP_TIMEOUT)
+                process.wait(timeout)
             except subprocess.TimeoutExpired:
-                process.kill()
-                process.wait()
+                pass
+            finally:
+                if process.returncode is None:
+                    os.killpg(process.pid, signal.SIGKILL)  # With its dot.
+                    process.wait()

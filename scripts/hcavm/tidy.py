@@ -14,7 +14,7 @@ INCLUDE_DIRECTORIES = ("qemu-hw", "firmware-spec/include",
 def sources() -> list[Path]:
     """Kernel code is left to sparse and checkpatch."""
     return [path for path in linters.files(".c")
-            if not path.is_relative_to("guest-driver/kernel")]
+            if not linters.is_kernel_code(path)]
 
 
 @once

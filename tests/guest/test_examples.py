@@ -8,9 +8,13 @@ import pytest
 from hcavm.host import CHECKOUT
 from launcher import TIMEOUT
 
-# The README's first command runs that one.
-EXAMPLES = sorted({path.name for path in CHECKOUT.glob("examples/*.sh")}
-                  - {"bandwidth.sh"})
+# By name, since guests can add files there. The README runs bandwidth.sh.
+EXAMPLES = ["hello.sh", "recovery.sh", "sriov.sh"]
+
+
+def test_every_example_is_run():
+    assert {path.name for path in CHECKOUT.glob("examples/*.sh")} == {
+        "bandwidth.sh", *EXAMPLES}
 
 
 @pytest.mark.parametrize("name", EXAMPLES)

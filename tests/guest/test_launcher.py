@@ -5,6 +5,7 @@ import os
 import pty
 import re
 import signal
+import socket
 import subprocess
 import termios
 from pathlib import Path
@@ -12,13 +13,20 @@ from pathlib import Path
 import pytest
 from hcavm import kernel
 from hcavm.host import CHECKOUT
-from launcher import (TIMEOUT, lines_of, processes_naming, read_until, run_vm,
-                      started, wait_until)
+from launcher import (RUN_VM, TIMEOUT, lines_of, processes_naming, read_until,
+                      run_vm, started, wait_until)
 
 pytestmark = pytest.mark.usefixtures("no_cluster", "scratch")
 
 # What does not depend on the adapter is tested without it.
 RXE = ("--model", "rxe")
+ONE_FAILS = ('[ $HCA_NODE = 1 ] && exec sleep infinity; printf "last words"; '
+             "exit 3")
+SURVIVED_OOM = ("sleep 1000 & echo 1000 >/proc/$!/oom_score_adj; "
+                "echo f >/proc/sysrq-trigger; wait")
+# Longer than any boot, and shorter than the launcher's own waits.
+HANG = 100
+CHOWN_DAC_OVERRIDE_FOWNER = 0b1011
 
 
 def logs_named_in(result):
@@ -59,6 +67,11 @@ def test_two_nodes_run_the_command(tmp_path, scratch):
     assert lines_of(1, result.stderr) == [
         "complaint",
         "hca-barrier: the command on node2 has failed with status 7"]
+    assert [line for line in result.stderr.splitlines()
+            if line.startswith("hca: ")][-3:] == [
+        "hca: the command on node2 has failed with status 7",
+        "hca: the command on node1 has failed with status 9",
+        "hca: failed: node2 with status 7, node1 with status 9"]
     assert (share / "after").read_text() == "node2\n"
     assert not list(scratch.iterdir())
 
@@ -84,6 +97,7 @@ def test_machine_options_and_piped_shell():
         echo $GREETING
         lspci -n | grep -c 1af4:1005
         command -v ethtool
+        /lib64/ld-linux-x86-64.so.2 --help | grep -o 'x86-64-v3 (supported'
         exit 5
     """
     result = run_vm("--cpus", 2, "--memory", "640M", "--no-sm",
@@ -93,7 +107,7 @@ def test_machine_options_and_piped_shell():
     assert result.returncode == 5, result.stderr
     assert result.stdout.splitlines() == [
         "2", "4", "0211:2233:4455:0000", "2: INIT", "2: INIT", "0", "hello",
-        "1", "/usr/sbin/ethtool"]
+        "1", "/usr/sbin/ethtool", "x86-64-v3 (supported"]
 
 
 def test_first_command_of_the_readme():
@@ -114,11 +128,81 @@ def test_timeout_gives_124():
     assert not processes_naming(logs_named_in(result))
 
 
+def test_failure_is_told_at_once_and_after_a_timeout():
+    with started(*RXE, "--nodes", 2, "--timeout", 20, "--", "sh", "-c",
+                 ONE_FAILS, stderr=subprocess.PIPE) as launcher:
+        told = read_until(launcher.stderr.fileno(),
+                          "the command on node2 has failed with status 3\n")
+        assert "timed out" not in told
+        rest = launcher.communicate(timeout=TIMEOUT)[1].decode()
+    assert launcher.returncode == 124
+    assert "still running on node1" in rest
+    assert rest.endswith("hca: failed: node2 with status 3\n")
+
+
+def test_fail_fast_ends_the_run_with_that_status(scratch):
+    result = run_vm(*RXE, "--nodes", 2, "--fail-fast", "--", "sh", "-c",
+                    ONE_FAILS)
+    assert (result.returncode, result.stdout) == (3, "node2: last words\n")
+    assert result.stderr.endswith("hca: failed: node2 with status 3\n")
+    assert not processes_naming(scratch)
+
+
+@pytest.mark.parametrize("errors", [subprocess.PIPE, subprocess.STDOUT],
+                         ids=["apart", "together"])
+def test_timeout_is_kept_while_nobody_reads(errors):
+    with started(*RXE, "--nodes", 2, "--timeout", 3, "--", "yes",
+                 stderr=errors) as launcher:
+        assert launcher.wait(HANG) == 124
+        assert not launcher.stderr or b"timed out" in launcher.stderr.read()
+
+
+def test_timeout_is_kept_while_a_migration_is_stuck(scratch):
+    """The new QEMU waits for a client that never comes."""
+    stall = f"-chardev socket,id=stall,server=on,wait=on,path={scratch}/stall"
+    with started(*RXE, "--migrate-every", 0.1, "--timeout", 3, "--qemu-args",
+                 stall, "--", "sleep", "infinity",
+                 stderr=subprocess.PIPE) as launcher:
+        with socket.socket(socket.AF_UNIX) as first:
+            wait_until(lambda: first.connect_ex(f"{scratch}/stall") == 0)
+            assert launcher.wait(HANG) == 124
+        assert b"migrated" not in launcher.stderr.read()
+    assert not processes_naming(scratch)
+
+
+def test_long_lines_stay_whole():
+    size = 20 << 20
+    result = run_vm(*RXE, "--nodes", 2, "--", "sh", "-c",
+                    f"head -c {size} /dev/zero; printf '\\n\\nend'")
+    for node in (1, 2):
+        assert lines_of(node, result.stdout) == ["\0" * size, "", "end"]
+
+
 def test_kernel_crash_gives_125():
-    result = run_vm(*RXE, "--", "sh", "-c", "echo c >/proc/sysrq-trigger")
+    result = run_vm(*RXE, "--", "sh", "-c",
+                    f"{SURVIVED_OOM}; echo c >/proc/sysrq-trigger")
     assert (result.returncode, result.stdout) == (125, "")
-    assert "node1: the guest kernel crashed: Kernel panic" in result.stderr
-    assert "sysrq" in (logs_named_in(result) / "node1-console.log").read_text()
+    assert ("node1: the guest kernel crashed: Kernel panic - not syncing: "
+            "sysrq triggered crash") in result.stderr
+    assert "Out of memory" in (
+        logs_named_in(result) / "node1-console.log").read_text()
+
+
+def test_survived_trouble_is_no_cause_of_death():
+    result = run_vm(*RXE, "--", "sh", "-c",
+                    f"{SURVIVED_OOM}; busybox poweroff -f")
+    assert result.returncode == 125
+    assert "node1: the guest reset or powered off" in result.stderr
+
+
+def test_faults_and_topology_come_through_pipes():
+    result = subprocess.run(
+        ["bash", "-c", '"$0" --faults <(echo rnr qp=77) --topology '
+         '<(echo "$1") -- sh -c "hca-ctl faults; ibswitches"', RUN_VM,
+         'Switch 4 "piped"\n[1] "host"[1]\n\nCa 1 "host"'],
+        capture_output=True, text=True, timeout=TIMEOUT)
+    assert result.returncode == 0, result.stderr
+    assert "rnr qp=77" in result.stdout and '"piped"' in result.stdout
 
 
 def test_ctrl_c_leaves_nothing(scratch):
@@ -132,10 +216,28 @@ def test_ctrl_c_leaves_nothing(scratch):
     assert not list(scratch.iterdir())
 
 
-def test_guests_die_with_a_killed_launcher(scratch):
+def test_guests_and_disks_go_with_a_killed_launcher(scratch):
     with started(*RXE, "--nodes", 2, "--", "sleep", "infinity"):
         wait_until(lambda: len(processes_naming(scratch)) == 2)
     wait_until(lambda: not processes_naming(scratch))
+    assert {path.suffix for path in scratch.rglob("node*")} <= {".log",
+                                                                ".sock"}
+
+
+def test_qemu_and_switch_are_confined(scratch):
+    with started("--switch", "--", "sh", "-c",
+                 "echo up; sleep infinity") as launcher:
+        read_until(launcher.stdout.fileno(), "up\n")
+        found = [dict(line.split(":\t") for line in
+                      Path(f"/proc/{pid}/status").read_text().splitlines())
+                 for pid in processes_naming(scratch)]
+    switch, qemu = sorted(found, key=lambda status: status["Name"])
+    assert switch["Name"] == "hca-switch"
+    assert int(qemu["Seccomp_filters"]) > int(switch["Seccomp_filters"])
+    for status in found:
+        assert status["Uid"].split() == [str(os.getuid())] * 4
+        assert status["NoNewPrivs"] == "1"
+        assert not int(status["CapEff"], 16) & ~CHOWN_DAC_OVERRIDE_FOWNER
 
 
 def test_run_directory_serves_one_run_at_a_time(scratch):
@@ -149,7 +251,7 @@ def test_run_directory_serves_one_run_at_a_time(scratch):
     assert second.returncode == 125
     assert "is in use by another run" in second.stderr
     assert sorted(path.name for path in directory.iterdir()) == [
-        "node1-command.log", "node1-console.log", "node1-qemu.log"]
+        ".hca-run", "node1-command.log", "node1-console.log", "node1-qemu.log"]
 
 
 def test_shell_on_a_terminal_reaches_both_nodes():

@@ -2,9 +2,11 @@
 """What run-vm.sh refuses, and what it tells QEMU. No guest boots here."""
 
 import shlex
+import subprocess
 
 import pytest
-from launcher import run_vm
+from hcavm import host
+from launcher import RUN_VM, run_vm
 
 
 @pytest.mark.parametrize("arguments, message", [
@@ -46,6 +48,16 @@ from launcher import run_vm
     ("--kernel /dev", "--kernel: '/dev' is not a file"),
     ("--kernel /etc/passwd", "is not a Linux kernel"),
     ("--kernel-modules /dev", "--kernel-modules needs --kernel"),
+    ("--share /tmp --share /var", "--share is given twice"),
+    ("--nodes 2 --nodes 3", "--nodes is given twice"),
+    ("--timeout 1 --timeout=2", "--timeout is given twice"),
+    ("--user-net --user-net restrict=on", "--user-net is given twice"),
+    ("--hca mtu=256 --hca poll=off,mtu=512", "--hca mtu is given twice"),
+    ("--user-net restrict=on --hca netdev2=x", "--hca netdev2 is set by"),
+    ("--nodes 2 --model rxe,native --hca netdev=x", "--hca netdev is set by"),
+    ("--colour\x1b[2J", "unknown option --colour\\x1b[2J"),
+    ("--faults /dev/zero", "--faults /dev/zero: "),
+    ("--topology /dev/zero", "/dev/zero"),
     ("--accel fast", "--accel: invalid choice"),
     ("--run-dir /dev/null/logs", "--run-dir /dev/null/logs: Not a directory"),
     (f"--run-dir /tmp/{'x' * 80}", "is too long to hold sockets"),
@@ -61,6 +73,20 @@ def test_help_lists_the_options():
     result = run_vm("--help")
     assert result.returncode == 0
     assert "--share DIR" in result.stdout
+
+
+@pytest.mark.parametrize("system, name", [
+    ('ID=ubuntu\nID_LIKE=debian\nVERSION_ID="24.04"\n', "ubuntu 24.04"),
+    ('ID=debian\nVERSION_ID="11"\n', "debian 11")])
+def test_unsupported_host_is_told_at_once(system, name, tmp_path):
+    (tmp_path / "os-release").write_text(system)
+    result = subprocess.run(
+        [*host.as_root(), "unshare", "--mount", "sh", "-c",
+         'mount --bind os-release /etc/os-release && exec "$0" --print-qemu',
+         RUN_VM], cwd=tmp_path, capture_output=True, text=True)
+    assert (result.returncode, result.stdout) == (125, "")
+    assert result.stderr.startswith(
+        f"hca: this needs Debian 12 or 13 on x86-64, and the host is {name}")
 
 
 def qemu_commands(*arguments):
@@ -110,3 +136,24 @@ def test_qemu_arguments_reach_each_node():
     assert [command[-2:] for command in commands] == [
         ["-D", "a log 1"], ["-D", "a log 2"]]
     assert "kvm" not in commands[0]
+
+
+def test_own_sandbox_replaces_the_launchers():
+    usual, = qemu_commands()
+    own, = qemu_commands("--qemu-args", "-sandbox on,spawn=allow")
+    assert "spawn=deny" in usual[usual.index("-sandbox") + 1]
+    assert own.count("-sandbox") == 1 and own[-1] == "on,spawn=allow"
+
+
+def test_cx4_takes_the_places_that_its_one_port_fits(tmp_path):
+    topology = tmp_path / "fabric.net"
+    topology.write_text('Switch 4 "leaf"\n[1] "both"[1]\n[2] "both"[2]\n'
+                        '[3] "first"[1]\n\nCa 2 "both"\n\ncaguid=0x500\n'
+                        'Ca 2 "first"\n')
+    _, node = qemu_commands("--model", "cx4", "--topology", topology)
+    assert any(word.startswith("hca-cx4,") and ",guid=0x500," in word
+               for word in node)
+    refused = run_vm("--model", "cx4", "--topology", topology, "--adapter",
+                     "both", "--", "true")
+    assert refused.returncode == 125
+    assert "none beyond port 1, the only one of --model cx4" in refused.stderr

@@ -52,3 +52,19 @@ system_ss.add(
     ],
   ),
 )
+
+# For the launcher's --share. It needs QEMU's 9p, which the adapter does not.
+hca_share_lib = static_library(
+  'hca-share',
+  hca_share_sources + genh,
+  c_args: hca_qemu_warnings,
+  include_directories: hca_includes,
+  dependencies: glib,
+  build_by_default: false,
+)
+system_ss.add(
+  when: ['CONFIG_HCA', 'CONFIG_VIRTIO_9P'],
+  if_true: declare_dependency(
+    objects: hca_share_lib.extract_all_objects(recursive: false),
+  ),
+)

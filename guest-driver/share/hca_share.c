@@ -1,0 +1,168 @@
+// SPDX-License-Identifier: GPL-2.0-or-later OR BSD-2-Clause
+/*
+ * Keeps the launcher's /share right when several nodes use it.
+ *
+ * 9p allows a writable shared mapping only on a mount with a write-back cache.
+ * There it hides O_APPEND from the host, even if "directio" leaves the cache to
+ * mappings alone, so nodes that append to one file overwrite each other. This
+ * wraps the operations of that mount's inodes, starting from its root.
+ */
+#include <linux/fs.h>
+#include <linux/magic.h>
+#include <linux/mm.h>
+#include <linux/module.h>
+#include <linux/namei.h>
+#include <linux/pagemap.h>
+#include <linux/version.h>
+#include <net/9p/9p.h>
+#include <net/9p/client.h>
+
+#if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 15, 0)
+#define MKDIR_RESULT struct dentry *
+#else
+#define MKDIR_RESULT int
+#endif
+
+#if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 17, 0)
+#define MMAP mmap_prepare
+#define MMAP_PARAMETERS struct vm_area_desc *desc
+#define MMAP_ARGUMENTS desc
+#define MMAP_FILE desc->file
+#define MMAP_READ_ONLY generic_file_readonly_mmap_prepare
+#else
+#define MMAP mmap
+#define MMAP_PARAMETERS struct file *file, struct vm_area_struct *vma
+#define MMAP_ARGUMENTS file, vma
+#define MMAP_FILE file
+#define MMAP_READ_ONLY generic_file_readonly_mmap
+#endif
+
+static const struct inode_operations *v9fs_dir_ops;
+static const struct file_operations *v9fs_file_ops;
+static struct inode_operations share_dir_ops;
+static struct file_operations share_file_ops;
+static DEFINE_MUTEX(file_ops_lock);
+
+/* 9p leaves O_APPEND alone in a file that is opened for reading too. */
+static unsigned int keep_append(unsigned int flags)
+{
+	if ((flags & O_APPEND) && (flags & O_ACCMODE) == O_WRONLY)
+		return (flags & ~O_ACCMODE) | O_RDWR;
+	return flags;
+}
+
+/* Mapped pages are written back through any fid that looks writable. */
+static void hide_from_writeback(struct file *file)
+{
+	struct p9_fid *fid = file->private_data;
+
+	if (fid && (file->f_flags & O_APPEND))
+		fid->mode &= ~(P9_OWRITE | P9_ORDWR);
+}
+
+static int share_open(struct inode *inode, struct file *file)
+{
+	unsigned int flags = file->f_flags;
+	int err;
+
+	file->f_flags = keep_append(flags);
+	err = v9fs_file_ops->open(inode, file);
+	file->f_flags = flags;
+	if (!err)
+		hide_from_writeback(file);
+	return err;
+}
+
+static int share_mmap(MMAP_PARAMETERS)
+{
+	/* Another node may have written since these pages were read. */
+	invalidate_mapping_pages(MMAP_FILE->f_mapping, 0, -1);
+	/* The host would append the pages that are written back. */
+	if (MMAP_FILE->f_flags & O_APPEND)
+		return MMAP_READ_ONLY(MMAP_ARGUMENTS);
+	return v9fs_file_ops->MMAP(MMAP_ARGUMENTS);
+}
+
+static void wrap_file(struct inode *inode)
+{
+	mutex_lock(&file_ops_lock);
+	/* 9p does not export them, so the first file shows them to us. */
+	if (!v9fs_file_ops) {
+		v9fs_file_ops = inode->i_fop;
+		share_file_ops = *v9fs_file_ops;
+		share_file_ops.open = share_open;
+		share_file_ops.MMAP = share_mmap;
+	}
+	inode->i_fop = &share_file_ops;
+	mutex_unlock(&file_ops_lock);
+}
+
+static void wrap_inode(struct dentry *dentry)
+{
+	if (IS_ERR_OR_NULL(dentry))
+		return;
+	if (d_is_dir(dentry))
+		d_inode(dentry)->i_op = &share_dir_ops;
+	else if (d_is_reg(dentry))
+		wrap_file(d_inode(dentry));
+}
+
+static struct dentry *share_lookup(struct inode *dir, struct dentry *dentry,
+				   unsigned int flags)
+{
+	struct dentry *alias = v9fs_dir_ops->lookup(dir, dentry, flags);
+
+	wrap_inode(alias ?: dentry);
+	return alias;
+}
+
+static int share_atomic_open(struct inode *dir, struct dentry *dentry,
+			     struct file *file, unsigned int flags,
+			     umode_t mode)
+{
+	int err = v9fs_dir_ops->atomic_open(dir, dentry, file,
+					    keep_append(flags), mode);
+
+	wrap_inode(dentry);
+	/* It opens only a file that it creates. */
+	if (!err && (file->f_mode & FMODE_OPENED)) {
+		file->f_op = &share_file_ops;
+		hide_from_writeback(file);
+	}
+	return err;
+}
+
+static MKDIR_RESULT share_mkdir(struct mnt_idmap *idmap, struct inode *dir,
+				struct dentry *dentry, umode_t mode)
+{
+	MKDIR_RESULT result = v9fs_dir_ops->mkdir(idmap, dir, dentry, mode);
+
+	wrap_inode(dentry);
+	return result;
+}
+
+/* There is no exit: the inodes point here for as long as they live. */
+static int __init hca_share_init(void)
+{
+	struct path root;
+	int err = kern_path("/share", LOOKUP_DIRECTORY, &root);
+
+	if (err)
+		return err;
+	if (root.dentry->d_sb->s_magic == V9FS_MAGIC) {
+		v9fs_dir_ops = d_inode(root.dentry)->i_op;
+		share_dir_ops = *v9fs_dir_ops;
+		share_dir_ops.lookup = share_lookup;
+		share_dir_ops.atomic_open = share_atomic_open;
+		share_dir_ops.mkdir = share_mkdir;
+		wrap_inode(root.dentry);
+	} else {
+		err = -ENODEV;
+	}
+	path_put(&root);
+	return err;
+}
+module_init(hca_share_init);
+
+MODULE_DESCRIPTION("Appends and mappings for a 9p share of several guests");
+MODULE_LICENSE("Dual BSD/GPL");
