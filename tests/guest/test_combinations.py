@@ -1,0 +1,105 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Each pair of the launcher's options works, or is refused before booting."""
+
+import subprocess
+
+import pytest
+from combinations import FURTHER_ROWS, REFUSALS, ROWS, USUAL_ROWS, reasons
+from hcavm.arguments import parse
+from hcavm.errors import SetupError
+from launcher import TIMEOUT, read_until, run_vm, started
+
+# As real hosts are: two ports, of which one has a link.
+TOPOLOGY = """
+Switch 8 "left"
+[1] "one"[1]
+[8] "right"[8]
+
+Switch 8 "right"
+[1] "two"[1]
+
+Ca 2 "one"
+Ca 2 "two"
+"""
+# Harmless, and sure to strike.
+FAULTS = "delay time=1us count=5\n"
+PCAP_HEADER = 24
+# No shell that stops early ends with this status.
+ALL_HELD = 42
+TRAFFIC = """
+hca-on node1 hca-check --listen node1 {options} </dev/null &
+until ss -ltn | grep -q :18600; do kill -0 $!; sleep 0.1; done
+hca-on {last} hca-check --connect node1 {options} </dev/null
+wait $!
+"""
+# Two siw nodes stall under hca-check, with nothing of ours between them.
+PINGS = """
+hca-rping -s -C 10 &
+until rdma resource show cm_id | grep -q LISTEN; do kill -0 $!; sleep 0.1; done
+hca-on {last} hca-rping -c -a node1 -C 10 </dev/null
+wait $!
+"""
+
+
+@pytest.fixture
+def inputs(tmp_path):
+    (tmp_path / "fabric.net").write_text(TOPOLOGY)
+    (tmp_path / "some.faults").write_text(FAULTS)
+    return tmp_path
+
+
+def test_every_row_is_taken_or_refused_as_the_table_says(inputs):
+    for row in ROWS:
+        try:
+            parse(row.arguments(inputs))
+        except SetupError as error:
+            assert any(reason in str(error) for reason in reasons(row)), row
+        else:
+            assert not reasons(row), row
+
+
+@pytest.mark.parametrize("reason", REFUSALS)
+def test_refusal_comes_before_booting(reason, inputs, scratch):
+    row = next(row for row in ROWS if reasons(row) == [reason])
+    result = run_vm(*row.arguments(inputs), "--", "true")
+    assert (result.returncode, result.stdout) == (125, "")
+    assert reason in result.stderr
+    assert not list(scratch.iterdir())
+
+
+def checks(row):
+    """Commands for a shell on node 1, which show each option at work."""
+    last = f"node{len(row.models)}"
+    options = "--events --rounds 2 --max-size 20000"
+    if row.link == "iwarp":
+        options += " --ops send,write,read" + " --spare-siw" * bool(row.soft)
+    traffic = PINGS if row.model == "siw" else TRAFFIC
+    yield traffic.format(last=last, options=options)
+    for wanted, command in (
+            ("," in row.link, "ping -c1 -w100 node1-port2"),
+            (row.vfs, "ls /sys/bus/pci/devices/*/virtfn0/infiniband/*"),
+            (row.iommu, "ls -d /sys/kernel/iommu_groups/0"),
+            (row.user_net, "ip address | grep 10.0.2.15/24"),
+            (row.faults, "hca-ctl faults --column hits | grep -x 5")):
+        if wanted:
+            yield f"hca-on {last} sh -c '{command}' </dev/null"
+    if row.switched and row.link.startswith("infiniband"):
+        switches = 2 if row.fabric == "topology" else 1
+        yield f"test $(ibswitches | wc -l) = {switches}"
+
+
+@pytest.mark.parametrize("row", [
+    *USUAL_ROWS,
+    *(pytest.param(row, marks=pytest.mark.full) for row in FURTHER_ROWS)
+], ids=str)
+def test_row_works(row, no_cluster, inputs, scratch):
+    with started(*row.arguments(inputs), stdin=subprocess.PIPE,
+                 stderr=subprocess.STDOUT) as launcher:
+        last = f"migrated node{len(row.models)}"
+        output = read_until(launcher.stdout.fileno(),
+                            last if row.migration else "this is a shell")
+        script = "\n".join(["set -ex", *checks(row), f"exit {ALL_HELD}\n"])
+        output += launcher.communicate(script.encode(), TIMEOUT)[0].decode()
+    assert launcher.returncode == ALL_HELD, output
+    if row.capture:
+        assert (inputs / "wire.pcap").stat().st_size > PCAP_HEADER + 20000
