@@ -8,8 +8,8 @@
 #define HCA_MAX_FAULTS 1024
 
 /*
- * Both take rules as docs/faults.md describes them. A wrong one changes
- * nothing, and the error begins with "line N: ".
+ * Both take rules as docs/reference/faults.md describes them. A wrong one
+ * changes nothing, and the error begins with "line N: ".
  */
 bool hca_inject(HcaAdapter *adapter, const char *rules, GError **error);
 bool hca_check_rules(HcaAdapter *adapter, const char *rules, GError **error);

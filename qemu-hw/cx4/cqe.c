@@ -48,7 +48,7 @@ enum {
 #define LINK_OK 1
 #define ALL_OK 7
 
-/* docs/cx4.md says which of the vendor's codes cards are known to give. */
+/* docs/reference/cx4.md says which vendor codes cards are known to give. */
 static const struct {
     uint8_t syndrome;
     uint8_t vendor_code;

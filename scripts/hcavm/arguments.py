@@ -31,7 +31,7 @@ Without one, you get a shell on node 1. In the guests:
   hca-on NODE [COMMAND]   gives a shell, or runs a command, on another node
 
 The exit status is the commands' first non-zero one, 124 for a timeout, or 125
-for failed set-up or a guest kernel crash. docs/run-vm.md has more.
+for failed set-up or a guest kernel crash. docs/reference/run-vm.md has more.
 
 Example:
   {PROGRAM} --nodes 2 --share . -- ./my-test.sh

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Runs the recipes of docs/cookbook.md, exactly as they are printed."""
+"""Runs the recipes of docs/guide/cookbook.md, exactly as they are printed."""
 
 import re
 import subprocess
@@ -8,7 +8,7 @@ import pytest
 from hcavm.host import CHECKOUT
 from launcher import TIMEOUT
 
-TEXT = (CHECKOUT / "docs/cookbook.md").read_text()
+TEXT = (CHECKOUT / "docs/guide/cookbook.md").read_text()
 BLOCK = r"^```(bash|sh)\n(.*?)^```"
 PREAMBLE = re.search(BLOCK, TEXT, re.MULTILINE | re.DOTALL)[2]
 RECIPES = re.findall(rf"^### (.*?)\n.*?{BLOCK}", TEXT,

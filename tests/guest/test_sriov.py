@@ -252,7 +252,7 @@ def test_disabling_busy_vfs_spares_the_others(cluster):
 
 @pytest.mark.cluster(nodes=1, vfs=2)
 def test_example_of_the_manual(cluster):
-    text = (CHECKOUT / "docs/sriov.md").read_text()
+    text = (CHECKOUT / "docs/reference/sriov.md").read_text()
     example = re.search(r"## Network namespaces.*?```sh\n(.*?)```", text,
                         re.DOTALL)[1]
     node = cluster[0]

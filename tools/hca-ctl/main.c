@@ -17,7 +17,8 @@
 
 static const char summary[] =
     "  RULE                      Inject a fault, such as: link down, link up,\n"
-    "                            drop rate=1%, fatal (see docs/faults.md)\n"
+    "                            drop rate=1%, fatal\n"
+    "                            (see docs/reference/faults.md)\n"
     "  load FILE                 Inject the rules in a file, all or none\n"
     "  check FILE                Only check them\n"
     "  faults                    List the faults with their hits\n"
