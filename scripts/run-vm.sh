@@ -4,4 +4,4 @@
 # The user's PATH and LD_LIBRARY_PATH may lead into a share.
 export PATH=/usr/sbin:/usr/bin:/sbin:/bin HCA_CALLED_AS="$0"
 unset LD_LIBRARY_PATH
-exec "$(dirname "$(readlink -f "$0")")/python.sh" hcavm.launch "$@"
+exec "$(dirname "$(readlink -f "$0")")/python.sh" hcavm.run "$@"

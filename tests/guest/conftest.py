@@ -9,7 +9,7 @@ import debugging
 import pytest
 from harness import GuestCluster
 from hcavm.errors import SetupError
-from hcavm.options import Options
+from hcavm.run.options import Options
 
 LAST_ON_CLUSTER = pytest.StashKey()
 

@@ -4,7 +4,7 @@
 import json
 from contextlib import contextmanager
 
-from hcavm.options import DEVICES
+from hcavm.run.options import DEVICES
 from protocols import MIB, arranged, carried_by_rdma, digest, fill
 
 DISK = "/dev/ram0"

@@ -6,7 +6,8 @@ import subprocess
 from pathlib import Path
 
 from harness import PORT, TIMEOUT
-from hcavm import cache, debian, switchbuild
+from hcavm import cache
+from hcavm.build import debian, host_tools
 
 TWO_SWITCHES = Path(__file__).parent / "topologies/two-switches.net"
 FOUR_NODES = {"nodes": 4, "memory": 384, "topology": TWO_SWITCHES}
@@ -14,7 +15,7 @@ LEFT, RIGHT, IDLE = 10, 11, 50  # LIDs
 
 
 def hca_switch(*arguments):
-    return subprocess.run([switchbuild.binary(), *map(str, arguments)],
+    return subprocess.run([host_tools.switch(), *map(str, arguments)],
                           capture_output=True, text=True, timeout=TIMEOUT)
 
 

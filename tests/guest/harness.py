@@ -8,10 +8,10 @@ from contextlib import contextmanager, suppress
 
 from debugging import (is_only_a_peer, without_harmless_overlaps,
                        without_the_kernels_own)
-from hcavm.channel import DATA_MAX, Process
-from hcavm.cluster import Cluster
 from hcavm.errors import SetupError
-from hcavm.machine import DEVICE_ID
+from hcavm.run.channel import DATA_MAX, Process
+from hcavm.run.cluster import Cluster
+from hcavm.run.machine import DEVICE_ID
 
 # Only a hang should reach it, on however busy a machine.
 TIMEOUT = 300

@@ -5,9 +5,9 @@ import socket
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from hcavm import node, streams
-from hcavm.channel import HEADER, SPAWN, Frame, Port, Process
 from hcavm.errors import SetupError
+from hcavm.run import node, streams
+from hcavm.run.channel import HEADER, SPAWN, Frame, Port, Process
 
 
 def frame(kind, channel, payload=b""):

@@ -5,8 +5,8 @@ import subprocess
 
 import pytest
 from combinations import FURTHER_ROWS, REFUSALS, ROWS, USUAL_ROWS, reasons
-from hcavm.arguments import parse
 from hcavm.errors import SetupError
+from hcavm.run.arguments import parse
 from launcher import TIMEOUT, read_until, run_vm, started
 
 # As real hosts are: two ports, of which one has a link.

@@ -7,7 +7,7 @@ import subprocess
 from contextlib import ExitStack, suppress
 
 import pytest
-from hcavm import ctl, qemu
+from hcavm.build import host_tools, qemu
 from launcher import TIMEOUT, run_vm, wait_until
 
 RULES = "# Café\ndrop rate=1% seed=7\n\nrnr count=3 node=2  # slow\n"
@@ -37,7 +37,7 @@ def machines(tmp_path_factory):
 def hca_ctl(machines):
     def run(words, status=0, given=None, **settings):
         done = subprocess.run(
-            [ctl.binary(), *words.split()], input=given, cwd=machines,
+            [host_tools.ctl(), *words.split()], input=given, cwd=machines,
             env={"HCA_RUN_DIR": ".", **settings}, capture_output=True,
             timeout=TIMEOUT)
         assert done.returncode == status, done.stderr
@@ -162,7 +162,7 @@ def test_memory_for_a_guest_is_limited(tmp_path):
         listener.bind(str(tmp_path / "node1-qmp.sock"))
         listener.listen()
         with subprocess.Popen(
-                [ctl.binary(), "show", "qps"], stderr=subprocess.PIPE,
+                [host_tools.ctl(), "show", "qps"], stderr=subprocess.PIPE,
                 env={"HCA_RUN_DIR": tmp_path, "HCA_CTL_GUEST": "1"}) as tool:
             with listener.accept()[0] as monitor, suppress(ConnectionError):
                 monitor.sendall(b'{"return": [' + b"{}," * 4000000)

@@ -7,8 +7,9 @@ import subprocess
 from contextlib import contextmanager
 
 from harness import BROKEN_RULE, GuestCluster, eventually
-from hcavm import cache, debian, qemu
-from hcavm.options import Options
+from hcavm import cache
+from hcavm.build import debian, qemu
+from hcavm.run.options import Options
 from protocols import PACKAGES
 
 FIRST_SCRIPT = """#!ipxe

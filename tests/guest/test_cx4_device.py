@@ -9,11 +9,11 @@ from captures import tshark
 from checker import check_traffic
 from functions import PF, Function
 from harness import PORT, eventually
-from hcavm.migration import migrate
+from hcavm.run.migration import migrate
+from hotplug import REPORTER, health, plug, restore, unplug
 from protocols import numbers
 from scenarios import NEED_ETHERNET, SCENARIOS
 from test_migration import Traffic
-from upheaval import REPORTER, health, plug, restore, unplug
 
 SHORT = "--events --rounds 1 --max-size 100000"
 # What the card or its driver does not have, or does in another way.
@@ -69,13 +69,13 @@ def test_losses_are_counted_and_captured(cluster, tmp_path):
 
 
 def recovered_from(failure):
-    def upheaval(node):
+    def hotplug(node):
         recovered = health(node)["recover"]
         node.run(f"devlink health set {REPORTER} grace_period 0")
         failure(node)
         eventually(lambda: health(node)["recover"], recovered + 1)
 
-    return upheaval
+    return hotplug
 
 
 @recovered_from
@@ -94,18 +94,18 @@ def replug(node):
 
 
 @cx4.on_each_link
-@pytest.mark.parametrize("upheaval", [
+@pytest.mark.parametrize("hotplug", [
     pytest.param(fatal_error, id="fatal"),
     # The driver goes on until it notices.
     pytest.param(reset, id="reset", marks=[
         pytest.mark.full,
         pytest.mark.breaks("dma-reach", "doorbell-access", "queue-address")]),
     pytest.param(replug, id="unplug", marks=pytest.mark.full)])
-def test_recovery(cluster, kind, upheaval):
+def test_recovery(cluster, kind, hotplug):
     node = cluster[0]
     application = node.start("ibv_asyncwatch")
     application.wait_for_output("async event FD")
-    upheaval(node)
+    hotplug(node)
     application.wait_for_output("IBV_EVENT_DEVICE_FATAL")
     application.kill()
     restore(node)

@@ -12,8 +12,9 @@ from captures import tshark
 from checker import check_traffic
 from fabrics import counters, fat_tree, fields, ibsim_examples, lid_of
 from harness import PORT, GuestCluster
-from hcavm import host, switchbuild
-from hcavm.options import Options
+from hcavm import host
+from hcavm.build import host_tools
+from hcavm.run.options import Options
 from launcher import run_vm, wait_until
 
 BRIEF = "--events --rounds 4 --ops all"
@@ -207,7 +208,7 @@ def test_tcp_between_namespaces(no_cluster, namespaces, processes, between):
         cables = ["tcp-listen:192.0.2.1:7471", "tcp:192.0.2.1:7471"]
         if between == "switch":
             near = str(cluster.vms.directory / "near.sock")
-            processes(*namespaces[0], switchbuild.binary(), near, cables[0])
+            processes(*namespaces[0], host_tools.switch(), near, cables[0])
             cables[0] = near
         for node, way, cable in zip(cluster, namespaces, cables):
             node.vm.command = way + [

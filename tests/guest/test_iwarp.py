@@ -9,7 +9,7 @@ from checker import start_checkers
 from disks import NVME_DISK, check_disk, nvme_host, nvme_target
 from harness import cm_listening, eventually, tcp_listening
 from hcavm.errors import SetupError
-from hcavm.migration import migrate
+from hcavm.run.migration import migrate
 from interfaces import on_vlan
 from peers import address_of, in_roles, link, perftest, rping
 from protocols import PACKAGES, guests

@@ -11,7 +11,7 @@ import termios
 from pathlib import Path
 
 import pytest
-from hcavm import kernel
+from hcavm.build import kernel
 from hcavm.host import CHECKOUT
 from launcher import (RUN_VM, TIMEOUT, lines_of, processes_naming, read_until,
                       run_vm, started, wait_until)

@@ -9,7 +9,7 @@ from endless import ENOUGH, Traffic, between_pfs
 from functions import isolated, isolated_on_roce, set_vfs
 from harness import TIMEOUT
 from hcavm.errors import SetupError
-from hcavm.migration import migrate
+from hcavm.run.migration import migrate
 from launcher import read_until, started
 from protocols import guests
 

@@ -3,7 +3,7 @@
 
 import cx4
 import pytest
-from hcavm import middleware
+from hcavm.dev import middleware
 from programs import UCX_COMPLAINT, counting, install
 from protocols import MIB, carried_by_rdma, guests
 

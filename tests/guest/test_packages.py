@@ -5,7 +5,8 @@ import shutil
 import subprocess
 
 import pytest
-from hcavm import cache, debian, host, image, qemu, unit
+from hcavm import cache, host
+from hcavm.build import debian, image, qemu, unit
 from launcher import TIMEOUT
 
 pytestmark = pytest.mark.full

@@ -5,7 +5,7 @@ import re
 
 import pytest
 from harness import tcp_listening
-from hcavm.migration import migrate
+from hcavm.run.migration import migrate
 from protocols import guests
 from test_traffic import BASIC, OPERATIONS, SENDS, operations_seen
 

@@ -9,10 +9,10 @@ from disks import (DISK_BYTES, NVME_DISK, NVME_PORT, NVME_SUBSYSTEM, appeared,
                    nvme_export, nvme_export_script, nvme_host)
 from functions import PF
 from harness import eventually, tcp_listening
+from hotplug import REPORTER, health, kexec, plug, reboot, restore, unplug
 from memory import heap_kib
 from protocols import arranged, digest, guests
 from scenarios import LOSS
-from upheaval import REPORTER, health, kexec, plug, reboot, restore, unplug
 
 pytestmark = guests()
 full = pytest.mark.full
@@ -198,11 +198,11 @@ def test_nvme_gets_through_the_loss_of_its_target(cluster):
             nvme_host(client, server, "--reconnect-delay 1"):
         disk = appeared(client, NVME_DISK)
         fio = client.start(FIO_PASSES.format(disk))
-        for upheaval in (pull_cable, fail, reboot_target):
+        for hotplug in (pull_cable, fail, reboot_target):
             before = reconnections()
             await_whole_pass()
             fio.wait_until("grep '[1-9]' /sys/block/nvme*c*n1/inflight")
-            upheaval()
+            hotplug()
             client.run("ip neighbour flush all")
             eventually(lambda: reconnections() > before, True)
         await_whole_pass()

@@ -8,8 +8,10 @@ from xml.etree import ElementTree
 
 import pytest
 from fabrics import TWO_SWITCHES, hca_switch, ibsim_examples
-from hcavm import host, seats, switchbuild
-from hcavm.options import Options
+from hcavm import host
+from hcavm.build import host_tools
+from hcavm.run import node_placement
+from hcavm.run.options import Options
 from launcher import run_vm, wait_until
 
 # Each of the first three shows one sign of an aggregation node.
@@ -32,7 +34,7 @@ Switch 41 "leaf"
 
 def start_switch(*arguments):
     return subprocess.Popen(
-        ["setpriv", "--pdeathsig", "KILL", switchbuild.binary(), *arguments],
+        ["setpriv", "--pdeathsig", "KILL", host_tools.switch(), *arguments],
         stdout=subprocess.PIPE)
 
 
@@ -55,7 +57,7 @@ def test_ibsim_examples_load():
 ], ids=["pipe", "input", "include", "pasted"])
 def test_topology_from_a_pipe(source):
     done = subprocess.run(
-        ["bash", "-c", f'"$0" --print {source}', switchbuild.binary(),
+        ["bash", "-c", f'"$0" --print {source}', host_tools.switch(),
          TWO_SWITCHES], capture_output=True, text=True)
     assert (done.stdout, done.stderr) == (
         hca_switch("--topology", TWO_SWITCHES, "--print").stdout, "")
@@ -86,7 +88,7 @@ def test_second_topology_is_refused():
 def test_nodes_replace_no_aggregation_node(tmp_path):
     topology = tmp_path / "sharp.net"
     topology.write_text(WITH_AGGREGATION_NODES)
-    seat, = seats.in_topology(Options(nodes=1, topology=topology))
+    seat, = node_placement.in_topology(Options(nodes=1, topology=topology))
     assert seat.description == b"host"
     done = hca_switch("--topology", topology, "--list", "--adapter=by-id")
     assert done.returncode == 1 and "aggregation node" in done.stderr

@@ -5,7 +5,7 @@ import re
 
 import cx4
 import pytest
-from hcavm import middleware
+from hcavm.dev import middleware
 from programs import UCX_COMPLAINT, counting, install
 from protocols import guests
 

@@ -344,18 +344,18 @@ static void inject_any(Model *m, Card *card)
 static bool run_to_the_end(Model *m)
 {
     Vm *vm = m->cards[0]->vm;
-    const unsigned upheaval = roll(m, 12), upheaval_turn = roll(m, 4);
+    const unsigned hotplug = roll(m, 12), upheaval_turn = roll(m, 4);
     bool done = false;
 
     for (unsigned turn = 0; !done; turn++) {
         g_assert_cmpuint(turn, <, PATIENCE_TURNS);
-        if (turn == upheaval_turn && upheaval == 0) {
+        if (turn == upheaval_turn && hotplug == 0) {
             reset(m);
             return false;
         }
-        if (turn == upheaval_turn && upheaval == 1) {
+        if (turn == upheaval_turn && hotplug == 1) {
             vm_migrate(vm);
-        } else if (turn == upheaval_turn && upheaval < 5) {
+        } else if (turn == upheaval_turn && hotplug < 5) {
             vm_reload(vm);
         }
         vm_step(vm, (10 * MICROSECOND) << roll(m, 7));

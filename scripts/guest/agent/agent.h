@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
  * The guest's end of the launcher. One virtio-serial port carries frames for
- * many channels; scripts/hcavm/channel.py is the other end.
+ * many channels; scripts/hcavm/run/channel.py is the other end.
  *
  * Each data frame is acknowledged before the next goes the same way on its
  * channel, so a slow reader holds up that channel and no other.

@@ -1,0 +1,107 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Makes the guest's disks. They hold Debian's files alone, none of ours."""
+
+import shutil
+from collections.abc import Iterable
+from pathlib import Path
+
+from .. import cache, host
+from . import debian
+from .kernel import Kernel
+
+GUEST_PACKAGES = (
+    "busybox-static", "kmod", "procps", "iproute2", "iputils-ping", "pciutils",
+    "less", "mount", "netbase", "rdma-core", "ibverbs-providers",
+    "ibverbs-utils", "rdmacm-utils", "perftest", "infiniband-diags", "opensm",
+    "python3-pyverbs", "ethtool", "kexec-tools", "tcpdump",
+)
+# What apt in a tree needs of the host's to reach the mirror.
+NETWORK_FILES = ("etc/resolv.conf", "etc/hosts",
+                 "etc/ssl/certs/ca-certificates.crt")
+RDMA_CORE_IN_GUEST = "/opt/rdma-core"
+# Images are sparse, and a guest's writes go to an overlay: this costs nothing.
+ROOT_SIZE = "16G"
+MODULES_SIZE = "8G"
+
+
+def make_disk(tree: Path, disk: Path, size: str) -> None:
+    host.install(["e2fsprogs"])
+    host.run(*host.as_root(), "mke2fs", "-q", "-t", "ext4", "-O",
+             "^has_journal", "-m", "0", "-E", "lazy_itable_init=1", "-d", tree,
+             disk, size)
+
+
+def _tar(tree: Path, *arguments: host.Argument) -> None:
+    host.run(*host.as_root(), "tar", "-C", tree, "--numeric-owner", "--xattrs",
+             "--xattrs-include=security.capability", *arguments)
+
+
+def base() -> Path:
+    """The guest's tree as an archive, and its BusyBox.
+
+    Unpacked, it would have owners whose files the user cannot remove.
+    """
+    def build(out: Path) -> None:
+        host.say(f"making the Debian {debian.SUITE} guest, with: "
+                 + " ".join(GUEST_PACKAGES))
+        tree = out / "tree"
+        debian.bootstrap(tree, GUEST_PACKAGES)
+        shutil.copytree(debian.rdma_core_source() / "tests",
+                        f"{tree}{RDMA_CORE_IN_GUEST}/tests")
+        shutil.copy(tree / "usr/bin/busybox", out)
+        _tar(tree, "-cf", out / "tree.tar", ".")
+        cache.remove(tree)
+
+    return cache.entry("guest-base",
+                       (GUEST_PACKAGES, debian.versions().rdma_core), build)
+
+
+def add_packages(tree: Path, packages: list[str]) -> None:
+    cache.sync({name: Path("/", name).read_bytes() for name in NETWORK_FILES
+                if Path("/", name).exists()}, tree)
+    # Services are the user's to start, and in the guest.
+    no_services = tree / "usr/sbin/policy-rc.d"
+    no_services.write_text("#!/bin/sh\nexit 101\n")
+    no_services.chmod(0o755)
+    apt = ("apt-get", "-qqy", "-o", "APT::Sandbox::User=root")
+    host.run_in(tree, *apt, "--error-on=any", "update")
+    host.run_in(tree, *apt, "--no-install-recommends", "install", *packages)
+    host.run_in(tree, *apt, "distclean")
+    no_services.unlink()
+
+
+def root_disk(packages: Iterable[str] = ()) -> Path:
+    """The base guest with these packages added."""
+    archive = base() / "tree.tar"
+    extra = sorted(set(packages) - set(GUEST_PACKAGES))
+
+    def build(out: Path) -> None:
+        tree = cache.empty_directory(out / "tree")
+        try:
+            _tar(tree, "-xpf", archive)
+            if extra:
+                host.say(f"adding to the guest: {' '.join(extra)}")
+                add_packages(tree, extra)
+            make_disk(tree, out / "disk", ROOT_SIZE)
+        finally:
+            cache.remove(tree)
+
+    return cache.entry("root-disk", (archive.parent.name, extra),
+                       build) / "disk"
+
+
+def modules_disk(kernel: Kernel) -> Path:
+    def build(out: Path) -> None:
+        make_disk(kernel.modules, out / "disk", MODULES_SIZE)
+
+    return cache.entry("modules-disk", kernel.identity, build) / "disk"
+
+
+def empty_overlay(disk: Path) -> bytes:
+    """A qcow2 image in which all is as on the disk."""
+    def build(out: Path) -> None:
+        host.install(["qemu-utils"])
+        host.run("qemu-img", "create", "-q", "-f", "qcow2", "-F", "raw", "-b",
+                 disk, out / "overlay")
+
+    return (cache.entry("overlay", disk, build) / "overlay").read_bytes()

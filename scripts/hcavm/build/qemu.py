@@ -1,0 +1,160 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Builds QEMU with the device in it, and the qtests."""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from .. import cache, host
+from . import coverage, debian, lwip
+
+OVERLAY = host.CHECKOUT / "scripts/qemu-overlay"
+BINARY = "qemu-system-x86_64"
+QTEST = "tests/qtest/hca/hca-qtest"
+OUR_DIRECTORIES = ("hw/hca", "tests/qtest/hca")
+
+HOST_PACKAGES = (
+    "gcc", "libc6-dev", "make", "ninja-build", "pkgconf", "patch", "bzip2",
+    "python3-venv", "python3-setuptools", "libglib2.0-dev", "libslirp-dev",
+    "libattr1-dev", "zlib1g-dev", "libisal-dev", "libseccomp-dev",
+)
+CONFIGURE = (
+    "--python=/usr/bin/python3", "--target-list=x86_64-softmmu",
+    "--disable-download", "--disable-install-blobs",
+    "--without-default-features", "--without-default-devices",
+    "--with-devices-x86_64=hca", "--enable-tcg", "--enable-kvm",
+    "--enable-slirp", "--enable-virtfs", "--enable-attr", "--disable-fdt",
+    "--disable-docs", "--disable-werror", "--disable-debug-info",
+    "--disable-qom-cast-debug", "--enable-seccomp",
+)
+FIRMWARE = (
+    "seabios/bios-256k.bin", "qemu/kvmvapic.bin", "qemu/linuxboot_dma.bin",
+    "qemu/pvh.bin",
+)
+
+
+@dataclass(frozen=True)
+class Flavour:
+    """One way to build QEMU."""
+    name: str
+    configure: tuple[str, ...] = ()
+    packages: tuple[str, ...] = ()
+    suite: str = debian.SUITE
+    # Python modules for QEMU's configure, each with its suite.
+    modules: tuple[tuple[str, str], ...] = ()
+    emulators: tuple[str, ...] = (BINARY,)
+
+    @property
+    def workspace(self) -> Path:
+        return cache.ROOT / "work" / self.name
+
+    @property
+    def meson(self) -> dict[str, str]:
+        """Debian 12's is too old for QEMU, so every host uses Debian 13's."""
+        return {"PYTHONPATH":
+                f"{self.workspace}/tools/usr/lib/python3/dist-packages"}
+
+    @property
+    def recipe(self) -> object:
+        return (debian.versions(self.suite).qemu, CONFIGURE + self.configure,
+                (OVERLAY / "hca.patch").read_bytes())
+
+
+PLAIN = Flavour("qemu")
+# It also counts the lines that run, of the files in counted-files.
+SANITIZED = Flavour(
+    "qemu-sanitized",
+    ("--cc=clang", "--enable-asan", "--enable-ubsan",
+     f"--extra-cflags=-O1 -gline-tables-only {coverage.FLAGS} -fprofile-list="
+     f"{cache.ROOT}/work/qemu-sanitized/src/hw/hca/counted-files"),
+    coverage.PACKAGES)
+NEWER = Flavour("qemu-newer", packages=("python3-pip", "python3-wheel"),
+                suite=debian.BACKPORTS,
+                modules=(("python3-pycotap", debian.SUITE),
+                         ("python3-qemu-qmp", debian.BACKPORTS)))
+# No guest code runs on these, so they are built for a short build.
+OTHER_MACHINES = Flavour(
+    "qemu-other-machines",
+    ("--target-list=aarch64-softmmu,ppc64-softmmu", "--disable-kvm",
+     "--with-devices-aarch64=hca", "--with-devices-ppc64=hca",
+     "--enable-fdt=system", "-Doptimization=0"),
+    ("libfdt-dev",), emulators=("qemu-system-aarch64", "qemu-system-ppc64"))
+
+
+def escape(value: object) -> str:
+    """For the value of an option on QEMU's command line."""
+    return str(value).replace(",", ",,")
+
+
+def device_sources(lwip_source: Path | None = None) -> cache.Snapshot:
+    return {**cache.snapshot(".", base=OVERLAY / "tree"),
+            **lwip.snapshot("hw/hca/lwip", lwip_source),
+            **cache.snapshot("qemu-hw", "firmware-spec/include",
+                             under="hw/hca")}
+
+
+def qtest_sources() -> cache.Snapshot:
+    return cache.snapshot(".", base=host.CHECKOUT / "tests/qtest",
+                          under="tests/qtest/hca/cases")
+
+
+@contextmanager
+def _build_directory(flavour: Flavour,
+                     sources: cache.Snapshot) -> Iterator[Path]:
+    def prepare(work: Path) -> None:
+        host.say("fetching and configuring QEMU "
+                 f"{debian.versions(flavour.suite).qemu}; its first build "
+                 "takes a few minutes")
+        debian.unpack(work / "tools", "meson", "seabios", "qemu-system-data")
+        for name, suite in flavour.modules:
+            debian.unpack(work / "tools", name, suite=suite)
+        debian.unpack_patched_source(work / "src", "qemu", flavour.suite)
+        host.run("patch", "-p1", "-i", OVERLAY / "hca.patch", cwd=work / "src")
+        cache.sync(sources, work / "src")
+        (work / "build").mkdir()
+        host.run("../src/configure", *CONFIGURE, *flavour.configure,
+                 cwd=work / "build", env=flavour.meson)
+
+    with cache.workspace(flavour.workspace, flavour.recipe, prepare) as work:
+        cache.sync(sources, work / "src", *OUR_DIRECTORIES)
+        yield work / "build"
+
+
+def binary(flavour: Flavour = PLAIN, name: str = BINARY) -> Path:
+    """One of its emulators. It finds its firmware beside itself."""
+    if host.INSTALLED:
+        return host.PREBUILT / BINARY
+    host.install(HOST_PACKAGES + flavour.packages)
+    sources = device_sources()
+
+    def build(out: Path) -> None:
+        with _build_directory(flavour, sources | qtest_sources()) as directory:
+            host.say("building QEMU")
+            host.ninja(directory, *flavour.emulators, env=flavour.meson)
+            for emulator in flavour.emulators:
+                shutil.copy(directory / emulator, out)
+            firmware = out / "qemu-bundle/usr/local/share/qemu"
+            firmware.mkdir(parents=True)
+            for file in FIRMWARE:
+                shutil.copy(flavour.workspace / "tools/usr/share" / file,
+                            firmware)
+
+    return cache.entry(flavour.name, (flavour.recipe, sources, FIRMWARE),
+                       build) / name
+
+
+def qtest() -> Path:
+    """The program that holds the qtests. It drives any flavour."""
+    host.install(HOST_PACKAGES)
+    sources = device_sources() | qtest_sources()
+
+    def build(out: Path) -> None:
+        with _build_directory(PLAIN, sources) as directory:
+            host.say("building the qtests")
+            host.ninja(directory, QTEST, env=PLAIN.meson)
+            shutil.copy(directory / QTEST, out)
+
+    return cache.entry("qtest", (PLAIN.recipe, sources),
+                       build) / Path(QTEST).name

@@ -1,0 +1,124 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The command line of scripts/test.sh."""
+
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from xml.etree import ElementTree
+
+from .. import host
+from ..command_line import Parser
+from ..errors import SetupError
+from . import gtest, lint
+from .report import Outcome, Report, Selection, summary
+
+PYTEST_RAN = (0, 1, 5)  # All passed, some failed, none was selected.
+# One cluster mostly waits for itself, and leaves half of two cores idle.
+TWO_CLUSTERS_AT_ONCE = ("--numprocesses=2", "--dist=loadgroup")
+
+
+def _run_pytest(report: Report, selection: Selection, *flags: str) -> None:
+    host.install(["python3-pytest", "python3-pytest-xdist"])
+    with tempfile.TemporaryDirectory() as directory:
+        results = Path(directory) / "results.xml"
+        with subprocess.Popen(
+                ["setpriv", "--pdeathsig", "INT", sys.executable, "-s", "-m",
+                 "pytest", f"--junitxml={results}",
+                 f"--name-part={selection.name_part}",
+                 *["--full"] * selection.full, *flags],
+                cwd=host.CHECKOUT / "tests/guest",
+                stdin=subprocess.DEVNULL) as pytest:
+            if pytest.wait() not in PYTEST_RAN or not results.exists():
+                raise SetupError("pytest could not run the tests")
+        for case in ElementTree.parse(results).iter("testcase"):
+            kinds = {child.tag for child in case}
+            outcome: Outcome = ("failed" if kinds & {"failure", "error"} else
+                                "skipped" if "skipped" in kinds else "passed")
+            report.add(f"{case.get('classname')} {case.get('name')}", outcome)
+
+
+def run_guest_tests(report: Report, selection: Selection) -> None:
+    # The slow tests fill the cores alone; chosen ones are easier to follow so.
+    one_by_one = selection.full or selection.name_part
+    _run_pytest(report, selection, *() if one_by_one else TWO_CLUSTERS_AT_ONCE)
+
+
+def run_on_debug_kernel(report: Report, selection: Selection) -> None:
+    _run_pytest(report, replace(selection, full=False), "--debug-kernel")
+
+
+def run_on_newer_kernel(report: Report, selection: Selection) -> None:
+    _run_pytest(report, replace(selection, full=False), "--newer-kernel")
+
+
+STAGES: dict[str, Callable[[Report, Selection], None]] = {
+    "lint": lint.run,
+    "unit": gtest.run_unit,
+    "qtest": gtest.run_qtests,
+    "sanitized": gtest.run_sanitized,
+    "newer-qemu": gtest.run_on_newer_qemu,
+    "other-machines": gtest.run_on_other_machines,
+    "guest": run_guest_tests,
+    "debug": run_on_debug_kernel,
+    "newer-kernel": run_on_newer_kernel,
+}
+SLOW_STAGES = ("sanitized", "newer-qemu", "other-machines", "debug",
+               "newer-kernel")
+GUEST_STAGES = ("guest", "debug", "newer-kernel")
+
+
+def _parse() -> tuple[list[str], Selection]:
+    parser = Parser(
+        prog="test.sh", allow_abbrev=False,
+        description="Installs and builds what the tests need, and runs them.")
+    parser.add_argument("stages", nargs="*", metavar="STAGE",
+                        help=f"any of {', '.join(STAGES)} (default: all, "
+                        f"but {', '.join(SLOW_STAGES)} only with --full)")
+    depth = parser.add_mutually_exclusive_group()
+    depth.add_argument("--quick", action="store_true",
+                       help="leave the guests out")
+    depth.add_argument("--full", action="store_true",
+                       help="add the slow tests")
+    parser.add_argument("-k", "--filter", default="", metavar="TEXT",
+                        help="run only the tests whose names contain TEXT")
+    given = parser.parse_intermixed_args()
+    for name in given.stages:
+        if name not in STAGES:
+            parser.error(f"no stage is called {name}: use {', '.join(STAGES)}")
+    usual = [name for name in STAGES if given.full or name not in SLOW_STAGES]
+    stages = [name for name in given.stages or usual
+              if not (given.quick and name in GUEST_STAGES)]
+    return stages, Selection(given.full, given.filter)
+
+
+def main() -> int:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    stages, selection = _parse()
+    report = Report()
+    for name in stages:
+        print(f"== {name}", flush=True)
+        start, before = time.monotonic(), report.counts.copy()
+        try:
+            STAGES[name](report, selection)
+        except SetupError as error:
+            report.add(f"{name} set-up", "failed", str(error))
+        print(f"== {name} took {time.monotonic() - start:.0f} s "
+              f"({summary(report.counts - before)})", flush=True)
+    for name in report.failures:
+        print(f"FAILED {name}")
+    if not report.counts:
+        print("no test was selected")
+    print(summary(report.counts))
+    return 0 if report.counts and not report.failures else 1
+
+
+if __name__ == "__main__":
+    try:
+        sys.exit(main())
+    except KeyboardInterrupt:
+        sys.exit(130)

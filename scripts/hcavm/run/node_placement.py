@@ -1,0 +1,106 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Which adapter of a topology each node takes the place of."""
+
+import os
+import secrets
+from dataclasses import dataclass, field
+
+from ..build import host_tools
+from ..errors import SetupError
+from . import sandbox
+from .options import MAX_PORTS, Options
+
+SWITCH_PORTS = 36
+# Between the GUIDs of two nodes, leaving room for those of their ports.
+GUID_STRIDE = 0x100
+GUID_LOCAL = 0x52 << 56  # As the device's own: 0x02 would not do for SRP.
+
+
+@dataclass(frozen=True)
+class Link:
+    port_guid: int
+    subnet: int
+    peer: tuple[int, int]  # a node's GUID and its port
+
+
+@dataclass
+class Placement:
+    guid: int
+    ports: int
+    description: bytes
+    links: dict[int, Link] = field(default_factory=dict)
+
+
+def one_switch(options: Options) -> tuple[list[Placement], str]:
+    """The places and the topology of a switch for each InfiniBand port."""
+    ports = len(options.links)
+    switch_guid = GUID_LOCAL | secrets.randbits(32) << 24
+    first = options.hca_number("guid", 0) or switch_guid + GUID_STRIDE
+    size = max(SWITCH_PORTS, options.nodes)
+    lines = [f'switchguid={switch_guid + port:x}\nSwitch {size} "switch{port}"'
+             for port in options.infiniband_ports]
+    places = []
+    for number in range(1, options.nodes + 1):
+        guid = first + (number - 1) * GUID_STRIDE
+        places.append(Placement(guid, ports, f"node{number}".encode(), {
+            port: Link(guid + port, port, (switch_guid + port, number))
+            for port in options.infiniband_ports}))
+        lines.append(f'caguid={guid:x}\nCa {ports} "node{number}"')
+        lines += [f'[{port}] "switch{port}"[{number}]'
+                  for port in places[-1].links]
+    return places, "\n".join(lines) + "\n"
+
+
+def ask_switch(options: Options, text: bytes | None,
+               *flags: str) -> list[bytes]:
+    """The lines that hca-switch prints about the topology."""
+    topology = options.topology if text is None else "/dev/stdin"
+    status, output, errors = sandbox.run(
+        [host_tools.switch(), f"--topology={topology}", *flags], text or b"")
+    if status:
+        raise SetupError(os.fsdecode(errors).strip()
+                         .replace("hca-switch: ", "")
+                         .replace(str(topology), str(options.topology)))
+    return output.split(b"\n")[:-1]
+
+
+def _listed(options: Options, text: bytes | None) -> list[Placement]:
+    places: dict[int, Placement] = {}
+    for line in ask_switch(options, text, "--list", *(
+            f"--adapter={name}" for name in options.adapters)):
+        *numbers, description = line.split(b"\t", 7)
+        guid, ports, port, port_guid, subnet, peer, peer_port = (
+            int(number, 0) for number in numbers)
+        place = places.setdefault(
+            guid, Placement(guid, min(ports, MAX_PORTS), description))
+        place.links[port] = Link(port_guid, subnet, (peer, peer_port))
+    return list(places.values())
+
+
+def _fits(place: Placement, model: str) -> bool:
+    return max(place.links) <= (1 if model == "cx4" else MAX_PORTS)
+
+
+def in_topology(options: Options,
+                text: bytes | None = None) -> list[Placement]:
+    """The text is the topology's, if that cannot be read a second time."""
+    free = _listed(options, text)
+    places = []
+    for node in range(1, options.nodes + 1):
+        model = options.model_of(node)
+        places += [place for place in (free[:1] if options.adapters else free)
+                   if _fits(place, model)][:1]
+        if len(places) < node:
+            raise _no_place(options, len(places), model)
+        free.remove(places[-1])
+    return places
+
+
+def _no_place(options: Options, found: int, model: str) -> SetupError:
+    last = "1, the only one of --model cx4" if model == "cx4" else MAX_PORTS
+    if options.adapters:
+        return SetupError("--adapter: name each adapter once, and only those "
+                          f"that have a link, and none beyond port {last}")
+    return SetupError(
+        f"--nodes {options.nodes}: {options.topology} has only {found} linked "
+        f"adapters for VMs to replace, with no link beyond port {last}")

@@ -1,0 +1,224 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""What a cluster is to be."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from ..errors import SetupError
+
+LINKS = ("infiniband", "roce", "iwarp")
+# QEMU's device for each model of adapter.
+DEVICES = {"native": "hca", "cx4": "hca-cx4"}
+# The kernel's own RDMA on virtio-net, and what each speaks.
+SOFT_MODELS = {"rxe": "roce", "siw": "iwarp"}
+MODELS = (*DEVICES, *SOFT_MODELS)
+MAX_PORTS = 2
+MAX_VFS = 127
+
+
+@dataclass(frozen=True)
+class Options:
+    nodes: int = 1
+    models: Sequence[str] = ("native",)
+    link: str | None = None
+    user_net: str | None = None
+    hca: dict[str, str] = field(default_factory=dict)
+    vfs: int = 0
+    iommu: bool = False
+    sm: bool = True
+    cpus: int = 1
+    memory: int | None = None
+    share: Path | None = None
+    packages: Sequence[str] = ()
+    kernel: Path | None = None
+    kernel_modules: Path | None = None
+    debug_kernel: bool = False
+    newer_kernel: bool = False
+    append: Sequence[str] = ()
+    qemu_args: Sequence[str] = ()
+    accel: str = "auto"
+    run_dir: Path | None = None
+    switch: bool = False
+    topology: Path | None = None
+    adapters: Sequence[str] = ()
+    capture: Path | None = None
+    draw: Path | None = None
+    faults: Path | None = None
+    migrate_every: float | None = None
+    # The same command must find the same files again, whatever guests do.
+    paths_as_typed: Sequence[Path] = ()
+
+    def __post_init__(self) -> None:
+        if len(self.models) not in (1, self.nodes):
+            raise SetupError(
+                f"--model names {len(self.models)} models, but --nodes is "
+                f"{self.nodes}: give one for all, or one per node")
+        self._check_models()
+        self._check_cx4()
+        self._check_links()
+        self._check_fabric()
+        self.hca_number("guid", 0)
+        if not self.vfs <= self.total_vfs <= MAX_VFS:
+            raise SetupError(
+                f"--hca vfs={self.total_vfs}: give a number from {self.vfs} "
+                f"(what --vfs enables) to {MAX_VFS}")
+        for name in self.hca:
+            if name.startswith(("cable", "port-guid")) and (
+                    self.nodes > 1 or self.switched):
+                raise SetupError(f"--hca {name} needs --nodes 1, and no "
+                                 "switch: the launcher cables other nodes")
+        if self.migrate_every and (
+                "capture" in self.hca or self.capture and not self.switched):
+            raise SetupError("--migrate-every would restart the adapter's "
+                             "capture: use --capture with --switch")
+        if self.migrate_every and self.first_adapter_node and (
+                "iwarp" in self.links):
+            raise SetupError("--migrate-every cannot move an adapter that has "
+                             "an iWARP connection: use --link roce")
+        if self.kernel_modules and not self.kernel:
+            raise SetupError("--kernel-modules needs --kernel")
+        kernels = [f"--{name.replace('_', '-')}" for name in
+                   ("debug_kernel", "newer_kernel", "kernel")
+                   if getattr(self, name)]
+        if len(kernels) > 1:
+            raise SetupError(f"{kernels[0]} and {kernels[1]} each choose the "
+                             "kernel: leave one out")
+        if self.newer_kernel and "siw" in self.models:
+            raise SetupError("--model siw is built for the usual kernel: "
+                             "leave --newer-kernel out")
+
+    def _check_models(self) -> None:
+        if not self.soft_models:
+            return
+        soft, *others = self.soft_models
+        if others:
+            raise SetupError(f"--model cannot mix {soft} with {others[0]}, "
+                             "which speak different protocols: leave one out")
+        if self.links != (SOFT_MODELS[soft],):
+            raise SetupError(
+                f"--model {soft} has one port, which speaks "
+                f"{SOFT_MODELS[soft]}: leave out --link, and --hca ports")
+        unfit = ["switch", "topology", "draw", "user_net"]
+        if not self.first_adapter_node:
+            unfit += ["hca", "vfs", "capture", "faults"]
+        for name in unfit:
+            if getattr(self, name) != getattr(Options(), name):
+                raise SetupError(
+                    f"--{name.replace('_', '-')} has no effect on --model "
+                    f"{soft}: leave one of them out")
+
+    def _check_cx4(self) -> None:
+        if "cx4" not in self.models:
+            return
+        if len(self.links) > 1 or "ports" in self.hca or (
+                self.user_net is not None):
+            raise SetupError("--model cx4 has one port: name one link, and "
+                             "leave out --user-net and --hca ports")
+        if "iwarp" in self.links:
+            raise SetupError("--model cx4 has no iWARP: use --link roce, or "
+                             "--model native")
+        if self.ethernet_ports and (self.vfs or "vfs" in self.hca):
+            raise SetupError("--model cx4 has VFs only on InfiniBand: leave "
+                             "out --link, or use --model native")
+
+    def _check_links(self) -> None:
+        for name in ("link1", "link2"):
+            if name in self.hca:
+                raise SetupError(f"--hca {name} is set by the launcher: "
+                                 "use --link")
+        if self.soft_models and "netdev" in self.hca:
+            raise SetupError("--hca netdev is set by --model "
+                             f"{self.soft_models[0]}: leave one out")
+        if self.user_net is not None and "netdev2" in self.hca:
+            raise SetupError("--hca netdev2 is set by --user-net: leave one "
+                             "out")
+        if self.link and "," in self.link and "ports" in self.hca:
+            raise SetupError(f"--link {self.link} gives two ports already: "
+                             "leave --hca ports out")
+        if self.user_net is not None and (
+                len(self.links) > 1 or "ports" in self.hca or self.topology):
+            raise SetupError("--user-net takes the adapter's second port: "
+                             "name one link, and no --hca ports or --topology")
+
+    def _check_fabric(self) -> None:
+        if self.topology and self.ethernet_ports:
+            raise SetupError("--topology is for InfiniBand, not for --link "
+                             f"{self.link}: leave one out")
+        if self.draw and not self.infiniband_ports:
+            raise SetupError("--draw is for InfiniBand, not for --link "
+                             f"{self.link}: leave one out")
+        if (self.capture and self.switched and self.ethernet_ports
+                and len(self.links) > 1):
+            raise SetupError("--capture cannot join several switches' "
+                             "packets: use one port, or --hca capture")
+        if self.adapters and not self.topology:
+            raise SetupError("--adapter needs --topology")
+        if self.adapters and len(self.adapters) != self.nodes:
+            raise SetupError(
+                f"--adapter is given {len(self.adapters)} times, but --nodes "
+                f"is {self.nodes}: give it once for each node")
+        for name in ("guid", "ports"):
+            if self.topology and name in self.hca:
+                raise SetupError(f"--hca {name} is set by --topology: "
+                                 "change it in the file")
+        if self.draw and not self.switched:
+            raise SetupError("--draw needs a switch: add --switch")
+        if self.capture and "capture" in self.hca:
+            raise SetupError("give --capture or --hca capture, not both")
+
+    def hca_number(self, name: str, default: int) -> int:
+        text = self.hca.get(name, str(default))
+        try:
+            return int(text, 0)
+        except ValueError:
+            raise SetupError(f"--hca {name}={text}: give a number") from None
+
+    def adapter_files(self) -> list[Path]:
+        """The captures and the sockets that --hca names."""
+        return list(dict.fromkeys(
+            Path(value.replace("{node}", str(node)))
+            for name, value in self.hca.items()
+            if name in ("capture", "cable1", "cable2")
+            and not value.startswith(("tcp:", "tcp-listen:"))
+            for node in range(1, self.nodes + 1)))
+
+    def model_of(self, node: int) -> str:
+        return self.models[(node - 1) % len(self.models)]
+
+    @property
+    def total_vfs(self) -> int:
+        return self.hca_number("vfs", self.vfs)
+
+    @property
+    def first_adapter_node(self) -> int | None:
+        return next((node for node, model in enumerate(self.models, 1)
+                     if model in DEVICES), None)
+
+    @property
+    def soft_models(self) -> list[str]:
+        return sorted(set(self.models) & set(SOFT_MODELS))
+
+    @property
+    def links(self) -> tuple[str, ...]:
+        """What each port that joins the nodes speaks."""
+        usual = [SOFT_MODELS[model] for model in self.soft_models] or LINKS
+        named = tuple((self.link or usual[0]).split(","))
+        # The device itself refuses a wrong number of ports.
+        return named * (2 if self.hca_number("ports", 1) == MAX_PORTS else 1)
+
+    @property
+    def infiniband_ports(self) -> list[int]:
+        return [port for port, link in enumerate(self.links, 1)
+                if link == "infiniband"]
+
+    @property
+    def ethernet_ports(self) -> list[int]:
+        return [port for port, link in enumerate(self.links, 1)
+                if link != "infiniband"]
+
+    @property
+    def switched(self) -> bool:
+        """Whether hca-switch lies between the nodes."""
+        return not self.soft_models and bool(
+            self.switch or self.topology or self.nodes > 2)

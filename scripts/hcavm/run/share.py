@@ -1,0 +1,127 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""--share, and what the guests must not change or plant there."""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from urllib.parse import quote
+
+from .. import host
+from ..build import qemu
+from ..build.kernel import Kernel
+from ..errors import SetupError
+from . import run_directory
+from .options import Options
+
+# The parts of the checkout that the host runs or builds. The tests run the
+# commands in the manual and at the top of the examples.
+SOURCES = (".ci", ".clang-format", ".clang-tidy", ".git", "README.md", "docs",
+           "firmware-spec", "guest-driver", "meson.build", "meson.options",
+           "meson_options.txt", "packaging", "prebuilt", "qemu-hw", "scripts",
+           "tests", "tools")
+EXAMPLES = "examples/*.sh"
+SYSTEM = ("/bin", "/boot", "/etc", "/lib", "/lib64", "/proc", "/sbin", "/sys",
+          "/var/lib/dpkg",
+          *(f"{prefix}/{name}" for prefix in ("/usr", "/usr/local") for name in
+            ("bin", "include", "lib", "lib64", "libexec", "sbin", "share")))
+# Unlike those, it may hold a writable share, as in /dev/shm.
+DEVICES = Path("/dev")
+# Regular expressions. QEMU looks for its firmware in the working directory
+# first, and hca-switch drafts a drawing beside it.
+RESERVED = (re.escape(run_directory.MANIFEST), r"\.hca-[0-9a-f]{16}",
+            *(re.escape(Path(file).name) for file in qemu.FIRMWARE))
+MAX_LINKS = 40  # As the kernel's.
+
+
+def _is_within(path: Path, directory: Path) -> bool:
+    return directory.is_dir() and any(
+        each.exists() and each.samefile(directory)
+        for each in (path, *path.parents))
+
+
+def _steps(path: Path) -> Iterator[Path]:
+    """The real place of each name that opening the path would look up."""
+    here, ahead, followed = Path("/"), list(path.absolute().parts), 0
+    while ahead and followed < MAX_LINKS:
+        step = Path(os.path.normpath(here / ahead.pop(0)))
+        yield step
+        if os.path.islink(step):
+            followed += 1
+            ahead[:0] = step.readlink().parts
+        else:
+            here = step
+
+
+def _the_way_to(path: Path) -> Iterator[Path]:
+    """What to protect, so that the path goes on leading where it does."""
+    steps = list(_steps(path))
+    for step, following in zip(steps, [*steps[1:], None]):
+        if os.path.islink(step):
+            yield step
+        elif os.path.isdir(step) and not (following
+                                          and following.parent == step):
+            # The guard keeps all directories above a file in their places.
+            yield step / run_directory.MANIFEST
+
+
+def resolve(option: str, path: Path, share: Path | None,
+            written: bool) -> Path:
+    """The real path. A link in the share may be an earlier guest's work."""
+    real = Path(os.path.realpath(path))
+    for link in filter(os.path.islink, _steps(path)):
+        if share and _is_within(link.parent, share) and (
+                written or not _is_within(real, share)):
+            raise SetupError(
+                f"{option} {path}: {link} is a symbolic link in the share, "
+                "where a guest may have put it: remove it, or name the real "
+                "path")
+    return real
+
+
+def _trusted(options: Options, kernel: Kernel) -> list[Path]:
+    """What the host runs, reads or writes, in this run or the next."""
+    named = [host.CACHE_AS_NAMED, *(host.CHECKOUT / name for name in SOURCES),
+             *host.CHECKOUT.glob(EXAMPLES), *map(Path, SYSTEM),
+             options.capture, options.draw, options.faults, options.topology,
+             options.kernel, *options.adapter_files()]
+    if kernel.headers:
+        named += [kernel.modules, kernel.headers, kernel.headers / "source"]
+    return list(filter(None, named))
+
+
+class Share:
+    def __init__(self, directory: Path, options: Options, kernel: Kernel,
+                 includes: list[Path]) -> None:
+        for path in includes:
+            resolve("--topology: include", path, directory, written=False)
+        trusted = _trusted(options, kernel) + includes
+        real = [Path(os.path.realpath(path)) for path in trusted]
+        self._directory = directory
+        self._read_only = dict.fromkeys([*real, DEVICES, *(
+            step for path in (*trusted, *options.paths_as_typed)
+            for step in _the_way_to(path) if step.parent not in real)])
+        holder = next((path for path in real if _is_within(directory, path)),
+                      None)
+        self._writable = not holder
+        if holder:
+            host.say("/share is read-only, as the host relies on what is in "
+                     f"{holder}: share another directory to write")
+
+    def qemu_arguments(self, run: Path) -> list[str]:
+        """For qemu-hw/pci/share_guard.c, and for the 9p device behind it."""
+        paths = (*self._read_only, run / run_directory.MANIFEST)
+        guard = {
+            "fsdev": "share",
+            "read-only": ":".join(quote(os.fsencode(path)) for path in paths),
+            "reserved": "|".join(RESERVED),
+            "marker": run_directory.MANIFEST,
+            "marked": run_directory.NAMES.pattern}
+        return [
+            "-fsdev", "local,id=share,security_model=none,multidevs=remap,"
+            + "readonly=on," * (not self._writable)
+            + f"path={qemu.escape(self._directory)}",
+            "-device", ",".join(["hca-share-guard", *(
+                f"{name}={qemu.escape(text)}" for name, text in guard.items())
+            ]),
+            "-device", "virtio-9p-pci,fsdev=share,mount_tag=share"]
