@@ -36,25 +36,25 @@ typedef struct HcaNaming {
     void *(*find)(void *scope, uint32_t number, unsigned kind);
 } HcaNaming;
 
-typedef enum HcaRowKind {
-    HCA_ROW_END,
-    HCA_ROW_NUMBER,
-    HCA_ROW_SETTING,
-    HCA_ROW_ARRAY,
-    HCA_ROW_ALARM,
-    HCA_ROW_POINTER,
-    HCA_ROW_RECORD,
-    HCA_ROW_RECORDS,
-    HCA_ROW_INCLUDE,
-    HCA_ROW_CUSTOM,
-    HCA_ROW_LIST,
-    HCA_ROW_STEP,
-} HcaRowKind;
+typedef enum HcaStateFieldKind {
+    HCA_FIELD_END,
+    HCA_FIELD_NUMBER,
+    HCA_FIELD_SETTING,
+    HCA_FIELD_ARRAY,
+    HCA_FIELD_ALARM,
+    HCA_FIELD_POINTER,
+    HCA_FIELD_RECORD,
+    HCA_FIELD_RECORDS,
+    HCA_FIELD_INCLUDE,
+    HCA_FIELD_CUSTOM,
+    HCA_FIELD_LIST,
+    HCA_FIELD_STEP,
+} HcaStateFieldKind;
 
-/* Rows load in their order. A table ends with { 0 }. */
-typedef struct HcaRow HcaRow;
-struct HcaRow {
-    HcaRowKind kind;
+/* Fields load in their order. A table ends with { 0 }. */
+typedef struct HcaStateField HcaStateField;
+struct HcaStateField {
+    HcaStateFieldKind kind;
     unsigned target_kind;
     const char *name;
     size_t offset;
@@ -63,88 +63,105 @@ struct HcaRow {
     uint64_t least;
     uint64_t most;
     uint64_t absent;
-    const HcaRow *rows;
+    const HcaStateField *fields;
     const HcaNaming *naming;
     HcaSaveHook *save;
     HcaLoadHook *load;
 };
 
+/*
+ * `key` is the field's name in the format, which never changes. The C member
+ * may be renamed or moved freely.
+ */
 #define HCA_MEMBER(type, member) (((type *)0)->member)
-#define HCA_ROW(row_kind, type, member)          \
-    .kind = HCA_ROW_##row_kind, .name = #member, \
+#define HCA_STATE_FIELD(field_kind, key, type, member) \
+    .kind = HCA_FIELD_##field_kind, .name = (key),     \
     .offset = offsetof(type, member)
 #define HCA_ELEMENTS(type, member)               \
     .size = sizeof(HCA_MEMBER(type, member)[0]), \
     .count = G_N_ELEMENTS(HCA_MEMBER(type, member))
 
 /* An integer, enum or bool. `before` is what older streams stand for. */
-#define HCA_ADDED(type, member, low, high, before)                             \
-    { HCA_ROW(NUMBER, type, member), .size = sizeof(HCA_MEMBER(type, member)), \
-      .least = (low), .most = (high), .absent = (before) }
-#define HCA_BETWEEN(type, member, low, high) \
-    HCA_ADDED(type, member, low, high, 0)
-#define HCA_UP_TO(type, member, high) HCA_BETWEEN(type, member, 0, high)
-#define HCA_NUMBER(type, member) \
-    HCA_UP_TO(                   \
-        type, member,            \
+#define HCA_ADDED(key, type, member, low, high, before)         \
+    { HCA_STATE_FIELD(NUMBER, key, type, member),               \
+      .size = sizeof(HCA_MEMBER(type, member)), .least = (low), \
+      .most = (high), .absent = (before) }
+#define HCA_BETWEEN(key, type, member, low, high) \
+    HCA_ADDED(key, type, member, low, high, 0)
+#define HCA_UP_TO(key, type, member, high) \
+    HCA_BETWEEN(key, type, member, 0, high)
+#define HCA_NUMBER(key, type, member) \
+    HCA_UP_TO(                        \
+        key, type, member,            \
         _Generic(HCA_MEMBER(type, member), bool: 1, default: UINT64_MAX))
-#define HCA_TIME(type, member) HCA_UP_TO(type, member, HCA_MAX_TIME)
+#define HCA_TIME(key, type, member) HCA_UP_TO(key, type, member, HCA_MAX_TIME)
 /* A number that is not loaded: it must be the same here. */
-#define HCA_SETTING(type, member) \
-    { HCA_ROW(SETTING, type, member), .size = sizeof(HCA_MEMBER(type, member)) }
+#define HCA_SETTING(key, type, member)             \
+    { HCA_STATE_FIELD(SETTING, key, type, member), \
+      .size = sizeof(HCA_MEMBER(type, member)) }
 
 /* An array of integers, of which any value will do. */
-#define HCA_ARRAY(type, member) \
-    { HCA_ROW(ARRAY, type, member), HCA_ELEMENTS(type, member) }
+#define HCA_ARRAY(key, type, member) \
+    { HCA_STATE_FIELD(ARRAY, key, type, member), HCA_ELEMENTS(type, member) }
 /* Anything that consists of bytes in a fixed order, such as a GID. */
-#define HCA_BYTES(type, member)                \
-    { HCA_ROW(ARRAY, type, member), .size = 1, \
+#define HCA_BYTES(key, type, member)                        \
+    { HCA_STATE_FIELD(ARRAY, key, type, member), .size = 1, \
       .count = sizeof(HCA_MEMBER(type, member)) }
-/* Its `ring` must be in place by then. */
-#define HCA_ALARM(type, member) { HCA_ROW(ALARM, type, member) }
-#define HCA_POINTER(type, member, how, what) \
-    { HCA_ROW(POINTER, type, member), .naming = (how), .target_kind = (what) }
+/* Its callback must be set before this field loads. */
+#define HCA_ALARM(key, type, member) \
+    { HCA_STATE_FIELD(ALARM, key, type, member) }
+#define HCA_POINTER(key, type, member, how, what)                   \
+    { HCA_STATE_FIELD(POINTER, key, type, member), .naming = (how), \
+      .target_kind = (what) }
 
 /* A struct within this one, and an array of them. */
-#define HCA_RECORD(type, member, table) \
-    { HCA_ROW(RECORD, type, member), .rows = (table) }
-#define HCA_RECORDS(type, member, table)                          \
-    { HCA_ROW(RECORDS, type, member), HCA_ELEMENTS(type, member), \
-      .rows = (table) }
-
-/* The same, and more rows of this struct, but without a record of their own. */
-#define HCA_INCLUDE(type, member, table) \
-    { HCA_ROW(INCLUDE, type, member), .rows = (table) }
-#define HCA_ALSO(table) { .kind = HCA_ROW_INCLUDE, .rows = (table) }
-
-/* A record that hooks fill and read. `loads` runs even if it is absent. */
-#define HCA_CUSTOM(type, member, saves, loads) \
-    { HCA_ROW(CUSTOM, type, member), .save = (saves), .load = (loads) }
-#define HCA_NAMED_CUSTOM(text, saves, loads) \
-    { .kind = HCA_ROW_CUSTOM, .name = (text), .save = (saves), .load = (loads) }
-/* `saves_all` calls hca_save_next() for each item; `loads_one` gets each. */
-#define HCA_NAMED_LIST(text, limit, saves_all, loads_one) \
-    { .kind = HCA_ROW_LIST,                               \
-      .name = (text),                                     \
-      .count = (limit),                                   \
-      .save = (saves_all),                                \
-      .load = (loads_one) }
-#define HCA_LIST(type, member, limit, saves_all, loads_one) \
-    HCA_NAMED_LIST(#member, limit, saves_all, loads_one)
-
-/* Checks or rebuilds something, once the rows above it have loaded. */
-#define HCA_THEN(step) { .kind = HCA_ROW_STEP, .load = (step) }
-
-/* Adds values to this record, for a step to load. */
-#define HCA_SAVING(step) { .kind = HCA_ROW_STEP, .save = (step) }
+#define HCA_RECORD(key, type, member, table) \
+    { HCA_STATE_FIELD(RECORD, key, type, member), .fields = (table) }
+#define HCA_RECORDS(key, type, member, table)                                  \
+    { HCA_STATE_FIELD(RECORDS, key, type, member), HCA_ELEMENTS(type, member), \
+      .fields = (table) }
 
 /*
- * For lint, which demands that a struct's rows name each of its members: these
- * are made anew on loading or are of no lasting use, and those are saved by a
- * hook.
+ * Adds a table's fields to this record: those of an inner struct, or more of
+ * this one. So a struct can be split without a change of format.
  */
-#define HCA_REBUILT(type, ...) { .kind = HCA_ROW_STEP }
-#define HCA_BY_HOOK(type, ...) { .kind = HCA_ROW_STEP }
+#define HCA_INCLUDE(type, member, table) \
+    { HCA_STATE_FIELD(INCLUDE, NULL, type, member), .fields = (table) }
+#define HCA_ALSO(table) { .kind = HCA_FIELD_INCLUDE, .fields = (table) }
+
+/* A record that hooks fill and read. `loads` runs even if it is absent. */
+#define HCA_COMPUTED_RECORD(key, saves, loads) \
+    { .kind = HCA_FIELD_CUSTOM,                \
+      .name = (key),                           \
+      .save = (saves),                         \
+      .load = (loads) }
+/* `saves_all` calls hca_save_next() for each item; `loads_one` gets each. */
+#define HCA_COMPUTED_LIST(key, limit, saves_all, loads_one) \
+    { .kind = HCA_FIELD_LIST,                               \
+      .name = (key),                                        \
+      .count = (limit),                                     \
+      .save = (saves_all),                                  \
+      .load = (loads_one) }
+/* The same two, where they stand for a member, which lint then counts. */
+#define HCA_CUSTOM(key, type, member, saves, loads)                \
+    { HCA_STATE_FIELD(CUSTOM, key, type, member), .save = (saves), \
+      .load = (loads) }
+#define HCA_LIST(key, type, member, limit, saves_all, loads_one) \
+    HCA_COMPUTED_LIST(key, limit, saves_all, loads_one)
+
+/* Checks or rebuilds something, once the fields above it have loaded. */
+#define HCA_POST_LOAD(step) { .kind = HCA_FIELD_STEP, .load = (step) }
+
+/* Adds values to this record, for a step to load. */
+#define HCA_ON_SAVE(step) { .kind = HCA_FIELD_STEP, .save = (step) }
+
+/*
+ * For lint, which demands that a struct's fields name each of its members:
+ * these are made anew on loading or are of no lasting use, and those are saved
+ * by a hook.
+ */
+#define HCA_REBUILT(type, ...) { .kind = HCA_FIELD_STEP }
+#define HCA_BY_HOOK(type, ...) { .kind = HCA_FIELD_STEP }
 
 HcaSaver *hca_saver_new(void);
 /* Frees the saver. NULL if a hook has refused. */
@@ -158,7 +175,7 @@ void hca_save_zeroes_too(HcaSaver *saver);
 void hca_save_set_scope(HcaSaver *saver, void *scope);
 void *hca_save_scope(const HcaSaver *saver);
 
-void hca_save_rows(HcaSaver *saver, const HcaRow *rows, void *owner);
+void hca_save_fields(HcaSaver *saver, const HcaStateField *fields, void *owner);
 /* Begins the next item of the list that is being saved. */
 void hca_save_next(HcaSaver *saver);
 void hca_save_number(HcaSaver *saver, const char *name, uint64_t value);
@@ -175,8 +192,8 @@ void *hca_load_scope(const HcaLoader *loader);
 
 /*
  * A stream is untrusted. The first failure stands and all later calls do
- * nothing, so a hook may make several in a row. Those that return a bool return
- * whether there is no failure yet.
+ * nothing, so a hook may make several in a field. Those that return a bool
+ * return whether there is no failure yet.
  */
 bool hca_load_ok(const HcaLoader *loader);
 /* `complaint` completes "the saved state is damaged: at PLACE, ". */
@@ -185,7 +202,8 @@ bool hca_load_check(HcaLoader *loader, bool condition, const char *complaint);
 bool hca_load_refuse(HcaLoader *loader, const char *format, ...)
     G_GNUC_PRINTF(2, 3);
 
-bool hca_load_rows(HcaLoader *loader, const HcaRow *rows, void *owner);
+bool hca_load_fields(HcaLoader *loader, const HcaStateField *fields,
+                     void *owner);
 /* Of the item that is being loaded. */
 unsigned hca_load_index(const HcaLoader *loader);
 /* 0 after a failure. */

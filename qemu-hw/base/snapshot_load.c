@@ -208,24 +208,26 @@ bool hca_load_array(HcaLoader *loader, const char *name, void *elements,
     return true;
 }
 
-static void load_number(HcaLoader *loader, const HcaRow *row, void *member)
+static void load_number(HcaLoader *loader, const HcaStateField *field,
+                        void *member)
 {
-    uint64_t value = take_number(loader, row->name, row->absent);
+    uint64_t value = take_number(loader, field->name, field->absent);
 
-    if (check_range(loader, row->name,
-                    value >= row->least && value <= row->most &&
-                        fits_in(value, row->size))) {
-        hca_element_set(member, row->size, value);
+    if (check_range(loader, field->name,
+                    value >= field->least && value <= field->most &&
+                        fits_in(value, field->size))) {
+        hca_element_set(member, field->size, value);
     }
 }
 
-static void compare_setting(HcaLoader *loader, const HcaRow *row, void *member)
+static void compare_setting(HcaLoader *loader, const HcaStateField *field,
+                            void *member)
 {
-    uint64_t saved = take_number(loader, row->name, 0);
-    uint64_t own = hca_element_get(member, row->size);
+    uint64_t saved = take_number(loader, field->name, 0);
+    uint64_t own = hca_element_get(member, field->size);
 
     if (saved != own) {
-        g_autofree char *place = place_of(loader, row->name);
+        g_autofree char *place = place_of(loader, field->name);
 
         hca_load_refuse(loader,
                         "the saved adapter has %" PRIu64 " for %s, and this "
@@ -234,10 +236,11 @@ static void compare_setting(HcaLoader *loader, const HcaRow *row, void *member)
     }
 }
 
-static void load_alarm(HcaLoader *loader, const HcaRow *row, HcaAlarm *alarm)
+static void load_alarm(HcaLoader *loader, const HcaStateField *field,
+                       HcaAlarm *alarm)
 {
     int64_t deadline =
-        (int64_t)hca_load_number(loader, row->name, HCA_MAX_TIME);
+        (int64_t)hca_load_number(loader, field->name, HCA_MAX_TIME);
 
     hca_alarm_fini(alarm);
     if (deadline) {
@@ -245,93 +248,101 @@ static void load_alarm(HcaLoader *loader, const HcaRow *row, HcaAlarm *alarm)
     }
 }
 
-static void load_pointer(HcaLoader *loader, const HcaRow *row, void **pointer)
+static void load_pointer(HcaLoader *loader, const HcaStateField *field,
+                         void **pointer)
 {
-    uint32_t number = (uint32_t)hca_load_number(loader, row->name, UINT32_MAX);
+    uint32_t number =
+        (uint32_t)hca_load_number(loader, field->name, UINT32_MAX);
 
-    *pointer = number
-                   ? row->naming->find(loader->scope, number, row->target_kind)
-                   : NULL;
-    check_at(loader, row->name, *pointer || !number, "there is no such object");
+    *pointer =
+        number ? field->naming->find(loader->scope, number, field->target_kind)
+               : NULL;
+    check_at(loader, field->name, *pointer || !number,
+             "there is no such object");
 }
 
-static void load_items(HcaLoader *loader, const HcaRow *row, void *owner)
+static void load_items(HcaLoader *loader, const HcaStateField *field,
+                       void *owner)
 {
-    GVariant *list = take(loader, row->name, "aa{sv}");
+    GVariant *list = take(loader, field->name, "aa{sv}");
     size_t given = list ? g_variant_n_children(list) : 0;
-    bool is_array = row->kind == HCA_ROW_RECORDS;
+    bool is_array = field->kind == HCA_FIELD_RECORDS;
 
-    check_at(loader, row->name, given <= row->count, "the list is too long");
+    check_at(loader, field->name, given <= field->count,
+             "the list is too long");
     for (unsigned i = 0;
-         i < (is_array ? row->count : given) && hca_load_ok(loader); i++) {
+         i < (is_array ? field->count : given) && hca_load_ok(loader); i++) {
         g_autoptr(GVariant) item =
             i < given ? g_variant_get_child_value(list, i) : NULL;
 
-        enter(loader, item, row->name, i);
+        enter(loader, item, field->name, i);
         if (is_array) {
-            hca_load_rows(loader, row->rows,
-                          (char *)owner + row->offset + i * row->size);
+            hca_load_fields(loader, field->fields,
+                            (char *)owner + field->offset + i * field->size);
         } else {
-            hca_load_check(loader, row->load(loader, owner),
+            hca_load_check(loader, field->load(loader, owner),
                            "the item is impossible");
         }
         leave(loader);
     }
 }
 
-static void run_hook(HcaLoader *loader, const HcaRow *row, void *owner)
+static void run_hook(HcaLoader *loader, const HcaStateField *field, void *owner)
 {
-    if (row->load && hca_load_ok(loader)) {
-        hca_load_check(loader, row->load(loader, owner),
+    if (field->load && hca_load_ok(loader)) {
+        hca_load_check(loader, field->load(loader, owner),
                        "the values contradict each other");
     }
 }
 
-static void load_row(HcaLoader *loader, const HcaRow *row, void *owner)
+static void load_field(HcaLoader *loader, const HcaStateField *field,
+                       void *owner)
 {
-    void *member = (char *)owner + row->offset;
+    void *member = (char *)owner + field->offset;
 
-    switch (row->kind) {
-    case HCA_ROW_NUMBER:
-        load_number(loader, row, member);
+    switch (field->kind) {
+    case HCA_FIELD_NUMBER:
+        load_number(loader, field, member);
         break;
-    case HCA_ROW_SETTING:
-        compare_setting(loader, row, member);
+    case HCA_FIELD_SETTING:
+        compare_setting(loader, field, member);
         break;
-    case HCA_ROW_ARRAY:
-        hca_load_array(loader, row->name, member, row->count, row->size);
+    case HCA_FIELD_ARRAY:
+        hca_load_array(loader, field->name, member, field->count, field->size);
         break;
-    case HCA_ROW_ALARM:
-        load_alarm(loader, row, member);
+    case HCA_FIELD_ALARM:
+        load_alarm(loader, field, member);
         break;
-    case HCA_ROW_POINTER:
-        load_pointer(loader, row, member);
+    case HCA_FIELD_POINTER:
+        load_pointer(loader, field, member);
         break;
-    case HCA_ROW_RECORD:
-    case HCA_ROW_CUSTOM:
-        enter(loader, take(loader, row->name, "a{sv}"), row->name, NO_INDEX);
-        if (row->rows) {
-            hca_load_rows(loader, row->rows, member);
+    case HCA_FIELD_RECORD:
+    case HCA_FIELD_CUSTOM:
+        enter(loader, take(loader, field->name, "a{sv}"), field->name,
+              NO_INDEX);
+        if (field->fields) {
+            hca_load_fields(loader, field->fields, member);
         }
-        run_hook(loader, row, owner);
+        run_hook(loader, field, owner);
         leave(loader);
         break;
-    case HCA_ROW_INCLUDE:
-        hca_load_rows(loader, row->rows, member);
+    case HCA_FIELD_INCLUDE:
+        hca_load_fields(loader, field->fields, member);
         break;
-    case HCA_ROW_RECORDS:
-    case HCA_ROW_LIST:
-        load_items(loader, row, owner);
+    case HCA_FIELD_RECORDS:
+    case HCA_FIELD_LIST:
+        load_items(loader, field, owner);
         break;
     default:
-        run_hook(loader, row, owner);
+        run_hook(loader, field, owner);
     }
 }
 
-bool hca_load_rows(HcaLoader *loader, const HcaRow *rows, void *owner)
+bool hca_load_fields(HcaLoader *loader, const HcaStateField *fields,
+                     void *owner)
 {
-    for (; rows->kind && hca_load_ok(loader); rows++) {
-        load_row(loader, rows, owner);
+    for (; fields->kind && hca_load_ok(loader); fields++) {
+        load_field(loader, fields, owner);
     }
     return hca_load_ok(loader);
 }

@@ -106,80 +106,81 @@ void hca_save_array(HcaSaver *saver, const char *name, const void *elements,
 }
 
 /* Without those at the end that hold nothing. */
-static void save_records(HcaSaver *saver, const HcaRow *row, char *first)
+static void save_records(HcaSaver *saver, const HcaStateField *field,
+                         char *first)
 {
     g_autoptr(GPtrArray) items =
         g_ptr_array_new_with_free_func((GDestroyNotify)g_variant_unref);
     size_t used = 0;
 
-    for (size_t i = 0; i < row->count; i++) {
+    for (size_t i = 0; i < field->count; i++) {
         open_level(saver, false);
-        hca_save_rows(saver, row->rows, first + i * row->size);
+        hca_save_fields(saver, field->fields, first + i * field->size);
         used = saver->level->count ? i + 1 : used;
         g_ptr_array_add(items, g_variant_ref_sink(close_level(saver)));
     }
     if (used) {
-        add(saver, row->name,
+        add(saver, field->name,
             g_variant_new_array(NULL, (GVariant **)items->pdata, used), true);
     }
 }
 
-static void save_row(HcaSaver *saver, const HcaRow *row, void *owner)
+static void save_field(HcaSaver *saver, const HcaStateField *field, void *owner)
 {
-    void *member = (char *)owner + row->offset;
+    void *member = (char *)owner + field->offset;
 
-    switch (row->kind) {
-    case HCA_ROW_NUMBER:
-    case HCA_ROW_SETTING:
-        add_number(saver, row->name, hca_element_get(member, row->size),
-                   row->absent);
+    switch (field->kind) {
+    case HCA_FIELD_NUMBER:
+    case HCA_FIELD_SETTING:
+        add_number(saver, field->name, hca_element_get(member, field->size),
+                   field->absent);
         break;
-    case HCA_ROW_ARRAY:
-        hca_save_array(saver, row->name, member, row->count, row->size);
+    case HCA_FIELD_ARRAY:
+        hca_save_array(saver, field->name, member, field->count, field->size);
         break;
-    case HCA_ROW_ALARM:
-        hca_save_number(saver, row->name,
+    case HCA_FIELD_ALARM:
+        hca_save_number(saver, field->name,
                         (uint64_t)((HcaAlarm *)member)->deadline);
         break;
-    case HCA_ROW_POINTER:
-        hca_save_number(saver, row->name,
-                        *(void **)member ? row->naming->number_of(
+    case HCA_FIELD_POINTER:
+        hca_save_number(saver, field->name,
+                        *(void **)member ? field->naming->number_of(
                                                saver->scope, *(void **)member)
                                          : 0);
         break;
-    case HCA_ROW_RECORD:
+    case HCA_FIELD_RECORD:
         open_level(saver, false);
-        hca_save_rows(saver, row->rows, member);
-        close_as(saver, row->name);
+        hca_save_fields(saver, field->fields, member);
+        close_as(saver, field->name);
         break;
-    case HCA_ROW_RECORDS:
-        save_records(saver, row, member);
+    case HCA_FIELD_RECORDS:
+        save_records(saver, field, member);
         break;
-    case HCA_ROW_INCLUDE:
-        hca_save_rows(saver, row->rows, member);
+    case HCA_FIELD_INCLUDE:
+        hca_save_fields(saver, field->fields, member);
         break;
-    case HCA_ROW_CUSTOM:
+    case HCA_FIELD_CUSTOM:
         open_level(saver, false);
-        row->save(saver, owner);
-        close_as(saver, row->name);
+        field->save(saver, owner);
+        close_as(saver, field->name);
         break;
-    case HCA_ROW_LIST:
+    case HCA_FIELD_LIST:
         open_level(saver, true);
-        row->save(saver, owner);
+        field->save(saver, owner);
         end_item(saver);
-        close_as(saver, row->name);
+        close_as(saver, field->name);
         break;
     default:
-        if (row->save) {
-            row->save(saver, owner);
+        if (field->save) {
+            field->save(saver, owner);
         }
     }
 }
 
-void hca_save_rows(HcaSaver *saver, const HcaRow *rows, void *owner)
+void hca_save_fields(HcaSaver *saver, const HcaStateField *fields, void *owner)
 {
-    for (; rows->kind; rows++) {
-        save_row(saver, rows, owner);
+    for (; fields->kind; fields++) {
+        save_field(saver, fields, owner);
     }
 }
 

@@ -10,12 +10,12 @@
 
 #define MAX_RULE_BYTES 65536
 
-static const HcaRow fault_rows[] = {
-    HCA_NUMBER(HcaFault, id),
-    HCA_UP_TO(HcaFault, state, HCA_FAULT_ENDED),
-    HCA_NUMBER(HcaFault, matches),
-    HCA_NUMBER(HcaFault, hits),
-    HCA_ALARM(HcaFault, alarm),
+static const HcaStateField fault_fields[] = {
+    HCA_NUMBER("id", HcaFault, id),
+    HCA_UP_TO("state", HcaFault, state, HCA_FAULT_ENDED),
+    HCA_NUMBER("matches", HcaFault, matches),
+    HCA_NUMBER("hits", HcaFault, hits),
+    HCA_ALARM("alarm", HcaFault, alarm),
     HCA_BY_HOOK(HcaFault, rule),
     /* The rule says these. */
     HCA_REBUILT(HcaFault, kind, selects, first, every, rate, seed, most_hits,
@@ -32,7 +32,7 @@ static void save_faults(HcaSaver *saver, void *owner)
 
         hca_save_next(saver);
         hca_save_array(saver, "rule", fault->rule, strlen(fault->rule), 1);
-        hca_save_rows(saver, fault_rows, fault);
+        hca_save_fields(saver, fault_fields, fault);
     }
 }
 
@@ -50,12 +50,12 @@ static bool load_fault(HcaLoader *loader, void *owner)
         fault = hca_rule_parse(owner, words, NULL);
     }
     if (!fault) {
-        hca_load_rows(loader, fault_rows, &unwanted);
+        hca_load_fields(loader, fault_fields, &unwanted);
         hca_alarm_fini(&unwanted.alarm);
         return true;
     }
     hca_fault_enlist(fault);
-    hca_load_rows(loader, fault_rows, fault);
+    hca_load_fields(loader, fault_fields, fault);
     hca_fault_set_state(fault, fault->state);
     return true;
 }
@@ -73,11 +73,11 @@ static bool load_last_fault(HcaLoader *loader, void *owner)
     return true;
 }
 
-const HcaRow hca_snapshot_rows[] = {
-    HCA_ALSO(hca_host_adapter_rows),
-    HCA_NAMED_LIST("faults", HCA_MAX_FAULTS, save_faults, load_fault),
-    HCA_SAVING(save_last_fault),
-    HCA_THEN(load_last_fault),
+const HcaStateField hca_snapshot_fields[] = {
+    HCA_ALSO(hca_host_adapter_fields),
+    HCA_COMPUTED_LIST("faults", HCA_MAX_FAULTS, save_faults, load_fault),
+    HCA_ON_SAVE(save_last_fault),
+    HCA_POST_LOAD(load_last_fault),
     HCA_BY_HOOK(HcaFaults, all, last_id),
     HCA_REBUILT(HcaFaults, active_kinds),
     { 0 },
@@ -88,7 +88,7 @@ GBytes *hca_adapter_save(HcaAdapter *adapter, GError **error)
     HcaSaver *saver = hca_saver_new();
 
     if (adapter->paused) {
-        hca_save_rows(saver, hca_snapshot_rows, adapter);
+        hca_save_fields(saver, hca_snapshot_fields, adapter);
     } else {
         hca_save_refuse(saver, "the machine is running: stop it first");
     }
@@ -108,7 +108,7 @@ bool hca_adapter_load(HcaAdapter *adapter, GBytes *bytes, GError **error)
 
     empty(adapter);
     if (loader) {
-        hca_load_rows(loader, hca_snapshot_rows, adapter);
+        hca_load_fields(loader, hca_snapshot_fields, adapter);
         loaded = hca_loader_finish(loader, error);
     }
     if (!loaded) {

@@ -14,6 +14,6 @@ GBytes *hca_adapter_save(HcaAdapter *adapter, GError **error);
 bool hca_adapter_load(HcaAdapter *adapter, GBytes *bytes, GError **error);
 
 /* Of the HcaAdapter: all that those two go through. */
-extern const HcaRow hca_snapshot_rows[];
+extern const HcaStateField hca_snapshot_fields[];
 
 #endif

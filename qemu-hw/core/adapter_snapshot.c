@@ -21,7 +21,7 @@ static void save_aliases(HcaSaver *saver, void *owner)
     HcaPort *port = owner;
 
     if (port->aliases) {
-        hca_save_rows(saver, hca_aliases_rows, port->aliases);
+        hca_save_fields(saver, hca_aliases_fields, port->aliases);
     }
 }
 
@@ -30,13 +30,13 @@ static bool load_aliases(HcaLoader *loader, void *owner)
     HcaPort *port = owner;
 
     return !port->aliases ||
-           hca_load_rows(loader, hca_aliases_rows, port->aliases);
+           hca_load_fields(loader, hca_aliases_fields, port->aliases);
 }
 
-static const HcaRow port_rows[] = {
-    HCA_SETTING(HcaPort, type),
-    HCA_CUSTOM(HcaPort, loopback, save_loopback, load_loopback),
-    HCA_CUSTOM(HcaPort, aliases, save_aliases, load_aliases),
+static const HcaStateField port_fields[] = {
+    HCA_SETTING("type", HcaPort, type),
+    HCA_CUSTOM("loopback", HcaPort, loopback, save_loopback, load_loopback),
+    HCA_CUSTOM("aliases", HcaPort, aliases, save_aliases, load_aliases),
     /* The node has these. */
     HCA_REBUILT(HcaPort, adapter, ib, wire),
     { 0 },
@@ -48,7 +48,7 @@ static void save_ports(HcaSaver *saver, void *owner)
 
     for (unsigned i = 0; i < adapter->config.ports; i++) {
         hca_save_next(saver);
-        hca_save_rows(saver, port_rows, &adapter->ports[i]);
+        hca_save_fields(saver, port_fields, &adapter->ports[i]);
     }
 }
 
@@ -56,17 +56,18 @@ static bool load_port(HcaLoader *loader, void *owner)
 {
     HcaPort *port = hca_adapter_port(owner, hca_load_index(loader) + 1);
 
-    return port && hca_load_rows(loader, port_rows, port);
+    return port && hca_load_fields(loader, port_fields, port);
 }
 
 static void save_node(HcaSaver *saver, void *owner)
 {
-    hca_save_rows(saver, hca_node_rows, ((HcaAdapter *)owner)->node);
+    hca_save_fields(saver, hca_node_fields, ((HcaAdapter *)owner)->node);
 }
 
 static bool load_node(HcaLoader *loader, void *owner)
 {
-    return hca_load_rows(loader, hca_node_rows, ((HcaAdapter *)owner)->node);
+    return hca_load_fields(loader, hca_node_fields,
+                           ((HcaAdapter *)owner)->node);
 }
 
 static void save_cm_ids(HcaSaver *saver, void *owner)
@@ -74,7 +75,7 @@ static void save_cm_ids(HcaSaver *saver, void *owner)
     HcaAdapter *adapter = owner;
 
     if (adapter->cm_ids) {
-        hca_save_rows(saver, hca_cm_ids_rows, adapter->cm_ids);
+        hca_save_fields(saver, hca_cm_ids_fields, adapter->cm_ids);
     }
 }
 
@@ -83,34 +84,34 @@ static bool load_cm_ids(HcaLoader *loader, void *owner)
     HcaAdapter *adapter = owner;
 
     return !adapter->cm_ids ||
-           hca_load_rows(loader, hca_cm_ids_rows, adapter->cm_ids);
+           hca_load_fields(loader, hca_cm_ids_fields, adapter->cm_ids);
 }
 
-static const HcaRow config_rows[] = {
-    HCA_SETTING(HcaConfig, ports),
-    HCA_SETTING(HcaConfig, vfs),
-    HCA_SETTING(HcaConfig, max_mtu),
+static const HcaStateField config_fields[] = {
+    HCA_SETTING("ports", HcaConfig, ports),
+    HCA_SETTING("vfs", HcaConfig, vfs),
+    HCA_SETTING("max_mtu", HcaConfig, max_mtu),
     /* They may have been chosen at random. */
-    HCA_NUMBER(HcaConfig, guid),
-    HCA_BYTES(HcaConfig, macs),
+    HCA_NUMBER("guid", HcaConfig, guid),
+    HCA_BYTES("macs", HcaConfig, macs),
     /* Whoever sets these compares them: a later release has more features. */
     HCA_REBUILT(HcaConfig, model, max_sges, max_inline, max_objects, features,
                 port_types, min_ack_timeout),
     { 0 },
 };
 
-static const HcaRow statistics_rows[] = {
-    HCA_NUMBER(HcaStatistics, dropped),
+static const HcaStateField statistics_fields[] = {
+    HCA_NUMBER("dropped", HcaStatistics, dropped),
     { 0 },
 };
 
-const HcaRow hca_adapter_rows[] = {
-    HCA_RECORD(HcaAdapter, config, config_rows),
-    HCA_CUSTOM(HcaAdapter, node, save_node, load_node),
-    HCA_LIST(HcaAdapter, ports, HCA_MAX_PORTS, save_ports, load_port),
-    HCA_CUSTOM(HcaAdapter, cm_ids, save_cm_ids, load_cm_ids),
-    HCA_NUMBER(HcaAdapter, last_dc_serial),
-    HCA_RECORD(HcaAdapter, statistics, statistics_rows),
+const HcaStateField hca_adapter_fields[] = {
+    HCA_RECORD("config", HcaAdapter, config, config_fields),
+    HCA_CUSTOM("node", HcaAdapter, node, save_node, load_node),
+    HCA_LIST("ports", HcaAdapter, ports, HCA_MAX_PORTS, save_ports, load_port),
+    HCA_CUSTOM("cm_ids", HcaAdapter, cm_ids, save_cm_ids, load_cm_ids),
+    HCA_NUMBER("last_dc_serial", HcaAdapter, last_dc_serial),
+    HCA_RECORD("statistics", HcaAdapter, statistics, statistics_fields),
     HCA_BY_HOOK(HcaAdapter, functions, faults),
     HCA_REBUILT(HcaAdapter, machine, groups, runnable, slice, serving, budget,
                 slice_due, paused, attention, alarms, flushing, flush_poll,
@@ -118,8 +119,8 @@ const HcaRow hca_adapter_rows[] = {
     { 0 },
 };
 
-const HcaRow hca_adapter_closing_rows[] = {
-    HCA_RECORD(HcaAdapter, qps, hca_table_rows),
+const HcaStateField hca_adapter_closing_fields[] = {
+    HCA_RECORD("qps", HcaAdapter, qps, hca_table_fields),
     { 0 },
 };
 

@@ -295,10 +295,10 @@ void hca_alias_left(HcaVport *vport, const HcaMembership *membership)
     }
 }
 
-static const HcaRow membership_rows[] = {
-    HCA_BYTES(HcaMembership, group),
-    HCA_BYTES(HcaMembership, member),
-    HCA_NUMBER(HcaMembership, join_state),
+static const HcaStateField membership_fields[] = {
+    HCA_BYTES("group", HcaMembership, group),
+    HCA_BYTES("member", HcaMembership, member),
+    HCA_NUMBER("join_state", HcaMembership, join_state),
     { 0 },
 };
 
@@ -308,7 +308,7 @@ static void save_memberships(HcaSaver *saver, void *owner)
 
     for (guint i = 0; i < alias->memberships->len; i++) {
         hca_save_next(saver);
-        hca_save_rows(saver, membership_rows, membership_at(alias, i));
+        hca_save_fields(saver, membership_fields, membership_at(alias, i));
     }
 }
 
@@ -316,7 +316,7 @@ static bool load_membership(HcaLoader *loader, void *owner)
 {
     HcaMembership membership = { 0 };
 
-    hca_load_rows(loader, membership_rows, &membership);
+    hca_load_fields(loader, membership_fields, &membership);
     g_array_append_val(((Alias *)owner)->memberships, membership);
     return true;
 }
@@ -328,15 +328,15 @@ static bool check_abandoned(HcaLoader *loader, void *owner)
     return alias->abandoned <= alias->memberships->len;
 }
 
-static const HcaRow alias_rows[] = {
-    HCA_NUMBER(Alias, held),
-    HCA_TIME(Alias, not_before),
-    HCA_NUMBER(Alias, must_rejoin),
-    HCA_NUMBER(Alias, warned),
-    HCA_LIST(Alias, memberships, MAX_MEMBERSHIPS, save_memberships,
-             load_membership),
-    HCA_NUMBER(Alias, abandoned),
-    HCA_THEN(check_abandoned),
+static const HcaStateField alias_fields[] = {
+    HCA_NUMBER("held", Alias, held),
+    HCA_TIME("not_before", Alias, not_before),
+    HCA_NUMBER("must_rejoin", Alias, must_rejoin),
+    HCA_NUMBER("warned", Alias, warned),
+    HCA_LIST("memberships", Alias, memberships, MAX_MEMBERSHIPS,
+             save_memberships, load_membership),
+    HCA_NUMBER("abandoned", Alias, abandoned),
+    HCA_POST_LOAD(check_abandoned),
     { 0 },
 };
 
@@ -353,13 +353,13 @@ static bool check_request(HcaLoader *loader, void *owner)
                  HCA_ATTR_MEMBER_RECORD));
 }
 
-const HcaRow hca_aliases_rows[] = {
-    HCA_RECORDS(HcaAliases, entries, alias_rows),
-    HCA_RECORD(HcaAliases, transaction, hca_transaction_rows),
-    HCA_UP_TO(HcaAliases, current, HCA_MAX_FUNCTIONS - 1),
-    HCA_NUMBER(HcaAliases, asked_for),
-    HCA_THEN(check_request),
-    HCA_ALARM(HcaAliases, retry),
+const HcaStateField hca_aliases_fields[] = {
+    HCA_RECORDS("entries", HcaAliases, entries, alias_fields),
+    HCA_RECORD("transaction", HcaAliases, transaction, hca_transaction_fields),
+    HCA_UP_TO("current", HcaAliases, current, HCA_MAX_FUNCTIONS - 1),
+    HCA_NUMBER("asked_for", HcaAliases, asked_for),
+    HCA_POST_LOAD(check_request),
+    HCA_ALARM("retry", HcaAliases, retry),
     HCA_REBUILT(HcaAliases, port),
     { 0 },
 };

@@ -26,6 +26,6 @@ bool hca_alias_joins(HcaVport *vport, const HcaMembership *membership);
 /* The join state is the one that remains. */
 void hca_alias_left(HcaVport *vport, const HcaMembership *membership);
 
-extern const HcaRow hca_aliases_rows[];
+extern const HcaStateField hca_aliases_fields[];
 
 #endif

@@ -142,11 +142,11 @@ unsigned hca_cm_find_request(const HcaCmIds *ids, uint16_t slid,
     return 0;
 }
 
-static const HcaRow id_rows[] = {
-    HCA_NUMBER(Id, own),
-    HCA_BETWEEN(Id, wire, 1, UINT32_MAX),
-    HCA_UP_TO(Id, function, HCA_MAX_FUNCTIONS - 1),
-    HCA_UP_TO(Id, phase, PHASES - 1),
+static const HcaStateField id_fields[] = {
+    HCA_NUMBER("own", Id, own),
+    HCA_BETWEEN("wire", Id, wire, 1, UINT32_MAX),
+    HCA_UP_TO("function", Id, function, HCA_MAX_FUNCTIONS - 1),
+    HCA_UP_TO("phase", Id, phase, PHASES - 1),
     HCA_REBUILT(Id, link),
     HCA_REBUILT(Owner, by_own, phases),
     { 0 },
@@ -161,7 +161,7 @@ static void save_ids(HcaSaver *saver, void *owner)
         for (GList *link = ids->owners[i / PHASES].phases[i % PHASES].head;
              link; link = link->next) {
             hca_save_next(saver);
-            hca_save_rows(saver, id_rows, link->data);
+            hca_save_fields(saver, id_fields, link->data);
         }
     }
 }
@@ -173,7 +173,7 @@ static bool load_id(HcaLoader *loader, void *owner)
     GHashTable *by_own;
     Id *id;
 
-    if (!hca_load_rows(loader, id_rows, &saved)) {
+    if (!hca_load_fields(loader, id_fields, &saved)) {
         return false;
     }
     by_own = ids->owners[saved.function].by_own;
@@ -188,17 +188,17 @@ static bool load_id(HcaLoader *loader, void *owner)
     return true;
 }
 
-static const HcaRow request_rows[] = {
-    HCA_NUMBER(Request, peer_id),
-    HCA_NUMBER(Request, slid),
-    HCA_UP_TO(Request, function, HCA_MAX_FUNCTIONS - 1),
+static const HcaStateField request_fields[] = {
+    HCA_NUMBER("peer_id", Request, peer_id),
+    HCA_NUMBER("slid", Request, slid),
+    HCA_UP_TO("function", Request, function, HCA_MAX_FUNCTIONS - 1),
     { 0 },
 };
 
-const HcaRow hca_cm_ids_rows[] = {
-    HCA_LIST(HcaCmIds, by_wire, UINT32_MAX, save_ids, load_id),
-    HCA_RECORDS(HcaCmIds, requests, request_rows),
-    HCA_NUMBER(HcaCmIds, request_count),
+const HcaStateField hca_cm_ids_fields[] = {
+    HCA_LIST("by_wire", HcaCmIds, by_wire, UINT32_MAX, save_ids, load_id),
+    HCA_RECORDS("requests", HcaCmIds, requests, request_fields),
+    HCA_NUMBER("request_count", HcaCmIds, request_count),
     HCA_REBUILT(HcaCmIds, owners),
     { 0 },
 };

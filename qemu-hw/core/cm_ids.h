@@ -24,6 +24,6 @@ void hca_cm_note_request(HcaCmIds *ids, uint16_t slid, uint32_t peer_id,
 unsigned hca_cm_find_request(const HcaCmIds *ids, uint16_t slid,
                              uint32_t peer_id);
 
-extern const HcaRow hca_cm_ids_rows[];
+extern const HcaStateField hca_cm_ids_fields[];
 
 #endif

@@ -236,7 +236,7 @@ static void save_responders(HcaSaver *saver, void *owner)
     for (GList *link = ((HcaDc *)owner)->responders.head; link;
          link = link->next) {
         hca_save_next(saver);
-        hca_save_rows(saver, hca_qp_rows, link->data);
+        hca_save_fields(saver, hca_qp_fields, link->data);
     }
 }
 
@@ -246,7 +246,7 @@ static bool load_responder(HcaLoader *loader, void *owner)
 
     return target->params.type == HCA_QPT_DC_TARGET && !target->dc.target &&
            hca_qp_is_receiving(target) &&
-           hca_load_rows(loader, hca_qp_rows, add_responder(target));
+           hca_load_fields(loader, hca_qp_fields, add_responder(target));
 }
 
 static bool check_connection(HcaLoader *loader, void *owner)
@@ -256,15 +256,15 @@ static bool check_connection(HcaLoader *loader, void *owner)
     return !qp->dc.open || (hca_qp_is_dc(qp) && qp->attr.path.address.port);
 }
 
-const HcaRow hca_dc_rows[] = {
-    HCA_NUMBER(HcaDc, key),
-    HCA_NUMBER(HcaDc, open),
-    HCA_NUMBER(HcaDc, serial),
-    HCA_UP_TO(HcaDc, first_psn, HCA_PSN_MASK),
-    HCA_TIME(HcaDc, heard_at),
-    HCA_THEN(check_connection),
-    HCA_LIST(HcaDc, responders, HCA_DC_RESPONDERS, save_responders,
-             load_responder),
+const HcaStateField hca_dc_fields[] = {
+    HCA_NUMBER("key", HcaDc, key),
+    HCA_NUMBER("open", HcaDc, open),
+    HCA_NUMBER("serial", HcaDc, serial),
+    HCA_UP_TO("first_psn", HcaDc, first_psn, HCA_PSN_MASK),
+    HCA_TIME("heard_at", HcaDc, heard_at),
+    HCA_POST_LOAD(check_connection),
+    HCA_LIST("responders", HcaDc, responders, HCA_DC_RESPONDERS,
+             save_responders, load_responder),
     HCA_REBUILT(HcaDc, target),
     { 0 },
 };

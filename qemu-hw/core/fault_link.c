@@ -310,13 +310,14 @@ static bool load_inner(HcaLoader *loader, void *owner)
     return hca_link_load(((FaultLink *)owner)->inner, loader);
 }
 
-static const HcaRow rows[] = {
-    HCA_RECORD(FaultLink, link, hca_link_rows),
-    HCA_CUSTOM(FaultLink, inner, save_inner, load_inner),
-    HCA_NUMBER(FaultLink, enabled),
-    HCA_NUMBER(FaultLink, carrier),
-    HCA_NUMBER(FaultLink, pulled),
-    HCA_ADDED(FaultLink, allowed_abilities, 0, UINT32_MAX, ALL_ABILITIES),
+static const HcaStateField fields[] = {
+    HCA_RECORD("link", FaultLink, link, hca_link_fields),
+    HCA_CUSTOM("inner", FaultLink, inner, save_inner, load_inner),
+    HCA_NUMBER("enabled", FaultLink, enabled),
+    HCA_NUMBER("carrier", FaultLink, carrier),
+    HCA_NUMBER("pulled", FaultLink, pulled),
+    HCA_ADDED("allowed_abilities", FaultLink, allowed_abilities, 0, UINT32_MAX,
+              ALL_ABILITIES),
     /* The frames that a fault holds back are lost. */
     HCA_REBUILT(FaultLink, port, held, in, out, in_pace, out_pace, scratch,
                 in_scratch, backlog, backlog_bytes),
@@ -325,12 +326,12 @@ static const HcaRow rows[] = {
 
 static void save(HcaLink *link, HcaSaver *saver)
 {
-    hca_save_rows(saver, rows, of(link));
+    hca_save_fields(saver, fields, of(link));
 }
 
 static bool load(HcaLink *link, HcaLoader *loader)
 {
-    return hca_load_rows(loader, rows, of(link));
+    return hca_load_fields(loader, fields, of(link));
 }
 
 static const HcaLinkOps ops = {

@@ -124,8 +124,8 @@ void hca_multicast_detach_all(HcaQp *qp)
     }
 }
 
-static const HcaRow group_rows[] = {
-    HCA_BYTES(Group, gid),
+static const HcaStateField group_fields[] = {
+    HCA_BYTES("gid", Group, gid),
     HCA_REBUILT(Group, members),
     { 0 },
 };
@@ -137,7 +137,7 @@ void hca_multicast_save(HcaSaver *saver, void *owner)
 
     for (GSList *entry = oldest_first; entry; entry = entry->next) {
         hca_save_next(saver);
-        hca_save_rows(saver, group_rows, entry->data);
+        hca_save_fields(saver, group_fields, entry->data);
     }
 }
 
@@ -145,6 +145,6 @@ bool hca_multicast_load(HcaLoader *loader, void *owner)
 {
     Group group = { 0 };
 
-    return hca_load_rows(loader, group_rows, &group) &&
+    return hca_load_fields(loader, group_fields, &group) &&
            hca_load_result(loader, hca_multicast_attach(owner, &group.gid));
 }

@@ -6,25 +6,25 @@
 #include "core/snapshot.h"
 #include "wire/roce.h"
 
-static const HcaRow params_rows[] = {
-    HCA_UP_TO(HcaQpParams, type, HCA_QP_TYPES - 1),
-    HCA_NUMBER(HcaQpParams, port),
-    HCA_OBJECT(HcaQpParams, pd, PD),
-    HCA_OBJECT(HcaQpParams, xrcd, XRCD),
-    HCA_OBJECT(HcaQpParams, send_cq, CQ),
-    HCA_OBJECT(HcaQpParams, recv_cq, CQ),
-    HCA_OBJECT(HcaQpParams, srq, SRQ),
-    HCA_NUMBER(HcaQpParams, send_depth),
-    HCA_NUMBER(HcaQpParams, has_recv_queue),
-    HCA_NUMBER(HcaQpParams, signal_all),
-    HCA_NUMBER(HcaQpParams, privileged),
-    HCA_NUMBER(HcaQpParams, block_loopback),
+static const HcaStateField params_fields[] = {
+    HCA_UP_TO("type", HcaQpParams, type, HCA_QP_TYPES - 1),
+    HCA_NUMBER("port", HcaQpParams, port),
+    HCA_OBJECT("pd", HcaQpParams, pd, PD),
+    HCA_OBJECT("xrcd", HcaQpParams, xrcd, XRCD),
+    HCA_OBJECT("send_cq", HcaQpParams, send_cq, CQ),
+    HCA_OBJECT("recv_cq", HcaQpParams, recv_cq, CQ),
+    HCA_OBJECT("srq", HcaQpParams, srq, SRQ),
+    HCA_NUMBER("send_depth", HcaQpParams, send_depth),
+    HCA_NUMBER("has_recv_queue", HcaQpParams, has_recv_queue),
+    HCA_NUMBER("signal_all", HcaQpParams, signal_all),
+    HCA_NUMBER("privileged", HcaQpParams, privileged),
+    HCA_NUMBER("block_loopback", HcaQpParams, block_loopback),
     { 0 },
 };
 
-const HcaRow hca_qp_params_rows[] = {
-    HCA_RECORD(HcaQp, params, params_rows),
-    HCA_NUMBER(HcaQp, qpn),
+const HcaStateField hca_qp_params_fields[] = {
+    HCA_RECORD("params", HcaQp, params, params_fields),
+    HCA_NUMBER("qpn", HcaQp, qpn),
     HCA_BY_HOOK(HcaQp, object),
     { 0 },
 };
@@ -42,48 +42,49 @@ bool hca_load_qp(HcaLoader *loader, HcaQp *qp, size_t extra)
            hca_load_result(loader, hca_qp_init(function, qp, &params, extra));
 }
 
-static const HcaRow address_rows[] = {
-    HCA_NUMBER(HcaAddress, port),
-    HCA_NUMBER(HcaAddress, sl),
-    HCA_NUMBER(HcaAddress, static_rate),
-    HCA_NUMBER(HcaAddress, source_path_bits),
-    HCA_NUMBER(HcaAddress, dlid),
-    HCA_NUMBER(HcaAddress, has_grh),
-    HCA_NUMBER(HcaAddress, sgid_index),
-    HCA_NUMBER(HcaAddress, traffic_class),
-    HCA_NUMBER(HcaAddress, hop_limit),
-    HCA_NUMBER(HcaAddress, flow_label),
-    HCA_BYTES(HcaAddress, dgid),
-    HCA_BYTES(HcaAddress, dmac),
-    HCA_NUMBER(HcaAddress, udp_source_port),
+static const HcaStateField address_fields[] = {
+    HCA_NUMBER("port", HcaAddress, port),
+    HCA_NUMBER("sl", HcaAddress, sl),
+    HCA_NUMBER("static_rate", HcaAddress, static_rate),
+    HCA_NUMBER("source_path_bits", HcaAddress, source_path_bits),
+    HCA_NUMBER("dlid", HcaAddress, dlid),
+    HCA_NUMBER("has_grh", HcaAddress, has_grh),
+    HCA_NUMBER("sgid_index", HcaAddress, sgid_index),
+    HCA_NUMBER("traffic_class", HcaAddress, traffic_class),
+    HCA_NUMBER("hop_limit", HcaAddress, hop_limit),
+    HCA_NUMBER("flow_label", HcaAddress, flow_label),
+    HCA_BYTES("dgid", HcaAddress, dgid),
+    HCA_BYTES("dmac", HcaAddress, dmac),
+    HCA_NUMBER("udp_source_port", HcaAddress, udp_source_port),
     { 0 },
 };
 
-static const HcaRow path_rows[] = {
-    HCA_RECORD(HcaPath, address, address_rows),
-    HCA_NUMBER(HcaPath, pkey_index),
-    HCA_NUMBER(HcaPath, timeout),
+static const HcaStateField path_fields[] = {
+    HCA_RECORD("address", HcaPath, address, address_fields),
+    HCA_NUMBER("pkey_index", HcaPath, pkey_index),
+    HCA_NUMBER("timeout", HcaPath, timeout),
     { 0 },
 };
 
-static const HcaRow attribute_rows[] = {
-    HCA_UP_TO(HcaQpAttributes, state, HCA_QP_STATES - 1),
-    HCA_UP_TO(HcaQpAttributes, migration, HCA_PATH_ARMED),
-    HCA_NUMBER(HcaQpAttributes, port),
-    HCA_NUMBER(HcaQpAttributes, mtu),
-    HCA_NUMBER(HcaQpAttributes, retries),
-    HCA_NUMBER(HcaQpAttributes, rnr_retries),
-    HCA_NUMBER(HcaQpAttributes, rnr_timer),
-    HCA_NUMBER(HcaQpAttributes, initiator_depth),
-    HCA_NUMBER(HcaQpAttributes, responder_depth),
-    HCA_NUMBER(HcaQpAttributes, access),
-    HCA_ADDED(HcaQpAttributes, flush_access, 0, HCA_MAY_FLUSH, HCA_MAY_FLUSH),
-    HCA_NUMBER(HcaQpAttributes, qkey),
-    HCA_NUMBER(HcaQpAttributes, dest_qpn),
-    HCA_NUMBER(HcaQpAttributes, send_psn),
-    HCA_NUMBER(HcaQpAttributes, recv_psn),
-    HCA_RECORD(HcaQpAttributes, path, path_rows),
-    HCA_RECORD(HcaQpAttributes, alternate, path_rows),
+static const HcaStateField attribute_fields[] = {
+    HCA_UP_TO("state", HcaQpAttributes, state, HCA_QP_STATES - 1),
+    HCA_UP_TO("migration", HcaQpAttributes, migration, HCA_PATH_ARMED),
+    HCA_NUMBER("port", HcaQpAttributes, port),
+    HCA_NUMBER("mtu", HcaQpAttributes, mtu),
+    HCA_NUMBER("retries", HcaQpAttributes, retries),
+    HCA_NUMBER("rnr_retries", HcaQpAttributes, rnr_retries),
+    HCA_NUMBER("rnr_timer", HcaQpAttributes, rnr_timer),
+    HCA_NUMBER("initiator_depth", HcaQpAttributes, initiator_depth),
+    HCA_NUMBER("responder_depth", HcaQpAttributes, responder_depth),
+    HCA_NUMBER("access", HcaQpAttributes, access),
+    HCA_ADDED("flush_access", HcaQpAttributes, flush_access, 0, HCA_MAY_FLUSH,
+              HCA_MAY_FLUSH),
+    HCA_NUMBER("qkey", HcaQpAttributes, qkey),
+    HCA_NUMBER("dest_qpn", HcaQpAttributes, dest_qpn),
+    HCA_NUMBER("send_psn", HcaQpAttributes, send_psn),
+    HCA_NUMBER("recv_psn", HcaQpAttributes, recv_psn),
+    HCA_RECORD("path", HcaQpAttributes, path, path_fields),
+    HCA_RECORD("alternate", HcaQpAttributes, alternate, path_fields),
     { 0 },
 };
 
@@ -93,19 +94,19 @@ static bool check_attributes(HcaLoader *loader, void *owner)
                           "no driver could have set these attributes");
 }
 
-static const HcaRow miss_rows[] = {
-    HCA_NUMBER(HcaPageMiss, key),
-    HCA_NUMBER(HcaPageMiss, pages),
-    HCA_NUMBER(HcaPageMiss, page),
-    HCA_NUMBER(HcaPageMiss, write),
+static const HcaStateField miss_fields[] = {
+    HCA_NUMBER("key", HcaPageMiss, key),
+    HCA_NUMBER("pages", HcaPageMiss, pages),
+    HCA_NUMBER("page", HcaPageMiss, page),
+    HCA_NUMBER("write", HcaPageMiss, write),
     { 0 },
 };
 
-static const HcaRow page_fault_rows[] = {
-    HCA_UP_TO(HcaPageFault, state, HCA_PAGE_FAULT_FAILED),
-    HCA_NUMBER(HcaPageFault, token),
-    HCA_NUMBER(HcaPageFault, psn),
-    HCA_RECORD(HcaPageFault, miss, miss_rows),
+static const HcaStateField page_fault_fields[] = {
+    HCA_UP_TO("state", HcaPageFault, state, HCA_PAGE_FAULT_FAILED),
+    HCA_NUMBER("token", HcaPageFault, token),
+    HCA_NUMBER("psn", HcaPageFault, psn),
+    HCA_RECORD("miss", HcaPageFault, miss, miss_fields),
     { 0 },
 };
 
@@ -141,10 +142,10 @@ static bool load_held(HcaLoader *loader, void *owner)
            hca_paging_hold(qp, &packet, (uint16_t)pkey_index);
 }
 
-static const HcaRow paging_rows[] = {
-    HCA_RECORDS(HcaPaging, faults, page_fault_rows),
-    HCA_NUMBER(HcaPaging, last_token),
-    HCA_LIST(HcaPaging, held, HCA_MAX_HELD_OF_QP, save_held, load_held),
+static const HcaStateField paging_fields[] = {
+    HCA_RECORDS("faults", HcaPaging, faults, page_fault_fields),
+    HCA_NUMBER("last_token", HcaPaging, last_token),
+    HCA_LIST("held", HcaPaging, held, HCA_MAX_HELD_OF_QP, save_held, load_held),
     HCA_BY_HOOK(HcaHeldDatagram, packet, pkey_index, payload),
     { 0 },
 };
@@ -170,27 +171,27 @@ static bool load_turn(HcaLoader *loader, void *owner)
     return true;
 }
 
-const HcaRow hca_qp_rows[] = {
-    HCA_RECORD(HcaQp, attr, attribute_rows),
-    HCA_THEN(check_attributes),
-    HCA_NUMBER(HcaQp, draining),
-    HCA_NUMBER(HcaQp, wants_drain_event),
-    HCA_NUMBER(HcaQp, established),
-    HCA_NUMBER(HcaQp, migration_refused),
-    HCA_NUMBER(HcaQp, cq_failed),
-    HCA_UP_TO(HcaQp, statistic_set, HCA_STAT_SETS - 1),
-    HCA_NUMBER(HcaQp, speaks_for_qp1),
-    HCA_ALSO(hca_transport_rows),
-    HCA_RECORD(HcaQp, dc, hca_dc_rows),
-    HCA_RECORD(HcaQp, paging, paging_rows),
-    HCA_RECORD(HcaQp, raw, hca_raw_rows),
-    HCA_TIME(HcaQp, paced_until),
-    HCA_ALARM(HcaQp, pace_alarm),
-    HCA_TIME(HcaQp, next_cnp),
-    HCA_LIST(HcaQp, groups, HCA_MAX_GROUPS, hca_multicast_save,
+const HcaStateField hca_qp_fields[] = {
+    HCA_RECORD("attr", HcaQp, attr, attribute_fields),
+    HCA_POST_LOAD(check_attributes),
+    HCA_NUMBER("draining", HcaQp, draining),
+    HCA_NUMBER("wants_drain_event", HcaQp, wants_drain_event),
+    HCA_NUMBER("established", HcaQp, established),
+    HCA_NUMBER("migration_refused", HcaQp, migration_refused),
+    HCA_NUMBER("cq_failed", HcaQp, cq_failed),
+    HCA_UP_TO("statistic_set", HcaQp, statistic_set, HCA_STAT_SETS - 1),
+    HCA_NUMBER("speaks_for_qp1", HcaQp, speaks_for_qp1),
+    HCA_ALSO(hca_transport_fields),
+    HCA_RECORD("dc", HcaQp, dc, hca_dc_fields),
+    HCA_RECORD("paging", HcaQp, paging, paging_fields),
+    HCA_RECORD("raw", HcaQp, raw, hca_raw_fields),
+    HCA_TIME("paced_until", HcaQp, paced_until),
+    HCA_ALARM("pace_alarm", HcaQp, pace_alarm),
+    HCA_TIME("next_cnp", HcaQp, next_cnp),
+    HCA_LIST("groups", HcaQp, groups, HCA_MAX_GROUPS, hca_multicast_save,
              hca_multicast_load),
-    HCA_SAVING(save_turn),
-    HCA_THEN(load_turn),
+    HCA_ON_SAVE(save_turn),
+    HCA_POST_LOAD(load_turn),
     HCA_BY_HOOK(HcaQp, runnable, waiting),
     HCA_REBUILT(HcaQp, flushing, windows, last_error, connection),
     { 0 },

@@ -3,9 +3,9 @@
 #include "core/snapshot.h"
 #include "core/steering.h"
 
-static const HcaRow rss_rows[] = {
-    HCA_NUMBER(HcaRss, fields),
-    HCA_ARRAY(HcaRss, key),
+static const HcaStateField rss_fields[] = {
+    HCA_NUMBER("fields", HcaRss, fields),
+    HCA_ARRAY("key", HcaRss, key),
     HCA_BY_HOOK(HcaRss, count, qps),
     { 0 },
 };
@@ -17,7 +17,7 @@ static void save_rss(HcaSaver *saver, void *owner)
     if (rss) {
         hca_save_number(saver, "count", rss->count);
         hca_save_array(saver, "qps", rss->qps, rss->count, sizeof(*rss->qps));
-        hca_save_rows(saver, rss_rows, rss);
+        hca_save_fields(saver, rss_fields, rss);
     }
 }
 
@@ -40,55 +40,55 @@ static bool load_rss(HcaLoader *loader, void *owner)
     rss = qp->raw.rss = g_malloc0(hca_rss_size(count));
     rss->count = count;
     return hca_load_array(loader, "qps", rss->qps, count, sizeof(*rss->qps)) &&
-           hca_load_rows(loader, rss_rows, rss);
+           hca_load_fields(loader, rss_fields, rss);
 }
 
-const HcaRow hca_raw_rows[] = {
-    HCA_NUMBER(HcaRaw, strip_vlan),
-    HCA_NUMBER(HcaRaw, drops),
-    HCA_CUSTOM(HcaRaw, rss, save_rss, load_rss),
+const HcaStateField hca_raw_fields[] = {
+    HCA_NUMBER("strip_vlan", HcaRaw, strip_vlan),
+    HCA_NUMBER("drops", HcaRaw, drops),
+    HCA_CUSTOM("rss", HcaRaw, rss, save_rss, load_rss),
     HCA_REBUILT(HcaRaw, flows, chosen),
     { 0 },
 };
 
-static const HcaRow field_rows[] = {
-    HCA_BYTES(HcaFlowFields, destination_mac),
-    HCA_BYTES(HcaFlowFields, source_mac),
-    HCA_NUMBER(HcaFlowFields, vlan),
-    HCA_NUMBER(HcaFlowFields, ethertype),
-    HCA_ARRAY(HcaFlowFields, source_ip),
-    HCA_ARRAY(HcaFlowFields, destination_ip),
-    HCA_NUMBER(HcaFlowFields, source_port),
-    HCA_NUMBER(HcaFlowFields, destination_port),
-    HCA_NUMBER(HcaFlowFields, flow_label),
-    HCA_NUMBER(HcaFlowFields, layers),
-    HCA_NUMBER(HcaFlowFields, protocol),
-    HCA_NUMBER(HcaFlowFields, traffic_class),
-    HCA_NUMBER(HcaFlowFields, hop_limit),
-    HCA_NUMBER(HcaFlowFields, ipv4_flags),
+static const HcaStateField match_fields[] = {
+    HCA_BYTES("destination_mac", HcaFlowFields, destination_mac),
+    HCA_BYTES("source_mac", HcaFlowFields, source_mac),
+    HCA_NUMBER("vlan", HcaFlowFields, vlan),
+    HCA_NUMBER("ethertype", HcaFlowFields, ethertype),
+    HCA_ARRAY("source_ip", HcaFlowFields, source_ip),
+    HCA_ARRAY("destination_ip", HcaFlowFields, destination_ip),
+    HCA_NUMBER("source_port", HcaFlowFields, source_port),
+    HCA_NUMBER("destination_port", HcaFlowFields, destination_port),
+    HCA_NUMBER("flow_label", HcaFlowFields, flow_label),
+    HCA_NUMBER("layers", HcaFlowFields, layers),
+    HCA_NUMBER("protocol", HcaFlowFields, protocol),
+    HCA_NUMBER("traffic_class", HcaFlowFields, traffic_class),
+    HCA_NUMBER("hop_limit", HcaFlowFields, hop_limit),
+    HCA_NUMBER("ipv4_flags", HcaFlowFields, ipv4_flags),
     { 0 },
 };
 
-static const HcaRow rule_rows[] = {
-    HCA_UP_TO(HcaFlowRule, type, HCA_STEER_DEFAULT),
-    HCA_NUMBER(HcaFlowRule, priority),
-    HCA_NUMBER(HcaFlowRule, port),
-    HCA_NUMBER(HcaFlowRule, pass_on),
-    HCA_RECORD(HcaFlowRule, value, field_rows),
-    HCA_RECORD(HcaFlowRule, mask, field_rows),
+static const HcaStateField rule_fields[] = {
+    HCA_UP_TO("type", HcaFlowRule, type, HCA_STEER_DEFAULT),
+    HCA_NUMBER("priority", HcaFlowRule, priority),
+    HCA_NUMBER("port", HcaFlowRule, port),
+    HCA_NUMBER("pass_on", HcaFlowRule, pass_on),
+    HCA_RECORD("value", HcaFlowRule, value, match_fields),
+    HCA_RECORD("mask", HcaFlowRule, mask, match_fields),
     { 0 },
 };
 
-static const HcaRow flow_rows[] = {
-    HCA_OBJECT(HcaFlow, qp, QP),
-    HCA_RECORD(HcaFlow, rule, rule_rows),
+static const HcaStateField flow_fields[] = {
+    HCA_OBJECT("qp", HcaFlow, qp, QP),
+    HCA_RECORD("rule", HcaFlow, rule, rule_fields),
     HCA_BY_HOOK(HcaFlow, object),
     { 0 },
 };
 
 static void save_flows(HcaSaver *saver, void *function)
 {
-    hca_save_objects(saver, HCA_KIND_FLOW, flow_rows);
+    hca_save_objects(saver, HCA_KIND_FLOW, flow_fields);
 }
 
 static bool load_flow(HcaLoader *loader, void *function)
@@ -96,13 +96,13 @@ static bool load_flow(HcaLoader *loader, void *function)
     g_autofree HcaFlow *plan = g_new0(HcaFlow, 1);
     uint32_t handle;
 
-    return hca_load_rows(loader, flow_rows, plan) && plan->qp &&
+    return hca_load_fields(loader, flow_fields, plan) && plan->qp &&
            hca_qp_is_raw(plan->qp) && hca_load_handle(loader, HCA_KIND_FLOW) &&
            hca_load_result(loader,
                            hca_flow_create(plan->qp, &plan->rule, &handle));
 }
 
-const HcaRow hca_flows_rows[] = {
-    HCA_NAMED_LIST("flows", HCA_MAX_SAVED_OBJECTS, save_flows, load_flow),
+const HcaStateField hca_flows_fields[] = {
+    HCA_COMPUTED_LIST("flows", HCA_MAX_SAVED_OBJECTS, save_flows, load_flow),
     { 0 },
 };

@@ -3,25 +3,25 @@
 #include "core/rnic.h"
 #include "core/snapshot.h"
 
-static const HcaRow socket_rows[] = {
-    HCA_BYTES(HcaSocket, address),
-    HCA_NUMBER(HcaSocket, port),
+static const HcaStateField socket_fields[] = {
+    HCA_BYTES("address", HcaSocket, address),
+    HCA_NUMBER("port", HcaSocket, port),
     { 0 },
 };
 
-static const HcaRow endpoint_rows[] = {
-    HCA_NUMBER(HcaEndpoint, handle),
+static const HcaStateField endpoint_fields[] = {
+    HCA_NUMBER("handle", HcaEndpoint, handle),
     HCA_REBUILT(HcaEndpoint, rnic, listens, charge),
     { 0 },
 };
 
-static const HcaRow listener_rows[] = {
-    HCA_INCLUDE(HcaListener, endpoint, endpoint_rows),
-    HCA_RECORD(HcaListener, socket, socket_rows),
-    HCA_NUMBER(HcaListener, dual_stack),
-    HCA_NUMBER(HcaListener, traffic_class),
-    HCA_NUMBER(HcaListener, backlog),
-    HCA_NUMBER(HcaListener, announced),
+static const HcaStateField listener_fields[] = {
+    HCA_INCLUDE(HcaListener, endpoint, endpoint_fields),
+    HCA_RECORD("socket", HcaListener, socket, socket_fields),
+    HCA_NUMBER("dual_stack", HcaListener, dual_stack),
+    HCA_NUMBER("traffic_class", HcaListener, traffic_class),
+    HCA_NUMBER("backlog", HcaListener, backlog),
+    HCA_NUMBER("announced", HcaListener, announced),
     /* They hold connections, so they are empty. */
     HCA_REBUILT(HcaListener, opening, requests),
     { 0 },
@@ -41,7 +41,7 @@ static void save_listeners(HcaSaver *saver, void *owner)
 
     for (GList *entry = listeners; entry; entry = entry->next) {
         hca_save_next(saver);
-        hca_save_rows(saver, listener_rows, entry->data);
+        hca_save_fields(saver, listener_fields, entry->data);
     }
 }
 
@@ -51,7 +51,7 @@ static bool load_listener(HcaLoader *loader, void *owner)
     HcaListener plan = { 0 };
     uint32_t handle;
 
-    return hca_load_rows(loader, listener_rows, &plan) &&
+    return hca_load_fields(loader, listener_fields, &plan) &&
            hca_table_aim(&rnic->endpoints, plan.endpoint.handle) &&
            hca_load_result(loader, hca_listen(rnic, &plan, &handle));
 }
@@ -68,11 +68,11 @@ static void refuse_connections(HcaSaver *saver, void *owner)
     }
 }
 
-static const HcaRow rnic_rows[] = {
-    HCA_SAVING(refuse_connections),
-    HCA_LIST(HcaRnic, listeners, HCA_MAX_LISTENERS, save_listeners,
+static const HcaStateField rnic_fields[] = {
+    HCA_ON_SAVE(refuse_connections),
+    HCA_LIST("listeners", HcaRnic, listeners, HCA_MAX_LISTENERS, save_listeners,
              load_listener),
-    HCA_RECORD(HcaRnic, endpoints, hca_table_rows),
+    HCA_RECORD("endpoints", HcaRnic, endpoints, hca_table_fields),
     HCA_REBUILT(HcaRnic, function, pool, connections),
     { 0 },
 };
@@ -82,7 +82,7 @@ void hca_rnic_save(HcaSaver *saver, void *owner)
     HcaRnic *rnic = ((HcaFunction *)owner)->rnic;
 
     if (rnic) {
-        hca_save_rows(saver, rnic_rows, rnic);
+        hca_save_fields(saver, rnic_fields, rnic);
     }
 }
 
@@ -90,5 +90,5 @@ bool hca_rnic_load(HcaLoader *loader, void *owner)
 {
     HcaRnic *rnic = ((HcaFunction *)owner)->rnic;
 
-    return !rnic || hca_load_rows(loader, rnic_rows, rnic);
+    return !rnic || hca_load_fields(loader, rnic_fields, rnic);
 }

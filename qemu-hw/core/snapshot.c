@@ -18,7 +18,8 @@ static void *find_object(void *function, uint32_t handle, unsigned kind)
 
 const HcaNaming hca_objects_by_handle = { handle_of, find_object };
 
-void hca_save_objects(HcaSaver *saver, HcaKind kind, const HcaRow *rows)
+void hca_save_objects(HcaSaver *saver, HcaKind kind,
+                      const HcaStateField *fields)
 {
     g_autoptr(GList) objects =
         hca_object_list_sorted(hca_save_scope(saver), kind);
@@ -30,7 +31,7 @@ void hca_save_objects(HcaSaver *saver, HcaKind kind, const HcaRow *rows)
             (object->kind == HCA_KIND_SPECIAL_QP && kind == HCA_KIND_QP)) {
             hca_save_next(saver);
             hca_save_number(saver, "handle", object->handle);
-            hca_save_rows(saver, rows, object);
+            hca_save_fields(saver, fields, object);
         }
     }
 }
@@ -56,21 +57,22 @@ bool hca_load_result(HcaLoader *loader, HcaResult result)
                           "no driver could have made the object");
 }
 
-const HcaRow hca_table_rows[] = {
-    HCA_ADDED(HcaTable, last_handle, 1, HCA_QPN_MASK, HCA_QPN_MASK - 1),
+const HcaStateField hca_table_fields[] = {
+    HCA_ADDED("last_handle", HcaTable, last_handle, 1, HCA_QPN_MASK,
+              HCA_QPN_MASK - 1),
     HCA_REBUILT(HcaTable, objects),
     { 0 },
 };
 
-const HcaRow hca_srq_rows[] = {
+const HcaStateField hca_srq_fields[] = {
     HCA_BY_HOOK(HcaSrq, object),
     HCA_BY_HOOK(HcaObject, handle, owner, user_memories),
     HCA_REBUILT(HcaObject, function, kind, users, charge),
-    HCA_OBJECT(HcaSrq, pd, PD),
-    HCA_OBJECT(HcaSrq, xrcd, XRCD),
-    HCA_OBJECT(HcaSrq, cq, CQ),
-    HCA_NUMBER(HcaSrq, limit),
-    HCA_NUMBER(HcaSrq, failed),
+    HCA_OBJECT("pd", HcaSrq, pd, PD),
+    HCA_OBJECT("xrcd", HcaSrq, xrcd, XRCD),
+    HCA_OBJECT("cq", HcaSrq, cq, CQ),
+    HCA_NUMBER("limit", HcaSrq, limit),
+    HCA_NUMBER("failed", HcaSrq, failed),
     { 0 },
 };
 
@@ -81,22 +83,22 @@ bool hca_load_srq(HcaLoader *loader, HcaSrq *srq, size_t extra)
                            hca_srq_init(hca_load_scope(loader), srq, extra));
 }
 
-static const HcaRow traffic_rows[] = {
-    HCA_NUMBER(HcaTraffic, sent_packets),
-    HCA_NUMBER(HcaTraffic, sent_bytes),
-    HCA_NUMBER(HcaTraffic, received_packets),
-    HCA_NUMBER(HcaTraffic, received_bytes),
-    HCA_NUMBER(HcaTraffic, received_multicasts),
-    HCA_NUMBER(HcaTraffic, refused),
+static const HcaStateField traffic_fields[] = {
+    HCA_NUMBER("sent_packets", HcaTraffic, sent_packets),
+    HCA_NUMBER("sent_bytes", HcaTraffic, sent_bytes),
+    HCA_NUMBER("received_packets", HcaTraffic, received_packets),
+    HCA_NUMBER("received_bytes", HcaTraffic, received_bytes),
+    HCA_NUMBER("received_multicasts", HcaTraffic, received_multicasts),
+    HCA_NUMBER("refused", HcaTraffic, refused),
     { 0 },
 };
 
-static const HcaRow gid_rows[] = {
-    HCA_UP_TO(HcaGidEntry, framing, HCA_FRAMING_IPV6),
-    HCA_NUMBER(HcaGidEntry, tagged),
-    HCA_UP_TO(HcaGidEntry, vlan, HCA_VLAN_ID_MASK),
-    HCA_BYTES(HcaGidEntry, mac),
-    HCA_BYTES(HcaGidEntry, gid),
+static const HcaStateField gid_fields[] = {
+    HCA_UP_TO("framing", HcaGidEntry, framing, HCA_FRAMING_IPV6),
+    HCA_NUMBER("tagged", HcaGidEntry, tagged),
+    HCA_UP_TO("vlan", HcaGidEntry, vlan, HCA_VLAN_ID_MASK),
+    HCA_BYTES("mac", HcaGidEntry, mac),
+    HCA_BYTES("gid", HcaGidEntry, gid),
     { 0 },
 };
 
@@ -106,24 +108,24 @@ static bool find_gids_end(HcaLoader *loader, void *owner)
     return true;
 }
 
-static const HcaRow station_rows[] = {
-    HCA_BYTES(HcaStation, mac),
-    HCA_BETWEEN(HcaStation, mtu, HCA_MIN_LINK_MTU, HCA_MAX_LINK_MTU),
-    HCA_ARRAY(HcaStation, counters),
-    HCA_RECORDS(HcaStation, gids, gid_rows),
-    HCA_THEN(find_gids_end),
+static const HcaStateField station_fields[] = {
+    HCA_BYTES("mac", HcaStation, mac),
+    HCA_BETWEEN("mtu", HcaStation, mtu, HCA_MIN_LINK_MTU, HCA_MAX_LINK_MTU),
+    HCA_ARRAY("counters", HcaStation, counters),
+    HCA_RECORDS("gids", HcaStation, gids, gid_fields),
+    HCA_POST_LOAD(find_gids_end),
     HCA_REBUILT(HcaStation, gids_end),
     { 0 },
 };
 
-static const HcaRow vport_settings_rows[] = {
-    HCA_NUMBER(HcaVportSettings, guid),
-    HCA_UP_TO(HcaVportSettings, link, HCA_LINK_ALWAYS_DOWN),
-    HCA_ARRAY(HcaVportSettings, pkeys),
-    HCA_BYTES(HcaVportSettings, mac),
-    HCA_UP_TO(HcaVportSettings, vlan, HCA_HIGHEST_VLAN),
-    HCA_UP_TO(HcaVportSettings, priority, HCA_HIGHEST_PRIORITY),
-    HCA_NUMBER(HcaVportSettings, spoof_check),
+static const HcaStateField vport_settings_fields[] = {
+    HCA_NUMBER("guid", HcaVportSettings, guid),
+    HCA_UP_TO("link", HcaVportSettings, link, HCA_LINK_ALWAYS_DOWN),
+    HCA_ARRAY("pkeys", HcaVportSettings, pkeys),
+    HCA_BYTES("mac", HcaVportSettings, mac),
+    HCA_UP_TO("vlan", HcaVportSettings, vlan, HCA_HIGHEST_VLAN),
+    HCA_UP_TO("priority", HcaVportSettings, priority, HCA_HIGHEST_PRIORITY),
+    HCA_NUMBER("spoof_check", HcaVportSettings, spoof_check),
     { 0 },
 };
 
@@ -160,18 +162,18 @@ static bool load_statistics(HcaLoader *loader, void *owner)
                           sizeof(uint64_t));
 }
 
-static const HcaRow vport_rows[] = {
-    HCA_RECORD(HcaVport, traffic, traffic_rows),
-    HCA_RECORD(HcaVport, plain_traffic, traffic_rows),
-    HCA_LIST(HcaVport, statistics, HCA_STAT_SETS, save_statistics,
+static const HcaStateField vport_fields[] = {
+    HCA_RECORD("traffic", HcaVport, traffic, traffic_fields),
+    HCA_RECORD("plain_traffic", HcaVport, plain_traffic, traffic_fields),
+    HCA_LIST("statistics", HcaVport, statistics, HCA_STAT_SETS, save_statistics,
              load_statistics),
-    HCA_RECORD(HcaVport, ethernet, station_rows),
-    HCA_RECORD(HcaVport, settings, vport_settings_rows),
-    HCA_THEN(check_vport_settings),
-    HCA_NUMBER(HcaVport, registered),
-    HCA_NUMBER(HcaVport, shown_active),
-    HCA_BYTES(HcaVport, shown_gid),
-    HCA_ARRAY(HcaVport, shown_pkeys),
+    HCA_RECORD("ethernet", HcaVport, ethernet, station_fields),
+    HCA_RECORD("settings", HcaVport, settings, vport_settings_fields),
+    HCA_POST_LOAD(check_vport_settings),
+    HCA_NUMBER("registered", HcaVport, registered),
+    HCA_NUMBER("shown_active", HcaVport, shown_active),
+    HCA_BYTES("shown_gid", HcaVport, shown_gid),
+    HCA_ARRAY("shown_pkeys", HcaVport, shown_pkeys),
     HCA_REBUILT(HcaVport, function, port, special, flows),
     { 0 },
 };
@@ -182,7 +184,7 @@ static void save_vports(HcaSaver *saver, void *owner)
 
     for (unsigned i = 0; i < function->adapter->config.ports; i++) {
         hca_save_next(saver);
-        hca_save_rows(saver, vport_rows, &function->vports[i]);
+        hca_save_fields(saver, vport_fields, &function->vports[i]);
     }
 }
 
@@ -192,7 +194,7 @@ static bool load_vport(HcaLoader *loader, void *owner)
     HcaVport *vport = &function->vports[hca_load_index(loader)];
 
     memset(vport->statistics, 0, sizeof(vport->statistics));
-    return vport->port && hca_load_rows(loader, vport_rows, vport);
+    return vport->port && hca_load_fields(loader, vport_fields, vport);
 }
 
 static void save_device_memory(HcaSaver *saver, void *owner)
@@ -222,21 +224,22 @@ static bool lift_quotas(HcaLoader *loader, void *owner)
     return true;
 }
 
-const HcaRow hca_function_rows[] = {
-    HCA_NUMBER(HcaFunction, running),
-    HCA_LIST(HcaFunction, vports, HCA_MAX_PORTS, save_vports, load_vport),
-    HCA_CUSTOM(HcaFunction, device_memory, save_device_memory,
+const HcaStateField hca_function_fields[] = {
+    HCA_NUMBER("running", HcaFunction, running),
+    HCA_LIST("vports", HcaFunction, vports, HCA_MAX_PORTS, save_vports,
+             load_vport),
+    HCA_CUSTOM("device_memory", HcaFunction, device_memory, save_device_memory,
                load_device_memory),
-    HCA_THEN(lift_quotas),
+    HCA_POST_LOAD(lift_quotas),
     HCA_REBUILT(HcaFunction, adapter, index, bus, ops, device_memory_size,
                 budget, charged, shortfall, counts, groups, miss,
                 held_datagrams),
     { 0 },
 };
 
-static const HcaRow function_settings_rows[] = {
-    HCA_NUMBER(HcaFunctionSettings, node_guid),
-    HCA_ARRAY(HcaFunctionSettings, max_objects),
+static const HcaStateField function_settings_fields[] = {
+    HCA_NUMBER("node_guid", HcaFunctionSettings, node_guid),
+    HCA_ARRAY("max_objects", HcaFunctionSettings, max_objects),
     { 0 },
 };
 
@@ -258,10 +261,10 @@ static bool settle_quotas(HcaLoader *loader, void *owner)
            hca_vf_settings_are_valid(&function->settings);
 }
 
-const HcaRow hca_function_closing_rows[] = {
-    HCA_CUSTOM(HcaFunction, rnic, hca_rnic_save, hca_rnic_load),
-    HCA_RECORDS(HcaFunction, tables, hca_table_rows),
-    HCA_RECORD(HcaFunction, settings, function_settings_rows),
-    HCA_THEN(settle_quotas),
+const HcaStateField hca_function_closing_fields[] = {
+    HCA_CUSTOM("rnic", HcaFunction, rnic, hca_rnic_save, hca_rnic_load),
+    HCA_RECORDS("tables", HcaFunction, tables, hca_table_fields),
+    HCA_RECORD("settings", HcaFunction, settings, function_settings_fields),
+    HCA_POST_LOAD(settle_quotas),
     { 0 },
 };

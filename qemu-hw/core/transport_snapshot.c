@@ -6,16 +6,16 @@
 
 #define MAX_REQUEST_PACKETS (HCA_MAX_MESSAGE / 256)
 
-static const HcaRow request_rows[] = {
-    HCA_NUMBER(HcaRequest, cookie),
-    HCA_UP_TO(HcaRequest, psn, HCA_PSN_MASK),
-    HCA_UP_TO(HcaRequest, packets, MAX_REQUEST_PACKETS),
-    HCA_UP_TO(HcaRequest, length, HCA_MAX_MESSAGE),
-    HCA_UP_TO(HcaRequest, opcode, HCA_WORK_RECV - 1),
-    HCA_UP_TO(HcaRequest, status, HCA_WORK_STATUSES - 1),
-    HCA_NUMBER(HcaRequest, signaled),
-    HCA_NUMBER(HcaRequest, fence),
-    HCA_NUMBER(HcaRequest, executed),
+static const HcaStateField request_fields[] = {
+    HCA_NUMBER("cookie", HcaRequest, cookie),
+    HCA_UP_TO("psn", HcaRequest, psn, HCA_PSN_MASK),
+    HCA_UP_TO("packets", HcaRequest, packets, MAX_REQUEST_PACKETS),
+    HCA_UP_TO("length", HcaRequest, length, HCA_MAX_MESSAGE),
+    HCA_UP_TO("opcode", HcaRequest, opcode, HCA_WORK_RECV - 1),
+    HCA_UP_TO("status", HcaRequest, status, HCA_WORK_STATUSES - 1),
+    HCA_NUMBER("signaled", HcaRequest, signaled),
+    HCA_NUMBER("fence", HcaRequest, fence),
+    HCA_NUMBER("executed", HcaRequest, executed),
     { 0 },
 };
 
@@ -30,7 +30,7 @@ static void save_requests(HcaSaver *saver, void *owner)
 
     for (uint32_t i = requester->oldest; i != requester->end; i++) {
         hca_save_next(saver);
-        hca_save_rows(saver, request_rows, hca_request_at(qp_of(owner), i));
+        hca_save_fields(saver, request_fields, hca_request_at(qp_of(owner), i));
     }
 }
 
@@ -52,8 +52,8 @@ static bool load_request(HcaLoader *loader, void *owner)
     if (!requester->requests) {
         requester->requests = g_new(HcaRequest, requester->size);
     }
-    return hca_load_rows(loader, request_rows,
-                         hca_request_at(qp_of(owner), requester->end++));
+    return hca_load_fields(loader, request_fields,
+                           hca_request_at(qp_of(owner), requester->end++));
 }
 
 static uint32_t distance(uint32_t from, uint32_t to)
@@ -142,35 +142,36 @@ static bool check_requester(HcaLoader *loader, void *owner)
     }
 }
 
-static const HcaRow requester_rows[] = {
-    HCA_NUMBER(HcaRequester, oldest),
-    HCA_THEN(begin_requests),
-    HCA_LIST(HcaRequester, requests, UINT32_MAX, save_requests, load_request),
-    HCA_NUMBER(HcaRequester, current),
-    HCA_NUMBER(HcaRequester, next_cookie),
-    HCA_UP_TO(HcaRequester, unacked_psn, HCA_PSN_MASK),
-    HCA_UP_TO(HcaRequester, current_psn, HCA_PSN_MASK),
-    HCA_UP_TO(HcaRequester, unsent_psn, HCA_PSN_MASK),
-    HCA_NUMBER(HcaRequester, reads_pending),
-    HCA_NUMBER(HcaRequester, retries_used),
-    HCA_NUMBER(HcaRequester, rnr_retries_used),
-    HCA_NUMBER(HcaRequester, retrying),
-    HCA_NUMBER(HcaRequester, waiting_rnr),
-    HCA_NUMBER(HcaRequester, polled),
-    HCA_NUMBER(HcaRequester, has_free_retry),
-    HCA_ALARM(HcaRequester, alarm),
-    HCA_TIME(HcaRequester, link_mark),
-    HCA_TIME(HcaRequester, excused),
-    HCA_THEN(check_requester),
+static const HcaStateField requester_fields[] = {
+    HCA_NUMBER("oldest", HcaRequester, oldest),
+    HCA_POST_LOAD(begin_requests),
+    HCA_LIST("requests", HcaRequester, requests, UINT32_MAX, save_requests,
+             load_request),
+    HCA_NUMBER("current", HcaRequester, current),
+    HCA_NUMBER("next_cookie", HcaRequester, next_cookie),
+    HCA_UP_TO("unacked_psn", HcaRequester, unacked_psn, HCA_PSN_MASK),
+    HCA_UP_TO("current_psn", HcaRequester, current_psn, HCA_PSN_MASK),
+    HCA_UP_TO("unsent_psn", HcaRequester, unsent_psn, HCA_PSN_MASK),
+    HCA_NUMBER("reads_pending", HcaRequester, reads_pending),
+    HCA_NUMBER("retries_used", HcaRequester, retries_used),
+    HCA_NUMBER("rnr_retries_used", HcaRequester, rnr_retries_used),
+    HCA_NUMBER("retrying", HcaRequester, retrying),
+    HCA_NUMBER("waiting_rnr", HcaRequester, waiting_rnr),
+    HCA_NUMBER("polled", HcaRequester, polled),
+    HCA_NUMBER("has_free_retry", HcaRequester, has_free_retry),
+    HCA_ALARM("alarm", HcaRequester, alarm),
+    HCA_TIME("link_mark", HcaRequester, link_mark),
+    HCA_TIME("excused", HcaRequester, excused),
+    HCA_POST_LOAD(check_requester),
     HCA_REBUILT(HcaRequester, size, end, helped, answer, deferred_cause,
                 deferred_cookie),
     { 0 },
 };
 
-const HcaRow hca_sge_rows[] = {
-    HCA_NUMBER(HcaSge, address),
-    HCA_NUMBER(HcaSge, length),
-    HCA_NUMBER(HcaSge, key),
+const HcaStateField hca_sge_fields[] = {
+    HCA_NUMBER("address", HcaSge, address),
+    HCA_NUMBER("length", HcaSge, length),
+    HCA_NUMBER("key", HcaSge, key),
     { 0 },
 };
 
@@ -180,7 +181,7 @@ static void save_sges(HcaSaver *saver, void *owner)
 
     for (uint32_t i = 0; i < scatter->count; i++) {
         hca_save_next(saver);
-        hca_save_rows(saver, hca_sge_rows, &scatter->sges[i]);
+        hca_save_fields(saver, hca_sge_fields, &scatter->sges[i]);
     }
 }
 
@@ -188,19 +189,20 @@ static bool load_sge(HcaLoader *loader, void *owner)
 {
     HcaScatter *scatter = owner;
 
-    return hca_load_rows(loader, hca_sge_rows,
-                         &scatter->sges[scatter->count++]);
+    return hca_load_fields(loader, hca_sge_fields,
+                           &scatter->sges[scatter->count++]);
 }
 
-static const HcaRow scatter_rows[] = {
-    HCA_LIST(HcaScatter, sges, HCA_SCATTER_CAPACITY, save_sges, load_sge),
+static const HcaStateField scatter_fields[] = {
+    HCA_LIST("sges", HcaScatter, sges, HCA_SCATTER_CAPACITY, save_sges,
+             load_sge),
     HCA_REBUILT(HcaScatter, count),
     { 0 },
 };
 
-static const HcaRow recv_rows[] = {
-    HCA_NUMBER(HcaRecvWork, cookie),
-    HCA_RECORD(HcaRecvWork, data, scatter_rows),
+static const HcaStateField recv_fields[] = {
+    HCA_NUMBER("cookie", HcaRecvWork, cookie),
+    HCA_RECORD("data", HcaRecvWork, data, scatter_fields),
     HCA_REBUILT(HcaRecvWork, left, frame_length, padding, is_filler),
     { 0 },
 };
@@ -210,7 +212,7 @@ static void save_recv(HcaSaver *saver, void *owner)
     HcaResponder *responder = owner;
 
     if (responder->holds_recv) {
-        hca_save_rows(saver, recv_rows, responder->recv);
+        hca_save_fields(saver, recv_fields, responder->recv);
     }
 }
 
@@ -222,22 +224,22 @@ static bool load_recv(HcaLoader *loader, void *owner)
         return true;
     }
     responder->recv = g_new0(HcaRecvWork, 1);
-    return hca_load_rows(loader, recv_rows, responder->recv);
+    return hca_load_fields(loader, recv_fields, responder->recv);
 }
 
-static const HcaRow answer_rows[] = {
-    HCA_UP_TO(HcaAnswer, operation, HCA_OP_ATOMIC_WRITE),
-    HCA_UP_TO(HcaAnswer, psn, HCA_PSN_MASK),
-    HCA_NUMBER(HcaAnswer, packets),
-    HCA_NUMBER(HcaAnswer, start),
-    HCA_NUMBER(HcaAnswer, next),
-    HCA_NUMBER(HcaAnswer, sent_once),
-    HCA_NUMBER(HcaAnswer, msn),
-    HCA_NUMBER(HcaAnswer, xrc_srq),
-    HCA_NUMBER(HcaAnswer, rkey),
-    HCA_UP_TO(HcaAnswer, length, HCA_MAX_MESSAGE),
-    HCA_NUMBER(HcaAnswer, address),
-    HCA_NUMBER(HcaAnswer, original),
+static const HcaStateField answer_fields[] = {
+    HCA_UP_TO("operation", HcaAnswer, operation, HCA_OP_ATOMIC_WRITE),
+    HCA_UP_TO("psn", HcaAnswer, psn, HCA_PSN_MASK),
+    HCA_NUMBER("packets", HcaAnswer, packets),
+    HCA_NUMBER("start", HcaAnswer, start),
+    HCA_NUMBER("next", HcaAnswer, next),
+    HCA_NUMBER("sent_once", HcaAnswer, sent_once),
+    HCA_NUMBER("msn", HcaAnswer, msn),
+    HCA_NUMBER("xrc_srq", HcaAnswer, xrc_srq),
+    HCA_NUMBER("rkey", HcaAnswer, rkey),
+    HCA_UP_TO("length", HcaAnswer, length, HCA_MAX_MESSAGE),
+    HCA_NUMBER("address", HcaAnswer, address),
+    HCA_NUMBER("original", HcaAnswer, original),
     { 0 },
 };
 
@@ -247,7 +249,7 @@ static void save_answers(HcaSaver *saver, void *owner)
 
     for (unsigned i = 0; responder->answers && i < HCA_MAX_READS; i++) {
         hca_save_next(saver);
-        hca_save_rows(saver, answer_rows, &responder->answers[i]);
+        hca_save_fields(saver, answer_fields, &responder->answers[i]);
     }
 }
 
@@ -261,7 +263,7 @@ static bool load_answer(HcaLoader *loader, void *owner)
         responder->answers = g_new0(HcaAnswer, HCA_MAX_READS);
     }
     answer = &responder->answers[hca_load_index(loader)];
-    return hca_load_rows(loader, answer_rows, answer) &&
+    return hca_load_fields(loader, answer_fields, answer) &&
            answer->next <= answer->packets &&
            (!answer->packets ||
             (hca_operation_is_answered(answer->operation) &&
@@ -298,31 +300,34 @@ static bool check_responder(HcaLoader *loader, void *owner)
                 : !responder->recv_srq);
 }
 
-static const HcaRow responder_rows[] = {
-    HCA_NUMBER(HcaResponder, in_message),
-    HCA_UP_TO(HcaResponder, operation, HCA_OP_WRITE),
-    HCA_UP_TO(HcaResponder, received, HCA_MAX_MESSAGE + HCA_MAX_BURST),
-    HCA_NUMBER(HcaResponder, xrc_srq),
-    HCA_NUMBER(HcaResponder, rkey),
-    HCA_NUMBER(HcaResponder, length),
-    HCA_NUMBER(HcaResponder, address),
-    HCA_NUMBER(HcaResponder, holds_recv),
-    HCA_CUSTOM(HcaResponder, recv, save_recv, load_recv),
-    HCA_NUMBER(HcaResponder, recv_srq),
-    HCA_UP_TO(HcaResponder, forced_status, HCA_WORK_STATUSES - 1),
-    HCA_LIST(HcaResponder, answers, HCA_MAX_READS, save_answers, load_answer),
-    HCA_NUMBER(HcaResponder, answer_count),
-    HCA_NUMBER(HcaResponder, msn),
-    HCA_NUMBER(HcaResponder, ack_due),
+static const HcaStateField responder_fields[] = {
+    HCA_NUMBER("in_message", HcaResponder, in_message),
+    HCA_UP_TO("operation", HcaResponder, operation, HCA_OP_WRITE),
+    HCA_UP_TO("received", HcaResponder, received,
+              HCA_MAX_MESSAGE + HCA_MAX_BURST),
+    HCA_NUMBER("xrc_srq", HcaResponder, xrc_srq),
+    HCA_NUMBER("rkey", HcaResponder, rkey),
+    HCA_NUMBER("length", HcaResponder, length),
+    HCA_NUMBER("address", HcaResponder, address),
+    HCA_NUMBER("holds_recv", HcaResponder, holds_recv),
+    HCA_CUSTOM("recv", HcaResponder, recv, save_recv, load_recv),
+    HCA_NUMBER("recv_srq", HcaResponder, recv_srq),
+    HCA_UP_TO("forced_status", HcaResponder, forced_status,
+              HCA_WORK_STATUSES - 1),
+    HCA_LIST("answers", HcaResponder, answers, HCA_MAX_READS, save_answers,
+             load_answer),
+    HCA_NUMBER("answer_count", HcaResponder, answer_count),
+    HCA_NUMBER("msn", HcaResponder, msn),
+    HCA_NUMBER("ack_due", HcaResponder, ack_due),
     HCA_REBUILT(HcaResponder, ack_repeats, repeated_psn),
-    HCA_NUMBER(HcaResponder, nak_due),
-    HCA_NUMBER(HcaResponder, nak_sent),
-    HCA_THEN(check_responder),
+    HCA_NUMBER("nak_due", HcaResponder, nak_due),
+    HCA_NUMBER("nak_sent", HcaResponder, nak_sent),
+    HCA_POST_LOAD(check_responder),
     { 0 },
 };
 
-const HcaRow hca_transport_rows[] = {
-    HCA_RECORD(HcaQp, requester, requester_rows),
-    HCA_RECORD(HcaQp, responder, responder_rows),
+const HcaStateField hca_transport_fields[] = {
+    HCA_RECORD("requester", HcaQp, requester, requester_fields),
+    HCA_RECORD("responder", HcaQp, responder, responder_fields),
     { 0 },
 };

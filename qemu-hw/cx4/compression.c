@@ -146,14 +146,14 @@ void hca_cx4_session_reset(HcaHost *host)
     *session_of(host) = (HcaCx4Session){ .alarm.ring = session_expired };
 }
 
-const HcaRow hca_cx4_session_rows[] = {
-    HCA_NUMBER(HcaCx4Session, cq),
-    HCA_NUMBER(HcaCx4Session, first),
-    HCA_UP_TO(HcaCx4Session, count, CX4_MAX_SESSION),
-    HCA_NUMBER(HcaCx4Session, next_counter),
-    HCA_TIME(HcaCx4Session, last_frame_at),
-    HCA_ARRAY(HcaCx4Session, title),
-    HCA_ARRAY(HcaCx4Session, minis),
-    HCA_ALARM(HcaCx4Session, alarm),
+const HcaStateField hca_cx4_session_fields[] = {
+    HCA_NUMBER("cq", HcaCx4Session, cq),
+    HCA_NUMBER("first", HcaCx4Session, first),
+    HCA_UP_TO("count", HcaCx4Session, count, CX4_MAX_SESSION),
+    HCA_NUMBER("next_counter", HcaCx4Session, next_counter),
+    HCA_TIME("last_frame_at", HcaCx4Session, last_frame_at),
+    HCA_ARRAY("title", HcaCx4Session, title),
+    HCA_ARRAY("minis", HcaCx4Session, minis),
+    HCA_ALARM("alarm", HcaCx4Session, alarm),
     { 0 },
 };

@@ -33,7 +33,7 @@ typedef struct HcaCx4Session {
     HcaAlarm alarm;
 } HcaCx4Session;
 
-extern const HcaRow hca_cx4_session_rows[];
+extern const HcaStateField hca_cx4_session_fields[];
 
 /* Returns whether a session has taken the CQE of this frame. */
 bool hca_cx4_compress(HcaCq *cq, const uint8_t *entry);

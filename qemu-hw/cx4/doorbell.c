@@ -189,10 +189,10 @@ void hca_cx4_blue_flame_reset(HcaCx4 *cx4)
     cx4->blue_flame = (HcaBlueFlame){ .alarm.ring = blue_flame_expired };
 }
 
-const HcaRow hca_cx4_blue_flame_rows[] = {
-    HCA_NUMBER(HcaBlueFlame, offset),
-    HCA_UP_TO(HcaBlueFlame, received, CX4_BLOCK - 1),
-    HCA_ARRAY(HcaBlueFlame, block),
-    HCA_ALARM(HcaBlueFlame, alarm),
+const HcaStateField hca_cx4_blue_flame_fields[] = {
+    HCA_NUMBER("offset", HcaBlueFlame, offset),
+    HCA_UP_TO("received", HcaBlueFlame, received, CX4_BLOCK - 1),
+    HCA_ARRAY("block", HcaBlueFlame, block),
+    HCA_ALARM("alarm", HcaBlueFlame, alarm),
     { 0 },
 };

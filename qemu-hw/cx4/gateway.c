@@ -124,9 +124,9 @@ void hca_cx4_gateway_reset(HcaHost *host)
     hca_cx4(host)->gateway = (HcaCx4Gateway){ 0 };
 }
 
-const HcaRow hca_cx4_gateway_rows[] = {
-    HCA_NUMBER(HcaCx4Gateway, semaphore),
-    HCA_NUMBER(HcaCx4Gateway, control),
-    HCA_ARRAY(HcaCx4Gateway, mailbox),
+const HcaStateField hca_cx4_gateway_fields[] = {
+    HCA_NUMBER("semaphore", HcaCx4Gateway, semaphore),
+    HCA_NUMBER("control", HcaCx4Gateway, control),
+    HCA_ARRAY("mailbox", HcaCx4Gateway, mailbox),
     { 0 },
 };

@@ -17,7 +17,7 @@ typedef struct HcaCx4Gateway {
     uint8_t mailbox[CX4_GATEWAY_MAILBOX];
 } HcaCx4Gateway;
 
-extern const HcaRow hca_cx4_gateway_rows[];
+extern const HcaStateField hca_cx4_gateway_fields[];
 
 bool hca_cx4_gateway_has_space(uint16_t space);
 /* Where there is nothing, reads give 0 and writes are ignored. */

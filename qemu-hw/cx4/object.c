@@ -4,76 +4,79 @@
 #include "core/snapshot.h"
 #include "cx4/owner.h"
 
-static const HcaRow domain_rows[] = {
+static const HcaStateField domain_fields[] = {
     HCA_BY_HOOK(HcaCx4Object, object, kind),
     { 0 },
 };
 
-static const HcaRow tis_rows[] = {
+static const HcaStateField tis_fields[] = {
     HCA_BY_HOOK(HcaCx4Tis, base),
-    HCA_NUMBER(HcaCx4Tis, domain),
+    HCA_NUMBER("domain", HcaCx4Tis, domain),
     { 0 },
 };
 
-static const HcaRow tir_rows[] = {
+static const HcaStateField tir_fields[] = {
     HCA_BY_HOOK(HcaCx4Tir, base),
-    HCA_NUMBER(HcaCx4Tir, domain),
-    HCA_NUMBER(HcaCx4Tir, indirect),
-    HCA_NUMBER(HcaCx4Tir, target),
-    HCA_NUMBER(HcaCx4Tir, hears_own),
-    HCA_NUMBER(HcaCx4Tir, symmetric),
-    HCA_NUMBER(HcaCx4Tir, hashed),
-    HCA_ARRAY(HcaCx4Tir, key),
+    HCA_NUMBER("domain", HcaCx4Tir, domain),
+    HCA_NUMBER("indirect", HcaCx4Tir, indirect),
+    HCA_NUMBER("target", HcaCx4Tir, target),
+    HCA_NUMBER("hears_own", HcaCx4Tir, hears_own),
+    HCA_NUMBER("symmetric", HcaCx4Tir, symmetric),
+    HCA_NUMBER("hashed", HcaCx4Tir, hashed),
+    HCA_ARRAY("key", HcaCx4Tir, key),
     { 0 },
 };
 
-static const HcaRow rqt_rows[] = {
+static const HcaStateField rqt_fields[] = {
     HCA_BY_HOOK(HcaCx4Rqt, base),
-    HCA_UP_TO(HcaCx4Rqt, capacity, 1 << CX4_LOG_MAX_RQT_SIZE),
-    HCA_BETWEEN(HcaCx4Rqt, count, 1, 1 << CX4_LOG_MAX_RQT_SIZE),
-    HCA_ARRAY(HcaCx4Rqt, queues),
+    HCA_UP_TO("capacity", HcaCx4Rqt, capacity, 1 << CX4_LOG_MAX_RQT_SIZE),
+    HCA_BETWEEN("count", HcaCx4Rqt, count, 1, 1 << CX4_LOG_MAX_RQT_SIZE),
+    HCA_ARRAY("queues", HcaCx4Rqt, queues),
     { 0 },
 };
 
-static const HcaRow table_rows[] = {
+static const HcaStateField table_fields[] = {
     HCA_BY_HOOK(HcaCx4FlowTable, base),
-    HCA_UP_TO(HcaCx4FlowTable, level, CX4_MAX_FLOW_LEVEL),
-    HCA_NUMBER(HcaCx4FlowTable, size),
-    HCA_NUMBER(HcaCx4FlowTable, miss_table),
+    HCA_UP_TO("level", HcaCx4FlowTable, level, CX4_MAX_FLOW_LEVEL),
+    HCA_NUMBER("size", HcaCx4FlowTable, size),
+    HCA_NUMBER("miss_table", HcaCx4FlowTable, miss_table),
     HCA_REBUILT(HcaCx4FlowTable, entries),
     { 0 },
 };
 
-static const HcaRow group_rows[] = {
-    HCA_BY_HOOK(HcaCx4FlowGroup, base), HCA_NUMBER(HcaCx4FlowGroup, table),
-    HCA_NUMBER(HcaCx4FlowGroup, first), HCA_NUMBER(HcaCx4FlowGroup, last),
-    HCA_ARRAY(HcaCx4FlowGroup, mask),   { 0 },
+static const HcaStateField group_fields[] = {
+    HCA_BY_HOOK(HcaCx4FlowGroup, base),
+    HCA_NUMBER("table", HcaCx4FlowGroup, table),
+    HCA_NUMBER("first", HcaCx4FlowGroup, first),
+    HCA_NUMBER("last", HcaCx4FlowGroup, last),
+    HCA_ARRAY("mask", HcaCx4FlowGroup, mask),
+    { 0 },
 };
 
-static const HcaRow entry_rows[] = {
+static const HcaStateField entry_fields[] = {
     HCA_BY_HOOK(HcaCx4FlowEntry, base),
-    HCA_NUMBER(HcaCx4FlowEntry, table),
-    HCA_NUMBER(HcaCx4FlowEntry, group),
-    HCA_NUMBER(HcaCx4FlowEntry, index),
-    HCA_NUMBER(HcaCx4FlowEntry, tag),
-    HCA_ARRAY(HcaCx4FlowEntry, value),
-    HCA_ARRAY(HcaCx4FlowEntry, mask),
-    HCA_UP_TO(HcaCx4FlowEntry, count, HCA_MAX_DESTINATIONS),
-    HCA_ARRAY(HcaCx4FlowEntry, destinations),
+    HCA_NUMBER("table", HcaCx4FlowEntry, table),
+    HCA_NUMBER("group", HcaCx4FlowEntry, group),
+    HCA_NUMBER("index", HcaCx4FlowEntry, index),
+    HCA_NUMBER("tag", HcaCx4FlowEntry, tag),
+    HCA_ARRAY("value", HcaCx4FlowEntry, value),
+    HCA_ARRAY("mask", HcaCx4FlowEntry, mask),
+    HCA_UP_TO("count", HcaCx4FlowEntry, count, HCA_MAX_DESTINATIONS),
+    HCA_ARRAY("destinations", HcaCx4FlowEntry, destinations),
     { 0 },
 };
 
 static const struct {
     size_t size;
-    const HcaRow *rows;
+    const HcaStateField *fields;
 } kinds[CX4_KINDS] = {
-    [CX4_TRANSPORT_DOMAIN] = { sizeof(HcaCx4Object), domain_rows },
-    [CX4_TIS] = { sizeof(HcaCx4Tis), tis_rows },
-    [CX4_TIR] = { sizeof(HcaCx4Tir), tir_rows },
-    [CX4_RQT] = { sizeof(HcaCx4Rqt), rqt_rows },
-    [CX4_FLOW_TABLE] = { sizeof(HcaCx4FlowTable), table_rows },
-    [CX4_FLOW_GROUP] = { sizeof(HcaCx4FlowGroup), group_rows },
-    [CX4_FLOW_ENTRY] = { sizeof(HcaCx4FlowEntry), entry_rows },
+    [CX4_TRANSPORT_DOMAIN] = { sizeof(HcaCx4Object), domain_fields },
+    [CX4_TIS] = { sizeof(HcaCx4Tis), tis_fields },
+    [CX4_TIR] = { sizeof(HcaCx4Tir), tir_fields },
+    [CX4_RQT] = { sizeof(HcaCx4Rqt), rqt_fields },
+    [CX4_FLOW_TABLE] = { sizeof(HcaCx4FlowTable), table_fields },
+    [CX4_FLOW_GROUP] = { sizeof(HcaCx4FlowGroup), group_fields },
+    [CX4_FLOW_ENTRY] = { sizeof(HcaCx4FlowEntry), entry_fields },
 };
 
 static HcaResult add(HcaFunction *function, HcaCx4Object *object)
@@ -153,14 +156,14 @@ static void save_object(HcaSaver *saver, void *owner)
     HcaCx4Kind kind = ((HcaCx4Object *)owner)->kind;
 
     hca_save_number(saver, "kind", kind);
-    hca_save_rows(saver, kinds[kind].rows, owner);
+    hca_save_fields(saver, kinds[kind].fields, owner);
 }
 
 static void save_objects(HcaSaver *saver, void *owner)
 {
-    static const HcaRow rows[] = { HCA_SAVING(save_object), { 0 } };
+    static const HcaStateField fields[] = { HCA_ON_SAVE(save_object), { 0 } };
 
-    hca_save_objects(saver, HCA_KIND_AUXILIARY, rows);
+    hca_save_objects(saver, HCA_KIND_AUXILIARY, fields);
 }
 
 static bool load_object(HcaLoader *loader, void *owner)
@@ -170,7 +173,7 @@ static bool load_object(HcaLoader *loader, void *owner)
     HcaCx4Object *object = g_malloc0(kinds[kind].size);
 
     object->kind = kind;
-    if (!hca_load_rows(loader, kinds[kind].rows, object) ||
+    if (!hca_load_fields(loader, kinds[kind].fields, object) ||
         !hca_load_handle(loader, HCA_KIND_AUXILIARY)) {
         g_free(object);
         return false;
@@ -178,7 +181,8 @@ static bool load_object(HcaLoader *loader, void *owner)
     return hca_load_result(loader, add(hca_load_scope(loader), object));
 }
 
-const HcaRow hca_cx4_objects_rows[] = {
-    HCA_NAMED_LIST("objects", HCA_MAX_SAVED_OBJECTS, save_objects, load_object),
+const HcaStateField hca_cx4_objects_fields[] = {
+    HCA_COMPUTED_LIST("objects", HCA_MAX_SAVED_OBJECTS, save_objects,
+                      load_object),
     { 0 },
 };

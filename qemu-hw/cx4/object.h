@@ -83,7 +83,7 @@ typedef struct HcaCx4FlowEntry {
     uint32_t destinations[HCA_MAX_DESTINATIONS]; /* TIRs and tables */
 } HcaCx4FlowEntry;
 
-extern const HcaRow hca_cx4_objects_rows[];
+extern const HcaStateField hca_cx4_objects_fields[];
 
 /* Adds a copy, and returns its number to the guest. NULL on failure. */
 void *hca_cx4_object_add(HcaCommand *command, const HcaCx4Object *wanted);

@@ -206,8 +206,8 @@ static bool hold_all_references(HcaLoader *loader, void *owner)
     return true;
 }
 
-const HcaRow hca_cx4_owners_rows[] = {
-    HCA_NAMED_LIST("owners", HCA_MAX_SAVED_OBJECTS, save_owners, load_owner),
-    HCA_THEN(hold_all_references),
+const HcaStateField hca_cx4_owners_fields[] = {
+    HCA_COMPUTED_LIST("owners", HCA_MAX_SAVED_OBJECTS, save_owners, load_owner),
+    HCA_POST_LOAD(hold_all_references),
     { 0 },
 };

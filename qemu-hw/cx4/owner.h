@@ -9,7 +9,7 @@
 #include "cx4/command.h"
 
 /* Of an HcaCx4 whose objects have all been loaded. */
-extern const HcaRow hca_cx4_owners_rows[];
+extern const HcaStateField hca_cx4_owners_fields[];
 
 /*
  * Gives a new object to the command's user context, and returns its handle to

@@ -332,31 +332,33 @@ static bool add_loaded(HcaLoader *loader, void *owner)
            hca_host_qp_add_loaded(loader, qp, sizeof(HcaCx4Qp));
 }
 
-static const HcaRow qp_rows[] = {
-    HCA_INCLUDE(HcaCx4Qp, base, hca_host_qp_rows),
-    HCA_UP_TO(HcaCx4Qp, role, CX4_ROLE_DCT),
-    HCA_NUMBER(HcaCx4Qp, tis),
-    HCA_NUMBER(HcaCx4Qp, transport_domain),
-    HCA_UP_TO(HcaCx4Qp, received_in_cqe, HCA_MAX_COMPLETION_DATA),
-    HCA_UP_TO(HcaCx4Qp, answered_in_cqe, HCA_MAX_COMPLETION_DATA),
-    HCA_NUMBER(HcaCx4Qp, has_offloads),
-    HCA_RECORD(HcaCx4Qp, strides, hca_cx4_strides_rows),
-    HCA_THEN(add_loaded),
-    HCA_INCLUDE(HcaHostQp, core, hca_qp_rows),
+static const HcaStateField qp_fields[] = {
+    HCA_INCLUDE(HcaCx4Qp, base, hca_host_qp_fields),
+    HCA_UP_TO("role", HcaCx4Qp, role, CX4_ROLE_DCT),
+    HCA_NUMBER("tis", HcaCx4Qp, tis),
+    HCA_NUMBER("transport_domain", HcaCx4Qp, transport_domain),
+    HCA_UP_TO("received_in_cqe", HcaCx4Qp, received_in_cqe,
+              HCA_MAX_COMPLETION_DATA),
+    HCA_UP_TO("answered_in_cqe", HcaCx4Qp, answered_in_cqe,
+              HCA_MAX_COMPLETION_DATA),
+    HCA_NUMBER("has_offloads", HcaCx4Qp, has_offloads),
+    HCA_RECORD("strides", HcaCx4Qp, strides, hca_cx4_strides_fields),
+    HCA_POST_LOAD(add_loaded),
+    HCA_INCLUDE(HcaHostQp, core, hca_qp_fields),
     { 0 },
 };
 
 static void save_qps(HcaSaver *saver, void *owner)
 {
-    hca_save_objects(saver, HCA_KIND_QP, qp_rows);
+    hca_save_objects(saver, HCA_KIND_QP, qp_fields);
 }
 
 static bool load_qp(HcaLoader *loader, void *owner)
 {
-    return hca_host_qp_load(loader, sizeof(HcaCx4Qp), qp_rows);
+    return hca_host_qp_load(loader, sizeof(HcaCx4Qp), qp_fields);
 }
 
-const HcaRow hca_cx4_qps_rows[] = {
-    HCA_NAMED_LIST("qps", HCA_MAX_SAVED_OBJECTS, save_qps, load_qp),
+const HcaStateField hca_cx4_qps_fields[] = {
+    HCA_COMPUTED_LIST("qps", HCA_MAX_SAVED_OBJECTS, save_qps, load_qp),
     { 0 },
 };

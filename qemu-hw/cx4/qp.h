@@ -25,7 +25,7 @@ typedef struct HcaCx4Qp {
     bool has_offloads; /* a UD QP whose requests have IPoIB's segment */
 } HcaCx4Qp;
 
-extern const HcaRow hca_cx4_qps_rows[];
+extern const HcaStateField hca_cx4_qps_fields[];
 
 /* The card's code for the QP's type. */
 uint8_t hca_cx4_service_type(const HcaQp *qp);

@@ -224,25 +224,25 @@ static bool add_loaded(HcaLoader *loader, void *owner)
            hca_host_srq_add_loaded(loader, &srq->base, sizeof(*srq));
 }
 
-static const HcaRow srq_rows[] = {
-    HCA_INCLUDE(HcaCx4Srq, base, hca_host_srq_rows),
-    HCA_NUMBER(HcaCx4Srq, cyclic),
-    HCA_NUMBER(HcaCx4Srq, head),
-    HCA_THEN(add_loaded),
+static const HcaStateField srq_fields[] = {
+    HCA_INCLUDE(HcaCx4Srq, base, hca_host_srq_fields),
+    HCA_NUMBER("cyclic", HcaCx4Srq, cyclic),
+    HCA_NUMBER("head", HcaCx4Srq, head),
+    HCA_POST_LOAD(add_loaded),
     { 0 },
 };
 
 static void save_srqs(HcaSaver *saver, void *owner)
 {
-    hca_save_objects(saver, HCA_KIND_SRQ, srq_rows);
+    hca_save_objects(saver, HCA_KIND_SRQ, srq_fields);
 }
 
 static bool load_srq(HcaLoader *loader, void *owner)
 {
-    return hca_host_srq_load(loader, sizeof(HcaCx4Srq), srq_rows);
+    return hca_host_srq_load(loader, sizeof(HcaCx4Srq), srq_fields);
 }
 
-const HcaRow hca_cx4_srqs_rows[] = {
-    HCA_NAMED_LIST("srqs", HCA_MAX_SAVED_OBJECTS, save_srqs, load_srq),
+const HcaStateField hca_cx4_srqs_fields[] = {
+    HCA_COMPUTED_LIST("srqs", HCA_MAX_SAVED_OBJECTS, save_srqs, load_srq),
     { 0 },
 };

@@ -12,7 +12,7 @@ typedef struct HcaCx4Srq {
     uint16_t head; /* the entry to take next */
 } HcaCx4Srq;
 
-extern const HcaRow hca_cx4_srqs_rows[];
+extern const HcaStateField hca_cx4_srqs_fields[];
 
 HcaFetch hca_cx4_take_shared_recv(HcaSrq *core, HcaRecvWork *work);
 

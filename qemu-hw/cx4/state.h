@@ -81,7 +81,7 @@ typedef enum HcaCx4Role {
 } HcaCx4Role;
 
 extern const HcaCommandFormat hca_cx4_command_format;
-extern const HcaRow hca_cx4_blue_flame_rows[];
+extern const HcaStateField hca_cx4_blue_flame_fields[];
 
 /* The registers and the doorbell pages. Values are as the CPU has them. */
 uint32_t hca_cx4_read_register(HcaHost *host, uint64_t offset, unsigned size);

@@ -134,15 +134,15 @@ static bool check_strides(HcaLoader *loader, void *owner)
     return strides->left <= 1U << strides->log_count;
 }
 
-const HcaRow hca_cx4_strides_rows[] = {
-    HCA_UP_TO(HcaCx4Strides, log_size, MAX_LOG_SIZE),
-    HCA_UP_TO(HcaCx4Strides, log_count, MAX_LOG_COUNT),
-    HCA_NUMBER(HcaCx4Strides, linked),
-    HCA_NUMBER(HcaCx4Strides, shifted),
-    HCA_NUMBER(HcaCx4Strides, head),
-    HCA_NUMBER(HcaCx4Strides, request),
-    HCA_NUMBER(HcaCx4Strides, left),
-    HCA_RECORD(HcaCx4Strides, buffer, hca_sge_rows),
-    HCA_THEN(check_strides),
+const HcaStateField hca_cx4_strides_fields[] = {
+    HCA_UP_TO("log_size", HcaCx4Strides, log_size, MAX_LOG_SIZE),
+    HCA_UP_TO("log_count", HcaCx4Strides, log_count, MAX_LOG_COUNT),
+    HCA_NUMBER("linked", HcaCx4Strides, linked),
+    HCA_NUMBER("shifted", HcaCx4Strides, shifted),
+    HCA_NUMBER("head", HcaCx4Strides, head),
+    HCA_NUMBER("request", HcaCx4Strides, request),
+    HCA_NUMBER("left", HcaCx4Strides, left),
+    HCA_RECORD("buffer", HcaCx4Strides, buffer, hca_sge_fields),
+    HCA_POST_LOAD(check_strides),
     { 0 },
 };

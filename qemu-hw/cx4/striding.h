@@ -20,7 +20,7 @@ typedef struct HcaCx4Strides {
     HcaSge buffer;
 } HcaCx4Strides;
 
-extern const HcaRow hca_cx4_strides_rows[];
+extern const HcaStateField hca_cx4_strides_fields[];
 
 /* From the queue's context in CREATE_RQ. Any other type of queue has none. */
 void hca_cx4_strides_init(HcaCx4Strides *strides, HcaCommand *command);

@@ -167,26 +167,26 @@ static bool load_pages(HcaLoader *loader, void *owner)
            is_aligned(umem);
 }
 
-static const HcaRow umem_rows[] = {
+static const HcaStateField umem_fields[] = {
     HCA_BY_HOOK(HcaCx4Umem, object),
-    HCA_BETWEEN(HcaCx4Umem, log_page_size, HCA_LOG_PAGE_SIZE,
+    HCA_BETWEEN("log_page_size", HcaCx4Umem, log_page_size, HCA_LOG_PAGE_SIZE,
                 MAX_LOG_PAGE_SIZE),
-    HCA_NUMBER(HcaCx4Umem, writable),
-    HCA_NUMBER(HcaCx4Umem, first_byte),
-    HCA_BETWEEN(HcaCx4Umem, page_count, 1, MAX_PAGES),
-    HCA_CUSTOM(HcaCx4Umem, pages, save_pages, load_pages),
+    HCA_NUMBER("writable", HcaCx4Umem, writable),
+    HCA_NUMBER("first_byte", HcaCx4Umem, first_byte),
+    HCA_BETWEEN("page_count", HcaCx4Umem, page_count, 1, MAX_PAGES),
+    HCA_CUSTOM("pages", HcaCx4Umem, pages, save_pages, load_pages),
     { 0 },
 };
 
 static void save_umems(HcaSaver *saver, void *owner)
 {
-    hca_save_objects(saver, HCA_KIND_USER_MEMORY, umem_rows);
+    hca_save_objects(saver, HCA_KIND_USER_MEMORY, umem_fields);
 }
 
 static bool load_umem(HcaLoader *loader, void *owner)
 {
     HcaCx4Umem *umem = g_new0(HcaCx4Umem, 1);
-    bool added = hca_load_rows(loader, umem_rows, umem) &&
+    bool added = hca_load_fields(loader, umem_fields, umem) &&
                  hca_load_handle(loader, HCA_KIND_USER_MEMORY) &&
                  hca_load_result(loader, add(hca_load_scope(loader), umem));
 
@@ -196,7 +196,7 @@ static bool load_umem(HcaLoader *loader, void *owner)
     return added;
 }
 
-const HcaRow hca_cx4_umems_rows[] = {
-    HCA_NAMED_LIST("umems", HCA_MAX_SAVED_OBJECTS, save_umems, load_umem),
+const HcaStateField hca_cx4_umems_fields[] = {
+    HCA_COMPUTED_LIST("umems", HCA_MAX_SAVED_OBJECTS, save_umems, load_umem),
     { 0 },
 };

@@ -25,7 +25,7 @@ typedef struct HcaCx4UmemRange {
     bool written; /* by the device */
 } HcaCx4UmemRange;
 
-extern const HcaRow hca_cx4_umems_rows[];
+extern const HcaStateField hca_cx4_umems_fields[];
 
 /* NULL unless it is the user context's, and holds the range. */
 const HcaCx4Umem *hca_cx4_command_umem(HcaCommand *command,

@@ -318,9 +318,9 @@ void hca_command_queue_reset(HcaHost *host)
     host->commands = (HcaCommandQueue){ 0 };
 }
 
-static const HcaRow submission_rows[] = {
-    HCA_UP_TO(HcaSubmission, index, HCA_COMMAND_SLOTS - 1),
-    HCA_BYTES(HcaSubmission, slot),
+static const HcaStateField submission_fields[] = {
+    HCA_UP_TO("index", HcaSubmission, index, HCA_COMMAND_SLOTS - 1),
+    HCA_BYTES("slot", HcaSubmission, slot),
     HCA_BY_HOOK(HcaSubmission, input, output_chain),
     HCA_REBUILT(HcaSubmission, command, output),
     { 0 },
@@ -334,7 +334,7 @@ static void save_waiting(HcaSaver *saver, void *owner)
         HcaSubmission *submission = link->data;
 
         hca_save_next(saver);
-        hca_save_rows(saver, submission_rows, submission);
+        hca_save_fields(saver, submission_fields, submission);
         hca_save_array(saver, "input", submission->input,
                        submission->command.input_length, 1);
         hca_save_array(saver, "output_chain", submission->output_chain,
@@ -365,7 +365,7 @@ static bool load_waiting(HcaLoader *loader, void *owner)
     HcaSubmission *submission = g_new0(HcaSubmission, 1);
 
     submission->command.host = HCA_CONTAINER(owner, HcaHost, commands);
-    if (!hca_load_rows(loader, submission_rows, submission) ||
+    if (!hca_load_fields(loader, submission_fields, submission) ||
         is_waiting(queue, submission->index) ||
         !load_buffers(loader, submission)) {
         submission_free(submission);
@@ -389,13 +389,13 @@ static bool watch_loaded(HcaLoader *loader, void *owner)
     return queue->address % HCA_PAGE_SIZE == 0;
 }
 
-const HcaRow hca_command_queue_rows[] = {
-    HCA_NUMBER(HcaCommandQueue, address),
-    HCA_NUMBER(HcaCommandQueue, started),
-    HCA_LIST(HcaCommandQueue, waiting, HCA_COMMAND_SLOTS, save_waiting,
-             load_waiting),
-    HCA_ARRAY(HcaCommandQueue, held_until),
-    HCA_THEN(watch_loaded),
+const HcaStateField hca_command_queue_fields[] = {
+    HCA_NUMBER("address", HcaCommandQueue, address),
+    HCA_NUMBER("started", HcaCommandQueue, started),
+    HCA_LIST("waiting", HcaCommandQueue, waiting, HCA_COMMAND_SLOTS,
+             save_waiting, load_waiting),
+    HCA_ARRAY("held_until", HcaCommandQueue, held_until),
+    HCA_POST_LOAD(watch_loaded),
     HCA_REBUILT(HcaCommandQueue, hold_alarm),
     { 0 },
 };

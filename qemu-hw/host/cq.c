@@ -196,32 +196,32 @@ static bool add_loaded(HcaLoader *loader, void *owner)
     return true;
 }
 
-static const HcaRow cq_rows[] = {
-    HCA_POINTER(HcaCq, page, &hca_doorbell_pages_by_number, 0),
-    HCA_POINTER(HcaCq, eq, &hca_eqs_by_number, 0),
-    HCA_NUMBER(HcaCq, flags),
-    HCA_RECORD(HcaCq, ring, hca_ring_rows),
+static const HcaStateField cq_fields[] = {
+    HCA_POINTER("page", HcaCq, page, &hca_doorbell_pages_by_number, 0),
+    HCA_POINTER("eq", HcaCq, eq, &hca_eqs_by_number, 0),
+    HCA_NUMBER("flags", HcaCq, flags),
+    HCA_RECORD("ring", HcaCq, ring, hca_ring_fields),
     HCA_BY_HOOK(HcaCq, object),
-    HCA_THEN(add_loaded),
-    HCA_NUMBER(HcaCq, compression),
-    HCA_NUMBER(HcaCq, failed),
-    HCA_NUMBER(HcaCq, record),
-    HCA_NUMBER(HcaCq, producer),
-    HCA_NUMBER(HcaCq, consumer),
-    HCA_UP_TO(HcaCq, arming, HCA_ARMED_FOR_ANY),
-    HCA_NUMBER(HcaCq, unreported),
-    HCA_NUMBER(HcaCq, has_solicited),
-    HCA_NUMBER(HcaCq, solicited_end),
-    HCA_NUMBER(HcaCq, moderation_count),
-    HCA_NUMBER(HcaCq, moderation_us),
-    HCA_NUMBER(HcaCq, gathered),
-    HCA_ALARM(HcaCq, delay),
+    HCA_POST_LOAD(add_loaded),
+    HCA_NUMBER("compression", HcaCq, compression),
+    HCA_NUMBER("failed", HcaCq, failed),
+    HCA_NUMBER("record", HcaCq, record),
+    HCA_NUMBER("producer", HcaCq, producer),
+    HCA_NUMBER("consumer", HcaCq, consumer),
+    HCA_UP_TO("arming", HcaCq, arming, HCA_ARMED_FOR_ANY),
+    HCA_NUMBER("unreported", HcaCq, unreported),
+    HCA_NUMBER("has_solicited", HcaCq, has_solicited),
+    HCA_NUMBER("solicited_end", HcaCq, solicited_end),
+    HCA_NUMBER("moderation_count", HcaCq, moderation_count),
+    HCA_NUMBER("moderation_us", HcaCq, moderation_us),
+    HCA_NUMBER("gathered", HcaCq, gathered),
+    HCA_ALARM("delay", HcaCq, delay),
     { 0 },
 };
 
 static void save_cqs(HcaSaver *saver, void *owner)
 {
-    hca_save_objects(saver, HCA_KIND_CQ, cq_rows);
+    hca_save_objects(saver, HCA_KIND_CQ, cq_fields);
 }
 
 static bool load_cq(HcaLoader *loader, void *owner)
@@ -229,13 +229,13 @@ static bool load_cq(HcaLoader *loader, void *owner)
     HcaCq *cq = g_new0(HcaCq, 1);
 
     cq->delay.ring = delay_ended;
-    if (!hca_load_rows(loader, cq_rows, cq) && !cq->object.handle) {
+    if (!hca_load_fields(loader, cq_fields, cq) && !cq->object.handle) {
         free_cq(cq);
     }
     return true;
 }
 
-const HcaRow hca_cqs_rows[] = {
-    HCA_NAMED_LIST("cqs", HCA_MAX_SAVED_OBJECTS, save_cqs, load_cq),
+const HcaStateField hca_cqs_fields[] = {
+    HCA_COMPUTED_LIST("cqs", HCA_MAX_SAVED_OBJECTS, save_cqs, load_cq),
     { 0 },
 };

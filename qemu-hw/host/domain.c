@@ -36,7 +36,7 @@ void hca_domain_free(HcaCommand *command, HcaKind kind, uint32_t handle)
     }
 }
 
-static const HcaRow no_rows[] = { { 0 } };
+static const HcaStateField no_fields[] = { { 0 } };
 
 static bool load_domain(HcaLoader *loader, HcaKind kind)
 {
@@ -52,7 +52,7 @@ static bool load_domain(HcaLoader *loader, HcaKind kind)
 
 static void save_pds(HcaSaver *saver, void *owner)
 {
-    hca_save_objects(saver, HCA_KIND_PD, no_rows);
+    hca_save_objects(saver, HCA_KIND_PD, no_fields);
 }
 
 static bool load_pd(HcaLoader *loader, void *owner)
@@ -62,7 +62,7 @@ static bool load_pd(HcaLoader *loader, void *owner)
 
 static void save_xrcds(HcaSaver *saver, void *owner)
 {
-    hca_save_objects(saver, HCA_KIND_XRCD, no_rows);
+    hca_save_objects(saver, HCA_KIND_XRCD, no_fields);
 }
 
 static bool load_xrcd(HcaLoader *loader, void *owner)
@@ -70,8 +70,8 @@ static bool load_xrcd(HcaLoader *loader, void *owner)
     return load_domain(loader, HCA_KIND_XRCD);
 }
 
-const HcaRow hca_domains_rows[] = {
-    HCA_NAMED_LIST("pds", HCA_MAX_SAVED_OBJECTS, save_pds, load_pd),
-    HCA_NAMED_LIST("xrcds", HCA_MAX_SAVED_OBJECTS, save_xrcds, load_xrcd),
+const HcaStateField hca_domains_fields[] = {
+    HCA_COMPUTED_LIST("pds", HCA_MAX_SAVED_OBJECTS, save_pds, load_pd),
+    HCA_COMPUTED_LIST("xrcds", HCA_MAX_SAVED_OBJECTS, save_xrcds, load_xrcd),
     { 0 },
 };

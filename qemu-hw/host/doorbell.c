@@ -106,10 +106,11 @@ static bool load_page(HcaLoader *loader, void *owner)
     return true;
 }
 
-const HcaRow hca_doorbells_rows[] = {
-    HCA_UP_TO(HcaDoorbells, log_page_size, HCA_MAX_LOG_DOORBELL_PAGE_SIZE),
-    HCA_THEN(check_page_size),
-    HCA_LIST(HcaDoorbells, pages, UINT32_MAX, save_pages, load_page),
+const HcaStateField hca_doorbells_fields[] = {
+    HCA_UP_TO("log_page_size", HcaDoorbells, log_page_size,
+              HCA_MAX_LOG_DOORBELL_PAGE_SIZE),
+    HCA_POST_LOAD(check_page_size),
+    HCA_LIST("pages", HcaDoorbells, pages, UINT32_MAX, save_pages, load_page),
     HCA_REBUILT(HcaDoorbells, count),
     HCA_BY_HOOK(HcaDoorbellPage, allocated, owner),
     HCA_REBUILT(HcaDoorbellPage, users),

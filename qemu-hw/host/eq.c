@@ -307,10 +307,10 @@ static void *find_by_number(void *function, uint32_t number, unsigned kind)
 
 const HcaNaming hca_eqs_by_number = { number_of, find_by_number };
 
-static const HcaRow event_rows[] = {
-    HCA_UP_TO(HcaEvent, type, UINT8_MAX),
-    HCA_UP_TO(HcaEvent, object, HCA_HANDLE_MASK),
-    HCA_NUMBER(HcaEvent, data),
+static const HcaStateField event_fields[] = {
+    HCA_UP_TO("type", HcaEvent, type, UINT8_MAX),
+    HCA_UP_TO("object", HcaEvent, object, HCA_HANDLE_MASK),
+    HCA_NUMBER("data", HcaEvent, data),
     HCA_REBUILT(HcaEvent, link),
     { 0 },
 };
@@ -320,7 +320,7 @@ static void save_backlog(HcaSaver *saver, void *owner)
     for (GList *link = ((HcaEq *)owner)->backlog.head; link;
          link = link->next) {
         hca_save_next(saver);
-        hca_save_rows(saver, event_rows, link->data);
+        hca_save_fields(saver, event_fields, link->data);
     }
 }
 
@@ -329,7 +329,7 @@ static bool load_event(HcaLoader *loader, void *owner)
     HcaEq *eq = owner;
     HcaEvent event = { 0 };
 
-    if (hca_load_rows(loader, event_rows, &event)) {
+    if (hca_load_fields(loader, event_fields, &event)) {
         hold_back(eq, &event);
     }
     return eq->backlog.length == hca_load_index(loader) + 1;
@@ -351,18 +351,19 @@ static bool add_loaded(HcaLoader *loader, void *owner)
     return true;
 }
 
-static const HcaRow eq_rows[] = {
-    HCA_BETWEEN(HcaEq, number, 1, HCA_MAX_EQS),
-    HCA_NUMBER(HcaEq, classes),
-    HCA_NUMBER(HcaEq, selection),
-    HCA_NUMBER(HcaEq, vector),
-    HCA_POINTER(HcaEq, page, &hca_doorbell_pages_by_number, 0),
-    HCA_RECORD(HcaEq, ring, hca_ring_rows),
-    HCA_THEN(add_loaded),
-    HCA_NUMBER(HcaEq, producer),
-    HCA_NUMBER(HcaEq, consumer),
-    HCA_NUMBER(HcaEq, armed),
-    HCA_LIST(HcaEq, backlog, HCA_MAX_SAVED_OBJECTS, save_backlog, load_event),
+static const HcaStateField eq_fields[] = {
+    HCA_BETWEEN("number", HcaEq, number, 1, HCA_MAX_EQS),
+    HCA_NUMBER("classes", HcaEq, classes),
+    HCA_NUMBER("selection", HcaEq, selection),
+    HCA_NUMBER("vector", HcaEq, vector),
+    HCA_POINTER("page", HcaEq, page, &hca_doorbell_pages_by_number, 0),
+    HCA_RECORD("ring", HcaEq, ring, hca_ring_fields),
+    HCA_POST_LOAD(add_loaded),
+    HCA_NUMBER("producer", HcaEq, producer),
+    HCA_NUMBER("consumer", HcaEq, consumer),
+    HCA_NUMBER("armed", HcaEq, armed),
+    HCA_LIST("backlog", HcaEq, backlog, HCA_MAX_SAVED_OBJECTS, save_backlog,
+             load_event),
     HCA_REBUILT(HcaEq, host, users, mergeable),
     { 0 },
 };
@@ -372,7 +373,7 @@ static void save_eqs(HcaSaver *saver, void *owner)
     for (unsigned number = 1; number <= HCA_MAX_EQS; number++) {
         if (find_eq(owner, number)) {
             hca_save_next(saver);
-            hca_save_rows(saver, eq_rows, find_eq(owner, number));
+            hca_save_fields(saver, eq_fields, find_eq(owner, number));
         }
     }
 }
@@ -382,14 +383,14 @@ static bool load_eq(HcaLoader *loader, void *owner)
     HcaEq *eq = g_new0(HcaEq, 1);
 
     eq->host = owner;
-    if (!hca_load_rows(loader, eq_rows, eq) && !eq->mergeable) {
+    if (!hca_load_fields(loader, eq_fields, eq) && !eq->mergeable) {
         hca_ring_fini(&eq->ring);
         g_free(eq);
     }
     return true;
 }
 
-const HcaRow hca_eqs_rows[] = {
-    HCA_LIST(HcaHost, eqs, HCA_MAX_EQS, save_eqs, load_eq),
+const HcaStateField hca_eqs_fields[] = {
+    HCA_LIST("eqs", HcaHost, eqs, HCA_MAX_EQS, save_eqs, load_eq),
     { 0 },
 };

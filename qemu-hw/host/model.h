@@ -29,7 +29,7 @@ struct HcaModel {
     const HcaInterfaceOps *ops;
     const HcaCommandFormat *command_format;
     const HcaName *command_names;
-    const HcaRow *rows; /* of its struct */
+    const HcaStateField *fields; /* of its struct */
     HcaRingLimits eq_limits;
     HcaRingLimits cq_limits;
 

@@ -245,11 +245,13 @@ static bool load_announced(HcaLoader *loader, void *owner)
     return true;
 }
 
-const HcaRow hca_pages_rows[] = {
-    HCA_CUSTOM(HcaPages, held, save_held, load_held),
-    HCA_UP_TO(HcaPages, floor, HCA_INIT_PAGES),
-    HCA_UP_TO(HcaPages, shortfall, (uint64_t)MAX_PAGES *HCA_PAGE_SIZE),
-    HCA_CUSTOM(HcaPages, announced, save_announced, load_announced),
-    HCA_NUMBER(HcaPages, refused),
+const HcaStateField hca_pages_fields[] = {
+    HCA_CUSTOM("held", HcaPages, held, save_held, load_held),
+    HCA_UP_TO("floor", HcaPages, floor, HCA_INIT_PAGES),
+    HCA_UP_TO("shortfall", HcaPages, shortfall,
+              (uint64_t)MAX_PAGES *HCA_PAGE_SIZE),
+    HCA_CUSTOM("announced", HcaPages, announced, save_announced,
+               load_announced),
+    HCA_NUMBER("refused", HcaPages, refused),
     { 0 },
 };

@@ -62,12 +62,12 @@ uint32_t hca_completion_user_index(const HcaCompletion *completion)
                             : hca_host_qp(&completion->qp->object)->user_index;
 }
 
-const HcaRow hca_host_qp_rows[] = {
-    HCA_INCLUDE(HcaHostQp, core, hca_qp_params_rows),
-    HCA_POINTER(HcaHostQp, page, &hca_doorbell_pages_by_number, 0),
-    HCA_NUMBER(HcaHostQp, user_index),
-    HCA_RECORD(HcaHostQp, send, hca_work_queue_rows),
-    HCA_RECORD(HcaHostQp, recv, hca_work_queue_rows),
+const HcaStateField hca_host_qp_fields[] = {
+    HCA_INCLUDE(HcaHostQp, core, hca_qp_params_fields),
+    HCA_POINTER("page", HcaHostQp, page, &hca_doorbell_pages_by_number, 0),
+    HCA_NUMBER("user_index", HcaHostQp, user_index),
+    HCA_RECORD("send", HcaHostQp, send, hca_work_queue_fields),
+    HCA_RECORD("recv", HcaHostQp, recv, hca_work_queue_fields),
     { 0 },
 };
 
@@ -87,11 +87,12 @@ bool hca_host_qp_add_loaded(HcaLoader *loader, HcaHostQp *qp, size_t size)
     return true;
 }
 
-bool hca_host_qp_load(HcaLoader *loader, size_t size, const HcaRow *rows)
+bool hca_host_qp_load(HcaLoader *loader, size_t size,
+                      const HcaStateField *fields)
 {
     HcaHostQp *qp = g_malloc0(size);
 
-    if (hca_load_rows(loader, rows, qp)) {
+    if (hca_load_fields(loader, fields, qp)) {
         return true;
     }
     if (qp->core.object.handle) {

@@ -16,7 +16,7 @@ typedef struct HcaHostQp {
 } HcaHostQp;
 
 /* What is loaded before hca_host_qp_add_loaded(). */
-extern const HcaRow hca_host_qp_rows[];
+extern const HcaStateField hca_host_qp_fields[];
 
 /*
  * `size` is that of the model's struct. This takes the depths from the rings,
@@ -29,7 +29,8 @@ HcaResult hca_host_qp_destroy(HcaObject *object);
 void hca_host_qp_restart(HcaHostQp *qp);
 uint32_t hca_completion_user_index(const HcaCompletion *completion);
 
-bool hca_host_qp_load(HcaLoader *loader, size_t size, const HcaRow *rows);
+bool hca_host_qp_load(HcaLoader *loader, size_t size,
+                      const HcaStateField *fields);
 bool hca_host_qp_add_loaded(HcaLoader *loader, HcaHostQp *qp, size_t size);
 
 static inline HcaHostQp *hca_host_qp(HcaObject *object)

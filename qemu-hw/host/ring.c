@@ -123,12 +123,12 @@ static bool load_pages(HcaLoader *loader, void *owner)
                           sizeof(*ring->pages));
 }
 
-const HcaRow hca_ring_rows[] = {
-    HCA_UP_TO(HcaRing, log_page_size, HCA_MAX_LOG_PAGE_SIZE),
-    HCA_UP_TO(HcaRing, log_entries, HCA_LOG_MAX_EQES),
-    HCA_UP_TO(HcaRing, log_stride, HCA_MAX_LOG_STRIDE),
-    HCA_UP_TO(HcaRing, offset, (1U << HCA_MAX_LOG_PAGE_SIZE) - 1),
-    HCA_CUSTOM(HcaRing, pages, save_pages, load_pages),
+const HcaStateField hca_ring_fields[] = {
+    HCA_UP_TO("log_page_size", HcaRing, log_page_size, HCA_MAX_LOG_PAGE_SIZE),
+    HCA_UP_TO("log_entries", HcaRing, log_entries, HCA_LOG_MAX_EQES),
+    HCA_UP_TO("log_stride", HcaRing, log_stride, HCA_MAX_LOG_STRIDE),
+    HCA_UP_TO("offset", HcaRing, offset, (1U << HCA_MAX_LOG_PAGE_SIZE) - 1),
+    HCA_CUSTOM("pages", HcaRing, pages, save_pages, load_pages),
     HCA_REBUILT(HcaRing, page_count),
     { 0 },
 };

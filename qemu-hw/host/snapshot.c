@@ -12,16 +12,16 @@ static HcaHost *host_at(HcaAdapter *adapter, unsigned index)
     return hca_function_host(adapter->functions[index]);
 }
 
-static const HcaRow health_rows[] = {
-    HCA_NUMBER(HcaHealth, syndrome),
-    HCA_NUMBER(HcaHealth, detail),
-    HCA_TIME(HcaHealth, time),
-    HCA_TIME(HcaHealth, stalled_at),
+static const HcaStateField health_fields[] = {
+    HCA_NUMBER("syndrome", HcaHealth, syndrome),
+    HCA_NUMBER("detail", HcaHealth, detail),
+    HCA_TIME("time", HcaHealth, time),
+    HCA_TIME("stalled_at", HcaHealth, stalled_at),
     { 0 },
 };
 
-static const HcaRow rule_log_rows[] = {
-    HCA_NUMBER(HcaRuleLog, broken),
+static const HcaStateField rule_log_fields[] = {
+    HCA_NUMBER("broken", HcaRuleLog, broken),
     HCA_REBUILT(HcaRuleLog, paid_at),
     { 0 },
 };
@@ -51,26 +51,26 @@ static bool settle(HcaLoader *loader, void *owner)
            (runs || !hca_host_objects(host));
 }
 
-const HcaRow hca_host_opening_rows[] = {
-    HCA_UP_TO(HcaHost, state, HCA_STATE_FAILED),
-    HCA_RECORD(HcaHost, health, health_rows),
-    HCA_RECORD(HcaHost, rules, rule_log_rows),
-    HCA_INCLUDE(HcaHost, function, hca_function_rows),
-    HCA_RECORD(HcaHost, pages, hca_pages_rows),
-    HCA_THEN(stretch_budget),
-    HCA_RECORD(HcaHost, doorbells, hca_doorbells_rows),
-    HCA_ALSO(hca_eqs_rows),
-    HCA_ALSO(hca_domains_rows),
-    HCA_ALSO(hca_cqs_rows),
+const HcaStateField hca_host_opening_fields[] = {
+    HCA_UP_TO("state", HcaHost, state, HCA_STATE_FAILED),
+    HCA_RECORD("health", HcaHost, health, health_fields),
+    HCA_RECORD("rules", HcaHost, rules, rule_log_fields),
+    HCA_INCLUDE(HcaHost, function, hca_function_fields),
+    HCA_RECORD("pages", HcaHost, pages, hca_pages_fields),
+    HCA_POST_LOAD(stretch_budget),
+    HCA_RECORD("doorbells", HcaHost, doorbells, hca_doorbells_fields),
+    HCA_ALSO(hca_eqs_fields),
+    HCA_ALSO(hca_domains_fields),
+    HCA_ALSO(hca_cqs_fields),
     { 0 },
 };
 
-const HcaRow hca_host_closing_rows[] = {
-    HCA_INCLUDE(HcaHost, function, hca_keys_rows),
-    HCA_INCLUDE(HcaHost, function, hca_flows_rows),
-    HCA_INCLUDE(HcaHost, function, hca_function_closing_rows),
-    HCA_RECORD(HcaHost, commands, hca_command_queue_rows),
-    HCA_THEN(settle),
+const HcaStateField hca_host_closing_fields[] = {
+    HCA_INCLUDE(HcaHost, function, hca_keys_fields),
+    HCA_INCLUDE(HcaHost, function, hca_flows_fields),
+    HCA_INCLUDE(HcaHost, function, hca_function_closing_fields),
+    HCA_RECORD("commands", HcaHost, commands, hca_command_queue_fields),
+    HCA_POST_LOAD(settle),
     HCA_REBUILT(HcaHost, bus, vectors, clean_up),
     { 0 },
 };
@@ -82,8 +82,8 @@ static void save_functions(HcaSaver *saver, void *owner)
     for (unsigned index = 0; index <= adapter->config.vfs; index++) {
         hca_save_next(saver);
         hca_save_set_scope(saver, adapter->functions[index]);
-        hca_save_rows(saver, adapter->config.model->rows,
-                      host_at(adapter, index));
+        hca_save_fields(saver, adapter->config.model->fields,
+                        host_at(adapter, index));
     }
 }
 
@@ -96,15 +96,15 @@ static bool load_function(HcaLoader *loader, void *owner)
         return false;
     }
     hca_load_set_scope(loader, adapter->functions[index]);
-    return hca_load_rows(loader, adapter->config.model->rows,
-                         host_at(adapter, index));
+    return hca_load_fields(loader, adapter->config.model->fields,
+                           host_at(adapter, index));
 }
 
-const HcaRow hca_host_adapter_rows[] = {
-    HCA_ALSO(hca_adapter_rows),
-    HCA_NAMED_LIST("functions", HCA_MAX_FUNCTIONS, save_functions,
-                   load_function),
-    HCA_ALSO(hca_adapter_closing_rows),
+const HcaStateField hca_host_adapter_fields[] = {
+    HCA_ALSO(hca_adapter_fields),
+    HCA_COMPUTED_LIST("functions", HCA_MAX_FUNCTIONS, save_functions,
+                      load_function),
+    HCA_ALSO(hca_adapter_closing_fields),
     { 0 },
 };
 

@@ -62,10 +62,10 @@ bool hca_host_srq_is_current(HcaHostSrq *srq)
            hca_work_queue_refresh(hca_host_of(&srq->core.object), &srq->queue);
 }
 
-const HcaRow hca_host_srq_rows[] = {
-    HCA_INCLUDE(HcaHostSrq, core, hca_srq_rows),
-    HCA_NUMBER(HcaHostSrq, user_index),
-    HCA_RECORD(HcaHostSrq, queue, hca_work_queue_rows),
+const HcaStateField hca_host_srq_fields[] = {
+    HCA_INCLUDE(HcaHostSrq, core, hca_srq_fields),
+    HCA_NUMBER("user_index", HcaHostSrq, user_index),
+    HCA_RECORD("queue", HcaHostSrq, queue, hca_work_queue_fields),
     { 0 },
 };
 
@@ -74,10 +74,11 @@ bool hca_host_srq_add_loaded(HcaLoader *loader, HcaHostSrq *srq, size_t size)
     return hca_load_srq(loader, &srq->core, extra_size(srq, size));
 }
 
-bool hca_host_srq_load(HcaLoader *loader, size_t size, const HcaRow *rows)
+bool hca_host_srq_load(HcaLoader *loader, size_t size,
+                       const HcaStateField *fields)
 {
     HcaHostSrq *srq = g_malloc0(size);
-    bool loaded = hca_load_rows(loader, rows, srq);
+    bool loaded = hca_load_fields(loader, fields, srq);
 
     if (!loaded) {
         free_srq(srq);

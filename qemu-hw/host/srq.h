@@ -13,7 +13,7 @@ typedef struct HcaHostSrq {
 } HcaHostSrq;
 
 /* What is loaded before hca_host_srq_add_loaded(). */
-extern const HcaRow hca_host_srq_rows[];
+extern const HcaStateField hca_host_srq_fields[];
 
 /* `size` is that of the model's struct. Frees it if the command has failed. */
 bool hca_host_srq_add(HcaCommand *command, HcaHostSrq *srq, size_t size);
@@ -22,7 +22,8 @@ void hca_host_srq_arm(HcaCommand *command, HcaHostSrq *srq, uint32_t limit);
 /* So that an old producer count does not trip the limit. False if broken. */
 bool hca_host_srq_is_current(HcaHostSrq *srq);
 
-bool hca_host_srq_load(HcaLoader *loader, size_t size, const HcaRow *rows);
+bool hca_host_srq_load(HcaLoader *loader, size_t size,
+                       const HcaStateField *fields);
 bool hca_host_srq_add_loaded(HcaLoader *loader, HcaHostSrq *srq, size_t size);
 
 static inline HcaHostSrq *hca_host_srq(HcaObject *object)

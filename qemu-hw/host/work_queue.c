@@ -65,11 +65,11 @@ bool hca_work_queue_is_sound(const HcaWorkQueue *queue,
             hca_work_queue_left(queue) <= hca_ring_entries(&queue->ring));
 }
 
-const HcaRow hca_work_queue_rows[] = {
-    HCA_RECORD(HcaWorkQueue, ring, hca_ring_rows),
-    HCA_NUMBER(HcaWorkQueue, producer_address),
-    HCA_NUMBER(HcaWorkQueue, producer),
-    HCA_NUMBER(HcaWorkQueue, consumer),
-    HCA_NUMBER(HcaWorkQueue, broken),
+const HcaStateField hca_work_queue_fields[] = {
+    HCA_RECORD("ring", HcaWorkQueue, ring, hca_ring_fields),
+    HCA_NUMBER("producer_address", HcaWorkQueue, producer_address),
+    HCA_NUMBER("producer", HcaWorkQueue, producer),
+    HCA_NUMBER("consumer", HcaWorkQueue, consumer),
+    HCA_NUMBER("broken", HcaWorkQueue, broken),
     { 0 },
 };

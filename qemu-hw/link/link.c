@@ -64,18 +64,18 @@ bool hca_link_load(HcaLink *link, HcaLoader *loader)
     return !link->inner || hca_link_load(link->inner, loader);
 }
 
-const HcaRow hca_link_rows[] = {
-    HCA_NUMBER(HcaLink, abilities),
-    HCA_NUMBER(HcaLink, peer_abilities),
+const HcaStateField hca_link_fields[] = {
+    HCA_NUMBER("abilities", HcaLink, abilities),
+    HCA_NUMBER("peer_abilities", HcaLink, peer_abilities),
     HCA_REBUILT(HcaLink, ops, owner, opaque, inner, absence_changed, watcher,
                 companion, free_companion),
     { 0 },
 };
 
-static const HcaRow frame_rows[] = {
-    HCA_NUMBER(HcaFrame, payload_length),
-    HCA_NUMBER(HcaFrame, burst_mtu),
-    HCA_UP_TO(HcaFrame, header_length, HCA_MAX_HEADER),
+static const HcaStateField frame_fields[] = {
+    HCA_NUMBER("payload_length", HcaFrame, payload_length),
+    HCA_NUMBER("burst_mtu", HcaFrame, burst_mtu),
+    HCA_UP_TO("header_length", HcaFrame, header_length, HCA_MAX_HEADER),
     HCA_BY_HOOK(HcaFrame, header, payload),
     HCA_REBUILT(HcaFrame, trail),
     { 0 },
@@ -85,7 +85,7 @@ void hca_save_frame(HcaSaver *saver, const HcaFrame *frame)
 {
     HcaFrame copy = *frame;
 
-    hca_save_rows(saver, frame_rows, &copy);
+    hca_save_fields(saver, frame_fields, &copy);
     hca_save_array(saver, "header", frame->header, frame->header_length, 1);
     hca_save_array(saver, "payload", frame->payload, frame->payload_length, 1);
 }
@@ -94,7 +94,7 @@ bool hca_load_frame(HcaLoader *loader, HcaFrame *frame, uint8_t *payload,
                     uint32_t room)
 {
     *frame = (HcaFrame){ .payload = payload };
-    return hca_load_rows(loader, frame_rows, frame) &&
+    return hca_load_fields(loader, frame_fields, frame) &&
            hca_load_check(loader, frame->payload_length <= room,
                           "the frame is too long") &&
            hca_load_array(loader, "header", frame->header, frame->header_length,

@@ -192,7 +192,7 @@ bool hca_link_hears_of_absence(HcaLink *link, uint64_t address_bit);
 void hca_link_save(HcaLink *link, HcaSaver *saver);
 bool hca_link_load(HcaLink *link, HcaLoader *loader);
 /* Of an HcaLink itself, for those who implement one. */
-extern const HcaRow hca_link_rows[];
+extern const HcaStateField hca_link_fields[];
 
 void hca_save_frame(HcaSaver *saver, const HcaFrame *frame);
 /* The frame's payload goes into `payload`, which has `room` bytes. */

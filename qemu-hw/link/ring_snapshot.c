@@ -59,19 +59,20 @@ static void save_peer_epoch(HcaSaver *saver, void *owner)
     hca_save_number(saver, "epoch", ((HcaRingLink *)owner)->peer_epoch);
 }
 
-static const HcaRow rows[] = {
-    HCA_RECORD(HcaRingLink, link, hca_link_rows),
-    HCA_NUMBER(HcaRingLink, lineage),
-    HCA_TIME(HcaRingLink, out_base),
-    HCA_TIME(HcaRingLink, in_base),
-    HCA_CUSTOM(HcaRingLink, out, save_frames, load_frames),
+static const HcaStateField fields[] = {
+    HCA_RECORD("link", HcaRingLink, link, hca_link_fields),
+    HCA_NUMBER("lineage", HcaRingLink, lineage),
+    HCA_TIME("out_base", HcaRingLink, out_base),
+    HCA_TIME("in_base", HcaRingLink, in_base),
+    HCA_CUSTOM("out", HcaRingLink, out, save_frames, load_frames),
     HCA_BY_HOOK(HcaRingLink, out_head, mark_base),
-    HCA_TIME(HcaRingLink, lost_mark),
-    HCA_NUMBER(HcaRingLink, epoch),
-    HCA_CUSTOM(HcaRingLink, peer_epoch, save_peer_epoch, load_peer_epoch),
-    HCA_NUMBER(HcaRingLink, carrier),
-    HCA_NUMBER(HcaRingLink, interrupted),
-    HCA_NUMBER(HcaRingLink, refused),
+    HCA_TIME("lost_mark", HcaRingLink, lost_mark),
+    HCA_NUMBER("epoch", HcaRingLink, epoch),
+    HCA_CUSTOM("peer_epoch", HcaRingLink, peer_epoch, save_peer_epoch,
+               load_peer_epoch),
+    HCA_NUMBER("carrier", HcaRingLink, carrier),
+    HCA_NUMBER("interrupted", HcaRingLink, interrupted),
+    HCA_NUMBER("refused", HcaRingLink, refused),
     HCA_REBUILT(HcaRingLink, machine, medium, task, in, out_tail, in_tail,
                 fault, paused, held, attended, reserved, unflushed, sink,
                 last_warning, absence, peer_absence, parked, unplugged,
@@ -90,18 +91,19 @@ static HcaRingLink *far_end_of(HcaRingLink *end)
 static void save_far_end(HcaSaver *saver, void *owner)
 {
     if (far_end_of(owner)) {
-        hca_save_rows(saver, rows, far_end_of(owner));
+        hca_save_fields(saver, fields, far_end_of(owner));
     }
 }
 
 static bool load_far_end(HcaLoader *loader, void *owner)
 {
-    return !far_end_of(owner) || hca_load_rows(loader, rows, far_end_of(owner));
+    return !far_end_of(owner) ||
+           hca_load_fields(loader, fields, far_end_of(owner));
 }
 
-static const HcaRow both_ends_rows[] = {
-    HCA_ALSO(rows),
-    HCA_NAMED_CUSTOM("far_end", save_far_end, load_far_end),
+static const HcaStateField both_ends_fields[] = {
+    HCA_ALSO(fields),
+    HCA_COMPUTED_RECORD("far_end", save_far_end, load_far_end),
     { 0 },
 };
 
@@ -113,7 +115,7 @@ void hca_ring_link_save(HcaLink *link, HcaSaver *saver)
         hca_handover_leave(end);
     }
     hca_save_number(saver, "is_cable", !is_local(end));
-    hca_save_rows(saver, both_ends_rows, end);
+    hca_save_fields(saver, both_ends_fields, end);
 }
 
 static void rewind_local(HcaRingLink *end)
@@ -128,7 +130,7 @@ static void load_local(HcaRingLink *end, HcaLoader *loader)
 
     rewind_local(end);
     rewind_local(far_end);
-    hca_load_rows(loader, both_ends_rows, end);
+    hca_load_fields(loader, both_ends_fields, end);
     hca_ring_link_attach(end, end->out, end->in);
     hca_ring_link_attach(far_end, far_end->out, far_end->in);
 }
@@ -149,7 +151,7 @@ bool hca_ring_link_load(HcaLink *link, HcaLoader *loader)
     } else {
         hca_ring_link_detach(end);
         hca_handover_unplug(end);
-        hca_load_rows(loader, both_ends_rows, end);
+        hca_load_fields(loader, both_ends_fields, end);
     }
     return hca_load_ok(loader);
 }

@@ -7,17 +7,17 @@
 #define MAX_PROTECTION 3
 #define MAX_TIMEOUT_CODE 31
 
-static const HcaRow make_rows[] = {
-    HCA_NUMBER(HcaPortMake, guid),
-    HCA_SETTING(HcaPortMake, ethernet),
+static const HcaStateField make_fields[] = {
+    HCA_NUMBER("guid", HcaPortMake, guid),
+    HCA_SETTING("ethernet", HcaPortMake, ethernet),
     HCA_REBUILT(HcaPortMake, lid, widths, speeds, extended_speeds),
     { 0 },
 };
 
-static const HcaRow trap_rows[] = {
-    HCA_NUMBER(HcaTrap, transaction),
-    HCA_TIME(HcaTrap, not_before),
-    HCA_ARRAY(HcaTrap, notice),
+static const HcaStateField trap_fields[] = {
+    HCA_NUMBER("transaction", HcaTrap, transaction),
+    HCA_TIME("not_before", HcaTrap, not_before),
+    HCA_ARRAY("notice", HcaTrap, notice),
     { 0 },
 };
 
@@ -56,7 +56,7 @@ static void save_neighbour(HcaSaver *saver, void *owner)
     HcaNode *neighbour = hca_neighbour_of(((HcaNodePort *)owner)->link);
 
     if (neighbour) {
-        hca_save_rows(saver, hca_node_rows, neighbour);
+        hca_save_fields(saver, hca_node_fields, neighbour);
     }
 }
 
@@ -64,7 +64,7 @@ static bool load_neighbour(HcaLoader *loader, void *owner)
 {
     HcaNode *neighbour = hca_neighbour_of(((HcaNodePort *)owner)->link);
 
-    if (!neighbour || hca_load_rows(loader, hca_node_rows, neighbour)) {
+    if (!neighbour || hca_load_fields(loader, hca_node_fields, neighbour)) {
         return true;
     }
     hca_node_reset(neighbour);
@@ -117,56 +117,58 @@ static bool watch_traps(HcaLoader *loader, void *owner)
     return true;
 }
 
-static const HcaRow port_rows[] = {
-    HCA_RECORD(HcaNodePort, make, make_rows),
-    HCA_SETTING(HcaNodePort, guid_capacity),
-    HCA_SETTING(HcaNodePort, vl_capability),
-    HCA_CUSTOM(HcaNodePort, link, save_link, load_link),
-    HCA_NAMED_CUSTOM("neighbour", save_neighbour, load_neighbour),
-    HCA_BETWEEN(HcaNodePort, state, HCA_PORT_DOWN, HCA_PORT_ACTIVE),
-    HCA_BETWEEN(HcaNodePort, physical_state, HCA_PHYSICAL_SLEEP,
-                HCA_PHYSICAL_LINK_UP),
-    HCA_NUMBER(HcaNodePort, enabled),
-    HCA_BETWEEN(HcaNodePort, down_default_state, HCA_PHYSICAL_SLEEP,
-                HCA_PHYSICAL_POLLING),
-    HCA_NUMBER(HcaNodePort, changes),
-    HCA_NUMBER(HcaNodePort, must_retrain),
-    HCA_UP_TO(HcaNodePort, lid, HCA_FIRST_MULTICAST_LID - 1),
-    HCA_UP_TO(HcaNodePort, lmc, MAX_LMC),
-    HCA_UP_TO(HcaNodePort, sm_lid, HCA_FIRST_MULTICAST_LID - 1),
-    HCA_UP_TO(HcaNodePort, sm_sl, HCA_SERVICE_LEVELS - 1),
-    HCA_UP_TO(HcaNodePort, subnet_timeout, MAX_TIMEOUT_CODE),
-    HCA_BETWEEN(HcaNodePort, neighbour_mtu, 1, HCA_MAX_MTU_CODE),
-    HCA_NUMBER(HcaNodePort, active_width),
-    HCA_NUMBER(HcaNodePort, active_speed),
-    HCA_NUMBER(HcaNodePort, active_extended_speed),
-    HCA_NUMBER(HcaNodePort, enabled_widths),
-    HCA_NUMBER(HcaNodePort, enabled_speeds),
-    HCA_NUMBER(HcaNodePort, enabled_extended_speeds),
-    HCA_THEN(check_rates),
-    HCA_NUMBER(HcaNodePort, init_type_reply),
-    HCA_NUMBER(HcaNodePort, capability_mask),
-    HCA_NUMBER(HcaNodePort, capability_mask2),
-    HCA_NUMBER(HcaNodePort, pkey_violations),
-    HCA_NUMBER(HcaNodePort, qkey_violations),
-    HCA_NUMBER(HcaNodePort, subnet_prefix),
-    HCA_ARRAY(HcaNodePort, guids),
-    HCA_ARRAY(HcaNodePort, pkeys),
-    HCA_ARRAY(HcaNodePort, counters),
-    HCA_LIST(HcaNodePort, cleared_at, HCA_COUNTER_VIEWS, save_cleared,
-             load_cleared),
-    HCA_NUMBER(HcaNodePort, vl_high_limit),
-    HCA_BYTES(HcaNodePort, arbitration),
-    HCA_BETWEEN(HcaNodePort, operational_vls, 1, HCA_SUPPORTED_VLS),
-    HCA_NUMBER(HcaNodePort, error_thresholds),
-    HCA_ARRAY(HcaNodePort, sl_to_vl),
-    HCA_NUMBER(HcaNodePort, mkey),
-    HCA_UP_TO(HcaNodePort, mkey_protection, MAX_PROTECTION),
-    HCA_NUMBER(HcaNodePort, mkey_lease_period),
-    HCA_NUMBER(HcaNodePort, mkey_violations),
-    HCA_TIME(HcaNodePort, mkey_lease_end),
-    HCA_RECORDS(HcaNodePort, traps, trap_rows),
-    HCA_THEN(watch_traps),
+static const HcaStateField port_fields[] = {
+    HCA_RECORD("make", HcaNodePort, make, make_fields),
+    HCA_SETTING("guid_capacity", HcaNodePort, guid_capacity),
+    HCA_SETTING("vl_capability", HcaNodePort, vl_capability),
+    HCA_CUSTOM("link", HcaNodePort, link, save_link, load_link),
+    HCA_COMPUTED_RECORD("neighbour", save_neighbour, load_neighbour),
+    HCA_BETWEEN("state", HcaNodePort, state, HCA_PORT_DOWN, HCA_PORT_ACTIVE),
+    HCA_BETWEEN("physical_state", HcaNodePort, physical_state,
+                HCA_PHYSICAL_SLEEP, HCA_PHYSICAL_LINK_UP),
+    HCA_NUMBER("enabled", HcaNodePort, enabled),
+    HCA_BETWEEN("down_default_state", HcaNodePort, down_default_state,
+                HCA_PHYSICAL_SLEEP, HCA_PHYSICAL_POLLING),
+    HCA_NUMBER("changes", HcaNodePort, changes),
+    HCA_NUMBER("must_retrain", HcaNodePort, must_retrain),
+    HCA_UP_TO("lid", HcaNodePort, lid, HCA_FIRST_MULTICAST_LID - 1),
+    HCA_UP_TO("lmc", HcaNodePort, lmc, MAX_LMC),
+    HCA_UP_TO("sm_lid", HcaNodePort, sm_lid, HCA_FIRST_MULTICAST_LID - 1),
+    HCA_UP_TO("sm_sl", HcaNodePort, sm_sl, HCA_SERVICE_LEVELS - 1),
+    HCA_UP_TO("subnet_timeout", HcaNodePort, subnet_timeout, MAX_TIMEOUT_CODE),
+    HCA_BETWEEN("neighbour_mtu", HcaNodePort, neighbour_mtu, 1,
+                HCA_MAX_MTU_CODE),
+    HCA_NUMBER("active_width", HcaNodePort, active_width),
+    HCA_NUMBER("active_speed", HcaNodePort, active_speed),
+    HCA_NUMBER("active_extended_speed", HcaNodePort, active_extended_speed),
+    HCA_NUMBER("enabled_widths", HcaNodePort, enabled_widths),
+    HCA_NUMBER("enabled_speeds", HcaNodePort, enabled_speeds),
+    HCA_NUMBER("enabled_extended_speeds", HcaNodePort, enabled_extended_speeds),
+    HCA_POST_LOAD(check_rates),
+    HCA_NUMBER("init_type_reply", HcaNodePort, init_type_reply),
+    HCA_NUMBER("capability_mask", HcaNodePort, capability_mask),
+    HCA_NUMBER("capability_mask2", HcaNodePort, capability_mask2),
+    HCA_NUMBER("pkey_violations", HcaNodePort, pkey_violations),
+    HCA_NUMBER("qkey_violations", HcaNodePort, qkey_violations),
+    HCA_NUMBER("subnet_prefix", HcaNodePort, subnet_prefix),
+    HCA_ARRAY("guids", HcaNodePort, guids),
+    HCA_ARRAY("pkeys", HcaNodePort, pkeys),
+    HCA_ARRAY("counters", HcaNodePort, counters),
+    HCA_LIST("cleared_at", HcaNodePort, cleared_at, HCA_COUNTER_VIEWS,
+             save_cleared, load_cleared),
+    HCA_NUMBER("vl_high_limit", HcaNodePort, vl_high_limit),
+    HCA_BYTES("arbitration", HcaNodePort, arbitration),
+    HCA_BETWEEN("operational_vls", HcaNodePort, operational_vls, 1,
+                HCA_SUPPORTED_VLS),
+    HCA_NUMBER("error_thresholds", HcaNodePort, error_thresholds),
+    HCA_ARRAY("sl_to_vl", HcaNodePort, sl_to_vl),
+    HCA_NUMBER("mkey", HcaNodePort, mkey),
+    HCA_UP_TO("mkey_protection", HcaNodePort, mkey_protection, MAX_PROTECTION),
+    HCA_NUMBER("mkey_lease_period", HcaNodePort, mkey_lease_period),
+    HCA_NUMBER("mkey_violations", HcaNodePort, mkey_violations),
+    HCA_TIME("mkey_lease_end", HcaNodePort, mkey_lease_end),
+    HCA_RECORDS("traps", HcaNodePort, traps, trap_fields),
+    HCA_POST_LOAD(watch_traps),
     HCA_REBUILT(HcaNodePort, node, number, tap, trap_timer),
     /* Only a switch's ports use these. */
     HCA_REBUILT(HcaNodePort, queue_lifetime, stall_count, enforces_inbound,
@@ -180,7 +182,7 @@ static void save_ports(HcaSaver *saver, void *owner)
 
     for (unsigned i = 0; i < node->port_count; i++) {
         hca_save_next(saver);
-        hca_save_rows(saver, port_rows, &node->ports[i]);
+        hca_save_fields(saver, port_fields, &node->ports[i]);
     }
 }
 
@@ -190,17 +192,17 @@ static bool load_port(HcaLoader *loader, void *owner)
     unsigned index = hca_load_index(loader);
 
     return index < node->port_count &&
-           hca_load_rows(loader, port_rows, &node->ports[index]);
+           hca_load_fields(loader, port_fields, &node->ports[index]);
 }
 
-const HcaRow hca_node_rows[] = {
-    HCA_SETTING(HcaNode, port_count),
-    HCA_SETTING(HcaNode, max_mtu),
-    HCA_NUMBER(HcaNode, guid),
-    HCA_NUMBER(HcaNode, system_image_guid),
-    HCA_ARRAY(HcaNode, description),
-    HCA_NUMBER(HcaNode, last_transaction),
-    HCA_LIST(HcaNode, ports, UINT8_MAX, save_ports, load_port),
+const HcaStateField hca_node_fields[] = {
+    HCA_SETTING("port_count", HcaNode, port_count),
+    HCA_SETTING("max_mtu", HcaNode, max_mtu),
+    HCA_NUMBER("guid", HcaNode, guid),
+    HCA_NUMBER("system_image_guid", HcaNode, system_image_guid),
+    HCA_ARRAY("description", HcaNode, description),
+    HCA_NUMBER("last_transaction", HcaNode, last_transaction),
+    HCA_LIST("ports", HcaNode, ports, UINT8_MAX, save_ports, load_port),
     HCA_REBUILT(HcaNode, machine, owner, opaque, tables, type, vendor_id,
                 device_id, path_migration, initial_description),
     { 0 },

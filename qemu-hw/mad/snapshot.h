@@ -5,6 +5,6 @@
 
 #include "mad/node.h"
 
-extern const HcaRow hca_node_rows[];
+extern const HcaStateField hca_node_fields[];
 
 #endif

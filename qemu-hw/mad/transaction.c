@@ -73,12 +73,12 @@ static bool wait_again(HcaLoader *loader, void *owner)
     return true;
 }
 
-const HcaRow hca_transaction_rows[] = {
-    HCA_NUMBER(HcaTransaction, id),
-    HCA_UP_TO(HcaTransaction, tries_left, TRIES),
-    HCA_NUMBER(HcaTransaction, pending),
-    HCA_ARRAY(HcaTransaction, request),
-    HCA_THEN(wait_again),
+const HcaStateField hca_transaction_fields[] = {
+    HCA_NUMBER("id", HcaTransaction, id),
+    HCA_UP_TO("tries_left", HcaTransaction, tries_left, TRIES),
+    HCA_NUMBER("pending", HcaTransaction, pending),
+    HCA_ARRAY("request", HcaTransaction, request),
+    HCA_POST_LOAD(wait_again),
     HCA_REBUILT(HcaTransaction, ops, machine, timer),
     { 0 },
 };

@@ -35,6 +35,6 @@ void hca_transaction_cancel(HcaTransaction *transaction);
 /* Ignores a MAD that is not the reply. */
 void hca_transaction_offer(HcaTransaction *transaction, const uint8_t *mad);
 
-extern const HcaRow hca_transaction_rows[];
+extern const HcaStateField hca_transaction_fields[];
 
 #endif

@@ -75,11 +75,11 @@ static void destroy_objects(HcaHost *host)
     hca_host_destroy_each(host, HCA_KIND_SRQ, hca_host_srq_destroy);
 }
 
-static const HcaRow rows[] = {
-    HCA_INCLUDE(HcaNative, host, hca_host_opening_rows),
-    HCA_ALSO(hca_native_srqs_rows),
-    HCA_ALSO(hca_native_qps_rows),
-    HCA_INCLUDE(HcaNative, host, hca_host_closing_rows),
+static const HcaStateField fields[] = {
+    HCA_INCLUDE(HcaNative, host, hca_host_opening_fields),
+    HCA_ALSO(hca_native_srqs_fields),
+    HCA_ALSO(hca_native_qps_fields),
+    HCA_INCLUDE(HcaNative, host, hca_host_closing_fields),
     HCA_REBUILT(HcaNative, send_copy),
     { 0 },
 };
@@ -91,7 +91,7 @@ const HcaModel hca_native_model = {
     .ops = &interface_ops,
     .command_format = &hca_native_command_format,
     .command_names = hca_native_command_names,
-    .rows = rows,
+    .fields = fields,
     .eq_limits = { LOG_EQE_SIZE, LOG_EQE_SIZE, HCA_LOG_MAX_EQES },
     .cq_limits = { LOG_CQE_SIZE, LOG_CQE_SIZE, HCA_LOG_MAX_CQES },
     .configure = configure,

@@ -314,25 +314,25 @@ static bool add_loaded(HcaLoader *loader, void *owner)
            hca_host_qp_add_loaded(loader, qp, sizeof(HcaNativeQp));
 }
 
-static const HcaRow qp_rows[] = {
-    HCA_INCLUDE(HcaNativeQp, base, hca_host_qp_rows),
-    HCA_NUMBER(HcaNativeQp, record),
-    HCA_THEN(add_loaded),
-    HCA_INCLUDE(HcaHostQp, core, hca_qp_rows),
+static const HcaStateField qp_fields[] = {
+    HCA_INCLUDE(HcaNativeQp, base, hca_host_qp_fields),
+    HCA_NUMBER("record", HcaNativeQp, record),
+    HCA_POST_LOAD(add_loaded),
+    HCA_INCLUDE(HcaHostQp, core, hca_qp_fields),
     { 0 },
 };
 
 static void save_qps(HcaSaver *saver, void *owner)
 {
-    hca_save_objects(saver, HCA_KIND_QP, qp_rows);
+    hca_save_objects(saver, HCA_KIND_QP, qp_fields);
 }
 
 static bool load_qp(HcaLoader *loader, void *owner)
 {
-    return hca_host_qp_load(loader, sizeof(HcaNativeQp), qp_rows);
+    return hca_host_qp_load(loader, sizeof(HcaNativeQp), qp_fields);
 }
 
-const HcaRow hca_native_qps_rows[] = {
-    HCA_NAMED_LIST("qps", HCA_MAX_SAVED_OBJECTS, save_qps, load_qp),
+const HcaStateField hca_native_qps_fields[] = {
+    HCA_COMPUTED_LIST("qps", HCA_MAX_SAVED_OBJECTS, save_qps, load_qp),
     { 0 },
 };

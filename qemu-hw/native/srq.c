@@ -129,23 +129,23 @@ static bool add_loaded(HcaLoader *loader, void *owner)
            hca_host_srq_add_loaded(loader, srq, sizeof(*srq));
 }
 
-static const HcaRow srq_rows[] = {
-    HCA_ALSO(hca_host_srq_rows),
-    HCA_THEN(add_loaded),
+static const HcaStateField srq_fields[] = {
+    HCA_ALSO(hca_host_srq_fields),
+    HCA_POST_LOAD(add_loaded),
     { 0 },
 };
 
 static void save_srqs(HcaSaver *saver, void *owner)
 {
-    hca_save_objects(saver, HCA_KIND_SRQ, srq_rows);
+    hca_save_objects(saver, HCA_KIND_SRQ, srq_fields);
 }
 
 static bool load_srq(HcaLoader *loader, void *owner)
 {
-    return hca_host_srq_load(loader, sizeof(HcaHostSrq), srq_rows);
+    return hca_host_srq_load(loader, sizeof(HcaHostSrq), srq_fields);
 }
 
-const HcaRow hca_native_srqs_rows[] = {
-    HCA_NAMED_LIST("srqs", HCA_MAX_SAVED_OBJECTS, save_srqs, load_srq),
+const HcaStateField hca_native_srqs_fields[] = {
+    HCA_COMPUTED_LIST("srqs", HCA_MAX_SAVED_OBJECTS, save_srqs, load_srq),
     { 0 },
 };

@@ -13,8 +13,8 @@ typedef struct HcaNative {
 } HcaNative;
 
 extern const HcaCommandFormat hca_native_command_format;
-extern const HcaRow hca_native_srqs_rows[];
-extern const HcaRow hca_native_qps_rows[];
+extern const HcaStateField hca_native_srqs_fields[];
+extern const HcaStateField hca_native_qps_fields[];
 
 uint32_t hca_native_read_control(HcaHost *host, uint64_t offset, unsigned size);
 void hca_native_write_control(HcaHost *host, uint64_t offset, uint32_t value,

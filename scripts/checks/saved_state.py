@@ -2,13 +2,14 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Holds the tables of saved state to the structs that they describe.
 
-If a row names a struct, rows must name each of its members: as saved, or as
-rebuilt. A new struct can only hang from a new member, so it is found too.
+If a field names a struct, fields must name each of its members: as saved, or
+as rebuilt. A new struct can only hang from a new member, so it is found too.
+No table may use a name twice, as loading would give both the first value.
 """
 
 import re
 import sys
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -18,6 +19,9 @@ COMMENT = re.compile(r"/\*.*?\*/", re.DOTALL)
 STRUCT = re.compile(r"^(?:typedef )?struct (\w+) \{$(.*?)^\}",
                     re.DOTALL | re.MULTILINE)
 DECLARED = re.compile(r"\(\*(\w+)\)\(|(\w+)\s*(?:\[[^;]*\])?\s*$")
+TABLE = re.compile(r"HcaStateField (\w+)\[\] = \{(.*?)\};", re.DOTALL)
+MACRO = re.compile(r"#define (HCA_\w+)\((?:key, )?type, (?:member|\.\.\.)")
+KEY = re.compile(r'\bHCA_\w+\(\s*"([^"]*)"')
 LISTS = ("HCA_REBUILT", "HCA_BY_HOOK")
 
 # A struct that is private to a file is known by both.
@@ -30,16 +34,26 @@ def members_of(body: str) -> set[str]:
     return {match[1] or match[2] for match in found if match}
 
 
+def repeated_names(texts: dict[Path, str]) -> Iterator[str]:
+    for path, text in texts.items():
+        for table, body in TABLE.findall(text):
+            for key, count in Counter(KEY.findall(body)).items():
+                if count > 1:
+                    yield (f"{path.relative_to(SOURCES.parent)}: {table} has "
+                           f'{count} fields named "{key}"')
+
+
 def complaints(texts: dict[Path, str]) -> Iterator[str]:
-    macros = re.findall(r"#define (HCA_\w+)\(type, (?:member|\.\.\.)",
-                        texts[FORMAT] + texts[SOURCES / "core/snapshot.h"])
-    row = re.compile(rf"\b({'|'.join(macros)})\(\s*([A-Z]\w+),([\w\s,]+)")
+    yield from repeated_names(texts)
+    macros = "|".join(MACRO.findall("".join(texts.values())))
+    field = re.compile(
+        rf'\b({macros})\(\s*(?:"[^"]*",\s*)?([A-Z]\w+),([\w\s,]+)')
     structs: dict[Struct, tuple[Path, set[str]]] = {
         (path if path.suffix == ".c" else None, name): (path, members_of(body))
         for path, text in texts.items() for name, body in STRUCT.findall(text)}
     named: dict[Struct, set[str]] = defaultdict(set)
     for path, text in texts.items():
-        for macro, name, rest in row.findall(text):
+        for macro, name, rest in field.findall(text):
             words = rest.replace(",", " ").split()
             struct = (path if (path, name) in structs else None, name)
             named[struct].update(words if macro in LISTS else words[:1])

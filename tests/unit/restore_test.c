@@ -338,7 +338,7 @@ static GVariant *spelt_out(const Stored *stored)
 
     load(bench, stored->state);
     hca_save_zeroes_too(saver);
-    hca_save_rows(saver, hca_snapshot_rows, bench->adapter);
+    hca_save_fields(saver, hca_snapshot_fields, bench->adapter);
     state = hca_saver_finish(saver, NULL);
     return hca_snapshot_open(state, NULL);
 }

@@ -17,37 +17,37 @@ typedef struct New {
     bool flag;
 } New;
 
-static const HcaRow old_rows[] = {
-    HCA_NUMBER(Old, small),
-    HCA_ARRAY(Old, list),
+static const HcaStateField old_fields[] = {
+    HCA_NUMBER("small", Old, small),
+    HCA_ARRAY("list", Old, list),
     { 0 },
 };
 
-static const HcaRow new_rows[] = {
-    HCA_ARRAY(New, list),   HCA_UP_TO(New, small, 1000),
-    HCA_NUMBER(New, added), HCA_ADDED(New, seven, 0, 100, 7),
-    HCA_NUMBER(New, flag),  { 0 },
+static const HcaStateField new_fields[] = {
+    HCA_ARRAY("list", New, list),    HCA_UP_TO("small", New, small, 1000),
+    HCA_NUMBER("added", New, added), HCA_ADDED("seven", New, seven, 0, 100, 7),
+    HCA_NUMBER("flag", New, flag),   { 0 },
 };
 
 /* Returns the complaint, or NULL. It takes the bytes. */
-static char *load(GBytes *given, const HcaRow *rows, void *owner)
+static char *load(GBytes *given, const HcaStateField *fields, void *owner)
 {
     g_autoptr(GBytes) bytes = given;
     g_autoptr(GError) error = NULL;
     HcaLoader *loader = hca_loader_new(bytes, NULL, &error);
 
     if (loader) {
-        hca_load_rows(loader, rows, owner);
+        hca_load_fields(loader, fields, owner);
         hca_loader_finish(loader, &error);
     }
     return error ? g_strdup(error->message) : NULL;
 }
 
-static GBytes *save(const HcaRow *rows, void *owner)
+static GBytes *save(const HcaStateField *fields, void *owner)
 {
     HcaSaver *saver = hca_saver_new();
 
-    hca_save_rows(saver, rows, owner);
+    hca_save_fields(saver, fields, owner);
     return hca_saver_finish(saver, NULL);
 }
 
@@ -57,7 +57,7 @@ static void test_later_release(void)
     New new = { .list = { 9, 9, 9, 9, 9 }, .added = 9, .flag = true };
     const uint64_t list[5] = { 1, 0xffff };
 
-    g_assert_null(load(save(old_rows, &old), new_rows, &new));
+    g_assert_null(load(save(old_fields, &old), new_fields, &new));
     g_assert_cmpuint(new.small, ==, 200);
     g_assert_cmpmem(new.list, sizeof(new.list), list, sizeof(list));
     g_assert_cmpuint(new.added, ==, 0);
@@ -65,7 +65,7 @@ static void test_later_release(void)
     g_assert_false(new.flag);
 
     new.seven = 0;
-    g_assert_null(load(save(new_rows, &new), new_rows, &new));
+    g_assert_null(load(save(new_fields, &new), new_fields, &new));
     g_assert_cmpuint(new.seven, ==, 0);
 }
 
@@ -91,7 +91,7 @@ static void test_refusals(void)
             G_VARIANT_TYPE_VARDICT, cases[i].record, NULL, NULL, NULL);
         New new = { 0 };
         g_autofree char *complaint =
-            load(hca_snapshot_seal(record), new_rows, &new);
+            load(hca_snapshot_seal(record), new_fields, &new);
 
         g_assert_nonnull(complaint);
         g_assert_nonnull(strstr(complaint, cases[i].complaint));
@@ -101,17 +101,18 @@ static void test_refusals(void)
 static void test_any_damage_shows(void)
 {
     Old old = { 200, { 1, 2, 3 } };
-    g_autoptr(GBytes) saved = save(old_rows, &old);
+    g_autoptr(GBytes) saved = save(old_fields, &old);
     size_t length;
     const uint8_t *whole = g_bytes_get_data(saved, &length);
 
     for (size_t i = 0; i < length; i++) {
         uint8_t *bytes = g_memdup2(whole, length);
-        g_autofree char *of_short = load(g_bytes_new(whole, i), old_rows, &old);
+        g_autofree char *of_short =
+            load(g_bytes_new(whole, i), old_fields, &old);
         g_autofree char *of_changed = NULL;
 
         bytes[i] ^= 0x10;
-        of_changed = load(g_bytes_new_take(bytes, length), old_rows, &old);
+        of_changed = load(g_bytes_new_take(bytes, length), old_fields, &old);
         g_assert_nonnull(of_short);
         g_assert_nonnull(of_changed);
     }
