@@ -127,6 +127,7 @@ static void ring_send(const Write *write)
     if (!is_owned(write, qp ? qp->base.page : NULL, number) || !qp) {
         return;
     }
+    qp->send_record_is_stale = false;
     if (write->size < sizeof(uint64_t) ||
         cx4_get(write->bytes, CX4_WQE_OPCODE) != CX4_WQE_NOP) {
         hca_qp_doorbell(&qp->base.core);

@@ -340,6 +340,7 @@ static const HcaRow qp_rows[] = {
     HCA_UP_TO(HcaCx4Qp, received_in_cqe, HCA_MAX_COMPLETION_DATA),
     HCA_UP_TO(HcaCx4Qp, answered_in_cqe, HCA_MAX_COMPLETION_DATA),
     HCA_NUMBER(HcaCx4Qp, has_offloads),
+    HCA_NUMBER(HcaCx4Qp, send_record_is_stale),
     HCA_RECORD(HcaCx4Qp, strides, hca_cx4_strides_rows),
     HCA_THEN(add_loaded),
     HCA_INCLUDE(HcaHostQp, core, hca_qp_rows),

@@ -23,6 +23,8 @@ typedef struct HcaCx4Qp {
     uint8_t received_in_cqe;
     uint8_t answered_in_cqe;
     bool has_offloads; /* a UD QP whose requests have IPoIB's segment */
+    /* From a reset to the next doorbell. UCX leaves its old count in place. */
+    bool send_record_is_stale;
 } HcaCx4Qp;
 
 extern const HcaRow hca_cx4_qps_rows[];

@@ -325,7 +325,9 @@ HcaFetch hca_cx4_fetch_send(HcaQp *core, uint32_t cookie, HcaSendWork *work)
         .next = cx4->send_copy.wqe,
     };
     HcaWorkQueue *queue = &decoder.qp->base.send;
-    HcaFetch fetch = hca_work_queue_look(&cx4->host, queue, cookie);
+    HcaFetch fetch = decoder.qp->send_record_is_stale
+                         ? HCA_FETCH_EMPTY
+                         : hca_work_queue_look(&cx4->host, queue, cookie);
     bool is_new = cookie == queue->consumer;
     uint32_t blocks;
     bool fits;

@@ -91,6 +91,7 @@ bool hca_cx4_qp_move(HcaCommand *command, HcaCx4Qp *qp, HcaQpState state,
     }
     if (state == HCA_QPS_RESET) {
         hca_host_qp_restart(&qp->base);
+        qp->send_record_is_stale = true;
     }
     return true;
 }

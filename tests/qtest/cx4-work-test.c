@@ -46,6 +46,23 @@ TEST(cx4, send_write_and_read)
     }
 }
 
+/* UCX resets a failed DCI, and leaves the old count in its doorbell record. */
+TEST(cx4, reset_qp_waits_for_a_doorbell)
+{
+    Cx4 *cx = cx4_new();
+    Cx4Qp *qp = cx4_loop_new(cx);
+
+    for (int round = 0; round < 2; round++) {
+        submit(qp, WRITE, 2, REMOTE(1, cx, cx4_buffer(cx, 8)));
+        assert_field(cx4_expect_done(qp), CQE_COUNTER, 0);
+        must(cx, 2RST_QP, { NUMBER, qp->number });
+        qp->request_count = 0;
+        cx4_qp_connect(qp, qp->number);
+        vm_step(cx->card->vm, MILLISECOND);
+        g_assert_false(cx4_ring_has_entry(cx, &qp->cq));
+    }
+}
+
 TEST(cx4, inline_data)
 {
     Cx4 *cx = cx4_new();
