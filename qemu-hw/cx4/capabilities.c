@@ -228,9 +228,8 @@ static void describe(HcaHost *host, uint8_t *group)
     if (ethernet && !hca_cx4(host)->setup.predates_devx) {
         put_all(group, with_striding);
     }
-    describe_limits(function, group); /* Without this bit, the driver asks the
-                                       * agent, whose counters it can clear.
-                                       */
+    describe_limits(function, group);
+    /* Without this bit, the driver asks the agent, which it can clear. */
     cx4_put(group, VPORT_COUNTERS, ethernet || hca_is_vf(function));
     cx4_put(group, MANAGES_VPORTS,
             function->adapter->config.vfs && !hca_is_vf(function));

@@ -27,10 +27,10 @@ def gid_of(node):
     return gid_index(node, f"10.11.1.{node.vm.number}")
 
 
-def checked(cluster, options):
+def checked(cluster, options, settings=""):
     """Both ends send. Returns the operations that both found right."""
-    jobs = [node.start(f"hca-check --{role} node1 --events --rounds 6 "
-                       f"--max-size 300000 --gid-index {gid_of(node)} "
+    jobs = [node.start(f"{settings} hca-check --{role} node1 --events "
+                       f"--rounds 6 --max-size 300000 --gid-index {gid_of(node)} "
                        f"--device {node.rdma_device} {options}")
             for node, role in zip(cluster, ("listen", "connect"))]
     return set.intersection(*(operations_seen(job.wait()) for job in jobs))
@@ -48,11 +48,17 @@ def test_checked_traffic(cluster, kind):
 @cx4.on_each_link
 @pytest.mark.parametrize("options, expected", [
     ("--wr --cq-ex --srq --qps 4", BASIC),
-    ("--mtu 256 --iova --grh", BASIC),
+    ("--mtu 256 --grh", BASIC),
     ("--transport ud --multicast", SENDS),
 ], ids=lambda value: value if isinstance(value, str) else "")
 def test_variation(cluster, kind, options, expected):
     assert checked(cluster, options) == expected
+
+
+@cx4.on_each_link
+def test_regions_at_other_addresses(cluster, kind):
+    """As on a card: libmlx5 would copy short data from a CQE to the IOVA."""
+    assert checked(cluster, "--iova", "MLX5_SCATTER_TO_CQE=0") == BASIC
 
 
 @cx4.with_each_peer
