@@ -342,6 +342,7 @@ static const HcaStateField qp_fields[] = {
     HCA_UP_TO("answered_in_cqe", HcaCx4Qp, answered_in_cqe,
               HCA_MAX_COMPLETION_DATA),
     HCA_NUMBER("has_offloads", HcaCx4Qp, has_offloads),
+    HCA_NUMBER("send_record_is_stale", HcaCx4Qp, send_record_is_stale),
     HCA_RECORD("strides", HcaCx4Qp, strides, hca_cx4_strides_fields),
     HCA_POST_LOAD(add_loaded),
     HCA_INCLUDE(HcaHostQp, core, hca_qp_fields),
