@@ -28,10 +28,9 @@ build_script = find_program('scripts/build.sh')
 lwip_root = run_command(build_script, 'lwip', check: true).stdout().strip()
 
 subdir('qemu-hw')
-subdir('qemu-hw/fabric')
 hca_lib = static_library(
   'hca',
-  hca_sources + hca_fabric_sources,
+  hca_sources,
   include_directories: hca_includes,
   dependencies: hca_libraries,
 )

@@ -4,8 +4,7 @@ hca_includes = include_directories('.', '../firmware-spec/include')
 hca_sources = []
 
 layers = [
-  'base', 'wire', 'tcp', 'link', 'mad', 'core', 'host', 'native', 'cx4',
-  'control',
+  'base', 'wire', 'tcp', 'link', 'mad', 'core', 'model', 'control',
 ]
 foreach layer : layers
   subdir(layer)

@@ -4,7 +4,7 @@
 #include "control/rule.h"
 #include "core/diagnosis.h"
 #include "core/qp.h"
-#include "host/cq.h"
+#include "model/common/cq.h"
 
 typedef bool Filter(const HcaFault *fault, HcaObject *object);
 

@@ -6,7 +6,7 @@
  */
 #include "control/rule.h"
 #include "core/fault_link.h"
-#include "host/host.h"
+#include "model/common/host.h"
 
 #define TIMED (HCA_WITH(AFTER) | HCA_WITH(FOR))
 #define COUNTED                                                 \

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The KEY=VALUE words of a rule. */
 #include "control/rule.h"
-#include "host/model.h"
 #include "mad/mad.h"
+#include "model/common/model.h"
 
 #include <string.h>
 

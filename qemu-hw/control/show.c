@@ -6,7 +6,7 @@
 #include "core/errors.h"
 #include "core/fault.h"
 #include "core/statistic.h"
-#include "host/host.h"
+#include "model/common/host.h"
 
 #include <inttypes.h>
 

@@ -4,8 +4,8 @@
 #include "control/show.h"
 #include "core/key.h"
 #include "core/qp.h"
-#include "host/cq.h"
-#include "host/srq.h"
+#include "model/common/cq.h"
+#include "model/common/srq.h"
 
 typedef void Shower(HcaObject *object, HcaReport *report);
 

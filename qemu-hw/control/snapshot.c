@@ -4,7 +4,7 @@
 #include "control/control.h"
 #include "control/rule.h"
 #include "core/fault_link.h"
-#include "host/snapshot.h"
+#include "model/common/snapshot.h"
 
 #include <string.h>
 

@@ -10,8 +10,8 @@ import headers
 
 TESTS = headers.CHECKOUT / "tests/qtest"
 # Fault rules and traces know the commands by these.
-NAMES = "qemu-hw/native/names.c"
-CX4_OPCODES = "qemu-hw/cx4/opcodes.h"
+NAMES = "qemu-hw/model/native/names.c"
+CX4_OPCODES = "qemu-hw/model/cx4/shared/opcodes.h"
 
 GUARANTEE = re.compile(r"^- \*\*`([\w-]+)`\*\*", re.MULTILINE)
 MENTION = re.compile(r"\brule\s+`([\w-]+)`")

@@ -3,12 +3,12 @@
  */
 #include "control/control.h"
 #include "control/snapshot.h"
-#include "cx4/cx4.h"
 #include "guest_ram.h"
-#include "host/host.h"
-#include "host/snapshot.h"
 #include "link/converter.h"
-#include "native/native.h"
+#include "model/common/host.h"
+#include "model/common/snapshot.h"
+#include "model/cx4/cx4.h"
+#include "model/native/native.h"
 #include "sums.h"
 #include "tamperer.h"
 

@@ -14,14 +14,14 @@ fuzz_support = static_library(
   'fuzz-support',
   files('fuzz.c', 'guest_ram.c', 'owner.c', 'sums.c', 'tamperer.c'),
   include_directories: test_includes,
-  dependencies: hca_dep,
+  dependencies: fabric_dep,
 )
 
 foreach name, scripted : fuzzers
   common = {
     'include_directories': test_includes,
     'link_with': [fuzz_support, test_support],
-    'dependencies': hca_dep,
+    'dependencies': fabric_dep,
   }
   cases = meson.current_source_dir() / 'cases' / name
   if get_option('fuzzing')

@@ -3,8 +3,8 @@
 #include "base/text.h"
 #include "control/control.h"
 #include "fuzz.h"
-#include "host/host.h"
-#include "native/native.h"
+#include "model/common/host.h"
+#include "model/native/native.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *input, size_t size)
 {

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The language of faults: what it takes, and how it refuses the rest. */
 #include "control/control.h"
-#include "native/native.h"
 #include "control/rule.h"
 #include "driver/script.h"
+#include "model/native/native.h"
 #include "support/fake_machine.h"
 
 #include <string.h>

@@ -14,7 +14,7 @@ test_support = static_library(
     'support/subnet.c',
   ),
   include_directories: test_includes,
-  dependencies: hca_dep,
+  dependencies: fabric_dep,
 )
 
 # Each is NAME_test.c.
@@ -54,7 +54,7 @@ foreach name : unit_tests
     name + '_test.c',
     include_directories: test_includes,
     link_with: test_support,
-    dependencies: hca_dep,
+    dependencies: fabric_dep,
   )
   test(
     name,

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Loads the adapters of the stored machines, as they are and damaged. */
 #include "control/snapshot.h"
-#include "cx4/cx4.h"
-#include "native/native.h"
-#include "native/qp.h"
-#include "host/host.h"
+#include "model/common/host.h"
+#include "model/cx4/cx4.h"
+#include "model/native/native.h"
+#include "model/native/queue/qp.h"
 #include "support/fake_machine.h"
 #include "support/mutation.h"
 

@@ -9,9 +9,9 @@ from pathlib import Path
 from . import linters
 
 # Each layer may include itself and those before it.
-LAYERS = ("base", "wire", "tcp", "link", "mad", "fabric", "core", "host",
-          "native", "cx4", "control", "pci")
-LAYOUT_USERS = ("host", "native", "cx4", "control", "pci")
+LAYERS = ("base", "wire", "tcp", "link", "mad", "core", "model", "control",
+          "frontend")
+LAYOUT_USERS = ("model", "control", "frontend")
 QEMU_DIRECTORIES = ("qemu", "hw", "qapi", "qom", "qobject", "exec", "system",
                     "migration", "chardev", "io", "trace", "monitor")
 
@@ -31,10 +31,10 @@ def _objection(path: Path, include: str) -> str | None:
     elif target == "hca":
         if layer not in LAYOUT_USERS:
             return "only a host interface may know the guest's layouts"
-    elif layer != "pci" and (
+    elif layer != "frontend" and (
             target in QEMU_DIRECTORIES or include[0] == '"'
             and path.with_name(Path(name).name) not in linters.files(".h")):
-        return "only pci may include QEMU's headers"
+        return "only a front end may include QEMU's headers"
     return None
 
 

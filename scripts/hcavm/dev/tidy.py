@@ -10,7 +10,7 @@ from pathlib import Path
 from ..build import guest_software, lwip, qemu
 from . import includes, linters, middleware
 
-INCLUDE_DIRECTORIES = ("qemu-hw", "firmware-spec/include",
+INCLUDE_DIRECTORIES = ("qemu-hw", "firmware-spec/include", "tools/hca-switch",
                        "guest-driver/include", "tests/unit", "tests/qtest")
 
 
@@ -72,7 +72,7 @@ def _middleware_flags(kind: str) -> list[str]:
 
 FOREIGN_HEADERS: dict[str, Callable[[], list[str]]] = {
     "qemu-hw/tcp": _lwip_flags,
-    "qemu-hw/pci": _qemu_flags,
+    "qemu-hw/frontend/qemu": _qemu_flags,
     "tests/qtest": _qemu_flags,
     "tests/guest": _verbs_flags,
     f"{middleware.SOURCES}/ucx": partial(_middleware_flags, "ucx"),

@@ -4,8 +4,8 @@
 #define HCA_QTEST_CX4_H
 
 #include "card.h"
-#include "cx4/opcodes.h"
 #include "cx4_fields.h"
+#include "model/cx4/shared/opcodes.h"
 
 #define CX4_MESSAGE 0x610
 #define CX4_ENTRY 64

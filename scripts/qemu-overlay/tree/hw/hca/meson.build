@@ -2,7 +2,7 @@
 # qemu-hw/, firmware-spec/include/ and lwip/ are copied beside this file.
 lwip_root = '../../lwip'
 subdir('qemu-hw')
-subdir('qemu-hw/pci')
+subdir('qemu-hw/frontend/qemu')
 
 hca_warnings = ['-Wextra', '-Werror', '-Wno-unused-parameter']
 if cc.get_id() == 'clang'
@@ -28,7 +28,7 @@ foreach format : ['h', 'c']
   hca_trace += custom_target(
     'trace-hca.' + format,
     output: 'trace-hca.' + format,
-    input: 'qemu-hw/pci/trace-events',
+    input: 'qemu-hw/frontend/qemu/trace-events',
     command: [tracetool, '--group=hca', '--format=' + format, '@INPUT@',
               '@OUTPUT@'],
     depend_files: tracetool_depends,

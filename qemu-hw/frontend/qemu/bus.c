@@ -1,0 +1,207 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "qemu/osdep.h"
+
+#include "frontend/qemu/bus.h"
+
+#include "base/shared_memory.h"
+#include "frontend/qemu/trace.h"
+#include "hw/pci/msix.h"
+#include "qemu/host-utils.h"
+#include "qemu/rcu.h"
+
+static void close_window(HcaRamWindow *window)
+{
+    address_space_cache_destroy(&window->cache);
+    *window = (HcaRamWindow){ 0 };
+}
+
+static void memory_map_changed(MemoryListener *listener)
+{
+    HcaPciBus *bus = container_of(listener, HcaPciBus, listener);
+
+    for (unsigned i = 0; i < HCA_RAM_WINDOWS; i++) {
+        close_window(&bus->windows[i]);
+    }
+}
+
+static bool shows(const HcaRamWindow *window, uint64_t address, size_t length)
+{
+    return address - window->start < window->cache.len &&
+           length <= window->cache.len - (address - window->start);
+}
+
+/* Only plain RAM has one: all behind an IOMMU is translated each time. */
+static HcaRamWindow *open_window(HcaPciBus *bus, uint64_t address)
+{
+    AddressSpace *space = pci_get_address_space(bus->device);
+    HcaRamWindow *window = &bus->windows[bus->next_window];
+    HcaRamWindow probe = { 0 };
+
+    address_space_cache_init(&probe.cache, space, address, 1, true);
+    if (probe.cache.ptr) {
+        close_window(window);
+        window->start = probe.cache.mrs.offset_within_address_space;
+        address_space_cache_init(&window->cache, space, window->start,
+                                 int128_get64(probe.cache.mrs.size), true);
+        bus->next_window = (bus->next_window + 1) % HCA_RAM_WINDOWS;
+    }
+    close_window(&probe);
+    return window;
+}
+
+static HcaRamWindow *window_on(HcaPciBus *bus, uint64_t address, size_t length)
+{
+    HcaRamWindow *window;
+
+    for (unsigned i = 0; i < HCA_RAM_WINDOWS; i++) {
+        if (shows(&bus->windows[i], address, length)) {
+            return &bus->windows[i];
+        }
+    }
+    window = open_window(bus, address);
+    return shows(window, address, length) ? window : NULL;
+}
+
+/* Moves bytes that lie together in a region of RAM, at `offset`. */
+static void transfer_piece(AddressSpace *space, MemoryRegion *region,
+                           hwaddr offset, uint8_t *data, size_t length,
+                           bool write)
+{
+    uint8_t *ram = (uint8_t *)memory_region_get_ram_ptr(region) + offset;
+
+    if (!write) {
+        hca_shared_load(data, ram, length);
+        return;
+    }
+    hca_shared_store(ram, data, length);
+    /* What address_space_map() takes. Unmapping marks the bytes as dirty. */
+    memory_region_ref(region);
+    address_space_unmap(space, ram, length, true, length);
+}
+
+/*
+ * QEMU's own DMA copies with memmove(), and address_space_map() would reach
+ * registers. Without `data`, this only checks. The function's address space is
+ * empty while bus mastering is off.
+ */
+static bool transfer(HcaBus *ops, uint64_t address, uint8_t *data,
+                     size_t length, bool write)
+{
+    PCIDevice *device = container_of(ops, HcaPciBus, ops)->device;
+    AddressSpace *space = pci_get_address_space(device);
+    MemTxAttrs attrs = { .memory = 1,
+                         .requester_id = pci_requester_id(device) };
+
+    if (length && length - 1 > UINT64_MAX - address) {
+        return false;
+    }
+    RCU_READ_LOCK_GUARD();
+    for (size_t done = 0; done < length;) {
+        hwaddr offset, piece = length - done;
+        MemoryRegion *region = address_space_translate(
+            space, address + done, &offset, &piece, write, attrs);
+
+        if (!memory_region_is_ram(region) || (write && region->readonly)) {
+            return false;
+        }
+        if (data && memory_access_is_direct(region, write, attrs)) {
+            transfer_piece(space, region, offset, data + done, piece, write);
+        } else if (data &&
+                   address_space_rw(space, address + done, attrs, data + done,
+                                    piece, write) != MEMTX_OK) {
+            /* The memory of a device of the host's, which QEMU does by words.
+             */
+            return false;
+        }
+        done += piece;
+    }
+    return true;
+}
+
+/* Long reads are of payloads, on their way into a cable. */
+static bool bus_read(HcaBus *ops, uint64_t address, void *data, size_t length)
+{
+    HcaPciBus *bus = container_of(ops, HcaPciBus, ops);
+    HcaRamWindow *window = window_on(bus, address, length);
+
+    if (!window || !length) {
+        return transfer(ops, address, data, length, false);
+    }
+    hca_copy_out(&bus->copier, data,
+                 window->cache.ptr + (address - window->start), length);
+    return true;
+}
+
+static bool bus_write(HcaBus *ops, uint64_t address, const void *data,
+                      size_t length)
+{
+    HcaRamWindow *window =
+        window_on(container_of(ops, HcaPciBus, ops), address, length);
+
+    if (!window || !length) {
+        return transfer(ops, address, (void *)data, length, true);
+    }
+    hca_shared_store(window->cache.ptr + (address - window->start), data,
+                     length);
+    /* For migration, and for code that was translated from there. */
+    address_space_cache_invalidate(&window->cache, address - window->start,
+                                   length);
+    return true;
+}
+
+static bool bus_can_write(HcaBus *ops, uint64_t address, size_t length)
+{
+    return transfer(ops, address, NULL, length, true);
+}
+
+static void bus_interrupt(HcaBus *ops, unsigned vector)
+{
+    HcaPciBus *bus = container_of(ops, HcaPciBus, ops);
+
+    if (!bus->raised) {
+        g_queue_push_tail_link(bus->raising, &bus->link);
+    }
+    bus->raised |= 1ULL << vector;
+}
+
+void hca_pci_bus_init(HcaPciBus *bus, PCIDevice *device, GQueue *raising)
+{
+    *bus = (HcaPciBus){
+        .ops = { bus_read, bus_write, bus_can_write, bus_interrupt },
+        .device = device,
+        .raising = raising,
+        .link.data = bus,
+        .listener = { .name = "hca", .commit = memory_map_changed },
+    };
+    memory_listener_register(&bus->listener, pci_get_address_space(device));
+}
+
+void hca_pci_bus_fini(HcaPciBus *bus)
+{
+    hca_pci_bus_reset(bus);
+    memory_listener_unregister(&bus->listener);
+    memory_map_changed(&bus->listener);
+}
+
+void hca_pci_bus_reset(HcaPciBus *bus)
+{
+    if (bus->raised) {
+        g_queue_unlink(bus->raising, &bus->link);
+        bus->raised = 0;
+    }
+}
+
+void hca_pci_deliver(GQueue *raising)
+{
+    /* A message may raise another, which then has to wait for the next turn. */
+    for (guint left = raising->length; left && raising->head; left--) {
+        HcaPciBus *bus = raising->head->data;
+        uint64_t raised = bus->raised;
+
+        hca_pci_bus_reset(bus);
+        for (; raised && msix_enabled(bus->device); raised &= raised - 1) {
+            hca_trace_interrupt(bus->device, ctz64(raised));
+            msix_notify(bus->device, ctz64(raised));
+        }
+    }
+}

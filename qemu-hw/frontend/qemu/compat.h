@@ -1,0 +1,31 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* All that differs between the releases of QEMU that we are tested on. */
+#ifndef HCA_FRONTEND_QEMU_COMPAT_H
+#define HCA_FRONTEND_QEMU_COMPAT_H
+
+#if QEMU_VERSION_MAJOR >= 11
+
+#include "hw/core/boards.h"
+#include "hw/core/qdev-properties-system.h"
+#include "hw/core/qdev-properties.h"
+#include "system/memory_cached.h"
+
+typedef const void HcaClassData;
+#define hca_pcie_fill_link(pci, width, speed) \
+    pcie_cap_fill_link_ep_usp(pci, width, speed, false)
+/* Or the runts of every back end are padded, and never counted. */
+#define HCA_REFUSES_PADDING true
+
+#else
+
+#include "hw/boards.h"
+#include "hw/qdev-properties-system.h"
+#include "hw/qdev-properties.h"
+
+typedef void HcaClassData;
+#define hca_pcie_fill_link pcie_cap_fill_link_ep_usp
+#define HCA_REFUSES_PADDING false
+
+#endif
+
+#endif

@@ -1,0 +1,173 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The PF, which holds the adapter and its cables. */
+#include "qemu/osdep.h"
+
+#include "frontend/qemu/device.h"
+
+#include "frontend/qemu/control.h"
+#include "hw/pci/pcie_sriov.h"
+#include "qapi/error.h"
+#include "qemu/module.h"
+
+static void run_state_changed(void *opaque, bool running, RunState state)
+{
+    HcaDevice *hca = opaque;
+
+    hca_adapter_set_paused(hca->adapter, !running);
+    if (running) {
+        for (unsigned index = 0; index <= hca->vfs; index++) {
+            hca_host_resume(hca_device_host(hca, index));
+        }
+        hca_pci_deliver(&hca->machine.raising);
+    }
+}
+
+/* A port without a cable keeps NULL. */
+static bool plug_cables(HcaDevice *hca, HcaLink **links, Error **errp)
+{
+    bool awaits_state = runstate_check(RUN_STATE_INMIGRATE);
+    g_autoptr(GError) error = NULL;
+
+    for (unsigned i = 0; i < hca->ports && !error; i++) {
+        if (hca->cables[i]) {
+            links[i] = (awaits_state ? hca_cable_prepare : hca_cable_new)(
+                &hca->machine.ops, hca->cables[i], &error);
+        }
+        if (error) {
+            error_setg(errp, "cable%u: %s", i + 1, error->message);
+        }
+    }
+    for (unsigned i = 0; i < hca->ports && error; i++) {
+        g_clear_pointer(&links[i], hca_link_free);
+    }
+    return !error;
+}
+
+static void plug_netdevs(HcaDevice *hca, HcaLink **links)
+{
+    for (unsigned i = 0; i < hca->ports; i++) {
+        if (hca_netdev_is_set(&hca->netdevs[i])) {
+            links[i] = hca_netdev_open(&hca->netdevs[i], DEVICE(hca), i + 1,
+                                       &hca->machine.ops);
+        }
+    }
+}
+
+static void fit_ports(HcaDevice *hca)
+{
+    for (unsigned i = 0; i < hca->ports; i++) {
+        HcaNodePort *port = hca->adapter->ports[i].ib;
+        HcaPortMake make = port->make;
+
+        make.guid = hca->port_guids[i] ? hca->port_guids[i] : make.guid;
+        hca_port_set_make(port, &make);
+        port->tap = &hca->capture.tap;
+    }
+}
+
+static bool init_adapter(HcaDevice *hca, Error **errp)
+{
+    HcaLink *links[HCA_MAX_PORTS] = { NULL };
+
+    hca_qemu_machine_init(&hca->machine, hca->polls);
+    if (!hca_device_capture_start(hca, errp) ||
+        !plug_cables(hca, links, errp)) {
+        hca_device_capture_stop(hca);
+        hca_qemu_machine_fini(&hca->machine);
+        return false;
+    }
+    plug_netdevs(hca, links);
+    hca->adapter = hca_adapter_new(&hca->machine.ops, &hca->config, links);
+    fit_ports(hca);
+    hca_adapter_set_paused(hca->adapter, !runstate_is_running());
+    return true;
+}
+
+static void fini_adapter(HcaDevice *hca)
+{
+    for (unsigned i = 0; i < hca->ports; i++) {
+        hca_netdev_close(&hca->netdevs[i]);
+    }
+    g_clear_pointer(&hca->adapter, hca_adapter_free);
+    hca_device_capture_stop(hca);
+    hca_qemu_machine_fini(&hca->machine);
+}
+
+static bool init_functions(HcaDevice *hca, Error **errp)
+{
+    HcaPciFunction *pf = HCA_FUNCTION(hca);
+
+    if (!hca_pci_function_init(pf, hca->adapter, &hca->machine.raising, errp)) {
+        return false;
+    }
+    if (!hca_vfs_init(hca, errp)) {
+        hca_pci_function_fini(pf);
+        return false;
+    }
+    return true;
+}
+
+static void hca_realize(PCIDevice *pci, Error **errp)
+{
+    HcaDevice *hca = HCA(pci);
+
+    hca_properties_note(hca);
+    if (!hca_properties_apply(hca, errp) || !init_adapter(hca, errp)) {
+        return;
+    }
+    if (!hca_control_start(hca, errp) || !init_functions(hca, errp)) {
+        fini_adapter(hca);
+        return;
+    }
+    hca->run_state = qemu_add_vm_change_state_handler(run_state_changed, hca);
+}
+
+static void hca_exit(PCIDevice *pci)
+{
+    HcaDevice *hca = HCA(pci);
+
+    qemu_del_vm_change_state_handler(hca->run_state);
+    pcie_sriov_pf_exit(pci);
+    hca_pci_function_fini(HCA_FUNCTION(hca));
+    fini_adapter(hca);
+}
+
+static void hca_instance_init(Object *object)
+{
+    HCA(object)->ports = 1;
+    HCA_GET_CLASS(object)->model->configure(&HCA(object)->config);
+}
+
+static void hca_instance_finalize(Object *object)
+{
+    g_free(HCA(object)->capture.path);
+    g_strfreev(HCA(object)->settings);
+    g_free(HCA(object)->first_rules);
+}
+
+static void hca_class_init(ObjectClass *klass, HcaClassData *data)
+{
+    DeviceClass *dc = DEVICE_CLASS(klass);
+    PCIDeviceClass *pc = PCI_DEVICE_CLASS(klass);
+
+    pc->realize = hca_realize;
+    pc->exit = hca_exit;
+    set_bit(DEVICE_CATEGORY_NETWORK, dc->categories);
+    hca_properties_add(dc);
+    hca_control_add_properties(klass);
+}
+
+static const TypeInfo hca_types[] = {
+    {
+        .name = TYPE_HCA,
+        .parent = TYPE_HCA_FUNCTION,
+        .abstract = true,
+        .class_size = sizeof(HcaDeviceClass),
+        .instance_size = sizeof(HcaDevice),
+        .instance_init = hca_instance_init,
+        .instance_finalize = hca_instance_finalize,
+        .class_init = hca_class_init,
+    },
+};
+
+DEFINE_TYPES(hca_types)

@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* What the PF and the VFs have in common: BARs, capabilities and resets. */
+#ifndef HCA_FRONTEND_QEMU_FUNCTION_H
+#define HCA_FRONTEND_QEMU_FUNCTION_H
+
+#include "frontend/qemu/bus.h"
+#include "model/common/host.h"
+#include "qom/object.h"
+
+#define TYPE_HCA_FUNCTION "hca-function"
+OBJECT_DECLARE_SIMPLE_TYPE(HcaPciFunction, HCA_FUNCTION)
+
+struct HcaPciFunction {
+    PCIDevice parent_obj;
+
+    uint32_t vectors; /* set before hca_pci_function_init() */
+    bool has_memory;
+    MemoryRegion control;
+    MemoryRegion doorbells;
+    MemoryRegion memory;
+    HcaPciBus bus;
+    HcaHost *host; /* NULL unless realized */
+};
+
+/* The functions of an adapter share `raising`; see HcaPciBus. */
+bool hca_pci_function_init(HcaPciFunction *function, HcaAdapter *adapter,
+                           GQueue *raising, Error **errp);
+void hca_pci_function_fini(HcaPciFunction *function);
+/* Enters the PF's own BARs into its SR-IOV capability, as those of each VF. */
+void hca_pci_function_describe_vf_bars(HcaPciFunction *pf);
+
+static inline unsigned hca_pci_function_index(PCIDevice *function)
+{
+    return pci_is_vf(function) ? pcie_sriov_vf_number(function) + 1U : 0;
+}
+
+#endif

@@ -1,0 +1,176 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * The PF's section holds the VFs too. Loading its configuration space enables
+ * them, which resets them, so all else must come after that.
+ */
+#include "qemu/osdep.h"
+
+#include "frontend/qemu/migration.h"
+
+#include "control/snapshot.h"
+#include "frontend/qemu/device.h"
+#include "hw/pci/msix.h"
+#include "migration/qemu-file-types.h"
+#include "qemu/error-report.h"
+#include "qemu/units.h"
+
+#define MAX_SETTING 256
+#define READ_STEP (1 * MiB)
+
+static int refuse(HcaDevice *hca, const char *action, const GError *error)
+{
+    const char *id = DEVICE(hca)->id;
+
+    error_report("hca%s%s: cannot %s: %s", id ? " " : "", id ? id : "", action,
+                 error->message);
+    return -EINVAL;
+}
+
+static void put_bytes(QEMUFile *file, GBytes *bytes)
+{
+    size_t length;
+    const uint8_t *data = g_bytes_get_data(bytes, &length);
+
+    qemu_put_be64(file, length);
+    qemu_put_buffer(file, data, length);
+}
+
+/* In steps, as a damaged length must not decide how much is allocated. */
+static GBytes *get_bytes(QEMUFile *file)
+{
+    uint64_t wanted = qemu_get_be64(file);
+    uint8_t *data = NULL;
+    size_t length = 0;
+
+    while (length < wanted && !qemu_file_get_error(file)) {
+        size_t step = MIN(wanted - length, READ_STEP);
+
+        data = g_realloc(data, length + step);
+        length += qemu_get_buffer(file, data + length, step);
+    }
+    return g_bytes_new_take(data, length);
+}
+
+static char *name_of(const char *setting)
+{
+    return g_strndup(setting, strcspn(setting, "="));
+}
+
+static GBytes *save_settings(const HcaDevice *hca)
+{
+    HcaSaver *saver = hca_saver_new();
+
+    for (char **setting = hca->settings; *setting; setting++) {
+        g_autofree char *name = name_of(*setting);
+
+        hca_save_array(saver, name, *setting, strlen(*setting), 1);
+    }
+    return hca_saver_finish(saver, NULL);
+}
+
+/* A property that the stream lacks is younger than the stream. */
+static bool compare_settings(const HcaDevice *hca, GBytes *bytes,
+                             GError **error)
+{
+    HcaLoader *loader = hca_loader_new(bytes, NULL, error);
+
+    for (char **setting = hca->settings; loader && *setting; setting++) {
+        g_autofree char *name = name_of(*setting);
+        char saved[MAX_SETTING + 1] = "";
+
+        if (hca_load_array(loader, name, saved, MAX_SETTING, 1) && *saved &&
+            !g_str_equal(saved, *setting)) {
+            g_autofree char *printable = g_strescape(saved, "\"");
+
+            hca_load_refuse(loader,
+                            "it was saved with %s, and this device has %s: "
+                            "give both the same properties",
+                            printable, *setting);
+        }
+    }
+    return loader && hca_loader_finish(loader, error);
+}
+
+static HcaPciBus *bus_at(HcaDevice *hca, unsigned index)
+{
+    return &HCA_FUNCTION(hca_device_function(hca, index))->bus;
+}
+
+static void raise_again(HcaPciBus *bus, uint64_t vectors)
+{
+    for (unsigned i = 0; i < HCA_FUNCTION(bus->device)->vectors; i++) {
+        if (vectors >> i & 1) {
+            bus->ops.interrupt(&bus->ops, i);
+        }
+    }
+}
+
+static int put_adapter(QEMUFile *file, void *opaque, size_t size,
+                       const VMStateField *field, JSONWriter *description)
+{
+    HcaDevice *hca = opaque;
+    g_autoptr(GError) error = NULL;
+    g_autoptr(GBytes) settings = save_settings(hca);
+    g_autoptr(GBytes) state = hca_adapter_save(hca->adapter, &error);
+
+    if (!state) {
+        return refuse(hca, "save its state", error);
+    }
+    put_bytes(file, settings);
+    for (unsigned index = 0; index <= hca->vfs; index++) {
+        pci_device_save(hca_device_function(hca, index), file);
+        msix_save(hca_device_function(hca, index), file);
+        qemu_put_be64(file, bus_at(hca, index)->raised);
+    }
+    put_bytes(file, state);
+    return 0;
+}
+
+/* QEMU announces them on the network when the migration has ended. */
+static void adopt_macs(HcaDevice *hca)
+{
+    for (unsigned i = 0; i < hca->ports; i++) {
+        memcpy(hca->netdevs[i].conf.macaddr.a, &hca->adapter->config.macs[i],
+               sizeof(HcaMac));
+    }
+}
+
+static int get_adapter(QEMUFile *file, void *opaque, size_t size,
+                       const VMStateField *field)
+{
+    HcaDevice *hca = opaque;
+    g_autoptr(GError) error = NULL;
+    g_autoptr(GBytes) settings = get_bytes(file);
+    g_autoptr(GBytes) state = NULL;
+
+    if (!compare_settings(hca, settings, &error)) {
+        return refuse(hca, "load its state", error);
+    }
+    for (unsigned index = 0; index <= hca->vfs; index++) {
+        int status = pci_device_load(hca_device_function(hca, index), file);
+
+        if (status) {
+            return status;
+        }
+        msix_load(hca_device_function(hca, index), file);
+        raise_again(bus_at(hca, index), qemu_get_be64(file));
+    }
+    state = get_bytes(file);
+    if (!hca_adapter_load(hca->adapter, state, &error)) {
+        return refuse(hca, "load its state", error);
+    }
+    hca->config.guid = hca->adapter->config.guid;
+    adopt_macs(hca);
+    return 0;
+}
+
+static const VMStateInfo adapter_info = {
+    .name = "hca adapter",
+    .get = get_adapter,
+    .put = put_adapter,
+};
+
+const VMStateField hca_vmstate_fields[] = {
+    { .name = "adapter", .info = &adapter_info, .flags = VMS_SINGLE },
+    VMSTATE_END_OF_LIST(),
+};

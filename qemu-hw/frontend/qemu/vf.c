@@ -1,0 +1,80 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* SR-IOV: the PF's capability, and the type of its virtual functions. */
+#include "qemu/osdep.h"
+
+#include "frontend/qemu/device.h"
+
+#include "hw/pci/pcie_sriov.h"
+#include "qemu/module.h"
+
+#include <hca/registers.h>
+
+#define TYPE_HCA_VF "hca-vf"
+#define SRIOV_CAP_OFFSET 0x140
+/* An x86 CPU has only about 200 vectors for all of its devices. */
+#define MAX_VF_VECTORS 4
+
+bool hca_vfs_init(HcaDevice *hca, Error **errp)
+{
+    if (!hca->vfs) {
+        return true;
+    }
+    if (!pcie_sriov_pf_init(PCI_DEVICE(hca), SRIOV_CAP_OFFSET, TYPE_HCA_VF,
+                            HCA_GET_CLASS(hca)->vf_device_id, hca->vfs,
+                            hca->vfs, 1, 1, errp)) {
+        return false;
+    }
+    hca_pci_function_describe_vf_bars(HCA_FUNCTION(hca));
+    return true;
+}
+
+PCIDevice *hca_device_function(HcaDevice *hca, unsigned index)
+{
+    PCIDevice *pf = PCI_DEVICE(hca);
+
+    return index ? pf->exp.sriov_pf.vf[index - 1] : pf;
+}
+
+HcaHost *hca_device_host(HcaDevice *hca, unsigned index)
+{
+    if (!HCA_FUNCTION(hca)->host || index > hca->vfs) {
+        return NULL;
+    }
+    return HCA_FUNCTION(hca_device_function(hca, index))->host;
+}
+
+static void vf_realize(PCIDevice *pci, Error **errp)
+{
+    HcaDevice *hca = HCA(pcie_sriov_get_pf(pci));
+    HcaPciFunction *function = HCA_FUNCTION(pci);
+
+    function->vectors = MIN(HCA_FUNCTION(hca)->vectors, MAX_VF_VECTORS);
+    hca_pci_function_init(function, hca->adapter, &hca->machine.raising, errp);
+}
+
+static void vf_exit(PCIDevice *pci)
+{
+    hca_pci_function_fini(HCA_FUNCTION(pci));
+}
+
+static void vf_class_init(ObjectClass *klass, HcaClassData *data)
+{
+    DeviceClass *dc = DEVICE_CLASS(klass);
+    PCIDeviceClass *pc = PCI_DEVICE_CLASS(klass);
+
+    pc->realize = vf_realize;
+    pc->exit = vf_exit;
+    pc->device_id = HCA_PCI_VF_DEVICE_ID;
+    dc->desc = "Virtual function of an RDMA adapter";
+    dc->user_creatable = false;
+}
+
+static const TypeInfo vf_types[] = {
+    {
+        .name = TYPE_HCA_VF,
+        .parent = TYPE_HCA_FUNCTION,
+        .class_init = vf_class_init,
+    },
+};
+
+DEFINE_TYPES(vf_types)

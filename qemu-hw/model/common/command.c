@@ -1,0 +1,118 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "model/common/command.h"
+
+#include "model/common/host.h"
+
+bool hca_command_input_holds(HcaCommand *command, uint64_t length)
+{
+    return hca_command_demand(
+        command, command->input_length >= length, HCA_STATUS_BAD_INPUT_LENGTH,
+        HCA_RULE_COMMAND_LENGTH, "its input is too short");
+}
+
+bool hca_command_check(HcaCommand *command, bool condition,
+                       enum hca_status otherwise)
+{
+    if (!condition && hca_command_ok(command)) {
+        command->status = otherwise;
+    }
+    return condition && hca_command_ok(command);
+}
+
+bool hca_command_demand(HcaCommand *command, bool condition,
+                        enum hca_status otherwise, HcaRule rule,
+                        const char *complaint)
+{
+    if (!condition && hca_command_ok(command)) {
+        hca_rule_broken(command->host, rule, "command 0x%04x: %s",
+                        command->opcode, complaint);
+    }
+    return hca_command_check(command, condition, otherwise);
+}
+
+bool hca_command_result(HcaCommand *command, HcaResult result)
+{
+    static const enum hca_status statuses[] = {
+        [HCA_OK] = HCA_STATUS_OK,
+        [HCA_BAD_PARAMETER] = HCA_STATUS_BAD_PARAMETER,
+        [HCA_BAD_STATE] = HCA_STATUS_BAD_OBJECT_STATE,
+        [HCA_BUSY] = HCA_STATUS_BUSY,
+        [HCA_LIMIT_REACHED] = HCA_STATUS_LIMIT,
+        [HCA_UNSUPPORTED] = HCA_STATUS_UNSUPPORTED,
+        [HCA_OVER_BUDGET] = HCA_STATUS_NO_PAGES,
+    };
+
+    if (result == HCA_OVER_BUDGET) {
+        command->shortfall = command->host->function.shortfall;
+    }
+    return hca_command_check(command, result == HCA_OK, statuses[result]);
+}
+
+bool hca_command_privileged(HcaCommand *command)
+{
+    return hca_command_demand(command, !hca_is_vf(&command->host->function),
+                              HCA_STATUS_NOT_PERMITTED, HCA_RULE_PRIVILEGE,
+                              "only the PF may do this");
+}
+
+bool hca_command_feature(HcaCommand *command, HcaFeature feature)
+{
+    return hca_command_check(
+        command, hca_has_feature(command->host->function.adapter, feature),
+        HCA_STATUS_UNSUPPORTED);
+}
+
+bool hca_command_reserved(HcaCommand *command, bool clear)
+{
+    return hca_command_demand(command, clear, HCA_STATUS_BAD_PARAMETER,
+                              HCA_RULE_RESERVED_ZERO,
+                              "a reserved field or undefined bit is set");
+}
+
+bool hca_command_exists(HcaCommand *command, bool exists)
+{
+    return hca_command_demand(command, exists, HCA_STATUS_BAD_HANDLE,
+                              HCA_RULE_LIVE_HANDLE,
+                              "it names an object that does not exist");
+}
+
+bool hca_command_owns(HcaCommand *command, uint16_t owner)
+{
+    return hca_command_demand(
+        command, !command->user || command->user == owner,
+        HCA_STATUS_BAD_HANDLE, HCA_RULE_LIVE_HANDLE,
+        "it names an object that is not its user context's");
+}
+
+bool hca_command_unused(HcaCommand *command, uint32_t users)
+{
+    return hca_command_demand(command, !users, HCA_STATUS_BUSY,
+                              HCA_RULE_DESTROY_ORDER,
+                              "another object still uses this one");
+}
+
+bool hca_command_output_holds(HcaCommand *command, uint64_t length)
+{
+    return hca_command_demand(
+        command, command->output_length >= length, HCA_STATUS_BAD_OUTPUT_LENGTH,
+        HCA_RULE_COMMAND_LENGTH, "its output is too short");
+}
+
+bool hca_command_in_states(HcaCommand *command, unsigned states)
+{
+    return hca_command_demand(command,
+                              (states ? states : HCA_IN_RUNNING) &
+                                  1U << command->host->state,
+                              HCA_STATUS_BAD_STATE, HCA_RULE_COMMAND_ORDER,
+                              "the function is in another state");
+}
+
+HcaObject *hca_command_find(HcaCommand *command, HcaKind kind, uint32_t handle)
+{
+    HcaObject *object = hca_object_find(&command->host->function, kind, handle);
+
+    return hca_command_exists(command, object) && object &&
+                   hca_command_owns(command, object->owner)
+               ? object
+               : NULL;
+}

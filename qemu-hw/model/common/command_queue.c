@@ -1,0 +1,401 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "model/common/command_queue.h"
+
+#include "base/trace.h"
+#include "core/fault.h"
+#include "model/common/host.h"
+#include "model/common/snapshot.h"
+
+#include <string.h>
+
+static const HcaCommandFormat *format_of(const HcaSubmission *submission)
+{
+    return hca_host_model(submission->command.host)->command_format;
+}
+
+uint32_t hca_mailboxes_for(const HcaSubmission *submission, uint32_t length)
+{
+    const HcaCommandFormat *format = format_of(submission);
+
+    return (length + format->mailbox_bytes - 1 - format->inline_bytes) /
+           format->mailbox_bytes;
+}
+
+size_t hca_mailbox_offset(const HcaSubmission *submission, uint32_t mailbox)
+{
+    const HcaCommandFormat *format = format_of(submission);
+
+    return format->inline_bytes + (size_t)mailbox * format->mailbox_bytes;
+}
+
+bool hca_mailbox_in_place(HcaCommand *command, bool condition)
+{
+    return hca_command_demand(
+        command, condition, HCA_STATUS_BAD_MAILBOX, HCA_RULE_MAILBOX_CHAIN,
+        "a mailbox is misaligned, out of reach or out of order");
+}
+
+bool hca_mailbox_has_token(HcaCommand *command, bool condition)
+{
+    return hca_command_demand(command, condition, HCA_STATUS_BAD_TOKEN,
+                              HCA_RULE_MAILBOX_TOKEN,
+                              "a mailbox has another token");
+}
+
+static uint64_t slot_address(const HcaHost *host, unsigned index)
+{
+    return host->commands.address +
+           index * hca_host_model(host)->command_format->slot_size;
+}
+
+static void lose_slot(HcaHost *host, unsigned index)
+{
+    hca_rule_broken(host, HCA_RULE_DMA_REACH, "command slot %u is out of reach",
+                    index);
+    hca_host_fail(host, HCA_HEALTH_COMMAND_DMA, index);
+}
+
+bool hca_submission_return(HcaSubmission *submission, size_t offset)
+{
+    HcaHost *host = submission->command.host;
+
+    if (!hca_host_write(host, slot_address(host, submission->index) + offset,
+                        submission->slot + offset,
+                        format_of(submission)->slot_size - offset)) {
+        lose_slot(host, submission->index);
+        return false;
+    }
+    return true;
+}
+
+static size_t chain_bytes(const HcaSubmission *submission)
+{
+    return hca_mailboxes_for(submission, submission->command.output_length) *
+           format_of(submission)->chain_entry_size;
+}
+
+static void *new_buffer(const HcaSubmission *submission, uint32_t length)
+{
+    return g_malloc0(
+        hca_mailbox_offset(submission, hca_mailboxes_for(submission, length)));
+}
+
+static void allocate(HcaSubmission *submission)
+{
+    HcaCommand *command = &submission->command;
+
+    command->input = submission->input =
+        new_buffer(submission, command->input_length);
+    command->output = submission->output =
+        new_buffer(submission, command->output_length);
+    submission->output_chain = g_malloc0(chain_bytes(submission));
+}
+
+static bool load(HcaSubmission *submission)
+{
+    static const char complaint[] = "its input or output is too long";
+    HcaCommand *command = &submission->command;
+    uint32_t most = format_of(submission)->max_length;
+
+    if (!hca_command_demand(command, command->input_length <= most,
+                            HCA_STATUS_BAD_INPUT_LENGTH,
+                            HCA_RULE_COMMAND_LENGTH, complaint) ||
+        !hca_command_demand(command, command->output_length <= most,
+                            HCA_STATUS_BAD_OUTPUT_LENGTH,
+                            HCA_RULE_COMMAND_LENGTH, complaint)) {
+        return false;
+    }
+    allocate(submission);
+    return format_of(submission)->load(submission);
+}
+
+static const char *name_of(const HcaHost *host, uint16_t opcode)
+{
+    return hca_name_of(hca_host_model(host)->command_names, opcode);
+}
+
+static void end(HcaSubmission *submission)
+{
+    const HcaCommand *command = &submission->command;
+    const HcaFunction *function = &command->host->function;
+
+    HCA_TRACE(function->adapter->machine, command_end, function->index,
+              submission->index, name_of(command->host, command->opcode),
+              command->status);
+    format_of(submission)->end(submission);
+}
+
+static void submission_free(HcaSubmission *submission)
+{
+    g_free(submission->input);
+    g_free(submission->output);
+    g_free(submission->output_chain);
+    g_free(submission);
+}
+
+static bool is_waiting(const HcaCommandQueue *queue, unsigned index)
+{
+    for (const GList *link = queue->waiting.head; link; link = link->next) {
+        if (((const HcaSubmission *)link->data)->index == index) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* The spare pages are kept for older commands, which would else starve. */
+static void run_in_turn(HcaSubmission *submission)
+{
+    HcaHost *host = submission->command.host;
+
+    if (host->commands.waiting.head) {
+        host->function.budget =
+            MIN(host->function.budget, host->function.charged);
+    }
+    format_of(submission)->run(&submission->command);
+    hca_pages_update_budget(host);
+}
+
+/* Ends the command, or leaves it waiting for pages. */
+static void attempt(HcaSubmission *submission)
+{
+    HcaCommand *command = &submission->command;
+    HcaHost *host = command->host;
+
+    command->status = HCA_STATUS_OK;
+    command->shortfall = 0;
+    run_in_turn(submission);
+    if (host->state == HCA_STATE_FAILED) {
+        submission_free(submission);
+    } else if (command->shortfall &&
+               hca_pages_await(host, command->shortfall)) {
+        g_queue_push_tail(&host->commands.waiting, submission);
+    } else {
+        end(submission);
+        submission_free(submission);
+    }
+}
+
+static const HcaFault *strike(HcaHost *host, HcaFaultKind kind, uint16_t opcode)
+{
+    return hca_fault_strike_function(kind, &host->function, HCA_TRAIT_OPCODE,
+                                     opcode);
+}
+
+static bool is_spared(HcaCommand *command)
+{
+    const HcaFault *fault =
+        strike(command->host, HCA_FAULT_FAIL_COMMAND, command->opcode);
+
+    return !fault || hca_command_check(command, false, fault->argument);
+}
+
+/* Returns whether a fault holds the command up. */
+static bool announce(HcaHost *host, unsigned index, uint16_t opcode)
+{
+    int64_t *until = &host->commands.held_until[index];
+    const HcaFault *delay;
+
+    HCA_TRACE(host->function.adapter->machine, command, host->function.index,
+              index, name_of(host, opcode), opcode);
+    if (strike(host, HCA_FAULT_HANG_COMMAND, opcode)) {
+        *until = INT64_MAX;
+        return true;
+    }
+    delay = strike(host, HCA_FAULT_DELAY_COMMAND, opcode);
+    *until = delay ? hca_host_clock(host) + delay->time : 0;
+    return delay;
+}
+
+static void submit_slot(HcaHost *host, unsigned index, bool is_new)
+{
+    HcaSubmission copy = { .command.host = host, .index = index };
+    const HcaCommandFormat *format = format_of(&copy);
+    HcaSubmission *submission;
+
+    if (!hca_host_read(host, slot_address(host, index), copy.slot,
+                       format->slot_size)) {
+        lose_slot(host, index);
+        return;
+    }
+    if (is_waiting(&host->commands, index) ||
+        host->commands.held_until[index] || !format->open(&copy)) {
+        hca_rule_broken(host, HCA_RULE_SLOT_OWNER,
+                        "slot %u is in flight, or not the device's", index);
+        return;
+    }
+    if (is_new && announce(host, index, copy.command.opcode)) {
+        return;
+    }
+    submission = g_memdup2(&copy, sizeof(copy));
+    if (load(submission) && is_spared(&submission->command)) {
+        attempt(submission);
+    } else {
+        end(submission);
+        submission_free(submission);
+    }
+}
+
+/* Any command may have given pages, freed them, or removed who asks for them.
+ */
+static void retry_waiting(HcaHost *host)
+{
+    GQueue *waiting = &host->commands.waiting;
+    GQueue untried = *waiting;
+
+    g_queue_init(waiting);
+    hca_pages_begin_retry(host);
+    while (untried.head) {
+        if (host->state == HCA_STATE_FAILED) {
+            g_queue_push_tail(waiting, g_queue_pop_head(&untried));
+        } else {
+            attempt(g_queue_pop_head(&untried));
+        }
+    }
+    hca_pages_end_retry(host);
+}
+
+static void watch_held(HcaHost *host);
+
+static void run_held(HcaAlarm *alarm)
+{
+    HcaHost *host = HCA_CONTAINER(alarm, HcaHost, commands.hold_alarm);
+
+    for (unsigned i = 0; i < HCA_COMMAND_SLOTS; i++) {
+        int64_t *until = &host->commands.held_until[i];
+
+        if (*until && *until <= hca_host_clock(host)) {
+            *until = 0;
+            if (host->state != HCA_STATE_FAILED) {
+                submit_slot(host, i, false);
+            }
+        }
+    }
+    retry_waiting(host);
+    watch_held(host);
+}
+
+/* Sets the alarm from `held_until`. */
+static void watch_held(HcaHost *host)
+{
+    HcaCommandQueue *queue = &host->commands;
+    int64_t soonest = INT64_MAX;
+
+    for (unsigned i = 0; i < HCA_COMMAND_SLOTS; i++) {
+        if (queue->held_until[i]) {
+            soonest = MIN(soonest, queue->held_until[i]);
+        }
+    }
+    if (soonest != INT64_MAX) {
+        queue->hold_alarm.ring = run_held;
+        hca_alarm_set(&host->function.adapter->alarms, &queue->hold_alarm,
+                      soonest - hca_host_clock(host));
+    }
+}
+
+void hca_command_queue_submit(HcaHost *host, uint32_t slots)
+{
+    if (!host->commands.started) {
+        hca_rule_broken(host, HCA_RULE_QUEUE_ADDRESS,
+                        "a command came before the queue's address");
+        return;
+    }
+    for (unsigned i = 0; i < HCA_COMMAND_SLOTS; i++) {
+        if (slots & 1U << i && host->state != HCA_STATE_FAILED) {
+            submit_slot(host, i, true);
+        }
+    }
+    retry_waiting(host);
+    watch_held(host);
+}
+
+void hca_command_queue_reset(HcaHost *host)
+{
+    while (host->commands.waiting.head) {
+        submission_free(g_queue_pop_head(&host->commands.waiting));
+    }
+    hca_alarm_fini(&host->commands.hold_alarm);
+    host->commands = (HcaCommandQueue){ 0 };
+}
+
+static const HcaStateField submission_fields[] = {
+    HCA_UP_TO("index", HcaSubmission, index, HCA_COMMAND_SLOTS - 1),
+    HCA_BYTES("slot", HcaSubmission, slot),
+    HCA_BY_HOOK(HcaSubmission, input, output_chain),
+    HCA_REBUILT(HcaSubmission, command, output),
+    { 0 },
+};
+
+static void save_waiting(HcaSaver *saver, void *owner)
+{
+    const HcaCommandQueue *queue = owner;
+
+    for (const GList *link = queue->waiting.head; link; link = link->next) {
+        HcaSubmission *submission = link->data;
+
+        hca_save_next(saver);
+        hca_save_fields(saver, submission_fields, submission);
+        hca_save_array(saver, "input", submission->input,
+                       submission->command.input_length, 1);
+        hca_save_array(saver, "output_chain", submission->output_chain,
+                       chain_bytes(submission), 1);
+    }
+}
+
+static bool load_buffers(HcaLoader *loader, HcaSubmission *submission)
+{
+    const HcaCommandFormat *format = format_of(submission);
+    const HcaCommand *command = &submission->command;
+
+    if (!format->open(submission) ||
+        MAX(command->input_length, command->output_length) >
+            format->max_length) {
+        return false;
+    }
+    allocate(submission);
+    return hca_load_array(loader, "input", submission->input,
+                          command->input_length, 1) &&
+           hca_load_array(loader, "output_chain", submission->output_chain,
+                          chain_bytes(submission), 1);
+}
+
+static bool load_waiting(HcaLoader *loader, void *owner)
+{
+    HcaCommandQueue *queue = owner;
+    HcaSubmission *submission = g_new0(HcaSubmission, 1);
+
+    submission->command.host = HCA_CONTAINER(owner, HcaHost, commands);
+    if (!hca_load_fields(loader, submission_fields, submission) ||
+        is_waiting(queue, submission->index) ||
+        !load_buffers(loader, submission)) {
+        submission_free(submission);
+        return false;
+    }
+    g_queue_push_tail(&queue->waiting, submission);
+    return true;
+}
+
+static bool watch_loaded(HcaLoader *loader, void *owner)
+{
+    const HcaCommandQueue *queue = owner;
+
+    for (unsigned i = 0; i < HCA_COMMAND_SLOTS; i++) {
+        if (queue->held_until[i] != INT64_MAX &&
+            (uint64_t)queue->held_until[i] > HCA_MAX_TIME) {
+            return false;
+        }
+    }
+    watch_held(HCA_CONTAINER(owner, HcaHost, commands));
+    return queue->address % HCA_PAGE_SIZE == 0;
+}
+
+const HcaStateField hca_command_queue_fields[] = {
+    HCA_NUMBER("address", HcaCommandQueue, address),
+    HCA_NUMBER("started", HcaCommandQueue, started),
+    HCA_LIST("waiting", HcaCommandQueue, waiting, HCA_COMMAND_SLOTS,
+             save_waiting, load_waiting),
+    HCA_ARRAY("held_until", HcaCommandQueue, held_until),
+    HCA_POST_LOAD(watch_loaded),
+    HCA_REBUILT(HcaCommandQueue, hold_alarm),
+    { 0 },
+};

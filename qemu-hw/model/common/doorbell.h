@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Doorbell pages. Each rings only for the QPs and CQs created with it. */
+#ifndef HCA_MODEL_COMMON_DOORBELL_H
+#define HCA_MODEL_COMMON_DOORBELL_H
+
+#include "model/common/command.h"
+
+#define HCA_DOORBELL_BAR_SIZE (4U << 20)
+#define HCA_MAX_LOG_DOORBELL_PAGE_SIZE 16
+
+typedef struct HcaDoorbellPage {
+    bool allocated;
+    uint16_t owner;
+    uint32_t users;
+} HcaDoorbellPage;
+
+typedef struct HcaDoorbells {
+    uint8_t log_page_size;
+    uint32_t count;
+    HcaDoorbellPage pages[HCA_DOORBELL_BAR_SIZE / HCA_PAGE_SIZE];
+} HcaDoorbells;
+
+/* NULL on failure. */
+HcaDoorbellPage *hca_command_doorbell_page(HcaCommand *command,
+                                           uint32_t number);
+/* NULL unless it is allocated. */
+HcaDoorbellPage *hca_doorbell_page_at(HcaDoorbells *all, uint64_t number);
+/* Returns the lowest free number from `first` on, or 0. */
+uint32_t hca_doorbell_page_alloc(HcaCommand *command, uint32_t first);
+void hca_doorbell_page_free(HcaCommand *command, uint32_t number);
+
+#endif

@@ -1,0 +1,396 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "model/common/eq.h"
+
+#include "core/fault.h"
+#include "model/common/host.h"
+#include "model/common/snapshot.h"
+
+enum hca_event_type hca_event_type_of(HcaAsyncEvent event)
+{
+    static const enum hca_event_type types[] = {
+        [HCA_ASYNC_QP_FATAL] = HCA_EVENT_QP_FATAL,
+        [HCA_ASYNC_QP_REQUEST_ERROR] = HCA_EVENT_QP_REQUEST_ERROR,
+        [HCA_ASYNC_QP_ACCESS_ERROR] = HCA_EVENT_QP_ACCESS_ERROR,
+        [HCA_ASYNC_QP_ESTABLISHED] = HCA_EVENT_QP_ESTABLISHED,
+        [HCA_ASYNC_QP_DRAINED] = HCA_EVENT_QP_DRAINED,
+        [HCA_ASYNC_QP_MIGRATED] = HCA_EVENT_QP_MIGRATED,
+        [HCA_ASYNC_QP_MIGRATION_ERROR] = HCA_EVENT_QP_MIGRATION_ERROR,
+        [HCA_ASYNC_QP_LAST_WQE] = HCA_EVENT_QP_LAST_WQE,
+        [HCA_ASYNC_SRQ_LIMIT] = HCA_EVENT_SRQ_LIMIT,
+        [HCA_ASYNC_SRQ_ERROR] = HCA_EVENT_SRQ_ERROR,
+    };
+
+    return types[event];
+}
+
+static bool merges(enum hca_event_type type)
+{
+    return type <= HCA_EVENT_PORT_CHANGE;
+}
+
+static void *merge_key(enum hca_event_type type, uint32_t object)
+{
+    return GUINT_TO_POINTER((uint32_t)type * (HCA_HANDLE_MASK + 1) + object);
+}
+
+static bool can_write(const HcaEq *eq)
+{
+    return eq->producer - eq->consumer < hca_ring_entries(&eq->ring) &&
+           !eq->host->function.adapter->paused;
+}
+
+static void interrupt_if_due(HcaEq *eq)
+{
+    HcaBus *bus = eq->host->function.bus;
+
+    /* A lost interrupt leaves the EQ armed, so that only this one is lost. */
+    if (eq->armed && eq->producer != eq->consumer &&
+        !hca_fault_strike_function(HCA_FAULT_LOSE_INTERRUPT,
+                                   &eq->host->function, HCA_TRAIT_VECTOR,
+                                   eq->vector)) {
+        eq->armed = false;
+        bus->interrupt(bus, eq->vector);
+    }
+}
+
+static void write_event(HcaEq *eq, const HcaEvent *event)
+{
+    if (!hca_host_model(eq->host)->write_event(eq, event)) {
+        hca_host_fail(eq->host, HCA_HEALTH_EQ_DMA, eq->number);
+        return;
+    }
+    eq->producer++;
+    interrupt_if_due(eq);
+}
+
+static void drop(HcaEq *eq, HcaEvent *event)
+{
+    g_hash_table_remove(eq->mergeable, merge_key(event->type, event->object));
+    g_queue_unlink(&eq->backlog, &event->link);
+    g_free(event);
+}
+
+static void drain(HcaEq *eq)
+{
+    while (eq->backlog.head && can_write(eq)) {
+        HcaEvent *event = eq->backlog.head->data;
+
+        write_event(eq, event);
+        drop(eq, event);
+    }
+}
+
+static void hold_back(HcaEq *eq, const HcaEvent *event)
+{
+    void *key = merge_key(event->type, event->object);
+    HcaEvent *waiting = g_hash_table_lookup(eq->mergeable, key);
+    unsigned others = eq->backlog.length - g_hash_table_size(eq->mergeable);
+
+    if (waiting) {
+        /* A count of pages is replaced; all other data is a set of bits. */
+        waiting->data = event->type == HCA_EVENT_PAGES
+                            ? event->data
+                            : waiting->data | event->data;
+        /* Where each change has an event, the last must tell the state. */
+        if (event->type == HCA_EVENT_PORT_CHANGE && !event->data) {
+            g_queue_unlink(&eq->backlog, &waiting->link);
+            g_queue_push_tail_link(&eq->backlog, &waiting->link);
+        }
+    } else if (!merges(event->type) && others >= HCA_EQ_BACKLOG) {
+        hca_host_fail(eq->host, HCA_HEALTH_EQ_OVERRUN, eq->number);
+    } else {
+        waiting = g_memdup2(event, sizeof(*event));
+        waiting->link.data = waiting;
+        g_queue_push_tail_link(&eq->backlog, &waiting->link);
+        if (merges(event->type)) {
+            g_hash_table_insert(eq->mergeable, key, waiting);
+        }
+    }
+}
+
+static void deliver(HcaEq *eq, const HcaEvent *event)
+{
+    const HcaModel *model = hca_host_model(eq->host);
+
+    /* What a function raises while it is cut off or stopped reaches nobody. */
+    if (eq->host->function.bus != eq->host->bus ||
+        (model->selects && !model->selects(eq, event))) {
+        return;
+    }
+    if (!eq->backlog.head && can_write(eq)) {
+        write_event(eq, event);
+    } else {
+        hold_back(eq, event);
+    }
+}
+
+HcaEq *hca_eq_of_class(HcaHost *host, enum hca_event_class event_class)
+{
+    for (unsigned number = 1; number <= HCA_MAX_EQS; number++) {
+        HcaEq *eq = host->eqs[number];
+
+        if (eq && eq->classes & event_class) {
+            return eq;
+        }
+    }
+    return NULL;
+}
+
+static enum hca_event_class class_of(enum hca_event_type type)
+{
+    if (type >= HCA_EVENT_PORT_CHANGE) {
+        return HCA_EVENTS_ASYNC;
+    }
+    return type == HCA_EVENT_PAGES ? HCA_EVENTS_PAGES : HCA_EVENTS_COMMAND;
+}
+
+void hca_raise_event(HcaHost *host, enum hca_event_type type, uint32_t object,
+                     uint32_t data)
+{
+    HcaEq *eq = hca_eq_of_class(host, class_of(type));
+
+    if (eq) {
+        deliver(eq,
+                &(HcaEvent){ .type = type, .object = object, .data = data });
+    }
+}
+
+void hca_eq_raise_completion(HcaEq *eq, uint32_t cq)
+{
+    deliver(eq, &(HcaEvent){ .type = HCA_EVENT_COMPLETION, .object = cq });
+}
+
+void hca_eq_forget_completion(HcaEq *eq, uint32_t cq)
+{
+    HcaEvent *event =
+        g_hash_table_lookup(eq->mergeable, merge_key(HCA_EVENT_COMPLETION, cq));
+
+    if (event) {
+        drop(eq, event);
+    }
+}
+
+void hca_host_resume(HcaHost *host)
+{
+    for (unsigned number = 1; number <= HCA_MAX_EQS; number++) {
+        if (host->eqs[number]) {
+            drain(host->eqs[number]);
+        }
+    }
+}
+
+static HcaEq *find_eq(HcaHost *host, uint32_t number)
+{
+    return number <= HCA_MAX_EQS ? host->eqs[number] : NULL;
+}
+
+HcaEq *hca_eq_of_doorbell(HcaHost *host, uint32_t value)
+{
+    return find_eq(host, value >> HCA_EQ_DOORBELL_NUMBER_SHIFT);
+}
+
+static void ring_doorbell(HcaHost *host, uint32_t value, bool arm)
+{
+    HcaEq *eq = hca_eq_of_doorbell(host, value);
+    uint32_t consumed =
+        eq ? (value - eq->consumer) & HCA_EQ_DOORBELL_COUNT_MASK : 0;
+
+    if (!eq || consumed > eq->producer - eq->consumer) {
+        hca_rule_broken(host, HCA_RULE_EQ_DOORBELL,
+                        "0x%08x has a wrong EQ or count", value);
+        return;
+    }
+    eq->consumer += consumed;
+    eq->armed |= arm;
+    drain(eq);
+    interrupt_if_due(eq);
+}
+
+void hca_eq_update(HcaHost *host, uint32_t value)
+{
+    ring_doorbell(host, value, false);
+}
+
+void hca_eq_arm(HcaHost *host, uint32_t value)
+{
+    ring_doorbell(host, value, true);
+}
+
+HcaEq *hca_command_eq(HcaCommand *command, uint32_t number)
+{
+    HcaEq *eq = find_eq(command->host, number);
+
+    return hca_command_exists(command, eq) ? eq : NULL;
+}
+
+static size_t size_with(const HcaRing *ring)
+{
+    return sizeof(HcaEq) + hca_ring_size(ring);
+}
+
+static void add(HcaEq *eq)
+{
+    if (eq->page) {
+        eq->page->users++;
+    }
+    eq->mergeable = g_hash_table_new(NULL, NULL);
+    eq->host->eqs[eq->number] = eq;
+}
+
+static void destroy(HcaEq *eq)
+{
+    while (eq->backlog.head) {
+        drop(eq, eq->backlog.head->data);
+    }
+    if (eq->page) {
+        eq->page->users--;
+    }
+    eq->host->eqs[eq->number] = NULL;
+    hca_function_charge(&eq->host->function, size_with(&eq->ring), 0);
+    g_hash_table_destroy(eq->mergeable);
+    hca_ring_fini(&eq->ring);
+    g_free(eq);
+}
+
+void hca_eqs_destroy_all(HcaHost *host)
+{
+    for (unsigned number = 1; number <= HCA_MAX_EQS; number++) {
+        if (host->eqs[number]) {
+            destroy(host->eqs[number]);
+        }
+    }
+}
+
+uint32_t hca_eq_create(HcaCommand *command, HcaEq *wanted)
+{
+    HcaHost *host = command->host;
+
+    wanted->host = host;
+    wanted->number = 1;
+    while (find_eq(host, wanted->number)) {
+        wanted->number++;
+    }
+    if (!hca_command_check(command, wanted->vector < host->vectors,
+                           HCA_STATUS_BAD_PARAMETER) ||
+        !hca_command_check(command, !hca_eq_of_class(host, wanted->classes),
+                           HCA_STATUS_BUSY) ||
+        !hca_command_check(command, wanted->number <= HCA_MAX_EQS,
+                           HCA_STATUS_LIMIT) ||
+        !hca_command_result(command,
+                            hca_function_charge(&host->function, 0,
+                                                size_with(&wanted->ring)))) {
+        hca_ring_fini(&wanted->ring);
+        return 0;
+    }
+    add(g_memdup2(wanted, sizeof(*wanted)));
+    return wanted->number;
+}
+
+void hca_eq_destroy(HcaCommand *command, uint32_t number)
+{
+    HcaEq *eq = hca_command_eq(command, number);
+
+    if (eq && hca_command_unused(command, eq->users)) {
+        destroy(eq);
+    }
+}
+
+static uint64_t number_of(void *function, void *eq)
+{
+    return ((HcaEq *)eq)->number;
+}
+
+static void *find_by_number(void *function, uint32_t number, unsigned kind)
+{
+    return find_eq(hca_function_host(function), number);
+}
+
+const HcaNaming hca_eqs_by_number = { number_of, find_by_number };
+
+static const HcaStateField event_fields[] = {
+    HCA_UP_TO("type", HcaEvent, type, UINT8_MAX),
+    HCA_UP_TO("object", HcaEvent, object, HCA_HANDLE_MASK),
+    HCA_NUMBER("data", HcaEvent, data),
+    HCA_REBUILT(HcaEvent, link),
+    { 0 },
+};
+
+static void save_backlog(HcaSaver *saver, void *owner)
+{
+    for (GList *link = ((HcaEq *)owner)->backlog.head; link;
+         link = link->next) {
+        hca_save_next(saver);
+        hca_save_fields(saver, event_fields, link->data);
+    }
+}
+
+static bool load_event(HcaLoader *loader, void *owner)
+{
+    HcaEq *eq = owner;
+    HcaEvent event = { 0 };
+
+    if (hca_load_fields(loader, event_fields, &event)) {
+        hold_back(eq, &event);
+    }
+    return eq->backlog.length == hca_load_index(loader) + 1;
+}
+
+static bool add_loaded(HcaLoader *loader, void *owner)
+{
+    HcaEq *eq = owner;
+    HcaHost *host = eq->host;
+
+    if (find_eq(host, eq->number) || eq->classes & ~HCA_ALL_EVENT_CLASSES ||
+        hca_eq_of_class(host, eq->classes) || eq->vector >= host->vectors ||
+        !hca_ring_is_within(&eq->ring, &hca_host_model(host)->eq_limits) ||
+        !hca_load_result(loader, hca_function_charge(&host->function, 0,
+                                                     size_with(&eq->ring)))) {
+        return false;
+    }
+    add(eq);
+    return true;
+}
+
+static const HcaStateField eq_fields[] = {
+    HCA_BETWEEN("number", HcaEq, number, 1, HCA_MAX_EQS),
+    HCA_NUMBER("classes", HcaEq, classes),
+    HCA_NUMBER("selection", HcaEq, selection),
+    HCA_NUMBER("vector", HcaEq, vector),
+    HCA_POINTER("page", HcaEq, page, &hca_doorbell_pages_by_number, 0),
+    HCA_RECORD("ring", HcaEq, ring, hca_ring_fields),
+    HCA_POST_LOAD(add_loaded),
+    HCA_NUMBER("producer", HcaEq, producer),
+    HCA_NUMBER("consumer", HcaEq, consumer),
+    HCA_NUMBER("armed", HcaEq, armed),
+    HCA_LIST("backlog", HcaEq, backlog, HCA_MAX_SAVED_OBJECTS, save_backlog,
+             load_event),
+    HCA_REBUILT(HcaEq, host, users, mergeable),
+    { 0 },
+};
+
+static void save_eqs(HcaSaver *saver, void *owner)
+{
+    for (unsigned number = 1; number <= HCA_MAX_EQS; number++) {
+        if (find_eq(owner, number)) {
+            hca_save_next(saver);
+            hca_save_fields(saver, eq_fields, find_eq(owner, number));
+        }
+    }
+}
+
+static bool load_eq(HcaLoader *loader, void *owner)
+{
+    HcaEq *eq = g_new0(HcaEq, 1);
+
+    eq->host = owner;
+    if (!hca_load_fields(loader, eq_fields, eq) && !eq->mergeable) {
+        hca_ring_fini(&eq->ring);
+        g_free(eq);
+    }
+    return true;
+}
+
+const HcaStateField hca_eqs_fields[] = {
+    HCA_LIST("eqs", HcaHost, eqs, HCA_MAX_EQS, save_eqs, load_eq),
+    { 0 },
+};

@@ -1,0 +1,64 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Event queues. */
+#ifndef HCA_MODEL_COMMON_EQ_H
+#define HCA_MODEL_COMMON_EQ_H
+
+#include "model/common/doorbell.h"
+#include "model/common/ring.h"
+
+#include <hca/events.h>
+
+#define HCA_MAX_EQS 128
+#define HCA_LOG_MAX_EQES 20
+
+#define HCA_ALL_EVENT_CLASSES \
+    (HCA_EVENTS_COMMAND | HCA_EVENTS_PAGES | HCA_EVENTS_ASYNC)
+
+struct HcaEvent {
+    GList link;
+    enum hca_event_type type;
+    uint32_t object;
+    uint32_t data;
+};
+
+struct HcaEq {
+    HcaHost *host;
+    uint32_t number;
+    uint32_t classes;
+    uint64_t selection; /* the model's own choice within those classes */
+    uint16_t vector;
+    uint32_t users;        /* CQs */
+    HcaDoorbellPage *page; /* that rings it, in a model where a page does */
+    HcaRing ring;
+    uint32_t producer;
+    uint32_t consumer;
+    bool armed;
+    GQueue backlog;        /* events that found no room, oldest first */
+    GHashTable *mergeable; /* those of them that merge, by type and object */
+};
+
+/* NULL if no EQ has the class. */
+HcaEq *hca_eq_of_class(HcaHost *host, enum hca_event_class event_class);
+/* NULL on failure. */
+HcaEq *hca_command_eq(HcaCommand *command, uint32_t number);
+/* Makes an EQ like `wanted`, whose ring it takes. Returns its number, or 0. */
+uint32_t hca_eq_create(HcaCommand *command, HcaEq *wanted);
+void hca_eq_destroy(HcaCommand *command, uint32_t number);
+/* Delivers the events that came while the adapter was paused. */
+void hca_host_resume(HcaHost *host);
+enum hca_event_type hca_event_type_of(HcaAsyncEvent event);
+void hca_eqs_destroy_all(HcaHost *host);
+
+/* To the EQ that has the type's class. Without one, the event is lost. */
+void hca_raise_event(HcaHost *host, enum hca_event_type type, uint32_t object,
+                     uint32_t data);
+void hca_eq_raise_completion(HcaEq *eq, uint32_t cq);
+/* Drops a completion event that still waits. */
+void hca_eq_forget_completion(HcaEq *eq, uint32_t cq);
+
+/* The two doorbells, and the EQ that a value for them names, or NULL. */
+HcaEq *hca_eq_of_doorbell(HcaHost *host, uint32_t value);
+void hca_eq_update(HcaHost *host, uint32_t value);
+void hca_eq_arm(HcaHost *host, uint32_t value);
+
+#endif

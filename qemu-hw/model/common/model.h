@@ -1,0 +1,58 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * A model is one host interface: the registers and layouts that a guest sees.
+ * All else that firmware does is in this directory, for every model. Statuses,
+ * states, events and rules have the native specification's names here.
+ */
+#ifndef HCA_MODEL_COMMON_MODEL_H
+#define HCA_MODEL_COMMON_MODEL_H
+
+#include "base/names.h"
+#include "base/snapshot.h"
+#include "core/function.h"
+
+typedef struct HcaHost HcaHost;
+typedef struct HcaCommandFormat HcaCommandFormat;
+typedef struct HcaEq HcaEq;
+typedef struct HcaEvent HcaEvent;
+
+typedef struct HcaRingLimits {
+    uint8_t min_log_stride;
+    uint8_t max_log_stride;
+    uint8_t max_log_entries;
+} HcaRingLimits;
+
+struct HcaModel {
+    size_t size; /* of its struct, which starts with an HcaHost */
+    uint32_t control_bar_size;
+    uint32_t doorbell_bar_size; /* 0 if there is no such BAR */
+    const HcaInterfaceOps *ops;
+    const HcaCommandFormat *command_format;
+    const HcaName *command_names;
+    const HcaStateField *fields; /* of its struct */
+    HcaRingLimits eq_limits;
+    HcaRingLimits cq_limits;
+
+    /* The full card, with one port and no GUID. */
+    void (*configure)(HcaConfig *config);
+
+    /* These take any offset and size. */
+    uint32_t (*read)(HcaHost *host, unsigned bar, uint64_t offset,
+                     unsigned size);
+    void (*write)(HcaHost *host, unsigned bar, uint64_t offset, uint64_t value,
+                  unsigned size);
+
+    /* Whether its selection lets the event in. NULL lets all in. */
+    bool (*selects)(const HcaEq *eq, const HcaEvent *event);
+    /* At the EQ's producer count. False if that is out of reach. */
+    bool (*write_event)(HcaEq *eq, const HcaEvent *event);
+    /* The counts in doorbell records. The device's own count is a hint. */
+    uint32_t (*decode_producer)(const uint8_t *word, uint32_t consumer);
+    uint32_t (*decode_consumer)(const uint8_t *word, uint32_t producer);
+    uint32_t consumer_offset; /* in a CQ's record */
+
+    /* All but keys, CQs, domains, EQs and doorbell pages. */
+    void (*destroy_objects)(HcaHost *host);
+};
+
+#endif

@@ -1,0 +1,117 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "model/common/snapshot.h"
+
+#include "model/common/host.h"
+
+/* Objects may cost more in this release than the driver once paid for them. */
+#define BUDGET_FACTOR 2
+#define BUDGET_EXTRA (1U << 20)
+
+static HcaHost *host_at(HcaAdapter *adapter, unsigned index)
+{
+    return hca_function_host(adapter->functions[index]);
+}
+
+static const HcaStateField health_fields[] = {
+    HCA_NUMBER("syndrome", HcaHealth, syndrome),
+    HCA_NUMBER("detail", HcaHealth, detail),
+    HCA_TIME("time", HcaHealth, time),
+    HCA_TIME("stalled_at", HcaHealth, stalled_at),
+    { 0 },
+};
+
+static const HcaStateField rule_log_fields[] = {
+    HCA_NUMBER("broken", HcaRuleLog, broken),
+    HCA_REBUILT(HcaRuleLog, paid_at),
+    { 0 },
+};
+
+static bool stretch_budget(HcaLoader *loader, void *owner)
+{
+    HcaHost *host = owner;
+
+    hca_pages_update_budget(host);
+    host->function.budget =
+        host->function.budget * BUDGET_FACTOR + BUDGET_EXTRA;
+    return true;
+}
+
+static bool settle(HcaLoader *loader, void *owner)
+{
+    HcaHost *host = owner;
+    bool runs = host->state == HCA_STATE_RUNNING;
+
+    hca_pages_update_budget(host);
+    if (host->state == HCA_STATE_FAILED) {
+        hca_host_cut_off(host);
+        return true;
+    }
+    return runs == host->function.running &&
+           runs == !!host->doorbells.log_page_size &&
+           (runs || !hca_host_objects(host));
+}
+
+const HcaStateField hca_host_opening_fields[] = {
+    HCA_UP_TO("state", HcaHost, state, HCA_STATE_FAILED),
+    HCA_RECORD("health", HcaHost, health, health_fields),
+    HCA_RECORD("rules", HcaHost, rules, rule_log_fields),
+    HCA_INCLUDE(HcaHost, function, hca_function_fields),
+    HCA_RECORD("pages", HcaHost, pages, hca_pages_fields),
+    HCA_POST_LOAD(stretch_budget),
+    HCA_RECORD("doorbells", HcaHost, doorbells, hca_doorbells_fields),
+    HCA_ALSO(hca_eqs_fields),
+    HCA_ALSO(hca_domains_fields),
+    HCA_ALSO(hca_cqs_fields),
+    { 0 },
+};
+
+const HcaStateField hca_host_closing_fields[] = {
+    HCA_INCLUDE(HcaHost, function, hca_keys_fields),
+    HCA_INCLUDE(HcaHost, function, hca_flows_fields),
+    HCA_INCLUDE(HcaHost, function, hca_function_closing_fields),
+    HCA_RECORD("commands", HcaHost, commands, hca_command_queue_fields),
+    HCA_POST_LOAD(settle),
+    HCA_REBUILT(HcaHost, bus, vectors, clean_up),
+    { 0 },
+};
+
+static void save_functions(HcaSaver *saver, void *owner)
+{
+    HcaAdapter *adapter = owner;
+
+    for (unsigned index = 0; index <= adapter->config.vfs; index++) {
+        hca_save_next(saver);
+        hca_save_set_scope(saver, adapter->functions[index]);
+        hca_save_fields(saver, adapter->config.model->fields,
+                        host_at(adapter, index));
+    }
+}
+
+static bool load_function(HcaLoader *loader, void *owner)
+{
+    HcaAdapter *adapter = owner;
+    unsigned index = hca_load_index(loader);
+
+    if (index > adapter->config.vfs) {
+        return false;
+    }
+    hca_load_set_scope(loader, adapter->functions[index]);
+    return hca_load_fields(loader, adapter->config.model->fields,
+                           host_at(adapter, index));
+}
+
+const HcaStateField hca_host_adapter_fields[] = {
+    HCA_ALSO(hca_adapter_fields),
+    HCA_COMPUTED_LIST("functions", HCA_MAX_FUNCTIONS, save_functions,
+                      load_function),
+    HCA_ALSO(hca_adapter_closing_fields),
+    { 0 },
+};
+
+void hca_host_adapter_empty(HcaAdapter *adapter)
+{
+    hca_adapter_forget(adapter);
+    for (unsigned index = adapter->config.vfs + 1U; index--;) {
+        hca_host_reset(host_at(adapter, index));
+    }
+}

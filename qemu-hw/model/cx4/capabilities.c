@@ -1,0 +1,331 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* What the card says that it can do. */
+#include "model/cx4/shared/command.h"
+
+#include "model/common/work_queue.h"
+#include "wire/roce.h"
+
+#define GROUP_SIZE 0x100 /* all that is not zero lies within this */
+#define LOG_BLUE_FLAME_REGISTER 9
+#define LOG_MAX_QUEUES 12 /* of each kind that serves Ethernet */
+#define FIRST_SOURCE_PORT 0xc000
+
+enum {
+    GENERAL = 0,
+    ETHERNET = 1,
+    ATOMIC = 3,
+    ROCE = 4,
+    FLOW_TABLE = 7,
+};
+
+enum {
+    OTHER_FUNCTION = CX4_FIELD(0x40, 1),
+    LOG_UAR_PAGE_SIZE = CX4_FIELD(0x490, 16),
+    ATOMICS_IN_HOST_ORDER = CX4_FIELD(0x40, 2),
+};
+
+/* A table of these ends with a row that has no field. */
+typedef struct Capability {
+    unsigned field;
+    uint32_t value;
+} Capability;
+
+/* clang-format off */
+static const Capability on_any_port[] = {
+    { CX4_FIELD(0x080, 8), HCA_LOG_MAX_WQES },   /* log_max_srq_sz */
+    { CX4_FIELD(0x088, 8), HCA_LOG_MAX_WQES },   /* log_max_qp_sz */
+    { CX4_FIELD(0x0c8, 8), HCA_LOG_MAX_CQES },   /* log_max_cq_sz */
+    { CX4_FIELD(0x0e0, 8), HCA_LOG_MAX_EQES },   /* log_max_eq_sz */
+    { CX4_FIELD(0x100, 8), HCA_MAX_INDIRECTION },
+    { CX4_FIELD(0x109, 7), 64 },                 /* log_max_mrw_sz */
+    { CX4_FIELD(0x118, 1), 1 },                  /* long UMR offsets */
+    { CX4_FIELD(0x169, 1), 1 },                  /* a QP's counters can change */
+    { CX4_FIELD(0x180, 1), 1 },                  /* out_of_seq_cnt */
+    { CX4_FIELD(0x182, 1), 1 },                  /* retransmission counters */
+    { CX4_FIELD(0x184, 1), 1 },                  /* an RQ's counters can change */
+    { CX4_FIELD(0x186, 10), HCA_STAT_SETS - 1 }, /* max_qp_cnt */
+    { CX4_FIELD(0x1ab, 5), HCA_ACK_DELAY },
+    { CX4_FIELD(0x1b1, 1), 1 },                  /* error counters */
+    { CX4_FIELD(0x1b8, 8), 1 },                  /* num_ports */
+    { CX4_FIELD(0x1e0, 16), 0xffff },            /* static rates */
+    { CX4_FIELD(0x1fc, 4), 1 },                  /* cqe_version */
+    { CX4_FIELD(0x20a, 2), 1 },                  /* UMR needs a small fence */
+    { CX4_FIELD(0x21e, 1), 1 },                  /* atomic */
+    { CX4_FIELD(0x220, 1), 1 },                  /* CQs can ignore overruns */
+    { CX4_FIELD(0x221, 1), 1 },                  /* cq_resize */
+    { CX4_FIELD(0x222, 1), 1 },                  /* cq_moderation */
+    { CX4_FIELD(0x228, 1), 1 },                  /* block_lb_mc */
+    { CX4_FIELD(0x231, 1), 1 },                  /* indirect keys */
+    { CX4_FIELD(0x236, 2), 3 },                  /* Q_Key and P_Key violations */
+    { CX4_FIELD(0x23c, 4), 0xf },                /* XRC, UD, UC and RC */
+    { CX4_FIELD(0x258, 8), HCA_LOG_PAGE_SIZE },
+    { CX4_FIELD(0x260, 1), 1 },                  /* BlueFlame */
+    { CX4_FIELD(0x262, 1), 1 },                  /* short frames are padded */
+    { CX4_FIELD(0x26b, 5), LOG_BLUE_FLAME_REGISTER },
+    { CX4_FIELD(0x290, 16), CX4_MAX_SEND_WQE },
+    { CX4_FIELD(0x2b0, 16), 1 << CX4_LOG_MAX_RECV_WQE },
+    { CX4_FIELD(0x2e7, 25), HCA_MAX_GROUP_MEMBERS },
+    { CX4_FIELD(0x36b, 5), LOG_MAX_QUEUES },     /* log_max_sq */
+    { CX4_FIELD(0x3db, 5), HCA_LOG_MAX_WQES },   /* log_max_wq_sz */
+    { CX4_FIELD(0x4c0, 32), HCA_CLOCK_KHZ / 1000 },
+    { CX4_FIELD(0x4e0, 32), HCA_CLOCK_KHZ },
+    { 0 },
+};
+
+static const Capability with_devx[] = {
+    { CX4_FIELD(0x108, 1), 1 },                  /* fixed_buffer_size */
+    { CX4_FIELD(0x215, 1), 1 },                  /* sctr_data_cqe */
+    { CX4_FIELD(0x463, 5), CX4_LOG_USER_CONTEXTS },
+    { CX4_FIELD(0x46b, 5), 16 },                 /* log_max_umem */
+    { CX4_FIELD(0x5bc, 4), 0xf },                /* CQE compression, padding */
+    { CX4_FIELD(0x5c0, 16), CX4_SESSION_TIMEOUT_US },
+    { CX4_FIELD(0x5d0, 16), CX4_MAX_SESSION },
+    { CX4_FIELD(0x6a0, 32), 1 },                 /* a right to send frames */
+    { 0 },
+};
+
+static const Capability before_devx[] = {
+    { CX4_FIELD(0x206, 1), 1 },                  /* no repeated blocks */
+    { CX4_FIELD(0x463, 5), 1 },                  /* log_max_uctx */
+    { 0 },
+};
+
+static const Capability on_infiniband[] = {
+    { CX4_FIELD(0x1a2, 1), 1 },                  /* ib_virt */
+    { CX4_FIELD(0x200, 1), 1 },                  /* compact address vectors */
+    { CX4_FIELD(0x204, 1), 1 },                  /* IPoIB's checksums and LSO */
+    { CX4_FIELD(0x21a, 1), 1 },                  /* dct */
+    { CX4_FIELD(0x22e, 1), 1 },                  /* apm */
+    { CX4_FIELD(0x238, 1), 1 },                  /* set_deth_sqpn */
+    { CX4_FIELD(0x2d0, 16), CX4_MAX_SEND_WQE },  /* max_wqe_sz_sq_dc */
+    { 0 },
+};
+
+static const Capability on_ethernet[] = {
+    { CX4_FIELD(0x1a6, 1), 1 },                  /* nic_flow_table */
+    { CX4_FIELD(0x1b6, 2), 1 },                  /* port_type */
+    { CX4_FIELD(0x21c, 1), 1 },                  /* eth_net_offloads */
+    { CX4_FIELD(0x21d, 1), 1 },                  /* roce */
+    { CX4_FIELD(0x323, 5), LOG_MAX_QUEUES },     /* transport domains */
+    { CX4_FIELD(0x363, 5), LOG_MAX_QUEUES },     /* log_max_rq */
+    { CX4_FIELD(0x373, 5), LOG_MAX_QUEUES },     /* log_max_tir */
+    { CX4_FIELD(0x37b, 5), LOG_MAX_QUEUES },     /* log_max_tis */
+    { CX4_FIELD(0x38b, 5), LOG_MAX_QUEUES },     /* log_max_rqt */
+    { CX4_FIELD(0x393, 5), CX4_LOG_MAX_RQT_SIZE },
+    { CX4_FIELD(0x3eb, 5), 12 },                 /* log_max_vlan_list */
+    { CX4_FIELD(0x3f3, 5), 10 },                 /* log_max_current_mc_list */
+    { CX4_FIELD(0x3fb, 5), 10 },                 /* log_max_current_uc_list */
+    { 0 },
+};
+
+static const Capability with_striding[] = {
+    { CX4_FIELD(0x201, 1), 1 },                  /* striding_rq */
+    { CX4_FIELD(0x230, 1), 1 },                  /* umr_ptr_rlky */
+    { CX4_FIELD(0x3a0, 1), 1 },                  /* ext_stride_num_range */
+    { 0 },
+};
+
+static const Capability of_ethernet[] = {
+    { CX4_FIELD(0x00, 2), 3 },                   /* checksums, VLAN stripping */
+    { CX4_FIELD(0x08, 1), 1 },                   /* self_lb_en_modifiable */
+    { CX4_FIELD(0x0b, 5), 18 },                  /* max_lso_cap */
+    { CX4_FIELD(0x14, 4), CX4_LOG_MAX_RQT_SIZE },
+    { CX4_FIELD(0x18, 1), 1 },                   /* reg_umr_sq */
+    { CX4_FIELD(0x23, 1), 1 },                   /* cqe_checksum_full */
+    { 0 },
+};
+
+static const Capability of_atomics[] = {
+    { ATOMICS_IN_HOST_ORDER, 1 },
+    { CX4_FIELD(0x46, 1), 1 },                   /* that order is supported */
+    { CX4_FIELD(0x90, 16), 0xf },                /* plain and masked */
+    { CX4_FIELD(0xb0, 16), 4 | 8 },              /* their sizes on a QP */
+    { CX4_FIELD(0xd0, 16), 4 | 8 },              /* and on DC */
+    { 0 },
+};
+
+static const Capability of_roce[] = {
+    { CX4_FIELD(0x04, 1), 1 },                   /* software picks UDP ports */
+    { CX4_FIELD(0x8c, 4), 7 },                   /* GRH, IPv4 and IPv6 */
+    { CX4_FIELD(0x98, 8), 5 },                   /* versions 1 and 2 */
+    { CX4_FIELD(0xb0, 16), HCA_ROCE_UDP_PORT },
+    { CX4_FIELD(0xc0, 16), UINT16_MAX },
+    { CX4_FIELD(0xd0, 16), FIRST_SOURCE_PORT },
+    { CX4_FIELD(0xf0, 16), HCA_STATION_GIDS },
+    { 0 },
+};
+
+/* Only the tables for receiving exist. */
+static const Capability of_flow_tables[] = {
+    { CX4_FIELD(0x000, 1), 1 },                  /* several TIRs for a frame */
+    { CX4_FIELD(0x001, 1), 1 },                  /* and tables beside them */
+    { CX4_FIELD(0x200, 1), 1 },                  /* ft_support */
+    { CX4_FIELD(0x203, 4), 0xf },                /* changes, and miss tables */
+    { CX4_FIELD(0x222, 6), CX4_LOG_MAX_FLOW_TABLE },
+    { CX4_FIELD(0x238, 8), CX4_MAX_FLOW_LEVEL },
+    { CX4_FIELD(0x278, 8), LOG_MAX_QUEUES },     /* log_max_ft_num */
+    { CX4_FIELD(0x298, 8), 5 },                  /* log_max_destination */
+    { CX4_FIELD(0x2b8, 8), LOG_MAX_QUEUES },     /* log_max_flow */
+    /* MACs, type, version, tag, TTL; addresses, protocol, class and ports */
+    { CX4_FIELD(0x300, 32), 0xff0dfc00 },
+    { CX4_FIELD(0x380, 32), 0xff0dfc00 },        /* they can all be masked */
+    { 0 },
+};
+/* clang-format on */
+
+G_STATIC_ASSERT(HCA_MAX_LARGE_SEND == 1 << 18);
+G_STATIC_ASSERT(HCA_MAX_DESTINATIONS == 1 << 5);
+G_STATIC_ASSERT(HCA_PORT_PKEYS == 128 && CX4_GIDS == 8); /* the codes for 0 */
+
+static void put_all(uint8_t *group, const Capability *list)
+{
+    for (; list->field; list++) {
+        cx4_put(group, list->field, list->value);
+    }
+}
+
+static void describe_limits(const HcaFunction *function, uint8_t *group)
+{
+    const uint32_t *most = function->settings.max_objects;
+    const Capability limits[] = {
+        { CX4_FIELD(0x09b, 5), most[HCA_KIND_QP] },
+        { CX4_FIELD(0x0ab, 5), most[HCA_KIND_SRQ] },
+        { CX4_FIELD(0x0db, 5), most[HCA_KIND_CQ] },
+        { CX4_FIELD(0x0ea, 6), most[HCA_KIND_REGION] },
+        { CX4_FIELD(0x0fc, 4), HCA_MAX_EQS },
+        { CX4_FIELD(0x11a, 6), HCA_MAX_KEY_SEGMENTS },
+        { CX4_FIELD(0x12a, 6), HCA_MAX_READS }, /* asked for by DC */
+        { CX4_FIELD(0x13a, 6), HCA_MAX_READS }, /* answered by DC */
+        { CX4_FIELD(0x14a, 6), HCA_MAX_READS }, /* asked for by a QP */
+        { CX4_FIELD(0x15a, 6), HCA_MAX_READS }, /* answered by a QP */
+        { CX4_FIELD(0x1c3, 5), HCA_MAX_MESSAGE },
+        { CX4_FIELD(0x24a, 6), HCA_DOORBELL_BAR_SIZE >> 20 },
+        { CX4_FIELD(0x318, 8), HCA_MAX_GROUPS },
+        { CX4_FIELD(0x32b, 5), most[HCA_KIND_PD] },
+        { CX4_FIELD(0x33b, 5), most[HCA_KIND_XRCD] },
+        { CX4_FIELD(0x383, 5), most[HCA_KIND_SRQ] }, /* as RMPs */
+    };
+
+    /* The card gives their logarithms. */
+    for (size_t i = 0; i < G_N_ELEMENTS(limits); i++) {
+        cx4_put(group, limits[i].field, g_bit_storage(limits[i].value) - 1);
+    }
+}
+
+static void describe(HcaHost *host, uint8_t *group)
+{
+    enum {
+        VPORT_COUNTERS = CX4_FIELD(0x181, 1),
+        MANAGES_VPORTS = CX4_FIELD(0x1a0, 1),
+    };
+    const HcaFunction *function = &host->function;
+    bool ethernet = hca_cx4_is_ethernet(host);
+
+    put_all(group, on_any_port);
+    put_all(group, ethernet ? on_ethernet : on_infiniband);
+    put_all(group,
+            hca_cx4(host)->setup.predates_devx ? before_devx : with_devx);
+    if (ethernet && !hca_cx4(host)->setup.predates_devx) {
+        put_all(group, with_striding);
+    }
+    describe_limits(function, group);
+    /* Without this bit, the driver asks the agent, which it can clear. */
+    cx4_put(group, VPORT_COUNTERS, ethernet || hca_is_vf(function));
+    cx4_put(group, MANAGES_VPORTS,
+            function->adapter->config.vfs && !hca_is_vf(function));
+    cx4_put(group, LOG_UAR_PAGE_SIZE,
+            hca_cx4(host)->setup.log_doorbell_page_size);
+}
+
+/* Its lowest bit asks for the current values, which are also the highest. */
+static unsigned group_of(HcaCommand *command)
+{
+    hca_cx4_offered(command, !cx4_get(command->input, OTHER_FUNCTION),
+                    "other_function");
+    return cx4_get(command->input, CX4_MODIFIER) >> 1;
+}
+
+static void query_hca_cap(HcaCommand *command)
+{
+    static const Capability *const groups[] = {
+        [ETHERNET] = of_ethernet,
+        [ATOMIC] = of_atomics,
+        [ROCE] = of_roce,
+        [FLOW_TABLE] = of_flow_tables,
+    };
+    uint8_t *output = hca_cx4_output(command, CX4_HEADER);
+    unsigned group = group_of(command);
+
+    if (group == GENERAL) {
+        describe(command->host, output);
+    } else if (group < G_N_ELEMENTS(groups) && groups[group] &&
+               (group == ATOMIC || hca_cx4_is_ethernet(command->host))) {
+        put_all(output, groups[group]);
+    }
+}
+
+/* Drivers also ask for lower limits, and then find that they still have ours.
+ */
+static void set_hca_cap(HcaCommand *command)
+{
+    const uint8_t *wanted = hca_cx4_input(command, CX4_HEADER);
+    uint32_t log_size = cx4_get(wanted, LOG_UAR_PAGE_SIZE);
+    unsigned group = group_of(command);
+
+    if (group != GENERAL) {
+        hca_cx4_offered(command,
+                        group == ROCE ||
+                            (group == ATOMIC &&
+                             cx4_get(wanted, ATOMICS_IN_HOST_ORDER) == 1),
+                        "op_mod");
+    } else if (hca_cx4_in_range(command,
+                                HCA_LOG_PAGE_SIZE + log_size <=
+                                    HCA_MAX_LOG_DOORBELL_PAGE_SIZE,
+                                "log_uar_page_sz")) {
+        hca_cx4(command->host)->setup.log_doorbell_page_size =
+            (uint8_t)log_size;
+    }
+}
+
+static void query_adapter(HcaCommand *command)
+{
+    enum {
+        VENDOR = CX4_FIELD(0x148, 24),
+        BOARD = 0x100,
+        CARD_VENDOR = 0x0002c9,
+    };
+
+    cx4_put(command->output, VENDOR, CARD_VENDOR);
+    strcpy((char *)hca_cx4_output(command, BOARD), "hca-cx4");
+}
+
+/* The interface step. Step 0 is the Connect-IB's, which iPXE stays at. */
+static void query_issi(HcaCommand *command)
+{
+    cx4_put(command->output, CX4_FIELD(0x360, 32), 1 << 0 | 1 << 1);
+}
+
+static void set_issi(HcaCommand *command)
+{
+    hca_cx4_in_range(command, cx4_get(command->input, CX4_FIELD(0x50, 16)) <= 1,
+                     "current_issi");
+}
+
+/* Zeroes say that the port is in no bond. */
+static void query_lag(HcaCommand *command)
+{
+}
+
+const HcaCx4Command hca_cx4_capability_commands[] = {
+    { CX4_USER_RUNS(QUERY_LAG, query_lag) },
+    { CX4_USER_RUNS(QUERY_HCA_CAP, query_hca_cap), .states = CX4_ONCE_ENABLED,
+      .output = CX4_HEADER + GROUP_SIZE },
+    { CX4_RUNS(SET_HCA_CAP, set_hca_cap), .states = HCA_IN_ENABLED,
+      .input = CX4_HEADER + GROUP_SIZE },
+    { CX4_USER_RUNS(QUERY_ADAPTER, query_adapter), .states = CX4_ONCE_ENABLED,
+      .output = 0x110 },
+    { CX4_USER_RUNS(QUERY_ISSI, query_issi), .states = CX4_ONCE_ENABLED,
+      .output = 0x70 },
+    { CX4_RUNS(SET_ISSI, set_issi), .states = HCA_IN_ENABLED },
+    { 0 },
+};

@@ -1,0 +1,151 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Joins the ConnectX-4 interface to the core. */
+#include "model/cx4/cx4.h"
+
+#include "model/common/snapshot.h"
+#include "model/cx4/memory/umem.h"
+#include "model/cx4/queue/qp.h"
+#include "model/cx4/queue/send_wqe.h"
+#include "model/cx4/queue/srq.h"
+#include "model/cx4/shared/command.h"
+#include "model/cx4/shared/owner.h"
+#include "model/cx4/steering/flow_table.h"
+
+#define LOG_EQE_SIZE 6
+#define LOG_CQE_SIZE 6
+#define WITH(feature) (1ULL << HCA_FEATURE_##feature)
+
+static const HcaInterfaceOps interface_ops = {
+    .fetch_send = hca_cx4_fetch_send,
+    .take_recv = hca_cx4_take_recv,
+    .take_shared_recv = hca_cx4_take_shared_recv,
+    .complete = hca_cx4_complete,
+    .completion_room = hca_cx4_completion_room,
+    .event = hca_cx4_object_event,
+    .steer = hca_cx4_steer,
+    .port_changed = hca_cx4_port_changed,
+};
+
+/* On cards, a request with seven retries fails after 3.7 to 4 s at the least.
+ */
+#define MIN_ACK_TIMEOUT_MS 480
+
+static void configure(HcaConfig *config)
+{
+    hca_config_defaults(config);
+    config->model = &hca_cx4_model;
+    config->max_sges = HCA_SCATTER_CAPACITY;
+    config->max_inline = CX4_MAX_SEND_WQE;
+    config->min_ack_timeout = MIN_ACK_TIMEOUT_MS;
+    config->features = WITH(UC) | WITH(SRQ) | WITH(XRC) | WITH(ATOMICS) |
+                       WITH(MASKED_ATOMICS) | WITH(FAST_REGISTRATION) |
+                       WITH(WINDOWS) | WITH(PATH_MIGRATION) | WITH(MULTICAST) |
+                       WITH(BLOCK_LOOPBACK) | WITH(CHECKSUM) | WITH(LSO) |
+                       WITH(VLAN) | WITH(ROCE_V1) | WITH(CNP) | WITH(DC);
+}
+
+static uint32_t read_bar(HcaHost *host, unsigned bar, uint64_t offset,
+                         unsigned size)
+{
+    return offset < CX4_REGISTERS_END
+               ? hca_cx4_read_register(host, offset, size)
+               : 0;
+}
+
+static void write_bar(HcaHost *host, unsigned bar, uint64_t offset,
+                      uint64_t value, unsigned size)
+{
+    if (offset < CX4_REGISTERS_END) {
+        hca_cx4_write_register(host, offset, (uint32_t)value, size);
+    } else if (host->state != HCA_STATE_FAILED) {
+        hca_cx4_write_doorbell(host, offset, value, size);
+    }
+}
+
+/* From its low 16 bits. */
+static uint32_t decode_producer(const uint8_t *word, uint32_t consumer)
+{
+    return consumer + (uint16_t)(hca_get32(word) - consumer);
+}
+
+static void destroy_objects(HcaHost *host)
+{
+    HcaCx4 *cx4 = hca_cx4(host);
+
+    hca_cx4_forget_references(&host->function);
+    hca_host_destroy_each(host, HCA_KIND_USER_MEMORY, hca_cx4_umem_destroy);
+    hca_host_destroy_each(host, HCA_KIND_AUXILIARY, hca_cx4_object_destroy);
+    hca_host_destroy_each(host, HCA_KIND_QP, hca_host_qp_destroy);
+    hca_host_destroy_each(host, HCA_KIND_SRQ, hca_host_srq_destroy);
+    hca_cx4_blue_flame_reset(cx4);
+    hca_cx4_session_reset(host);
+    g_clear_pointer(&cx4->send_copy.entries, g_free);
+    cx4->setup = (HcaCx4Setup){ 0 };
+}
+
+/* Without DEVX, there was only the driver's own user context. */
+static bool settle_contexts(HcaLoader *loader, void *owner)
+{
+    HcaCx4Setup *setup = owner;
+
+    setup->contexts[1] |= (uint8_t)hca_load_number(loader, "has_asking_context",
+                                                   CX4_CONTEXT_EXISTS);
+    /* No driver has seen the capabilities yet. */
+    if (hca_function_host(hca_load_scope(loader))->state ==
+        HCA_STATE_DISABLED) {
+        setup->predates_devx = false;
+    }
+    return !setup->contexts[0];
+}
+
+static const HcaStateField setup_fields[] = {
+    HCA_NUMBER("log_doorbell_page_size", HcaCx4Setup, log_doorbell_page_size),
+    HCA_NUMBER("roce_enabled", HcaCx4Setup, roce_enabled),
+    HCA_ADDED("predates_devx", HcaCx4Setup, predates_devx, false, true, true),
+    HCA_ARRAY("contexts", HcaCx4Setup, contexts),
+    HCA_POST_LOAD(settle_contexts),
+    HCA_REBUILT(HcaCx4Setup, context_objects),
+    HCA_NUMBER("port_capabilities", HcaCx4Setup, port_capabilities),
+    HCA_NUMBER("counter_sets", HcaCx4Setup, counter_sets),
+    HCA_ARRAY("counter_set_owners", HcaCx4Setup, counter_set_owners),
+    HCA_NUMBER("root_table", HcaCx4Setup, root_table),
+    HCA_ARRAY("enabled_vfs", HcaCx4Setup, enabled_vfs),
+    { 0 },
+};
+
+static const HcaStateField fields[] = {
+    HCA_INCLUDE(HcaCx4, host, hca_host_opening_fields),
+    HCA_NUMBER("queue_high", HcaCx4, queue_high),
+    HCA_RECORD("gateway", HcaCx4, gateway, hca_cx4_gateway_fields),
+    HCA_RECORD("setup", HcaCx4, setup, setup_fields),
+    HCA_RECORD("blue_flame", HcaCx4, blue_flame, hca_cx4_blue_flame_fields),
+    HCA_RECORD("session", HcaCx4, session, hca_cx4_session_fields),
+    HCA_ALSO(hca_cx4_umems_fields),
+    HCA_ALSO(hca_cx4_srqs_fields),
+    HCA_ALSO(hca_cx4_qps_fields),
+    HCA_ALSO(hca_cx4_objects_fields),
+    HCA_POST_LOAD(hca_cx4_link_flow_entries),
+    HCA_INCLUDE(HcaCx4, host, hca_host_closing_fields),
+    HCA_ALSO(hca_cx4_owners_fields),
+    HCA_REBUILT(HcaCx4, send_copy, flaws_paid_at),
+    { 0 },
+};
+
+const HcaModel hca_cx4_model = {
+    .size = sizeof(HcaCx4),
+    .control_bar_size = HCA_DOORBELL_BAR_SIZE,
+    .ops = &interface_ops,
+    .command_format = &hca_cx4_command_format,
+    .command_names = hca_cx4_command_names,
+    .fields = fields,
+    .eq_limits = { LOG_EQE_SIZE, LOG_EQE_SIZE, HCA_LOG_MAX_EQES },
+    .cq_limits = { LOG_CQE_SIZE, LOG_CQE_SIZE + 1, HCA_LOG_MAX_CQES },
+    .configure = configure,
+    .read = read_bar,
+    .write = write_bar,
+    .selects = hca_cx4_selects_event,
+    .write_event = hca_cx4_write_event,
+    .decode_producer = decode_producer,
+    .decode_consumer = hca_cx4_decode_consumer,
+    .destroy_objects = destroy_objects,
+};

@@ -1,0 +1,92 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Finds a command's handler, and makes the checks that all commands share. */
+#include "model/cx4/shared/command.h"
+
+#define LOG_BURST 200
+#define SHORTEST 8 /* an opcode and a modifier, or a status and a syndrome */
+
+static const HcaCx4Command *const tables[] = {
+    hca_cx4_capability_commands,   hca_cx4_lifecycle_commands,
+    hca_cx4_page_commands,         hca_cx4_domain_commands,
+    hca_cx4_user_context_commands, hca_cx4_umem_commands,
+    hca_cx4_eq_commands,           hca_cx4_cq_commands,
+    hca_cx4_key_commands,          hca_cx4_qp_commands,
+    hca_cx4_transition_commands,   hca_cx4_dct_commands,
+    hca_cx4_srq_commands,          hca_cx4_vport_commands,
+    hca_cx4_register_commands,     hca_cx4_counter_commands,
+    hca_cx4_nic_commands,          hca_cx4_queue_commands,
+    hca_cx4_transport_commands,    hca_cx4_flow_commands,
+};
+
+static const HcaCx4Command *find_type(HcaHost *host, uint16_t opcode)
+{
+    unsigned other =
+        hca_cx4_is_ethernet(host) ? CX4_ONLY_INFINIBAND : CX4_ONLY_ETHERNET;
+
+    for (size_t i = 0; i < G_N_ELEMENTS(tables); i++) {
+        for (const HcaCx4Command *type = tables[i]; type->run; type++) {
+            if (type->opcode == opcode) {
+                return type->only & other ? NULL : type;
+            }
+        }
+    }
+    return NULL;
+}
+
+static bool has_fitting_context(HcaCommand *command, const HcaCx4Command *type)
+{
+    const HcaCx4Setup *setup = &hca_cx4(command->host)->setup;
+    uint16_t uid = (uint16_t)cx4_get(command->input, CX4_USER_CONTEXT);
+    bool shared = uid == CX4_SHARED_CONTEXT;
+
+    command->user = shared ? 0 : uid;
+    return !uid ||
+           (hca_command_demand(command,
+                               shared || (uid < G_N_ELEMENTS(setup->contexts) &&
+                                          setup->contexts[uid]),
+                               HCA_STATUS_BAD_HANDLE, HCA_RULE_LIVE_HANDLE,
+                               "its uid names no user context") &&
+            hca_command_demand(command,
+                               type->callers &
+                                   (shared ? CX4_BY_SHARED : CX4_BY_USERS),
+                               HCA_STATUS_NOT_PERMITTED, HCA_RULE_PRIVILEGE,
+                               "only the driver may give it, with uid 0"));
+}
+
+/* Not a broken rule: software finds out what a card can do by trying it. */
+static void log_flaw(const HcaCommand *command)
+{
+    HcaMachine *machine = command->host->function.adapter->machine;
+
+    if (command->flaw &&
+        hca_may_log(machine, &hca_cx4(command->host)->flaws_paid_at,
+                    LOG_BURST)) {
+        hca_log(machine, HCA_LOG_GUEST, "%s of uid %u: %s is %s",
+                hca_name_of(hca_cx4_command_names, command->opcode),
+                command->user, command->flaw,
+                command->status == HCA_STATUS_UNSUPPORTED ? "not supported"
+                                                          : "out of range");
+    }
+}
+
+void hca_cx4_run(HcaCommand *command)
+{
+    const HcaCx4Command *type = find_type(command->host, command->opcode);
+
+    command->flaw = NULL;
+    if (!type) {
+        g_autofree char *complaint = g_strdup_printf(
+            "%s is not supported",
+            hca_name_of(hca_cx4_command_names, command->opcode));
+
+        hca_command_demand(command, false, HCA_STATUS_BAD_OPCODE,
+                           HCA_RULE_COMMAND_OPCODE, complaint);
+    } else if (hca_command_in_states(command, type->states) &&
+               hca_command_input_holds(command, MAX(type->input, SHORTEST)) &&
+               hca_command_output_holds(command, MAX(type->output, SHORTEST)) &&
+               has_fitting_context(command, type)) {
+        hca_cx4_end_session(command->host);
+        type->run(command);
+        log_flaw(command);
+    }
+}

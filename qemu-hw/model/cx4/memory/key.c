@@ -1,0 +1,375 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "model/cx4/memory/key.h"
+
+#include "core/qp.h"
+#include "model/cx4/memory/umem.h"
+#include "model/cx4/shared/owner.h"
+
+#define NO_QP 0xffffff
+/* Drivers pad their lists to so many segments. */
+#define LIST_PADDING 4
+
+/* In a key's context. */
+enum {
+    FREE = CX4_FIELD(0x001, 1),
+    HIGH_MODE = CX4_FIELD(0x003, 3),
+    UPDATABLE = CX4_FIELD(0x010, 1),
+    MODE = CX4_FIELD(0x016, 2),
+    KEY_BYTE = CX4_FIELD(0x038, 8),
+    ENDLESS = CX4_FIELD(0x060, 1),
+    HAS_SIGNATURE = CX4_FIELD(0x061, 1),
+    INVALIDABLE = CX4_FIELD(0x067, 1),
+    PD = CX4_FIELD(0x068, 24),
+    IOVA = CX4_FIELD(0x080, 64),
+    LENGTH = CX4_FIELD(0x0c0, 64),
+    CAPACITY = CX4_FIELD(0x1a0, 32), /* in segments */
+    LOG_PAGE_SIZE = CX4_FIELD(0x1da, 6),
+    ENCRYPTED = CX4_FIELD(0x1e3, 2),
+};
+
+enum {
+    MODE_PHYSICAL = 0,
+    MODE_PAGES = 1,
+    MODE_INDIRECT = 2,
+    MODE_EQUAL_SEGMENTS = 3,
+};
+
+/* A list may be a repeated block: a header, and entries with strides. */
+enum {
+    BLOCK_LENGTH = CX4_FIELD(0x00, 32),
+    BLOCK_MARK = CX4_FIELD(0x20, 32), /* where other entries have their key */
+    BLOCK_REPEATS = CX4_FIELD(0x40, 32),
+    BLOCK_ENTRIES = CX4_FIELD(0x70, 16),
+    ENTRY_STRIDE = CX4_FIELD(0x00, 16),
+    ENTRY_LENGTH = CX4_FIELD(0x10, 16),
+};
+
+#define REPEATED_BLOCK 0x400
+
+/* In CREATE_MKEY. */
+enum {
+    ON_DEMAND = CX4_FIELD(0x060, 1),
+    IN_UMEM = CX4_FIELD(0x061, 1),
+    GIVEN_SEGMENTS = CX4_FIELD(0x300, 32),
+    UMEM = CX4_FIELD(0x320, 32),
+    UMEM_OFFSET = CX4_FIELD(0x340, 64),
+};
+
+/* By their bits in a UMR's mask. */
+static const struct {
+    uint8_t bit;
+    unsigned field; /* an HCA_UPDATE_ bit, if it is not a right */
+    unsigned right;
+    unsigned flag; /* of that right, in the context */
+} parts[] = {
+    { 0, HCA_UPDATE_LENGTH, 0, 0 },
+    { 1, HCA_UPDATE_PAGE_SIZE, 0, 0 },
+    { 6, HCA_UPDATE_IOVA, 0, 0 },
+    { 7, HCA_UPDATE_PD, 0, 0 },
+    { 8, HCA_UPDATE_INVALIDABLE, 0, 0 },
+    { 13, HCA_UPDATE_KEY_BYTE, 0, 0 },
+    { 14, HCA_UPDATE_BOUND, 0, 0 },
+    { 17, 0, 0, 0 }, /* local reading, which is always allowed */
+    { 18, 0, HCA_MAY_WRITE_LOCALLY, CX4_FIELD(0x14, 1) },
+    { 19, 0, HCA_MAY_READ, CX4_FIELD(0x13, 1) },
+    { 20, 0, HCA_MAY_WRITE, CX4_FIELD(0x12, 1) },
+    { 21, 0, HCA_MAY_ATOMIC, CX4_FIELD(0x11, 1) },
+    { 23, 0, 0, 0 }, /* a fence that is always there */
+    { 29, HCA_UPDATE_VALID, 0, 0 },
+};
+
+uint64_t hca_cx4_decode_key(const uint8_t *context, uint64_t mask,
+                            HcaKeyUpdate *update)
+{
+    *update = (HcaKeyUpdate){
+        .valid = !cx4_get(context, FREE),
+        .key_byte = (uint8_t)cx4_get(context, KEY_BYTE),
+        .pd = cx4_get(context, PD),
+        .iova = cx4_get64(context, IOVA),
+        .length = cx4_get64(context, LENGTH),
+        .log_page_size = (uint8_t)cx4_get(context, LOG_PAGE_SIZE),
+        .bound = cx4_get(context, CX4_KEY_QPN) != NO_QP,
+        .invalidable = cx4_get(context, INVALIDABLE),
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(parts); i++) {
+        if (mask >> parts[i].bit & 1) {
+            update->fields |= parts[i].field;
+            update->access_mask |= parts[i].right;
+        }
+        if (parts[i].right && cx4_get(context, parts[i].flag)) {
+            update->access |= parts[i].right;
+        }
+        mask &= ~(1ULL << parts[i].bit);
+    }
+    return mask;
+}
+
+unsigned hca_cx4_entries_per_segment(HcaKeyType type)
+{
+    return type == HCA_INDIRECT_KEY ? 1 : CX4_SEGMENT / sizeof(uint64_t);
+}
+
+/* The low bits of an entry are flags, and one of zeroes is padding. */
+static uint64_t decode_page(const uint8_t *entry)
+{
+    uint64_t value = hca_get64(entry);
+
+    return value ? (value & ~(HCA_PAGE_SIZE - 1ULL)) | HCA_PAGE_ENTRY_PRESENT
+                 : 0;
+}
+
+static bool decode_block(const uint8_t *list, uint32_t segments,
+                         HcaKeyUpdate *update, HcaSge *parts)
+{
+    uint32_t count = MIN(cx4_get(list, BLOCK_ENTRIES), segments - 1);
+    uint16_t *strides = (uint16_t *)(parts + count);
+    uint64_t length = 0;
+
+    for (uint32_t i = 0; i < count; i++) {
+        const uint8_t *entry = list + (i + 1) * CX4_SEGMENT;
+
+        parts[i] = hca_cx4_decode_sge(entry);
+        parts[i].length = cx4_get(entry, ENTRY_LENGTH);
+        strides[i] = (uint16_t)cx4_get(entry, ENTRY_STRIDE);
+        length += parts[i].length;
+    }
+    update->count = count;
+    update->strides = strides;
+    update->repeats = cx4_get(list, BLOCK_REPEATS);
+    return count && count == cx4_get(list, BLOCK_ENTRIES) &&
+           length == cx4_get(list, BLOCK_LENGTH);
+}
+
+static bool is_repeated_block(const HcaKey *key, const uint8_t *list,
+                              uint32_t segments)
+{
+    return key->type == HCA_INDIRECT_KEY && segments &&
+           cx4_get(list, BLOCK_MARK) == REPEATED_BLOCK &&
+           !hca_cx4(hca_host_of(&key->object))->setup.predates_devx;
+}
+
+bool hca_cx4_decode_key_entries(const HcaKey *key, const uint8_t *list,
+                                uint32_t segments, HcaKeyUpdate *update,
+                                void **entries)
+{
+    G_STATIC_ASSERT(sizeof(HcaSge) == CX4_SEGMENT);
+    *entries = g_malloc_n(segments, sizeof(HcaSge) + sizeof(*update->strides));
+    update->pages = *entries;
+    update->segments = *entries;
+    if (is_repeated_block(key, list, segments)) {
+        return decode_block(list, segments, update, *entries);
+    }
+    update->count = segments * hca_cx4_entries_per_segment(key->type);
+    for (uint32_t i = 0; i < update->count; i++) {
+        if (key->type == HCA_INDIRECT_KEY) {
+            HcaSge *segment = (HcaSge *)*entries + i;
+
+            *segment = hca_cx4_decode_sge(list + i * CX4_SEGMENT);
+            segment->length = hca_get32(list + i * CX4_SEGMENT);
+        } else {
+            ((uint64_t *)*entries)[i] =
+                decode_page(list + i * sizeof(uint64_t));
+        }
+    }
+    return true;
+}
+
+/* The driver marks as in a umem all that a process makes, but indirect keys. */
+static bool is_in_umem(const HcaCommand *command)
+{
+    return cx4_get(command->input, IN_UMEM) &&
+           cx4_get(hca_cx4_input(command, CX4_HEADER), MODE) == MODE_PAGES;
+}
+
+static bool decode_params(HcaCommand *command, const uint8_t *context,
+                          const HcaKeyUpdate *update, HcaKeyParams *params)
+{
+    unsigned mode = cx4_get(context, MODE);
+    bool physical = mode == MODE_PHYSICAL;
+    uint64_t segments = physical ? 0 : cx4_get(context, CAPACITY);
+
+    *params = (HcaKeyParams){
+        .type = physical             ? HCA_PHYSICAL_REGION
+                : mode == MODE_PAGES ? HCA_MUTABLE_REGION
+                                     : HCA_INDIRECT_KEY,
+        .pd = hca_command_find(command, HCA_KIND_PD, update->pd),
+        .key_byte = update->key_byte,
+        .mapping.access = update->access,
+    };
+    segments = (segments + LIST_PADDING - 1) / LIST_PADDING * LIST_PADDING;
+    params->capacity = (uint32_t)MIN(
+        segments * hca_cx4_entries_per_segment(params->type), UINT32_MAX);
+    hca_cx4_driver_only(
+        command, params->type != HCA_INDIRECT_KEY && !is_in_umem(command),
+        "access_mode without a umem");
+    hca_cx4_offered(command, !cx4_get(context, HIGH_MODE), "access_mode");
+    hca_cx4_offered(command, !cx4_get(context, HAS_SIGNATURE), "bsf_en");
+    hca_cx4_offered(command, !cx4_get(context, ENCRYPTED), "crypto_en");
+    hca_cx4_offered(command, !cx4_get(command->input, ON_DEMAND), "pg_access");
+    hca_cx4_offered(command, !update->bound, "qpn");
+    hca_cx4_offered(command, cx4_get(context, ENDLESS) == physical, "length64");
+    return hca_cx4_offered(command, !physical || update->valid, "free");
+}
+
+/*
+ * A region's pages follow from its umem, whatever page size and capacity the
+ * process gives. Returns them, for the caller to free.
+ */
+static uint64_t *map_umem(HcaCommand *command, HcaKeyUpdate *update,
+                          HcaKeyParams *params)
+{
+    HcaCx4UmemRange range = {
+        .umem = cx4_get(command->input, UMEM),
+        .offset = cx4_get64(command->input, UMEM_OFFSET),
+        .length = update->length,
+        .written = update->access &
+                   (HCA_MAY_WRITE_LOCALLY | HCA_MAY_WRITE | HCA_MAY_ATOMIC),
+    };
+    const HcaCx4Umem *umem = hca_cx4_command_umem(command, &range);
+    uint64_t first_byte = update->iova % HCA_PAGE_SIZE;
+    uint64_t count =
+        (first_byte + range.length + HCA_PAGE_SIZE - 1) / HCA_PAGE_SIZE;
+    uint64_t *pages;
+
+    if (!umem ||
+        !hca_cx4_in_range(command,
+                          (umem->first_byte + range.offset) % HCA_PAGE_SIZE ==
+                              first_byte,
+                          "start_addr's offset in its page") ||
+        !hca_cx4_in_range(command, count <= HCA_MAX_KEY_PAGES, "len")) {
+        return NULL;
+    }
+    pages = hca_cx4_umem_pages(umem, range.offset, HCA_LOG_PAGE_SIZE,
+                               (uint32_t)count);
+    for (uint64_t i = 0; i < count; i++) {
+        pages[i] |= HCA_PAGE_ENTRY_PRESENT;
+    }
+    update->log_page_size = HCA_LOG_PAGE_SIZE;
+    update->pages = pages;
+    params->capacity = update->count = (uint32_t)count;
+    return pages;
+}
+
+/* No key may look like the mark of a repeated block. */
+static HcaKey *create_key(HcaCommand *command, const HcaKeyParams *params)
+{
+    HcaKey *key = NULL;
+    HcaResult result = hca_key_create(&command->host->function, params, &key);
+
+    if (key && key->object.handle == REPEATED_BLOCK >> HCA_KEY_HANDLE_SHIFT) {
+        hca_key_destroy(g_steal_pointer(&key));
+        result = hca_key_create(&command->host->function, params, &key);
+    }
+    hca_cx4_in_range(command, result != HCA_BAD_PARAMETER,
+                     "translations_octword_size or an access right");
+    hca_command_result(command, result);
+    return key;
+}
+
+static bool fill_key(HcaCommand *command, HcaKey *key, HcaKeyUpdate *update)
+{
+    const uint8_t *context = hca_cx4_input(command, CX4_HEADER);
+    uint32_t given = cx4_get(command->input, GIVEN_SEGMENTS);
+    g_autofree void *entries = NULL;
+
+    key->frozen = !cx4_get(context, UPDATABLE) || is_in_umem(command);
+    key->equal_segments = cx4_get(context, MODE) == MODE_EQUAL_SEGMENTS;
+    if (!is_in_umem(command) &&
+        hca_command_input_holds(command, CX4_PAGE_LIST +
+                                             (uint64_t)given * CX4_SEGMENT)) {
+        hca_cx4_in_range(command,
+                         hca_cx4_decode_key_entries(
+                             key, hca_cx4_input(command, CX4_PAGE_LIST), given,
+                             update, &entries),
+                         "the repeated block");
+    }
+    return hca_command_ok(command) &&
+           hca_cx4_in_range(
+               command, hca_key_update(key, update),
+               "len, log_page_size or translations_octword_actual_size");
+}
+
+static void create_mkey(HcaCommand *command)
+{
+    const uint8_t *context = hca_cx4_input(command, CX4_HEADER);
+    g_autofree uint64_t *pages = NULL;
+    uint32_t umems[2] = { 0 };
+    HcaKeyUpdate update;
+    HcaKeyParams params;
+    HcaKey *key;
+
+    hca_cx4_decode_key(context, UINT64_MAX, &update);
+    if (decode_params(command, context, &update, &params) &&
+        is_in_umem(command)) {
+        pages = map_umem(command, &update, &params);
+        umems[0] = cx4_get(command->input, UMEM);
+    }
+    key = hca_command_ok(command) ? create_key(command, &params) : NULL;
+    if (!key) {
+        return;
+    }
+    if (!hca_key_type_is_mutable(key->type) ||
+        fill_key(command, key, &update)) {
+        hca_cx4_adopt(command, &key->object, umems);
+    } else {
+        hca_key_destroy(key);
+    }
+}
+
+static HcaKey *find_key(HcaCommand *command)
+{
+    return (HcaKey *)hca_command_find(command, HCA_KIND_REGION,
+                                      hca_cx4_number(command));
+}
+
+static void destroy_mkey(HcaCommand *command)
+{
+    HcaKey *key = find_key(command);
+
+    if (key && hca_cx4_disown(command, &key->object)) {
+        hca_key_destroy(key);
+    }
+}
+
+static void query_mkey(HcaCommand *command)
+{
+    uint8_t *context = hca_cx4_output(command, CX4_HEADER);
+    const HcaKey *key = find_key(command);
+    bool physical = key && key->type == HCA_PHYSICAL_REGION;
+
+    if (!key) {
+        return;
+    }
+    for (size_t i = 0; i < G_N_ELEMENTS(parts); i++) {
+        if (key->access & parts[i].right) {
+            cx4_put(context, parts[i].flag, 1);
+        }
+    }
+    cx4_put(context, FREE, !key->valid);
+    cx4_put(context, CX4_KEY_QPN, key->qp ? key->qp->qpn : NO_QP);
+    cx4_put(context, KEY_BYTE, key->key_byte);
+    cx4_put(context, PD, key->pd->handle);
+    cx4_put(context, ENDLESS, physical);
+    if (!physical) {
+        cx4_put(context, UPDATABLE, !key->frozen);
+        cx4_put(context, MODE,
+                key->type != HCA_INDIRECT_KEY ? MODE_PAGES
+                : key->equal_segments         ? MODE_EQUAL_SEGMENTS
+                                              : MODE_INDIRECT);
+        cx4_put(context, INVALIDABLE, key->invalidable);
+        cx4_put64(context, IOVA, key->iova);
+        cx4_put64(context, LENGTH, key->length);
+        cx4_put(context, CAPACITY,
+                key->capacity / hca_cx4_entries_per_segment(key->type));
+        cx4_put(context, LOG_PAGE_SIZE, key->log_page_size);
+    }
+}
+
+const HcaCx4Command hca_cx4_key_commands[] = {
+    { CX4_USER_RUNS(CREATE_MKEY, create_mkey), .input = CX4_PAGE_LIST,
+      CX4_GIVES_NUMBER },
+    { CX4_USER_RUNS(DESTROY_MKEY, destroy_mkey), CX4_TAKES_NUMBER },
+    { CX4_USER_RUNS(QUERY_MKEY, query_mkey), CX4_TAKES_NUMBER,
+      .output = CX4_PAGE_LIST },
+    { 0 },
+};

@@ -1,0 +1,199 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * The doorbell pages. A doorbell of 64 bits may come in two halves, and then
+ * the second one rings it.
+ */
+#include "base/trace.h"
+#include "model/cx4/queue/qp.h"
+#include "model/cx4/queue/send_wqe.h"
+
+#define ARM_RECORD 4 /* a CQ's record repeats the doorbell's first half */
+#define ARM_SOLICITED_ONLY (1U << 24)
+#define BLUE_FLAME_BUFFER 0x100
+#define BLUE_FLAME_PATIENCE (200 * HCA_US)
+
+enum {
+    ARM_CQ = 0x20,
+    ARM_EQ = 0x40,
+    UPDATE_EQ = 0x48,
+    SEND = 0x800,
+    END = 0x1000,
+};
+
+typedef struct Write {
+    HcaHost *host;
+    const HcaDoorbellPage *page;
+    uint64_t offset; /* in the BAR */
+    unsigned size;
+    uint8_t bytes[sizeof(uint64_t)];
+} Write;
+
+static uint32_t second_half(const Write *write)
+{
+    return hca_get32(write->bytes + write->size - sizeof(uint32_t));
+}
+
+static bool is_owned(const Write *write, const HcaDoorbellPage *page,
+                     uint32_t number)
+{
+    if (page != write->page) {
+        hca_rule_broken(write->host, HCA_RULE_DOORBELL_OWNER,
+                        "page %u does not own queue 0x%x",
+                        (unsigned)(write->page - write->host->doorbells.pages),
+                        number);
+    }
+    return page == write->page;
+}
+
+static void arm_cq(const Write *write)
+{
+    uint32_t number = second_half(write);
+    HcaCq *cq =
+        hca_cq(hca_object_find(&write->host->function, HCA_KIND_CQ, number));
+    uint8_t word[sizeof(uint32_t)];
+
+    if (!is_owned(write, cq ? cq->page : NULL, number) || !cq) {
+        return;
+    }
+    hca_cx4_end_session(write->host);
+    memcpy(word, write->bytes, sizeof(word));
+    if (write->size == sizeof(uint64_t) ||
+        hca_record_read(write->host, cq->record + ARM_RECORD, word)) {
+        hca_cq_arm_at(cq,
+                      hca_get32(word) & ARM_SOLICITED_ONLY
+                          ? HCA_ARMED_FOR_SOLICITED
+                          : HCA_ARMED_FOR_ANY,
+                      hca_cx4_decode_consumer(word, cq->producer));
+    }
+}
+
+static void ring_eq(const Write *write, bool arm)
+{
+    uint32_t value = second_half(write);
+    const HcaEq *eq = hca_eq_of_doorbell(write->host, value);
+
+    if (!eq || is_owned(write, eq->page, eq->number)) {
+        (arm ? hca_eq_arm : hca_eq_update)(write->host, value);
+    }
+}
+
+/* A whole copy stands in for the ring's while its queue is served. */
+static void end_blue_flame(HcaCx4 *cx4)
+{
+    HcaBlueFlame *flame = &cx4->blue_flame;
+    HcaCx4Qp *qp = flame->received
+                       ? hca_cx4_find_qp(&cx4->host.function,
+                                         cx4_get(flame->block, CX4_WQE_QUEUE))
+                       : NULL;
+
+    hca_alarm_cancel(&flame->alarm);
+    if (qp) {
+        hca_qp_doorbell(&qp->base.core);
+    }
+    flame->received = 0;
+}
+
+static void blue_flame_expired(HcaAlarm *alarm)
+{
+    end_blue_flame(HCA_CONTAINER(alarm, HcaCx4, blue_flame.alarm));
+}
+
+static void continue_blue_flame(const Write *write)
+{
+    HcaBlueFlame *flame = &hca_cx4(write->host)->blue_flame;
+
+    if (flame->received && write->offset == flame->offset + flame->received &&
+        flame->received + write->size <= CX4_BLOCK) {
+        memcpy(flame->block + flame->received, write->bytes, write->size);
+        flame->received += write->size;
+        if (flame->received == CX4_BLOCK) {
+            end_blue_flame(hca_cx4(write->host));
+        }
+    }
+}
+
+/*
+ * The start of a BlueFlame copy looks like a plain doorbell, and the request is
+ * in its ring by then, so it is served at once. Only a NOP is in no hurry, and
+ * by a NOP Linux finds out whether copies arrive.
+ */
+static void ring_send(const Write *write)
+{
+    uint32_t number = second_half(write) >> 8;
+    HcaCx4Qp *qp = hca_cx4_find_qp(&write->host->function, number);
+    HcaCx4 *cx4 = hca_cx4(write->host);
+    HcaBlueFlame *flame = &cx4->blue_flame;
+
+    if (!is_owned(write, qp ? qp->base.page : NULL, number) || !qp) {
+        return;
+    }
+    qp->send_record_is_stale = false;
+    if (write->size < sizeof(uint64_t) ||
+        cx4_get(write->bytes, CX4_WQE_OPCODE) != CX4_WQE_NOP) {
+        hca_qp_doorbell(&qp->base.core);
+        return;
+    }
+    end_blue_flame(cx4);
+    flame->offset = write->offset;
+    flame->received = write->size;
+    memcpy(flame->block, write->bytes, write->size);
+    hca_alarm_set(&write->host->function.adapter->alarms, &flame->alarm,
+                  BLUE_FLAME_PATIENCE);
+}
+
+/* Returns whether the page has a doorbell for the write. */
+static bool dispatch(const Write *write, uint64_t within)
+{
+    uint64_t end = within + write->size;
+
+    if (within >= SEND && within < END) {
+        if (end % BLUE_FLAME_BUFFER == sizeof(uint64_t)) {
+            ring_send(write);
+        } else {
+            continue_blue_flame(write);
+        }
+    } else if (end == ARM_CQ + sizeof(uint64_t)) {
+        arm_cq(write);
+    } else if ((within == ARM_EQ || within == UPDATE_EQ) &&
+               write->size == sizeof(uint32_t)) {
+        ring_eq(write, within == ARM_EQ);
+    } else {
+        return within == ARM_CQ;
+    }
+    return true;
+}
+
+void hca_cx4_write_doorbell(HcaHost *host, uint64_t offset, uint64_t value,
+                            unsigned size)
+{
+    uint8_t shift = host->doorbells.log_page_size;
+    Write write = {
+        .host = host,
+        .page = hca_doorbell_page_at(&host->doorbells, offset >> shift),
+        .offset = offset,
+        .size = size,
+    };
+
+    HCA_TRACE(host->function.adapter->machine, doorbell, host->function.index,
+              offset, value);
+    hca_put64(write.bytes, GUINT64_SWAP_LE_BE(value));
+    if (!write.page || size < sizeof(uint32_t) || offset % size ||
+        !dispatch(&write, offset & ((1U << shift) - 1))) {
+        hca_rule_refuse_access(host, HCA_RULE_DOORBELL_ACCESS, "write", offset,
+                               size);
+    }
+}
+
+void hca_cx4_blue_flame_reset(HcaCx4 *cx4)
+{
+    hca_alarm_fini(&cx4->blue_flame.alarm);
+    cx4->blue_flame = (HcaBlueFlame){ .alarm.ring = blue_flame_expired };
+}
+
+const HcaStateField hca_cx4_blue_flame_fields[] = {
+    HCA_NUMBER("offset", HcaBlueFlame, offset),
+    HCA_UP_TO("received", HcaBlueFlame, received, CX4_BLOCK - 1),
+    HCA_ARRAY("block", HcaBlueFlame, block),
+    HCA_ALARM("alarm", HcaBlueFlame, alarm),
+    { 0 },
+};

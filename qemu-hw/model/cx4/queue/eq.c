@@ -1,0 +1,179 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The commands for event queues, and their entries. */
+#include "model/cx4/queue/qp.h"
+
+enum {
+    TYPE_COMPLETION = 0x00,
+    TYPE_PORT_CHANGE = 0x09,
+    TYPE_COMMAND = 0x0a,
+    TYPE_PAGES = 0x0b,
+    TYPE_DCT_DRAINED = 0x1c,
+};
+
+/* In an entry. */
+enum {
+    TYPE = CX4_FIELD(0x008, 8),
+    SUBTYPE = CX4_FIELD(0x018, 8),
+    SLOTS = CX4_FIELD(0x100, 32),
+    FAILED_CQ = CX4_FIELD(0x108, 24),
+    PAGES = CX4_FIELD(0x120, 32),
+    PORT = CX4_FIELD(0x140, 4),
+    CQ_SYNDROME = CX4_FIELD(0x158, 8),
+    ROLE = CX4_FIELD(0x1a0, 8),
+    QUEUE = CX4_FIELD(0x1c8, 24),
+};
+
+/* In the commands. */
+enum {
+    PAGE_OFFSET = CX4_FIELD(0x0d4, 6),
+    LOG_ENTRIES = CX4_FIELD(0x0e3, 5),
+    DOORBELL_PAGE = CX4_FIELD(0x0e8, 24),
+    VECTOR = CX4_FIELD(0x134, 12),
+    LOG_PAGE_SIZE = CX4_FIELD(0x143, 5),
+    SELECTION = CX4_FIELD(0x2c0, 64),
+};
+
+#define CQ_OVERRUN 1
+
+static uint8_t type_of(const HcaEvent *event)
+{
+    static const uint8_t types[UINT8_MAX + 1] = {
+        [HCA_EVENT_COMPLETION] = TYPE_COMPLETION,
+        [HCA_EVENT_COMMAND] = TYPE_COMMAND,
+        [HCA_EVENT_PAGES] = TYPE_PAGES,
+        [HCA_EVENT_PORT_CHANGE] = TYPE_PORT_CHANGE,
+        [HCA_EVENT_CQ_ERROR] = 0x04,
+        [HCA_EVENT_QP_FATAL] = 0x05,
+        [HCA_EVENT_QP_REQUEST_ERROR] = 0x10,
+        [HCA_EVENT_QP_ACCESS_ERROR] = 0x11,
+        [HCA_EVENT_QP_ESTABLISHED] = 0x02,
+        [HCA_EVENT_QP_DRAINED] = 0x03,
+        [HCA_EVENT_QP_MIGRATED] = 0x01,
+        [HCA_EVENT_QP_MIGRATION_ERROR] = 0x07,
+        [HCA_EVENT_QP_LAST_WQE] = 0x13,
+        [HCA_EVENT_SRQ_LIMIT] = 0x14,
+        [HCA_EVENT_SRQ_ERROR] = 0x12,
+    };
+
+    return event->type == HCA_EVENT_QP_DRAINED && event->data == CX4_ROLE_DCT
+               ? TYPE_DCT_DRAINED
+               : types[(uint8_t)event->type];
+}
+
+bool hca_cx4_selects_event(const HcaEq *eq, const HcaEvent *event)
+{
+    return event->type == HCA_EVENT_COMPLETION ||
+           eq->selection >> type_of(event) & 1;
+}
+
+bool hca_cx4_write_event(HcaEq *eq, const HcaEvent *event)
+{
+    uint8_t entry[CX4_BLOCK] = { 0 };
+
+    cx4_put(entry, TYPE, type_of(event));
+    switch (event->type) {
+    case HCA_EVENT_COMMAND:
+        cx4_put(entry, SLOTS, event->data);
+        break;
+    case HCA_EVENT_PAGES:
+        cx4_put(entry, PAGES, event->data);
+        break;
+    case HCA_EVENT_PORT_CHANGE:
+        cx4_put(entry, SUBTYPE, event->object);
+        cx4_put(entry, PORT, 1);
+        break;
+    case HCA_EVENT_CQ_ERROR:
+        cx4_put(entry, FAILED_CQ, event->object);
+        cx4_put(entry, CQ_SYNDROME, CQ_OVERRUN);
+        break;
+    default:
+        cx4_put(entry, ROLE, event->data);
+        cx4_put(entry, QUEUE, event->object);
+    }
+    return hca_cx4_produce(eq->host, &eq->ring, eq->producer, entry);
+}
+
+void hca_cx4_object_event(HcaObject *object, HcaAsyncEvent event)
+{
+    const HcaCx4Qp *qp = hca_cx4_qp(object);
+    HcaHost *host = hca_host_of(object);
+
+    if (object->kind == HCA_KIND_SRQ) {
+        /* Linux passes those of an RMP on to a process as an RQ's. */
+        hca_raise_event(host, hca_event_type_of(event), object->handle,
+                        ((HcaSrq *)object)->xrcd ? 0 : CX4_ROLE_RQ);
+    } else if (qp->role == CX4_ROLE_QP ||
+               (qp->role != CX4_ROLE_DCT && event == HCA_ASYNC_QP_FATAL)) {
+        hca_raise_event(host, hca_event_type_of(event), qp->base.core.qpn,
+                        qp->role);
+    }
+}
+
+void hca_cx4_port_changed(HcaFunction *function, unsigned port,
+                          unsigned changes)
+{
+    static const struct {
+        unsigned changes;
+        uint8_t subtype;
+    } subtypes[] = {
+        { HCA_CHANGED_FROM_ACTIVE, 1 },
+        /* The card has no event for a new subnet manager. */
+        { HCA_CHANGED_LID | HCA_CHANGED_SM, 6 },
+        { HCA_CHANGED_PKEYS, 7 },
+        { HCA_CHANGED_GIDS, 8 },
+        { HCA_CHANGED_TO_ACTIVE, 4 },
+        { HCA_CHANGED_REREGISTER, 9 },
+    };
+
+    for (size_t i = 0; i < G_N_ELEMENTS(subtypes); i++) {
+        if (changes & subtypes[i].changes) {
+            hca_raise_event(hca_function_host(function), HCA_EVENT_PORT_CHANGE,
+                            subtypes[i].subtype, 0);
+        }
+    }
+}
+
+static uint32_t classes_of(uint64_t selection)
+{
+    uint64_t others =
+        ~(1ULL << TYPE_COMPLETION | 1ULL << TYPE_COMMAND | 1ULL << TYPE_PAGES);
+
+    return (selection >> TYPE_COMMAND & 1 ? HCA_EVENTS_COMMAND : 0) |
+           (selection >> TYPE_PAGES & 1 ? HCA_EVENTS_PAGES : 0) |
+           (selection & others ? HCA_EVENTS_ASYNC : 0);
+}
+
+static void create_eq(HcaCommand *command)
+{
+    const HcaRingLimits *limits = &hca_host_model(command->host)->eq_limits;
+    const uint8_t *input = command->input;
+    HcaCx4Buffer buffer = {
+        .log_page_size = cx4_get(input, LOG_PAGE_SIZE),
+        .page_offset = cx4_get(input, PAGE_OFFSET),
+    };
+    HcaEq eq = {
+        .classes = classes_of(cx4_get64(input, SELECTION)),
+        .selection = cx4_get64(input, SELECTION),
+        .vector = (uint16_t)cx4_get(input, VECTOR),
+        .page =
+            hca_command_doorbell_page(command, cx4_get(input, DOORBELL_PAGE)),
+    };
+
+    if (eq.page && hca_cx4_ring_init(&eq.ring, command, &buffer, 0,
+                                     cx4_get(input, LOG_ENTRIES),
+                                     limits->min_log_stride, limits)) {
+        cx4_put(command->output, CX4_EQ_NUMBER, hca_eq_create(command, &eq));
+    }
+}
+
+static void destroy_eq(HcaCommand *command)
+{
+    hca_eq_destroy(command, cx4_get(command->input, CX4_EQ_NUMBER));
+}
+
+const HcaCx4Command hca_cx4_eq_commands[] = {
+    { CX4_RUNS(CREATE_EQ, create_eq), .callers = CX4_BY_SHARED,
+      .input = CX4_PAGE_LIST, CX4_GIVES_NUMBER },
+    { CX4_RUNS(DESTROY_EQ, destroy_eq), CX4_TAKES_NUMBER },
+    { 0 },
+};

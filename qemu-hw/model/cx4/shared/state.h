@@ -1,0 +1,119 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* What the parts of the ConnectX-4 interface share. */
+#ifndef HCA_CX4_STATE_H
+#define HCA_CX4_STATE_H
+
+#include "model/common/cq.h"
+#include "model/common/host.h"
+#include "model/cx4/gateway.h"
+#include "model/cx4/queue/compression.h"
+#include "model/cx4/shared/layout.h"
+
+#define CX4_BLOCK 64 /* send requests consist of these */
+#define CX4_MAX_SEND_WQE 1024
+#define CX4_LOG_MAX_RECV_WQE 9
+#define CX4_LOG_MAX_RQT_SIZE 9
+#define CX4_MAX_FLOW_LEVEL 127
+#define CX4_LOG_MAX_FLOW_TABLE 16
+/* What the card's MTUs include: a header, a tag and the checksum. */
+#define CX4_FRAME_OVERHEAD 22
+#define CX4_LOG_USER_CONTEXTS 11
+#define CX4_GIDS 8 /* on InfiniBand */
+/* The registers before the first doorbell page. */
+#define CX4_REGISTERS_END 0x10000
+
+/* A send request that is being written to a BlueFlame register. */
+typedef struct HcaBlueFlame {
+    uint64_t offset;   /* in the BAR */
+    uint32_t received; /* 0 while there is none */
+    uint8_t block[CX4_BLOCK];
+    HcaAlarm alarm;
+} HcaBlueFlame;
+
+/* What the latest decoded send request points into. */
+typedef struct HcaCx4SendCopy {
+    uint8_t wqe[CX4_MAX_SEND_WQE];
+    uint8_t inline_data[CX4_MAX_SEND_WQE];
+    HcaKeyUpdate update;
+    void *entries;
+} HcaCx4SendCopy;
+
+/* What a user context may do. */
+enum {
+    CX4_CONTEXT_EXISTS = 1 << 0,
+    CX4_CONTEXT_SENDS_FRAMES = 1 << 1,
+};
+
+/* All that a stop of the function forgets. */
+typedef struct HcaCx4Setup {
+    uint8_t log_doorbell_page_size; /* above 4 KiB */
+    bool roce_enabled;
+    /* A driver that started on a release without DEVX goes on without it. */
+    bool predates_devx;
+    uint8_t
+        contexts[1 << CX4_LOG_USER_CONTEXTS]; /* CX4_CONTEXT_ bits, by uid */
+    uint32_t context_objects[1 << CX4_LOG_USER_CONTEXTS]; /* that each owns */
+    uint32_t port_capabilities; /* those that a VF has claimed */
+    uint32_t counter_sets;      /* bit N: set N is allocated */
+    uint16_t counter_set_owners[HCA_STAT_SETS];
+    uint32_t root_table;
+    uint8_t enabled_vfs[HCA_MAX_FUNCTIONS]; /* by the PF */
+} HcaCx4Setup;
+
+typedef struct HcaCx4 {
+    HcaHost host;
+    uint32_t queue_high;
+    HcaCx4Gateway gateway;
+    HcaCx4Setup setup;
+    HcaBlueFlame blue_flame;
+    HcaCx4Session session;
+    HcaCx4SendCopy send_copy;
+    int64_t flaws_paid_at; /* see hca_may_log() */
+} HcaCx4;
+
+/* What an event says of the queue that it is about. */
+typedef enum HcaCx4Role {
+    CX4_ROLE_QP = 0,
+    CX4_ROLE_RQ = 1,
+    CX4_ROLE_SQ = 2,
+    CX4_ROLE_DCT = 6,
+} HcaCx4Role;
+
+extern const HcaCommandFormat hca_cx4_command_format;
+extern const HcaStateField hca_cx4_blue_flame_fields[];
+
+/* The registers and the doorbell pages. Values are as the CPU has them. */
+uint32_t hca_cx4_read_register(HcaHost *host, uint64_t offset, unsigned size);
+void hca_cx4_write_register(HcaHost *host, uint64_t offset, uint32_t value,
+                            unsigned size);
+void hca_cx4_write_doorbell(HcaHost *host, uint64_t offset, uint64_t value,
+                            unsigned size);
+void hca_cx4_blue_flame_reset(HcaCx4 *cx4);
+
+bool hca_cx4_selects_event(const HcaEq *eq, const HcaEvent *event);
+bool hca_cx4_write_event(HcaEq *eq, const HcaEvent *event);
+void hca_cx4_object_event(HcaObject *object, HcaAsyncEvent event);
+void hca_cx4_port_changed(HcaFunction *function, unsigned port,
+                          unsigned changes);
+bool hca_cx4_complete(HcaObject *object, const HcaCompletion *completion);
+uint32_t hca_cx4_completion_room(const HcaQp *core, HcaWorkOpcode opcode);
+/* From the low 24 bits of a CQ's consumer count. */
+uint32_t hca_cx4_decode_consumer(const uint8_t *word, uint32_t producer);
+
+static inline HcaCx4 *hca_cx4(HcaHost *host)
+{
+    return (HcaCx4 *)host;
+}
+
+/* Each function of this card has one port. */
+static inline HcaVport *hca_cx4_vport(HcaHost *host)
+{
+    return &host->function.vports[0];
+}
+
+static inline bool hca_cx4_is_ethernet(HcaHost *host)
+{
+    return hca_port_is_ethernet(hca_cx4_vport(host)->port);
+}
+
+#endif

@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Flow tables, which lead received frames to TIRs. */
+#ifndef HCA_CX4_FLOW_TABLE_H
+#define HCA_CX4_FLOW_TABLE_H
+
+#include "model/cx4/steering/object.h"
+
+/* Of an HcaCx4 whose objects have been loaded. */
+bool hca_cx4_link_flow_entries(HcaLoader *loader, void *owner);
+
+/* Sets the bits of a match that a frame can be held to. */
+void hca_cx4_matchable(uint8_t mask[CX4_MATCH_SIZE]);
+unsigned hca_cx4_steer(HcaFunction *function, const HcaQp *sender,
+                       const uint8_t *frame, const HcaFlowFields *fields,
+                       HcaDestination destinations[HCA_MAX_DESTINATIONS]);
+
+#endif

@@ -1,0 +1,101 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * The objects that lead frames to and from queues. They name each other, and
+ * RQs, by number: model/cx4/shared/owner.c counts those references.
+ */
+#ifndef HCA_CX4_OBJECT_H
+#define HCA_CX4_OBJECT_H
+
+#include "base/snapshot.h"
+#include "model/cx4/shared/command.h"
+
+/* The outer headers of a match, and then the flow label. */
+#define CX4_MATCH_SIZE 68
+
+typedef enum HcaCx4Kind {
+    CX4_TRANSPORT_DOMAIN,
+    CX4_TIS,
+    CX4_TIR,
+    CX4_RQT,
+    CX4_FLOW_TABLE,
+    CX4_FLOW_GROUP,
+    CX4_FLOW_ENTRY,
+    CX4_KINDS,
+} HcaCx4Kind;
+
+/* The start of each of them. A transport domain is no more than this. */
+typedef struct HcaCx4Object {
+    HcaObject object;
+    HcaCx4Kind kind;
+} HcaCx4Object;
+
+/* Where SQs send. */
+typedef struct HcaCx4Tis {
+    HcaCx4Object base;
+    uint32_t domain;
+} HcaCx4Tis;
+
+/* Where flow tables deliver: to an RQ, or by a hash to one of an RQT's. */
+typedef struct HcaCx4Tir {
+    HcaCx4Object base;
+    uint32_t domain;
+    bool indirect;
+    uint32_t target;
+    uint8_t hears_own; /* bit 0: its domain's unicasts; bit 1: its multicasts */
+    bool symmetric;
+    unsigned hashed; /* HCA_HASH_ bits */
+    uint8_t key[HCA_TOEPLITZ_KEY];
+} HcaCx4Tir;
+
+typedef struct HcaCx4Rqt {
+    HcaCx4Object base;
+    uint32_t capacity;
+    uint32_t count;
+    uint32_t queues[1 << CX4_LOG_MAX_RQT_SIZE];
+} HcaCx4Rqt;
+
+typedef struct HcaCx4FlowTable {
+    HcaCx4Object base;
+    uint8_t level; /* frames pass only to higher ones */
+    uint32_t size;
+    uint32_t miss_table; /* 0 drops */
+    GList *entries;      /* by index */
+} HcaCx4FlowTable;
+
+/* A range of a table's indices, whose entries share a mask. */
+typedef struct HcaCx4FlowGroup {
+    HcaCx4Object base;
+    uint32_t table;
+    uint32_t first;
+    uint32_t last;
+    uint8_t mask[CX4_MATCH_SIZE];
+} HcaCx4FlowGroup;
+
+typedef struct HcaCx4FlowEntry {
+    HcaCx4Object base;
+    uint32_t table;
+    uint32_t group;
+    uint32_t index;
+    uint32_t tag;
+    uint8_t value[CX4_MATCH_SIZE];
+    uint8_t mask[CX4_MATCH_SIZE];
+    uint32_t count;                              /* with none, it drops */
+    uint32_t destinations[HCA_MAX_DESTINATIONS]; /* TIRs and tables */
+} HcaCx4FlowEntry;
+
+extern const HcaStateField hca_cx4_objects_fields[];
+
+/* Adds a copy, and returns its number to the guest. NULL on failure. */
+void *hca_cx4_object_add(HcaCommand *command, const HcaCx4Object *wanted);
+/* Gives it the contents of a changed copy. */
+void hca_cx4_object_change(HcaCx4Object *object, const HcaCx4Object *changed);
+HcaResult hca_cx4_object_destroy(HcaObject *object);
+/* Accepts NULL. Fails the command while others refer to it. */
+void hca_cx4_object_destroy_unused(HcaCommand *command, void *object);
+/* Both give NULL if there is none of that kind. */
+void *hca_cx4_object_find(HcaFunction *function, HcaCx4Kind kind,
+                          uint32_t number);
+void *hca_cx4_command_object(HcaCommand *command, HcaCx4Kind kind,
+                             uint32_t number);
+
+#endif

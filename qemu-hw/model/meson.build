@@ -1,0 +1,4 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+foreach folder : ['common', 'native', 'cx4']
+  subdir(folder)
+endforeach

@@ -1,0 +1,105 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Joins the native interface to the core. */
+#include "model/native/native.h"
+
+#include "base/trace.h"
+#include "model/common/snapshot.h"
+#include "model/native/memory/integrity.h"
+#include "model/native/memory/paging.h"
+#include "model/native/port/port.h"
+#include "model/native/queue/qp.h"
+#include "model/native/queue/srq.h"
+#include "model/native/shared/state.h"
+
+#define LOG_EQE_SIZE 5
+#define LOG_CQE_SIZE 6
+
+static void object_event(HcaObject *object, HcaAsyncEvent event)
+{
+    hca_raise_event(hca_host_of(object), hca_event_type_of(event),
+                    object->handle, 0);
+}
+
+static void endpoint_changed(HcaFunction *function, uint32_t handle)
+{
+    hca_raise_event(hca_function_host(function), HCA_EVENT_ENDPOINT, handle, 0);
+}
+
+static const HcaInterfaceOps interface_ops = {
+    .fetch_send = hca_native_fetch_send,
+    .set_send_polled = hca_native_set_send_polled,
+    .take_recv = hca_native_take_recv,
+    .take_shared_recv = hca_native_take_shared_recv,
+    .complete = hca_native_complete,
+    .event = object_event,
+    .endpoint_changed = endpoint_changed,
+    .integrity_error = hca_native_integrity_error,
+    .translate = hca_native_translate,
+    .page_fault = hca_native_page_fault,
+    .port_changed = hca_native_port_changed,
+};
+
+static void configure(HcaConfig *config)
+{
+    hca_config_defaults(config);
+    config->model = &hca_native_model;
+}
+
+static uint32_t read_bar(HcaHost *host, unsigned bar, uint64_t offset,
+                         unsigned size)
+{
+    return bar == HCA_BAR_CONTROL ? hca_native_read_control(host, offset, size)
+                                  : 0;
+}
+
+static void write_bar(HcaHost *host, unsigned bar, uint64_t offset,
+                      uint64_t value, unsigned size)
+{
+    if (bar == HCA_BAR_CONTROL) {
+        hca_native_write_control(host, offset, (uint32_t)value, size);
+    } else {
+        HCA_TRACE(host->function.adapter->machine, doorbell,
+                  host->function.index, offset, value);
+        hca_native_write_doorbell(host, offset, (uint32_t)value, size);
+    }
+}
+
+static uint32_t decode_count(const uint8_t *word, uint32_t own)
+{
+    return GUINT32_SWAP_LE_BE(hca_get32(word));
+}
+
+static void destroy_objects(HcaHost *host)
+{
+    hca_host_destroy_each(host, HCA_KIND_QP, hca_host_qp_destroy);
+    hca_host_destroy_each(host, HCA_KIND_SRQ, hca_host_srq_destroy);
+}
+
+static const HcaStateField fields[] = {
+    HCA_INCLUDE(HcaNative, host, hca_host_opening_fields),
+    HCA_ALSO(hca_native_srqs_fields),
+    HCA_ALSO(hca_native_qps_fields),
+    HCA_INCLUDE(HcaNative, host, hca_host_closing_fields),
+    HCA_REBUILT(HcaNative, send_copy),
+    { 0 },
+};
+
+const HcaModel hca_native_model = {
+    .size = sizeof(HcaNative),
+    .control_bar_size = HCA_CONTROL_BAR_SIZE,
+    .doorbell_bar_size = HCA_DOORBELL_BAR_SIZE,
+    .ops = &interface_ops,
+    .command_format = &hca_native_command_format,
+    .command_names = hca_native_command_names,
+    .fields = fields,
+    .eq_limits = { LOG_EQE_SIZE, LOG_EQE_SIZE, HCA_LOG_MAX_EQES },
+    .cq_limits = { LOG_CQE_SIZE, LOG_CQE_SIZE, HCA_LOG_MAX_CQES },
+    .configure = configure,
+    .read = read_bar,
+    .write = write_bar,
+    .write_event = hca_native_write_event,
+    .decode_producer = decode_count,
+    .decode_consumer = decode_count,
+    .consumer_offset = offsetof(struct hca_doorbell_record, consumer),
+    .destroy_objects = destroy_objects,
+};

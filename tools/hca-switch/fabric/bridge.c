@@ -1,0 +1,268 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "fabric/bridge.h"
+
+#include "base/table.h"
+#include "fabric/ingress_credits.h"
+#include "wire/ethernet.h"
+
+typedef struct Port {
+    HcaBridge *bridge;
+    HcaLink *link;
+    bool carrier;
+    GQueue stations; /* the one that was heard last comes first */
+    HcaIntake intake;
+    GQueue waiting; /* to go out here */
+    HcaTimer *watchdog;
+    bool stalled; /* nothing waits here, until a frame has found room again */
+} Port;
+
+typedef struct Station {
+    uint64_t address; /* the VLAN and the MAC; first, as the table's key */
+    Port *port;
+    GList place;
+} Station;
+
+typedef struct Waiting {
+    Port *from;
+    HcaFrame frame;
+    uint8_t payload[];
+} Waiting;
+
+struct HcaBridge {
+    HcaMachine *machine;
+    HcaBridgeTap *tap;
+    void *opaque;
+    GPtrArray *ports;
+    GHashTable *stations;
+};
+
+static Station *find_station(HcaBridge *bridge, uint64_t address)
+{
+    return g_hash_table_lookup(bridge->stations, &address);
+}
+
+static uint64_t address_of(const HcaEthernet *header, const HcaMac *mac)
+{
+    uint64_t address = hca_ethernet_vlan(header);
+
+    for (size_t i = 0; i < sizeof(mac->raw); i++) {
+        address = address << 8 | mac->raw[i];
+    }
+    return address;
+}
+
+static void forget(Station *station)
+{
+    g_queue_unlink(&station->port->stations, &station->place);
+    g_hash_table_remove(station->port->bridge->stations, station);
+}
+
+static void learn(Port *port, uint64_t address)
+{
+    Station *station = find_station(port->bridge, address);
+
+    if (station) {
+        g_queue_unlink(&station->port->stations, &station->place);
+    } else {
+        station = g_new(Station, 1);
+        *station = (Station){ address, port, { .data = station } };
+        g_hash_table_add(port->bridge->stations, station);
+    }
+    station->port = port;
+    g_queue_push_head_link(&port->stations, &station->place);
+    if (port->stations.length > HCA_BRIDGE_STATIONS) {
+        forget(g_queue_peek_tail(&port->stations));
+    }
+}
+
+static bool transmit(Port *port, const HcaFrame *frame)
+{
+    uint8_t *room = hca_link_reserve(port->link, frame->payload_length, false);
+
+    if (room) {
+        memcpy(room, frame->payload, frame->payload_length);
+        hca_link_commit(port->link, frame);
+        hca_link_flush(port->link);
+        port->stalled = false;
+    }
+    return room != NULL;
+}
+
+static void restart_watchdog(Port *port)
+{
+    HcaMachine *machine = port->bridge->machine;
+
+    if (port->waiting.length) {
+        machine->timer_set(port->watchdog,
+                           hca_now(machine) + HCA_BRIDGE_PATIENCE);
+    } else {
+        machine->timer_cancel(port->watchdog);
+    }
+}
+
+static void remove_head(Port *port)
+{
+    g_autofree Waiting *head = g_queue_pop_head(&port->waiting);
+
+    hca_intake_set(&head->from->intake, head->from->link,
+                   head->from->intake.waiting - sizeof(*head) -
+                       head->frame.payload_length);
+    restart_watchdog(port);
+}
+
+static void discard_waiting(Port *port)
+{
+    while (port->waiting.length) {
+        remove_head(port);
+    }
+}
+
+static void resume(void *opaque)
+{
+    Port *port = opaque;
+    Waiting *head;
+
+    while ((head = g_queue_peek_head(&port->waiting)) &&
+           transmit(port, &head->frame)) {
+        remove_head(port);
+    }
+}
+
+static void lose_patience(void *opaque)
+{
+    Port *port = opaque;
+
+    /* A slow reader may have made room, though not enough to tell of. */
+    port->stalled = true;
+    resume(port);
+    if (port->stalled) {
+        discard_waiting(port);
+    }
+}
+
+static void forward(Port *from, Port *to, const HcaFrame *frame)
+{
+    Waiting *waiting;
+
+    if (to == from || !to->carrier ||
+        (!to->waiting.length && transmit(to, frame)) || to->stalled) {
+        return;
+    }
+    waiting = g_malloc(sizeof(*waiting) + frame->payload_length);
+    *waiting = (Waiting){ from, *frame };
+    waiting->frame.payload =
+        memcpy(waiting->payload, frame->payload, frame->payload_length);
+    g_queue_push_tail(&to->waiting, waiting);
+    hca_intake_set(&from->intake, from->link,
+                   from->intake.waiting + sizeof(*waiting) +
+                       frame->payload_length);
+    if (to->waiting.length == 1) {
+        restart_watchdog(to);
+    }
+}
+
+/* 01:80:c2:00:00:0x ends at the first bridge: pause frames, LACP, LLDP. */
+static bool is_link_local(const HcaMac *mac)
+{
+    static const uint8_t prefix[] = { 0x01, 0x80, 0xc2, 0, 0 };
+
+    return !memcmp(mac->raw, prefix, sizeof(prefix)) && mac->raw[5] < 0x10;
+}
+
+static void receive(void *opaque, const HcaFrame *frame)
+{
+    Port *from = opaque;
+    HcaBridge *bridge = from->bridge;
+    HcaEthernet header;
+    Station *station;
+
+    if (!from->carrier) {
+        return;
+    }
+    if (bridge->tap) {
+        bridge->tap(bridge->opaque, frame);
+    }
+    if (!hca_ethernet_of_frame(&header, frame) ||
+        !hca_mac_is_valid(&header.source) ||
+        is_link_local(&header.destination)) {
+        return;
+    }
+    learn(from, address_of(&header, &header.source));
+    station = find_station(bridge, address_of(&header, &header.destination));
+    if (station) {
+        forward(from, station->port, frame);
+        return;
+    }
+    for (unsigned i = 0; i < bridge->ports->len; i++) {
+        forward(from, bridge->ports->pdata[i], frame);
+    }
+}
+
+static void received(void *opaque)
+{
+}
+
+static void set_carrier(void *opaque, bool present)
+{
+    Port *port = opaque;
+
+    port->carrier =
+        present && port->link->peer_abilities & HCA_ABILITY_ETHERNET;
+    port->stalled = false;
+    discard_waiting(port);
+    while (port->stations.length) {
+        forget(g_queue_peek_head(&port->stations));
+    }
+}
+
+static const HcaLinkOwner owner = {
+    .receive = receive,
+    .received = received,
+    .writable = resume,
+    .carrier = set_carrier,
+};
+
+HcaBridge *hca_bridge_new(HcaMachine *machine, HcaBridgeTap *tap, void *opaque)
+{
+    HcaBridge *bridge = g_new(HcaBridge, 1);
+
+    *bridge = (HcaBridge){
+        .machine = machine,
+        .tap = tap,
+        .opaque = opaque,
+        .ports = g_ptr_array_new_with_free_func(g_free),
+        .stations =
+            g_hash_table_new_full(hca_int64_hash, g_int64_equal, g_free, NULL),
+    };
+    return bridge;
+}
+
+void hca_bridge_plug(HcaBridge *bridge, HcaLink *link)
+{
+    HcaMachine *machine = bridge->machine;
+    Port *port = g_new0(Port, 1);
+
+    port->bridge = bridge;
+    port->link = link;
+    port->watchdog =
+        machine->timer_new(machine, HCA_CLOCK_VIRTUAL, lose_patience, port);
+    g_ptr_array_add(bridge->ports, port);
+    link->owner = &owner;
+    link->opaque = port;
+    link->abilities = HCA_ABILITY_ETHERNET;
+    hca_link_set_enabled(link, true);
+}
+
+void hca_bridge_free(HcaBridge *bridge)
+{
+    for (unsigned i = 0; i < bridge->ports->len; i++) {
+        Port *port = bridge->ports->pdata[i];
+
+        g_queue_clear_full(&port->waiting, g_free);
+        bridge->machine->timer_free(port->watchdog);
+        hca_link_free(port->link);
+    }
+    g_hash_table_destroy(bridge->stations);
+    g_ptr_array_unref(bridge->ports);
+    g_free(bridge);
+}
