@@ -159,3 +159,15 @@ char *hca_text_escape_controls(const char *text)
 {
     return escape(text, false);
 }
+
+bool hca_refuse(GError **error, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    g_propagate_error(error, g_error_new_valist(G_OPTION_ERROR,
+                                                G_OPTION_ERROR_BAD_VALUE,
+                                                format, arguments));
+    va_end(arguments);
+    return false;
+}

@@ -31,4 +31,7 @@ char *hca_text_printable(const char *text);
 /* For data: \xNN for control codes only, other than tabs and line ends. */
 char *hca_text_escape_controls(const char *text);
 
+/* Sets the error for a bad option or rule, and returns false. */
+bool hca_refuse(GError **error, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
 #endif

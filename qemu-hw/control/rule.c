@@ -6,18 +6,6 @@
 #define BYTE_ORDER_MARK 0xfeff
 #define ZERO_WIDTH_SPACE 0x200b
 
-bool hca_refuse(GError **error, const char *format, ...)
-{
-    va_list arguments;
-
-    va_start(arguments, format);
-    g_propagate_error(error, g_error_new_valist(G_OPTION_ERROR,
-                                                G_OPTION_ERROR_BAD_VALUE,
-                                                format, arguments));
-    va_end(arguments);
-    return false;
-}
-
 char **hca_rule_words(const char *rule)
 {
     g_autofree char *valid = g_utf8_make_valid(rule, -1);

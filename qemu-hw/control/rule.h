@@ -3,6 +3,7 @@
 #ifndef HCA_CONTROL_RULE_H
 #define HCA_CONTROL_RULE_H
 
+#include "base/text.h"
 #include "control/names.h"
 #include "core/fault.h"
 
@@ -71,9 +72,6 @@ bool hca_setting_parse(HcaFault *fault, const char *word, uint32_t *given,
 char *hca_settings_list(uint32_t chosen);
 /* Decimal, or hexadecimal after 0x. */
 bool hca_parse_number(const char *text, uint64_t *number);
-
-/* Sets the error, and returns false. */
-bool hca_refuse(GError **error, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
 /* inject.c */
 /* Gives it an id and a place in the adapter's list, and does not start it. */

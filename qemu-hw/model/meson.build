@@ -2,3 +2,4 @@
 foreach folder : ['common', 'native', 'cx4']
   subdir(folder)
 endforeach
+hca_sources += files('models.c')

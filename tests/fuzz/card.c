@@ -6,6 +6,7 @@
 #include "guest_ram.h"
 #include "link/converter.h"
 #include "model/common/host.h"
+#include "model/common/pci.h"
 #include "model/common/snapshot.h"
 #include "model/cx4/cx4.h"
 #include "model/native/native.h"
@@ -173,8 +174,7 @@ static void access_bar(HcaHost *host, const Step *step, const uint8_t *data)
     const HcaModel *model = hca_host_model(host);
     bool control = step->kind == STEP_CONTROL;
     unsigned bar = control ? HCA_BAR_CONTROL : HCA_BAR_DOORBELLS;
-    uint32_t size =
-        control ? model->control_bar_size : model->doorbell_bar_size;
+    uint32_t size = model->pci->bars[bar].size;
     uint64_t value = 0;
 
     if (step->where >= size) {

@@ -8,8 +8,6 @@
 #include "frontend/qemu/compat.h"
 #include "hw/pci/pci_device.h"
 
-#define HCA_MAX_VECTORS 64
-
 /* A PC has RAM below and above 4 GiB. */
 #define HCA_RAM_WINDOWS 2
 

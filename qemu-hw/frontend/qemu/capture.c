@@ -27,8 +27,8 @@ static void record_ethernet(HcaTap *tap, unsigned port, const HcaFrame *frame)
 
 static HcaCapture *open_file(HcaDevice *hca, const char *path, GError **error)
 {
-    for (unsigned i = 0; i < hca->ports; i++) {
-        if (hca->config.port_types[i] == HCA_PORT_INFINIBAND) {
+    for (unsigned i = 0; i < hca->options.ports; i++) {
+        if (hca->options.config.port_types[i] == HCA_PORT_INFINIBAND) {
             return hca_capture_open(&hca->machine.ops, path, error);
         }
     }

@@ -1,11 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The PF, which holds the adapter and its cables. */
+/* The PF, which holds the adapter and its cables. Each model is a subtype. */
 #include "qemu/osdep.h"
 
 #include "frontend/qemu/device.h"
 
 #include "frontend/qemu/control.h"
+#include "frontend/qemu/migration.h"
 #include "hw/pci/pcie_sriov.h"
+#include "model/models.h"
 #include "qapi/error.h"
 #include "qemu/module.h"
 
@@ -15,7 +17,7 @@ static void run_state_changed(void *opaque, bool running, RunState state)
 
     hca_adapter_set_paused(hca->adapter, !running);
     if (running) {
-        for (unsigned index = 0; index <= hca->vfs; index++) {
+        for (unsigned index = 0; index <= hca->options.vfs; index++) {
             hca_host_resume(hca_device_host(hca, index));
         }
         hca_pci_deliver(&hca->machine.raising);
@@ -28,16 +30,16 @@ static bool plug_cables(HcaDevice *hca, HcaLink **links, Error **errp)
     bool awaits_state = runstate_check(RUN_STATE_INMIGRATE);
     g_autoptr(GError) error = NULL;
 
-    for (unsigned i = 0; i < hca->ports && !error; i++) {
-        if (hca->cables[i]) {
+    for (unsigned i = 0; i < hca->options.ports && !error; i++) {
+        if (hca->options.port[i].cable) {
             links[i] = (awaits_state ? hca_cable_prepare : hca_cable_new)(
-                &hca->machine.ops, hca->cables[i], &error);
+                &hca->machine.ops, hca->options.port[i].cable, &error);
         }
         if (error) {
             error_setg(errp, "cable%u: %s", i + 1, error->message);
         }
     }
-    for (unsigned i = 0; i < hca->ports && error; i++) {
+    for (unsigned i = 0; i < hca->options.ports && error; i++) {
         g_clear_pointer(&links[i], hca_link_free);
     }
     return !error;
@@ -45,7 +47,7 @@ static bool plug_cables(HcaDevice *hca, HcaLink **links, Error **errp)
 
 static void plug_netdevs(HcaDevice *hca, HcaLink **links)
 {
-    for (unsigned i = 0; i < hca->ports; i++) {
+    for (unsigned i = 0; i < hca->options.ports; i++) {
         if (hca_netdev_is_set(&hca->netdevs[i])) {
             links[i] = hca_netdev_open(&hca->netdevs[i], DEVICE(hca), i + 1,
                                        &hca->machine.ops);
@@ -53,13 +55,14 @@ static void plug_netdevs(HcaDevice *hca, HcaLink **links)
     }
 }
 
-static void fit_ports(HcaDevice *hca)
+static void set_up_ports(HcaDevice *hca)
 {
-    for (unsigned i = 0; i < hca->ports; i++) {
+    for (unsigned i = 0; i < hca->options.ports; i++) {
         HcaNodePort *port = hca->adapter->ports[i].ib;
         HcaPortMake make = port->make;
 
-        make.guid = hca->port_guids[i] ? hca->port_guids[i] : make.guid;
+        make.guid =
+            hca->options.port[i].guid ? hca->options.port[i].guid : make.guid;
         hca_port_set_make(port, &make);
         port->tap = &hca->capture.tap;
     }
@@ -69,7 +72,7 @@ static bool init_adapter(HcaDevice *hca, Error **errp)
 {
     HcaLink *links[HCA_MAX_PORTS] = { NULL };
 
-    hca_qemu_machine_init(&hca->machine, hca->polls);
+    hca_qemu_machine_init(&hca->machine, hca->options.polls);
     if (!hca_device_capture_start(hca, errp) ||
         !plug_cables(hca, links, errp)) {
         hca_device_capture_stop(hca);
@@ -77,15 +80,16 @@ static bool init_adapter(HcaDevice *hca, Error **errp)
         return false;
     }
     plug_netdevs(hca, links);
-    hca->adapter = hca_adapter_new(&hca->machine.ops, &hca->config, links);
-    fit_ports(hca);
+    hca->adapter =
+        hca_adapter_new(&hca->machine.ops, &hca->options.config, links);
+    set_up_ports(hca);
     hca_adapter_set_paused(hca->adapter, !runstate_is_running());
     return true;
 }
 
 static void fini_adapter(HcaDevice *hca)
 {
-    for (unsigned i = 0; i < hca->ports; i++) {
+    for (unsigned i = 0; i < hca->options.ports; i++) {
         hca_netdev_close(&hca->netdevs[i]);
     }
     g_clear_pointer(&hca->adapter, hca_adapter_free);
@@ -97,7 +101,8 @@ static bool init_functions(HcaDevice *hca, Error **errp)
 {
     HcaPciFunction *pf = HCA_FUNCTION(hca);
 
-    if (!hca_pci_function_init(pf, hca->adapter, &hca->machine.raising, errp)) {
+    if (!hca_pci_function_init(pf, hca->adapter, hca->options.vectors,
+                               &hca->machine.raising, errp)) {
         return false;
     }
     if (!hca_vfs_init(hca, errp)) {
@@ -111,7 +116,6 @@ static void hca_realize(PCIDevice *pci, Error **errp)
 {
     HcaDevice *hca = HCA(pci);
 
-    hca_properties_note(hca);
     if (!hca_properties_apply(hca, errp) || !init_adapter(hca, errp)) {
         return;
     }
@@ -134,8 +138,7 @@ static void hca_exit(PCIDevice *pci)
 
 static void hca_instance_init(Object *object)
 {
-    HCA(object)->ports = 1;
-    HCA_GET_CLASS(object)->model->configure(&HCA(object)->config);
+    hca_options_init(&HCA(object)->options, HCA_GET_CLASS(object)->model);
 }
 
 static void hca_instance_finalize(Object *object)
@@ -153,21 +156,54 @@ static void hca_class_init(ObjectClass *klass, HcaClassData *data)
     pc->realize = hca_realize;
     pc->exit = hca_exit;
     set_bit(DEVICE_CATEGORY_NETWORK, dc->categories);
-    hca_properties_add(dc);
+    hca_properties_add(dc, hca_common_properties);
+    hca_device_capture_add_property(klass);
+    hca_counter_properties_add(klass);
     hca_control_add_properties(klass);
 }
 
-static const TypeInfo hca_types[] = {
-    {
-        .name = TYPE_HCA,
-        .parent = TYPE_HCA_FUNCTION,
-        .abstract = true,
-        .class_size = sizeof(HcaDeviceClass),
-        .instance_size = sizeof(HcaDevice),
-        .instance_init = hca_instance_init,
-        .instance_finalize = hca_instance_finalize,
-        .class_init = hca_class_init,
-    },
+static void model_class_init(ObjectClass *klass, HcaClassData *data)
+{
+    const HcaModel *model = data;
+    DeviceClass *dc = DEVICE_CLASS(klass);
+    PCIDeviceClass *pc = PCI_DEVICE_CLASS(klass);
+
+    HCA_CLASS(klass)->model = model;
+    pc->vendor_id = model->pci->vendor_id;
+    pc->device_id = model->pci->device_id;
+    pc->revision = model->pci->revision;
+    pc->class_id = model->pci->class_id;
+    dc->desc = model->description;
+    dc->vmsd = hca_vmstate_new(model->name);
+    if (model->properties) {
+        hca_properties_add(dc, model->properties);
+    }
+}
+
+static const TypeInfo hca_type = {
+    .name = TYPE_HCA,
+    .parent = TYPE_HCA_FUNCTION,
+    .abstract = true,
+    .class_size = sizeof(HcaDeviceClass),
+    .instance_size = sizeof(HcaDevice),
+    .instance_init = hca_instance_init,
+    .instance_finalize = hca_instance_finalize,
+    .class_init = hca_class_init,
 };
 
-DEFINE_TYPES(hca_types)
+static void hca_register_types(void)
+{
+    type_register_static(&hca_type);
+    for (const HcaModel *const *model = hca_models; *model; model++) {
+        TypeInfo type = {
+            .name = (*model)->name,
+            .parent = TYPE_HCA,
+            .class_init = model_class_init,
+            .class_data = (HcaClassData *)*model,
+        };
+
+        type_register_static(&type);
+    }
+}
+
+type_init(hca_register_types)

@@ -7,6 +7,7 @@
 #include "frontend/qemu/function.h"
 #include "frontend/qemu/machine.h"
 #include "frontend/qemu/netdev.h"
+#include "model/common/properties.h"
 #include "qom/object.h"
 #include "system/runstate.h"
 
@@ -17,42 +18,29 @@ struct HcaDeviceClass {
     PCIDeviceClass parent_class;
 
     const HcaModel *model;
-    uint16_t vf_device_id;
-    /* The model's own last step of applying the properties. May be NULL. */
-    bool (*fit)(HcaDevice *hca, Error **errp);
 };
 
 struct HcaDevice {
     HcaPciFunction parent_obj;
 
-    /* Properties */
-    HcaConfig config;
-    uint32_t ports;
-    uint32_t mtu;
-    uint32_t vfs;
-    bool polls;
-    char *cables[HCA_MAX_PORTS];
-    char *link_names[HCA_MAX_PORTS];
+    HcaOptions options;
     HcaNetdev netdevs[HCA_MAX_PORTS];
-    uint64_t port_guids[HCA_MAX_PORTS];
     HcaDeviceCapture capture;
     char *first_rules;
-    char **settings; /* see hca_properties_note() */
+    /* NAME=VALUE, as the user gave them, of the properties that a guest sees */
+    char **settings;
 
     HcaQemuMachine machine;
     VMChangeStateEntry *run_state;
     HcaAdapter *adapter;
 };
 
-/* Those of every model, and those that only the native one has. */
-void hca_properties_add(DeviceClass *dc);
-void hca_native_properties_add(DeviceClass *dc);
-/* Lists as NAME=VALUE, before defaults are chosen, those that a guest sees. */
-void hca_properties_note(HcaDevice *hca);
-/* Checks the properties, and completes `config` from them. */
+void hca_properties_add(DeviceClass *dc, const HcaProperty *table);
+void hca_counter_properties_add(ObjectClass *klass);
+/* Records `settings`, checks the properties, and completes `options`. */
 bool hca_properties_apply(HcaDevice *hca, Error **errp);
-/* Its last step: the type and the MAC of each port. */
-bool hca_port_types_apply(HcaDevice *hca, Error **errp);
+/* Shows the ports' MACs in their properties, and to QEMU's network layer. */
+void hca_properties_set_macs(HcaDevice *hca, const HcaConfig *config);
 
 /* Adds the SR-IOV capability and realizes the VFs, if there are to be any. */
 bool hca_vfs_init(HcaDevice *hca, Error **errp);

@@ -5,13 +5,15 @@
 
 #include "hw/pci/msix.h"
 #include "hw/pci/pcie.h"
+#include "qapi/error.h"
 #include "qemu/module.h"
-
-#include <hca/registers.h>
+#include "qemu/range.h"
 
 #define POWER_CAP_OFFSET 0x40
 #define MSIX_CAP_OFFSET 0x50
 #define EXPRESS_CAP_OFFSET 0x60
+
+#define VENDOR_CAP_LENGTH 2 /* within that capability */
 
 #define ARI_CAP_OFFSET 0x100
 
@@ -19,106 +21,91 @@
 #define BAR_64_PREFETCH (BAR_64 | PCI_BASE_ADDRESS_MEM_PREFETCH)
 
 /* An access that waited for the big lock may arrive after unplugging. */
-static uint64_t read_bar(HcaPciFunction *function, unsigned bar, hwaddr offset,
-                         unsigned size)
+static uint64_t read_bar(void *opaque, hwaddr offset, unsigned size)
 {
-    HcaHost *host = function->host;
+    const HcaPciBar *bar = opaque;
+    HcaHost *host = bar->function->host;
 
-    return host ? hca_host_model(host)->read(host, bar, offset, size) : 0;
+    return host ? hca_host_model(host)->read(host, bar->index, offset, size)
+                : 0;
 }
 
-static void write_bar(HcaPciFunction *function, unsigned bar, hwaddr offset,
-                      uint64_t value, unsigned size)
+static void write_bar(void *opaque, hwaddr offset, uint64_t value,
+                      unsigned size)
 {
-    HcaHost *host = function->host;
+    const HcaPciBar *bar = opaque;
+    HcaHost *host = bar->function->host;
 
     if (host) {
-        hca_host_model(host)->write(host, bar, offset, value, size);
-        hca_pci_deliver(function->bus.raising);
+        hca_host_model(host)->write(host, bar->index, offset, value, size);
+        hca_pci_deliver(bar->function->bus.raising);
     }
-}
-
-static uint64_t control_read(void *opaque, hwaddr offset, unsigned size)
-{
-    return read_bar(opaque, HCA_BAR_CONTROL, offset, size);
-}
-
-static void control_write(void *opaque, hwaddr offset, uint64_t value,
-                          unsigned size)
-{
-    write_bar(opaque, HCA_BAR_CONTROL, offset, value, size);
-}
-
-static uint64_t doorbell_read(void *opaque, hwaddr offset, unsigned size)
-{
-    return read_bar(opaque, HCA_BAR_DOORBELLS, offset, size);
-}
-
-static void doorbell_write(void *opaque, hwaddr offset, uint64_t value,
-                           unsigned size)
-{
-    write_bar(opaque, HCA_BAR_DOORBELLS, offset, value, size);
 }
 
 /* Each access arrives as it was made, so that a wrong one is seen as such. */
 #define ANY_ACCESS \
     { .min_access_size = 1, .max_access_size = 8, .unaligned = true }
 
-static const MemoryRegionOps control_ops = {
-    .read = control_read,
-    .write = control_write,
+static const MemoryRegionOps bar_ops = {
+    .read = read_bar,
+    .write = write_bar,
     .endianness = DEVICE_LITTLE_ENDIAN,
     .valid = ANY_ACCESS,
     .impl = ANY_ACCESS,
 };
 
-static const MemoryRegionOps doorbell_ops = {
-    .read = doorbell_read,
-    .write = doorbell_write,
-    .endianness = DEVICE_LITTLE_ENDIAN,
-    .valid = ANY_ACCESS,
-    .impl = ANY_ACCESS,
-};
-
-static bool init_bars(HcaPciFunction *function, const HcaModel *model,
-                      Error **errp)
+static bool init_bar(HcaPciFunction *function, unsigned index,
+                     const HcaBar *wanted, Error **errp)
 {
     PCIDevice *pci = PCI_DEVICE(function);
-    Object *owner = OBJECT(function);
+    HcaPciBar *bar = &function->bars[index];
 
-    if (function->has_memory) {
-        if (!memory_region_init_ram_flags_nomigrate(
-                &function->memory, owner, "hca-memory", HCA_DEVICE_MEMORY_SIZE,
-                0, errp)) {
-            return false;
-        }
-        pci_register_bar(pci, HCA_BAR_MEMORY, BAR_64_PREFETCH,
-                         &function->memory);
+    bar->function = function;
+    bar->index = index;
+    if (!wanted->is_device_memory) {
+        memory_region_init_io(&bar->region, OBJECT(function), &bar_ops, bar,
+                              wanted->name, wanted->size);
+    } else if (!memory_region_init_ram_flags_nomigrate(
+                   &bar->region, OBJECT(function), wanted->name, wanted->size,
+                   0, errp)) {
+        return false;
     }
-    memory_region_init_io(&function->control, owner, &control_ops, function,
-                          "hca-control", model->control_bar_size);
-    pci_register_bar(
-        pci, HCA_BAR_CONTROL,
-        pci_is_vf(pci) || !model->doorbell_bar_size ? BAR_64_PREFETCH : BAR_64,
-        &function->control);
-    if (model->doorbell_bar_size) {
-        memory_region_init_io(&function->doorbells, owner, &doorbell_ops,
-                              function, "hca-doorbells",
-                              model->doorbell_bar_size);
-        pci_register_bar(pci, HCA_BAR_DOORBELLS, BAR_64_PREFETCH,
-                         &function->doorbells);
-    }
+    pci_register_bar(pci, (int)index,
+                     wanted->prefetchable || pci_is_vf(pci) ? BAR_64_PREFETCH
+                                                            : BAR_64,
+                     &bar->region);
     return true;
 }
 
-static bool init_capabilities(HcaPciFunction *function, Error **errp)
+static void add_vendor_capability(PCIDevice *pci,
+                                  const HcaVendorCapability *capability)
+{
+    unsigned start = capability->offset;
+
+    pci_add_capability(pci, PCI_CAP_ID_VNDR, start, capability->size,
+                       &error_abort);
+    pci->config[start + VENDOR_CAP_LENGTH] = capability->size;
+    for (unsigned i = VENDOR_CAP_LENGTH + 1; i < capability->size; i++) {
+        pci->config[start + i] = capability->initial[i];
+        pci->wmask[start + i] = capability->guest_writes[i];
+        /* Migration would otherwise demand the initial value. */
+        pci->cmask[start + i] = ~capability->device_writes[i];
+    }
+}
+
+static bool init_capabilities(HcaPciFunction *function, const HcaMsix *msix,
+                              Error **errp)
 {
     PCIDevice *pci = PCI_DEVICE(function);
+    MemoryRegion *msix_bar = &function->bars[msix->bar].region;
 
+    if (function->vendor_capability) {
+        add_vendor_capability(pci, function->vendor_capability);
+    }
     if (pci_pm_init(pci, POWER_CAP_OFFSET, errp) < 0 ||
-        msix_init(pci, function->vectors, &function->control, HCA_BAR_CONTROL,
-                  HCA_MSIX_TABLE_OFFSET, &function->control, HCA_BAR_CONTROL,
-                  HCA_MSIX_PBA_OFFSET, MSIX_CAP_OFFSET, errp) < 0) {
+        msix_init(pci, function->vectors, msix_bar, msix->bar,
+                  msix->table_offset, msix_bar, msix->bar, msix->pba_offset,
+                  MSIX_CAP_OFFSET, errp) < 0) {
         return false;
     }
     pci_set_word(pci->config + POWER_CAP_OFFSET + PCI_PM_PMC,
@@ -138,24 +125,42 @@ static bool init_capabilities(HcaPciFunction *function, Error **errp)
 }
 
 bool hca_pci_function_init(HcaPciFunction *function, HcaAdapter *adapter,
-                           GQueue *raising, Error **errp)
+                           uint32_t vectors, GQueue *raising, Error **errp)
 {
+    const HcaPciDescription *description = adapter->config.model->pci;
     PCIDevice *pci = PCI_DEVICE(function);
+    uint8_t *device_memory = NULL;
 
-    function->has_memory = hca_has_feature(adapter, HCA_FEATURE_DEVICE_MEMORY);
-    if (!init_bars(function, adapter->config.model, errp) ||
-        !init_capabilities(function, errp)) {
+    function->vectors = vectors;
+    function->vendor_capability =
+        pci_is_vf(pci) ? NULL : description->vendor_capability;
+    if (!pci_is_vf(pci) &&
+        adapter->config.port_types[0] != HCA_PORT_INFINIBAND) {
+        pci_config_set_class(pci->config, description->ethernet_class_id);
+    }
+    for (unsigned i = 0; i < HCA_PCI_BARS; i++) {
+        const HcaBar *bar = &description->bars[i];
+
+        if (!hca_bar_exists(bar, adapter)) {
+            continue;
+        }
+        if (!init_bar(function, i, bar, errp)) {
+            return false;
+        }
+        if (bar->is_device_memory) {
+            device_memory =
+                memory_region_get_ram_ptr(&function->bars[i].region);
+        }
+    }
+    if (!init_capabilities(function, &description->msix, errp)) {
         return false;
     }
     if (adapter->config.vfs) {
         pcie_ari_init(pci, ARI_CAP_OFFSET);
     }
     hca_pci_bus_init(&function->bus, pci, raising);
-    function->host = hca_host_new(
-        adapter, hca_pci_function_index(pci), &function->bus.ops,
-        function->vectors,
-        function->has_memory ? memory_region_get_ram_ptr(&function->memory)
-                             : NULL);
+    function->host = hca_host_new(adapter, hca_pci_function_index(pci),
+                                  &function->bus.ops, vectors, device_memory);
     return true;
 }
 
@@ -173,13 +178,15 @@ void hca_pci_function_describe_vf_bars(HcaPciFunction *pf)
 
 void hca_pci_function_fini(HcaPciFunction *function)
 {
+    const HcaMsix *msix = &hca_host_model(function->host)->pci->msix;
+    MemoryRegion *msix_bar = &function->bars[msix->bar].region;
     PCIDevice *pci = PCI_DEVICE(function);
 
     g_clear_pointer(&function->host, hca_host_free);
     hca_pci_bus_fini(&function->bus);
     pcie_cap_exit(pci);
     msix_unuse_all_vectors(pci);
-    msix_uninit(pci, &function->control, &function->control);
+    msix_uninit(pci, msix_bar, msix_bar);
 }
 
 static bool in_function_level_reset(PCIDevice *pci)
@@ -191,9 +198,13 @@ static bool in_function_level_reset(PCIDevice *pci)
 static void reset_hold(Object *object, ResetType type)
 {
     HcaPciFunction *function = HCA_FUNCTION(object);
+    const HcaVendorCapability *capability = function->vendor_capability;
     PCIDevice *pci = PCI_DEVICE(object);
 
     hca_host_reset(function->host);
+    if (capability) {
+        capability->reset(function->host, pci->config + capability->offset);
+    }
     hca_pci_bus_reset(&function->bus);
     pcie_cap_deverr_reset(pci);
     if (!in_function_level_reset(pci)) {
@@ -204,18 +215,22 @@ static void reset_hold(Object *object, ResetType type)
 static void write_config(PCIDevice *pci, uint32_t address, uint32_t value,
                          int length)
 {
+    HcaPciFunction *function = HCA_FUNCTION(pci);
+    const HcaVendorCapability *capability = function->vendor_capability;
+
     pci_default_write_config(pci, address, value, length);
     pcie_cap_flr_write_config(pci, address, value, length);
+    if (capability && function->host &&
+        range_covers_byte(capability->offset, capability->size, address)) {
+        capability->written(function->host, pci->config + capability->offset,
+                            address - capability->offset, (unsigned)length);
+        hca_pci_deliver(function->bus.raising);
+    }
 }
 
 static void function_class_init(ObjectClass *klass, HcaClassData *data)
 {
-    PCIDeviceClass *pc = PCI_DEVICE_CLASS(klass);
-
-    pc->config_write = write_config;
-    pc->vendor_id = HCA_PCI_VENDOR_ID;
-    pc->class_id = HCA_PCI_CLASS;
-    pc->revision = HCA_PCI_REVISION;
+    PCI_DEVICE_CLASS(klass)->config_write = write_config;
     RESETTABLE_CLASS(klass)->phases.hold = reset_hold;
 }
 

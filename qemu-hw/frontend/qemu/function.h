@@ -5,26 +5,31 @@
 
 #include "frontend/qemu/bus.h"
 #include "model/common/host.h"
+#include "model/common/pci.h"
 #include "qom/object.h"
 
 #define TYPE_HCA_FUNCTION "hca-function"
 OBJECT_DECLARE_SIMPLE_TYPE(HcaPciFunction, HCA_FUNCTION)
 
+typedef struct HcaPciBar {
+    MemoryRegion region;
+    HcaPciFunction *function;
+    unsigned index;
+} HcaPciBar;
+
 struct HcaPciFunction {
     PCIDevice parent_obj;
 
-    uint32_t vectors; /* set before hca_pci_function_init() */
-    bool has_memory;
-    MemoryRegion control;
-    MemoryRegion doorbells;
-    MemoryRegion memory;
+    uint32_t vectors;
+    HcaPciBar bars[HCA_PCI_BARS];
+    const HcaVendorCapability *vendor_capability; /* may be NULL */
     HcaPciBus bus;
     HcaHost *host; /* NULL unless realized */
 };
 
 /* The functions of an adapter share `raising`; see HcaPciBus. */
 bool hca_pci_function_init(HcaPciFunction *function, HcaAdapter *adapter,
-                           GQueue *raising, Error **errp);
+                           uint32_t vectors, GQueue *raising, Error **errp);
 void hca_pci_function_fini(HcaPciFunction *function);
 /* Enters the PF's own BARs into its SR-IOV capability, as those of each VF. */
 void hca_pci_function_describe_vf_bars(HcaPciFunction *pf);

@@ -117,22 +117,13 @@ static int put_adapter(QEMUFile *file, void *opaque, size_t size,
         return refuse(hca, "save its state", error);
     }
     put_bytes(file, settings);
-    for (unsigned index = 0; index <= hca->vfs; index++) {
+    for (unsigned index = 0; index <= hca->options.vfs; index++) {
         pci_device_save(hca_device_function(hca, index), file);
         msix_save(hca_device_function(hca, index), file);
         qemu_put_be64(file, bus_at(hca, index)->raised);
     }
     put_bytes(file, state);
     return 0;
-}
-
-/* QEMU announces them on the network when the migration has ended. */
-static void adopt_macs(HcaDevice *hca)
-{
-    for (unsigned i = 0; i < hca->ports; i++) {
-        memcpy(hca->netdevs[i].conf.macaddr.a, &hca->adapter->config.macs[i],
-               sizeof(HcaMac));
-    }
 }
 
 static int get_adapter(QEMUFile *file, void *opaque, size_t size,
@@ -146,7 +137,7 @@ static int get_adapter(QEMUFile *file, void *opaque, size_t size,
     if (!compare_settings(hca, settings, &error)) {
         return refuse(hca, "load its state", error);
     }
-    for (unsigned index = 0; index <= hca->vfs; index++) {
+    for (unsigned index = 0; index <= hca->options.vfs; index++) {
         int status = pci_device_load(hca_device_function(hca, index), file);
 
         if (status) {
@@ -159,8 +150,9 @@ static int get_adapter(QEMUFile *file, void *opaque, size_t size,
     if (!hca_adapter_load(hca->adapter, state, &error)) {
         return refuse(hca, "load its state", error);
     }
-    hca->config.guid = hca->adapter->config.guid;
-    adopt_macs(hca);
+    hca->options.config.guid = hca->adapter->config.guid;
+    /* QEMU announces them on the network when the migration has ended. */
+    hca_properties_set_macs(hca, &hca->adapter->config);
     return 0;
 }
 
@@ -170,7 +162,19 @@ static const VMStateInfo adapter_info = {
     .put = put_adapter,
 };
 
-const VMStateField hca_vmstate_fields[] = {
+static const VMStateField fields[] = {
     { .name = "adapter", .info = &adapter_info, .flags = VMS_SINGLE },
     VMSTATE_END_OF_LIST(),
 };
+
+const VMStateDescription *hca_vmstate_new(const char *name)
+{
+    VMStateDescription description = {
+        .name = name,
+        .version_id = 1,
+        .minimum_version_id = 1,
+        .fields = fields,
+    };
+
+    return g_memdup2(&description, sizeof(description));
+}

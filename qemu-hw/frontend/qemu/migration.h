@@ -5,12 +5,7 @@
 
 #include "migration/vmstate.h"
 
-extern const VMStateField hca_vmstate_fields[];
-
-#define HCA_VMSTATE(type)      \
-    { .name = (type),          \
-      .version_id = 1,         \
-      .minimum_version_id = 1, \
-      .fields = hca_vmstate_fields }
+/* For the class of a model, which never frees it. */
+const VMStateDescription *hca_vmstate_new(const char *name);
 
 #endif

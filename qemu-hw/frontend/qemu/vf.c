@@ -7,21 +7,17 @@
 #include "hw/pci/pcie_sriov.h"
 #include "qemu/module.h"
 
-#include <hca/registers.h>
-
 #define TYPE_HCA_VF "hca-vf"
 #define SRIOV_CAP_OFFSET 0x140
-/* An x86 CPU has only about 200 vectors for all of its devices. */
-#define MAX_VF_VECTORS 4
 
 bool hca_vfs_init(HcaDevice *hca, Error **errp)
 {
-    if (!hca->vfs) {
+    if (!hca->options.vfs) {
         return true;
     }
     if (!pcie_sriov_pf_init(PCI_DEVICE(hca), SRIOV_CAP_OFFSET, TYPE_HCA_VF,
-                            HCA_GET_CLASS(hca)->vf_device_id, hca->vfs,
-                            hca->vfs, 1, 1, errp)) {
+                            HCA_GET_CLASS(hca)->model->pci->vf_device_id,
+                            hca->options.vfs, hca->options.vfs, 1, 1, errp)) {
         return false;
     }
     hca_pci_function_describe_vf_bars(HCA_FUNCTION(hca));
@@ -37,7 +33,7 @@ PCIDevice *hca_device_function(HcaDevice *hca, unsigned index)
 
 HcaHost *hca_device_host(HcaDevice *hca, unsigned index)
 {
-    if (!HCA_FUNCTION(hca)->host || index > hca->vfs) {
+    if (!HCA_FUNCTION(hca)->host || index > hca->options.vfs) {
         return NULL;
     }
     return HCA_FUNCTION(hca_device_function(hca, index))->host;
@@ -46,10 +42,15 @@ HcaHost *hca_device_host(HcaDevice *hca, unsigned index)
 static void vf_realize(PCIDevice *pci, Error **errp)
 {
     HcaDevice *hca = HCA(pcie_sriov_get_pf(pci));
-    HcaPciFunction *function = HCA_FUNCTION(pci);
+    const HcaPciDescription *description = HCA_GET_CLASS(hca)->model->pci;
 
-    function->vectors = MIN(HCA_FUNCTION(hca)->vectors, MAX_VF_VECTORS);
-    hca_pci_function_init(function, hca->adapter, &hca->machine.raising, errp);
+    /* SR-IOV leaves a VF's own vendor and device IDs unused. */
+    pci_config_set_class(pci->config, description->class_id);
+    pci_config_set_revision(pci->config, description->vf_revision);
+    hca_pci_function_init(
+        HCA_FUNCTION(pci), hca->adapter,
+        MIN(hca->options.vectors, description->msix.max_vf_vectors),
+        &hca->machine.raising, errp);
 }
 
 static void vf_exit(PCIDevice *pci)
@@ -64,7 +65,6 @@ static void vf_class_init(ObjectClass *klass, HcaClassData *data)
 
     pc->realize = vf_realize;
     pc->exit = vf_exit;
-    pc->device_id = HCA_PCI_VF_DEVICE_ID;
     dc->desc = "Virtual function of an RDMA adapter";
     dc->user_creatable = false;
 }

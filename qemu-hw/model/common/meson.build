@@ -9,6 +9,8 @@ hca_sources += files(
   'host.c',
   'lifecycle.c',
   'pages.c',
+  'port_properties.c',
+  'properties.c',
   'qp.c',
   'ring.c',
   'rules.c',

@@ -15,6 +15,9 @@ typedef struct HcaHost HcaHost;
 typedef struct HcaCommandFormat HcaCommandFormat;
 typedef struct HcaEq HcaEq;
 typedef struct HcaEvent HcaEvent;
+typedef struct HcaOptions HcaOptions;
+typedef struct HcaPciDescription HcaPciDescription;
+typedef struct HcaProperty HcaProperty;
 
 typedef struct HcaRingLimits {
     uint8_t min_log_stride;
@@ -23,9 +26,14 @@ typedef struct HcaRingLimits {
 } HcaRingLimits;
 
 struct HcaModel {
+    const char *name; /* of the device, as users give it */
+    const char *description;
+    const HcaPciDescription *pci;
+    const HcaProperty *properties; /* beside the common ones; may be NULL */
+    /* Refuses options that this model cannot serve. May be NULL. */
+    bool (*check_options)(const HcaOptions *options, GError **error);
+
     size_t size; /* of its struct, which starts with an HcaHost */
-    uint32_t control_bar_size;
-    uint32_t doorbell_bar_size; /* 0 if there is no such BAR */
     const HcaInterfaceOps *ops;
     const HcaCommandFormat *command_format;
     const HcaName *command_names;

@@ -132,8 +132,11 @@ static const HcaStateField fields[] = {
 };
 
 const HcaModel hca_cx4_model = {
+    .name = "hca-cx4",
+    .description = "RDMA adapter for the stock drivers of a ConnectX-4",
+    .pci = &hca_cx4_pci,
+    .check_options = hca_cx4_check_options,
     .size = sizeof(HcaCx4),
-    .control_bar_size = HCA_DOORBELL_BAR_SIZE,
     .ops = &interface_ops,
     .command_format = &hca_cx4_command_format,
     .command_names = hca_cx4_command_names,

@@ -3,6 +3,21 @@
 
 #include "model/cx4/shared/command.h"
 
+/* The registers of the capability, which are little-endian. */
+enum {
+    VSC_SPACE = 0x04,
+    VSC_STATUS = 0x07,
+    VSC_TICKET = 0x08,
+    VSC_LOCK = 0x0c,
+    VSC_ADDRESS = 0x10,
+    VSC_DATA = 0x14,
+    VSC_SIZE = 0x18,
+};
+
+#define VSC_HAS_SPACE 0x20
+/* In the address: it asks for a write, and changes when an access is done. */
+#define VSC_FLAG 0x80000000
+
 enum {
     SPACE_COMMANDS = 0x3,
     SPACE_SEMAPHORES = 0xa,
@@ -35,11 +50,6 @@ enum {
 };
 
 #define VALUE_SIZE (CX4_GATEWAY_MAILBOX - REGISTER_VALUE)
-
-bool hca_cx4_gateway_has_space(uint16_t space)
-{
-    return space == SPACE_COMMANDS || space == SPACE_SEMAPHORES;
-}
 
 static void access_register(HcaHost *host, uint8_t *mailbox)
 {
@@ -86,7 +96,8 @@ static uint8_t *mailbox_word(HcaHost *host, uint32_t address)
                : NULL;
 }
 
-uint32_t hca_cx4_gateway_read(HcaHost *host, uint16_t space, uint32_t address)
+/* Where there is nothing, reads give 0 and writes are ignored. */
+static uint32_t read_space(HcaHost *host, uint16_t space, uint32_t address)
 {
     const HcaCx4Gateway *gateway = &hca_cx4(host)->gateway;
     const uint8_t *word = mailbox_word(host, address);
@@ -103,8 +114,8 @@ uint32_t hca_cx4_gateway_read(HcaHost *host, uint16_t space, uint32_t address)
     return word ? hca_get32(word) : 0;
 }
 
-void hca_cx4_gateway_write(HcaHost *host, uint16_t space, uint32_t address,
-                           uint32_t value)
+static void write_space(HcaHost *host, uint16_t space, uint32_t address,
+                        uint32_t value)
 {
     HcaCx4Gateway *gateway = &hca_cx4(host)->gateway;
     uint8_t *word = mailbox_word(host, address);
@@ -119,10 +130,54 @@ void hca_cx4_gateway_write(HcaHost *host, uint16_t space, uint32_t address,
     }
 }
 
-void hca_cx4_gateway_reset(HcaHost *host)
+static uint32_t get_register(const uint8_t *capability, unsigned offset)
 {
+    return GUINT32_SWAP_LE_BE(hca_get32(capability + offset));
+}
+
+static void set_register(uint8_t *capability, unsigned offset, uint32_t value)
+{
+    hca_put32(capability + offset, GUINT32_SWAP_LE_BE(value));
+}
+
+/* A write of the whole address register starts an access. */
+static void capability_written(HcaHost *host, uint8_t *capability,
+                               unsigned offset, unsigned size)
+{
+    uint16_t space = (uint16_t)get_register(capability, VSC_SPACE);
+    uint32_t address = get_register(capability, VSC_ADDRESS);
+
+    capability[VSC_STATUS] =
+        space == SPACE_COMMANDS || space == SPACE_SEMAPHORES ? VSC_HAS_SPACE
+                                                             : 0;
+    if (offset != VSC_ADDRESS || size != sizeof(uint32_t)) {
+        return;
+    }
+    if (address & VSC_FLAG) {
+        write_space(host, space, address ^ VSC_FLAG,
+                    get_register(capability, VSC_DATA));
+    } else {
+        set_register(capability, VSC_DATA, read_space(host, space, address));
+    }
+    set_register(capability, VSC_ADDRESS, address ^ VSC_FLAG);
+}
+
+static void reset_capability(HcaHost *host, uint8_t *capability)
+{
+    set_register(capability, VSC_LOCK, 0);
     hca_cx4(host)->gateway = (HcaCx4Gateway){ 0 };
 }
+
+const HcaVendorCapability hca_cx4_gateway_capability = {
+    .offset = 0xc0,
+    .size = VSC_SIZE,
+    .initial[VSC_TICKET] = 1,
+    .guest_writes[VSC_SPACE... VSC_SPACE + 1] = UINT8_MAX,
+    .guest_writes[VSC_LOCK... VSC_SIZE - 1] = UINT8_MAX,
+    .device_writes[VSC_STATUS] = UINT8_MAX,
+    .written = capability_written,
+    .reset = reset_capability,
+};
 
 const HcaStateField hca_cx4_gateway_fields[] = {
     HCA_NUMBER("semaphore", HcaCx4Gateway, semaphore),

@@ -2,6 +2,7 @@
 hca_sources += files(
   'capabilities.c',
   'cx4.c',
+  'device.c',
   'dispatch.c',
   'gateway.c',
   'lifecycle.c',

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 hca_sources += files(
   'capabilities.c',
+  'device.c',
   'dispatch.c',
   'lifecycle.c',
   'mailbox.c',

@@ -85,9 +85,11 @@ static const HcaStateField fields[] = {
 };
 
 const HcaModel hca_native_model = {
+    .name = "hca",
+    .description = "RDMA adapter for InfiniBand and Ethernet",
+    .pci = &hca_native_pci,
+    .properties = hca_native_properties,
     .size = sizeof(HcaNative),
-    .control_bar_size = HCA_CONTROL_BAR_SIZE,
-    .doorbell_bar_size = HCA_DOORBELL_BAR_SIZE,
     .ops = &interface_ops,
     .command_format = &hca_native_command_format,
     .command_names = hca_native_command_names,

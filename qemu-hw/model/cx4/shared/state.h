@@ -79,8 +79,11 @@ typedef enum HcaCx4Role {
     CX4_ROLE_DCT = 6,
 } HcaCx4Role;
 
+extern const HcaPciDescription hca_cx4_pci;
 extern const HcaCommandFormat hca_cx4_command_format;
 extern const HcaStateField hca_cx4_blue_flame_fields[];
+
+bool hca_cx4_check_options(const HcaOptions *options, GError **error);
 
 /* The registers and the doorbell pages. Values are as the CPU has them. */
 uint32_t hca_cx4_read_register(HcaHost *host, uint64_t offset, unsigned size);

@@ -5,6 +5,7 @@
 
 #include "model/common/cq.h"
 #include "model/common/host.h"
+#include "model/common/properties.h"
 #include "model/native/queue/send_wqe.h"
 
 typedef struct HcaNative {
@@ -12,6 +13,8 @@ typedef struct HcaNative {
     HcaSendCopy send_copy;
 } HcaNative;
 
+extern const HcaPciDescription hca_native_pci;
+extern const HcaProperty hca_native_properties[];
 extern const HcaCommandFormat hca_native_command_format;
 extern const HcaStateField hca_native_srqs_fields[];
 extern const HcaStateField hca_native_qps_fields[];

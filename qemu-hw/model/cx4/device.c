@@ -1,0 +1,62 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The ConnectX-4's PCI description, and its limits on the properties. */
+#include "base/text.h"
+#include "model/common/properties.h"
+#include "model/cx4/shared/state.h"
+
+/* One for events, and one for completions. */
+#define MIN_VECTORS 2
+
+/* Stock drivers bind by these IDs. */
+const HcaPciDescription hca_cx4_pci = {
+    .vendor_id = 0x15b3,
+    .device_id = 0x1013,
+    .vf_device_id = 0x1014,
+    .revision = 0,
+    .vf_revision = 1,
+    .class_id = 0x0207,          /* InfiniBand controller */
+    .ethernet_class_id = 0x0200, /* Ethernet controller */
+    /* The registers take the place of the first doorbell pages. */
+    .bars[0] = { "hca-control", HCA_DOORBELL_BAR_SIZE, .prefetchable = true },
+    .msix = {
+        .bar = 0,
+        .table_offset = 0x2000,
+        .pba_offset = 0x3000,
+        .max_vectors = HCA_MAX_VECTORS,
+        .max_vf_vectors = HCA_MAX_VF_VECTORS,
+    },
+    .vendor_capability = &hca_cx4_gateway_capability,
+};
+
+/* The capabilities give these limits as logarithms. */
+static bool check_limit(const char *name, uint32_t limit, GError **error)
+{
+    return !(limit & (limit - 1)) ||
+           hca_refuse(error,
+                      "%s=%u cannot be told to this card's driver: use a power "
+                      "of two",
+                      name, limit);
+}
+
+bool hca_cx4_check_options(const HcaOptions *options, GError **error)
+{
+    const uint32_t *limits = options->config.max_objects;
+    HcaPortType type = options->config.port_types[0];
+
+    if (type == HCA_PORT_IWARP) {
+        return hca_refuse(
+            error, "a ConnectX-4 has no iWARP: use link1=roce, or -device hca");
+    }
+    if (type == HCA_PORT_ROCE && options->vfs) {
+        return hca_refuse(error,
+                          "hca-cx4 has VFs only on InfiniBand: leave out vfs, "
+                          "or use -device hca");
+    }
+    if (options->vectors < MIN_VECTORS) {
+        return hca_refuse(error, "this card's driver needs vectors=%u or more",
+                          MIN_VECTORS);
+    }
+    return check_limit("max-qps", limits[HCA_KIND_QP], error) &&
+           check_limit("max-cqs", limits[HCA_KIND_CQ], error) &&
+           check_limit("max-mrs", limits[HCA_KIND_REGION], error);
+}
