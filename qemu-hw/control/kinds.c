@@ -59,7 +59,7 @@ static void stall_health(HcaFault *fault)
 {
     HcaHost *host = chosen_function(fault);
 
-    if (host && host->state != HCA_STATE_FAILED) {
+    if (host && host->state != HCA_FUNCTION_FAILED) {
         hca_fault_count_hit(fault);
         if (!host->health.stalled_at) {
             host->health.stalled_at = MAX(hca_host_clock(host), 1);
@@ -80,9 +80,9 @@ static void fail_function(HcaFault *fault)
 {
     HcaHost *host = chosen_function(fault);
 
-    if (host && host->state != HCA_STATE_FAILED) {
+    if (host && host->state != HCA_FUNCTION_FAILED) {
         hca_fault_count_hit(fault);
-        hca_host_fail(host, HCA_HEALTH_INTERNAL, fault->id);
+        hca_host_fail(host, HCA_FAILURE_INTERNAL, fault->id);
     }
 }
 

@@ -4,8 +4,7 @@
 #include "core/fault_frame.h"
 #include "core/qp.h"
 #include "mad/mad.h"
-
-#include <hca/command_queue.h>
+#include "model/common/codes.h"
 
 /* clang-format off */
 const HcaName hca_qp_type_names[] = {
@@ -119,21 +118,21 @@ const HcaName hca_cm_attribute_names[] = {
 };
 
 const HcaName hca_command_status_names[] = {
-    { "bad-opcode", HCA_STATUS_BAD_OPCODE },
-    { "bad-state", HCA_STATUS_BAD_STATE },
-    { "bad-parameter", HCA_STATUS_BAD_PARAMETER },
-    { "bad-handle", HCA_STATUS_BAD_HANDLE },
-    { "bad-object-state", HCA_STATUS_BAD_OBJECT_STATE },
-    { "busy", HCA_STATUS_BUSY },
-    { "limit", HCA_STATUS_LIMIT },
-    { "no-pages", HCA_STATUS_NO_PAGES },
-    { "unsupported", HCA_STATUS_UNSUPPORTED },
-    { "not-permitted", HCA_STATUS_NOT_PERMITTED },
-    { "bad-input-length", HCA_STATUS_BAD_INPUT_LENGTH },
-    { "bad-output-length", HCA_STATUS_BAD_OUTPUT_LENGTH },
-    { "bad-mailbox", HCA_STATUS_BAD_MAILBOX },
-    { "bad-token", HCA_STATUS_BAD_TOKEN },
-    { "bad-checksum", HCA_STATUS_BAD_CHECKSUM },
+    { "bad-opcode", HCA_CMD_STAT_BAD_OPCODE },
+    { "bad-state", HCA_CMD_STAT_BAD_STATE },
+    { "bad-parameter", HCA_CMD_STAT_BAD_PARAMETER },
+    { "bad-handle", HCA_CMD_STAT_BAD_HANDLE },
+    { "bad-object-state", HCA_CMD_STAT_BAD_OBJECT_STATE },
+    { "busy", HCA_CMD_STAT_BUSY },
+    { "limit", HCA_CMD_STAT_LIMIT },
+    { "no-pages", HCA_CMD_STAT_NO_PAGES },
+    { "unsupported", HCA_CMD_STAT_UNSUPPORTED },
+    { "not-permitted", HCA_CMD_STAT_NOT_PERMITTED },
+    { "bad-input-length", HCA_CMD_STAT_BAD_INPUT_LENGTH },
+    { "bad-output-length", HCA_CMD_STAT_BAD_OUTPUT_LENGTH },
+    { "bad-mailbox", HCA_CMD_STAT_BAD_MAILBOX },
+    { "bad-token", HCA_CMD_STAT_BAD_TOKEN },
+    { "bad-checksum", HCA_CMD_STAT_BAD_CHECKSUM },
     { 0 },
 };
 /* clang-format on */

@@ -87,10 +87,10 @@ static void show_ports(HcaAdapter *adapter, HcaReport *report)
 static void show_function(const HcaHost *host, HcaReport *report)
 {
     static const HcaName states[] = {
-        { "DISABLED", HCA_STATE_DISABLED },
-        { "ENABLED", HCA_STATE_ENABLED },
-        { "RUNNING", HCA_STATE_RUNNING },
-        { "FAILED", HCA_STATE_FAILED },
+        { "DISABLED", HCA_FUNCTION_DISABLED },
+        { "ENABLED", HCA_FUNCTION_ENABLED },
+        { "RUNNING", HCA_FUNCTION_RUNNING },
+        { "FAILED", HCA_FUNCTION_FAILED },
         { 0 },
     };
     const HcaFunction *function = &host->function;

@@ -13,6 +13,7 @@
 #include "sums.h"
 #include "tamperer.h"
 
+#include <hca/registers.h>
 #include <string.h>
 
 #define VECTORS 16

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Loads the adapters of the stored machines, as they are and damaged. */
 #include "control/snapshot.h"
-#include "model/common/host.h"
+#include "model/common/firmware/firmware.h"
 #include "model/cx4/cx4.h"
 #include "model/native/native.h"
 #include "model/native/queue/qp.h"

@@ -6,12 +6,12 @@
 bool hca_command_input_holds(HcaCommand *command, uint64_t length)
 {
     return hca_command_demand(
-        command, command->input_length >= length, HCA_STATUS_BAD_INPUT_LENGTH,
+        command, command->input_length >= length, HCA_CMD_STAT_BAD_INPUT_LENGTH,
         HCA_RULE_COMMAND_LENGTH, "its input is too short");
 }
 
 bool hca_command_check(HcaCommand *command, bool condition,
-                       enum hca_status otherwise)
+                       HcaCommandStatus otherwise)
 {
     if (!condition && hca_command_ok(command)) {
         command->status = otherwise;
@@ -20,7 +20,7 @@ bool hca_command_check(HcaCommand *command, bool condition,
 }
 
 bool hca_command_demand(HcaCommand *command, bool condition,
-                        enum hca_status otherwise, HcaRule rule,
+                        HcaCommandStatus otherwise, HcaRule rule,
                         const char *complaint)
 {
     if (!condition && hca_command_ok(command)) {
@@ -32,14 +32,14 @@ bool hca_command_demand(HcaCommand *command, bool condition,
 
 bool hca_command_result(HcaCommand *command, HcaResult result)
 {
-    static const enum hca_status statuses[] = {
-        [HCA_OK] = HCA_STATUS_OK,
-        [HCA_BAD_PARAMETER] = HCA_STATUS_BAD_PARAMETER,
-        [HCA_BAD_STATE] = HCA_STATUS_BAD_OBJECT_STATE,
-        [HCA_BUSY] = HCA_STATUS_BUSY,
-        [HCA_LIMIT_REACHED] = HCA_STATUS_LIMIT,
-        [HCA_UNSUPPORTED] = HCA_STATUS_UNSUPPORTED,
-        [HCA_OVER_BUDGET] = HCA_STATUS_NO_PAGES,
+    static const HcaCommandStatus statuses[] = {
+        [HCA_OK] = HCA_CMD_STAT_OK,
+        [HCA_BAD_PARAMETER] = HCA_CMD_STAT_BAD_PARAMETER,
+        [HCA_BAD_STATE] = HCA_CMD_STAT_BAD_OBJECT_STATE,
+        [HCA_BUSY] = HCA_CMD_STAT_BUSY,
+        [HCA_LIMIT_REACHED] = HCA_CMD_STAT_LIMIT,
+        [HCA_UNSUPPORTED] = HCA_CMD_STAT_UNSUPPORTED,
+        [HCA_OVER_BUDGET] = HCA_CMD_STAT_NO_PAGES,
     };
 
     if (result == HCA_OVER_BUDGET) {
@@ -51,7 +51,7 @@ bool hca_command_result(HcaCommand *command, HcaResult result)
 bool hca_command_privileged(HcaCommand *command)
 {
     return hca_command_demand(command, !hca_is_vf(&command->host->function),
-                              HCA_STATUS_NOT_PERMITTED, HCA_RULE_PRIVILEGE,
+                              HCA_CMD_STAT_NOT_PERMITTED, HCA_RULE_PRIVILEGE,
                               "only the PF may do this");
 }
 
@@ -59,19 +59,19 @@ bool hca_command_feature(HcaCommand *command, HcaFeature feature)
 {
     return hca_command_check(
         command, hca_has_feature(command->host->function.adapter, feature),
-        HCA_STATUS_UNSUPPORTED);
+        HCA_CMD_STAT_UNSUPPORTED);
 }
 
 bool hca_command_reserved(HcaCommand *command, bool clear)
 {
-    return hca_command_demand(command, clear, HCA_STATUS_BAD_PARAMETER,
+    return hca_command_demand(command, clear, HCA_CMD_STAT_BAD_PARAMETER,
                               HCA_RULE_RESERVED_ZERO,
                               "a reserved field or undefined bit is set");
 }
 
 bool hca_command_exists(HcaCommand *command, bool exists)
 {
-    return hca_command_demand(command, exists, HCA_STATUS_BAD_HANDLE,
+    return hca_command_demand(command, exists, HCA_CMD_STAT_BAD_HANDLE,
                               HCA_RULE_LIVE_HANDLE,
                               "it names an object that does not exist");
 }
@@ -80,22 +80,23 @@ bool hca_command_owns(HcaCommand *command, uint16_t owner)
 {
     return hca_command_demand(
         command, !command->user || command->user == owner,
-        HCA_STATUS_BAD_HANDLE, HCA_RULE_LIVE_HANDLE,
+        HCA_CMD_STAT_BAD_HANDLE, HCA_RULE_LIVE_HANDLE,
         "it names an object that is not its user context's");
 }
 
 bool hca_command_unused(HcaCommand *command, uint32_t users)
 {
-    return hca_command_demand(command, !users, HCA_STATUS_BUSY,
+    return hca_command_demand(command, !users, HCA_CMD_STAT_BUSY,
                               HCA_RULE_DESTROY_ORDER,
                               "another object still uses this one");
 }
 
 bool hca_command_output_holds(HcaCommand *command, uint64_t length)
 {
-    return hca_command_demand(
-        command, command->output_length >= length, HCA_STATUS_BAD_OUTPUT_LENGTH,
-        HCA_RULE_COMMAND_LENGTH, "its output is too short");
+    return hca_command_demand(command, command->output_length >= length,
+                              HCA_CMD_STAT_BAD_OUTPUT_LENGTH,
+                              HCA_RULE_COMMAND_LENGTH,
+                              "its output is too short");
 }
 
 bool hca_command_in_states(HcaCommand *command, unsigned states)
@@ -103,7 +104,7 @@ bool hca_command_in_states(HcaCommand *command, unsigned states)
     return hca_command_demand(command,
                               (states ? states : HCA_IN_RUNNING) &
                                   1U << command->host->state,
-                              HCA_STATUS_BAD_STATE, HCA_RULE_COMMAND_ORDER,
+                              HCA_CMD_STAT_BAD_STATE, HCA_RULE_COMMAND_ORDER,
                               "the function is in another state");
 }
 

@@ -7,9 +7,6 @@
 #include "base/bytes.h"
 #include "model/common/rules.h"
 
-#include <hca/command_queue.h>
-#include <hca/registers.h>
-
 /* The first failure stands, so a handler may make several checks in a row. */
 typedef struct HcaCommand {
     HcaHost *host;
@@ -19,22 +16,22 @@ typedef struct HcaCommand {
     uint32_t input_length;
     void *output; /* zeroed */
     uint32_t output_length;
-    enum hca_status status;
+    HcaCommandStatus status;
     const char
         *flaw; /* the field that failed it, where the model names those */
     uint64_t shortfall; /* bytes of firmware pages that would let it succeed */
 } HcaCommand;
 
-#define HCA_IN_DISABLED (1U << HCA_STATE_DISABLED)
-#define HCA_IN_ENABLED (1U << HCA_STATE_ENABLED)
-#define HCA_IN_RUNNING (1U << HCA_STATE_RUNNING)
+#define HCA_IN_DISABLED (1U << HCA_FUNCTION_DISABLED)
+#define HCA_IN_ENABLED (1U << HCA_FUNCTION_ENABLED)
+#define HCA_IN_RUNNING (1U << HCA_FUNCTION_RUNNING)
 
 /* Each of these returns whether the command is still without a failure. */
 bool hca_command_check(HcaCommand *command, bool condition,
-                       enum hca_status otherwise);
+                       HcaCommandStatus otherwise);
 /* The same, where a failure breaks a rule. */
 bool hca_command_demand(HcaCommand *command, bool condition,
-                        enum hca_status otherwise, HcaRule rule,
+                        HcaCommandStatus otherwise, HcaRule rule,
                         const char *complaint);
 bool hca_command_result(HcaCommand *command, HcaResult result);
 bool hca_command_privileged(HcaCommand *command);
@@ -56,7 +53,7 @@ HcaObject *hca_command_find(HcaCommand *command, HcaKind kind, uint32_t handle);
 
 static inline bool hca_command_ok(const HcaCommand *command)
 {
-    return command->status == HCA_STATUS_OK;
+    return command->status == HCA_CMD_STAT_OK;
 }
 
 #endif

@@ -8,7 +8,7 @@
 void hca_cq_fail(HcaCq *cq)
 {
     cq->failed = true;
-    hca_raise_event(hca_host_of(&cq->object), HCA_EVENT_CQ_ERROR,
+    hca_raise_event(hca_host_of(&cq->object), HCA_EQE_CQ_ERROR,
                     cq->object.handle, 0);
 }
 
@@ -24,7 +24,7 @@ bool hca_cq_read_consumer(HcaCq *cq)
     }
     cq->consumer = model->decode_consumer(word, cq->producer);
     if ((int32_t)hca_cq_unconsumed(cq) < 0 &&
-        !(cq->flags & HCA_CQ_IGNORE_OVERRUN)) {
+        !(cq->flags & HCA_CQ_FLAG_IGNORE_OVERRUN)) {
         hca_rule_broken(host, HCA_RULE_CQ_CONSUMER,
                         "CQ 0x%x has count %u of %u entries written",
                         cq->object.handle, cq->consumer, cq->producer);
@@ -87,7 +87,7 @@ void hca_cq_arm(HcaCq *cq, HcaArming arming)
 static bool has_room(const HcaCq *cq)
 {
     return hca_cq_unconsumed(cq) < hca_ring_entries(&cq->ring) ||
-           cq->flags & HCA_CQ_IGNORE_OVERRUN;
+           cq->flags & HCA_CQ_FLAG_IGNORE_OVERRUN;
 }
 
 bool hca_cq_complete(HcaCq *cq, const HcaCompletion *completion,

@@ -6,10 +6,8 @@
 #include "model/common/doorbell.h"
 #include "model/common/eq.h"
 
-#include <hca/commands.h>
-
 #define HCA_LOG_MAX_CQES 20
-#define HCA_ALL_CQ_FLAGS (HCA_CQ_TIMESTAMPS | HCA_CQ_IGNORE_OVERRUN)
+#define HCA_ALL_CQ_FLAGS (HCA_CQ_FLAG_TIMESTAMPS | HCA_CQ_FLAG_IGNORE_OVERRUN)
 
 /* A wider one is not narrowed by arming again. */
 typedef enum HcaArming {

@@ -32,7 +32,7 @@ uint32_t hca_doorbell_page_alloc(HcaCommand *command, uint32_t first)
     while (number < end && all->pages[number].allocated) {
         number++;
     }
-    if (!hca_command_check(command, number < end, HCA_STATUS_LIMIT)) {
+    if (!hca_command_check(command, number < end, HCA_CMD_STAT_LIMIT)) {
         return 0;
     }
     all->pages[number] =

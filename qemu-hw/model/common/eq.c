@@ -5,30 +5,30 @@
 #include "model/common/host.h"
 #include "model/common/snapshot.h"
 
-enum hca_event_type hca_event_type_of(HcaAsyncEvent event)
+HcaEventType hca_event_type_of(HcaAsyncEvent event)
 {
-    static const enum hca_event_type types[] = {
-        [HCA_ASYNC_QP_FATAL] = HCA_EVENT_QP_FATAL,
-        [HCA_ASYNC_QP_REQUEST_ERROR] = HCA_EVENT_QP_REQUEST_ERROR,
-        [HCA_ASYNC_QP_ACCESS_ERROR] = HCA_EVENT_QP_ACCESS_ERROR,
-        [HCA_ASYNC_QP_ESTABLISHED] = HCA_EVENT_QP_ESTABLISHED,
-        [HCA_ASYNC_QP_DRAINED] = HCA_EVENT_QP_DRAINED,
-        [HCA_ASYNC_QP_MIGRATED] = HCA_EVENT_QP_MIGRATED,
-        [HCA_ASYNC_QP_MIGRATION_ERROR] = HCA_EVENT_QP_MIGRATION_ERROR,
-        [HCA_ASYNC_QP_LAST_WQE] = HCA_EVENT_QP_LAST_WQE,
-        [HCA_ASYNC_SRQ_LIMIT] = HCA_EVENT_SRQ_LIMIT,
-        [HCA_ASYNC_SRQ_ERROR] = HCA_EVENT_SRQ_ERROR,
+    static const HcaEventType types[] = {
+        [HCA_ASYNC_QP_FATAL] = HCA_EQE_QP_FATAL,
+        [HCA_ASYNC_QP_REQUEST_ERROR] = HCA_EQE_QP_REQUEST_ERROR,
+        [HCA_ASYNC_QP_ACCESS_ERROR] = HCA_EQE_QP_ACCESS_ERROR,
+        [HCA_ASYNC_QP_ESTABLISHED] = HCA_EQE_QP_ESTABLISHED,
+        [HCA_ASYNC_QP_DRAINED] = HCA_EQE_QP_DRAINED,
+        [HCA_ASYNC_QP_MIGRATED] = HCA_EQE_QP_MIGRATED,
+        [HCA_ASYNC_QP_MIGRATION_ERROR] = HCA_EQE_QP_MIGRATION_ERROR,
+        [HCA_ASYNC_QP_LAST_WQE] = HCA_EQE_QP_LAST_WQE,
+        [HCA_ASYNC_SRQ_LIMIT] = HCA_EQE_SRQ_LIMIT,
+        [HCA_ASYNC_SRQ_ERROR] = HCA_EQE_SRQ_ERROR,
     };
 
     return types[event];
 }
 
-static bool merges(enum hca_event_type type)
+static bool merges(HcaEventType type)
 {
-    return type <= HCA_EVENT_PORT_CHANGE;
+    return type <= HCA_EQE_PORT_CHANGE;
 }
 
-static void *merge_key(enum hca_event_type type, uint32_t object)
+static void *merge_key(HcaEventType type, uint32_t object)
 {
     return GUINT_TO_POINTER((uint32_t)type * (HCA_HANDLE_MASK + 1) + object);
 }
@@ -56,7 +56,7 @@ static void interrupt_if_due(HcaEq *eq)
 static void write_event(HcaEq *eq, const HcaEvent *event)
 {
     if (!hca_host_model(eq->host)->write_event(eq, event)) {
-        hca_host_fail(eq->host, HCA_HEALTH_EQ_DMA, eq->number);
+        hca_host_fail(eq->host, HCA_FAILURE_EQ_DMA, eq->number);
         return;
     }
     eq->producer++;
@@ -88,16 +88,16 @@ static void hold_back(HcaEq *eq, const HcaEvent *event)
 
     if (waiting) {
         /* A count of pages is replaced; all other data is a set of bits. */
-        waiting->data = event->type == HCA_EVENT_PAGES
+        waiting->data = event->type == HCA_EQE_PAGES
                             ? event->data
                             : waiting->data | event->data;
         /* Where each change has an event, the last must tell the state. */
-        if (event->type == HCA_EVENT_PORT_CHANGE && !event->data) {
+        if (event->type == HCA_EQE_PORT_CHANGE && !event->data) {
             g_queue_unlink(&eq->backlog, &waiting->link);
             g_queue_push_tail_link(&eq->backlog, &waiting->link);
         }
     } else if (!merges(event->type) && others >= HCA_EQ_BACKLOG) {
-        hca_host_fail(eq->host, HCA_HEALTH_EQ_OVERRUN, eq->number);
+        hca_host_fail(eq->host, HCA_FAILURE_EQ_OVERRUN, eq->number);
     } else {
         waiting = g_memdup2(event, sizeof(*event));
         waiting->link.data = waiting;
@@ -124,7 +124,7 @@ static void deliver(HcaEq *eq, const HcaEvent *event)
     }
 }
 
-HcaEq *hca_eq_of_class(HcaHost *host, enum hca_event_class event_class)
+HcaEq *hca_eq_of_class(HcaHost *host, HcaEventClass event_class)
 {
     for (unsigned number = 1; number <= HCA_MAX_EQS; number++) {
         HcaEq *eq = host->eqs[number];
@@ -136,15 +136,15 @@ HcaEq *hca_eq_of_class(HcaHost *host, enum hca_event_class event_class)
     return NULL;
 }
 
-static enum hca_event_class class_of(enum hca_event_type type)
+static HcaEventClass class_of(HcaEventType type)
 {
-    if (type >= HCA_EVENT_PORT_CHANGE) {
-        return HCA_EVENTS_ASYNC;
+    if (type >= HCA_EQE_PORT_CHANGE) {
+        return HCA_EQ_CLASS_ASYNC;
     }
-    return type == HCA_EVENT_PAGES ? HCA_EVENTS_PAGES : HCA_EVENTS_COMMAND;
+    return type == HCA_EQE_PAGES ? HCA_EQ_CLASS_PAGES : HCA_EQ_CLASS_COMMAND;
 }
 
-void hca_raise_event(HcaHost *host, enum hca_event_type type, uint32_t object,
+void hca_raise_event(HcaHost *host, HcaEventType type, uint32_t object,
                      uint32_t data)
 {
     HcaEq *eq = hca_eq_of_class(host, class_of(type));
@@ -157,13 +157,13 @@ void hca_raise_event(HcaHost *host, enum hca_event_type type, uint32_t object,
 
 void hca_eq_raise_completion(HcaEq *eq, uint32_t cq)
 {
-    deliver(eq, &(HcaEvent){ .type = HCA_EVENT_COMPLETION, .object = cq });
+    deliver(eq, &(HcaEvent){ .type = HCA_EQE_COMPLETION, .object = cq });
 }
 
 void hca_eq_forget_completion(HcaEq *eq, uint32_t cq)
 {
     HcaEvent *event =
-        g_hash_table_lookup(eq->mergeable, merge_key(HCA_EVENT_COMPLETION, cq));
+        g_hash_table_lookup(eq->mergeable, merge_key(HCA_EQE_COMPLETION, cq));
 
     if (event) {
         drop(eq, event);
@@ -179,46 +179,28 @@ void hca_host_resume(HcaHost *host)
     }
 }
 
-static HcaEq *find_eq(HcaHost *host, uint32_t number)
+HcaEq *hca_eq_find(HcaHost *host, uint32_t number)
 {
     return number <= HCA_MAX_EQS ? host->eqs[number] : NULL;
 }
 
-HcaEq *hca_eq_of_doorbell(HcaHost *host, uint32_t value)
+bool hca_eq_doorbell(HcaEq *eq, uint32_t consumer, uint32_t mask, bool arm)
 {
-    return find_eq(host, value >> HCA_EQ_DOORBELL_NUMBER_SHIFT);
-}
+    uint32_t consumed = (consumer - eq->consumer) & mask;
 
-static void ring_doorbell(HcaHost *host, uint32_t value, bool arm)
-{
-    HcaEq *eq = hca_eq_of_doorbell(host, value);
-    uint32_t consumed =
-        eq ? (value - eq->consumer) & HCA_EQ_DOORBELL_COUNT_MASK : 0;
-
-    if (!eq || consumed > eq->producer - eq->consumer) {
-        hca_rule_broken(host, HCA_RULE_EQ_DOORBELL,
-                        "0x%08x has a wrong EQ or count", value);
-        return;
+    if (consumed > eq->producer - eq->consumer) {
+        return false;
     }
     eq->consumer += consumed;
     eq->armed |= arm;
     drain(eq);
     interrupt_if_due(eq);
-}
-
-void hca_eq_update(HcaHost *host, uint32_t value)
-{
-    ring_doorbell(host, value, false);
-}
-
-void hca_eq_arm(HcaHost *host, uint32_t value)
-{
-    ring_doorbell(host, value, true);
+    return true;
 }
 
 HcaEq *hca_command_eq(HcaCommand *command, uint32_t number)
 {
-    HcaEq *eq = find_eq(command->host, number);
+    HcaEq *eq = hca_eq_find(command->host, number);
 
     return hca_command_exists(command, eq) ? eq : NULL;
 }
@@ -267,15 +249,15 @@ uint32_t hca_eq_create(HcaCommand *command, HcaEq *wanted)
 
     wanted->host = host;
     wanted->number = 1;
-    while (find_eq(host, wanted->number)) {
+    while (hca_eq_find(host, wanted->number)) {
         wanted->number++;
     }
     if (!hca_command_check(command, wanted->vector < host->vectors,
-                           HCA_STATUS_BAD_PARAMETER) ||
+                           HCA_CMD_STAT_BAD_PARAMETER) ||
         !hca_command_check(command, !hca_eq_of_class(host, wanted->classes),
-                           HCA_STATUS_BUSY) ||
+                           HCA_CMD_STAT_BUSY) ||
         !hca_command_check(command, wanted->number <= HCA_MAX_EQS,
-                           HCA_STATUS_LIMIT) ||
+                           HCA_CMD_STAT_LIMIT) ||
         !hca_command_result(command,
                             hca_function_charge(&host->function, 0,
                                                 size_with(&wanted->ring)))) {
@@ -302,7 +284,7 @@ static uint64_t number_of(void *function, void *eq)
 
 static void *find_by_number(void *function, uint32_t number, unsigned kind)
 {
-    return find_eq(hca_function_host(function), number);
+    return hca_eq_find(hca_function_host(function), number);
 }
 
 const HcaNaming hca_eqs_by_number = { number_of, find_by_number };
@@ -340,7 +322,7 @@ static bool add_loaded(HcaLoader *loader, void *owner)
     HcaEq *eq = owner;
     HcaHost *host = eq->host;
 
-    if (find_eq(host, eq->number) || eq->classes & ~HCA_ALL_EVENT_CLASSES ||
+    if (hca_eq_find(host, eq->number) || eq->classes & ~HCA_ALL_EVENT_CLASSES ||
         hca_eq_of_class(host, eq->classes) || eq->vector >= host->vectors ||
         !hca_ring_is_within(&eq->ring, &hca_host_model(host)->eq_limits) ||
         !hca_load_result(loader, hca_function_charge(&host->function, 0,
@@ -371,9 +353,9 @@ static const HcaStateField eq_fields[] = {
 static void save_eqs(HcaSaver *saver, void *owner)
 {
     for (unsigned number = 1; number <= HCA_MAX_EQS; number++) {
-        if (find_eq(owner, number)) {
+        if (hca_eq_find(owner, number)) {
             hca_save_next(saver);
-            hca_save_fields(saver, eq_fields, find_eq(owner, number));
+            hca_save_fields(saver, eq_fields, hca_eq_find(owner, number));
         }
     }
 }

@@ -6,17 +6,18 @@
 #include "model/common/doorbell.h"
 #include "model/common/ring.h"
 
-#include <hca/events.h>
-
+/* Twice the vectors that a function can have. */
 #define HCA_MAX_EQS 128
+/* Events that may wait for a full EQ. They then hold a few MiB of the host. */
+#define HCA_EQ_BACKLOG 65536
 #define HCA_LOG_MAX_EQES 20
 
 #define HCA_ALL_EVENT_CLASSES \
-    (HCA_EVENTS_COMMAND | HCA_EVENTS_PAGES | HCA_EVENTS_ASYNC)
+    (HCA_EQ_CLASS_COMMAND | HCA_EQ_CLASS_PAGES | HCA_EQ_CLASS_ASYNC)
 
 struct HcaEvent {
     GList link;
-    enum hca_event_type type;
+    HcaEventType type;
     uint32_t object;
     uint32_t data;
 };
@@ -38,7 +39,7 @@ struct HcaEq {
 };
 
 /* NULL if no EQ has the class. */
-HcaEq *hca_eq_of_class(HcaHost *host, enum hca_event_class event_class);
+HcaEq *hca_eq_of_class(HcaHost *host, HcaEventClass event_class);
 /* NULL on failure. */
 HcaEq *hca_command_eq(HcaCommand *command, uint32_t number);
 /* Makes an EQ like `wanted`, whose ring it takes. Returns its number, or 0. */
@@ -46,19 +47,22 @@ uint32_t hca_eq_create(HcaCommand *command, HcaEq *wanted);
 void hca_eq_destroy(HcaCommand *command, uint32_t number);
 /* Delivers the events that came while the adapter was paused. */
 void hca_host_resume(HcaHost *host);
-enum hca_event_type hca_event_type_of(HcaAsyncEvent event);
+HcaEventType hca_event_type_of(HcaAsyncEvent event);
 void hca_eqs_destroy_all(HcaHost *host);
 
 /* To the EQ that has the type's class. Without one, the event is lost. */
-void hca_raise_event(HcaHost *host, enum hca_event_type type, uint32_t object,
+void hca_raise_event(HcaHost *host, HcaEventType type, uint32_t object,
                      uint32_t data);
 void hca_eq_raise_completion(HcaEq *eq, uint32_t cq);
 /* Drops a completion event that still waits. */
 void hca_eq_forget_completion(HcaEq *eq, uint32_t cq);
 
-/* The two doorbells, and the EQ that a value for them names, or NULL. */
-HcaEq *hca_eq_of_doorbell(HcaHost *host, uint32_t value);
-void hca_eq_update(HcaHost *host, uint32_t value);
-void hca_eq_arm(HcaHost *host, uint32_t value);
+/* NULL if there is none. */
+HcaEq *hca_eq_find(HcaHost *host, uint32_t number);
+/*
+ * Takes the bits in `mask` of the driver's consumer count. Returns false, and
+ * does nothing, if that is ahead of the entries written.
+ */
+bool hca_eq_doorbell(HcaEq *eq, uint32_t consumer, uint32_t mask, bool arm);
 
 #endif

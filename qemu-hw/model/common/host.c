@@ -68,7 +68,7 @@ static void clean_up(void *opaque)
 {
     HcaHost *host = opaque;
 
-    if (host->state == HCA_STATE_FAILED) {
+    if (host->state == HCA_FUNCTION_FAILED) {
         hca_host_stop(host);
     }
 }
@@ -79,19 +79,25 @@ void hca_host_cut_off(HcaHost *host)
     host->function.adapter->machine->task_schedule(host->clean_up);
 }
 
-void hca_host_fail(HcaHost *host, enum hca_health_syndrome syndrome,
-                   uint32_t detail)
+void hca_host_fail(HcaHost *host, HcaFailure syndrome, uint32_t detail)
 {
-    if (host->state == HCA_STATE_FAILED) {
+    if (host->state == HCA_FUNCTION_FAILED) {
         return;
     }
-    host->state = HCA_STATE_FAILED;
+    host->state = HCA_FUNCTION_FAILED;
     host->health = (HcaHealth){
         .syndrome = syndrome,
         .detail = detail,
         .time = hca_host_clock(host),
     };
     hca_host_cut_off(host);
+}
+
+static void call_hook(void (*hook)(HcaHost *host), HcaHost *host)
+{
+    if (hook) {
+        hook(host);
+    }
 }
 
 HcaHost *hca_host_new(HcaAdapter *adapter, unsigned index, HcaBus *bus,
@@ -108,14 +114,14 @@ HcaHost *hca_host_new(HcaAdapter *adapter, unsigned index, HcaBus *bus,
     host->bus = bus;
     host->vectors = vectors;
     host->clean_up = machine->task_new(machine, clean_up, host);
-    hca_pages_init(host);
+    call_hook(hca_host_model(host)->init, host);
     return host;
 }
 
 void hca_host_free(HcaHost *host)
 {
     hca_host_reset(host);
-    hca_pages_fini(host);
+    call_hook(hca_host_model(host)->fini, host);
     host->function.adapter->machine->task_free(host->clean_up);
     hca_function_fini(&host->function);
     g_free(host);
@@ -126,14 +132,13 @@ void hca_host_reset(HcaHost *host)
     HcaFunction *function = &host->function;
 
     hca_host_stop(host);
-    hca_command_queue_reset(host);
-    hca_pages_reset(host);
+    call_hook(hca_host_model(host)->reset, host);
     /* Memory that was never written costs the host nothing: keep it so. */
     if (!hca_is_zero(function->device_memory, function->device_memory_size)) {
         memset(function->device_memory, 0, function->device_memory_size);
     }
     function->bus = host->bus;
-    host->state = HCA_STATE_DISABLED;
+    host->state = HCA_FUNCTION_DISABLED;
     host->health = (HcaHealth){ 0 };
 }
 
@@ -153,10 +158,17 @@ uint64_t hca_host_objects(const HcaHost *host)
     return count;
 }
 
+uint64_t hca_host_firmware_pages(const HcaHost *host)
+{
+    const HcaModel *model = hca_host_model(host);
+
+    return model->firmware_pages ? model->firmware_pages(host) : 0;
+}
+
 uint32_t hca_host_health_counter(const HcaHost *host)
 {
-    int64_t time = host->state == HCA_STATE_FAILED ? host->health.time
-                                                   : hca_host_clock(host);
+    int64_t time = host->state == HCA_FUNCTION_FAILED ? host->health.time
+                                                      : hca_host_clock(host);
 
     if (host->health.stalled_at) {
         time = host->health.stalled_at;

@@ -4,14 +4,12 @@
 #define HCA_MODEL_COMMON_HOST_H
 
 #include "core/function.h"
-#include "model/common/command_queue.h"
 #include "model/common/doorbell.h"
 #include "model/common/eq.h"
-#include "model/common/pages.h"
 #include "model/common/rules.h"
 
-#include <hca/registers.h>
-
+/* The health counter advances at least this often. */
+#define HCA_HEALTH_PERIOD_MS 100
 #define HCA_CLOCK_KHZ 1000000
 /* 4.096 us << 15: a busy host delays acknowledgements far more than a card. */
 #define HCA_ACK_DELAY 15
@@ -19,7 +17,7 @@
 #define HCA_DEVICE_MEMORY_SIZE (1U << 20)
 
 typedef struct HcaHealth {
-    enum hca_health_syndrome syndrome;
+    HcaFailure syndrome;
     uint32_t detail;
     int64_t time;
     int64_t stalled_at; /* when a fault stopped the counter, or 0 */
@@ -31,11 +29,9 @@ struct HcaHost {
     unsigned vectors;
     HcaTask *clean_up; /* after a failure */
 
-    enum hca_function_state state;
+    HcaFunctionState state;
     HcaHealth health;
     HcaRuleLog rules;
-    HcaCommandQueue commands;
-    HcaPages pages;
     HcaDoorbells doorbells;
     HcaEq *eqs[HCA_MAX_EQS + 1]; /* by number */
 };
@@ -50,6 +46,8 @@ void hca_host_free(HcaHost *host);
 /* A function-level reset. It starts no DMA. */
 void hca_host_reset(HcaHost *host);
 uint64_t hca_host_objects(const HcaHost *host);
+/* 0 in a model that takes none. */
+uint64_t hca_host_firmware_pages(const HcaHost *host);
 void hca_host_destroy_each(HcaHost *host, HcaKind kind,
                            HcaResult (*destroy)(HcaObject *object));
 /* It stands still while the function is failed or stalled. */
@@ -57,8 +55,7 @@ uint32_t hca_host_health_counter(const HcaHost *host);
 
 /* Stops all DMA at once, and destroys the objects once the core has returned.
  */
-void hca_host_fail(HcaHost *host, enum hca_health_syndrome syndrome,
-                   uint32_t detail);
+void hca_host_fail(HcaHost *host, HcaFailure syndrome, uint32_t detail);
 /* The part of that which a function needs again when it is loaded as FAILED. */
 void hca_host_cut_off(HcaHost *host);
 /* Destroys every object, without DMA, and stops the function. */

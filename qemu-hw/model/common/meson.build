@@ -1,14 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 hca_sources += files(
   'command.c',
-  'command_queue.c',
   'cq.c',
   'domain.c',
   'doorbell.c',
   'eq.c',
   'host.c',
-  'lifecycle.c',
-  'pages.c',
   'port_properties.c',
   'properties.c',
   'qp.c',
@@ -17,4 +14,7 @@ hca_sources += files(
   'snapshot.c',
   'srq.c',
   'work_queue.c',
+  'firmware/command_queue.c',
+  'firmware/firmware.c',
+  'firmware/pages.c',
 )

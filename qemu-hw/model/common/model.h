@@ -1,8 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
  * A model is one host interface: the registers and layouts that a guest sees.
- * All else that firmware does is in this directory, for every model. Statuses,
- * states, events and rules have the native specification's names here.
+ * The rest of this folder serves every model, and knows no layout.
  */
 #ifndef HCA_MODEL_COMMON_MODEL_H
 #define HCA_MODEL_COMMON_MODEL_H
@@ -10,9 +9,9 @@
 #include "base/names.h"
 #include "base/snapshot.h"
 #include "core/function.h"
+#include "model/common/codes.h"
 
 typedef struct HcaHost HcaHost;
-typedef struct HcaCommandFormat HcaCommandFormat;
 typedef struct HcaEq HcaEq;
 typedef struct HcaEvent HcaEvent;
 typedef struct HcaOptions HcaOptions;
@@ -35,7 +34,6 @@ struct HcaModel {
 
     size_t size; /* of its struct, which starts with an HcaHost */
     const HcaInterfaceOps *ops;
-    const HcaCommandFormat *command_format;
     const HcaName *command_names;
     const HcaStateField *fields; /* of its struct */
     HcaRingLimits eq_limits;
@@ -43,6 +41,15 @@ struct HcaModel {
 
     /* The full card, with one port and no GUID. */
     void (*configure)(HcaConfig *config);
+
+    /*
+     * For the rest of its struct; each may be NULL. A model must set the
+     * function's budget, which firmware/ does from the driver's pages.
+     */
+    void (*init)(HcaHost *host);
+    void (*reset)(HcaHost *host);
+    void (*fini)(HcaHost *host);
+    uint64_t (*firmware_pages)(const HcaHost *host);
 
     /* These take any offset and size. */
     uint32_t (*read)(HcaHost *host, unsigned bar, uint64_t offset,

@@ -8,7 +8,7 @@
 
 bool hca_ring_demand(HcaCommand *command, bool condition, const char *complaint)
 {
-    return hca_command_demand(command, condition, HCA_STATUS_BAD_PARAMETER,
+    return hca_command_demand(command, condition, HCA_CMD_STAT_BAD_PARAMETER,
                               HCA_RULE_RING_LAYOUT, complaint);
 }
 
@@ -31,7 +31,7 @@ bool hca_ring_check_sizes(const HcaRing *ring, HcaCommand *command,
                            "a ring's stride or page size is out of range") &&
            hca_command_check(command,
                              ring->log_entries <= limits->max_log_entries,
-                             HCA_STATUS_BAD_PARAMETER);
+                             HCA_CMD_STAT_BAD_PARAMETER);
 }
 
 bool hca_ring_check_pages(const HcaRing *ring, HcaCommand *command)

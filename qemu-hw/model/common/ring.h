@@ -5,8 +5,6 @@
 
 #include "model/common/command.h"
 
-#include <hca/queues.h>
-
 typedef struct HcaRing {
     uint64_t *pages; /* NULL for a ring that is absent */
     uint32_t page_count;

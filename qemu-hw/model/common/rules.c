@@ -38,6 +38,12 @@ void hca_rule_refuse_access(HcaHost *host, HcaRule rule, const char *access,
                     access, size, offset);
 }
 
+void hca_rule_refuse_eq_doorbell(HcaHost *host, uint32_t value)
+{
+    hca_rule_broken(host, HCA_RULE_EQ_DOORBELL,
+                    "0x%08x has a wrong EQ or count", value);
+}
+
 void hca_host_reopen_log(HcaHost *host)
 {
     memset(host->rules.paid_at, 0, sizeof(host->rules.paid_at));

@@ -23,6 +23,7 @@ void hca_rule_broken(HcaHost *host, HcaRule rule, const char *format, ...)
 /* For a "read" or "write" of a BAR. */
 void hca_rule_refuse_access(HcaHost *host, HcaRule rule, const char *access,
                             uint64_t offset, unsigned size);
+void hca_rule_refuse_eq_doorbell(HcaHost *host, uint32_t value);
 /* Logs broken rules again that were too frequent for it. */
 void hca_host_reopen_log(HcaHost *host);
 /* Since hca_host_new(): a reset does not clear it. */

@@ -3,10 +3,6 @@
 
 #include "model/common/host.h"
 
-/* Objects may cost more in this release than the driver once paid for them. */
-#define BUDGET_FACTOR 2
-#define BUDGET_EXTRA (1U << 20)
-
 static HcaHost *host_at(HcaAdapter *adapter, unsigned index)
 {
     return hca_function_host(adapter->functions[index]);
@@ -26,23 +22,12 @@ static const HcaStateField rule_log_fields[] = {
     { 0 },
 };
 
-static bool stretch_budget(HcaLoader *loader, void *owner)
+bool hca_host_post_load(HcaLoader *loader, void *owner)
 {
     HcaHost *host = owner;
+    bool runs = host->state == HCA_FUNCTION_RUNNING;
 
-    hca_pages_update_budget(host);
-    host->function.budget =
-        host->function.budget * BUDGET_FACTOR + BUDGET_EXTRA;
-    return true;
-}
-
-static bool settle(HcaLoader *loader, void *owner)
-{
-    HcaHost *host = owner;
-    bool runs = host->state == HCA_STATE_RUNNING;
-
-    hca_pages_update_budget(host);
-    if (host->state == HCA_STATE_FAILED) {
+    if (host->state == HCA_FUNCTION_FAILED) {
         hca_host_cut_off(host);
         return true;
     }
@@ -52,12 +37,14 @@ static bool settle(HcaLoader *loader, void *owner)
 }
 
 const HcaStateField hca_host_opening_fields[] = {
-    HCA_UP_TO("state", HcaHost, state, HCA_STATE_FAILED),
+    HCA_UP_TO("state", HcaHost, state, HCA_FUNCTION_FAILED),
     HCA_RECORD("health", HcaHost, health, health_fields),
     HCA_RECORD("rules", HcaHost, rules, rule_log_fields),
     HCA_INCLUDE(HcaHost, function, hca_function_fields),
-    HCA_RECORD("pages", HcaHost, pages, hca_pages_fields),
-    HCA_POST_LOAD(stretch_budget),
+    { 0 },
+};
+
+const HcaStateField hca_host_resource_fields[] = {
     HCA_RECORD("doorbells", HcaHost, doorbells, hca_doorbells_fields),
     HCA_ALSO(hca_eqs_fields),
     HCA_ALSO(hca_domains_fields),
@@ -69,8 +56,6 @@ const HcaStateField hca_host_closing_fields[] = {
     HCA_INCLUDE(HcaHost, function, hca_keys_fields),
     HCA_INCLUDE(HcaHost, function, hca_flows_fields),
     HCA_INCLUDE(HcaHost, function, hca_function_closing_fields),
-    HCA_RECORD("commands", HcaHost, commands, hca_command_queue_fields),
-    HCA_POST_LOAD(settle),
     HCA_REBUILT(HcaHost, bus, vectors, clean_up),
     { 0 },
 };

@@ -11,17 +11,20 @@ extern const HcaStateField hca_host_adapter_fields[];
 /* Resets all of its functions and ports, even if they were loaded in part. */
 void hca_host_adapter_empty(HcaAdapter *adapter);
 
-/* Of an HcaHost: before the model's SRQs and QPs, and after them. */
+/*
+ * Of an HcaHost, in this order. The model sets the function's budget after the
+ * first table, and has its SRQs and QPs after the second.
+ */
 extern const HcaStateField hca_host_opening_fields[];
+extern const HcaStateField hca_host_resource_fields[];
 extern const HcaStateField hca_host_closing_fields[];
+bool hca_host_post_load(HcaLoader *loader, void *owner);
 
 /* The parts of an HcaHost, in the order in which they need each other. */
-extern const HcaStateField hca_pages_fields[];
 extern const HcaStateField hca_doorbells_fields[];
 extern const HcaStateField hca_eqs_fields[];
 extern const HcaStateField hca_domains_fields[];
 extern const HcaStateField hca_cqs_fields[];
-extern const HcaStateField hca_command_queue_fields[];
 
 extern const HcaNaming hca_doorbell_pages_by_number;
 extern const HcaNaming hca_eqs_by_number;

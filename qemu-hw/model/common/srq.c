@@ -20,7 +20,7 @@ static bool check_limit(HcaCommand *command, const HcaHostSrq *srq,
 {
     return hca_command_check(command,
                              limit <= hca_work_queue_depth(&srq->queue),
-                             HCA_STATUS_BAD_PARAMETER);
+                             HCA_CMD_STAT_BAD_PARAMETER);
 }
 
 bool hca_host_srq_add(HcaCommand *command, HcaHostSrq *srq, size_t size)
@@ -49,7 +49,7 @@ HcaResult hca_host_srq_destroy(HcaObject *object)
 void hca_host_srq_arm(HcaCommand *command, HcaHostSrq *srq, uint32_t limit)
 {
     if (hca_command_check(command, !srq->core.failed,
-                          HCA_STATUS_BAD_OBJECT_STATE) &&
+                          HCA_CMD_STAT_BAD_OBJECT_STATE) &&
         check_limit(command, srq, limit)) {
         srq->core.limit = limit;
     }

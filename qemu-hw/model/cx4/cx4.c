@@ -44,6 +44,11 @@ static void configure(HcaConfig *config)
                        WITH(VLAN) | WITH(ROCE_V1) | WITH(CNP) | WITH(DC);
 }
 
+static void init(HcaHost *host)
+{
+    hca_firmware_init(host, &hca_cx4_command_format);
+}
+
 static uint32_t read_bar(HcaHost *host, unsigned bar, uint64_t offset,
                          unsigned size)
 {
@@ -57,7 +62,7 @@ static void write_bar(HcaHost *host, unsigned bar, uint64_t offset,
 {
     if (offset < CX4_REGISTERS_END) {
         hca_cx4_write_register(host, offset, (uint32_t)value, size);
-    } else if (host->state != HCA_STATE_FAILED) {
+    } else if (host->state != HCA_FUNCTION_FAILED) {
         hca_cx4_write_doorbell(host, offset, value, size);
     }
 }
@@ -92,7 +97,7 @@ static bool settle_contexts(HcaLoader *loader, void *owner)
                                                    CX4_CONTEXT_EXISTS);
     /* No driver has seen the capabilities yet. */
     if (hca_function_host(hca_load_scope(loader))->state ==
-        HCA_STATE_DISABLED) {
+        HCA_FUNCTION_DISABLED) {
         setup->predates_devx = false;
     }
     return !setup->contexts[0];
@@ -114,7 +119,7 @@ static const HcaStateField setup_fields[] = {
 };
 
 static const HcaStateField fields[] = {
-    HCA_INCLUDE(HcaCx4, host, hca_host_opening_fields),
+    HCA_INCLUDE(HcaCx4, firmware, hca_firmware_opening_fields),
     HCA_NUMBER("queue_high", HcaCx4, queue_high),
     HCA_RECORD("gateway", HcaCx4, gateway, hca_cx4_gateway_fields),
     HCA_RECORD("setup", HcaCx4, setup, setup_fields),
@@ -125,7 +130,7 @@ static const HcaStateField fields[] = {
     HCA_ALSO(hca_cx4_qps_fields),
     HCA_ALSO(hca_cx4_objects_fields),
     HCA_POST_LOAD(hca_cx4_link_flow_entries),
-    HCA_INCLUDE(HcaCx4, host, hca_host_closing_fields),
+    HCA_INCLUDE(HcaCx4, firmware, hca_firmware_closing_fields),
     HCA_ALSO(hca_cx4_owners_fields),
     HCA_REBUILT(HcaCx4, send_copy, flaws_paid_at),
     { 0 },
@@ -138,12 +143,15 @@ const HcaModel hca_cx4_model = {
     .check_options = hca_cx4_check_options,
     .size = sizeof(HcaCx4),
     .ops = &interface_ops,
-    .command_format = &hca_cx4_command_format,
     .command_names = hca_cx4_command_names,
     .fields = fields,
     .eq_limits = { LOG_EQE_SIZE, LOG_EQE_SIZE, HCA_LOG_MAX_EQES },
     .cq_limits = { LOG_CQE_SIZE, LOG_CQE_SIZE + 1, HCA_LOG_MAX_CQES },
     .configure = configure,
+    .init = init,
+    .reset = hca_firmware_reset,
+    .fini = hca_firmware_fini,
+    .firmware_pages = hca_pages_held,
     .read = read_bar,
     .write = write_bar,
     .selects = hca_cx4_selects_event,

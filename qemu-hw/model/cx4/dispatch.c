@@ -44,12 +44,12 @@ static bool has_fitting_context(HcaCommand *command, const HcaCx4Command *type)
            (hca_command_demand(command,
                                shared || (uid < G_N_ELEMENTS(setup->contexts) &&
                                           setup->contexts[uid]),
-                               HCA_STATUS_BAD_HANDLE, HCA_RULE_LIVE_HANDLE,
+                               HCA_CMD_STAT_BAD_HANDLE, HCA_RULE_LIVE_HANDLE,
                                "its uid names no user context") &&
             hca_command_demand(command,
                                type->callers &
                                    (shared ? CX4_BY_SHARED : CX4_BY_USERS),
-                               HCA_STATUS_NOT_PERMITTED, HCA_RULE_PRIVILEGE,
+                               HCA_CMD_STAT_NOT_PERMITTED, HCA_RULE_PRIVILEGE,
                                "only the driver may give it, with uid 0"));
 }
 
@@ -64,8 +64,8 @@ static void log_flaw(const HcaCommand *command)
         hca_log(machine, HCA_LOG_GUEST, "%s of uid %u: %s is %s",
                 hca_name_of(hca_cx4_command_names, command->opcode),
                 command->user, command->flaw,
-                command->status == HCA_STATUS_UNSUPPORTED ? "not supported"
-                                                          : "out of range");
+                command->status == HCA_CMD_STAT_UNSUPPORTED ? "not supported"
+                                                            : "out of range");
     }
 }
 
@@ -79,7 +79,7 @@ void hca_cx4_run(HcaCommand *command)
             "%s is not supported",
             hca_name_of(hca_cx4_command_names, command->opcode));
 
-        hca_command_demand(command, false, HCA_STATUS_BAD_OPCODE,
+        hca_command_demand(command, false, HCA_CMD_STAT_BAD_OPCODE,
                            HCA_RULE_COMMAND_OPCODE, complaint);
     } else if (hca_command_in_states(command, type->states) &&
                hca_command_input_holds(command, MAX(type->input, SHORTEST)) &&

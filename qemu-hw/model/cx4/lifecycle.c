@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The commands that start and stop a function. */
-#include "model/common/lifecycle.h"
+#include "model/common/firmware/firmware.h"
 
 #include "model/cx4/shared/command.h"
 
@@ -25,7 +25,7 @@ static void admit_vf(HcaCommand *command, unsigned index, bool admitted)
                          "function_id")) {
         hca_cx4(command->host)->setup.enabled_vfs[index] = admitted;
         if (!admitted) {
-            hca_host_reset(&function_at(command, index)->host);
+            hca_host_reset(&function_at(command, index)->firmware.host);
         }
     }
 }
@@ -41,7 +41,7 @@ static void enable_hca(HcaCommand *command)
                hca_command_check(
                    command,
                    !own || function_at(command, 0)->setup.enabled_vfs[own],
-                   HCA_STATUS_BAD_STATE)) {
+                   HCA_CMD_STAT_BAD_STATE)) {
         hca_enable_function(command);
     }
 }

@@ -40,21 +40,21 @@ static const struct {
     uint8_t status;
     uint8_t delivery;
 } outcomes[] = {
-    [HCA_STATUS_BAD_OPCODE] = { 0x02, 0 },
-    [HCA_STATUS_BAD_STATE] = { 0x04, 0 },
-    [HCA_STATUS_BAD_PARAMETER] = { 0x03, 0 },
-    [HCA_STATUS_BAD_HANDLE] = { 0x05, 0 },
-    [HCA_STATUS_BAD_OBJECT_STATE] = { 0x09, 0 },
-    [HCA_STATUS_BUSY] = { 0x06, 0 },
-    [HCA_STATUS_LIMIT] = { 0x08, 0 },
-    [HCA_STATUS_NO_PAGES] = { 0x0f, 0 },
-    [HCA_STATUS_UNSUPPORTED] = { 0x03, 0 },
-    [HCA_STATUS_NOT_PERMITTED] = { 0x02, 0 },
-    [HCA_STATUS_BAD_INPUT_LENGTH] = { 0x50, 0 },
-    [HCA_STATUS_BAD_OUTPUT_LENGTH] = { 0x51, 0 },
-    [HCA_STATUS_BAD_MAILBOX] = { 0x01, 0x03 },
-    [HCA_STATUS_BAD_TOKEN] = { 0x01, 0x02 },
-    [HCA_STATUS_BAD_CHECKSUM] = { 0x01, 0x01 },
+    [HCA_CMD_STAT_BAD_OPCODE] = { 0x02, 0 },
+    [HCA_CMD_STAT_BAD_STATE] = { 0x04, 0 },
+    [HCA_CMD_STAT_BAD_PARAMETER] = { 0x03, 0 },
+    [HCA_CMD_STAT_BAD_HANDLE] = { 0x05, 0 },
+    [HCA_CMD_STAT_BAD_OBJECT_STATE] = { 0x09, 0 },
+    [HCA_CMD_STAT_BUSY] = { 0x06, 0 },
+    [HCA_CMD_STAT_LIMIT] = { 0x08, 0 },
+    [HCA_CMD_STAT_NO_PAGES] = { 0x0f, 0 },
+    [HCA_CMD_STAT_UNSUPPORTED] = { 0x03, 0 },
+    [HCA_CMD_STAT_NOT_PERMITTED] = { 0x02, 0 },
+    [HCA_CMD_STAT_BAD_INPUT_LENGTH] = { 0x50, 0 },
+    [HCA_CMD_STAT_BAD_OUTPUT_LENGTH] = { 0x51, 0 },
+    [HCA_CMD_STAT_BAD_MAILBOX] = { 0x01, 0x03 },
+    [HCA_CMD_STAT_BAD_TOKEN] = { 0x01, 0x02 },
+    [HCA_CMD_STAT_BAD_CHECKSUM] = { 0x01, 0x01 },
 };
 
 static bool open_slot(HcaSubmission *submission)
@@ -156,7 +156,7 @@ static void write_output(HcaSubmission *submission)
 /* The driver polls for the command that makes the commands' EQ. */
 static bool ends_by_event(const HcaCommand *command)
 {
-    const HcaEq *eq = hca_eq_of_class(command->host, HCA_EVENTS_COMMAND);
+    const HcaEq *eq = hca_eq_of_class(command->host, HCA_EQ_CLASS_COMMAND);
 
     return eq &&
            !(command->opcode == CX4_CREATE_EQ && hca_command_ok(command) &&
@@ -180,7 +180,7 @@ static void end(HcaSubmission *submission)
         (uint8_t)(outcomes[command->status].delivery << 1);
     if (hca_submission_return(submission, SLOT_OUTPUT) &&
         ends_by_event(command)) {
-        hca_raise_event(command->host, HCA_EVENT_COMMAND, 0,
+        hca_raise_event(command->host, HCA_EQE_COMMAND, 0,
                         1U << submission->index);
     }
 }

@@ -28,7 +28,7 @@ static void query_pages(HcaCommand *command)
     if (hca_cx4_in_range(command, phase >= BOOT_PAGES && phase <= REGULAR_PAGES,
                          "op_mod")) {
         if (phase == INIT_PAGES) {
-            host->pages.floor = HCA_INIT_PAGES;
+            hca_firmware(host)->pages.floor = HCA_INIT_PAGES;
         }
         cx4_put(command->output, PAGE_COUNT, (uint32_t)hca_pages_wanted(host));
     }

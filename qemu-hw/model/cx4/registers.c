@@ -30,10 +30,10 @@ enum {
 static uint32_t read_syndrome(const HcaHost *host)
 {
     static const uint8_t codes[] = {
-        [HCA_HEALTH_COMMAND_DMA] = 0x08, /* hardware fatal */
-        [HCA_HEALTH_EQ_DMA] = 0x0d,      /* EQ error */
-        [HCA_HEALTH_EQ_OVERRUN] = 0x0d,
-        [HCA_HEALTH_INTERNAL] = 0x01, /* firmware internal */
+        [HCA_FAILURE_COMMAND_DMA] = 0x08, /* hardware fatal */
+        [HCA_FAILURE_EQ_DMA] = 0x0d,      /* EQ error */
+        [HCA_FAILURE_EQ_OVERRUN] = 0x0d,
+        [HCA_FAILURE_INTERNAL] = 0x01, /* firmware internal */
     };
     uint32_t own = host->health.syndrome;
 
@@ -42,7 +42,7 @@ static uint32_t read_syndrome(const HcaHost *host)
 
 static uint32_t read_word(HcaHost *host, uint64_t offset)
 {
-    bool failed = host->state == HCA_STATE_FAILED;
+    bool failed = host->state == HCA_FUNCTION_FAILED;
 
     switch (offset) {
     case REVISION:
@@ -52,9 +52,9 @@ static uint32_t read_word(HcaHost *host, uint64_t offset)
     case QUEUE_HIGH:
         return hca_cx4(host)->queue_high;
     case QUEUE_LOW:
-        return (uint32_t)host->commands.address | LOG_SLOTS << 4 |
+        return (uint32_t)hca_firmware(host)->commands.address | LOG_SLOTS << 4 |
                LOG_SLOT_SIZE |
-               (failed || !host->commands.started
+               (failed || !hca_firmware(host)->commands.started
                     ? INTERFACE_DISABLED << INTERFACE_SHIFT
                     : 0);
     case HEALTH_DETAIL:
@@ -93,13 +93,14 @@ uint32_t hca_cx4_read_register(HcaHost *host, uint64_t offset, unsigned size)
 static void write_queue_low(HcaHost *host, uint32_t value)
 {
     if (value >> INTERFACE_SHIFT & INTERFACE_MASK) {
-        hca_host_fail(host, HCA_HEALTH_HALTED, 0);
+        hca_host_fail(host, HCA_FAILURE_HALTED, 0);
         return;
     }
     hca_host_reset(host);
-    host->commands.address = (uint64_t)hca_cx4(host)->queue_high << 32 |
-                             (value & ~(HCA_PAGE_SIZE - 1U));
-    host->commands.started = true;
+    hca_firmware(host)->commands.address = (uint64_t)hca_cx4(host)->queue_high
+                                               << 32 |
+                                           (value & ~(HCA_PAGE_SIZE - 1U));
+    hca_firmware(host)->commands.started = true;
 }
 
 /* Returns whether there is such a register to write. */
@@ -113,7 +114,7 @@ static bool write_word(HcaHost *host, uint64_t offset, uint32_t value)
         write_queue_low(host, value);
         return true;
     case COMMAND_DOORBELL:
-        if (host->state != HCA_STATE_FAILED) {
+        if (host->state != HCA_FUNCTION_FAILED) {
             hca_command_queue_submit(host, value);
         }
         return true;

@@ -21,7 +21,7 @@ static void create_uctx(HcaCommand *command)
     uint8_t *unused = memchr(setup->contexts + 1, 0, most);
 
     if (hca_cx4_offered(command, rights <= RIGHT_TO_SEND_FRAMES, "cap") &&
-        hca_command_check(command, unused, HCA_STATUS_LIMIT) && unused) {
+        hca_command_check(command, unused, HCA_CMD_STAT_LIMIT) && unused) {
         *unused = CX4_CONTEXT_EXISTS | (rights ? CX4_CONTEXT_SENDS_FRAMES : 0);
         cx4_put(command->output, UID, (uint32_t)(unused - setup->contexts));
     }

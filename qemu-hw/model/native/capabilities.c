@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* QUERY_CAPS. */
 #include "model/common/cq.h"
-#include "model/common/host.h"
+#include "model/common/firmware/firmware.h"
 #include "model/native/shared/command.h"
 #include "model/native/shared/work_queue.h"
 
@@ -120,13 +120,12 @@ static void query_caps(HcaCommand *command)
     HcaHost *host = command->host;
 
     if (hca_command_check(command, hca_le32(input->group) == HCA_CAPS_GENERAL,
-                          HCA_STATUS_BAD_PARAMETER) &&
+                          HCA_CMD_STAT_BAD_PARAMETER) &&
         hca_command_output_holds(command, sizeof(struct hca_general_caps)) &&
-        hca_command_check(command,
-                          hca_host_firmware_pages(host) >= HCA_BOOT_PAGES,
-                          HCA_STATUS_NO_PAGES)) {
+        hca_command_check(command, hca_pages_held(host) >= HCA_BOOT_PAGES,
+                          HCA_CMD_STAT_NO_PAGES)) {
         describe(host, command->output);
-        host->pages.floor = HCA_INIT_PAGES;
+        hca_firmware(host)->pages.floor = HCA_INIT_PAGES;
     }
 }
 

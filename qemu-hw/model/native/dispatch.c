@@ -40,7 +40,7 @@ void hca_native_run(HcaCommand *command)
     const HcaCommandType *type = find_type(command->opcode);
 
     if (!type) {
-        hca_command_demand(command, false, HCA_STATUS_BAD_OPCODE,
+        hca_command_demand(command, false, HCA_CMD_STAT_BAD_OPCODE,
                            HCA_RULE_COMMAND_OPCODE, "it is not defined");
         return;
     }

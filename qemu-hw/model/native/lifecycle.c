@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The commands that move a function between its states. */
-#include "model/common/lifecycle.h"
+#include "model/common/firmware/firmware.h"
 
 #include "model/native/shared/command.h"
 

@@ -34,7 +34,7 @@ static bool checksum_holds(HcaSubmission *submission, const void *data,
 {
     return !(slot_of(submission)->flags & HCA_COMMAND_CHECKSUM) ||
            hca_command_demand(&submission->command, !byte_sum(data, length),
-                              HCA_STATUS_BAD_CHECKSUM,
+                              HCA_CMD_STAT_BAD_CHECKSUM,
                               HCA_RULE_COMMAND_CHECKSUM, "a checksum is wrong");
 }
 
@@ -159,7 +159,7 @@ static void end(HcaSubmission *submission)
     }
     if (hca_submission_return(submission, SLOT_OUTPUT) &&
         slot->flags & HCA_COMMAND_EVENT) {
-        hca_raise_event(host, HCA_EVENT_COMMAND, 0, 1U << submission->index);
+        hca_raise_event(host, HCA_EQE_COMMAND, 0, 1U << submission->index);
     }
 }
 

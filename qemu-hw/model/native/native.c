@@ -22,7 +22,7 @@ static void object_event(HcaObject *object, HcaAsyncEvent event)
 
 static void endpoint_changed(HcaFunction *function, uint32_t handle)
 {
-    hca_raise_event(hca_function_host(function), HCA_EVENT_ENDPOINT, handle, 0);
+    hca_raise_event(hca_function_host(function), HCA_EQE_ENDPOINT, handle, 0);
 }
 
 static const HcaInterfaceOps interface_ops = {
@@ -43,6 +43,11 @@ static void configure(HcaConfig *config)
 {
     hca_config_defaults(config);
     config->model = &hca_native_model;
+}
+
+static void init(HcaHost *host)
+{
+    hca_firmware_init(host, &hca_native_command_format);
 }
 
 static uint32_t read_bar(HcaHost *host, unsigned bar, uint64_t offset,
@@ -76,10 +81,10 @@ static void destroy_objects(HcaHost *host)
 }
 
 static const HcaStateField fields[] = {
-    HCA_INCLUDE(HcaNative, host, hca_host_opening_fields),
+    HCA_INCLUDE(HcaNative, firmware, hca_firmware_opening_fields),
     HCA_ALSO(hca_native_srqs_fields),
     HCA_ALSO(hca_native_qps_fields),
-    HCA_INCLUDE(HcaNative, host, hca_host_closing_fields),
+    HCA_INCLUDE(HcaNative, firmware, hca_firmware_closing_fields),
     HCA_REBUILT(HcaNative, send_copy),
     { 0 },
 };
@@ -91,12 +96,15 @@ const HcaModel hca_native_model = {
     .properties = hca_native_properties,
     .size = sizeof(HcaNative),
     .ops = &interface_ops,
-    .command_format = &hca_native_command_format,
     .command_names = hca_native_command_names,
     .fields = fields,
     .eq_limits = { LOG_EQE_SIZE, LOG_EQE_SIZE, HCA_LOG_MAX_EQES },
     .cq_limits = { LOG_CQE_SIZE, LOG_CQE_SIZE, HCA_LOG_MAX_CQES },
     .configure = configure,
+    .init = init,
+    .reset = hca_firmware_reset,
+    .fini = hca_firmware_fini,
+    .firmware_pages = hca_pages_held,
     .read = read_bar,
     .write = write_bar,
     .write_event = hca_native_write_event,

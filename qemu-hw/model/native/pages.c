@@ -7,7 +7,7 @@ static void query_pages(HcaCommand *command)
     struct hca_page_status *status = command->output;
 
     status->wanted = hca_le32((uint32_t)hca_pages_wanted(command->host));
-    status->held = hca_le32((uint32_t)hca_host_firmware_pages(command->host));
+    status->held = hca_le32((uint32_t)hca_pages_held(command->host));
 }
 
 static uint64_t list_length(uint32_t count)
@@ -18,7 +18,7 @@ static uint64_t list_length(uint32_t count)
 static bool is_few_enough(HcaCommand *command, uint32_t count)
 {
     return hca_command_check(command, count <= HCA_MAX_PAGES_PER_COMMAND,
-                             HCA_STATUS_BAD_PARAMETER);
+                             HCA_CMD_STAT_BAD_PARAMETER);
 }
 
 static void give_pages(HcaCommand *command)

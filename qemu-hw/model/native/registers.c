@@ -21,7 +21,7 @@ static uint64_t read_state(const HcaHost *host)
 
 static uint64_t read_queue(const HcaHost *host)
 {
-    return host->commands.address;
+    return hca_firmware(host)->commands.address;
 }
 
 static uint64_t read_clock(const HcaHost *host)
@@ -51,13 +51,13 @@ static uint64_t read_health_counter(const HcaHost *host)
 
 static void set_queue(HcaHost *host, uint64_t address, bool started)
 {
-    if (host->state != HCA_STATE_DISABLED || address % HCA_PAGE_SIZE) {
+    if (host->state != HCA_FUNCTION_DISABLED || address % HCA_PAGE_SIZE) {
         hca_rule_broken(host, HCA_RULE_QUEUE_ADDRESS,
                         "it is misaligned, or the function is not DISABLED");
         return;
     }
-    host->commands.address = address;
-    host->commands.started = started;
+    hca_firmware(host)->commands.address = address;
+    hca_firmware(host)->commands.started = started;
 }
 
 static void write_queue_low(HcaHost *host, uint32_t value)
@@ -70,9 +70,28 @@ static void write_queue_high(HcaHost *host, uint32_t value)
     set_queue(host, (uint64_t)value << 32 | (uint32_t)read_queue(host), true);
 }
 
+static void ring_eq(HcaHost *host, uint32_t value, bool arm)
+{
+    HcaEq *eq = hca_eq_find(host, value >> HCA_EQ_DOORBELL_NUMBER_SHIFT);
+
+    if (!eq || !hca_eq_doorbell(eq, value, HCA_EQ_DOORBELL_COUNT_MASK, arm)) {
+        hca_rule_refuse_eq_doorbell(host, value);
+    }
+}
+
+static void update_eq(HcaHost *host, uint32_t value)
+{
+    ring_eq(host, value, false);
+}
+
+static void arm_eq(HcaHost *host, uint32_t value)
+{
+    ring_eq(host, value, true);
+}
+
 static void halt(HcaHost *host, uint32_t value)
 {
-    hca_host_fail(host, HCA_HEALTH_HALTED, 0);
+    hca_host_fail(host, HCA_FAILURE_HALTED, 0);
 }
 
 static const Register registers[] = {
@@ -87,8 +106,8 @@ static const Register registers[] = {
                                .write = write_queue_high,
                                .high = true },
     AT(command_doorbell) = { .write = hca_command_queue_submit },
-    AT(eq_update) = { .write = hca_eq_update },
-    AT(eq_arm) = { .write = hca_eq_arm },
+    AT(eq_update) = { .write = update_eq },
+    AT(eq_arm) = { .write = arm_eq },
     AT(clock_low) = { .read = read_clock },
     AT(clock_high) = { .read = read_clock, .high = true },
     AT(health_counter) = { .read = read_health_counter },
@@ -132,7 +151,7 @@ void hca_native_write_control(HcaHost *host, uint64_t offset, uint32_t value,
     if (!reg->write) {
         hca_rule_refuse_access(host, HCA_RULE_REGISTER_ACCESS, "write", offset,
                                size);
-    } else if (host->state != HCA_STATE_FAILED) {
+    } else if (host->state != HCA_FUNCTION_FAILED) {
         reg->write(host, value);
     }
 }

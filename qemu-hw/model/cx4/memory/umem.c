@@ -35,7 +35,7 @@ const HcaCx4Umem *hca_cx4_command_umem(HcaCommand *command,
     const HcaCx4Umem *umem = (HcaCx4Umem *)hca_object_find(
         &command->host->function, HCA_KIND_USER_MEMORY, range->umem);
 
-    return hca_command_demand(command, umem, HCA_STATUS_BAD_HANDLE,
+    return hca_command_demand(command, umem, HCA_CMD_STAT_BAD_HANDLE,
                               HCA_RULE_LIVE_HANDLE,
                               "it names a umem that does not exist") &&
                    umem && hca_command_owns(command, umem->object.owner) &&

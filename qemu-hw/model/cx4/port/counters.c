@@ -187,7 +187,7 @@ static void alloc_q_counter(HcaCommand *command)
     uint32_t *sets = &hca_cx4(command->host)->setup.counter_sets;
     int set = g_bit_nth_lsf(~*sets, 0);
 
-    if (hca_command_check(command, set > 0, HCA_STATUS_LIMIT)) {
+    if (hca_command_check(command, set > 0, HCA_CMD_STAT_LIMIT)) {
         *sets |= 1U << set;
         *owner_of(command, (uint32_t)set) =
             (uint16_t)cx4_get(command->input, CX4_USER_CONTEXT);

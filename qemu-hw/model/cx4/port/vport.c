@@ -4,8 +4,6 @@
 
 #include "mad/mad.h"
 
-#include <hca/port_registers.h>
-
 #define CONTEXT_END 0x80 /* of the part that is used */
 #define INDEX CX4_FIELD(0x70, 16)
 #define ALL_ENTRIES 0xffff

@@ -62,7 +62,8 @@ void hca_cx4_end_session(HcaHost *host)
 
 static void session_expired(HcaAlarm *alarm)
 {
-    hca_cx4_end_session(&HCA_CONTAINER(alarm, HcaCx4, session.alarm)->host);
+    hca_cx4_end_session(
+        &HCA_CONTAINER(alarm, HcaCx4, session.alarm)->firmware.host);
 }
 
 static bool suits_title(const HcaCx4Session *session, const uint8_t *entry)

@@ -91,7 +91,8 @@ static void create_cq(HcaCommand *command)
     const uint8_t *input = command->input;
     HcaCx4Buffer buffer = hca_cx4_decode_buffer(command, &layout);
     HcaCq cq = {
-        .flags = cx4_get(input, IGNORE_OVERRUN) ? HCA_CQ_IGNORE_OVERRUN : 0,
+        .flags =
+            cx4_get(input, IGNORE_OVERRUN) ? HCA_CQ_FLAG_IGNORE_OVERRUN : 0,
         .record = buffer.record,
         .moderation_count = (uint16_t)cx4_get(input, MAX_COUNT),
         .moderation_us = (uint16_t)cx4_get(input, PERIOD),
@@ -133,7 +134,8 @@ static void query_cq(HcaCommand *command)
     if (cq) {
         cx4_put(output, STATUS, cq->failed ? STATUS_OVERRUN : 0);
         cx4_put(output, ENTRY_SIZE, hca_ring_stride(&cq->ring) > CX4_BLOCK);
-        cx4_put(output, IGNORE_OVERRUN, !!(cq->flags & HCA_CQ_IGNORE_OVERRUN));
+        cx4_put(output, IGNORE_OVERRUN,
+                !!(cq->flags & HCA_CQ_FLAG_IGNORE_OVERRUN));
         cx4_put(output, COMPRESSED, !!cq->compression);
         cx4_put(output, LOG_ENTRIES, cq->ring.log_entries);
         cx4_put(output, PERIOD, cq->moderation_us);
@@ -159,7 +161,7 @@ static void resize_cq(HcaCommand *command, HcaCq *cq)
     old.pages = g_memdup2(cq->ring.pages, hca_ring_size(&cq->ring));
     if (init_ring(&ring, command, &buffer) &&
         hca_command_check(command, !cq->failed && hca_cq_read_consumer(cq),
-                          HCA_STATUS_BAD_OBJECT_STATE) &&
+                          HCA_CMD_STAT_BAD_OBJECT_STATE) &&
         hca_cx4_in_range(command,
                          hca_cq_unconsumed(cq) < hca_ring_entries(&ring) &&
                              hca_cq_unconsumed(cq) < hca_ring_entries(&old),

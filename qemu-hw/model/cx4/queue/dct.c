@@ -78,7 +78,7 @@ static void drain_dct(HcaCommand *command)
 
     if (qp && hca_cx4_qp_move(command, qp, HCA_QPS_ERROR, 0,
                               &(HcaQpAttributes){ 0 })) {
-        hca_raise_event(command->host, HCA_EVENT_QP_DRAINED, qp->base.core.qpn,
+        hca_raise_event(command->host, HCA_EQE_QP_DRAINED, qp->base.core.qpn,
                         CX4_ROLE_DCT);
     }
 }

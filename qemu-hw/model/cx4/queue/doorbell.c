@@ -9,6 +9,9 @@
 
 #define ARM_RECORD 4 /* a CQ's record repeats the doorbell's first half */
 #define ARM_SOLICITED_ONLY (1U << 24)
+/* An EQ's doorbell has its number above the low bits of its consumer count. */
+#define EQ_NUMBER_SHIFT 24
+#define EQ_COUNT_MASK 0xffffff
 #define BLUE_FLAME_BUFFER 0x100
 #define BLUE_FLAME_PATIENCE (200 * HCA_US)
 
@@ -70,10 +73,11 @@ static void arm_cq(const Write *write)
 static void ring_eq(const Write *write, bool arm)
 {
     uint32_t value = second_half(write);
-    const HcaEq *eq = hca_eq_of_doorbell(write->host, value);
+    HcaEq *eq = hca_eq_find(write->host, value >> EQ_NUMBER_SHIFT);
 
-    if (!eq || is_owned(write, eq->page, eq->number)) {
-        (arm ? hca_eq_arm : hca_eq_update)(write->host, value);
+    if (!eq || (is_owned(write, eq->page, eq->number) &&
+                !hca_eq_doorbell(eq, value, EQ_COUNT_MASK, arm))) {
+        hca_rule_refuse_eq_doorbell(write->host, value);
     }
 }
 
@@ -82,7 +86,7 @@ static void end_blue_flame(HcaCx4 *cx4)
 {
     HcaBlueFlame *flame = &cx4->blue_flame;
     HcaCx4Qp *qp = flame->received
-                       ? hca_cx4_find_qp(&cx4->host.function,
+                       ? hca_cx4_find_qp(&cx4->firmware.host.function,
                                          cx4_get(flame->block, CX4_WQE_QUEUE))
                        : NULL;
 

@@ -38,31 +38,31 @@ enum {
 static uint8_t type_of(const HcaEvent *event)
 {
     static const uint8_t types[UINT8_MAX + 1] = {
-        [HCA_EVENT_COMPLETION] = TYPE_COMPLETION,
-        [HCA_EVENT_COMMAND] = TYPE_COMMAND,
-        [HCA_EVENT_PAGES] = TYPE_PAGES,
-        [HCA_EVENT_PORT_CHANGE] = TYPE_PORT_CHANGE,
-        [HCA_EVENT_CQ_ERROR] = 0x04,
-        [HCA_EVENT_QP_FATAL] = 0x05,
-        [HCA_EVENT_QP_REQUEST_ERROR] = 0x10,
-        [HCA_EVENT_QP_ACCESS_ERROR] = 0x11,
-        [HCA_EVENT_QP_ESTABLISHED] = 0x02,
-        [HCA_EVENT_QP_DRAINED] = 0x03,
-        [HCA_EVENT_QP_MIGRATED] = 0x01,
-        [HCA_EVENT_QP_MIGRATION_ERROR] = 0x07,
-        [HCA_EVENT_QP_LAST_WQE] = 0x13,
-        [HCA_EVENT_SRQ_LIMIT] = 0x14,
-        [HCA_EVENT_SRQ_ERROR] = 0x12,
+        [HCA_EQE_COMPLETION] = TYPE_COMPLETION,
+        [HCA_EQE_COMMAND] = TYPE_COMMAND,
+        [HCA_EQE_PAGES] = TYPE_PAGES,
+        [HCA_EQE_PORT_CHANGE] = TYPE_PORT_CHANGE,
+        [HCA_EQE_CQ_ERROR] = 0x04,
+        [HCA_EQE_QP_FATAL] = 0x05,
+        [HCA_EQE_QP_REQUEST_ERROR] = 0x10,
+        [HCA_EQE_QP_ACCESS_ERROR] = 0x11,
+        [HCA_EQE_QP_ESTABLISHED] = 0x02,
+        [HCA_EQE_QP_DRAINED] = 0x03,
+        [HCA_EQE_QP_MIGRATED] = 0x01,
+        [HCA_EQE_QP_MIGRATION_ERROR] = 0x07,
+        [HCA_EQE_QP_LAST_WQE] = 0x13,
+        [HCA_EQE_SRQ_LIMIT] = 0x14,
+        [HCA_EQE_SRQ_ERROR] = 0x12,
     };
 
-    return event->type == HCA_EVENT_QP_DRAINED && event->data == CX4_ROLE_DCT
+    return event->type == HCA_EQE_QP_DRAINED && event->data == CX4_ROLE_DCT
                ? TYPE_DCT_DRAINED
                : types[(uint8_t)event->type];
 }
 
 bool hca_cx4_selects_event(const HcaEq *eq, const HcaEvent *event)
 {
-    return event->type == HCA_EVENT_COMPLETION ||
+    return event->type == HCA_EQE_COMPLETION ||
            eq->selection >> type_of(event) & 1;
 }
 
@@ -72,17 +72,17 @@ bool hca_cx4_write_event(HcaEq *eq, const HcaEvent *event)
 
     cx4_put(entry, TYPE, type_of(event));
     switch (event->type) {
-    case HCA_EVENT_COMMAND:
+    case HCA_EQE_COMMAND:
         cx4_put(entry, SLOTS, event->data);
         break;
-    case HCA_EVENT_PAGES:
+    case HCA_EQE_PAGES:
         cx4_put(entry, PAGES, event->data);
         break;
-    case HCA_EVENT_PORT_CHANGE:
+    case HCA_EQE_PORT_CHANGE:
         cx4_put(entry, SUBTYPE, event->object);
         cx4_put(entry, PORT, 1);
         break;
-    case HCA_EVENT_CQ_ERROR:
+    case HCA_EQE_CQ_ERROR:
         cx4_put(entry, FAILED_CQ, event->object);
         cx4_put(entry, CQ_SYNDROME, CQ_OVERRUN);
         break;
@@ -127,7 +127,7 @@ void hca_cx4_port_changed(HcaFunction *function, unsigned port,
 
     for (size_t i = 0; i < G_N_ELEMENTS(subtypes); i++) {
         if (changes & subtypes[i].changes) {
-            hca_raise_event(hca_function_host(function), HCA_EVENT_PORT_CHANGE,
+            hca_raise_event(hca_function_host(function), HCA_EQE_PORT_CHANGE,
                             subtypes[i].subtype, 0);
         }
     }
@@ -138,9 +138,9 @@ static uint32_t classes_of(uint64_t selection)
     uint64_t others =
         ~(1ULL << TYPE_COMPLETION | 1ULL << TYPE_COMMAND | 1ULL << TYPE_PAGES);
 
-    return (selection >> TYPE_COMMAND & 1 ? HCA_EVENTS_COMMAND : 0) |
-           (selection >> TYPE_PAGES & 1 ? HCA_EVENTS_PAGES : 0) |
-           (selection & others ? HCA_EVENTS_ASYNC : 0);
+    return (selection >> TYPE_COMMAND & 1 ? HCA_EQ_CLASS_COMMAND : 0) |
+           (selection >> TYPE_PAGES & 1 ? HCA_EQ_CLASS_PAGES : 0) |
+           (selection & others ? HCA_EQ_CLASS_ASYNC : 0);
 }
 
 static void create_eq(HcaCommand *command)

@@ -194,7 +194,7 @@ static void modify_qp(HcaCommand *command)
         if (transitions[i].opcode == command->opcode &&
             hca_command_check(command,
                               qp->base.core.attr.state == transitions[i].from,
-                              HCA_STATUS_BAD_OBJECT_STATE)) {
+                              HCA_CMD_STAT_BAD_OBJECT_STATE)) {
             move(command, qp, transitions[i].to);
         }
     }

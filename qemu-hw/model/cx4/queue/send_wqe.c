@@ -312,7 +312,8 @@ static bool read_first_block(HcaCx4 *cx4, HcaCx4Qp *qp, uint32_t cookie)
         memcpy(cx4->send_copy.wqe, flame->block, CX4_BLOCK);
         return true;
     }
-    return read_block(&cx4->host, &qp->base.send, cookie, cx4->send_copy.wqe);
+    return read_block(&cx4->firmware.host, &qp->base.send, cookie,
+                      cx4->send_copy.wqe);
 }
 
 HcaFetch hca_cx4_fetch_send(HcaQp *core, uint32_t cookie, HcaSendWork *work)
@@ -325,9 +326,10 @@ HcaFetch hca_cx4_fetch_send(HcaQp *core, uint32_t cookie, HcaSendWork *work)
         .next = cx4->send_copy.wqe,
     };
     HcaWorkQueue *queue = &decoder.qp->base.send;
-    HcaFetch fetch = decoder.qp->send_record_is_stale
-                         ? HCA_FETCH_EMPTY
-                         : hca_work_queue_look(&cx4->host, queue, cookie);
+    HcaFetch fetch =
+        decoder.qp->send_record_is_stale
+            ? HCA_FETCH_EMPTY
+            : hca_work_queue_look(&cx4->firmware.host, queue, cookie);
     bool is_new = cookie == queue->consumer;
     uint32_t blocks;
     bool fits;
@@ -343,7 +345,7 @@ HcaFetch hca_cx4_fetch_send(HcaQp *core, uint32_t cookie, HcaSendWork *work)
     fits = blocks <= (is_new ? queue->producer : queue->consumer) - cookie;
     blocks = fits ? blocks : 1;
     for (uint32_t i = 1; i < blocks; i++) {
-        if (!read_block(&cx4->host, queue, cookie + i,
+        if (!read_block(&cx4->firmware.host, queue, cookie + i,
                         decoder.copy->wqe + i * CX4_BLOCK)) {
             return HCA_FETCH_BROKEN;
         }
@@ -351,7 +353,7 @@ HcaFetch hca_cx4_fetch_send(HcaQp *core, uint32_t cookie, HcaSendWork *work)
     work->next_cookie = cookie + blocks;
     queue->consumer += is_new ? blocks : 0;
     if (!fits || !decode(&decoder, cookie)) {
-        hca_rule_broken(&cx4->host, HCA_RULE_WQE_LAYOUT,
+        hca_rule_broken(&cx4->firmware.host, HCA_RULE_WQE_LAYOUT,
                         "request %u of QP 0x%x, with opcode 0x%02x", cookie,
                         core->qpn, cx4_get(decoder.copy->wqe, CX4_WQE_OPCODE));
         return HCA_FETCH_MALFORMED;

@@ -9,7 +9,7 @@ enum {
 };
 
 static bool check_field(HcaCommand *command, bool condition,
-                        enum hca_status otherwise, const char *field)
+                        HcaCommandStatus otherwise, const char *field)
 {
     if (!condition && hca_command_ok(command)) {
         command->flaw = field;
@@ -19,12 +19,12 @@ static bool check_field(HcaCommand *command, bool condition,
 
 bool hca_cx4_in_range(HcaCommand *command, bool condition, const char *field)
 {
-    return check_field(command, condition, HCA_STATUS_BAD_PARAMETER, field);
+    return check_field(command, condition, HCA_CMD_STAT_BAD_PARAMETER, field);
 }
 
 bool hca_cx4_offered(HcaCommand *command, bool condition, const char *field)
 {
-    return check_field(command, condition, HCA_STATUS_UNSUPPORTED, field);
+    return check_field(command, condition, HCA_CMD_STAT_UNSUPPORTED, field);
 }
 
 bool hca_cx4_driver_only(HcaCommand *command, bool asks, const char *field)
@@ -33,7 +33,7 @@ bool hca_cx4_driver_only(HcaCommand *command, bool asks, const char *field)
         g_autofree char *complaint =
             g_strdup_printf("a user context may not ask for that %s", field);
 
-        hca_command_demand(command, false, HCA_STATUS_BAD_PARAMETER,
+        hca_command_demand(command, false, HCA_CMD_STAT_BAD_PARAMETER,
                            HCA_RULE_PRIVILEGE, complaint);
     }
     return hca_command_ok(command);

@@ -4,7 +4,7 @@
 #define HCA_CX4_STATE_H
 
 #include "model/common/cq.h"
-#include "model/common/host.h"
+#include "model/common/firmware/firmware.h"
 #include "model/cx4/gateway.h"
 #include "model/cx4/queue/compression.h"
 #include "model/cx4/shared/layout.h"
@@ -61,7 +61,7 @@ typedef struct HcaCx4Setup {
 } HcaCx4Setup;
 
 typedef struct HcaCx4 {
-    HcaHost host;
+    HcaFirmware firmware;
     uint32_t queue_high;
     HcaCx4Gateway gateway;
     HcaCx4Setup setup;

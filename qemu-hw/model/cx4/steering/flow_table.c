@@ -267,7 +267,7 @@ static void set_entry(HcaCommand *command)
             command, entry.index >= group->first && entry.index <= group->last,
             "flow_index") ||
         !hca_command_check(command, modifies == !!old,
-                           HCA_STATUS_BAD_OBJECT_STATE) ||
+                           HCA_CMD_STAT_BAD_OBJECT_STATE) ||
         !decode_actions(command, table, &entry)) {
         return;
     }

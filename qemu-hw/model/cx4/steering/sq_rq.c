@@ -191,7 +191,7 @@ static void modify_queue(HcaCommand *command)
     /* A driver that stops a queue may not have heard yet that it has failed. */
     if (hca_command_check(
             command, from == state_of(qp) || (from == READY && to != READY),
-            HCA_STATUS_BAD_OBJECT_STATE) &&
+            HCA_CMD_STAT_BAD_OBJECT_STATE) &&
         move(command, qp, to)) {
         configure_rq(command, qp, changes);
     }

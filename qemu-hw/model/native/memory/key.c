@@ -59,7 +59,7 @@ static void with_context(HcaCommand *command,
     params.pd = hca_command_object(command, HCA_KIND_PD, input->pd);
     if (hca_command_check(command,
                           input->type && input->type < G_N_ELEMENTS(types),
-                          HCA_STATUS_BAD_PARAMETER)) {
+                          HCA_CMD_STAT_BAD_PARAMETER)) {
         params.type = types[input->type];
         hca_decode_reach(&params.mapping, access, hca_le64(input->iova));
         use(command, &params);

@@ -75,7 +75,7 @@ bool hca_native_translate(const HcaKey *region, uint64_t first, uint32_t count,
 
 void hca_native_page_fault(HcaQp *qp, unsigned side)
 {
-    hca_raise_event(hca_host_of(&qp->object), HCA_EVENT_PAGE_FAULT,
+    hca_raise_event(hca_host_of(&qp->object), HCA_EQE_PAGE_FAULT,
                     qp->object.handle, side);
 }
 
@@ -94,7 +94,7 @@ static void query_page_fault(HcaCommand *command)
     uint32_t side = hca_le32(input->side);
 
     if (hca_command_check(command, side < HCA_SIDES,
-                          HCA_STATUS_BAD_PARAMETER) &&
+                          HCA_CMD_STAT_BAD_PARAMETER) &&
         hca_paging_is_paused(qp, side)) {
         const HcaPageFault *fault = &qp->paging.faults[side];
 

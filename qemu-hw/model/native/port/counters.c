@@ -26,7 +26,7 @@ static bool set_exists(HcaCommand *command, unsigned set)
 {
     return hca_command_feature(command, HCA_FEATURE_COUNTERS) &&
            hca_command_check(command, set < HCA_STAT_SETS,
-                             HCA_STATUS_BAD_PARAMETER);
+                             HCA_CMD_STAT_BAD_PARAMETER);
 }
 
 static void query_counters(HcaCommand *command)
@@ -38,7 +38,7 @@ static void query_counters(HcaCommand *command)
     if (!set_exists(command, input->set) ||
         !hca_command_check(command,
                            hca_adapter_port(function->adapter, input->port),
-                           HCA_STATUS_BAD_PARAMETER)) {
+                           HCA_CMD_STAT_BAD_PARAMETER)) {
         return;
     }
     for (unsigned i = 0; i < HCA_STATS; i++) {

@@ -72,9 +72,9 @@ static HcaVport *find_vport(HcaCommand *command, uint8_t number)
     HcaFunction *function = &command->host->function;
     HcaPort *port = hca_adapter_port(function->adapter, number);
 
-    return hca_command_check(command, port, HCA_STATUS_BAD_PARAMETER) &&
+    return hca_command_check(command, port, HCA_CMD_STAT_BAD_PARAMETER) &&
                    hca_command_check(command, hca_port_is_ethernet(port),
-                                     HCA_STATUS_UNSUPPORTED)
+                                     HCA_CMD_STAT_UNSUPPORTED)
                ? &function->vports[number - 1]
                : NULL;
 }
@@ -83,13 +83,13 @@ static bool may_take_mac(HcaCommand *command, const HcaVport *vport,
                          const HcaMac *mac)
 {
     return hca_command_check(command, hca_mac_is_valid(mac),
-                             HCA_STATUS_BAD_PARAMETER) &&
+                             HCA_CMD_STAT_BAD_PARAMETER) &&
            hca_command_check(command,
                              !has_assigned_mac(vport) ||
                                  hca_macs_equal(mac, &vport->settings.mac),
-                             HCA_STATUS_NOT_PERMITTED) &&
+                             HCA_CMD_STAT_NOT_PERMITTED) &&
            hca_command_check(command, !hca_station_mac_is_taken(vport, mac),
-                             HCA_STATUS_BUSY);
+                             HCA_CMD_STAT_BUSY);
 }
 
 static void set_ethernet(HcaCommand *command)
@@ -110,7 +110,7 @@ static void set_ethernet(HcaCommand *command)
     memcpy(&mac, sets_mac ? input->mac : vport->ethernet.mac.raw, sizeof(mac));
     if (hca_command_check(command,
                           mtu >= HCA_MIN_LINK_MTU && mtu <= HCA_MAX_LINK_MTU,
-                          HCA_STATUS_BAD_PARAMETER) &&
+                          HCA_CMD_STAT_BAD_PARAMETER) &&
         (!sets_mac || may_take_mac(command, vport, &mac))) {
         vport->ethernet.mtu = mtu;
         vport->ethernet.mac = mac;
@@ -135,7 +135,7 @@ static bool decode_gid(HcaCommand *command, const struct hca_set_gid *input,
             hca_gid_is_ipv4(&entry->gid) ? HCA_FRAMING_IPV4 : HCA_FRAMING_IPV6;
     }
     return hca_command_check(command, hca_gid_entry_is_valid(entry),
-                             HCA_STATUS_BAD_PARAMETER);
+                             HCA_CMD_STAT_BAD_PARAMETER);
 }
 
 static void set_gid(HcaCommand *command)
@@ -148,9 +148,9 @@ static void set_gid(HcaCommand *command)
     vport = find_vport(command, input->port);
     if (vport &&
         hca_command_check(command, vport->port->type == HCA_PORT_ROCE,
-                          HCA_STATUS_UNSUPPORTED) &&
+                          HCA_CMD_STAT_UNSUPPORTED) &&
         hca_command_check(command, input->index < HCA_STATION_GIDS,
-                          HCA_STATUS_BAD_PARAMETER) &&
+                          HCA_CMD_STAT_BAD_PARAMETER) &&
         decode_gid(command, input, &entry)) {
         vport->ethernet.gids[input->index] = entry;
         hca_station_gids_changed(&vport->ethernet);

@@ -38,7 +38,7 @@ typedef struct Register {
 void hca_native_port_changed(HcaFunction *function, unsigned port,
                              unsigned changes)
 {
-    hca_raise_event(hca_function_host(function), HCA_EVENT_PORT_CHANGE, port,
+    hca_raise_event(hca_function_host(function), HCA_EQE_PORT_CHANGE, port,
                     changes);
 }
 
@@ -114,7 +114,7 @@ static void write_admin(const Access *access, const void *value)
 
     if (hca_command_reserved(access->command, HCA_IS_ZERO(reg->reserved)) &&
         hca_command_check(access->command, reg->up <= 1,
-                          HCA_STATUS_BAD_PARAMETER)) {
+                          HCA_CMD_STAT_BAD_PARAMETER)) {
         hca_port_set_enabled(access->vport->port->ib, reg->up);
     }
 }
@@ -242,7 +242,7 @@ static void read_register(HcaCommand *command)
     const Register *reg = find_register(command, &access);
 
     if (!reg || !reg->read) {
-        command->status = HCA_STATUS_BAD_PARAMETER;
+        command->status = HCA_CMD_STAT_BAD_PARAMETER;
     } else if (hca_command_output_holds(command, reg->size)) {
         reg->read(&access, command->output);
     }
@@ -255,7 +255,7 @@ static void write_register(HcaCommand *command)
     const Register *reg = find_register(command, &access);
 
     if (!reg || !reg->write) {
-        command->status = HCA_STATUS_BAD_PARAMETER;
+        command->status = HCA_CMD_STAT_BAD_PARAMETER;
     } else if (hca_command_input_ends(command, sizeof(*input) + reg->size)) {
         reg->write(&access, input->value);
     }
@@ -275,7 +275,7 @@ static void process_mad(HcaCommand *command)
 
     if (!hca_command_reserved(command,
                               !(input->flags & ~HCA_MAD_IGNORE_MKEY)) ||
-        !hca_command_check(command, port, HCA_STATUS_BAD_PARAMETER)) {
+        !hca_command_check(command, port, HCA_CMD_STAT_BAD_PARAMETER)) {
         return;
     }
     memcpy(output->mad, input->mad, HCA_MAD_SIZE);

@@ -26,8 +26,8 @@ static HcaVport *find_vport(HcaCommand *command, __le16 vf, uint8_t number)
     HcaVport *vport = port ? hca_port_vport(port, hca_le16(vf) + 1U) : NULL;
 
     return hca_command_check(command, adapter->config.vfs,
-                             HCA_STATUS_UNSUPPORTED) &&
-                   hca_command_check(command, vport, HCA_STATUS_BAD_PARAMETER)
+                             HCA_CMD_STAT_UNSUPPORTED) &&
+                   hca_command_check(command, vport, HCA_CMD_STAT_BAD_PARAMETER)
                ? vport
                : NULL;
 }
@@ -102,15 +102,15 @@ static bool suit_ethernet(HcaCommand *command, const HcaVport *vport,
     return hca_command_check(command,
                              !(mask & ETHERNET_SETTINGS) ||
                                  hca_port_is_ethernet(vport->port),
-                             HCA_STATUS_UNSUPPORTED) &&
+                             HCA_CMD_STAT_UNSUPPORTED) &&
            hca_command_check(command,
                              !(mask & HCA_VF_SET_SPOOF_CHECK) ||
                                  input->settings.spoof_check <= 1,
-                             HCA_STATUS_BAD_PARAMETER) &&
+                             HCA_CMD_STAT_BAD_PARAMETER) &&
            hca_command_check(command,
                              !(mask & HCA_VF_SET_MAC) ||
                                  !hca_station_mac_is_taken(vport, mac),
-                             HCA_STATUS_BUSY);
+                             HCA_CMD_STAT_BUSY);
 }
 
 static void modify_vf(HcaCommand *command)

@@ -84,7 +84,7 @@ static bool write_entry(HcaCq *cq, const HcaCompletion *completion)
     HcaHost *host = hca_host_of(&cq->object);
     struct hca_cqe cqe = encode(completion);
 
-    if (cq->flags & HCA_CQ_TIMESTAMPS) {
+    if (cq->flags & HCA_CQ_FLAG_TIMESTAMPS) {
         cqe.timestamp = hca_le64((uint64_t)hca_host_clock(host));
     }
     return hca_native_ring_produce(host, &cq->ring, cq->producer, &cqe);
@@ -103,7 +103,7 @@ static void create_cq(HcaCommand *command)
     hca_command_input_ends(
         command, hca_native_ring_input_length(&input->ring, sizeof(*input)));
     hca_command_reserved(command, !(cq.flags & ~HCA_ALL_CQ_FLAGS));
-    if (cq.flags & HCA_CQ_TIMESTAMPS) {
+    if (cq.flags & HCA_CQ_FLAG_TIMESTAMPS) {
         hca_command_feature(command, HCA_FEATURE_TIMESTAMPS);
     }
     cq.page =
@@ -137,10 +137,10 @@ static void resize_cq(HcaCommand *command)
         hca_native_ring_init_resized(&ring, command, &cq->ring,
                                      HCA_LOG_MAX_CQES) &&
         hca_command_check(command, !cq->failed && hca_cq_read_consumer(cq),
-                          HCA_STATUS_BAD_OBJECT_STATE) &&
+                          HCA_CMD_STAT_BAD_OBJECT_STATE) &&
         hca_command_check(command,
                           hca_cq_unconsumed(cq) <= hca_ring_entries(&ring),
-                          HCA_STATUS_BAD_PARAMETER) &&
+                          HCA_CMD_STAT_BAD_PARAMETER) &&
         hca_ring_replace(&cq->ring, &ring, command, &cq->object)) {
         output->producer = hca_le32(cq->producer);
     }

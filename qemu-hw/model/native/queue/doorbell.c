@@ -51,7 +51,7 @@ void hca_native_write_doorbell(HcaHost *host, uint64_t offset, uint32_t value,
     uint64_t index = (offset & ((1U << shift) - 1)) / sizeof(__le32);
     HcaObject *object;
 
-    if (host->state == HCA_STATE_FAILED) {
+    if (host->state == HCA_FUNCTION_FAILED) {
         return;
     }
     if (!page || size != sizeof(__le32) || offset % size ||

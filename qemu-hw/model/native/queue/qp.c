@@ -69,7 +69,7 @@ static bool decode_params(HcaCommand *command, HcaQpParams *params)
     if (!hca_command_reserved(command, !(flags & ~DEFINED_FLAGS)) ||
         !hca_command_check(command,
                            input->type && input->type < G_N_ELEMENTS(types),
-                           HCA_STATUS_BAD_PARAMETER)) {
+                           HCA_CMD_STAT_BAD_PARAMETER)) {
         return false;
     }
     *params = (HcaQpParams){

@@ -43,7 +43,7 @@ static HcaQp *find_raw_qp(HcaCommand *command, __le32 handle)
     HcaQp *qp = (HcaQp *)hca_command_object(command, HCA_KIND_QP, handle);
 
     return qp && hca_command_check(command, hca_qp_is_raw(qp),
-                                   HCA_STATUS_BAD_PARAMETER)
+                                   HCA_CMD_STAT_BAD_PARAMETER)
                ? qp
                : NULL;
 }
@@ -140,7 +140,7 @@ static void create_flow(HcaCommand *command)
     qp = find_raw_qp(command, input->qp);
     if (!qp ||
         !hca_command_check(command, input->type < G_N_ELEMENTS(flow_types),
-                           HCA_STATUS_BAD_PARAMETER)) {
+                           HCA_CMD_STAT_BAD_PARAMETER)) {
         return;
     }
     rule.type = flow_types[input->type];

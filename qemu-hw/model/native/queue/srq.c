@@ -58,11 +58,11 @@ static void resize_srq(HcaCommand *command)
                                      HCA_LOG_MAX_WQES) &&
         hca_command_check(command,
                           hca_work_queue_refresh(command->host, &srq->queue),
-                          HCA_STATUS_BAD_OBJECT_STATE) &&
+                          HCA_CMD_STAT_BAD_OBJECT_STATE) &&
         hca_command_check(command,
                           MAX(hca_work_queue_left(&srq->queue),
                               srq->core.limit) <= hca_ring_entries(&ring),
-                          HCA_STATUS_BAD_PARAMETER)) {
+                          HCA_CMD_STAT_BAD_PARAMETER)) {
         hca_ring_replace(&srq->queue.ring, &ring, command, &srq->core.object);
     }
     hca_ring_fini(&ring);

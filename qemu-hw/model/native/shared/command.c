@@ -10,7 +10,7 @@ bool hca_command_input_ends(HcaCommand *command, uint64_t length)
            hca_command_demand(
                command,
                hca_is_zero(input + length, command->input_length - length),
-               HCA_STATUS_BAD_PARAMETER, HCA_RULE_RESERVED_ZERO,
+               HCA_CMD_STAT_BAD_PARAMETER, HCA_RULE_RESERVED_ZERO,
                "its surplus input is not zero");
 }
 

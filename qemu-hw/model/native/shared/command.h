@@ -6,7 +6,10 @@
 #include "model/common/command.h"
 #include "model/native/shared/layout.h"
 
+#include <hca/command_queue.h>
 #include <hca/commands.h>
+#include <hca/events.h>
+#include <hca/registers.h>
 
 typedef struct HcaField {
     uint16_t offset;

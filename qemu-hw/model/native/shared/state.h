@@ -4,12 +4,12 @@
 #define HCA_NATIVE_STATE_H
 
 #include "model/common/cq.h"
-#include "model/common/host.h"
+#include "model/common/firmware/firmware.h"
 #include "model/common/properties.h"
 #include "model/native/queue/send_wqe.h"
 
 typedef struct HcaNative {
-    HcaHost host;
+    HcaFirmware firmware;
     HcaSendCopy send_copy;
 } HcaNative;
 

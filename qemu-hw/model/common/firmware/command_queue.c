@@ -1,16 +1,16 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "model/common/command_queue.h"
+#include "model/common/firmware/command_queue.h"
 
 #include "base/trace.h"
 #include "core/fault.h"
-#include "model/common/host.h"
+#include "model/common/firmware/firmware.h"
 #include "model/common/snapshot.h"
 
 #include <string.h>
 
 static const HcaCommandFormat *format_of(const HcaSubmission *submission)
 {
-    return hca_host_model(submission->command.host)->command_format;
+    return hca_firmware(submission->command.host)->format;
 }
 
 uint32_t hca_mailboxes_for(const HcaSubmission *submission, uint32_t length)
@@ -31,28 +31,28 @@ size_t hca_mailbox_offset(const HcaSubmission *submission, uint32_t mailbox)
 bool hca_mailbox_in_place(HcaCommand *command, bool condition)
 {
     return hca_command_demand(
-        command, condition, HCA_STATUS_BAD_MAILBOX, HCA_RULE_MAILBOX_CHAIN,
+        command, condition, HCA_CMD_STAT_BAD_MAILBOX, HCA_RULE_MAILBOX_CHAIN,
         "a mailbox is misaligned, out of reach or out of order");
 }
 
 bool hca_mailbox_has_token(HcaCommand *command, bool condition)
 {
-    return hca_command_demand(command, condition, HCA_STATUS_BAD_TOKEN,
+    return hca_command_demand(command, condition, HCA_CMD_STAT_BAD_TOKEN,
                               HCA_RULE_MAILBOX_TOKEN,
                               "a mailbox has another token");
 }
 
 static uint64_t slot_address(const HcaHost *host, unsigned index)
 {
-    return host->commands.address +
-           index * hca_host_model(host)->command_format->slot_size;
+    return hca_firmware(host)->commands.address +
+           index * hca_firmware(host)->format->slot_size;
 }
 
 static void lose_slot(HcaHost *host, unsigned index)
 {
     hca_rule_broken(host, HCA_RULE_DMA_REACH, "command slot %u is out of reach",
                     index);
-    hca_host_fail(host, HCA_HEALTH_COMMAND_DMA, index);
+    hca_host_fail(host, HCA_FAILURE_COMMAND_DMA, index);
 }
 
 bool hca_submission_return(HcaSubmission *submission, size_t offset)
@@ -98,10 +98,10 @@ static bool load(HcaSubmission *submission)
     uint32_t most = format_of(submission)->max_length;
 
     if (!hca_command_demand(command, command->input_length <= most,
-                            HCA_STATUS_BAD_INPUT_LENGTH,
+                            HCA_CMD_STAT_BAD_INPUT_LENGTH,
                             HCA_RULE_COMMAND_LENGTH, complaint) ||
         !hca_command_demand(command, command->output_length <= most,
-                            HCA_STATUS_BAD_OUTPUT_LENGTH,
+                            HCA_CMD_STAT_BAD_OUTPUT_LENGTH,
                             HCA_RULE_COMMAND_LENGTH, complaint)) {
         return false;
     }
@@ -148,7 +148,7 @@ static void run_in_turn(HcaSubmission *submission)
 {
     HcaHost *host = submission->command.host;
 
-    if (host->commands.waiting.head) {
+    if (hca_firmware(host)->commands.waiting.head) {
         host->function.budget =
             MIN(host->function.budget, host->function.charged);
     }
@@ -162,14 +162,14 @@ static void attempt(HcaSubmission *submission)
     HcaCommand *command = &submission->command;
     HcaHost *host = command->host;
 
-    command->status = HCA_STATUS_OK;
+    command->status = HCA_CMD_STAT_OK;
     command->shortfall = 0;
     run_in_turn(submission);
-    if (host->state == HCA_STATE_FAILED) {
+    if (host->state == HCA_FUNCTION_FAILED) {
         submission_free(submission);
     } else if (command->shortfall &&
                hca_pages_await(host, command->shortfall)) {
-        g_queue_push_tail(&host->commands.waiting, submission);
+        g_queue_push_tail(&hca_firmware(host)->commands.waiting, submission);
     } else {
         end(submission);
         submission_free(submission);
@@ -193,7 +193,7 @@ static bool is_spared(HcaCommand *command)
 /* Returns whether a fault holds the command up. */
 static bool announce(HcaHost *host, unsigned index, uint16_t opcode)
 {
-    int64_t *until = &host->commands.held_until[index];
+    int64_t *until = &hca_firmware(host)->commands.held_until[index];
     const HcaFault *delay;
 
     HCA_TRACE(host->function.adapter->machine, command, host->function.index,
@@ -218,8 +218,9 @@ static void submit_slot(HcaHost *host, unsigned index, bool is_new)
         lose_slot(host, index);
         return;
     }
-    if (is_waiting(&host->commands, index) ||
-        host->commands.held_until[index] || !format->open(&copy)) {
+    if (is_waiting(&hca_firmware(host)->commands, index) ||
+        hca_firmware(host)->commands.held_until[index] ||
+        !format->open(&copy)) {
         hca_rule_broken(host, HCA_RULE_SLOT_OWNER,
                         "slot %u is in flight, or not the device's", index);
         return;
@@ -240,13 +241,13 @@ static void submit_slot(HcaHost *host, unsigned index, bool is_new)
  */
 static void retry_waiting(HcaHost *host)
 {
-    GQueue *waiting = &host->commands.waiting;
+    GQueue *waiting = &hca_firmware(host)->commands.waiting;
     GQueue untried = *waiting;
 
     g_queue_init(waiting);
     hca_pages_begin_retry(host);
     while (untried.head) {
-        if (host->state == HCA_STATE_FAILED) {
+        if (host->state == HCA_FUNCTION_FAILED) {
             g_queue_push_tail(waiting, g_queue_pop_head(&untried));
         } else {
             attempt(g_queue_pop_head(&untried));
@@ -259,14 +260,15 @@ static void watch_held(HcaHost *host);
 
 static void run_held(HcaAlarm *alarm)
 {
-    HcaHost *host = HCA_CONTAINER(alarm, HcaHost, commands.hold_alarm);
+    HcaHost *host =
+        &HCA_CONTAINER(alarm, HcaFirmware, commands.hold_alarm)->host;
 
     for (unsigned i = 0; i < HCA_COMMAND_SLOTS; i++) {
-        int64_t *until = &host->commands.held_until[i];
+        int64_t *until = &hca_firmware(host)->commands.held_until[i];
 
         if (*until && *until <= hca_host_clock(host)) {
             *until = 0;
-            if (host->state != HCA_STATE_FAILED) {
+            if (host->state != HCA_FUNCTION_FAILED) {
                 submit_slot(host, i, false);
             }
         }
@@ -278,7 +280,7 @@ static void run_held(HcaAlarm *alarm)
 /* Sets the alarm from `held_until`. */
 static void watch_held(HcaHost *host)
 {
-    HcaCommandQueue *queue = &host->commands;
+    HcaCommandQueue *queue = &hca_firmware(host)->commands;
     int64_t soonest = INT64_MAX;
 
     for (unsigned i = 0; i < HCA_COMMAND_SLOTS; i++) {
@@ -295,13 +297,13 @@ static void watch_held(HcaHost *host)
 
 void hca_command_queue_submit(HcaHost *host, uint32_t slots)
 {
-    if (!host->commands.started) {
+    if (!hca_firmware(host)->commands.started) {
         hca_rule_broken(host, HCA_RULE_QUEUE_ADDRESS,
                         "a command came before the queue's address");
         return;
     }
     for (unsigned i = 0; i < HCA_COMMAND_SLOTS; i++) {
-        if (slots & 1U << i && host->state != HCA_STATE_FAILED) {
+        if (slots & 1U << i && host->state != HCA_FUNCTION_FAILED) {
             submit_slot(host, i, true);
         }
     }
@@ -311,11 +313,12 @@ void hca_command_queue_submit(HcaHost *host, uint32_t slots)
 
 void hca_command_queue_reset(HcaHost *host)
 {
-    while (host->commands.waiting.head) {
-        submission_free(g_queue_pop_head(&host->commands.waiting));
+    while (hca_firmware(host)->commands.waiting.head) {
+        submission_free(
+            g_queue_pop_head(&hca_firmware(host)->commands.waiting));
     }
-    hca_alarm_fini(&host->commands.hold_alarm);
-    host->commands = (HcaCommandQueue){ 0 };
+    hca_alarm_fini(&hca_firmware(host)->commands.hold_alarm);
+    hca_firmware(host)->commands = (HcaCommandQueue){ 0 };
 }
 
 static const HcaStateField submission_fields[] = {
@@ -364,7 +367,8 @@ static bool load_waiting(HcaLoader *loader, void *owner)
     HcaCommandQueue *queue = owner;
     HcaSubmission *submission = g_new0(HcaSubmission, 1);
 
-    submission->command.host = HCA_CONTAINER(owner, HcaHost, commands);
+    submission->command.host =
+        &HCA_CONTAINER(owner, HcaFirmware, commands)->host;
     if (!hca_load_fields(loader, submission_fields, submission) ||
         is_waiting(queue, submission->index) ||
         !load_buffers(loader, submission)) {
@@ -385,7 +389,7 @@ static bool watch_loaded(HcaLoader *loader, void *owner)
             return false;
         }
     }
-    watch_held(HCA_CONTAINER(owner, HcaHost, commands));
+    watch_held(&HCA_CONTAINER(owner, HcaFirmware, commands)->host);
     return queue->address % HCA_PAGE_SIZE == 0;
 }
 

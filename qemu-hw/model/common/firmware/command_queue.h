@@ -1,13 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Carries commands between the guest's slots and mailboxes and their handlers.
  */
-#ifndef HCA_MODEL_COMMON_COMMAND_QUEUE_H
-#define HCA_MODEL_COMMON_COMMAND_QUEUE_H
+#ifndef HCA_MODEL_COMMON_FIRMWARE_COMMAND_QUEUE_H
+#define HCA_MODEL_COMMON_FIRMWARE_COMMAND_QUEUE_H
 
 #include "model/common/command.h"
 
-#include <hca/command_queue.h>
-
+/* One for each bit of the doorbell. */
+#define HCA_COMMAND_SLOTS 32
 #define HCA_MAX_SLOT_SIZE 128
 
 /* The only copy of a command that is ever used. */
@@ -20,7 +20,8 @@ typedef struct HcaSubmission {
     void *output_chain; /* what the model keeps of each output mailbox */
 } HcaSubmission;
 
-struct HcaCommandFormat {
+/* The model's layout of slots and mailboxes. */
+typedef struct HcaCommandFormat {
     uint32_t slot_size;
     uint32_t inline_bytes; /* of input, and of output, in a slot */
     uint32_t mailbox_bytes;
@@ -34,7 +35,7 @@ struct HcaCommandFormat {
     void (*run)(HcaCommand *command);
     /* Hands the output and the slot back. */
     void (*end)(HcaSubmission *submission);
-};
+} HcaCommandFormat;
 
 typedef struct HcaCommandQueue {
     uint64_t address;
@@ -44,6 +45,8 @@ typedef struct HcaCommandQueue {
     int64_t held_until[HCA_COMMAND_SLOTS];
     HcaAlarm hold_alarm;
 } HcaCommandQueue;
+
+extern const HcaStateField hca_command_queue_fields[];
 
 /* Runs the slots whose bits are set, lowest first. */
 void hca_command_queue_submit(HcaHost *host, uint32_t slots);

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "model/common/pages.h"
+#include "model/common/firmware/pages.h"
 
-#include "model/common/host.h"
+#include "model/common/firmware/firmware.h"
 #include "model/common/snapshot.h"
 
 #define MAX_PAGES (1U << 20)
@@ -10,7 +10,7 @@
 
 static uint32_t held(const HcaHost *host)
 {
-    return g_hash_table_size(host->pages.held);
+    return g_hash_table_size(hca_firmware(host)->pages.held);
 }
 
 static uint64_t pages_for(uint64_t bytes)
@@ -30,23 +30,24 @@ static uint32_t spare(const HcaHost *host)
 {
     uint64_t in_use = HCA_BOOT_PAGES + pages_for(host->function.charged);
 
-    if (host->state != HCA_STATE_RUNNING) {
+    if (host->state != HCA_FUNCTION_RUNNING) {
         return held(host);
     }
-    if (host->pages.shortfall) {
+    if (hca_firmware(host)->pages.shortfall) {
         return 0;
     }
     /* Loading lets objects exceed the pages, so that their structs can grow. */
     return held(host) -
-           (uint32_t)MIN(MAX(in_use, host->pages.floor), held(host));
+           (uint32_t)MIN(MAX(in_use, hca_firmware(host)->pages.floor),
+                         held(host));
 }
 
 int32_t hca_pages_wanted(const HcaHost *host)
 {
-    const HcaPages *pages = &host->pages;
+    const HcaPages *pages = &hca_firmware(host)->pages;
     uint64_t chunks = (pages_for(pages->shortfall) + CHUNK - 1) / CHUNK;
 
-    if (host->state != HCA_STATE_RUNNING) {
+    if (host->state != HCA_FUNCTION_RUNNING) {
         return (int32_t)pages->floor - (int32_t)held(host);
     }
     if (chunks) {
@@ -57,9 +58,9 @@ int32_t hca_pages_wanted(const HcaHost *host)
 
 bool hca_pages_await(HcaHost *host, uint64_t shortfall)
 {
-    HcaPages *pages = &host->pages;
+    HcaPages *pages = &hca_firmware(host)->pages;
 
-    if (pages->refused || !hca_eq_of_class(host, HCA_EVENTS_PAGES) ||
+    if (pages->refused || !hca_eq_of_class(host, HCA_EQ_CLASS_PAGES) ||
         pages_for(shortfall) > MAX_PAGES - held(host)) {
         return false;
     }
@@ -69,18 +70,18 @@ bool hca_pages_await(HcaHost *host, uint64_t shortfall)
 
 void hca_pages_begin_retry(HcaHost *host)
 {
-    host->pages.shortfall = 0;
+    hca_firmware(host)->pages.shortfall = 0;
 }
 
 void hca_pages_end_retry(HcaHost *host)
 {
-    HcaPages *pages = &host->pages;
+    HcaPages *pages = &hca_firmware(host)->pages;
     int32_t count =
-        hca_eq_of_class(host, HCA_EVENTS_PAGES) ? hca_pages_wanted(host) : 0;
+        hca_eq_of_class(host, HCA_EQ_CLASS_PAGES) ? hca_pages_wanted(host) : 0;
     int sign = (count > 0) - (count < 0);
 
     if (sign && sign != pages->announced) {
-        hca_raise_event(host, HCA_EVENT_PAGES, 0, (uint32_t)count);
+        hca_raise_event(host, HCA_EQE_PAGES, 0, (uint32_t)count);
     }
     pages->announced = sign;
     pages->refused = false;
@@ -113,7 +114,7 @@ static bool guest_can_spare(const HcaHost *host, uint32_t count)
 /* Adds all of them or none. */
 static bool add_pages(HcaHost *host, const uint64_t *addresses, uint32_t count)
 {
-    GHashTable *set = host->pages.held;
+    GHashTable *set = hca_firmware(host)->pages.held;
     uint32_t added = 0;
 
     for (; added < count; added++) {
@@ -139,14 +140,14 @@ void hca_pages_give(HcaCommand *command, const uint64_t *addresses,
     if (hca_command_check(command,
                           count <= MAX_PAGES - held(host) &&
                               guest_can_spare(host, count),
-                          HCA_STATUS_LIMIT) &&
+                          HCA_CMD_STAT_LIMIT) &&
         hca_command_demand(
             command, add_pages(host, addresses, count),
-            HCA_STATUS_BAD_PARAMETER, HCA_RULE_PAGE_ADDRESS,
+            HCA_CMD_STAT_BAD_PARAMETER, HCA_RULE_PAGE_ADDRESS,
             "a page is misaligned, out of reach or held already")) {
         hca_pages_update_budget(host);
-        host->pages.refused = !count;
-        host->pages.announced = 0;
+        hca_firmware(host)->pages.refused = !count;
+        hca_firmware(host)->pages.announced = 0;
     }
 }
 
@@ -156,7 +157,7 @@ uint32_t hca_pages_take(HcaHost *host, uint64_t *addresses, uint32_t most)
     GHashTableIter iterator;
     void *address;
 
-    g_hash_table_iter_init(&iterator, host->pages.held);
+    g_hash_table_iter_init(&iterator, hca_firmware(host)->pages.held);
     for (uint32_t i = 0;
          i < count && g_hash_table_iter_next(&iterator, &address, NULL); i++) {
         addresses[i] = *(uint64_t *)address;
@@ -164,30 +165,31 @@ uint32_t hca_pages_take(HcaHost *host, uint64_t *addresses, uint32_t most)
     }
     hca_pages_update_budget(host);
     if (count) {
-        host->pages.announced = 0;
+        hca_firmware(host)->pages.announced = 0;
     }
     return count;
 }
 
 void hca_pages_init(HcaHost *host)
 {
-    host->pages.held =
+    hca_firmware(host)->pages.held =
         g_hash_table_new_full(hca_int64_hash, g_int64_equal, g_free, NULL);
 }
 
 void hca_pages_fini(HcaHost *host)
 {
-    g_hash_table_destroy(host->pages.held);
+    g_hash_table_destroy(hca_firmware(host)->pages.held);
 }
 
 void hca_pages_reset(HcaHost *host)
 {
-    g_hash_table_remove_all(host->pages.held);
-    host->pages = (HcaPages){ .held = host->pages.held };
+    g_hash_table_remove_all(hca_firmware(host)->pages.held);
+    hca_firmware(host)->pages =
+        (HcaPages){ .held = hca_firmware(host)->pages.held };
     hca_pages_update_budget(host);
 }
 
-uint64_t hca_host_firmware_pages(const HcaHost *host)
+uint64_t hca_pages_held(const HcaHost *host)
 {
     return held(host);
 }

@@ -3,8 +3,8 @@
  * Firmware pages. The device never touches them: they stand for the host memory
  * that the function's objects may use.
  */
-#ifndef HCA_MODEL_COMMON_PAGES_H
-#define HCA_MODEL_COMMON_PAGES_H
+#ifndef HCA_MODEL_COMMON_FIRMWARE_PAGES_H
+#define HCA_MODEL_COMMON_FIRMWARE_PAGES_H
 
 #include "model/common/command.h"
 
@@ -20,6 +20,8 @@ typedef struct HcaPages {
     bool refused;       /* the driver has just given zero pages */
 } HcaPages;
 
+extern const HcaStateField hca_pages_fields[];
+
 void hca_pages_init(HcaHost *host);
 void hca_pages_fini(HcaHost *host);
 void hca_pages_reset(HcaHost *host);
@@ -32,7 +34,7 @@ bool hca_pages_await(HcaHost *host, uint64_t shortfall);
 void hca_pages_begin_retry(HcaHost *host);
 void hca_pages_end_retry(HcaHost *host);
 
-uint64_t hca_host_firmware_pages(const HcaHost *host);
+uint64_t hca_pages_held(const HcaHost *host);
 /* Negative if it has so many to spare. */
 int32_t hca_pages_wanted(const HcaHost *host);
 /* All or none. Giving none refuses what was asked for. */
