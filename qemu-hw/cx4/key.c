@@ -293,7 +293,7 @@ static bool fill_key(HcaCommand *command, HcaKey *key, HcaKeyUpdate *update)
 static void create_mkey(HcaCommand *command)
 {
     const uint8_t *context = hca_cx4_input(command, CX4_HEADER);
-    g_autofree uint64_t *pages = NULL;
+    uint64_t *pages = NULL;
     uint32_t umems[2] = { 0 };
     HcaKeyUpdate update;
     HcaKeyParams params;
@@ -306,15 +306,13 @@ static void create_mkey(HcaCommand *command)
         umems[0] = cx4_get(command->input, UMEM);
     }
     key = hca_command_ok(command) ? create_key(command, &params) : NULL;
-    if (!key) {
-        return;
-    }
-    if (!hca_key_type_is_mutable(key->type) ||
-        fill_key(command, key, &update)) {
+    if (key && (!hca_key_type_is_mutable(key->type) ||
+                fill_key(command, key, &update))) {
         hca_cx4_adopt(command, &key->object, umems);
-    } else {
+    } else if (key) {
         hca_key_destroy(key);
     }
+    g_free(pages);
 }
 
 static HcaKey *find_key(HcaCommand *command)

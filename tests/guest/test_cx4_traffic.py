@@ -30,7 +30,8 @@ def gid_of(node):
 def checked(cluster, options, settings=""):
     """Both ends send. Returns the operations that both found right."""
     jobs = [node.start(f"{settings} hca-check --{role} node1 --events "
-                       f"--rounds 6 --max-size 300000 --gid-index {gid_of(node)} "
+                       "--rounds 6 --max-size 300000 "
+                       f"--gid-index {gid_of(node)} "
                        f"--device {node.rdma_device} {options}")
             for node, role in zip(cluster, ("listen", "connect"))]
     return set.intersection(*(operations_seen(job.wait()) for job in jobs))

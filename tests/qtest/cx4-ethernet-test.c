@@ -307,6 +307,10 @@ TEST(cx4, rss)
     must(cx, MODIFY_RQT, { NUMBER, rqt }, { CHANGES, 1 }, { 0x1d0, 16, 1 },
          { 0x880, 32, even->number });
     must(cx, DESTROY_RQ, { NUMBER, odd->number });
+    must(cx, DELETE_FLOW_TABLE_ENTRY, { TABLE, table });
+    must(cx, DESTROY_TIR, { NUMBER, tir });
+    must(cx, DESTROY_RQT, { NUMBER, rqt });
+    must(cx, DESTROY_RQ, { NUMBER, even->number });
 }
 
 static void steer_all_to(const Nic *nic, const Cx4Qp *rq)
