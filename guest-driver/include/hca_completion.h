@@ -37,12 +37,12 @@ struct hca_completion_queue {
 	struct hca_cqe made_up;
 };
 
-static inline int hca_cq_shape(const struct hca_abi_limits *limits,
-			       __u32 entries, struct hca_entries *ring)
+static inline int hca_cq_calc_size(const struct hca_abi_limits *limits,
+				   __u32 entries, struct hca_entries *ring)
 {
 	if (!entries || entries > limits->max_cqes)
 		return -EINVAL;
-	hca_ring_shape(ring, entries, sizeof(struct hca_cqe));
+	hca_ring_calc_size(ring, entries, sizeof(struct hca_cqe));
 	return 0;
 }
 
@@ -126,7 +126,8 @@ static inline void hca_cq_release(struct hca_completion_queue *cq)
 }
 
 /* For a locked CQ that was found empty. */
-static inline void hca_cq_hasten(struct hca_completion_queue *cq)
+static inline void
+hca_cq_ring_deferred_doorbell(struct hca_completion_queue *cq)
 {
 	const struct hca_send_queue *sq = hca_load(cq->lagging);
 

@@ -38,7 +38,7 @@ static inline bool hca_cq_find_request(struct hca_completion_queue *cq)
 }
 
 static inline const struct hca_cqe *
-hca_cq_make_up(struct hca_completion_queue *cq)
+hca_cq_fake_flush_cqe(struct hca_completion_queue *cq)
 {
 	const struct hca_work_queues *queues;
 	__u8 opcode = HCA_CQE_RECV;
@@ -80,7 +80,7 @@ static inline const struct hca_cqe *hca_cq_take(struct hca_completion_queue *cq)
 		hca_read_barrier();
 		cqe = hca_cq_peek(cq);
 		if (!cqe)
-			return hca_cq_make_up(cq);
+			return hca_cq_fake_flush_cqe(cq);
 	}
 	if (cqe)
 		cq->consumed++;

@@ -32,17 +32,17 @@ struct hca_shared_queue {
 };
 
 /* Chooses the smallest ring that holds so many requests of so many SGEs. */
-static inline int hca_recv_shape(const struct hca_abi_limits *limits,
-				 __u32 requests, __u32 sges,
-				 struct hca_entries *ring)
+static inline int hca_recv_calc_size(const struct hca_abi_limits *limits,
+				     __u32 requests, __u32 sges,
+				     struct hca_entries *ring)
 {
 	__u32 data = max_t(__u32, sges, 1) * sizeof(struct hca_sge);
 
 	if (requests > limits->max_wqes || sges > limits->max_sges)
 		return -EINVAL;
 	if (requests)
-		hca_ring_shape(ring, requests,
-			       sizeof(struct hca_recv_wqe) + data);
+		hca_ring_calc_size(ring, requests,
+				   sizeof(struct hca_recv_wqe) + data);
 	return 0;
 }
 
@@ -59,7 +59,7 @@ static inline void hca_recv_set_ring(struct hca_recv_queue *rq,
 		min_t(__u32, room / sizeof(struct hca_sge), limits->max_sges);
 }
 
-static inline int hca_recv_admit(const struct hca_recv_queue *rq,
+static inline int hca_recv_check(const struct hca_recv_queue *rq,
 				 const struct hca_entries *ring,
 				 const struct hca_verb_recv_wr *wr)
 {
@@ -91,7 +91,7 @@ static inline int hca_recv_post(struct hca_recv_queue *rq,
 	for (wr = *list; wr; wr = wr->next) {
 		__u32 tag = hca_ring_index(&rq->ring, rq->posted);
 
-		err = hca_recv_admit(rq, &rq->ring, wr);
+		err = hca_recv_check(rq, &rq->ring, wr);
 		if (err)
 			break;
 		rq->ids[tag] = wr->wr_id;
@@ -150,11 +150,11 @@ static inline int hca_shared_post_one(struct hca_shared_queue *srq,
 	__u32 tag = srq->free_tag;
 	int err;
 
-	err = hca_recv_admit(rq, &rq->ring, wr);
+	err = hca_recv_check(rq, &rq->ring, wr);
 	if (err)
 		return err;
 	if (unlikely(srq->next_ring.count)) {
-		err = hca_recv_admit(rq, &srq->next_ring, wr);
+		err = hca_recv_check(rq, &srq->next_ring, wr);
 		if (err)
 			return err;
 		hca_recv_write(hca_ring_entry(&srq->next_ring, rq->posted), tag,

@@ -39,8 +39,8 @@ static inline __u8 hca_log2_ceil(__u32 value)
 	return value > 1 ? 32 - __builtin_clz(value - 1) : 0;
 }
 
-static inline void hca_ring_shape(struct hca_entries *ring, __u32 entries,
-				  __u32 entry_size)
+static inline void hca_ring_calc_size(struct hca_entries *ring, __u32 entries,
+				      __u32 entry_size)
 {
 	ring->count = 1U << hca_log2_ceil(entries);
 	ring->log_stride = hca_log2_ceil(entry_size);

@@ -11,6 +11,8 @@
 #include <hca/integrity.h>
 #include <hca/raw_packet.h>
 
+/* While the device defers a queue, so many requests share one doorbell's exit.
+ */
 #define HCA_DOORBELL_BATCH 16
 #define HCA_MAX_STRIDE (1U << HCA_MAX_LOG_STRIDE)
 #define HCA_DATAGRAM_HEADER \
@@ -147,10 +149,10 @@ static inline __u32 hca_send_overhead(const struct hca_send_queue *sq)
 }
 
 /* Chooses the smallest ring that holds what `cap` asks for. */
-static inline int hca_send_shape(const struct hca_send_queue *sq,
-				 const struct hca_abi_limits *limits,
-				 const struct hca_verb_cap *cap,
-				 struct hca_entries *ring)
+static inline int hca_send_calc_size(const struct hca_send_queue *sq,
+				     const struct hca_abi_limits *limits,
+				     const struct hca_verb_cap *cap,
+				     struct hca_entries *ring)
 {
 	__u32 size;
 
@@ -164,9 +166,9 @@ static inline int hca_send_shape(const struct hca_send_queue *sq,
 	if (size > HCA_MAX_STRIDE)
 		return -EINVAL;
 	if (cap->max_send_wr)
-		hca_ring_shape(ring, cap->max_send_wr,
-			       max_t(__u32, size,
-				     1U << HCA_MIN_LOG_SEND_STRIDE));
+		hca_ring_calc_size(ring, cap->max_send_wr,
+				   max_t(__u32, size,
+					 1U << HCA_MIN_LOG_SEND_STRIDE));
 	return 0;
 }
 

@@ -152,23 +152,23 @@ static inline bool hca_failed(const struct hca_dev *dev)
 	return atomic_read(&dev->failed);
 }
 
-/* health.c */
-void hca_fail_for(struct hca_dev *dev, const char *cause);
+/* function/health.c */
+void hca_fail_function(struct hca_dev *dev, const char *cause);
 
 static inline void hca_fail(struct hca_dev *dev)
 {
-	hca_fail_for(dev, "failed command");
+	hca_fail_function(dev, "failed command");
 }
 
-/* counters.c */
+/* verbs/counters.c */
 int hca_counters_init(struct hca_dev *dev);
 void hca_counters_cleanup(struct hca_dev *dev);
 
-/* stages.c */
+/* function/bring_up.c */
 int hca_bring_up(struct hca_dev *dev);
 void hca_take_down(struct hca_dev *dev);
 
-/* command.c */
+/* firmware/command.c */
 int hca_commands_init(struct hca_dev *dev);
 void hca_commands_cleanup(struct hca_dev *dev);
 int hca_command(struct hca_dev *dev, enum hca_opcode opcode, const void *input,
@@ -181,20 +181,20 @@ int hca_query_object(struct hca_dev *dev, enum hca_opcode opcode, u32 handle,
 		     void *output, size_t output_length);
 int hca_destroy_object(struct hca_dev *dev, enum hca_opcode opcode, u32 handle);
 
-/* pages.c */
+/* firmware/pages.c */
 int hca_pages_init(struct hca_dev *dev);
 void hca_pages_cleanup(struct hca_dev *dev);
 int hca_pages_balance(struct hca_dev *dev);
 
-/* eq.c */
+/* firmware/eq.c */
 int hca_eqs_init(struct hca_dev *dev);
 void hca_eqs_cleanup(struct hca_dev *dev);
 void hca_eq_flush(struct hca_eq *eq);
 
-/* event.c */
+/* firmware/event.c */
 void hca_deliver_event(struct hca_dev *dev, const struct hca_eqe *eqe);
 
-/* buffer.c */
+/* firmware/buffer.c */
 int hca_pin(struct hca_dev *dev, u64 address, size_t size,
 	    struct ib_umem **pinned);
 int hca_buffer_get(struct hca_dev *dev, struct hca_buffer *buffer,
@@ -205,7 +205,7 @@ void hca_buffer_describe(const struct hca_buffer *buffer, struct hca_ring *ring,
 int hca_buffer_resize(struct hca_dev *dev, enum hca_opcode opcode, u32 handle,
 		      const struct hca_buffer *buffer);
 
-/* doorbell.c */
+/* firmware/doorbell.c */
 int hca_doorbells_init(struct hca_dev *dev);
 void hca_doorbells_cleanup(struct hca_dev *dev);
 int hca_record_get(struct hca_dev *dev, struct hca_record *record,
@@ -214,13 +214,13 @@ void hca_record_free(struct hca_dev *dev, struct hca_record *record);
 struct hca_doorbell_record hca_record_read(const struct hca_record *record);
 void hca_record_abandon(struct hca_record *record);
 
-/* registers.c */
+/* firmware/registers.c */
 int hca_read_register(struct hca_dev *dev, enum hca_register_id id, u32 port,
 		      u32 index, void *value, size_t size);
 int hca_write_register(struct hca_dev *dev, enum hca_register_id id, u32 port,
 		       const void *value, size_t size);
 
-/* device.c */
+/* verbs/device.c */
 int hca_verbs_init(struct hca_dev *dev);
 void hca_verbs_cleanup(struct hca_dev *dev);
 

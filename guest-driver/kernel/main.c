@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later OR BSD-2-Clause
-/* The PCI driver: decides when a function is up, through resets and failures.
+/*
+ * The PCI driver: decides when a function is up, through resets and failures.
  */
 
 #include <linux/module.h>
 
-#include "function.h"
+#include "function/function.h"
 
 static struct pci_driver hca_driver;
 
@@ -49,7 +50,7 @@ static void hca_function_down(struct hca_function *function)
 }
 
 /* Coming up resets the function, and a PF's reset takes its VFs along. */
-static int hca_family_up(struct hca_function *function)
+static int hca_function_and_vfs_up(struct hca_function *function)
 {
 	struct hca_function *vf;
 	int err = hca_function_up(function);
@@ -60,7 +61,7 @@ static int hca_family_up(struct hca_function *function)
 	return err;
 }
 
-static void hca_family_down(struct hca_function *function)
+static void hca_function_and_vfs_down(struct hca_function *function)
 {
 	struct hca_function *vf;
 
@@ -75,41 +76,41 @@ int hca_recover(struct hca_function *function)
 	struct hca_function *vf;
 	int err;
 
-	guard(mutex)(hca_family_lock(function));
+	guard(mutex)(hca_pf_lock(function));
 	if (function->dev && !hca_failed(function->dev))
 		return 0;
 	/* Their ports are down, so their users would wait for peers in vain. */
 	list_for_each_entry(vf, &function->vfs, sibling)
 		if (vf->dev)
 			hca_halt(vf->dev);
-	hca_family_down(function);
-	err = hca_family_up(function);
+	hca_function_and_vfs_down(function);
+	err = hca_function_and_vfs_up(function);
 	if (!err)
 		dev_notice(&function->pdev->dev, "recovered\n");
 	return err;
 }
 
-static void hca_hold_down(struct pci_dev *pdev)
+static void hca_reset_prepare(struct pci_dev *pdev)
 {
 	struct hca_function *function = pci_get_drvdata(pdev);
 
-	guard(mutex)(hca_family_lock(function));
+	guard(mutex)(hca_pf_lock(function));
 	function->held_down = true;
-	hca_family_down(function);
+	hca_function_and_vfs_down(function);
 }
 
-static int hca_let_up(struct hca_function *function)
+static int hca_function_enable(struct hca_function *function)
 {
-	guard(mutex)(hca_family_lock(function));
+	guard(mutex)(hca_pf_lock(function));
 	function->held_down = false;
-	return hca_family_up(function);
+	return hca_function_and_vfs_up(function);
 }
 
 static void hca_reset_done(struct pci_dev *pdev)
 {
 	struct hca_function *function = pci_get_drvdata(pdev);
 
-	if (!hca_let_up(function))
+	if (!hca_function_enable(function))
 		hca_report_healthy(function);
 }
 
@@ -132,7 +133,7 @@ static struct hca_function *hca_function_create(struct pci_dev *pdev)
 
 static void hca_function_destroy(struct hca_function *function)
 {
-	hca_hold_down(function->pdev);
+	hca_reset_prepare(function->pdev);
 	if (function->pf) {
 		guard(mutex)(&function->pf->lock);
 		list_del(&function->sibling);
@@ -148,7 +149,7 @@ static int hca_probe(struct pci_dev *pdev, const struct pci_device_id *id)
 
 	if (IS_ERR(function))
 		return PTR_ERR(function);
-	err = hca_let_up(function);
+	err = hca_function_enable(function);
 	if (err)
 		hca_function_destroy(function);
 	return err;
@@ -162,7 +163,7 @@ static void hca_remove(struct pci_dev *pdev)
 }
 
 static const struct pci_error_handlers hca_error_handlers = {
-	.reset_prepare = hca_hold_down,
+	.reset_prepare = hca_reset_prepare,
 	.reset_done = hca_reset_done,
 };
 
@@ -178,7 +179,7 @@ static struct pci_driver hca_driver = {
 	.id_table = hca_ids,
 	.probe = hca_probe,
 	.remove = hca_remove,
-	.shutdown = hca_hold_down,
+	.shutdown = hca_reset_prepare,
 	.sriov_configure = pci_sriov_configure_simple,
 	.err_handler = &hca_error_handlers,
 };

@@ -99,8 +99,8 @@ static int hca_map_doorbells(struct hca_context *context, uint64_t offset)
 	return 0;
 }
 
-static int hca_ask_new(struct verbs_context *verbs,
-		       struct hca_abi_context_resp *answer)
+static int hca_get_context(struct verbs_context *verbs,
+			   struct hca_abi_context_resp *answer)
 {
 	struct {
 		struct ib_uverbs_get_context_resp core;
@@ -115,8 +115,8 @@ static int hca_ask_new(struct verbs_context *verbs,
 	return -err;
 }
 
-static int hca_ask_imported(struct verbs_context *verbs,
-			    struct hca_abi_context_resp *answer)
+static int hca_query_imported_context(struct verbs_context *verbs,
+				      struct hca_abi_context_resp *answer)
 {
 	DECLARE_COMMAND_BUFFER(driver, UVERBS_OBJECT_DEVICE,
 			       UVERBS_METHOD_QUERY_CONTEXT, 1);
@@ -146,8 +146,8 @@ static struct verbs_context *hca_open(struct ibv_device *device, int fd,
 	pthread_mutex_init(&context->mutex, NULL);
 	list_head_init(&context->record_pages);
 
-	err = imported ? hca_ask_imported(&context->verbs, &answer) :
-			 hca_ask_new(&context->verbs, &answer);
+	err = imported ? hca_query_imported_context(&context->verbs, &answer) :
+			 hca_get_context(&context->verbs, &answer);
 	if (!err)
 		err = hca_map_doorbells(context, answer.doorbell_offset);
 	if (err) {

@@ -15,7 +15,7 @@ static int hca_cq_alloc_ring(struct hca_context *context,
 			     struct hca_buffer *buffer, uint32_t entries,
 			     struct ibv_pd *pd)
 {
-	int err = hca_cq_shape(&context->limits, entries, &buffer->ring);
+	int err = hca_cq_calc_size(&context->limits, entries, &buffer->ring);
 
 	return err ? err : hca_buffer_alloc(context, buffer, pd);
 }

@@ -11,6 +11,7 @@
 
 #include "hca_flush.h"
 
+/* Two levels hold a million queues, and a small process needs one chunk. */
 #define HCA_INDEX_CHUNK 1024
 #define HCA_INDEX_CHUNKS 1024
 

@@ -7,7 +7,7 @@
 #include "hca_cqe.h"
 
 /* Consumes the oldest entry, which stays intact until the CQ is released. */
-static const struct hca_cqe *hca_take(struct hca_cq *cq, uint64_t *id)
+static const struct hca_cqe *hca_next_cqe(struct hca_cq *cq, uint64_t *id)
 {
 	const struct hca_context *context =
 		to_hca_context(cq->verbs.cq.context);
@@ -26,7 +26,7 @@ static const struct hca_cqe *hca_take(struct hca_cq *cq, uint64_t *id)
 }
 
 /* An abandoned CQ that is empty fails, so that nobody polls it for ever. */
-static bool hca_is_over(struct hca_cq *cq)
+static bool hca_cq_is_drained(struct hca_cq *cq)
 {
 	return unlikely(hca_cq_is_abandoned(&cq->queue)) &&
 	       !hca_cq_has_entries(&cq->queue);
@@ -52,7 +52,7 @@ static int hca_poll_cq(struct ibv_cq *ibv, int budget, struct ibv_wc *wc)
 
 	hca_lock(&cq->queue.lock);
 	for (polled = 0; polled < budget; polled++, wc++) {
-		const struct hca_cqe *cqe = hca_take(cq, &wc->wr_id);
+		const struct hca_cqe *cqe = hca_next_cqe(cq, &wc->wr_id);
 
 		if (!cqe)
 			break;
@@ -64,9 +64,9 @@ static int hca_poll_cq(struct ibv_cq *ibv, int budget, struct ibv_wc *wc)
 	if (polled)
 		hca_cq_release(&cq->queue);
 	else
-		hca_cq_hasten(&cq->queue);
+		hca_cq_ring_deferred_doorbell(&cq->queue);
 	hca_unlock(&cq->queue.lock);
-	return !polled && hca_is_over(cq) ? -EIO : polled;
+	return !polled && hca_cq_is_drained(cq) ? -EIO : polled;
 }
 
 static int hca_req_notify_cq(struct ibv_cq *cq, int solicited_only)
@@ -84,7 +84,7 @@ static int hca_advance(struct ibv_cq_ex *ibv)
 {
 	struct hca_cq *cq = hca_cq_of(ibv);
 
-	cq->current = hca_take(cq, &ibv->wr_id);
+	cq->current = hca_next_cqe(cq, &ibv->wr_id);
 	if (!cq->current)
 		return ENOENT;
 	ibv->status = hca_cqe_status(cq->current);
@@ -102,9 +102,9 @@ static int hca_start_poll(struct ibv_cq_ex *ibv, struct ibv_poll_cq_attr *attr)
 	err = hca_advance(ibv);
 	if (!err)
 		return 0;
-	hca_cq_hasten(&cq->queue);
+	hca_cq_ring_deferred_doorbell(&cq->queue);
 	hca_unlock(&cq->queue.lock);
-	return hca_is_over(cq) ? EIO : err;
+	return hca_cq_is_drained(cq) ? EIO : err;
 }
 
 static int hca_next_poll(struct ibv_cq_ex *ibv)

@@ -26,11 +26,12 @@ static int hca_qp_alloc_rings(struct hca_context *context, struct hca_qp *qp,
 	const struct ibv_qp_cap *cap = &attr->cap;
 	int err;
 
-	err = hca_send_shape(&qp->queues.send, &context->limits, cap,
-			     &qp->send_buffer.ring);
+	err = hca_send_calc_size(&qp->queues.send, &context->limits, cap,
+				 &qp->send_buffer.ring);
 	if (!err && !attr->srq && attr->qp_type != IBV_QPT_XRC_SEND)
-		err = hca_recv_shape(&context->limits, cap->max_recv_wr,
-				     cap->max_recv_sge, &qp->recv_buffer.ring);
+		err = hca_recv_calc_size(&context->limits, cap->max_recv_wr,
+					 cap->max_recv_sge,
+					 &qp->recv_buffer.ring);
 	if (!err)
 		err = hca_buffer_alloc(context, &qp->send_buffer, attr->pd);
 	if (!err)
@@ -208,7 +209,7 @@ static struct hca_completion_queue *hca_recv_cq(struct ibv_qp *qp)
 }
 
 /* For a QP that is out of RESET. */
-static void hca_qp_expect_requests(struct ibv_qp *qp)
+static void hca_qp_attach_cqs(struct ibv_qp *qp)
 {
 	if (qp->qp_type != IBV_QPT_XRC_RECV)
 		hca_queues_join(&to_hca_qp(qp)->queues, qp->qp_num,
@@ -216,7 +217,7 @@ static void hca_qp_expect_requests(struct ibv_qp *qp)
 }
 
 /* For a QP that the device has reset or destroyed. */
-static void hca_qp_forget_requests(struct ibv_qp *qp)
+static void hca_qp_detach_cqs(struct ibv_qp *qp)
 {
 	if (qp->qp_type != IBV_QPT_XRC_RECV)
 		hca_queues_reset(&to_hca_qp(qp)->queues, hca_send_cq(qp),
@@ -229,7 +230,7 @@ static int hca_destroy_qp(struct ibv_qp *qp)
 
 	if (err)
 		return err;
-	hca_qp_forget_requests(qp);
+	hca_qp_detach_cqs(qp);
 	hca_qp_free(to_hca_context(qp->context), to_hca_qp(qp));
 	return 0;
 }
@@ -242,9 +243,9 @@ static int hca_modify_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int mask)
 	if (err || !(mask & IBV_QP_STATE))
 		return err;
 	if (attr->qp_state == IBV_QPS_RESET)
-		hca_qp_forget_requests(qp);
+		hca_qp_detach_cqs(qp);
 	else
-		hca_qp_expect_requests(qp);
+		hca_qp_attach_cqs(qp);
 	return 0;
 }
 

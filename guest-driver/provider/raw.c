@@ -111,8 +111,8 @@ static int hca_wq_init_queue(struct hca_context *context, struct hca_wq *wq,
 
 	if (!attr->pd || !attr->cq || !attr->max_wr)
 		return -EINVAL;
-	err = hca_recv_shape(&context->limits, attr->max_wr, attr->max_sge,
-			     &wq->buffer.ring);
+	err = hca_recv_calc_size(&context->limits, attr->max_wr, attr->max_sge,
+				 &wq->buffer.ring);
 	if (!err)
 		err = hca_buffer_alloc(context, &wq->buffer, attr->pd);
 	if (!err)

@@ -11,7 +11,7 @@ static int hca_srq_alloc_ring(struct hca_buffer *buffer, struct ibv_pd *pd,
 	struct hca_context *context = to_hca_context(pd->context);
 
 	if (!requests ||
-	    hca_recv_shape(&context->limits, requests, sges, &buffer->ring))
+	    hca_recv_calc_size(&context->limits, requests, sges, &buffer->ring))
 		return -EINVAL;
 	return hca_buffer_alloc(context, buffer, pd);
 }

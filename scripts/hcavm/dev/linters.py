@@ -65,7 +65,8 @@ def files(*suffixes: str, under: str = ".") -> list[Path]:
 
 
 def is_kernel_code(path: Path) -> bool:
-    return (host.CHECKOUT / path.with_name("Kbuild")).exists()
+    return any((host.CHECKOUT / folder / "Kbuild").exists()
+               for folder in path.parents)
 
 
 def read(path: Path) -> str:

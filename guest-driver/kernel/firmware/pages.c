@@ -1,0 +1,143 @@
+// SPDX-License-Identifier: GPL-2.0-or-later OR BSD-2-Clause
+/* Firmware pages: memory that the device asks for, and gives back. */
+
+#include "hca.h"
+
+static int hca_page_alloc(struct hca_dev *dev, __le64 *entry)
+{
+	struct device *dma = &dev->pdev->dev;
+	dma_addr_t address;
+	void *page;
+
+	page = dma_alloc_coherent(dma, HCA_PAGE_SIZE, &address,
+				  GFP_KERNEL | __GFP_NOWARN);
+	if (!page)
+		return -ENOMEM;
+	if (xa_insert(&dev->pages.held, address >> HCA_LOG_PAGE_SIZE, page,
+		      GFP_KERNEL)) {
+		dma_free_coherent(dma, HCA_PAGE_SIZE, page, address);
+		return -ENOMEM;
+	}
+	*entry = cpu_to_le64(address);
+	return 0;
+}
+
+static void hca_page_free(struct hca_dev *dev, dma_addr_t address)
+{
+	void *page = xa_erase(&dev->pages.held, address >> HCA_LOG_PAGE_SIZE);
+
+	if (page)
+		dma_free_coherent(&dev->pdev->dev, HCA_PAGE_SIZE, page,
+				  address);
+	else
+		hca_err(dev, "it returned the unknown page %pad\n", &address);
+}
+
+static void hca_pages_free(struct hca_dev *dev,
+			   const struct hca_page_list *list, u32 count)
+{
+	while (count--)
+		hca_page_free(dev, le64_to_cpu(list->addresses[count]));
+}
+
+/* Giving no pages tells the device to fail the commands that wait for some. */
+static int hca_pages_give(struct hca_dev *dev, u32 wanted)
+{
+	struct hca_page_list none = {};
+	struct hca_page_list *list;
+	u32 count = 0;
+	int err;
+
+	list = kvzalloc(struct_size(list, addresses, wanted), GFP_KERNEL);
+	while (list && count < wanted &&
+	       !hca_page_alloc(dev, &list->addresses[count]))
+		count++;
+	if (!count) {
+		kvfree(list);
+		hca_command(dev, HCA_CMD_GIVE_PAGES, &none, sizeof(none), NULL,
+			    0);
+		return -ENOMEM;
+	}
+
+	list->count = cpu_to_le32(count);
+	err = hca_command(dev, HCA_CMD_GIVE_PAGES, list,
+			  struct_size(list, addresses, count), NULL, 0);
+	if (err)
+		hca_pages_free(dev, list, count);
+	kvfree(list);
+	return err;
+}
+
+static int hca_pages_take(struct hca_dev *dev, u32 offered)
+{
+	struct hca_page_list request = { .count = cpu_to_le32(offered) };
+	struct hca_page_list *list;
+	size_t size = struct_size(list, addresses, offered);
+	int err;
+
+	list = kvmalloc(size, GFP_KERNEL);
+	if (!list)
+		return -ENOMEM;
+	err = hca_command(dev, HCA_CMD_TAKE_PAGES, &request, sizeof(request),
+			  list, size);
+	if (!err) {
+		hca_pages_free(dev, list,
+			       min(le32_to_cpu(list->count), offered));
+		/* New objects may have used them up; an event will follow. */
+		if (!list->count)
+			err = -EAGAIN;
+	}
+	kvfree(list);
+	return err;
+}
+
+/* Gives and takes pages until the device wants no change. */
+int hca_pages_balance(struct hca_dev *dev)
+{
+	struct hca_page_status status;
+	int err;
+
+	do {
+		s32 wanted;
+		u32 count;
+
+		err = hca_command(dev, HCA_CMD_QUERY_PAGES, NULL, 0, &status,
+				  sizeof(status));
+		if (err || !status.wanted)
+			break;
+		wanted = le32_to_cpu(status.wanted);
+		count = min_t(u32, abs(wanted), HCA_MAX_PAGES_PER_COMMAND);
+		err = wanted > 0 ? hca_pages_give(dev, count) :
+				   hca_pages_take(dev, count);
+	} while (!err);
+	return err;
+}
+
+static void hca_pages_work(struct work_struct *work)
+{
+	hca_pages_balance(container_of(work, struct hca_dev, pages.work));
+}
+
+int hca_pages_init(struct hca_dev *dev)
+{
+	xa_init(&dev->pages.held);
+	INIT_WORK(&dev->pages.work, hca_pages_work);
+	dev->pages.queue = alloc_ordered_workqueue("hca_pages", WQ_MEM_RECLAIM);
+	return dev->pages.queue ? 0 : -ENOMEM;
+}
+
+void hca_pages_cleanup(struct hca_dev *dev)
+{
+	unsigned long number;
+	void *page;
+
+	destroy_workqueue(dev->pages.queue);
+	while (!xa_empty(&dev->pages.held))
+		if (hca_pages_take(dev, HCA_MAX_PAGES_PER_COMMAND))
+			break;
+
+	if (!xa_empty(&dev->pages.held))
+		hca_fail_function(dev, "firmware pages not returned");
+	xa_for_each(&dev->pages.held, number, page)
+		hca_page_free(dev, (dma_addr_t)number << HCA_LOG_PAGE_SIZE);
+}
