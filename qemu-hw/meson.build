@@ -4,7 +4,8 @@ hca_includes = include_directories('.', '../firmware-spec/include')
 hca_sources = []
 
 layers = [
-  'base', 'wire', 'tcp', 'link', 'mad', 'core', 'model', 'control',
+  'base', 'wire', 'link', 'mad', 'function', 'fault', 'sched', 'memory',
+  'queue', 'port', 'sriov', 'transport', 'adapter', 'model', 'control',
 ]
 foreach layer : layers
   subdir(layer)

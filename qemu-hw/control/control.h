@@ -3,7 +3,7 @@
 #ifndef HCA_CONTROL_CONTROL_H
 #define HCA_CONTROL_CONTROL_H
 
-#include "core/adapter.h"
+#include "adapter/adapter.h"
 
 #define HCA_MAX_FAULTS 1024
 

@@ -2,9 +2,10 @@
 /* Asynchronous events on demand. An error also does to its object what it says.
  */
 #include "control/rule.h"
-#include "core/diagnosis.h"
-#include "core/qp.h"
+#include "queue/diagnosis.h"
+#include "queue/qp.h"
 #include "model/common/cq.h"
+#include "queue/qp_faults.h"
 
 typedef bool Filter(const HcaFault *fault, HcaObject *object);
 

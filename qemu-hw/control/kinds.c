@@ -5,7 +5,7 @@
  * start().
  */
 #include "control/rule.h"
-#include "core/fault_link.h"
+#include "port/fault_link.h"
 #include "model/common/host.h"
 
 #define TIMED (HCA_WITH(AFTER) | HCA_WITH(FOR))

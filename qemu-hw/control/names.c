@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "control/names.h"
 
-#include "core/fault_frame.h"
-#include "core/qp.h"
+#include "fault/frame.h"
+#include "queue/qp.h"
 #include "mad/mad.h"
 
 #include <hca/command_queue.h>

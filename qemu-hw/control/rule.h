@@ -4,7 +4,7 @@
 #define HCA_CONTROL_RULE_H
 
 #include "control/names.h"
-#include "core/fault.h"
+#include "fault/fault.h"
 
 typedef enum HcaSetting {
     HCA_SETTING_PORT,

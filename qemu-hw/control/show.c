@@ -3,9 +3,9 @@
 #include "control/show.h"
 
 #include "control/names.h"
-#include "core/errors.h"
-#include "core/fault.h"
-#include "core/statistic.h"
+#include "fault/error_log.h"
+#include "fault/fault.h"
+#include "function/counters.h"
 #include "model/common/host.h"
 
 #include <inttypes.h>

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The view of iWARP's listeners and connections. */
 #include "control/show.h"
-#include "core/rnic.h"
+#include "transport/iwarp/rnic.h"
 
 #include <arpa/inet.h>
 

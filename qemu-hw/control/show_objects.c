@@ -2,8 +2,8 @@
 /* The views with a row for each object of a kind. */
 #include "control/names.h"
 #include "control/show.h"
-#include "core/key.h"
-#include "core/qp.h"
+#include "memory/key.h"
+#include "queue/qp.h"
 #include "model/common/cq.h"
 #include "model/common/srq.h"
 
@@ -64,8 +64,7 @@ static void show_qp(HcaObject *object, HcaReport *report)
         report->number(report, "send-psn", qp->attr.send_psn);
         report->number(report, "recv-psn", qp->attr.recv_psn);
     }
-    report->number(report, "in-flight",
-                   qp->requester.end - qp->requester.oldest);
+    report->number(report, "in-flight", qp->sq.end - qp->sq.oldest);
 }
 
 void hca_show_qps(HcaAdapter *adapter, HcaReport *report)

@@ -3,7 +3,7 @@
 
 #include "control/control.h"
 #include "control/rule.h"
-#include "core/fault_link.h"
+#include "port/fault_link.h"
 #include "model/common/snapshot.h"
 
 #include <string.h>

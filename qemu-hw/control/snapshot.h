@@ -3,7 +3,7 @@
 #ifndef HCA_CONTROL_SNAPSHOT_H
 #define HCA_CONTROL_SNAPSHOT_H
 
-#include "core/adapter.h"
+#include "adapter/adapter.h"
 
 /*
  * After either call, the adapter leaves its cables free for another until it is

@@ -2,7 +2,7 @@
 #include "control/summary.h"
 
 #include "control/names.h"
-#include "core/fault_frame.h"
+#include "fault/frame.h"
 
 char *hca_frame_summary(const HcaFrame *frame, bool ethernet)
 {

@@ -29,6 +29,7 @@ Struct = tuple[Path | None, str]
 
 
 def members_of(body: str) -> set[str]:
+    body = re.sub(r"union \{([^{}]*)\};", r"\1", body)
     flat = re.sub(r"\{.*?\}", "", body, flags=re.DOTALL)
     found = (DECLARED.search(part) for part in flat.split(";"))
     return {match[1] or match[2] for match in found if match}

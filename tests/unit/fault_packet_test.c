@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Packet faults strike single packets, though cables carry bursts. */
 #include "control/control.h"
-#include "core/fault_frame.h"
+#include "fault/frame.h"
 #include "support/connection.h"
 #include "wire/roce.h"
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* An RNIC against a peer that the test scripts byte by byte. */
 #include "base/bytes.h"
-#include "core/connection.h"
+#include "transport/iwarp/connection.h"
 #include "support/hex.h"
 #include "support/iwarp_peer.h"
 

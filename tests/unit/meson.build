@@ -21,7 +21,7 @@ test_support = static_library(
 unit_tests = [
   'agent',
   'alarm',
-  'attention',
+  'busy_poll',
   'bridge',
   'capture',
   'copier',

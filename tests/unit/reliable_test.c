@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* RC delivers the right bytes exactly once, whatever the cable does. */
+#include "sched/busy_poll.h"
 #include "control/control.h"
 #include "support/connection.h"
 
@@ -249,7 +250,7 @@ static void run_traffic(const Faults *faults, const char *rules, guint32 seed,
     connection_run(c, 600 * HCA_SECOND);
     for (unsigned i = 0; i < 2; i++) {
         check_model(&models[i]);
-        g_assert_false(c->sides[i].adapter->attention.attending);
+        g_assert_false(c->sides[i].adapter->busy_poll->polling);
         for (unsigned k = 0; k < HCA_STATS; k++) {
             sum[k] += hca_vport_total(&c->sides[i].function.vports[0], k);
         }

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The transports against a peer that is dead, slow or wrong. */
-#include "core/ingress.h"
+#include "transport/ib/ingress.h"
 #include "support/connection.h"
+#include "transport/ib/qp.h"
 
 #include <string.h>
 
@@ -41,7 +42,7 @@ static HcaPacket forged(Connection *c, unsigned to, HcaOperation operation,
                     .last = true },
         .pkey = HCA_DEFAULT_PKEY,
         .dest_qpn = qp->qpn,
-        .psn = hca_operation_is_response(operation) ? qp->requester.unacked_psn
+        .psn = hca_operation_is_response(operation) ? qp->sq.unacked_psn
                                                     : qp->attr.recv_psn,
         .address = SIDE_IOVA,
         .rkey = c->sides[to].key,
@@ -131,7 +132,7 @@ static void test_acknowledged_before_reset(void)
     bad_cable_faults(c->cable)->loss = 0;
     side_post_recv(to, side_scatter(to, 0, 10, 1));
     send.ack_request = true;
-    hca_ingress(&to->adapter->ports[0], &send, false);
+    hca_ib_receive_packet(&to->adapter->ports[0], &send, false);
     assert_only_completion(to->received, HCA_WC_SUCCESS);
 
     g_assert_cmpint(hca_qp_modify(&to->qp, HCA_SET_STATE, &reset), ==, HCA_OK);

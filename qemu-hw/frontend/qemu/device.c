@@ -8,6 +8,7 @@
 #include "hw/pci/pcie_sriov.h"
 #include "qapi/error.h"
 #include "qemu/module.h"
+#include "adapter/adapter.h"
 
 static void run_state_changed(void *opaque, bool running, RunState state)
 {

@@ -2,7 +2,7 @@
 #include "model/common/command_queue.h"
 
 #include "base/trace.h"
-#include "core/fault.h"
+#include "fault/fault.h"
 #include "model/common/host.h"
 #include "model/common/snapshot.h"
 

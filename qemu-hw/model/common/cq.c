@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "model/common/cq.h"
 
-#include "core/fault.h"
+#include "fault/fault.h"
 #include "model/common/host.h"
 #include "model/common/snapshot.h"
+#include "queue/qp_faults.h"
 
 void hca_cq_fail(HcaCq *cq)
 {

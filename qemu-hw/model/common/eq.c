@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "model/common/eq.h"
 
-#include "core/fault.h"
+#include "fault/fault.h"
 #include "model/common/host.h"
 #include "model/common/snapshot.h"
 

@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "model/common/host.h"
 
-#include "core/key.h"
-#include "core/rnic.h"
+#include "memory/key.h"
+#include "transport/iwarp/rnic.h"
 #include "model/common/cq.h"
 #include "model/common/domain.h"
+#include "adapter/adapter.h"
 
 #include <string.h>
 

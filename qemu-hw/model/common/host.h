@@ -3,7 +3,7 @@
 #ifndef HCA_MODEL_COMMON_HOST_H
 #define HCA_MODEL_COMMON_HOST_H
 
-#include "core/function.h"
+#include "function/function.h"
 #include "model/common/command_queue.h"
 #include "model/common/doorbell.h"
 #include "model/common/eq.h"

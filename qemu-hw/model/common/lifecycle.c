@@ -2,6 +2,7 @@
 #include "model/common/lifecycle.h"
 
 #include "model/common/host.h"
+#include "adapter/adapter.h"
 
 void hca_enable_function(HcaCommand *command)
 {

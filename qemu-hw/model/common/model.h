@@ -9,7 +9,7 @@
 
 #include "base/names.h"
 #include "base/snapshot.h"
-#include "core/function.h"
+#include "function/function.h"
 
 typedef struct HcaHost HcaHost;
 typedef struct HcaCommandFormat HcaCommandFormat;

@@ -3,7 +3,7 @@
 #ifndef HCA_MODEL_COMMON_QP_H
 #define HCA_MODEL_COMMON_QP_H
 
-#include "core/qp.h"
+#include "queue/qp.h"
 #include "model/common/doorbell.h"
 #include "model/common/work_queue.h"
 

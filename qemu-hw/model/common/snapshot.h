@@ -3,7 +3,7 @@
 #ifndef HCA_MODEL_COMMON_SNAPSHOT_H
 #define HCA_MODEL_COMMON_SNAPSHOT_H
 
-#include "core/snapshot.h"
+#include "adapter/snapshot.h"
 #include "model/common/model.h"
 
 /* Of an HcaAdapter that is paused. To be loaded, it must be empty too. */

@@ -3,7 +3,7 @@
 #ifndef HCA_MODEL_COMMON_SRQ_H
 #define HCA_MODEL_COMMON_SRQ_H
 
-#include "core/srq.h"
+#include "queue/srq.h"
 #include "model/common/work_queue.h"
 
 typedef struct HcaHostSrq {

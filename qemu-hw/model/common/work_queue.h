@@ -3,7 +3,7 @@
 #ifndef HCA_MODEL_COMMON_WORK_QUEUE_H
 #define HCA_MODEL_COMMON_WORK_QUEUE_H
 
-#include "core/srq.h"
+#include "queue/srq.h"
 #include "model/common/ring.h"
 
 #define HCA_LOG_MAX_WQES 15

@@ -10,6 +10,7 @@
 #include "model/cx4/shared/command.h"
 #include "model/cx4/shared/owner.h"
 #include "model/cx4/steering/flow_table.h"
+#include "adapter/adapter.h"
 
 #define LOG_EQE_SIZE 6
 #define LOG_CQE_SIZE 6

@@ -10,6 +10,7 @@
 #include "model/native/queue/qp.h"
 #include "model/native/queue/srq.h"
 #include "model/native/shared/state.h"
+#include "adapter/adapter.h"
 
 #define LOG_EQE_SIZE 5
 #define LOG_CQE_SIZE 6

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from .. import cache, host
 from ..build import guest_software
-from . import includes, linters, tidy
+from . import layers, linters, tidy
 from .report import Check, Outcome, Report, Selection
 
 PASSED = cache.ROOT / "lint"
@@ -111,7 +111,11 @@ def _mypy() -> Checks:
 
 
 def _include_rules() -> Checks:
-    yield "", lambda: _verdict(includes.objections())
+    yield "", lambda: _verdict(layers.include_objections())
+
+
+def _call_rules() -> Checks:
+    yield "", lambda: _verdict(layers.call_objections())
 
 
 def _licences() -> Checks:
@@ -140,6 +144,7 @@ LINTERS: dict[str, Callable[[], Checks]] = {
     "flake8": _flake8,
     "mypy": _mypy,
     "includes": _include_rules,
+    "calls": _call_rules,
     "licences": _licences,
     "specification": _specification,
     "sparse": _sparse,

@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from ..build import guest_software, lwip, qemu
-from . import includes, linters, middleware
+from . import layers, linters, middleware
 
 INCLUDE_DIRECTORIES = ("qemu-hw", "firmware-spec/include", "tools/hca-switch",
                        "guest-driver/include", "tests/unit", "tests/qtest")
@@ -24,7 +24,7 @@ def sources() -> list[Path]:
 def _headers_named_in(path: Path) -> set[Path]:
     return set(linters.files(".h")) & {
         Path(os.path.normpath(Path(directory, include[1:])))
-        for include in includes.named_in(linters.read(path))
+        for include in layers.named_in(linters.read(path))
         for directory in (path.parent, *INCLUDE_DIRECTORIES)}
 
 
@@ -62,7 +62,8 @@ def _provider_flags() -> list[str]:
 
 @once
 def _lwip_flags() -> list[str]:
-    return ["-Iqemu-hw/tcp/port", f"-isystem{lwip.source()}/include"]
+    return ["-Iqemu-hw/transport/iwarp/tcp/port",
+            f"-isystem{lwip.source()}/include"]
 
 
 @once
@@ -71,7 +72,7 @@ def _middleware_flags(kind: str) -> list[str]:
 
 
 FOREIGN_HEADERS: dict[str, Callable[[], list[str]]] = {
-    "qemu-hw/tcp": _lwip_flags,
+    "qemu-hw/transport/iwarp/tcp": _lwip_flags,
     "qemu-hw/frontend/qemu": _qemu_flags,
     "tests/qtest": _qemu_flags,
     "tests/guest": _verbs_flags,

@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "connection.h"
 
-#include "core/rnic.h"
+#include "transport/iwarp/rnic.h"
 #include "mad/port.h"
+#include "adapter/adapter.h"
 
 #include <string.h>
 
@@ -293,7 +294,7 @@ HcaScatter side_scatter(const Side *side, uint32_t offset, uint32_t length,
 void side_post(Side *side, HcaSendWork work)
 {
     g_array_append_val(side->sends, work);
-    if (!side->qp.requester.polled) {
+    if (!side->qp.sq.polled) {
         hca_qp_doorbell(&side->qp);
     }
 }

@@ -7,8 +7,8 @@
 #define HCA_TEST_CONNECTION_H
 
 #include "bad_cable.h"
-#include "core/key.h"
-#include "core/qp.h"
+#include "memory/key.h"
+#include "queue/qp.h"
 #include "fake_machine.h"
 
 #define SIDE_RAM (12 << 20)

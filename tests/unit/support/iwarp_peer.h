@@ -4,7 +4,7 @@
 #define HCA_TEST_IWARP_PEER_H
 
 #include "connection.h"
-#include "core/rnic.h"
+#include "transport/iwarp/rnic.h"
 #include "driver/script.h"
 
 #define SERVICE 7174

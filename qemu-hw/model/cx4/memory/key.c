@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "model/cx4/memory/key.h"
 
-#include "core/qp.h"
+#include "queue/qp.h"
 #include "model/cx4/memory/umem.h"
 #include "model/cx4/shared/owner.h"
 

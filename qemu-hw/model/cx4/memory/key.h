@@ -3,7 +3,7 @@
 #ifndef HCA_CX4_KEY_H
 #define HCA_CX4_KEY_H
 
-#include "core/mutable_key.h"
+#include "memory/mutable_key.h"
 #include "model/cx4/shared/layout.h"
 
 #define CX4_KEY_QPN CX4_FIELD(0x020, 24)

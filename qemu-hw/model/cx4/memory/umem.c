@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "model/cx4/memory/umem.h"
 
-#include "core/snapshot.h"
+#include "adapter/snapshot.h"
 #include "model/cx4/shared/owner.h"
 
 #define MAX_LOG_PAGE_SIZE (HCA_LOG_PAGE_SIZE + 31)

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "model/cx4/memory/umr.h"
 
-#include "core/memory.h"
+#include "memory/access.h"
 #include "model/cx4/memory/key.h"
 #include "model/cx4/shared/command.h"
 
@@ -32,7 +32,7 @@ static bool read_list(HcaQp *qp, const uint8_t *pointer, uint8_t *list,
     if (!pd && key && qp->params.privileged) {
         pd = key->pd;
     }
-    return pd && hca_scatter_read(pd, &scatter, 0, list, length);
+    return pd && hca_scatter_read(pd, &scatter, 0, list, length, NULL);
 }
 
 static bool take_entries(HcaQp *qp, const HcaKey *key, const uint8_t *umr,

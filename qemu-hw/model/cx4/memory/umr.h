@@ -3,7 +3,7 @@
 #ifndef HCA_CX4_UMR_H
 #define HCA_CX4_UMR_H
 
-#include "core/qp.h"
+#include "queue/qp.h"
 
 /* The two segments of a UMR that come before its entries. */
 #define CX4_UMR_SIZE 112

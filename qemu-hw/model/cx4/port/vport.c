@@ -3,6 +3,7 @@
 #include "model/cx4/shared/command.h"
 
 #include "mad/mad.h"
+#include "sriov/vf.h"
 
 #include <hca/port_registers.h>
 

@@ -4,6 +4,7 @@
 
 #include "model/cx4/port/counters.h"
 #include "model/cx4/shared/owner.h"
+#include "transport/ib/qp.h"
 
 #define COMMAND_SIZE 0x50
 
@@ -58,7 +59,7 @@ static void create_dct(HcaCommand *command)
     if (!hca_cx4_qp_add(command, qp, &params, NULL)) {
         return;
     }
-    qp->base.core.dc.key = cx4_get64(input, KEY);
+    hca_ib_qp(&qp->base.core)->dc.key = cx4_get64(input, KEY);
     qp->base.core.statistic_set = (uint8_t)cx4_get(input, COUNTER_SET);
     if (!hca_cx4_qp_move(command, qp, HCA_QPS_INIT, 0, &attr) ||
         !hca_cx4_qp_move(command, qp, HCA_QPS_RTR, 0, &attr)) {
@@ -104,7 +105,7 @@ static void query_dct(HcaCommand *command)
     cx4_put(output, MAY_WRITE, !!(attr->access & HCA_MAY_WRITE));
     cx4_put(output, MAY_ATOMIC, !!(attr->access & HCA_MAY_ATOMIC));
     cx4_put(output, RNR_TIMER, attr->rnr_timer);
-    cx4_put64(output, KEY, qp->base.core.dc.key);
+    cx4_put64(output, KEY, hca_ib_qp(&qp->base.core)->dc.key);
     cx4_put(output, MTU, attr->mtu);
     cx4_put(output, PORT, attr->port);
     cx4_put(output, PKEY_INDEX, attr->path.pkey_index);

@@ -3,6 +3,7 @@
 
 #include "model/common/snapshot.h"
 #include "model/cx4/shared/owner.h"
+#include "transport/ib/multicast.h"
 
 #define SEND_RECORD 4 /* behind the receive queue's count */
 #define IPOIB_OFFLOADS 1
@@ -312,9 +313,11 @@ static bool add_loaded(HcaLoader *loader, void *owner)
 {
     const HcaFunction *function = hca_load_scope(loader);
     HcaHostQp *qp = owner;
+    const HcaQpTypeInfo *info =
+        hca_qp_type_find(function->adapter, qp->core.params.type, NULL);
 
     return suits_role(owner) &&
-           !(hca_qp_is_dc(&qp->core) && hca_has_ethernet(function->adapter)) &&
+           !(info && info->dynamic && hca_has_ethernet(function->adapter)) &&
            (qp->send.ring.pages
                 ? hca_cx4_queue_is_sound(&qp->send, &hca_cx4_send_limits)
                 : !qp->page) &&

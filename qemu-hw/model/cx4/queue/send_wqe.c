@@ -126,7 +126,7 @@ static bool destination(Decoder *decoder)
                (!decoder->qp->has_offloads ||
                 (take(decoder, CX4_SEGMENT) && offloads(decoder)));
     }
-    if (qp->params.type != HCA_QPT_XRC_INITIATOR) {
+    if (!qp->info->names_srq) {
         return true;
     }
     segment = take(decoder, CX4_SEGMENT);

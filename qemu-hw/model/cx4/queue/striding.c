@@ -2,7 +2,7 @@
 /* Hands out the strides of an RQ's requests, frame by frame. */
 #include "model/cx4/queue/striding.h"
 
-#include "core/snapshot.h"
+#include "adapter/snapshot.h"
 #include "model/cx4/queue/cqe.h"
 
 #define LINKED_STRIDING 2

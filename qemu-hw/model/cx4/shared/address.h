@@ -5,7 +5,7 @@
 
 #include "model/cx4/shared/state.h"
 
-#include "core/qp.h"
+#include "queue/qp.h"
 
 #define CX4_SHORT_VECTOR 16
 #define CX4_LONG_VECTOR 48

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "model/cx4/shared/owner.h"
 
-#include "core/snapshot.h"
+#include "adapter/snapshot.h"
 #include "model/cx4/queue/qp.h"
 #include "model/cx4/steering/object.h"
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "model/cx4/steering/object.h"
 
-#include "core/snapshot.h"
+#include "adapter/snapshot.h"
 #include "model/cx4/shared/owner.h"
 
 static const HcaStateField domain_fields[] = {

@@ -3,6 +3,7 @@
 #include "model/cx4/port/counters.h"
 #include "model/cx4/queue/qp.h"
 #include "model/cx4/steering/object.h"
+#include "transport/raw/raw.h"
 
 #define CYCLIC 1
 

@@ -3,7 +3,7 @@
 #ifndef HCA_NATIVE_INTEGRITY_H
 #define HCA_NATIVE_INTEGRITY_H
 
-#include "core/function.h"
+#include "function/function.h"
 #include "model/native/native.h"
 
 #include <hca/integrity.h>

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The commands for memory keys. */
-#include "core/key.h"
+#include "memory/key.h"
 
 #include "model/common/host.h"
 #include "model/native/shared/command.h"

@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "model/native/memory/paging.h"
 
-#include "core/qp.h"
+#include "queue/qp.h"
 #include "model/common/host.h"
 #include "model/native/shared/command.h"
+#include "transport/ib/datagram.h"
 
 #include <hca/paging.h>
 #include <string.h>

@@ -3,7 +3,7 @@
 #ifndef HCA_NATIVE_PAGING_H
 #define HCA_NATIVE_PAGING_H
 
-#include "core/key.h"
+#include "memory/key.h"
 
 bool hca_native_translate(const HcaKey *region, uint64_t first, uint32_t count,
                           uint64_t *entries);

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The commands on counters. */
-#include "core/qp.h"
+#include "queue/qp.h"
 #include "model/common/host.h"
 #include "model/native/shared/command.h"
 

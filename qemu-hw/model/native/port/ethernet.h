@@ -3,7 +3,7 @@
 #ifndef HCA_NATIVE_ETHERNET_H
 #define HCA_NATIVE_ETHERNET_H
 
-#include "core/function.h"
+#include "function/function.h"
 
 #include <hca/ethernet.h>
 

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The commands on iWARP's listeners and connections. */
-#include "core/rnic.h"
+#include "transport/iwarp/rnic.h"
 #include "model/common/host.h"
 #include "model/native/shared/command.h"
 

@@ -3,7 +3,7 @@
 #ifndef HCA_NATIVE_PORT_H
 #define HCA_NATIVE_PORT_H
 
-#include "core/function.h"
+#include "function/function.h"
 
 #include <hca/port_registers.h>
 

@@ -3,6 +3,7 @@
 #include "model/common/host.h"
 #include "model/native/port/port.h"
 #include "model/native/shared/command.h"
+#include "sriov/vf.h"
 
 #include <hca/virtual_functions.h>
 #include <string.h>

@@ -3,6 +3,7 @@
 
 #include "model/common/snapshot.h"
 #include "model/native/shared/state.h"
+#include "transport/ib/multicast.h"
 
 #include <string.h>
 

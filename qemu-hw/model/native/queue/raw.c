@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The commands for raw packet QPs: options, RSS and flow rules. */
-#include "core/steering.h"
+#include "transport/raw/steering.h"
 #include "model/common/host.h"
 #include "model/native/shared/command.h"
+#include "transport/raw/raw.h"
 
 #include <hca/raw_packet.h>
 
@@ -68,7 +69,7 @@ static void query_raw_drops(HcaCommand *command)
     HcaQp *qp = find_raw_qp(command, hca_command_handle(command));
 
     if (qp) {
-        output->frames = hca_le64(qp->raw.drops);
+        output->frames = hca_le64(hca_raw_qp(qp)->drops);
     }
 }
 

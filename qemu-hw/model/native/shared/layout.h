@@ -4,7 +4,7 @@
 #define HCA_NATIVE_LAYOUT_H
 
 #include "base/bytes.h"
-#include "core/work.h"
+#include "function/work.h"
 
 #include <hca/queues.h>
 

@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 # qemu-hw/, firmware-spec/include/ and lwip/ are copied beside this file.
-lwip_root = '../../lwip'
+lwip_root = '../../../../lwip'
 subdir('qemu-hw')
 subdir('qemu-hw/frontend/qemu')
 

@@ -1,0 +1,270 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "adapter/adapter.h"
+
+#include "port/paused_peers.h"
+#include "sriov/alias_guid.h"
+#include "sriov/cm_ids.h"
+#include "fault/error_log.h"
+#include "port/eswitch.h"
+#include "fault/fault.h"
+#include "port/fault_link.h"
+#include "sched/scheduler.h"
+#include "link/converter.h"
+#include "adapter/transports.h"
+#include "port/ingress.h"
+#include "sched/busy_poll.h"
+#include "sriov/vf.h"
+#include "port/egress.h"
+
+/* Tells the built-in neighbours' GUIDs from the adapter's own. */
+#define NEIGHBOUR_GUID_BIT (1ULL << 58)
+#define NEIGHBOUR_GUID_STRIDE 2
+
+void hca_config_defaults(HcaConfig *config)
+{
+    *config = (HcaConfig){
+        .ports = 1,
+        .max_mtu = HCA_MAX_MTU_CODE,
+        .max_sges = HCA_MAX_SGES,
+        .max_inline = HCA_MAX_INLINE,
+        .max_objects = {
+            [HCA_KIND_PD] = 1 << 18,
+            [HCA_KIND_XRCD] = 1 << 16,
+            [HCA_KIND_CQ] = 1 << 18,
+            [HCA_KIND_SRQ] = 1 << 17,
+            [HCA_KIND_REGION] = 1 << 20,
+            [HCA_KIND_WINDOW] = 1 << 20,
+            [HCA_KIND_QP] = 1 << 18,
+            [HCA_KIND_SPECIAL_QP] = 2 * HCA_MAX_PORTS,
+            [HCA_KIND_FLOW] = HCA_MAX_FLOW_RULES,
+            [HCA_KIND_AUXILIARY] = 1 << 14,
+            [HCA_KIND_USER_MEMORY] = 1 << 19,
+        },
+        .features = (1ULL << HCA_FEATURE_MASKED_ATOMICS) - 1,
+    };
+}
+
+static HcaPort *port_of(void *adapter, const HcaNodePort *ib)
+{
+    return hca_adapter_port(adapter, ib->number);
+}
+
+static void wire_receive(void *opaque, HcaNodePort *ib, const HcaPacket *packet)
+{
+    HcaAdapter *adapter = opaque;
+
+    hca_scheduler_expect_slice(adapter->scheduler);
+    hca_port_receive_packet(port_of(adapter, ib), packet, false);
+}
+
+static void wire_receive_frame(void *opaque, HcaNodePort *ib,
+                               const HcaFrame *frame)
+{
+    HcaAdapter *adapter = opaque;
+
+    hca_scheduler_expect_slice(adapter->scheduler);
+    if (ib->state == HCA_PORT_ACTIVE) {
+        hca_ethernet_receive(hca_adapter_port(adapter, ib->number), frame,
+                             false);
+    }
+}
+
+static void wire_received(void *opaque)
+{
+    HcaAdapter *adapter = opaque;
+
+    hca_scheduler_run(adapter->scheduler);
+    hca_busy_poll_note_batch(adapter->busy_poll);
+}
+
+static void wire_writable(void *opaque, HcaNodePort *ib)
+{
+    hca_sched_wake_waiters(&port_of(opaque, ib)->wire);
+}
+
+static void port_changed(void *opaque, HcaNodePort *ib, unsigned changes)
+{
+    hca_vports_refresh(port_of(opaque, ib), changes);
+}
+
+static void agent_loop_back(void *opaque, HcaNodePort *ib,
+                            const HcaPacket *packet)
+{
+    HcaPort *port = port_of(opaque, ib);
+
+    hca_port_send_own(port, &port->loopback, packet);
+}
+
+static const HcaNodeOwner node_owner = {
+    .receive = wire_receive,
+    .receive_frame = wire_receive_frame,
+    .received = wire_received,
+    .writable = wire_writable,
+    .changed = port_changed,
+    .loop_back = agent_loop_back,
+};
+
+static void loopback_receive(void *opaque, const HcaFrame *frame)
+{
+    HcaPort *port = opaque;
+    HcaPacket packet;
+
+    hca_scheduler_expect_slice(port->adapter->scheduler);
+    if (hca_port_is_ethernet(port)) {
+        hca_ethernet_receive(port, frame, true);
+        return;
+    }
+    if (!hca_packet_parse(&packet, frame)) {
+        return;
+    }
+    hca_port_tap(port->ib, &packet, false);
+    if (packet.vl != HCA_MANAGEMENT_VL ||
+        !hca_port_offer_smp(port->ib, &packet)) {
+        hca_port_receive_packet(port, &packet, true);
+    }
+}
+
+static void loopback_received(void *opaque)
+{
+    HcaPort *port = opaque;
+
+    wire_received(port->adapter);
+}
+
+static void loopback_writable(void *opaque)
+{
+    HcaPort *port = opaque;
+
+    hca_sched_wake_waiters(&port->loopback);
+}
+
+/* A loopback is enabled once, and stays so. */
+static void loopback_carrier(void *opaque, bool present)
+{
+}
+
+static const HcaLinkOwner loopback_owner = {
+    .receive = loopback_receive,
+    .received = loopback_received,
+    .writable = loopback_writable,
+    .carrier = loopback_carrier,
+};
+
+static void init_port(HcaAdapter *adapter, unsigned index)
+{
+    HcaPort *port = &adapter->ports[index];
+    HcaLink *loopback = hca_fault_link_new(
+        port, hca_loopback_link_new(adapter->machine), false);
+
+    port->adapter = adapter;
+    port->ib = &adapter->node->ports[index];
+    port->wire.link = port->ib->link;
+    port->loopback.link = loopback;
+    loopback->owner = &loopback_owner;
+    loopback->opaque = port;
+    hca_link_set_enabled(loopback, true);
+    port->type = adapter->config.port_types[index];
+    if (hca_port_is_ethernet(port)) {
+        hca_ethernet_port_init(port);
+    } else if (adapter->config.vfs) {
+        port->aliases = hca_aliases_new(port);
+    }
+}
+
+static HcaLink *built_in_link(const HcaAdapter *adapter, uint64_t index)
+{
+    const HcaConfig *config = &adapter->config;
+    uint64_t neighbour =
+        (config->guid ^ NEIGHBOUR_GUID_BIT) + index * NEIGHBOUR_GUID_STRIDE;
+
+    return config->port_types[index] == HCA_PORT_INFINIBAND
+               ? hca_neighbour_link_new(adapter->machine, neighbour)
+               : hca_empty_ethernet_new(adapter->machine);
+}
+
+static void init_transports(HcaAdapter *adapter)
+{
+    HCA_FOR_EACH_TRANSPORT (adapter, transport) {
+        if ((*transport)->adapter_init) {
+            (*transport)->adapter_init(adapter);
+        }
+        if ((*transport)->receive_packet) {
+            adapter->packet_transport = *transport;
+        }
+    }
+}
+
+HcaAdapter *hca_adapter_new(HcaMachine *machine, const HcaConfig *config,
+                            HcaLink **links)
+{
+    HcaAdapter *adapter = g_new0(HcaAdapter, 1);
+    HcaLink *cables[HCA_MAX_PORTS];
+    HcaNodeConfig node = {
+        .guid = config->guid,
+        .ports = config->ports,
+        .max_mtu = config->max_mtu,
+        .path_migration = config->features & 1ULL << HCA_FEATURE_PATH_MIGRATION,
+        .alias_guids = config->vfs,
+        .description = "hca",
+    };
+
+    adapter->machine = machine;
+    adapter->config = *config;
+    adapter->config.features &= ~(1ULL << HCA_FEATURE_IWARP);
+    adapter->transports = hca_transports;
+    hca_table_init(&adapter->qps);
+
+    adapter->cm_ids = config->vfs ? hca_cm_ids_new() : NULL;
+    adapter->faults = hca_faults_new();
+    adapter->errors = hca_errors_new();
+    hca_alarms_init(&adapter->alarms, machine);
+    adapter->scheduler = hca_scheduler_new(adapter);
+    adapter->busy_poll = hca_busy_poll_new(adapter);
+    init_transports(adapter);
+
+    for (uint64_t i = 0; i < config->ports; i++) {
+        cables[i] = links[i] ? links[i] : built_in_link(adapter, i);
+        cables[i] = hca_fault_link_new(&adapter->ports[i], cables[i], true);
+    }
+    adapter->node = hca_node_new(machine, &node, cables, &node_owner, adapter);
+    for (unsigned i = 0; i < config->ports; i++) {
+        init_port(adapter, i);
+    }
+    return adapter;
+}
+
+void hca_adapter_free(HcaAdapter *adapter)
+{
+    g_clear_pointer(&adapter->cm_ids, hca_cm_ids_free);
+    for (unsigned i = 0; i < adapter->config.ports; i++) {
+        g_clear_pointer(&adapter->ports[i].aliases, hca_aliases_free);
+        hca_link_free(adapter->ports[i].loopback.link);
+    }
+    hca_node_free(adapter->node);
+    hca_errors_free(adapter->errors);
+    hca_faults_free(adapter->faults);
+    hca_busy_poll_free(adapter->busy_poll);
+    hca_scheduler_free(adapter->scheduler);
+    hca_alarms_fini(&adapter->alarms);
+    HCA_FOR_EACH_TRANSPORT (adapter, transport) {
+        if ((*transport)->adapter_fini) {
+            (*transport)->adapter_fini(adapter);
+        }
+    }
+    hca_table_fini(&adapter->qps);
+    g_free(adapter);
+}
+
+void hca_adapter_set_paused(HcaAdapter *adapter, bool paused)
+{
+    hca_busy_poll_end(adapter->busy_poll);
+    adapter->paused = paused;
+    for (unsigned i = 0; i < adapter->config.ports; i++) {
+        hca_port_tell_absence(&adapter->ports[i]);
+        hca_link_set_paused(adapter->ports[i].wire.link, paused);
+        hca_link_set_paused(adapter->ports[i].loopback.link, paused);
+    }
+    if (!paused) {
+        hca_scheduler_kick(adapter->scheduler);
+    }
+}

@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * Puts an adapter together from its parts, and starts and stops its functions.
+ */
+#ifndef HCA_ADAPTER_ADAPTER_H
+#define HCA_ADAPTER_ADAPTER_H
+
+#include "function/function.h"
+
+/* The full card, with one port and no GUID. */
+void hca_config_defaults(HcaConfig *config);
+/*
+ * It owns the links, one a port. NULL gives the built-in neighbour, or an
+ * Ethernet with no other station.
+ */
+HcaAdapter *hca_adapter_new(HcaMachine *machine, const HcaConfig *config,
+                            HcaLink **links);
+
+/* Its functions must be gone. */
+void hca_adapter_free(HcaAdapter *adapter);
+/* While paused, it starts no DMA, and its peers' retries wait. */
+void hca_adapter_set_paused(HcaAdapter *adapter, bool paused);
+
+/* The PF comes first, and goes last. */
+void hca_function_init(HcaFunction *function, HcaAdapter *adapter,
+                       unsigned index, HcaBus *bus, const HcaInterfaceOps *ops);
+
+/* Its objects must be gone. */
+void hca_function_fini(HcaFunction *function);
+/* The PF's start enables the ports. A VF's has its GUIDs registered. */
+void hca_function_start(HcaFunction *function);
+/*
+ * Its objects must be gone. The PF's stop disables the ports, and forgets all
+ * that management set on them and that the PF set for its VFs.
+ */
+void hca_function_stop(HcaFunction *function);
+
+#endif

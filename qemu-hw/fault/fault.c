@@ -1,0 +1,137 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "fault/fault.h"
+
+#include "base/trace.h"
+
+G_STATIC_ASSERT(HCA_FAULT_KINDS <= 32 && HCA_TRAITS <= 32);
+
+void hca_fault_free(void *fault)
+{
+    hca_alarm_fini(&((HcaFault *)fault)->alarm);
+    g_free(((HcaFault *)fault)->rule);
+    g_free(fault);
+}
+
+HcaFaults *hca_faults_new(void)
+{
+    HcaFaults *faults = g_new0(HcaFaults, 1);
+
+    faults->all = g_ptr_array_new_with_free_func(hca_fault_free);
+    return faults;
+}
+
+void hca_faults_free(HcaFaults *faults)
+{
+    g_ptr_array_unref(faults->all);
+    g_free(faults);
+}
+
+void hca_fault_set_state(HcaFault *fault, HcaFaultState state)
+{
+    HcaFaults *faults = fault->adapter->faults;
+
+    fault->state = state;
+    faults->active_kinds = 0;
+    for (guint i = 0; i < faults->all->len; i++) {
+        const HcaFault *other = faults->all->pdata[i];
+
+        if (other->state == HCA_FAULT_ACTIVE) {
+            faults->active_kinds |= 1U << other->kind;
+        }
+    }
+}
+
+bool hca_fault_selects(const HcaFault *fault, const HcaTraits *occasion)
+{
+    const HcaTraits *wanted = &fault->selects;
+
+    for (unsigned trait = 0; trait < HCA_TRAITS; trait++) {
+        if (hca_has_trait(wanted, trait) &&
+            (!hca_has_trait(occasion, trait) ||
+             wanted->values[trait] != occasion->values[trait])) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/* SplitMix64's output function. Users store seeds, so it must never change. */
+static uint64_t mix(uint64_t bits)
+{
+    bits += 0x9e3779b97f4a7c15ULL;
+    bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9ULL;
+    bits = (bits ^ bits >> 27) * 0x94d049bb133111ebULL;
+    return bits ^ bits >> 31;
+}
+
+uint64_t hca_fault_dice(const HcaFault *fault, unsigned purpose)
+{
+    return mix(mix(mix(fault->seed) + purpose) + fault->matches);
+}
+
+void hca_fault_count_hit(HcaFault *fault)
+{
+    fault->hits++;
+    HCA_TRACE(fault->adapter->machine, fault, fault->id, fault->rule);
+}
+
+static bool takes_its_turn(HcaFault *fault)
+{
+    fault->matches++;
+    if (fault->matches < fault->first ||
+        (fault->matches - fault->first) % fault->every ||
+        hca_fault_dice(fault, 0) % HCA_FAULT_ALWAYS >= fault->rate) {
+        return false;
+    }
+    hca_fault_count_hit(fault);
+    if (fault->hits == fault->most_hits) {
+        hca_fault_set_state(fault, HCA_FAULT_ENDED);
+    }
+    return true;
+}
+
+bool hca_fault_names_qps(const HcaFault *fault)
+{
+    return hca_has_trait(&fault->selects, HCA_TRAIT_QP) ||
+           hca_has_trait(&fault->selects, HCA_TRAIT_QP_TYPE);
+}
+
+const HcaFault *hca_fault_strike_if(HcaAdapter *adapter, HcaFaultKind kind,
+                                    const HcaTraits *occasion,
+                                    bool only_if_named)
+{
+    const GPtrArray *all = adapter->faults->all;
+    const HcaFault *struck = NULL;
+
+    for (guint i = 0; i < all->len; i++) {
+        HcaFault *fault = all->pdata[i];
+
+        /* Each counts for itself, so that nth= means the same in any company */
+        if (fault->kind == kind && fault->state == HCA_FAULT_ACTIVE &&
+            (!only_if_named || hca_fault_names_qps(fault)) &&
+            hca_fault_selects(fault, occasion) && takes_its_turn(fault) &&
+            !struck) {
+            struck = fault;
+        }
+    }
+    return struck;
+}
+
+const HcaFault *hca_fault_strike(HcaAdapter *adapter, HcaFaultKind kind,
+                                 const HcaTraits *occasion)
+{
+    return hca_faults_active(adapter, 1U << kind)
+               ? hca_fault_strike_if(adapter, kind, occasion, false)
+               : NULL;
+}
+
+const HcaFault *hca_fault_strike_function(HcaFaultKind kind,
+                                          const HcaFunction *function,
+                                          HcaTrait trait, uint32_t value)
+{
+    HcaTraits occasion = { 0 };
+
+    hca_trait_set(&occasion, HCA_TRAIT_FUNCTION, function->index);
+    hca_trait_set(&occasion, trait, value);
+    return hca_fault_strike(function->adapter, kind, &occasion);
+}

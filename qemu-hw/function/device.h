@@ -1,0 +1,185 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * What the functions of one adapter share: limits, configuration and ports. The
+ * parts above keep their state in structs of their own, which are opaque here.
+ */
+#ifndef HCA_FUNCTION_DEVICE_H
+#define HCA_FUNCTION_DEVICE_H
+
+#include "base/alarm.h"
+#include "base/table.h"
+#include "mad/node.h"
+
+#define HCA_MAX_PORTS 2
+#define HCA_MAX_FUNCTIONS 128
+#define HCA_MAX_SGES 30 /* by default */
+#define HCA_SCATTER_CAPACITY 32
+#define HCA_MAX_INLINE 912
+#define HCA_MAX_READS 16
+#define HCA_MAX_MESSAGE (1U << 30)
+#define HCA_MAX_LARGE_SEND (1U << 18)
+#define HCA_MAX_KEY_PAGES (1U << 22)
+#define HCA_MAX_FAST_PAGES 4096
+#define HCA_MAX_EXTENTS 1024
+#define HCA_MAX_KEY_SEGMENTS 4096
+#define HCA_MAX_INDIRECTION 4
+/* Of each function, so that none can use up what the others need. */
+#define HCA_MAX_GROUPS 8192
+#define HCA_MAX_GROUP_MEMBERS 256
+#define HCA_MAX_FLOW_RULES 1024
+
+/* What a lesser card may lack. */
+typedef enum HcaFeature {
+    HCA_FEATURE_UC,
+    HCA_FEATURE_SRQ,
+    HCA_FEATURE_SRQ_RESIZE,
+    HCA_FEATURE_XRC,
+    HCA_FEATURE_ATOMICS,
+    HCA_FEATURE_ATOMIC_WRITE,
+    HCA_FEATURE_FLUSH,
+    HCA_FEATURE_FAST_REGISTRATION,
+    HCA_FEATURE_WINDOWS,
+    HCA_FEATURE_REREGISTRATION,
+    HCA_FEATURE_DEVICE_MEMORY,
+    HCA_FEATURE_PATH_MIGRATION,
+    HCA_FEATURE_MULTICAST,
+    HCA_FEATURE_BLOCK_LOOPBACK,
+    HCA_FEATURE_CQ_RESIZE,
+    HCA_FEATURE_CQ_MODERATION,
+    HCA_FEATURE_TIMESTAMPS,
+    HCA_FEATURE_CHECKSUM,
+    HCA_FEATURE_LSO,
+    HCA_FEATURE_RSS,
+    HCA_FEATURE_VLAN,
+    HCA_FEATURE_COUNTERS,
+    HCA_FEATURE_PAGING,
+    HCA_FEATURE_INTEGRITY,
+    HCA_FEATURE_ROCE_V1,
+    HCA_FEATURE_CNP,
+    HCA_FEATURE_IWARP, /* not a choice: it follows from the ports */
+    /* These are off by default. */
+    HCA_FEATURE_MASKED_ATOMICS,
+    HCA_FEATURE_DC,
+    HCA_FEATURES,
+} HcaFeature;
+
+typedef enum HcaKind {
+    HCA_KIND_PD,
+    HCA_KIND_XRCD,
+    HCA_KIND_CQ,
+    HCA_KIND_SRQ,
+    HCA_KIND_REGION,
+    HCA_KIND_WINDOW, /* shares its handles with regions */
+    HCA_KIND_QP,
+    HCA_KIND_SPECIAL_QP, /* QP0 and QP1; shares its handles with QPs */
+    HCA_KIND_FLOW,
+    HCA_KIND_AUXILIARY,   /* whatever else an interface has */
+    HCA_KIND_USER_MEMORY, /* pages that a process has pinned for its objects */
+    HCA_KINDS,
+} HcaKind;
+
+typedef enum HcaPortType {
+    HCA_PORT_INFINIBAND,
+    HCA_PORT_ROCE,
+    HCA_PORT_IWARP,
+} HcaPortType;
+
+typedef struct HcaModel HcaModel;
+
+typedef struct HcaConfig {
+    const HcaModel *model; /* of its functions; the core does not look inside */
+    uint64_t guid;
+    uint8_t ports;
+    uint8_t vfs;
+    uint8_t max_mtu; /* PortInfo's code */
+    uint32_t max_sges;
+    uint32_t max_inline;
+    uint32_t min_ack_timeout; /* in milliseconds */
+    uint32_t
+        max_objects[HCA_KINDS]; /* of the PF, and at most of a VF at first */
+    uint64_t features;          /* bit N is HcaFeature N */
+    HcaPortType port_types[HCA_MAX_PORTS];
+    HcaMac macs[HCA_MAX_PORTS]; /* the PF's, on Ethernet ports */
+} HcaConfig;
+
+/* Events that belong to no port and to no function. */
+typedef struct HcaStatistics {
+    uint64_t dropped; /* packets that no QP took */
+} HcaStatistics;
+
+typedef struct HcaAdapter HcaAdapter;
+typedef struct HcaAliases HcaAliases;
+typedef struct HcaBusyPoll HcaBusyPoll;
+typedef struct HcaCmIds HcaCmIds;
+typedef struct HcaErrors HcaErrors;
+typedef struct HcaFaults HcaFaults;
+typedef struct HcaFunction HcaFunction;
+typedef struct HcaQp HcaQp;
+typedef struct HcaScheduler HcaScheduler;
+typedef struct HcaTransportOps HcaTransportOps;
+
+/* A way out of a port, and the QPs that wait for room in it. */
+typedef struct HcaEgress {
+    HcaLink *link;
+    GQueue waiting;
+} HcaEgress;
+
+typedef struct HcaPort {
+    HcaAdapter *adapter;
+    HcaPortType type;
+    HcaNodePort *ib; /* of an Ethernet port too, for its state and counters */
+    HcaEgress wire;
+    HcaEgress loopback;
+    HcaAliases *aliases; /* only with VFs, on InfiniBand */
+} HcaPort;
+
+struct HcaAdapter {
+    HcaMachine *machine;
+    HcaConfig config;
+    HcaNode *node;
+    HcaPort ports[HCA_MAX_PORTS];              /* port N is at N - 1 */
+    HcaFunction *functions[HCA_MAX_FUNCTIONS]; /* the PF, then the VFs */
+    HcaCmIds *cm_ids;                          /* only with VFs */
+
+    HcaTable qps;       /* by wire number */
+    GHashTable *groups; /* multicast, by GID */
+
+    uint32_t last_dc_serial;
+    const HcaTransportOps *const *transports; /* ends with NULL */
+    const HcaTransportOps *packet_transport; /* takes the ports' RDMA packets */
+
+    HcaScheduler *scheduler;
+    HcaBusyPoll *busy_poll;
+    HcaAlarms alarms;
+    bool paused;
+
+    /* These are the user's: no reset clears them. */
+    HcaFaults *faults;
+    HcaErrors *errors;
+
+    HcaStatistics statistics;
+};
+
+/* NULL if there is no such port. */
+HcaPort *hca_adapter_port(HcaAdapter *adapter, unsigned number);
+
+static inline bool hca_port_is_ethernet(const HcaPort *port)
+{
+    return port->type != HCA_PORT_INFINIBAND;
+}
+
+bool hca_has_port_of(const HcaAdapter *adapter, HcaPortType type);
+
+static inline bool hca_has_ethernet(const HcaAdapter *adapter)
+{
+    return hca_has_port_of(adapter, HCA_PORT_ROCE) ||
+           hca_has_port_of(adapter, HCA_PORT_IWARP);
+}
+
+static inline bool hca_has_feature(const HcaAdapter *adapter,
+                                   HcaFeature feature)
+{
+    return adapter->config.features & 1ULL << feature;
+}
+
+#endif

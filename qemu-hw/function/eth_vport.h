@@ -1,0 +1,56 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* What a function is on an Ethernet port: its MAC, MTU, GIDs and counters. */
+#ifndef HCA_FUNCTION_ETH_VPORT_H
+#define HCA_FUNCTION_ETH_VPORT_H
+
+#include "wire/ethernet.h"
+
+#define HCA_STATION_GIDS 128
+#define HCA_HIGHEST_VLAN 4094
+#define HCA_HIGHEST_PRIORITY 7
+
+typedef struct HcaGidEntry {
+    uint8_t framing; /* HcaFraming; that of InfiniBand in an empty entry */
+    bool tagged;
+    uint16_t vlan; /* 0 unless tagged */
+    HcaMac mac;
+    HcaGid gid;
+} HcaGidEntry;
+
+/* The PF also counts what belongs to no function. */
+typedef enum HcaStationCounter {
+    HCA_STATION_TOO_SHORT,
+    HCA_STATION_TOO_LONG,
+    HCA_STATION_MALFORMED,
+    HCA_STATION_BAD_ICRC,
+    HCA_STATION_WRONG_ADDRESS,
+    HCA_STATION_UNKNOWN_QP,
+    HCA_STATION_UNCLAIMED,
+    HCA_STATION_SEND_DISCARDS,
+    HCA_STATION_COUNTERS,
+} HcaStationCounter;
+
+typedef struct HcaStation {
+    HcaMac mac;
+    uint16_t mtu;
+    uint64_t counters[HCA_STATION_COUNTERS];
+    HcaGidEntry gids[HCA_STATION_GIDS];
+    unsigned gids_end; /* the entries from here on are empty */
+} HcaStation;
+
+struct HcaVport;
+
+HcaMac hca_station_permanent_mac(const struct HcaVport *vport);
+/* Whether another function on the port has it, or may come back to it. */
+bool hca_station_mac_is_taken(const struct HcaVport *vport, const HcaMac *mac);
+/* Of one that is not empty. */
+bool hca_gid_entry_is_valid(const HcaGidEntry *entry);
+/* Call it after any change to `gids`. */
+void hca_station_gids_changed(HcaStation *station);
+/* Whether any GID has that MAC, as those of a macvlan do. */
+bool hca_station_has_gid_on(const HcaStation *station, const HcaMac *mac);
+void hca_station_reset(struct HcaVport *vport);
+/* The largest path MTU that fits in the station's, as PortInfo's code. */
+uint8_t hca_station_path_mtu(const struct HcaVport *vport);
+
+#endif

@@ -1,0 +1,33 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "function/function.h"
+
+#include <string.h>
+
+/* Far from the bits in which the GUIDs that users choose tend to differ. */
+#define GUID_INDEX_SHIFT 48
+
+uint64_t hca_default_guid(const HcaFunction *function)
+{
+    return function->adapter->config.guid ^ (uint64_t)function->index
+                                                << GUID_INDEX_SHIFT;
+}
+
+bool hca_vf_settings_are_valid(const HcaFunctionSettings *settings)
+{
+    for (unsigned kind = 0; kind < HCA_KINDS; kind++) {
+        if (!settings->max_objects[kind] ||
+            settings->max_objects[kind] > HCA_MAX_QUOTA) {
+            return false;
+        }
+    }
+    return hca_guid_is_valid(settings->node_guid);
+}
+
+HcaVport *hca_port_vport(const HcaPort *port, unsigned function_index)
+{
+    HcaFunction *function = function_index < HCA_MAX_FUNCTIONS
+                                ? port->adapter->functions[function_index]
+                                : NULL;
+
+    return function ? &function->vports[port->ib->number - 1] : NULL;
+}

@@ -1,0 +1,148 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* A PCI function: the objects that it owns, and the memory that they cost. */
+#ifndef HCA_FUNCTION_FUNCTION_H
+#define HCA_FUNCTION_FUNCTION_H
+
+#include "function/vport.h"
+#include "function/work.h"
+
+#define HCA_MAX_QUOTA 65536 /* so that QP numbers suffice for all VFs */
+
+/* A call that fails changes nothing, so it can be made again. */
+typedef enum HcaResult {
+    HCA_OK,
+    HCA_BAD_PARAMETER,
+    HCA_BAD_STATE,
+    HCA_BUSY,
+    HCA_LIMIT_REACHED,
+    HCA_UNSUPPORTED,
+    HCA_OVER_BUDGET, /* see HcaFunction.shortfall */
+} HcaResult;
+
+/*
+ * The start of every object. A host interface embeds the core's objects in its
+ * own, zeroed, and passes `extra`: the bytes that it holds beyond the core's.
+ * To the core, a PD, an XRCD and a CQ are no more than this.
+ */
+typedef struct HcaObject {
+    HcaFunction *function;
+    HcaKind kind;
+    uint32_t handle;
+    uint32_t users;
+    /* Where processes make objects themselves, the interface sets these two. */
+    uint16_t owner;            /* 0 is the driver */
+    uint32_t user_memories[2]; /* handles of those that it lies in, or 0 */
+    size_t charge;
+} HcaObject;
+
+typedef struct HcaKey HcaKey;
+typedef struct HcaRnic HcaRnic;
+
+/* None of these may call back into the core. */
+typedef struct HcaInterfaceOps {
+    /* A reset QP starts at cookie 0. An uncompleted one may be asked again. */
+    HcaFetch (*fetch_send)(HcaQp *qp, uint32_t cookie, HcaSendWork *work);
+    /*
+     * Says whether the core will come back to the send queue by itself. When
+     * that ends, it asks for a request once more. May be NULL.
+     */
+    void (*set_send_polled)(HcaQp *qp, HcaPolling polled);
+    /* These consume the entry. */
+    HcaFetch (*take_recv)(HcaQp *qp, HcaRecvWork *work);
+    HcaFetch (*take_shared_recv)(HcaSrq *srq, HcaRecvWork *work);
+    /* Returns false if the CQ has failed; the QP then fails too. */
+    bool (*complete)(HcaObject *cq, const HcaCompletion *completion);
+    /*
+     * How long a received message, or the answer to a request, may be to go
+     * into its completion and not into memory. May be NULL.
+     */
+    uint32_t (*completion_room)(const HcaQp *qp, HcaWorkOpcode opcode);
+    void (*event)(HcaObject *object, HcaAsyncEvent event);
+    /* Page entries of an on-demand region. False if they are out of reach. */
+    bool (*translate)(const HcaKey *region, uint64_t first, uint32_t count,
+                      uint64_t *entries);
+    /* That HcaSide of the QP has paused. */
+    void (*page_fault)(HcaQp *qp, unsigned side);
+    /* Returns false if the guest could not be told. */
+    bool (*integrity_error)(HcaObject *key, uint64_t report,
+                            const HcaDifError *error);
+    /* An iWARP listener has requests, or a connection a new state. */
+    void (*endpoint_changed)(HcaFunction *function, uint32_t handle);
+    /*
+     * If set, it takes the place of flow rules, and returns how many
+     * destinations there are. `sender` is NULL unless it is the function's own.
+     */
+    unsigned (*steer)(HcaFunction *function, const HcaQp *sender,
+                      const uint8_t *frame, const HcaFlowFields *fields,
+                      HcaDestination destinations[HCA_MAX_DESTINATIONS]);
+    /* With HCA_CHANGED_ bits. */
+    void (*port_changed)(HcaFunction *function, unsigned port,
+                         unsigned changes);
+} HcaInterfaceOps;
+
+/* For a VF, the PF decides them. */
+typedef struct HcaFunctionSettings {
+    uint64_t node_guid;
+    uint32_t max_objects[HCA_KINDS];
+} HcaFunctionSettings;
+
+struct HcaFunction {
+    HcaAdapter *adapter;
+    uint8_t index; /* 0 for the PF, and N + 1 for VF N */
+    bool running;
+    HcaFunctionSettings settings;
+    HcaVport vports[HCA_MAX_PORTS]; /* port N is at N - 1 */
+    HcaBus *bus;
+    const HcaInterfaceOps *ops;
+    uint8_t *device_memory; /* set by the interface, if there is any */
+    uint32_t device_memory_size;
+
+    uint64_t budget;    /* host bytes that objects may cost; the interface's */
+    uint64_t charged;   /* host bytes that they do cost */
+    uint64_t shortfall; /* what the last HCA_OVER_BUDGET lacked */
+
+    HcaTable tables[HCA_KINDS];
+    uint32_t counts[HCA_KINDS];
+    uint32_t groups; /* multicast groups that it has a QP in */
+    HcaRnic *rnic;   /* only with iWARP */
+
+    uint32_t held_datagrams;
+};
+
+uint64_t hca_default_guid(const HcaFunction *function);
+bool hca_vf_settings_are_valid(const HcaFunctionSettings *settings);
+/* NULL if there is no such function. */
+HcaVport *hca_port_vport(const HcaPort *port, unsigned function_index);
+
+/* Changes a charge from one size to another. Lowering it cannot fail. */
+HcaResult hca_function_charge(HcaFunction *function, size_t from, size_t to);
+
+/* Gives the object a handle, and charges `bytes` for it. */
+HcaResult hca_object_add(HcaFunction *function, HcaObject *object, HcaKind kind,
+                         size_t bytes);
+/* HCA_BUSY while it has users. */
+HcaResult hca_object_remove(HcaObject *object);
+HcaResult hca_object_recharge(HcaObject *object, size_t bytes);
+
+/* Kinds that share their handles are found and listed together. */
+HcaObject *hca_object_find(HcaFunction *function, HcaKind kind,
+                           uint32_t handle);
+/* The caller frees the list. */
+GList *hca_object_list(HcaFunction *function, HcaKind kind);
+GList *hca_object_list_sorted(HcaFunction *function, HcaKind kind);
+
+/* Both accept NULL. */
+void hca_object_hold(HcaObject *object);
+void hca_object_release(HcaObject *object);
+
+static inline bool hca_is_vf(const HcaFunction *function)
+{
+    return function->index != 0;
+}
+
+static inline bool hca_guid_is_valid(uint64_t guid)
+{
+    return guid && guid != UINT64_MAX;
+}
+
+#endif

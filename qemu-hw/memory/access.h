@@ -1,0 +1,45 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Access to memory through keys. Every access checks its key anew. */
+#ifndef HCA_MEMORY_ACCESS_H
+#define HCA_MEMORY_ACCESS_H
+
+#include "memory/key.h"
+
+/* A byte of a region. It is good until the core returns to its caller. */
+typedef struct HcaPlace {
+    HcaKey *region;
+    uint64_t offset; /* from the start of its first page or of its memory */
+    uint64_t end;    /* likewise: how far the request is expected to go */
+    bool will_write; /* so even a read of it needs pages that are writable */
+    uint8_t depth;   /* indirect keys that led to it */
+} HcaPlace;
+
+/* Checks what a peer of `qp` asks for. `access` is all the rights it needs. */
+bool hca_remote_place(HcaKeyUser *qp, HcaObject *pd, uint32_t key,
+                      uint64_t address, uint64_t length, unsigned access,
+                      HcaPlace *place);
+
+/*
+ * Both move the place on. They fail at a page that is absent or not RAM. If it
+ * is one that the driver could bring in, they fill in `miss`, which may be NULL
+ * and is otherwise left as it was. So do the copies of scatter lists below.
+ */
+bool hca_place_read(HcaPlace *place, void *data, uint32_t length,
+                    HcaPageMiss *miss);
+bool hca_place_write(HcaPlace *place, const void *data, uint32_t length,
+                     HcaPageMiss *miss);
+
+uint64_t hca_scatter_length(const HcaScatter *scatter);
+bool hca_scatter_is_accessible(HcaObject *pd, const HcaScatter *scatter,
+                               bool write);
+/* The list must be long enough. */
+bool hca_scatter_read(HcaObject *pd, const HcaScatter *scatter, uint32_t offset,
+                      void *data, uint32_t length, HcaPageMiss *miss);
+bool hca_scatter_write(HcaObject *pd, const HcaScatter *scatter,
+                       uint32_t offset, const void *data, uint32_t length,
+                       HcaPageMiss *miss);
+/* The same, for a list that will be written to its end. */
+bool hca_scatter_fill(HcaObject *pd, const HcaScatter *scatter, uint32_t offset,
+                      const void *data, uint32_t length, HcaPageMiss *miss);
+
+#endif

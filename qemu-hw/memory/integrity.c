@@ -1,0 +1,357 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "memory/integrity.h"
+
+#include "fault/error_log.h"
+#include "fault/fault.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#define MOST_TUPLES (HCA_DIF_LARGE_BLOCK / HCA_DIF_SMALL_BLOCK)
+
+/* A unit, apart from any layout. */
+typedef struct Unit {
+    uint32_t number;
+    uint32_t size; /* of its data */
+    uint8_t data[HCA_DIF_LARGE_BLOCK];
+    uint8_t in_memory[MOST_TUPLES * HCA_DIF_TUPLE];
+    uint8_t on_wire[MOST_TUPLES * HCA_DIF_TUPLE];
+} Unit;
+
+static uint32_t block_size_of(const HcaDifDomain *domain)
+{
+    return domain->guard == HCA_DIF_NONE ? HCA_DIF_SMALL_BLOCK
+                                         : domain->block_size;
+}
+
+static uint32_t unit_size(const HcaSignature *signature)
+{
+    return MAX(block_size_of(&signature->memory),
+               block_size_of(&signature->wire));
+}
+
+static uint32_t blocks_in(uint32_t unit_size, const HcaDifDomain *domain)
+{
+    return domain->guard == HCA_DIF_NONE ? 0 : unit_size / domain->block_size;
+}
+
+static uint32_t with_tuples(uint32_t unit_size, const HcaDifDomain *domain)
+{
+    return unit_size + blocks_in(unit_size, domain) * HCA_DIF_TUPLE;
+}
+
+/* Of a unit in the data extents, which hold the tuples if no others do. */
+static uint32_t size_in_memory(const HcaSignature *signature)
+{
+    uint32_t size = unit_size(signature);
+
+    return signature->tuple_extents ? size
+                                    : with_tuples(size, &signature->memory);
+}
+
+size_t hca_integrity_size(uint32_t capacity)
+{
+    return sizeof(HcaIntegrity) + capacity * sizeof(HcaExtent);
+}
+
+HcaIntegrity *hca_integrity_new(uint32_t capacity)
+{
+    HcaIntegrity *integrity = g_malloc0(hca_integrity_size(capacity));
+
+    integrity->capacity = capacity;
+    return integrity;
+}
+
+static uint64_t length_of(const HcaExtent *extents, uint32_t count)
+{
+    return count ? extents[count - 1].start + extents[count - 1].length : 0;
+}
+
+static bool follow_each_other(const HcaExtent *extents, uint32_t count)
+{
+    for (uint32_t i = 0; i < count; i++) {
+        if (!extents[i].length || extents[i].start != length_of(extents, i) ||
+            extents[i].length - 1 > UINT64_MAX - extents[i].address) {
+            return false;
+        }
+    }
+    return true;
+}
+
+bool hca_integrity_map(HcaIntegrity *integrity, const HcaSignature *signature,
+                       const HcaExtent *extents, uint64_t *wire_length)
+{
+    uint64_t count =
+        (uint64_t)signature->data_extents + signature->tuple_extents;
+    uint64_t data, tuples, units;
+    uint32_t size = unit_size(signature);
+
+    if (count > integrity->capacity ||
+        !hca_dif_domain_is_valid(&signature->memory) ||
+        !hca_dif_domain_is_valid(&signature->wire) ||
+        (signature->memory.guard == HCA_DIF_NONE &&
+         signature->wire.guard == HCA_DIF_NONE) ||
+        !follow_each_other(extents, signature->data_extents) ||
+        !follow_each_other(extents + signature->data_extents,
+                           signature->tuple_extents)) {
+        return false;
+    }
+    data = length_of(extents, signature->data_extents);
+    tuples =
+        length_of(extents + signature->data_extents, signature->tuple_extents);
+    units = data / size_in_memory(signature);
+    if (!data || data > HCA_MAX_MESSAGE || data % size_in_memory(signature) ||
+        (tuples &&
+         tuples < units * (with_tuples(size, &signature->memory) - size))) {
+        return false;
+    }
+    integrity->signature = *signature;
+    integrity->failed = false;
+    integrity->received = 0;
+    memcpy(integrity->extents, extents, count * sizeof(*extents));
+    *wire_length = units * with_tuples(size, &signature->wire);
+    return true;
+}
+
+/* The extents are long enough. */
+static bool transfer(HcaFunction *function, const HcaExtent *extent,
+                     uint32_t count, uint64_t offset, uint8_t *data,
+                     uint32_t length, bool write)
+{
+    HcaBus *bus = function->bus;
+
+    while (count > 1) {
+        uint32_t half = count / 2;
+
+        extent += extent[half].start <= offset ? half : 0;
+        count -= half;
+    }
+    for (; length; extent++) {
+        uint64_t skipped = offset - extent->start;
+        uint64_t address = extent->address + skipped;
+        uint32_t run = (uint32_t)MIN(length, extent->length - skipped);
+
+        if (!(write ? bus->write(bus, address, data, run)
+                    : bus->read(bus, address, data, run))) {
+            hca_blame(function,
+                      "an integrity key leads to DMA address 0x%" PRIx64
+                      ", which is out of reach",
+                      address);
+            return false;
+        }
+        offset += run;
+        data += run;
+        length -= run;
+    }
+    return true;
+}
+
+/* Moves the data from `start` to `end`, and perhaps all tuples. */
+static bool move_in_memory(HcaKey *key, Unit *unit, uint32_t start,
+                           uint32_t end, bool tuples_too, bool write)
+{
+    const HcaSignature *signature = &key->integrity->signature;
+    const HcaExtent *extents = key->integrity->extents;
+    HcaFunction *function = key->object.function;
+    uint32_t count = signature->data_extents;
+    uint32_t tuples = blocks_in(unit->size, &signature->memory) * HCA_DIF_TUPLE;
+    uint64_t at = (uint64_t)unit->number * size_in_memory(signature);
+    uint32_t block = signature->memory.block_size;
+    uint8_t *tuple = unit->in_memory;
+
+    if (!tuples || signature->tuple_extents) {
+        return transfer(function, extents, count, at + start,
+                        unit->data + start, end - start, write) &&
+               (!tuples_too ||
+                transfer(function, extents + count, signature->tuple_extents,
+                         (uint64_t)unit->number * tuples, tuple, tuples,
+                         write));
+    }
+    for (uint32_t done = 0; done < end; done += block) {
+        uint32_t from = CLAMP(start, done, done + block);
+
+        if (!transfer(function, extents, count, at + from - done,
+                      unit->data + from, MIN(done + block, end) - from,
+                      write) ||
+            (tuples_too && !transfer(function, extents, count, at + block,
+                                     tuple, HCA_DIF_TUPLE, write))) {
+            return false;
+        }
+        at += block + HCA_DIF_TUPLE;
+        tuple += HCA_DIF_TUPLE;
+    }
+    return true;
+}
+
+/* Returns how many of the first `length` bytes of the wire's form are data. */
+static uint32_t move_on_wire(const HcaDifDomain *wire, Unit *unit,
+                             uint8_t *bytes, uint32_t length, bool to_wire)
+{
+    uint32_t block =
+        wire->guard == HCA_DIF_NONE ? unit->size : wire->block_size;
+    uint32_t data = 0;
+
+    for (uint8_t *tuple = unit->on_wire; length; tuple += HCA_DIF_TUPLE) {
+        uint32_t run = MIN(block, length);
+        uint32_t rest = MIN(HCA_DIF_TUPLE, length - run);
+
+        memcpy(to_wire ? bytes : unit->data + data,
+               to_wire ? unit->data + data : bytes, run);
+        bytes += run;
+        memcpy(to_wire ? bytes : tuple, to_wire ? tuple : bytes, rest);
+        bytes += rest;
+        data += run;
+        length -= run + rest;
+    }
+    return data;
+}
+
+static void protect(const Unit *unit, const HcaDifDomain *from,
+                    const uint8_t *old, const HcaDifDomain *to, uint8_t *tuples)
+{
+    uint32_t blocks = blocks_in(unit->size, to);
+
+    for (size_t i = 0; i < blocks; i++) {
+        const uint8_t *data = unit->data + i * to->block_size;
+        uint32_t block = unit->number * blocks + (uint32_t)i;
+        size_t at = i * HCA_DIF_TUPLE;
+
+        if (blocks_in(unit->size, from) == blocks) {
+            hca_dif_convert(from, old + at, to, block, data, tuples + at);
+        } else {
+            hca_dif_generate(to, block, data, tuples + at);
+        }
+    }
+}
+
+/* False only if an error could not be reported: it must not pass unseen. */
+static bool verify(HcaKey *key, const Unit *unit, const HcaDifDomain *domain,
+                   const uint8_t *tuples)
+{
+    HcaIntegrity *integrity = key->integrity;
+    uint32_t blocks = blocks_in(unit->size, domain);
+    HcaDifError error;
+
+    for (size_t i = 0; i < blocks && !integrity->failed; i++) {
+        if (!hca_dif_verify(domain, integrity->signature.check_mask,
+                            unit->number * blocks + (uint32_t)i,
+                            unit->data + i * domain->block_size,
+                            tuples + i * HCA_DIF_TUPLE, &error)) {
+            integrity->failed = key->object.function->ops->integrity_error(
+                &key->object, integrity->signature.report, &error);
+            return integrity->failed;
+        }
+    }
+    return true;
+}
+
+/* It comes after tuples are made and before any is checked, so it shows. */
+static bool corrupt_on_demand(HcaKey *key, Unit *unit, bool inbound)
+{
+    HcaFunction *function = key->object.function;
+    HcaTraits occasion = { 0 };
+
+    hca_trait_set(&occasion, HCA_TRAIT_FUNCTION, function->index);
+    hca_trait_set(&occasion, HCA_TRAIT_BLOCK, unit->number);
+    hca_trait_set(&occasion, HCA_TRAIT_INBOUND, inbound);
+    if (!hca_fault_strike(function->adapter, HCA_FAULT_CORRUPT_BLOCK,
+                          &occasion)) {
+        return false;
+    }
+    unit->data[0] ^= 1;
+    return true;
+}
+
+bool hca_integrity_read(HcaKey *key, uint64_t offset, uint8_t *data,
+                        uint32_t length)
+{
+    const HcaSignature *signature = &key->integrity->signature;
+    Unit unit = { .size = unit_size(signature) };
+    uint32_t whole = with_tuples(unit.size, &signature->wire);
+    uint8_t bytes[HCA_MAX_INTEGRITY_UNIT];
+
+    while (length) {
+        uint32_t skipped = (uint32_t)(offset % whole);
+        uint32_t run = MIN(length, whole - skipped);
+
+        unit.number = (uint32_t)(offset / whole);
+        if (!move_in_memory(key, &unit, 0, unit.size, true, false)) {
+            return false;
+        }
+        protect(&unit, &signature->memory, unit.in_memory, &signature->wire,
+                unit.on_wire);
+        if (!skipped) {
+            corrupt_on_demand(key, &unit, false);
+        }
+        if (!verify(key, &unit, &signature->memory, unit.in_memory)) {
+            return false;
+        }
+        move_on_wire(&signature->wire, &unit, bytes, whole, true);
+        memcpy(data, bytes + skipped, run);
+        offset += run;
+        data += run;
+        length -= run;
+    }
+    return true;
+}
+
+/*
+ * Data is placed as it comes, from byte `fresh` of the wire's form on. Tuples
+ * follow once the unit is whole.
+ */
+static bool place_received(HcaKey *key, Unit *unit, uint32_t fresh, bool whole)
+{
+    HcaIntegrity *integrity = key->integrity;
+    const HcaSignature *signature = &integrity->signature;
+    uint32_t start = move_on_wire(&signature->wire, unit, integrity->unit_bytes,
+                                  fresh, false);
+    uint32_t end = move_on_wire(&signature->wire, unit, integrity->unit_bytes,
+                                integrity->received, false);
+
+    if (whole) {
+        protect(unit, &signature->wire, unit->on_wire, &signature->memory,
+                unit->in_memory);
+        if (corrupt_on_demand(key, unit, true) && start &&
+            !move_in_memory(key, unit, 0, 1, false, true)) {
+            return false;
+        }
+        if (!verify(key, unit, &signature->wire, unit->on_wire)) {
+            return false;
+        }
+    }
+    return move_in_memory(key, unit, start, end, whole, true);
+}
+
+bool hca_integrity_write(HcaKey *key, uint64_t offset, const uint8_t *data,
+                         uint32_t length)
+{
+    HcaIntegrity *integrity = key->integrity;
+    Unit unit = { .size = unit_size(&integrity->signature) };
+    uint32_t whole = with_tuples(unit.size, &integrity->signature.wire);
+
+    while (length) {
+        uint32_t skipped = (uint32_t)(offset % whole);
+        uint32_t run = MIN(length, whole - skipped);
+
+        unit.number = (uint32_t)(offset / whole);
+        if (skipped &&
+            (unit.number != integrity->unit || skipped > integrity->received)) {
+            hca_blame(key->object.function,
+                      "a write to integrity key 0x%x begins inside block %u, "
+                      "whose start has not been written",
+                      hca_key_value(key), unit.number);
+            return false;
+        }
+        memcpy(integrity->unit_bytes + skipped, data, run);
+        integrity->unit = unit.number;
+        integrity->received = skipped + run;
+        if (!place_received(key, &unit, skipped,
+                            integrity->received == whole)) {
+            return false;
+        }
+        offset += run;
+        data += run;
+        length -= run;
+    }
+    return true;
+}

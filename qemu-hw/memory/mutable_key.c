@@ -1,0 +1,277 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "memory/mutable_key.h"
+
+#define MIN_LOG_PAGE_SIZE 12
+#define MAX_LOG_PAGE_SIZE 31
+
+/* Only the key's own members: not its entries, its PD or its QP. */
+static void merge(HcaKey *key, const HcaKeyUpdate *update)
+{
+#define TAKE(bit, field) \
+    key->field = update->fields & HCA_UPDATE_##bit ? update->field : key->field
+    TAKE(VALID, valid);
+    TAKE(KEY_BYTE, key_byte);
+    TAKE(IOVA, iova);
+    TAKE(LENGTH, length);
+    TAKE(PAGE_SIZE, log_page_size);
+    TAKE(INVALIDABLE, invalidable);
+#undef TAKE
+    if (update->count) {
+        key->block_segments = update->strides ? update->count : 0;
+        key->repeats = update->repeats;
+    }
+    key->access = (key->access & ~update->access_mask) |
+                  (update->access & update->access_mask);
+}
+
+static uint64_t first_byte_of(const HcaKey *key)
+{
+    return key->type == HCA_MUTABLE_REGION && key->valid
+               ? key->iova & ((1ULL << key->log_page_size) - 1)
+               : 0;
+}
+
+static bool is_sound(const HcaKey *key)
+{
+    uint64_t room;
+
+    if (key->block_segments > (key->equal_segments ? 0 : key->capacity)) {
+        return false;
+    }
+    if (!key->valid) {
+        return true;
+    }
+    if (key->length && key->length - 1 > UINT64_MAX - key->iova) {
+        return false;
+    }
+    if (key->type == HCA_INDIRECT_KEY && !key->equal_segments) {
+        return true;
+    }
+    if ((key->type != HCA_INDIRECT_KEY &&
+         key->log_page_size < MIN_LOG_PAGE_SIZE) ||
+        key->log_page_size > MAX_LOG_PAGE_SIZE) {
+        return false;
+    }
+    room = (uint64_t)key->capacity << key->log_page_size;
+    return first_byte_of(key) <= room &&
+           key->length <= room - first_byte_of(key);
+}
+
+bool hca_mutable_key_settle(HcaKey *key, uint32_t first)
+{
+    if (!is_sound(key)) {
+        return false;
+    }
+    key->first_byte = first_byte_of(key);
+    for (uint32_t i = first; key->segments && i < key->capacity; i++) {
+        HcaKeySegment *segment = &key->segments[i];
+
+        segment->start = i ? segment[-1].start + segment[-1].part.length : 0;
+    }
+    return true;
+}
+
+static HcaObject *pd_after(const HcaKey *key, const HcaKeyUpdate *update)
+{
+    return update->fields & HCA_UPDATE_PD
+               ? hca_object_find(key->object.function, HCA_KIND_PD, update->pd)
+               : key->pd;
+}
+
+static const char *flaw_of(const HcaKey *key, const HcaKeyUpdate *update)
+{
+    HcaKey merged = *key;
+
+    merge(&merged, update);
+    if (!pd_after(key, update)) {
+        return "its new PD does not exist";
+    }
+    if (update->count && (update->first > key->capacity ||
+                          update->count > key->capacity - update->first)) {
+        return "it has no room for so many entries";
+    }
+    if (update->strides && (update->first || key->equal_segments)) {
+        return "a repeated block must be the whole list of a plain indirect key";
+    }
+    return is_sound(&merged)
+               ? NULL
+               : "its page size is impossible, or its length beyond its pages";
+}
+
+static void apply(HcaKey *key, HcaKeyUser *qp, const HcaKeyUpdate *update)
+{
+    HcaObject *pd = pd_after(key, update);
+
+    merge(key, update);
+    hca_object_release(key->pd);
+    hca_object_hold(pd);
+    key->pd = pd;
+    if (update->fields & HCA_UPDATE_BOUND) {
+        hca_key_set_qp(key, update->bound ? qp : NULL);
+    }
+    for (uint32_t i = 0; i < update->count; i++) {
+        if (key->segments) {
+            key->segments[update->first + i].part = update->segments[i];
+            key->segments[update->first + i].stride =
+                update->strides ? update->strides[i] : 0;
+        } else {
+            key->pages[update->first + i] = update->pages[i];
+        }
+    }
+    hca_mutable_key_settle(key, update->count ? (uint32_t)update->first
+                                              : key->capacity);
+}
+
+static HcaKey *key_named(const HcaKeyUser *qp, uint32_t key)
+{
+    return hca_key_named(qp->object.function, key);
+}
+
+/* The driver makes windows. A process makes other indirect keys itself. */
+static bool is_binding(const HcaKeyUser *qp, const HcaKey *key)
+{
+    return !qp->privileged && !key->object.owner;
+}
+
+static const char *flaw_of_binding(const HcaKey *window,
+                                   const HcaKeyUpdate *update)
+{
+    HcaKey merged = *window;
+
+    merge(&merged, update);
+    for (uint32_t i = 0; merged.valid && i < update->count; i++) {
+        const HcaSge *range = &update->segments[i];
+        const HcaKey *region =
+            hca_key_lookup(window->object.function, range->key);
+
+        if (!range->length) {
+            continue;
+        }
+        if (!region || region->pd != window->pd) {
+            return "the window's region does not exist, or is in another PD";
+        }
+        if (!hca_key_covers(region, range->address, range->length)) {
+            return "the window does not lie within its region";
+        }
+        if (merged.access & (HCA_MAY_WRITE | HCA_MAY_ATOMIC) &&
+            !(region->access & HCA_MAY_WRITE_LOCALLY)) {
+            return "the window allows writes or atomics, and its region lacks "
+                   "IBV_ACCESS_LOCAL_WRITE";
+        }
+    }
+    return NULL;
+}
+
+const char *hca_key_objection(const HcaKeyUser *qp, uint32_t key,
+                              const HcaKeyUpdate *update)
+{
+
+    const HcaKey *found = key_named(qp, key);
+
+    const char *flaw;
+
+    if (!found || !hca_key_type_is_mutable(found->type) || found->frozen) {
+        return "it does not exist, or was not made to be updated";
+    }
+    if (!qp->owns_all_keys &&
+        (found->pd != qp->pd || pd_after(found, update) != qp->pd)) {
+        return "it is in another PD than the QP";
+    }
+    if (!qp->privileged && found->type != HCA_INDIRECT_KEY) {
+        return "it is a region, which only the kernel's QPs may change";
+    }
+    if (found->valid ? update->must_be_free : update->must_be_valid) {
+        return found->valid ? "it must be invalidated first"
+                            : "it is not valid";
+    }
+    if (update->must_be_own && found->valid && found->qp != qp) {
+        return "it is not bound to this QP";
+    }
+    flaw = flaw_of(found, update);
+    return !flaw && is_binding(qp, found) ? flaw_of_binding(found, update)
+                                          : flaw;
+}
+
+bool hca_key_update_by(HcaKeyUser *qp, uint32_t key, const HcaKeyUpdate *update)
+{
+    if (hca_key_objection(qp, key, update)) {
+        return false;
+    }
+    apply(key_named(qp, key), qp, update);
+    return true;
+}
+
+bool hca_key_update(HcaKey *key, const HcaKeyUpdate *update)
+{
+    if (flaw_of(key, update)) {
+        return false;
+    }
+    apply(key, NULL, update);
+    return true;
+}
+
+static const HcaKeySegment *segment_at(const HcaKey *key, uint64_t offset)
+{
+    uint32_t low = 0;
+    uint32_t high = key->capacity;
+
+    while (low < high) {
+        uint32_t middle = (low + high) / 2;
+        const HcaKeySegment *segment = &key->segments[middle];
+
+        if (offset < segment->start) {
+            high = middle;
+        } else if (offset - segment->start >= segment->part.length) {
+            low = middle + 1;
+        } else {
+            return segment;
+        }
+    }
+    return NULL;
+}
+
+static uint64_t block_length_of(const HcaKey *key)
+{
+    const HcaKeySegment *last = &key->segments[key->block_segments - 1];
+
+    return last->start + last->part.length;
+}
+
+static bool equal_part_at(const HcaKey *key, uint64_t offset, HcaSge *part)
+{
+    uint32_t size = 1U << key->log_page_size;
+
+    if (offset / size >= key->capacity) {
+        return false;
+    }
+    *part = key->segments[offset / size].part;
+    part->address += offset % size;
+    part->length = size - offset % size;
+    return true;
+}
+
+bool hca_key_part_at(const HcaKey *key, uint64_t offset, HcaSge *part)
+{
+    const HcaKeySegment *segment;
+    uint64_t round = 0;
+
+    if (key->equal_segments) {
+        return equal_part_at(key, offset, part);
+    }
+    if (key->block_segments) {
+        uint64_t block = block_length_of(key);
+
+        if (!block || offset / block >= key->repeats) {
+            return false;
+        }
+        round = offset / block;
+        offset %= block;
+    }
+    segment = segment_at(key, offset);
+    if (segment) {
+        *part = segment->part;
+        part->address += round * segment->stride + offset - segment->start;
+        part->length -= (uint32_t)(offset - segment->start);
+    }
+    return segment;
+}

@@ -1,0 +1,229 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "port/fault_lane.h"
+
+#include "queue/qp.h"
+#include "queue/qp_faults.h"
+
+#define FRAMES_PER_SLICE 256
+#define DICE_FOR_DAMAGE 1
+
+/* What becomes of one packet. */
+typedef struct Fate {
+    bool dropped;
+    const HcaFault *corrupt;
+    const HcaFault *duplicate;
+    const HcaFault *delay;
+    const HcaFault *reorder;
+} Fate;
+
+static int64_t now(const HcaLane *lane)
+{
+    return hca_now(lane->port->adapter->machine);
+}
+
+static void release_overtaken(HcaLane *lane)
+{
+    g_autofree HcaKeptFrame *kept = g_steal_pointer(&lane->overtaken);
+
+    lane->pass(lane, &kept->frame);
+}
+
+static void pass(HcaLane *lane, const HcaFrame *frame)
+{
+    lane->pass(lane, frame);
+    if (lane->overtaken && !--lane->overtakers) {
+        release_overtaken(lane);
+    }
+}
+
+static void release_due(HcaAlarm *alarm);
+
+static void set_alarm(HcaLane *lane)
+{
+    const HcaKeptFrame *next = g_queue_peek_head(&lane->delayed);
+
+    if (!next || (lane->overtaken && lane->overtaken->due < next->due)) {
+        next = lane->overtaken;
+    }
+    if (next) {
+        lane->alarm.ring = release_due;
+        hca_alarm_set(&lane->port->adapter->alarms, &lane->alarm,
+                      next->due - now(lane));
+    }
+}
+
+static bool is_due(const HcaLane *lane, const HcaKeptFrame *kept)
+{
+    return kept && kept->due <= now(lane);
+}
+
+static void release_due(HcaAlarm *alarm)
+{
+    HcaLane *lane = HCA_CONTAINER(alarm, HcaLane, alarm);
+
+    for (unsigned i = 0; i < FRAMES_PER_SLICE &&
+                         is_due(lane, g_queue_peek_head(&lane->delayed));
+         i++) {
+        g_autofree HcaKeptFrame *kept = g_queue_pop_head(&lane->delayed);
+
+        lane->delayed_bytes -= hca_kept_size(&kept->frame);
+        pass(lane, &kept->frame);
+    }
+    if (is_due(lane, lane->overtaken)) {
+        release_overtaken(lane);
+    }
+    set_alarm(lane);
+    lane->passed_late(lane);
+}
+
+static void delay(HcaLane *lane, const HcaFrame *frame, int64_t time)
+{
+    GList *before = lane->delayed.tail;
+    HcaKeptFrame *kept;
+
+    if (lane->delayed_bytes + hca_kept_size(frame) > HCA_LANE_BYTES) {
+        return;
+    }
+    kept = hca_frame_keep(frame);
+    kept->due = now(lane) + time;
+    while (before && ((HcaKeptFrame *)before->data)->due > kept->due) {
+        before = before->prev;
+    }
+    g_queue_insert_after(&lane->delayed, before, kept);
+    lane->delayed_bytes += hca_kept_size(frame);
+    set_alarm(lane);
+}
+
+static void hold_for_overtaking(HcaLane *lane, const HcaFrame *frame,
+                                const HcaFault *fault)
+{
+    lane->overtaken = hca_frame_keep(frame);
+    lane->overtaken->due = now(lane) + fault->time;
+    lane->overtakers = fault->argument;
+    set_alarm(lane);
+}
+
+static void send_on(HcaLane *lane, const HcaFrame *frame, const Fate *fate)
+{
+    if (fate->delay) {
+        delay(lane, frame, fate->delay->time);
+    } else {
+        pass(lane, frame);
+    }
+}
+
+static void suffer(HcaLane *lane, const HcaFrame *frame, const Fate *fate)
+{
+    g_autofree HcaKeptFrame *copy = NULL;
+
+    if (fate->corrupt) {
+        uint64_t dice = hca_fault_dice(fate->corrupt, DICE_FOR_DAMAGE);
+        HcaFrameView view;
+
+        hca_frame_view(&view, frame, hca_port_is_ethernet(lane->port));
+        copy = fate->corrupt->argument ? hca_frame_falsify(&view, dice)
+                                       : hca_frame_spoil(&view, dice);
+        frame = &copy->frame;
+    }
+    if (fate->duplicate) {
+        send_on(lane, frame, fate);
+    }
+    if (fate->reorder) {
+        hold_for_overtaking(lane, frame, fate->reorder);
+    } else {
+        send_on(lane, frame, fate);
+    }
+}
+
+/* Returns whether anything is to happen to the packet. */
+static bool decide(HcaLane *lane, const HcaTraits *packet, Fate *fate)
+{
+    HcaAdapter *adapter = lane->port->adapter;
+
+    *fate = (Fate){
+        .dropped = hca_fault_strike(adapter, HCA_FAULT_DROP, packet),
+    };
+    if (fate->dropped) {
+        return true;
+    }
+    fate->corrupt = hca_fault_strike(adapter, HCA_FAULT_CORRUPT, packet);
+    fate->duplicate = hca_fault_strike(adapter, HCA_FAULT_DUPLICATE, packet);
+    fate->delay = hca_fault_strike(adapter, HCA_FAULT_DELAY, packet);
+    if (!fate->delay && !lane->overtaken) {
+        fate->reorder = hca_fault_strike(adapter, HCA_FAULT_REORDER, packet);
+    }
+    return fate->corrupt || fate->duplicate || fate->delay || fate->reorder ||
+           lane->overtaken;
+}
+
+/* The QP of this adapter that sends or is to receive the frame, if known. */
+static const HcaQp *own_qp(const HcaLane *lane, const HcaFrameView *view)
+{
+    HcaAdapter *adapter = lane->port->adapter;
+    const HcaVport *pf = hca_port_vport(lane->port, 0);
+
+    if (!lane->inbound) {
+        HcaSchedEntry *entry = adapter->scheduler->serving;
+
+        return entry ? HCA_CONTAINER(entry, HcaQp, sched) : NULL;
+    }
+    if (!view->has_packet) {
+        return NULL;
+    }
+    if (view->packet.dest_qpn > 1) {
+        return hca_table_find(&adapter->qps, view->packet.dest_qpn);
+    }
+    return pf ? pf->special[view->packet.dest_qpn] : NULL;
+}
+
+static void pass_part(HcaLane *lane, const HcaFrameView *view, uint32_t first,
+                      uint32_t end)
+{
+    HcaFrame piece;
+
+    if (first < end) {
+        hca_frame_cut(view, first, end - first, &piece);
+        pass(lane, &piece);
+    }
+}
+
+void hca_lane_carry(HcaLane *lane, const HcaFrame *frame)
+{
+    HcaTraits traits = { 0 };
+    uint32_t unharmed_from = 0;
+    HcaFrameView view;
+    const HcaQp *qp;
+
+    hca_frame_view(&view, frame, hca_port_is_ethernet(lane->port));
+    qp = own_qp(lane, &view);
+    if (qp) {
+        hca_traits_of_qp(&traits, qp);
+    }
+    hca_trait_set(&traits, HCA_TRAIT_PORT, lane->port->ib->number);
+    hca_trait_set(&traits, HCA_TRAIT_INBOUND, lane->inbound);
+    hca_trait_set(&traits, HCA_TRAIT_ON_CABLE, lane->on_cable);
+    for (uint32_t i = 0; i < view.count; i++) {
+        HcaFrame piece;
+        Fate fate;
+
+        hca_frame_traits(&view, i, &traits);
+        if (!decide(lane, &traits, &fate)) {
+            continue;
+        }
+        pass_part(lane, &view, unharmed_from, i);
+        unharmed_from = i + 1;
+        if (!fate.dropped) {
+            hca_frame_cut(&view, i, 1, &piece);
+            suffer(lane, &piece, &fate);
+        }
+    }
+    pass_part(lane, &view, unharmed_from, view.count);
+}
+
+void hca_lane_clear(HcaLane *lane)
+{
+    g_queue_clear_full(&lane->delayed, g_free);
+    lane->delayed_bytes = 0;
+    g_clear_pointer(&lane->overtaken, g_free);
+    hca_alarm_fini(&lane->alarm);
+}

@@ -1,0 +1,67 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "port/paused_peers.h"
+
+#include "base/bytes.h"
+
+static uint64_t bit_of_mac(const HcaMac *mac)
+{
+    return hca_address_bit((uint64_t)hca_get16(mac->raw) << 32 |
+                           hca_get32(mac->raw + 2));
+}
+
+static uint64_t macs_of(const HcaPort *port)
+{
+    uint64_t bits = 0;
+
+    for (unsigned index = 0; index <= port->adapter->config.vfs; index++) {
+        const HcaVport *vport = hca_port_vport(port, index);
+
+        if (!vport || !vport->function->running) {
+            continue;
+        }
+        bits |= bit_of_mac(&vport->ethernet.mac);
+        for (unsigned i = 0; i < HCA_STATION_GIDS; i++) {
+            const HcaGidEntry *entry = &vport->ethernet.gids[i];
+
+            bits |= entry->framing ? bit_of_mac(&entry->mac) : 0;
+        }
+    }
+    return bits;
+}
+
+static uint64_t lids_of(const HcaNodePort *port)
+{
+    unsigned first = port->lid >> port->lmc << port->lmc;
+    uint64_t bits = 0;
+
+    for (unsigned i = 0; port->lid && i < 1U << port->lmc; i++) {
+        bits |= hca_address_bit(first + i);
+    }
+    return bits;
+}
+
+void hca_port_tell_absence(HcaPort *port)
+{
+    HcaAbsence absence = { 0 };
+
+    if (port->adapter->paused) {
+        absence.addresses[0] =
+            hca_port_is_ethernet(port) ? macs_of(port) : lids_of(port->ib);
+    }
+    hca_link_set_absence(port->wire.link, &absence);
+}
+
+bool hca_station_is_absent(HcaLink *link, const HcaMac *mac)
+{
+    return hca_link_hears_of_absence(link, bit_of_mac(mac));
+}
+
+bool hca_peer_is_absent(HcaQp *qp, HcaLink *link)
+{
+    const HcaAddress *address = &qp->attr.path.address;
+
+    return hca_port_is_ethernet(hca_qp_port(qp))
+               ? hca_station_is_absent(link, &address->dmac)
+               : hca_link_hears_of_absence(link,
+                                           hca_address_bit(address->dlid));
+}

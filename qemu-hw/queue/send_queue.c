@@ -1,0 +1,375 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Takes up send requests, has them sent, and completes them. */
+#include "queue/send_queue.h"
+
+#include "queue/diagnosis.h"
+#include "fault/fault.h"
+#include "memory/access.h"
+#include "sched/scheduler.h"
+#include "queue/send_work.h"
+#include "sched/busy_poll.h"
+#include "queue/qp_faults.h"
+#include "queue/qp_errors.h"
+
+#include <string.h>
+
+/* A power of two. */
+static uint32_t ring_size(uint32_t send_depth)
+{
+    uint32_t size = HCA_WINDOW_REQUESTS;
+
+    while (size > send_depth) {
+        size /= 2;
+    }
+    return size;
+}
+
+size_t hca_requester_size(uint32_t send_depth)
+{
+    return ring_size(send_depth) * sizeof(HcaRequest);
+}
+
+void hca_requester_reset(HcaQp *qp)
+{
+
+    g_free(qp->sq.requests);
+    g_free(qp->sq.deferred_cause);
+    qp->sq = (HcaSendQueue){
+        .size = ring_size(qp->params.send_depth),
+
+    };
+}
+
+void hca_requester_start(HcaQp *qp)
+{
+    HcaSendQueue *sq = &qp->sq;
+
+    sq->unacked_psn = qp->attr.send_psn;
+    sq->current_psn = qp->attr.send_psn;
+    sq->unsent_psn = qp->attr.send_psn;
+}
+
+static void set_polled(HcaQp *qp, bool polled)
+{
+    /* A guest that lends its thread is not told to spare all its doorbells. */
+    bool tells = polled ? !qp->sq.helped
+                        : hca_qp_adapter(qp)->busy_poll->deferred != &qp->sched;
+
+    if (qp->sq.polled != polled && tells && hca_qp_ops(qp)->set_send_polled) {
+        hca_qp_ops(qp)->set_send_polled(qp, polled ? HCA_COMES_SOON
+                                                   : HCA_COMES_NOT);
+    }
+    qp->sq.polled = polled;
+}
+
+static HcaFetch fetch(HcaQp *qp, uint32_t cookie, HcaSendWork *work)
+{
+    memset(work, 0, offsetof(HcaSendWork, data.sges));
+    return hca_qp_ops(qp)->fetch_send(qp, cookie, work);
+}
+
+bool hca_request_fetch_again(HcaQp *qp, const HcaRequest *request,
+                             HcaSendWork *work)
+{
+    return fetch(qp, request->cookie, work) == HCA_FETCH_OK &&
+           work->opcode == request->opcode &&
+           hca_work_check(qp, work) == HCA_WC_SUCCESS &&
+           hca_work_length(work) == request->length &&
+           hca_work_packets(qp, work) == request->packets;
+}
+
+void hca_request_lacks_memory(HcaQp *qp, HcaRequest *request,
+                              const HcaPageMiss *miss)
+{
+    if (!hca_paging_pause(qp, HCA_REQUESTER, request->psn, miss)) {
+        request->status = HCA_WC_LOCAL_PROTECTION;
+    }
+}
+
+static HcaWorkStatus check_new(HcaQp *qp, const HcaSendWork *work)
+{
+    HcaWorkStatus status = hca_work_check(qp, work);
+    bool written = hca_work_kind(work->opcode)->flow == HCA_DATA_IN;
+    const HcaFault *fault =
+        hca_fault_strike_work(HCA_FAULT_FAIL_WORK, qp, work->opcode, NULL);
+
+    if (fault) {
+        hca_blame_fault(qp, fault);
+        return fault->argument;
+    }
+    if (status != HCA_WC_SUCCESS) {
+        hca_blame_work(qp, work, status);
+    } else if (!hca_scatter_is_accessible(qp->params.pd, &work->data,
+                                          written)) {
+        return HCA_WC_LOCAL_PROTECTION;
+    }
+    return status;
+}
+
+/* Appends the queue's next request to the ring, which must have room. */
+static bool take_up(HcaQp *qp, HcaSendWork *work)
+{
+    HcaSendQueue *sq = &qp->sq;
+    HcaFetch fetched = fetch(qp, sq->next_cookie, work);
+    HcaRequest *request;
+
+    if (fetched == HCA_FETCH_EMPTY && sq->polled) {
+        set_polled(qp, false);
+        fetched = fetch(qp, sq->next_cookie, work);
+    }
+    if (fetched == HCA_FETCH_BROKEN) {
+        hca_qp_fail(qp, HCA_ASYNC_QP_FATAL);
+    }
+    if (fetched == HCA_FETCH_EMPTY || fetched == HCA_FETCH_BROKEN) {
+        return false;
+    }
+    if (!sq->requests) {
+        sq->requests = g_new(HcaRequest, sq->size);
+    }
+    request = hca_request_at(qp, sq->end++);
+    *request = (HcaRequest){
+        .cookie = sq->next_cookie,
+        .psn = qp->attr.send_psn,
+        .opcode = work->opcode,
+        .status = fetched == HCA_FETCH_OK && hca_qp_is_sending(qp)
+                      ? check_new(qp, work)
+                      : HCA_WC_LOCAL_OPERATION,
+        .signaled = work->signaled || qp->params.signal_all,
+        .fence = work->fence,
+    };
+    sq->next_cookie = work->next_cookie;
+    if (request->status == HCA_WC_SUCCESS) {
+        request->length = (uint32_t)hca_work_length(work);
+        request->packets = hca_work_packets(qp, work);
+        qp->attr.send_psn =
+            hca_psn_add(request->psn, (int32_t)request->packets);
+    }
+    return true;
+}
+
+static bool is_answered(const HcaRequest *request)
+{
+    return hca_operation_is_answered(hca_work_kind(request->opcode)->operation);
+}
+
+static void complete_oldest(HcaQp *qp, HcaWorkStatus status)
+{
+    HcaSendQueue *sq = &qp->sq;
+    const HcaRequest *request = hca_request_at(qp, sq->oldest);
+    HcaCompletion completion = {
+        .cookie = request->cookie,
+        .opcode = request->opcode,
+        .status = status,
+        .length = status == HCA_WC_SUCCESS ? request->length : 0,
+        .data = g_steal_pointer(&sq->answer),
+    };
+
+    if (sq->current == sq->oldest) {
+        sq->current++;
+    } else if (is_answered(request)) {
+        sq->reads_pending--;
+    }
+    sq->oldest++;
+    if (request->signaled || status != HCA_WC_SUCCESS) {
+        hca_qp_complete(qp, qp->params.send_cq, &completion);
+    }
+}
+
+void hca_requester_fail(HcaQp *qp, HcaWorkStatus status)
+{
+    complete_oldest(qp, status);
+    if (hca_qp_is_reliable(qp)) {
+        hca_qp_enter_error(qp);
+        return;
+    }
+    qp->attr.state = HCA_QPS_SQE;
+    qp->draining = false;
+    hca_requester_start(qp);
+    hca_qp_wake(qp);
+}
+
+static bool has_ended(const HcaSendQueue *sq, const HcaRequest *request)
+{
+    return request->packets ? hca_psn_diff(sq->unacked_psn, request->psn) >=
+                                  (int32_t)request->packets
+                            : request->executed;
+}
+
+void hca_requester_retire(HcaQp *qp)
+{
+    HcaSendQueue *sq = &qp->sq;
+
+    while (sq->oldest != sq->end) {
+        const HcaRequest *request = hca_request_at(qp, sq->oldest);
+
+        if (request->status != HCA_WC_SUCCESS) {
+            hca_requester_fail(qp, request->status);
+            return;
+        }
+        if (!has_ended(sq, request)) {
+            return;
+        }
+        complete_oldest(qp, HCA_WC_SUCCESS);
+    }
+    if (qp->draining) {
+        qp->draining = false;
+        if (qp->wants_drain_event) {
+            hca_qp_ops(qp)->event(&qp->object, HCA_ASYNC_QP_DRAINED);
+        }
+    }
+}
+
+uint32_t hca_sq_next_packet(const HcaQp *qp, const HcaRequest *request)
+{
+    return (uint32_t)hca_psn_diff(qp->sq.current_psn, request->psn);
+}
+
+bool hca_sq_advance(HcaQp *qp, const HcaRequest *request, uint32_t sent)
+{
+    HcaSendQueue *sq = &qp->sq;
+
+    if (!sent) {
+        return false;
+    }
+    if (hca_sq_next_packet(qp, request) + sent == request->packets) {
+        sq->current++;
+        sq->reads_pending += is_answered(request);
+    }
+    sq->current_psn = hca_psn_add(sq->current_psn, (int32_t)sent);
+    if (hca_psn_diff(sq->current_psn, sq->unsent_psn) > 0) {
+        sq->unsent_psn = sq->current_psn;
+    }
+    if (!hca_qp_is_reliable(qp)) {
+        sq->unacked_psn = sq->current_psn;
+    }
+    return true;
+}
+
+/* Whether the current request must let earlier ones end first. */
+static bool is_held_back(HcaQp *qp, const HcaRequest *request)
+{
+    const HcaSendQueue *sq = &qp->sq;
+
+    if (request->status != HCA_WC_SUCCESS ||
+        (request->fence && sq->reads_pending)) {
+        return true;
+    }
+    /* An earlier request may need the key again, to retransmit. */
+    if (request->opcode == HCA_WORK_INVALIDATE) {
+        return sq->oldest != sq->current;
+    }
+    return is_answered(request) &&
+           sq->reads_pending >= MAX(qp->attr.initiator_depth, 1);
+}
+
+static bool window_is_open(HcaQp *qp)
+{
+    const HcaSendQueue *sq = &qp->sq;
+    int32_t unacked = hca_psn_diff(sq->current_psn, sq->unacked_psn);
+
+    return !sq->backing_off &&
+           (!unacked || !qp->transport->send_window ||
+            unacked < qp->transport->send_window(qp)) &&
+           sq->current - sq->oldest < sq->size;
+}
+
+/* How many entries of a key a local request writes. */
+static uint32_t key_entries(const HcaSendWork *work)
+{
+    if (work->update) {
+        return work->update->count;
+    }
+    return work->opcode == HCA_WORK_REGISTER ? work->mapping.page_count : 0;
+}
+
+typedef enum Step {
+    STEP_TAKEN,
+    STEP_BLOCKED, /* something other than a doorbell will wake the QP */
+    STEP_IDLE,
+} Step;
+
+static Step step(HcaQp *qp)
+{
+    HcaSendQueue *sq = &qp->sq;
+    bool is_new = sq->current == sq->end;
+    HcaRequest *request;
+    HcaSendWork work;
+
+    if (!window_is_open(qp) || hca_paging_is_paused(qp, HCA_REQUESTER)) {
+        return STEP_BLOCKED;
+    }
+    if (is_new && (qp->attr.state != HCA_QPS_RTS || !take_up(qp, &work))) {
+        return STEP_IDLE;
+    }
+    request = hca_request_at(qp, sq->current);
+    if (!request->executed) {
+        if (is_held_back(qp, request)) {
+            return STEP_BLOCKED;
+        }
+        if (!is_new && !hca_request_fetch_again(qp, request, &work)) {
+            request->status = HCA_WC_LOCAL_OPERATION;
+            return STEP_BLOCKED;
+        }
+
+        if (request->packets) {
+            return qp->info->transmit(qp, request, &work) ? STEP_TAKEN
+                                                          : STEP_BLOCKED;
+        }
+        request->status = hca_work_execute_local(qp, &work);
+        if (request->status != HCA_WC_SUCCESS) {
+            hca_blame_key_work(qp, &work);
+            return STEP_BLOCKED;
+        }
+        request->executed = true;
+        hca_sched_spend(&qp->sched,
+                        key_entries(&work) * (uint32_t)sizeof(uint64_t));
+    }
+    sq->current++;
+    return STEP_TAKEN;
+}
+
+static void flush(HcaQp *qp)
+{
+    HcaSendQueue *sq = &qp->sq;
+    HcaSendWork work;
+
+    while (sq->oldest != sq->end ||
+           (!hca_sched_must_yield(&qp->sched) && take_up(qp, &work))) {
+        complete_oldest(qp, HCA_WC_FLUSHED);
+        hca_sched_spend(&qp->sched, 0);
+    }
+}
+
+void hca_requester_finish_flush(HcaQp *qp)
+{
+    hca_sched_grant_steps(&qp->sched, qp->params.send_depth);
+    flush(qp);
+}
+
+void hca_requester_serve(HcaQp *qp)
+{
+    Step outcome = STEP_TAKEN;
+
+    while (outcome == STEP_TAKEN && hca_qp_is_sending(qp) && !qp->cq_failed) {
+        if (!qp->sq.size) {
+            outcome = STEP_IDLE;
+        } else {
+            outcome =
+                hca_sched_must_yield(&qp->sched) ? STEP_BLOCKED : step(qp);
+        }
+        if (outcome == STEP_BLOCKED && qp->sq.current != qp->sq.end) {
+            hca_errors_defer(qp, hca_request_at(qp, qp->sq.current)->cookie);
+        }
+        if (hca_qp_is_sending(qp)) {
+            hca_requester_retire(qp);
+        }
+    }
+    if (qp->attr.state >= HCA_QPS_SQE && qp->sq.size) {
+        flush(qp);
+    } else if (outcome == STEP_BLOCKED) {
+        set_polled(qp, true);
+    } else if (qp->info->send_queue_idle && hca_qp_is_sending(qp) &&
+               qp->sq.oldest == qp->sq.end) {
+        qp->info->send_queue_idle(qp);
+    }
+}

@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Shared receive queues. */
+#ifndef HCA_QUEUE_SRQ_H
+#define HCA_QUEUE_SRQ_H
+
+#include "function/function.h"
+
+struct HcaSrq {
+    HcaObject object;
+    HcaObject *pd;
+    HcaObject *xrcd; /* XRC only */
+    HcaObject *cq;   /* XRC only */
+    uint32_t limit;  /* the interface arms it; 0 is off */
+    bool failed;
+};
+
+/* The caller has filled in pd, xrcd and cq. */
+HcaResult hca_srq_init(HcaFunction *function, HcaSrq *srq, size_t extra);
+HcaResult hca_srq_fini(HcaSrq *srq);
+
+HcaFetch hca_srq_take(HcaSrq *srq, HcaRecvWork *work);
+
+#endif

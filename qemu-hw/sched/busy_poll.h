@@ -1,0 +1,64 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * Busy polling. Waking a thread costs many times what a packet does, and on a
+ * small host it takes a guest's CPU. So for short times the adapter polls its
+ * links, from a vCPU that rang a doorbell or from an idle CPU.
+ */
+#ifndef HCA_SCHED_BUSY_POLL_H
+#define HCA_SCHED_BUSY_POLL_H
+
+#include "sched/scheduler.h"
+
+/* None of it is saved: it only decides which thread does the work. */
+struct HcaBusyPoll {
+    HcaScheduler *scheduler;
+    HcaMachine *machine;
+    bool polling;      /* the links wake nobody */
+    uint64_t batches;  /* of frames, on any link */
+    uint64_t requests; /* that have arrived whole */
+    int64_t batch_at;
+    HcaTask *idle_task;
+
+    /* The pattern of the guest's doorbells, which queue/doorbell.c follows */
+    uint64_t requests_before;
+    int64_t returned_at;
+    uint32_t last_qpn;
+    uint32_t streak;
+
+    /* During a lease, only doorbells make the adapter look at its links. */
+    bool leased;
+    bool rung; /* since the lease was last checked */
+    HcaTimer *lease;
+    HcaSchedEntry *deferred; /* its guest may leave out doorbells */
+
+    /* How well waiting for replies has paid */
+    int credit;
+    uint32_t backoff; /* chances to skip before the next try */
+    uint32_t next_backoff;
+};
+
+HcaBusyPoll *hca_busy_poll_new(HcaAdapter *adapter);
+void hca_busy_poll_free(HcaBusyPoll *poll);
+/* After each batch of frames. An idle CPU starts to poll if they come fast. */
+void hca_busy_poll_note_batch(HcaBusyPoll *poll);
+
+/* Whether the calling thread is such a one, and the adapter runs. */
+bool hca_busy_poll_runs_in(const HcaBusyPoll *poll, HcaCore context);
+int64_t hca_busy_poll_now(const HcaBusyPoll *poll);
+/* From here on, this thread polls the links and runs the scheduler. */
+void hca_busy_poll_begin(HcaBusyPoll *poll);
+/* One round. Both return the time; the second yields the CPU if it was idle. */
+int64_t hca_busy_poll_once(HcaBusyPoll *poll);
+int64_t hca_busy_poll_or_yield(HcaBusyPoll *poll);
+/* Polls for the peer's next request, if that has been paying off. */
+int64_t hca_busy_poll_await_reply(HcaBusyPoll *poll, int64_t now);
+/* Stops polling, but leaves wake-ups off: the next doorbell will come soon. */
+void hca_busy_poll_lease(HcaBusyPoll *poll, int64_t now);
+/* Leaves all to wake-ups again. */
+void hca_busy_poll_end(HcaBusyPoll *poll);
+
+/* Both make the deferred entry ring again. The second also wakes it. */
+void hca_busy_poll_forget(HcaBusyPoll *poll, HcaSchedEntry *entry);
+void hca_busy_poll_end_deferral(HcaBusyPoll *poll);
+
+#endif

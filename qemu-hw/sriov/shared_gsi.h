@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * QP1 on a port with VFs. Each function has a QP1, and the wire has one: MADs
+ * are marked on the way out, so that their answers can be sorted on the way in.
+ */
+#ifndef HCA_SRIOV_SHARED_GSI_H
+#define HCA_SRIOV_SHARED_GSI_H
+
+#include "function/vport.h"
+
+/* Returns false for a MAD that this function may not send. */
+bool hca_shared_gsi_mark(HcaVport *vport, uint8_t *mad);
+/*
+ * Finds whose MAD it is, and removes the mark. `mad` is the packet's payload.
+ * Returns NULL if it was the device's own, or nobody's.
+ */
+HcaVport *hca_shared_gsi_sort(HcaPort *port, const HcaPacket *packet,
+                              uint8_t *mad);
+
+#endif

@@ -1,0 +1,12 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Explains the refusals of InfiniBand's transports, with hca_blame(). */
+#ifndef HCA_TRANSPORT_IB_DIAGNOSIS_H
+#define HCA_TRANSPORT_IB_DIAGNOSIS_H
+
+#include "transport/ib/qp.h"
+
+bool hca_ib_blame_send(HcaQp *qp, const HcaSendWork *work);
+/* For a packet that is an invalid request. */
+void hca_blame_request(HcaQp *qp, const HcaPacket *packet);
+
+#endif

@@ -1,0 +1,217 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "transport/ib/ingress.h"
+
+#include "base/bytes.h"
+#include "transport/ib/completer.h"
+#include "transport/ib/datagram.h"
+#include "port/eswitch.h"
+#include "transport/ib/multicast.h"
+#include "queue/qp.h"
+#include "transport/ib/roce.h"
+#include "sriov/shared_gsi.h"
+#include "sched/busy_poll.h"
+#include "transport/ib/dc.h"
+#include "transport/ib/qp.h"
+#include "transport/ib/transport.h"
+
+#include <string.h>
+
+/* The index of the P_Key that admits the packet, or -1. */
+static int check_pkey(HcaPort *port, const HcaQp *qp, const HcaPacket *packet)
+{
+    int index = qp->attr.path.pkey_index;
+
+    if (qp->params.type == HCA_QPT_GSI) {
+        /* QP1 is in all of its function's partitions. */
+        index = hca_vport_find_pkey(hca_qp_vport(qp), packet->pkey);
+    } else if (qp->params.type != HCA_QPT_SMI &&
+               !hca_pkeys_match(
+                   hca_vport_pkey(hca_qp_vport(qp), (unsigned)index),
+                   packet->pkey)) {
+        index = -1;
+    }
+    if (index < 0) {
+        hca_port_bad_pkey(port->ib, packet);
+    }
+    return index;
+}
+
+/* Whether the packet is from the port, and the function, at that address. */
+static bool is_from(HcaVport *vport, const HcaAddress *peer,
+                    const HcaPacket *packet)
+{
+    if (hca_packet_is_roce(packet)) {
+        return hca_roce_is_from(vport, peer, packet);
+    }
+    return !((packet->slid ^ peer->dlid) >> vport->port->ib->lmc) &&
+           (!packet->has_grh || !peer->has_grh ||
+            hca_get64(packet->sgid.raw + 8) == hca_get64(peer->dgid.raw + 8));
+}
+
+/* Takes the alternate path when the peer has. False drops the packet. */
+static bool follow_migration(HcaPort *port, HcaQp *qp, const HcaPacket *packet)
+{
+    const HcaPath *alternate = &qp->attr.alternate;
+    HcaVport *vport = &qp->object.function->vports[port->ib->number - 1];
+
+    if (qp->attr.migration != HCA_PATH_ARMED || !packet->migrated) {
+        return true;
+    }
+    if (alternate->address.port == port->ib->number &&
+        is_from(vport, &alternate->address, packet) &&
+        hca_pkeys_match(hca_vport_pkey(vport, alternate->pkey_index),
+                        packet->pkey)) {
+        hca_qp_migrate(qp);
+        return true;
+    }
+    /* Once for each arming, or a peer could flood the event queue. */
+    if (!hca_ib_qp(qp)->migration_refused) {
+        hca_ib_qp(qp)->migration_refused = true;
+        hca_qp_ops(qp)->event(&qp->object, HCA_ASYNC_QP_MIGRATION_ERROR);
+    }
+    return false;
+}
+
+static bool deliver_connected(HcaQp *qp, const HcaPacket *packet)
+{
+    bool response = hca_operation_is_response(packet->opcode.operation);
+
+    if (qp->attr.migration == HCA_PATH_REARM && !packet->migrated) {
+        qp->attr.migration = HCA_PATH_ARMED;
+    }
+    if (response) {
+        hca_requester_receive(qp, packet);
+        return true;
+    }
+    if (qp->params.type == HCA_QPT_DC_TARGET) {
+        return hca_dc_receive(qp, packet);
+    }
+    if (qp->params.type == HCA_QPT_XRC_INITIATOR ||
+        qp->params.type == HCA_QPT_DC_INITIATOR) {
+        return false;
+    }
+    if (qp->attr.state == HCA_QPS_RTR && !hca_ib_qp(qp)->established) {
+        hca_ib_qp(qp)->established = true;
+        hca_qp_ops(qp)->event(&qp->object, HCA_ASYNC_QP_ESTABLISHED);
+    }
+    hca_responder_receive(qp, packet);
+    return true;
+}
+
+static bool is_for(HcaVport *vport, const HcaPacket *packet)
+{
+    bool multicast = hca_packet_is_multicast(packet);
+
+    if (hca_packet_is_roce(packet)) {
+        /* hca_roce_admit() has checked a unicast's address. */
+        return !multicast || hca_roce_hears_multicast(vport, packet);
+    }
+    return !packet->has_grh || multicast ||
+           hca_vport_has_gid(vport, &packet->dgid);
+}
+
+static bool deliver(HcaPort *port, HcaQp *qp, const HcaPacket *packet)
+{
+    bool multicast = hca_packet_is_multicast(packet);
+    HcaVport *vport;
+    int pkey_index;
+
+    if (!qp || qp->transport != &hca_ib_transport ||
+        qp->params.type == HCA_QPT_LOCAL || !hca_qp_is_receiving(qp) ||
+        qp->cq_failed || packet->opcode.transport != hca_qp_transport(qp) ||
+        (packet->vl == HCA_MANAGEMENT_VL) != (qp->params.type == HCA_QPT_SMI) ||
+        !follow_migration(port, qp, packet) || hca_qp_port(qp) != port) {
+        return false;
+    }
+    vport = hca_qp_vport(qp);
+    if (!hca_vport_is_open(vport) || !is_for(vport, packet)) {
+        return false;
+    }
+    pkey_index = check_pkey(port, qp, packet);
+    if (pkey_index < 0 ||
+        (!hca_qp_is_datagram(qp) && qp->params.type != HCA_QPT_DC_TARGET &&
+         !is_from(vport, &qp->attr.path.address, packet))) {
+        return false;
+    }
+    vport->traffic.received_packets += hca_packet_count(packet);
+    vport->traffic.received_bytes += hca_packet_wire_bytes(packet);
+    vport->traffic.received_multicasts += multicast;
+    port->adapter->busy_poll->requests +=
+        packet->opcode.last && !qp->params.privileged &&
+        !hca_operation_is_response(packet->opcode.operation);
+    if (hca_packet_is_roce(packet)) {
+        hca_roce_accepted(qp, packet);
+    }
+    return hca_qp_is_datagram(qp)
+               ? hca_datagram_receive(qp, packet, (uint16_t)pkey_index)
+               : deliver_connected(qp, packet);
+}
+
+static bool deliver_multicast(HcaPort *port, const HcaPacket *packet,
+                              bool looped)
+{
+    bool taken = false;
+
+    if (!packet->has_grh || packet->dest_qpn != HCA_MULTICAST_QPN) {
+        return false;
+    }
+    for (const GSList *member =
+             hca_multicast_members(port->adapter, &packet->dgid);
+         member; member = member->next) {
+        HcaQp *qp = member->data;
+
+        if (!(looped && qp->params.block_loopback &&
+              packet->source_qpn == qp->qpn)) {
+            taken |= deliver(port, qp, packet);
+        }
+    }
+    return taken;
+}
+
+static bool deliver_to_shared_gsi(HcaPort *port, const HcaPacket *packet)
+{
+    HcaPacket copy = *packet;
+    uint8_t mad[HCA_MAD_BYTES];
+    HcaVport *vport;
+
+    if (packet->opcode.transport != HCA_TRANSPORT_UD ||
+        packet->length != sizeof(mad)) {
+        return false;
+    }
+    copy.payload = memcpy(mad, packet->payload, sizeof(mad));
+    vport = hca_shared_gsi_sort(port, &copy, mad);
+    return vport && deliver(port, vport->special[1], &copy);
+}
+
+static bool deliver_unicast(HcaPort *port, const HcaPacket *packet)
+{
+    uint32_t qpn = packet->dest_qpn;
+    HcaVport *owner;
+
+    if (qpn > 1) {
+        return deliver(port, hca_table_find(&port->adapter->qps, qpn), packet);
+    }
+    if (qpn == 1 && port->aliases) {
+        return deliver_to_shared_gsi(port, packet);
+    }
+    owner = hca_packet_is_roce(packet)
+                ? hca_ethernet_target(port, &packet->ethernet.destination)
+                : hca_port_vport(port, 0);
+    return owner && deliver(port, owner->special[qpn], packet);
+}
+
+void hca_ib_receive_packet(HcaPort *port, const HcaPacket *packet, bool looped)
+{
+    if (hca_packet_is_roce(packet) && !hca_roce_admit(port, packet)) {
+        return;
+    }
+    if (hca_packet_is_multicast(packet)
+            ? deliver_multicast(port, packet, looped)
+            : deliver_unicast(port, packet)) {
+        return;
+    }
+    port->adapter->statistics.dropped += hca_packet_count(packet);
+    if (packet->vl == HCA_MANAGEMENT_VL) {
+        port->ib->counters[HCA_COUNT_VL15_DROPPED]++;
+    }
+}

@@ -1,0 +1,104 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "transport/ib/requester.h"
+
+#include "base/bytes.h"
+#include "transport/ib/egress.h"
+#include "queue/send_work.h"
+#include "transport/ib/qp.h"
+#include "transport/ib/completer.h"
+
+/* So many bytes may be unacknowledged. */
+#define WINDOW_BYTES (4 << 20)
+
+/* A loss has all that is in flight sent again, and other stations are slow. */
+#define LOSSY_WINDOW_PACKETS 128
+
+static void describe(const HcaSendWork *work, uint32_t offset, uint32_t left,
+                     HcaPacket *packet)
+{
+    const HcaWorkKind *kind = hca_work_kind(work->opcode);
+
+    packet->opcode.operation = kind->operation;
+    packet->opcode.trailer = kind->trailer;
+    packet->opcode.masked = kind->masked;
+    packet->immediate =
+        kind->trailer == HCA_TRAILER_INVALIDATE ? work->key : work->immediate;
+    packet->solicited =
+        work->solicited && packet->opcode.last &&
+        (kind->operation == HCA_OP_SEND || kind->trailer != HCA_TRAILER_NONE);
+    packet->xrc_srq = work->xrc_srq;
+    packet->address = work->remote.address + offset;
+    packet->rkey = work->remote.key;
+    packet->dma_length =
+        work->opcode == HCA_WORK_FLUSH ? work->remote.flush_length : left;
+    packet->swap_or_add = work->remote.swap_or_add;
+    packet->compare = work->remote.compare;
+    packet->flush_placement = work->remote.flush_placement;
+    packet->flush_selectivity = work->remote.flush_whole_region;
+}
+
+static void put_masks(const HcaSendWork *work, uint8_t *payload)
+{
+    hca_put64(payload + HCA_MASKED_SWAP_MASK, work->remote.swap_mask);
+    hca_put64(payload + HCA_MASKED_COMPARE_MASK, work->remote.compare_mask);
+    hca_put32(payload + HCA_MASKED_SIZE, work->remote.masked_size);
+}
+
+/* Sends from packet `first` on. Returns the PSNs used, or 0 if it cannot. */
+static uint32_t send_burst(HcaQp *qp, HcaRequest *request,
+                           const HcaSendWork *work, uint32_t first)
+{
+    uint32_t offset = first * hca_qp_mtu(qp);
+    uint32_t left = request->length - offset;
+    HcaOutgoing out;
+    HcaPacket *packet = &out.packet;
+    HcaPageMiss miss = { 0 };
+
+    hca_outgoing_to_peer(qp, &out);
+    if (hca_work_kind(work->opcode)->flow == HCA_DATA_OUT) {
+        hca_packet_set_length(packet, MIN(left, HCA_MAX_BURST), hca_qp_mtu(qp));
+        packet->opcode.first = first == 0;
+        packet->opcode.last = packet->length == left;
+    }
+    describe(work, offset, left, packet);
+    if (packet->opcode.masked) {
+        packet->length = HCA_MASKED_PAYLOAD;
+    }
+    packet->psn = qp->sq.current_psn;
+    packet->ack_request = hca_qp_is_reliable(qp);
+    if (!hca_outgoing_reserve(qp, &out)) {
+        return 0;
+    }
+    if (packet->opcode.masked) {
+        put_masks(work, out.payload);
+    } else if (!hca_work_gather(qp, work, offset, out.payload, packet->length,
+                                &miss)) {
+        hca_request_lacks_memory(qp, request, &miss);
+        return 0;
+    }
+    hca_outgoing_send(qp, &out);
+    hca_ib_qp(qp)->retry.link_mark = hca_link_mark(out.egress->link);
+    return packet->opcode.last ? request->packets - first
+                               : hca_packet_count(packet);
+}
+
+bool hca_connected_transmit(HcaQp *qp, HcaRequest *request,
+                            const HcaSendWork *work)
+{
+    uint32_t first = hca_sq_next_packet(qp, request);
+
+    if (!hca_sq_advance(qp, request, send_burst(qp, request, work, first))) {
+        return false;
+    }
+    if (hca_qp_is_reliable(qp)) {
+        hca_requester_await_ack(qp);
+    }
+    return true;
+}
+
+int32_t hca_connected_window(HcaQp *qp)
+{
+    return hca_qp_egress(qp)->link->peer_abilities & HCA_ABILITY_LOSSY
+               ? LOSSY_WINDOW_PACKETS
+               : WINDOW_BYTES / hca_qp_mtu(qp);
+}

@@ -1,0 +1,415 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "transport/ib/responder_resources.h"
+
+#include "base/bytes.h"
+#include "transport/ib/egress.h"
+#include "memory/access.h"
+#include "sched/scheduler.h"
+#include "transport/ib/responder.h"
+#include "transport/ib/qp.h"
+
+#include <string.h>
+
+#define ATOMIC_SIZE 8
+#define PLACEMENT_GLOBAL 1
+#define PLACEMENT_PERSISTENT 2
+#define SELECT_WHOLE_REGION 1
+
+typedef HcaVerdict Executor(HcaQp *qp, HcaObject *pd, const HcaPacket *packet,
+                            HcaAnswer *answer, HcaPageMiss *miss);
+
+/* Only checks: the data is fetched as it is sent. */
+static HcaVerdict execute_read(HcaQp *qp, HcaObject *pd,
+                               const HcaPacket *packet, HcaAnswer *answer,
+                               HcaPageMiss *miss)
+{
+    HcaPlace place;
+
+    if (!(qp->attr.access & HCA_MAY_READ) ||
+        packet->dma_length > HCA_MAX_MESSAGE) {
+        return HCA_INVALID_REQUEST;
+    }
+    answer->length = packet->dma_length;
+    answer->packets = hca_packets_in(answer->length, hca_qp_mtu(qp));
+    return !answer->length || hca_remote_place(&qp->key_user, pd, packet->rkey,
+                                               packet->address, answer->length,
+                                               HCA_MAY_READ, &place)
+               ? HCA_ACCEPTED
+               : HCA_ACCESS_DENIED;
+}
+
+static HcaVerdict find_word(HcaQp *qp, HcaObject *pd, const HcaPacket *packet,
+                            HcaFeature feature, unsigned access, uint32_t size,
+                            HcaPlace *place)
+{
+    if (!hca_has_feature(hca_qp_adapter(qp), feature) ||
+        !(qp->attr.access & access) || packet->address % size) {
+        return HCA_INVALID_REQUEST;
+    }
+    return hca_remote_place(&qp->key_user, pd, packet->rkey, packet->address,
+                            size, access, place)
+               ? HCA_ACCEPTED
+               : HCA_ACCESS_DENIED;
+}
+
+/* A plain atomic is a masked one with the masks that change nothing. */
+typedef struct Masks {
+    uint64_t swap;
+    uint64_t compare;
+    uint64_t field_tops;
+    uint32_t size;
+} Masks;
+
+static bool read_masks(const HcaPacket *packet, Masks *masks)
+{
+    *masks = (Masks){ UINT64_MAX, UINT64_MAX, 0, ATOMIC_SIZE };
+    if (!packet->opcode.masked) {
+        return true;
+    }
+    if (packet->length != HCA_MASKED_PAYLOAD) {
+        return false;
+    }
+    masks->swap = masks->field_tops =
+        hca_get64(packet->payload + HCA_MASKED_SWAP_MASK);
+    masks->compare = hca_get64(packet->payload + HCA_MASKED_COMPARE_MASK);
+    masks->size = hca_get32(packet->payload + HCA_MASKED_SIZE);
+    return masks->size == sizeof(uint32_t) || masks->size == sizeof(uint64_t);
+}
+
+/* No carry leaves the top bit of a field. */
+static uint64_t add_fields(uint64_t a, uint64_t b, uint64_t tops)
+{
+    return ((a & ~tops) + (b & ~tops)) ^ ((a ^ b) & tops);
+}
+
+static HcaVerdict execute_atomic(HcaQp *qp, HcaObject *pd,
+                                 const HcaPacket *packet, HcaAnswer *answer,
+                                 HcaPageMiss *miss)
+{
+    HcaFeature feature = packet->opcode.masked ? HCA_FEATURE_MASKED_ATOMICS
+                                               : HCA_FEATURE_ATOMICS;
+    uint64_t operand = packet->swap_or_add;
+    uint64_t word = 0;
+    HcaPlace place, source;
+    HcaVerdict verdict;
+    Masks masks;
+
+    if (!read_masks(packet, &masks)) {
+        return HCA_INVALID_REQUEST;
+    }
+    verdict =
+        find_word(qp, pd, packet, feature, HCA_MAY_ATOMIC, masks.size, &place);
+    if (verdict != HCA_ACCEPTED) {
+        return verdict;
+    }
+    source = place;
+    if (!hca_place_read(&source, &word, masks.size, miss)) {
+        return HCA_ACCESS_DENIED;
+    }
+    word = answer->original = GUINT64_FROM_LE(word);
+    if (packet->opcode.operation == HCA_OP_FETCH_ADD) {
+        word = GUINT64_TO_LE(add_fields(word, operand, masks.field_tops));
+    } else if (!((word ^ packet->compare) & masks.compare)) {
+        word = GUINT64_TO_LE((word & ~masks.swap) | (operand & masks.swap));
+    } else {
+        return HCA_ACCEPTED;
+    }
+    return hca_place_write(&place, &word, masks.size, miss) ? HCA_ACCEPTED
+                                                            : HCA_ACCESS_DENIED;
+}
+
+static HcaVerdict execute_atomic_write(HcaQp *qp, HcaObject *pd,
+                                       const HcaPacket *packet,
+                                       HcaAnswer *answer, HcaPageMiss *miss)
+{
+    HcaPlace place;
+    HcaVerdict verdict = find_word(qp, pd, packet, HCA_FEATURE_ATOMIC_WRITE,
+                                   HCA_MAY_WRITE, ATOMIC_SIZE, &place);
+
+    if (packet->length != ATOMIC_SIZE || packet->dma_length != ATOMIC_SIZE) {
+        return HCA_INVALID_REQUEST;
+    }
+    if (verdict == HCA_ACCEPTED &&
+        !hca_place_write(&place, packet->payload, ATOMIC_SIZE, miss)) {
+        return HCA_ACCESS_DENIED;
+    }
+    return verdict;
+}
+
+unsigned hca_flush_rights(const HcaPacket *packet)
+{
+    unsigned placement = packet->flush_placement;
+
+    return (placement & PLACEMENT_GLOBAL ? HCA_MAY_FLUSH_GLOBAL : 0) |
+           (placement & PLACEMENT_PERSISTENT ? HCA_MAY_FLUSH_PERSISTENT : 0);
+}
+
+/* Only checks: writes are in memory before the next packet is looked at. */
+static HcaVerdict execute_flush(HcaQp *qp, HcaObject *pd,
+                                const HcaPacket *packet, HcaAnswer *answer,
+                                HcaPageMiss *miss)
+{
+    unsigned placement = packet->flush_placement;
+    unsigned access = hca_flush_rights(packet);
+    const HcaKey *key = hca_key_lookup(pd->function, packet->rkey);
+    bool whole = packet->flush_selectivity == SELECT_WHOLE_REGION;
+    HcaPlace place;
+
+    if (!hca_has_feature(hca_qp_adapter(qp), HCA_FEATURE_FLUSH) || !placement ||
+        placement & ~(PLACEMENT_GLOBAL | PLACEMENT_PERSISTENT) ||
+        packet->flush_selectivity > SELECT_WHOLE_REGION ||
+        access & ~qp->attr.flush_access) {
+        return HCA_INVALID_REQUEST;
+    }
+    return key && hca_remote_place(&qp->key_user, pd, packet->rkey,
+                                   whole ? key->iova : packet->address,
+                                   whole ? 0 : packet->dma_length, access,
+                                   &place)
+               ? HCA_ACCEPTED
+               : HCA_ACCESS_DENIED;
+}
+
+static Executor *const executors[] = {
+    [HCA_OP_READ] = execute_read,
+    [HCA_OP_COMPARE_SWAP] = execute_atomic,
+    [HCA_OP_FETCH_ADD] = execute_atomic,
+    [HCA_OP_FLUSH] = execute_flush,
+    [HCA_OP_ATOMIC_WRITE] = execute_atomic_write,
+};
+
+/* Age 0 is the oldest slot, and the one that the next answer replaces. */
+static HcaAnswer *slot(HcaResponder *responder, unsigned age)
+{
+    return &responder->answers[(responder->answer_count + age) % HCA_MAX_READS];
+}
+
+static bool has_room(HcaQp *qp)
+{
+    unsigned depth = qp->attr.responder_depth;
+    const HcaAnswer *limit =
+        slot(&hca_ib_qp(qp)->responder, HCA_MAX_READS - depth);
+
+    return depth && (!limit->packets || limit->sent_once);
+}
+
+HcaVerdict hca_answer_request(HcaQp *qp, HcaObject *pd, const HcaPacket *packet,
+                              HcaPageMiss *miss)
+{
+    HcaResponder *responder = &hca_ib_qp(qp)->responder;
+    HcaAnswer answer = {
+        .operation = packet->opcode.operation,
+        .psn = packet->psn,
+        .packets = 1,
+        .msn = responder->msn + 1,
+        .xrc_srq = packet->xrc_srq,
+        .rkey = packet->rkey,
+        .address = packet->address,
+    };
+    HcaVerdict verdict;
+
+    if (!responder->answers) {
+        responder->answers = g_new0(HcaAnswer, HCA_MAX_READS);
+    }
+    verdict = has_room(qp)
+                  ? executors[answer.operation](qp, pd, packet, &answer, miss)
+                  : HCA_INVALID_REQUEST;
+    if (verdict == HCA_ACCEPTED) {
+        *slot(responder, 0) = answer;
+        responder->answer_count++;
+        responder->msn++;
+        responder->ack_due = false;
+        qp->attr.recv_psn = hca_psn_add(packet->psn, (int32_t)answer.packets);
+        hca_qp_wake(qp);
+    }
+    return verdict;
+}
+
+void hca_answer_again(HcaQp *qp, const HcaPacket *packet)
+{
+    /* Newest first, as an old answer's PSNs may have come round again. */
+    for (unsigned age = HCA_MAX_READS;
+         hca_ib_qp(qp)->responder.answers && age--;) {
+        HcaAnswer *answer = slot(&hca_ib_qp(qp)->responder, age);
+        uint32_t index = (packet->psn - answer->psn) & HCA_PSN_MASK;
+
+        if (index < answer->packets) {
+            if (answer->operation == packet->opcode.operation) {
+                answer->start = index;
+                answer->next = index;
+                /* The answer acknowledges the duplicates before it. */
+                hca_ib_qp(qp)->responder.ack_due &=
+                    !hca_ib_qp(qp)->responder.ack_repeats;
+            }
+            return;
+        }
+    }
+}
+
+static bool read_payload(HcaQp *qp, const HcaAnswer *answer, uint32_t offset,
+                         HcaOutgoing *out, HcaPageMiss *miss)
+{
+    HcaObject *pd = hca_responder_pd(qp, answer->xrc_srq);
+    HcaPlace place;
+
+    if (!pd || !hca_remote_place(&qp->key_user, pd, answer->rkey,
+                                 answer->address + offset, out->packet.length,
+                                 HCA_MAY_READ, &place)) {
+        return false;
+    }
+    place.end = place.offset + answer->length - offset;
+    return hca_place_read(&place, out->payload, out->packet.length, miss);
+}
+
+static bool send_syndrome(HcaQp *qp, uint32_t psn, uint8_t syndrome)
+{
+    HcaOutgoing out;
+
+    hca_outgoing_to_peer(qp, &out);
+    out.packet.opcode.operation = HCA_OP_ACK;
+    out.packet.psn = psn;
+    out.packet.syndrome = syndrome;
+    out.packet.msn = hca_ib_qp(qp)->responder.msn;
+    if (!hca_outgoing_reserve(qp, &out)) {
+        return false;
+    }
+    hca_outgoing_send(qp, &out);
+    return true;
+}
+
+/* A read lacks a page. After an RNR NAK, the peer asks for the rest again. */
+static bool put_off(HcaQp *qp, HcaAnswer *answer, uint32_t psn)
+{
+    if (!send_syndrome(qp, psn, HCA_AETH_RNR | qp->attr.rnr_timer)) {
+        return false;
+    }
+    answer->next = answer->packets;
+    /* And for all behind it, unless this was a needless repetition. */
+    for (unsigned i = 0; !answer->sent_once && i < HCA_MAX_READS; i++) {
+        hca_ib_qp(qp)->responder.answers[i].next =
+            hca_ib_qp(qp)->responder.answers[i].packets;
+    }
+    return true;
+}
+
+/* The memory went away under a read. */
+static void abandon(HcaQp *qp, HcaAnswer *answer)
+{
+    HcaResponder *responder = &hca_ib_qp(qp)->responder;
+
+    /* A needless repetition must not end a connection that has moved on. */
+    if (answer->sent_once) {
+        answer->next = answer->packets;
+        return;
+    }
+    qp->attr.recv_psn = hca_psn_add(answer->psn, (int32_t)answer->next);
+    memset(responder->answers, 0, HCA_MAX_READS * sizeof(*answer));
+    hca_qp_fail(qp, HCA_ASYNC_QP_ACCESS_ERROR);
+    responder->nak_due = HCA_NAK_ACCESS;
+}
+
+static bool send_part(HcaQp *qp, HcaAnswer *answer)
+{
+    uint32_t offset = answer->next * hca_qp_mtu(qp);
+    uint32_t left = answer->length - offset;
+    HcaOutgoing out;
+    HcaPacket *packet = &out.packet;
+    HcaPageMiss miss = { 0 };
+
+    hca_outgoing_to_peer(qp, &out);
+    hca_packet_set_length(packet, MIN(left, HCA_MAX_BURST), hca_qp_mtu(qp));
+    packet->opcode.operation = hca_operation_is_atomic(answer->operation)
+                                   ? HCA_OP_ATOMIC_ACK
+                                   : HCA_OP_READ_RESPONSE;
+    packet->opcode.first = answer->next == answer->start;
+    packet->opcode.last = packet->length == left;
+    packet->psn = hca_psn_add(answer->psn, (int32_t)answer->next);
+    packet->syndrome = HCA_ACK_NO_CREDITS;
+    packet->msn = answer->msn;
+    packet->original = answer->original;
+    if (!hca_outgoing_reserve(qp, &out)) {
+        return false;
+    }
+    if (packet->length && !read_payload(qp, answer, offset, &out, &miss)) {
+        if (hca_paging_pause(qp, HCA_RESPONDER, packet->psn, &miss)) {
+            return put_off(qp, answer, packet->psn);
+        }
+        abandon(qp, answer);
+        return true;
+    }
+    hca_outgoing_send(qp, &out);
+    answer->next += hca_packet_count(packet);
+    answer->sent_once |= packet->opcode.last;
+    return true;
+}
+
+/*
+ * A duplicate's ACK stops short of the next read or atomic, whose answer the
+ * requester may lack. One beyond it would cause a needless retry, and Soft-RoCE
+ * would take one with its very PSN for the answer.
+ */
+static uint32_t acknowledged_psn(HcaQp *qp)
+{
+    HcaResponder *responder = &hca_ib_qp(qp)->responder;
+    bool limited = responder->ack_repeats && responder->answers;
+    uint32_t end = qp->attr.recv_psn;
+
+    for (unsigned age = HCA_MAX_READS; limited && age--;) {
+        const HcaAnswer *answer = slot(responder, age);
+
+        if (!answer->packets || hca_psn_diff(end, answer->psn) <= 0 ||
+            hca_psn_diff(answer->psn, responder->repeated_psn) <= 0) {
+            break;
+        }
+        end = answer->psn;
+    }
+    return hca_psn_add(end, -1);
+}
+
+static void send_acknowledgement(HcaQp *qp)
+{
+    HcaResponder *responder = &hca_ib_qp(qp)->responder;
+    uint8_t nak = responder->nak_due;
+
+    if (send_syndrome(qp, nak ? qp->attr.recv_psn : acknowledged_psn(qp),
+                      nak ? nak : HCA_ACK_NO_CREDITS)) {
+        responder->ack_due = false;
+        responder->nak_due = 0;
+    }
+}
+
+void hca_answers_serve(HcaQp *qp)
+{
+    HcaResponder *responder = &hca_ib_qp(qp)->responder;
+    /* A QP in ERROR touches memory only on the way to saying why it is. */
+    bool answering = qp->attr.state != HCA_QPS_ERROR ||
+                     responder->nak_due > HCA_NAK_SEQUENCE;
+
+    for (unsigned age = 0; responder->answers && age < HCA_MAX_READS; age++) {
+        HcaAnswer *answer = slot(responder, age);
+
+        while (answer->next < answer->packets) {
+            if (!answering || hca_sched_must_yield(&qp->sched) ||
+                !send_part(qp, answer)) {
+                return;
+            }
+        }
+    }
+    if (responder->ack_due || responder->nak_due) {
+        send_acknowledgement(qp);
+    }
+}
+
+void hca_answers_conclude(HcaQp *qp)
+{
+    const HcaResponder *responder = &hca_ib_qp(qp)->responder;
+
+    for (unsigned i = 0; responder->answers && i < HCA_MAX_READS; i++) {
+        if (responder->answers[i].next < responder->answers[i].packets) {
+            return;
+        }
+    }
+    if (responder->ack_due || responder->nak_due) {
+        send_acknowledgement(qp);
+        hca_link_flush(hca_qp_egress(qp)->link);
+    }
+}

@@ -1,0 +1,131 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Polling loses no work, and always ends. */
+#include "sched/busy_poll.h"
+#include "support/connection.h"
+
+#include <string.h>
+
+#define MTU_4096 5
+#define SMALL 64
+#define MIB (1 << 20)
+
+static void post_write(Connection *c, unsigned from, uint32_t offset,
+                       uint32_t length)
+{
+    Side *side = &c->sides[from];
+
+    memset(side->ram + offset, (int)(1 + offset % 251), length);
+    side_post(side, (HcaSendWork){
+                        .opcode = HCA_WORK_WRITE,
+                        .signaled = true,
+                        .remote = { .address = SIDE_IOVA + offset,
+                                    .key = c->sides[!from].key },
+                        .data = side_scatter(side, offset, length, 1),
+                    });
+}
+
+static void assert_settles(Connection *c)
+{
+    connection_run(c, HCA_MS);
+    g_assert_cmpmem(c->sides[0].ram, SIDE_RAM, c->sides[1].ram, SIDE_RAM);
+    for (unsigned i = 0; i < 2; i++) {
+        const Side *side = &c->sides[i];
+
+        g_assert_cmpuint(side->sent->len, ==, side->sends->len);
+        for (unsigned k = 0; k < side->sent->len; k++) {
+            g_assert_cmpint(COMPLETION(side->sent, k)->status, ==,
+                            HCA_WC_SUCCESS);
+        }
+        g_assert_false(side->adapter->busy_poll->polling);
+        g_assert_false(side->qp.sq.polled);
+    }
+}
+
+static Connection *streaming(void)
+{
+    Connection *c = connection_new(HCA_QPT_RC, MTU_4096, 1);
+    const HcaBusyPoll *poll = c->sides[0].adapter->busy_poll;
+
+    fake_machine_set_core(c->m, HCA_CORE_LENT);
+    for (uint32_t i = 0; !poll->deferred; i++) {
+        g_assert_cmpuint(i, <, 100);
+        post_write(c, 0, i * SMALL, SMALL);
+    }
+    fake_machine_set_core(c->m, HCA_CORE_NEEDED);
+    return c;
+}
+
+static void test_request_without_doorbell(void)
+{
+    Connection *c = streaming();
+    Side *side = &c->sides[0];
+    HcaSendWork work = g_array_index(side->sends, HcaSendWork, 0);
+
+    g_array_append_val(side->sends, work);
+    assert_settles(c);
+    connection_free(c);
+}
+
+static void test_peer_speaks_after_the_last_doorbell(void)
+{
+    Connection *c = streaming();
+
+    post_write(c, 1, MIB, SMALL);
+    assert_settles(c);
+    connection_free(c);
+}
+
+static void test_streaming_qp_is_reset(void)
+{
+    Connection *c = streaming();
+    HcaQp *qp = &c->sides[0].qp;
+    HcaQpAttributes attr = { .state = HCA_QPS_RESET };
+
+    g_assert_cmpint(hca_qp_modify(qp, HCA_SET_STATE, &attr), ==, HCA_OK);
+    g_assert_null(c->sides[0].adapter->busy_poll->deferred);
+    connection_free(c);
+}
+
+static void test_doorbell_returns_though_the_peer_is_stuck(void)
+{
+    Connection *c = connection_new(HCA_QPT_RC, MTU_4096, 1);
+    int64_t start = c->m->now(c->m, HCA_CLOCK_HOST);
+
+    bad_cable_faults(c->cable)->stalled = true;
+    fake_machine_set_core(c->m, HCA_CORE_LENT);
+    post_write(c, 0, 0, 8 * MIB);
+    g_assert_cmpint(c->m->now(c->m, HCA_CLOCK_HOST) - start, >, 100 * HCA_US);
+    g_assert_cmpint(c->m->now(c->m, HCA_CLOCK_HOST) - start, <, HCA_MS);
+    fake_machine_set_core(c->m, HCA_CORE_NEEDED);
+    bad_cable_faults(c->cable)->stalled = false;
+    assert_settles(c);
+    connection_free(c);
+}
+
+static void test_spare_core_sleeps_again(void)
+{
+    Connection *c = connection_new(HCA_QPT_RC, MTU_4096, 1);
+    bool polled = false;
+
+    fake_machine_set_core(c->m, HCA_CORE_SPARE);
+    post_write(c, 0, 0, 8 * MIB);
+    while (fake_machine_step(c->m)) {
+        polled |= c->sides[1].adapter->busy_poll->polling;
+    }
+    g_assert_true(polled);
+    assert_settles(c);
+    connection_free(c);
+}
+
+int main(int argc, char **argv)
+{
+    g_test_init(&argc, &argv, NULL);
+    g_test_add_func("/busy-poll/no-doorbell", test_request_without_doorbell);
+    g_test_add_func("/busy-poll/peer-speaks",
+                    test_peer_speaks_after_the_last_doorbell);
+    g_test_add_func("/busy-poll/reset", test_streaming_qp_is_reset);
+    g_test_add_func("/busy-poll/stuck-peer",
+                    test_doorbell_returns_though_the_peer_is_stuck);
+    g_test_add_func("/busy-poll/spare-core", test_spare_core_sleeps_again);
+    return g_test_run();
+}
