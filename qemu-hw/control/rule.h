@@ -5,7 +5,7 @@
 
 #include "base/text.h"
 #include "control/names.h"
-#include "core/fault.h"
+#include "fault/fault.h"
 
 typedef enum HcaSetting {
     HCA_SETTING_PORT,

@@ -10,6 +10,7 @@
 #include "model/models.h"
 #include "qapi/error.h"
 #include "qemu/module.h"
+#include "adapter/adapter.h"
 
 static void run_state_changed(void *opaque, bool running, RunState state)
 {

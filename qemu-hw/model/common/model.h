@@ -8,7 +8,7 @@
 
 #include "base/names.h"
 #include "base/snapshot.h"
-#include "core/function.h"
+#include "function/function.h"
 #include "model/common/codes.h"
 
 typedef struct HcaHost HcaHost;

@@ -2,7 +2,7 @@
 #include "model/common/firmware/command_queue.h"
 
 #include "base/trace.h"
-#include "core/fault.h"
+#include "fault/fault.h"
 #include "model/common/firmware/firmware.h"
 #include "model/common/snapshot.h"
 

@@ -2,6 +2,7 @@
 /* Brings a function up and down, and saves its command queue and pages. */
 #include "model/common/firmware/firmware.h"
 
+#include "adapter/adapter.h"
 #include "model/common/snapshot.h"
 
 /* Objects may cost more in this release than the driver once paid for them. */

@@ -3,6 +3,7 @@
 #include "model/cx4/shared/command.h"
 
 #include "mad/mad.h"
+#include "sriov/vf.h"
 
 #define CONTEXT_END 0x80 /* of the part that is used */
 #define INDEX CX4_FIELD(0x70, 16)
