@@ -17,23 +17,20 @@
 #include <net/9p/9p.h>
 #include <net/9p/client.h>
 
-#if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 15, 0)
+/* What differs between the kernels that the launcher boots. */
+#if LINUX_VERSION_MAJOR >= 7
 #define MKDIR_RESULT struct dentry *
-#else
-#define MKDIR_RESULT int
-#endif
-
-#if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 17, 0)
 #define MMAP mmap_prepare
 #define MMAP_PARAMETERS struct vm_area_desc *desc
-#define MMAP_ARGUMENTS desc
-#define MMAP_FILE desc->file
+#define MMAP_FILE (desc->file)
+#define CALL_MMAP(function) function(desc)
 #define MMAP_READ_ONLY generic_file_readonly_mmap_prepare
 #else
+#define MKDIR_RESULT int
 #define MMAP mmap
 #define MMAP_PARAMETERS struct file *file, struct vm_area_struct *vma
-#define MMAP_ARGUMENTS file, vma
 #define MMAP_FILE file
+#define CALL_MMAP(function) function(file, vma)
 #define MMAP_READ_ONLY generic_file_readonly_mmap
 #endif
 
@@ -79,8 +76,8 @@ static int share_mmap(MMAP_PARAMETERS)
 	invalidate_mapping_pages(MMAP_FILE->f_mapping, 0, -1);
 	/* The host would append the pages that are written back. */
 	if (MMAP_FILE->f_flags & O_APPEND)
-		return MMAP_READ_ONLY(MMAP_ARGUMENTS);
-	return v9fs_file_ops->MMAP(MMAP_ARGUMENTS);
+		return CALL_MMAP(MMAP_READ_ONLY);
+	return CALL_MMAP(v9fs_file_ops->MMAP);
 }
 
 static void wrap_file(struct inode *inode)

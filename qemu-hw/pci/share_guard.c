@@ -141,6 +141,16 @@ static int check_file(int file, Change change)
                                                                      : 0;
 }
 
+/* Passes on the result of a call that was made with the file. */
+static int close_after(int result, int file)
+{
+    int error = errno;
+
+    close(file);
+    errno = error;
+    return result;
+}
+
 /*
  * Returns an O_PATH descriptor, or -1 and errno. A guest can move things after
  * this check, but not what is protected: a path that missed that will still
@@ -150,38 +160,30 @@ static int find_for_change(FsContext *context, const char *path, Change change)
 {
     g_auto(GStrv) names = g_strsplit(path, "/", -1);
     int file = local_opendir_nofollow(context, ".");
-    int error = file < 0 ? errno : 0;
+    int error;
 
-    for (char **name = names; !error && *name; name++) {
+    for (char **name = names; file >= 0 && *name; name++) {
         int directory = file;
 
         if (is_protected(directory, *name)) {
-            error = EROFS;
-            break;
+            errno = EROFS;
+            return close_after(-1, directory);
         }
-        file = openat(directory, *name,
-                      O_PATH | O_NOFOLLOW | O_CLOEXEC |
-                          (name[1] ? O_DIRECTORY : 0));
+        file = close_after(openat(directory, *name,
+                                  O_PATH | O_NOFOLLOW | O_CLOEXEC |
+                                      (name[1] ? O_DIRECTORY : 0)),
+                           directory);
         /* ENOENT is for the last name alone, which may then be created. */
-        error = file >= 0 ? 0 : errno == ENOENT && name[1] ? ENOTDIR : errno;
-        close(directory);
+        if (file < 0 && errno == ENOENT && name[1]) {
+            errno = ENOTDIR;
+        }
     }
-    error = error ? error : check_file(file, change);
-    if (error && file >= 0) {
-        close(file);
+    error = file < 0 ? 0 : check_file(file, change);
+    if (error) {
+        errno = error;
+        return close_after(-1, file);
     }
-    errno = error;
-    return error ? -1 : file;
-}
-
-/* Passes on the result of a call that was made with the file. */
-static int close_after(int result, int file)
-{
-    int error = errno;
-
-    close(file);
-    errno = error;
-    return result;
+    return file;
 }
 
 static bool may_change(FsContext *context, const char *path, Change change)

@@ -69,8 +69,10 @@ def _clang_tidy() -> Checks:
 def _checkpatch() -> Checks:
     script = linters.checkpatch()
     for path in filter(linters.is_kernel_code, linters.files(".c", ".h")):
+        # That module fills its tables of operations at run time.
+        excused = ["--ignore=CONST_STRUCT"] * (path.name == "hca_share.c")
         yield str(path), _tool([script, "--no-tree", "--terse", "--show-types",
-                                "--file", path], [path])
+                                *excused, "--file", path], [path])
 
 
 def _sparse() -> Checks:
