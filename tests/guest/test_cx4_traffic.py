@@ -102,7 +102,7 @@ def test_ip(cluster, kind):
 def test_vlan(cluster):
     with on_vlan(cluster, 9) as address:
         send_stream(*cluster, address)
-        command = f"rping -V -C 10 -a {address}"
+        command = f"hca-rping -C 10 -a {address}"
         cluster.pair(f"{command} -s", f"{command} -c", cm_listening())
 
 
