@@ -64,8 +64,8 @@ static void wire_receive_frame(void *opaque, HcaNodePort *ib,
 
     hca_scheduler_expect_slice(adapter->scheduler);
     if (ib->state == HCA_PORT_ACTIVE) {
-        hca_ethernet_receive(hca_adapter_port(adapter, ib->number), frame,
-                             false);
+        hca_eswitch_receive(hca_adapter_port(adapter, ib->number), frame,
+                            false);
     }
 }
 
@@ -111,7 +111,7 @@ static void loopback_receive(void *opaque, const HcaFrame *frame)
 
     hca_scheduler_expect_slice(port->adapter->scheduler);
     if (hca_port_is_ethernet(port)) {
-        hca_ethernet_receive(port, frame, true);
+        hca_eswitch_receive(port, frame, true);
         return;
     }
     if (!hca_packet_parse(&packet, frame)) {
@@ -217,7 +217,7 @@ HcaAdapter *hca_adapter_new(HcaMachine *machine, const HcaConfig *config,
     adapter->cm_ids = config->vfs ? hca_cm_ids_new() : NULL;
     adapter->faults = hca_faults_new();
     adapter->errors = hca_errors_new();
-    hca_alarms_init(&adapter->alarms, machine);
+    hca_timer_list_init(&adapter->timers, machine);
     adapter->scheduler = hca_scheduler_new(adapter);
     adapter->busy_poll = hca_busy_poll_new(adapter);
     init_transports(adapter);
@@ -245,7 +245,7 @@ void hca_adapter_free(HcaAdapter *adapter)
     hca_faults_free(adapter->faults);
     hca_busy_poll_free(adapter->busy_poll);
     hca_scheduler_free(adapter->scheduler);
-    hca_alarms_fini(&adapter->alarms);
+    hca_timer_list_fini(&adapter->timers);
     HCA_FOR_EACH_TRANSPORT (adapter, transport) {
         if ((*transport)->adapter_fini) {
             (*transport)->adapter_fini(adapter);
@@ -260,7 +260,7 @@ void hca_adapter_set_paused(HcaAdapter *adapter, bool paused)
     hca_busy_poll_end(adapter->busy_poll);
     adapter->paused = paused;
     for (unsigned i = 0; i < adapter->config.ports; i++) {
-        hca_port_tell_absence(&adapter->ports[i]);
+        hca_port_announce_paused(&adapter->ports[i]);
         hca_link_set_paused(adapter->ports[i].wire.link, paused);
         hca_link_set_paused(adapter->ports[i].loopback.link, paused);
     }

@@ -40,7 +40,7 @@ void hca_function_init(HcaFunction *function, HcaAdapter *adapter,
     for (unsigned i = 0; i < adapter->config.ports; i++) {
         function->vports[i].function = function;
         function->vports[i].port = &adapter->ports[i];
-        hca_station_reset(&function->vports[i]);
+        hca_eth_vport_reset(&function->vports[i]);
     }
     HCA_FOR_EACH_TRANSPORT (adapter, transport) {
         if ((*transport)->function_init) {
@@ -74,7 +74,7 @@ void hca_function_start(HcaFunction *function)
         hca_vport_refresh(&function->vports[i], 0);
         function->vports[i].traffic = (HcaTraffic){ 0 };
         function->vports[i].plain_traffic = (HcaTraffic){ 0 };
-        hca_station_reset(&function->vports[i]);
+        hca_eth_vport_reset(&function->vports[i]);
         memset(function->vports[i].statistics, 0,
                sizeof(function->vports[i].statistics));
     }
@@ -116,7 +116,7 @@ void hca_function_stop(HcaFunction *function)
     }
     function->running = false;
     for (unsigned i = 0; i < adapter->config.ports; i++) {
-        hca_station_reset(&function->vports[i]);
+        hca_eth_vport_reset(&function->vports[i]);
     }
     if (adapter->cm_ids) {
         hca_cm_ids_forget(adapter->cm_ids, function->index);

@@ -114,7 +114,7 @@ const HcaStateField hca_adapter_fields[] = {
     HCA_RECORD("statistics", HcaAdapter, statistics, statistics_fields),
     HCA_BY_HOOK(HcaAdapter, functions, faults),
     HCA_REBUILT(HcaAdapter, machine, groups, transports, packet_transport,
-                scheduler, busy_poll, alarms, paused, errors),
+                scheduler, busy_poll, timers, paused, errors),
     { 0 },
 };
 

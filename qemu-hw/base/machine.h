@@ -36,11 +36,11 @@ typedef enum HcaLogKind {
 } HcaLogKind;
 
 /* What the calling thread's core would do if the library returned. */
-typedef enum HcaCore {
-    HCA_CORE_NEEDED, /* there is other work, so the library must not spin */
-    HCA_CORE_LENT,   /* it would run the guest that has called */
-    HCA_CORE_SPARE,  /* nothing, as the guest sleeps */
-} HcaCore;
+typedef enum HcaPollContext {
+    HCA_POLL_FORBIDDEN, /* there is other work, so the library must not spin */
+    HCA_POLL_IN_VCPU,   /* it would run the guest that has called */
+    HCA_POLL_ON_IDLE_CPU, /* nothing, as the guest sleeps */
+} HcaPollContext;
 
 /* Times are in nanoseconds. Freeing a timer or task also cancels it. */
 struct HcaMachine {
@@ -60,7 +60,8 @@ struct HcaMachine {
     /* Calls `readable` while fd has input. NULL ends the watch. */
     void (*watch)(HcaMachine *m, int fd, HcaCallback *readable, void *opaque);
 
-    HcaCore (*core)(HcaMachine *m); /* NULL if it is always needed */
+    HcaPollContext (*poll_context)(
+        HcaMachine *m); /* NULL if it is always needed */
 
     void (*log)(HcaMachine *m, HcaLogKind kind, const char *line);
     const HcaTracer *tracer; /* may be NULL */

@@ -1,6 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 hca_sources += files(
-  'alarm.c',
   'copier.c',
   'machine.c',
   'names.c',
@@ -9,6 +8,7 @@ hca_sources += files(
   'snapshot.c',
   'snapshot_load.c',
   'snapshot_save.c',
+  'soft_timer.c',
   'table.c',
   'text.c',
 )

@@ -8,7 +8,7 @@
 #ifndef HCA_BASE_SNAPSHOT_H
 #define HCA_BASE_SNAPSHOT_H
 
-#include "base/alarm.h"
+#include "base/soft_timer.h"
 
 #define HCA_SNAPSHOT_MAGIC "hcastate"
 #define HCA_SNAPSHOT_VERSION 1
@@ -41,7 +41,7 @@ typedef enum HcaStateFieldKind {
     HCA_FIELD_NUMBER,
     HCA_FIELD_SETTING,
     HCA_FIELD_ARRAY,
-    HCA_FIELD_ALARM,
+    HCA_FIELD_TIMER,
     HCA_FIELD_POINTER,
     HCA_FIELD_RECORD,
     HCA_FIELD_RECORDS,
@@ -108,8 +108,8 @@ struct HcaStateField {
     { HCA_STATE_FIELD(ARRAY, key, type, member), .size = 1, \
       .count = sizeof(HCA_MEMBER(type, member)) }
 /* Its callback must be set before this field loads. */
-#define HCA_ALARM(key, type, member) \
-    { HCA_STATE_FIELD(ALARM, key, type, member) }
+#define HCA_TIMER(key, type, member) \
+    { HCA_STATE_FIELD(TIMER, key, type, member) }
 #define HCA_POINTER(key, type, member, how, what)                   \
     { HCA_STATE_FIELD(POINTER, key, type, member), .naming = (how), \
       .target_kind = (what) }
@@ -184,7 +184,7 @@ void hca_save_array(HcaSaver *saver, const char *name, const void *elements,
                     size_t count, size_t size);
 
 /* NULL if the bytes are damaged, or of a later version. */
-HcaLoader *hca_loader_new(GBytes *bytes, HcaAlarms *alarms, GError **error);
+HcaLoader *hca_loader_new(GBytes *bytes, HcaTimerList *timers, GError **error);
 /* Frees the loader. Also fails if the stream holds what nobody asked for. */
 bool hca_loader_finish(HcaLoader *loader, GError **error);
 void hca_load_set_scope(HcaLoader *loader, void *scope);

@@ -25,7 +25,7 @@ struct Level {
 
 struct HcaLoader {
     Level *level;
-    HcaAlarms *alarms;
+    HcaTimerList *timers;
     void *scope;
     GError *failure;
 };
@@ -236,15 +236,15 @@ static void compare_setting(HcaLoader *loader, const HcaStateField *field,
     }
 }
 
-static void load_alarm(HcaLoader *loader, const HcaStateField *field,
-                       HcaAlarm *alarm)
+static void load_timer(HcaLoader *loader, const HcaStateField *field,
+                       HcaSoftTimer *timer)
 {
     int64_t deadline =
         (int64_t)hca_load_number(loader, field->name, HCA_MAX_TIME);
 
-    hca_alarm_fini(alarm);
+    hca_soft_timer_fini(timer);
     if (deadline) {
-        hca_alarm_set_at(loader->alarms, alarm, deadline);
+        hca_soft_timer_set_at(loader->timers, timer, deadline);
     }
 }
 
@@ -310,8 +310,8 @@ static void load_field(HcaLoader *loader, const HcaStateField *field,
     case HCA_FIELD_ARRAY:
         hca_load_array(loader, field->name, member, field->count, field->size);
         break;
-    case HCA_FIELD_ALARM:
-        load_alarm(loader, field, member);
+    case HCA_FIELD_TIMER:
+        load_timer(loader, field, member);
         break;
     case HCA_FIELD_POINTER:
         load_pointer(loader, field, member);
@@ -362,7 +362,7 @@ void *hca_load_scope(const HcaLoader *loader)
     return loader->scope;
 }
 
-HcaLoader *hca_loader_new(GBytes *bytes, HcaAlarms *alarms, GError **error)
+HcaLoader *hca_loader_new(GBytes *bytes, HcaTimerList *timers, GError **error)
 {
     g_autoptr(GVariant) record = hca_snapshot_open(bytes, error);
     HcaLoader *loader;
@@ -371,7 +371,7 @@ HcaLoader *hca_loader_new(GBytes *bytes, HcaAlarms *alarms, GError **error)
         return NULL;
     }
     loader = g_new0(HcaLoader, 1);
-    loader->alarms = alarms;
+    loader->timers = timers;
     enter(loader, record, "", NO_INDEX);
     return loader;
 }

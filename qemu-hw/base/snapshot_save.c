@@ -138,9 +138,9 @@ static void save_field(HcaSaver *saver, const HcaStateField *field, void *owner)
     case HCA_FIELD_ARRAY:
         hca_save_array(saver, field->name, member, field->count, field->size);
         break;
-    case HCA_FIELD_ALARM:
+    case HCA_FIELD_TIMER:
         hca_save_number(saver, field->name,
-                        (uint64_t)((HcaAlarm *)member)->deadline);
+                        (uint64_t)((HcaSoftTimer *)member)->deadline);
         break;
     case HCA_FIELD_POINTER:
         hca_save_number(saver, field->name,

@@ -27,7 +27,7 @@ uint32_t hca_table_add(HcaTable *table, void *entry)
     return handle;
 }
 
-bool hca_table_aim(HcaTable *table, uint32_t handle)
+bool hca_table_set_next_handle(HcaTable *table, uint32_t handle)
 {
     if (handle < FIRST_HANDLE || handle > LAST_HANDLE ||
         hca_table_find(table, handle)) {

@@ -24,7 +24,7 @@ void hca_fault_end(HcaFault *fault)
 {
     bool was_active = fault->state == HCA_FAULT_ACTIVE;
 
-    hca_alarm_cancel(&fault->alarm);
+    hca_soft_timer_cancel(&fault->timer);
     hca_fault_set_state(fault, HCA_FAULT_ENDED);
     if (was_active && fault->type->stop) {
         fault->type->stop(fault);
@@ -37,16 +37,17 @@ static void start(HcaFault *fault)
 
     hca_fault_set_state(fault, type->once ? HCA_FAULT_ENDED : HCA_FAULT_ACTIVE);
     if (fault->lasts) {
-        hca_alarm_set(&fault->adapter->alarms, &fault->alarm, fault->lasts);
+        hca_soft_timer_set(&fault->adapter->timers, &fault->timer,
+                           fault->lasts);
     }
     if (type->start) {
         type->start(fault);
     }
 }
 
-static void time_has_come(HcaAlarm *alarm)
+static void time_has_come(HcaSoftTimer *timer)
 {
-    HcaFault *fault = HCA_CONTAINER(alarm, HcaFault, alarm);
+    HcaFault *fault = HCA_CONTAINER(timer, HcaFault, timer);
 
     if (fault->state == HCA_FAULT_WAITING) {
         start(fault);
@@ -73,7 +74,7 @@ void hca_fault_enlist(HcaFault *fault)
         forget_oldest_ended(faults->all);
     }
     fault->id = ++faults->last_id;
-    fault->alarm.ring = time_has_come;
+    fault->timer.expired = time_has_come;
     g_ptr_array_add(faults->all, fault);
 }
 
@@ -82,7 +83,7 @@ static void add(HcaAdapter *adapter, HcaFault *fault)
     hca_fault_enlist(fault);
     /* A start may cause DMA, which must wait while the machine is stopped. */
     if (fault->after || (adapter->paused && fault->type->start)) {
-        hca_alarm_set(&adapter->alarms, &fault->alarm, fault->after);
+        hca_soft_timer_set(&adapter->timers, &fault->timer, fault->after);
     } else {
         start(fault);
     }

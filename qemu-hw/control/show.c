@@ -139,14 +139,14 @@ static void show_counter(HcaReport *report, const HcaPort *port,
 static void show_function_counters(const HcaVport *vport, HcaReport *report)
 {
     static const HcaName of_station[] = {
-        { "too_short", HCA_STATION_TOO_SHORT },
-        { "too_long", HCA_STATION_TOO_LONG },
-        { "malformed", HCA_STATION_MALFORMED },
-        { "bad_icrc", HCA_STATION_BAD_ICRC },
-        { "wrong_address", HCA_STATION_WRONG_ADDRESS },
-        { "unknown_qp", HCA_STATION_UNKNOWN_QP },
-        { "unclaimed", HCA_STATION_UNCLAIMED },
-        { "send_discards", HCA_STATION_SEND_DISCARDS },
+        { "too_short", HCA_ETH_TOO_SHORT },
+        { "too_long", HCA_ETH_TOO_LONG },
+        { "malformed", HCA_ETH_MALFORMED },
+        { "bad_icrc", HCA_ETH_BAD_ICRC },
+        { "wrong_address", HCA_ETH_WRONG_ADDRESS },
+        { "unknown_qp", HCA_ETH_UNKNOWN_QP },
+        { "unclaimed", HCA_ETH_UNCLAIMED },
+        { "send_discards", HCA_ETH_SEND_DISCARDS },
         { 0 },
     };
     const HcaTraffic *traffic = &vport->traffic;

@@ -15,7 +15,7 @@ static const HcaStateField fault_fields[] = {
     HCA_UP_TO("state", HcaFault, state, HCA_FAULT_ENDED),
     HCA_NUMBER("matches", HcaFault, matches),
     HCA_NUMBER("hits", HcaFault, hits),
-    HCA_ALARM("alarm", HcaFault, alarm),
+    HCA_TIMER("alarm", HcaFault, timer),
     HCA_BY_HOOK(HcaFault, rule),
     /* The rule says these. */
     HCA_REBUILT(HcaFault, kind, selects, first, every, rate, seed, most_hits,
@@ -51,7 +51,7 @@ static bool load_fault(HcaLoader *loader, void *owner)
     }
     if (!fault) {
         hca_load_fields(loader, fault_fields, &unwanted);
-        hca_alarm_fini(&unwanted.alarm);
+        hca_soft_timer_fini(&unwanted.timer);
         return true;
     }
     hca_fault_enlist(fault);
@@ -103,7 +103,7 @@ static void empty(HcaAdapter *adapter)
 
 bool hca_adapter_load(HcaAdapter *adapter, GBytes *bytes, GError **error)
 {
-    HcaLoader *loader = hca_loader_new(bytes, &adapter->alarms, error);
+    HcaLoader *loader = hca_loader_new(bytes, &adapter->timers, error);
     bool loaded = false;
 
     empty(adapter);

@@ -7,7 +7,7 @@ G_STATIC_ASSERT(HCA_FAULT_KINDS <= 32 && HCA_TRAITS <= 32);
 
 void hca_fault_free(void *fault)
 {
-    hca_alarm_fini(&((HcaFault *)fault)->alarm);
+    hca_soft_timer_fini(&((HcaFault *)fault)->timer);
     g_free(((HcaFault *)fault)->rule);
     g_free(fault);
 }
@@ -64,7 +64,7 @@ static uint64_t mix(uint64_t bits)
     return bits ^ bits >> 31;
 }
 
-uint64_t hca_fault_dice(const HcaFault *fault, unsigned purpose)
+uint64_t hca_fault_random(const HcaFault *fault, unsigned purpose)
 {
     return mix(mix(mix(fault->seed) + purpose) + fault->matches);
 }
@@ -75,12 +75,12 @@ void hca_fault_count_hit(HcaFault *fault)
     HCA_TRACE(fault->adapter->machine, fault, fault->id, fault->rule);
 }
 
-static bool takes_its_turn(HcaFault *fault)
+static bool count_match(HcaFault *fault)
 {
     fault->matches++;
     if (fault->matches < fault->first ||
         (fault->matches - fault->first) % fault->every ||
-        hca_fault_dice(fault, 0) % HCA_FAULT_ALWAYS >= fault->rate) {
+        hca_fault_random(fault, 0) % HCA_FAULT_ALWAYS >= fault->rate) {
         return false;
     }
     hca_fault_count_hit(fault);
@@ -109,7 +109,7 @@ const HcaFault *hca_fault_strike_if(HcaAdapter *adapter, HcaFaultKind kind,
         /* Each counts for itself, so that nth= means the same in any company */
         if (fault->kind == kind && fault->state == HCA_FAULT_ACTIVE &&
             (!only_if_named || hca_fault_names_qps(fault)) &&
-            hca_fault_selects(fault, occasion) && takes_its_turn(fault) &&
+            hca_fault_selects(fault, occasion) && count_match(fault) &&
             !struck) {
             struck = fault;
         }

@@ -95,7 +95,7 @@ typedef struct HcaFault {
     char *rule;
     int64_t after;
     int64_t lasts; /* 0 for no end */
-    HcaAlarm alarm;
+    HcaSoftTimer timer;
 } HcaFault;
 
 struct HcaFaults {
@@ -120,7 +120,7 @@ const HcaFault *hca_fault_strike_if(HcaAdapter *adapter, HcaFaultKind kind,
 /* Whether it selects QPs by number or by type. */
 bool hca_fault_names_qps(const HcaFault *fault);
 /* Bits that follow from the seed, the number of matches and the purpose. */
-uint64_t hca_fault_dice(const HcaFault *fault, unsigned purpose);
+uint64_t hca_fault_random(const HcaFault *fault, unsigned purpose);
 void hca_fault_count_hit(HcaFault *fault);
 
 /* For an occasion that has one trait beside its function. */

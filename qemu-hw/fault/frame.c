@@ -127,9 +127,9 @@ void hca_frame_cut(const HcaFrameView *view, uint32_t first, uint32_t count,
     }
 }
 
-HcaKeptFrame *hca_frame_keep(const HcaFrame *frame)
+HcaFrameCopy *hca_frame_copy(const HcaFrame *frame)
 {
-    HcaKeptFrame *kept = g_malloc(hca_kept_size(frame));
+    HcaFrameCopy *kept = g_malloc(hca_frame_copy_size(frame));
 
     kept->frame = *frame;
     kept->frame.payload = kept->payload;
@@ -146,27 +146,27 @@ static void flip_bit(uint8_t *bytes, size_t length, uint64_t dice)
     }
 }
 
-static HcaKeptFrame *spoil_roce(const HcaFrameView *view, uint64_t dice)
+static HcaFrameCopy *spoil_roce(const HcaFrameView *view, uint64_t dice)
 {
     uint8_t bytes[HCA_MAX_WIRE_BYTES];
     uint32_t length = (uint32_t)hca_roce_seal(&view->packet, bytes);
     uint32_t tail = view->packet.length + HCA_ICRC_SIZE;
 
     flip_bit(bytes + length - tail, tail, dice);
-    return hca_frame_keep(&(HcaFrame){ .payload = bytes,
+    return hca_frame_copy(&(HcaFrame){ .payload = bytes,
                                        .payload_length = length,
                                        .trail = view->frame->trail });
 }
 
-HcaKeptFrame *hca_frame_spoil(const HcaFrameView *view, uint64_t dice)
+HcaFrameCopy *hca_frame_corrupt(const HcaFrameView *view, uint64_t dice)
 {
-    HcaKeptFrame *kept;
+    HcaFrameCopy *kept;
 
     if (view->ethernet && view->has_packet) {
         return spoil_roce(view, dice);
     }
     /* Cables carry no link CRC, so the damage must be plain to a parser. */
-    kept = hca_frame_keep(view->frame);
+    kept = hca_frame_copy(view->frame);
     if (view->ethernet) {
         kept->frame.header_length = 0;
         kept->frame.payload_length =
@@ -194,19 +194,20 @@ static void swap_two_words(uint8_t *data, uint32_t length, uint64_t dice)
     }
 }
 
-HcaKeptFrame *hca_frame_falsify(const HcaFrameView *view, uint64_t dice)
+HcaFrameCopy *hca_frame_corrupt_silently(const HcaFrameView *view,
+                                         uint64_t dice)
 {
-    HcaKeptFrame *kept;
+    HcaFrameCopy *kept;
     Contents contents;
     HcaFrame without_crc;
 
     if (view->has_packet) {
         hca_packet_build(&view->packet, &without_crc);
-        kept = hca_frame_keep(&without_crc);
+        kept = hca_frame_copy(&without_crc);
         flip_bit(kept->payload, view->packet.length, dice);
         return kept;
     }
-    kept = hca_frame_keep(view->frame);
+    kept = hca_frame_copy(view->frame);
     contents = look_into(view);
     if (contents.start < contents.end) {
         swap_two_words(kept->payload + contents.start,

@@ -28,11 +28,11 @@ typedef struct HcaFrameView {
     uint32_t count; /* of the packets that the frame stands for */
 } HcaFrameView;
 
-typedef struct HcaKeptFrame {
+typedef struct HcaFrameCopy {
     HcaFrame frame;
     int64_t due;
     uint8_t payload[];
-} HcaKeptFrame;
+} HcaFrameCopy;
 
 void hca_frame_view(HcaFrameView *view, const HcaFrame *frame, bool ethernet);
 /* Adds what the frame itself tells of its packet number `index`. */
@@ -42,17 +42,18 @@ void hca_frame_traits(const HcaFrameView *view, uint32_t index,
 void hca_frame_cut(const HcaFrameView *view, uint32_t first, uint32_t count,
                    HcaFrame *piece);
 
-HcaKeptFrame *hca_frame_keep(const HcaFrame *frame);
+HcaFrameCopy *hca_frame_copy(const HcaFrame *frame);
 /*
  * Both copy a single packet. The first adds damage that its receiver notices,
  * as by a CRC; the second damage that only the application can find.
  */
-HcaKeptFrame *hca_frame_spoil(const HcaFrameView *view, uint64_t dice);
-HcaKeptFrame *hca_frame_falsify(const HcaFrameView *view, uint64_t dice);
+HcaFrameCopy *hca_frame_corrupt(const HcaFrameView *view, uint64_t dice);
+HcaFrameCopy *hca_frame_corrupt_silently(const HcaFrameView *view,
+                                         uint64_t dice);
 
-static inline size_t hca_kept_size(const HcaFrame *frame)
+static inline size_t hca_frame_copy_size(const HcaFrame *frame)
 {
-    return sizeof(HcaKeptFrame) + frame->payload_length;
+    return sizeof(HcaFrameCopy) + frame->payload_length;
 }
 
 #endif

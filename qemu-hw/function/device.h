@@ -6,7 +6,7 @@
 #ifndef HCA_FUNCTION_DEVICE_H
 #define HCA_FUNCTION_DEVICE_H
 
-#include "base/alarm.h"
+#include "base/soft_timer.h"
 #include "base/table.h"
 #include "mad/node.h"
 
@@ -150,7 +150,7 @@ struct HcaAdapter {
 
     HcaScheduler *scheduler;
     HcaBusyPoll *busy_poll;
-    HcaAlarms alarms;
+    HcaTimerList timers;
     bool paused;
 
     /* These are the user's: no reset clears them. */

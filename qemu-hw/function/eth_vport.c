@@ -20,13 +20,13 @@ static HcaMac default_mac(const HcaVport *vport)
     return mac;
 }
 
-HcaMac hca_station_permanent_mac(const HcaVport *vport)
+HcaMac hca_eth_vport_permanent_mac(const HcaVport *vport)
 {
     return hca_mac_is_zero(&vport->settings.mac) ? default_mac(vport)
                                                  : vport->settings.mac;
 }
 
-bool hca_station_mac_is_taken(const HcaVport *vport, const HcaMac *mac)
+bool hca_eth_vport_mac_is_taken(const HcaVport *vport, const HcaMac *mac)
 {
     for (unsigned i = 0; i <= vport->port->adapter->config.vfs; i++) {
         const HcaVport *other = hca_port_vport(vport->port, i);
@@ -50,15 +50,15 @@ bool hca_gid_entry_is_valid(const HcaGidEntry *entry)
            hca_mac_is_valid(&entry->mac) && !hca_gid_is_multicast(&entry->gid);
 }
 
-void hca_station_gids_changed(HcaStation *station)
+void hca_eth_vport_gids_changed(HcaEthVport *station)
 {
-    station->gids_end = HCA_STATION_GIDS;
+    station->gids_end = HCA_ROCE_GIDS;
     while (station->gids_end && !station->gids[station->gids_end - 1].framing) {
         station->gids_end--;
     }
 }
 
-bool hca_station_has_gid_on(const HcaStation *station, const HcaMac *mac)
+bool hca_eth_vport_has_gid_on(const HcaEthVport *station, const HcaMac *mac)
 {
     for (unsigned i = 0; i < station->gids_end; i++) {
         const HcaGidEntry *entry = &station->gids[i];
@@ -70,14 +70,14 @@ bool hca_station_has_gid_on(const HcaStation *station, const HcaMac *mac)
     return false;
 }
 
-void hca_station_reset(HcaVport *vport)
+void hca_eth_vport_reset(HcaVport *vport)
 {
     memset(&vport->ethernet, 0, sizeof(vport->ethernet));
-    vport->ethernet.mac = hca_station_permanent_mac(vport);
+    vport->ethernet.mac = hca_eth_vport_permanent_mac(vport);
     vport->ethernet.mtu = DEFAULT_MTU;
 }
 
-uint8_t hca_station_path_mtu(const HcaVport *vport)
+uint8_t hca_eth_vport_path_mtu(const HcaVport *vport)
 {
     uint8_t code = vport->port->adapter->config.max_mtu;
 

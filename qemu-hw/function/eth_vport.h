@@ -5,7 +5,7 @@
 
 #include "wire/ethernet.h"
 
-#define HCA_STATION_GIDS 128
+#define HCA_ROCE_GIDS 128
 #define HCA_HIGHEST_VLAN 4094
 #define HCA_HIGHEST_PRIORITY 7
 
@@ -18,39 +18,40 @@ typedef struct HcaGidEntry {
 } HcaGidEntry;
 
 /* The PF also counts what belongs to no function. */
-typedef enum HcaStationCounter {
-    HCA_STATION_TOO_SHORT,
-    HCA_STATION_TOO_LONG,
-    HCA_STATION_MALFORMED,
-    HCA_STATION_BAD_ICRC,
-    HCA_STATION_WRONG_ADDRESS,
-    HCA_STATION_UNKNOWN_QP,
-    HCA_STATION_UNCLAIMED,
-    HCA_STATION_SEND_DISCARDS,
-    HCA_STATION_COUNTERS,
-} HcaStationCounter;
+typedef enum HcaEthCounter {
+    HCA_ETH_TOO_SHORT,
+    HCA_ETH_TOO_LONG,
+    HCA_ETH_MALFORMED,
+    HCA_ETH_BAD_ICRC,
+    HCA_ETH_WRONG_ADDRESS,
+    HCA_ETH_UNKNOWN_QP,
+    HCA_ETH_UNCLAIMED,
+    HCA_ETH_SEND_DISCARDS,
+    HCA_ETH_COUNTERS,
+} HcaEthCounter;
 
-typedef struct HcaStation {
+typedef struct HcaEthVport {
     HcaMac mac;
     uint16_t mtu;
-    uint64_t counters[HCA_STATION_COUNTERS];
-    HcaGidEntry gids[HCA_STATION_GIDS];
+    uint64_t counters[HCA_ETH_COUNTERS];
+    HcaGidEntry gids[HCA_ROCE_GIDS];
     unsigned gids_end; /* the entries from here on are empty */
-} HcaStation;
+} HcaEthVport;
 
 struct HcaVport;
 
-HcaMac hca_station_permanent_mac(const struct HcaVport *vport);
+HcaMac hca_eth_vport_permanent_mac(const struct HcaVport *vport);
 /* Whether another function on the port has it, or may come back to it. */
-bool hca_station_mac_is_taken(const struct HcaVport *vport, const HcaMac *mac);
+bool hca_eth_vport_mac_is_taken(const struct HcaVport *vport,
+                                const HcaMac *mac);
 /* Of one that is not empty. */
 bool hca_gid_entry_is_valid(const HcaGidEntry *entry);
 /* Call it after any change to `gids`. */
-void hca_station_gids_changed(HcaStation *station);
+void hca_eth_vport_gids_changed(HcaEthVport *station);
 /* Whether any GID has that MAC, as those of a macvlan do. */
-bool hca_station_has_gid_on(const HcaStation *station, const HcaMac *mac);
-void hca_station_reset(struct HcaVport *vport);
+bool hca_eth_vport_has_gid_on(const HcaEthVport *station, const HcaMac *mac);
+void hca_eth_vport_reset(struct HcaVport *vport);
 /* The largest path MTU that fits in the station's, as PortInfo's code. */
-uint8_t hca_station_path_mtu(const struct HcaVport *vport);
+uint8_t hca_eth_vport_path_mtu(const struct HcaVport *vport);
 
 #endif

@@ -46,7 +46,7 @@ typedef struct HcaInterfaceOps {
      * Says whether the core will come back to the send queue by itself. When
      * that ends, it asks for a request once more. May be NULL.
      */
-    void (*set_send_polled)(HcaQp *qp, HcaPolling polled);
+    void (*set_send_polled)(HcaQp *qp, HcaDoorbellMode polled);
     /* These consume the entry. */
     HcaFetch (*take_recv)(HcaQp *qp, HcaRecvWork *work);
     HcaFetch (*take_shared_recv)(HcaSrq *srq, HcaRecvWork *work);

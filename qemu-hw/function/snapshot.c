@@ -39,9 +39,9 @@ bool hca_load_handle(HcaLoader *loader, HcaKind kind)
     HcaFunction *function = hca_load_scope(loader);
     uint32_t handle = (uint32_t)hca_load_number(loader, "handle", UINT32_MAX);
 
-    return hca_load_check(loader,
-                          hca_table_aim(&function->tables[kind], handle),
-                          "the handle is impossible or taken");
+    return hca_load_check(
+        loader, hca_table_set_next_handle(&function->tables[kind], handle),
+        "the handle is impossible or taken");
 }
 
 bool hca_load_result(HcaLoader *loader, HcaResult result)
@@ -83,17 +83,17 @@ static const HcaStateField gid_fields[] = {
 
 static bool find_gids_end(HcaLoader *loader, void *owner)
 {
-    hca_station_gids_changed(owner);
+    hca_eth_vport_gids_changed(owner);
     return true;
 }
 
-static const HcaStateField station_fields[] = {
-    HCA_BYTES("mac", HcaStation, mac),
-    HCA_BETWEEN("mtu", HcaStation, mtu, HCA_MIN_LINK_MTU, HCA_MAX_LINK_MTU),
-    HCA_ARRAY("counters", HcaStation, counters),
-    HCA_RECORDS("gids", HcaStation, gids, gid_fields),
+static const HcaStateField eth_vport_fields[] = {
+    HCA_BYTES("mac", HcaEthVport, mac),
+    HCA_BETWEEN("mtu", HcaEthVport, mtu, HCA_MIN_LINK_MTU, HCA_MAX_LINK_MTU),
+    HCA_ARRAY("counters", HcaEthVport, counters),
+    HCA_RECORDS("gids", HcaEthVport, gids, gid_fields),
     HCA_POST_LOAD(find_gids_end),
-    HCA_REBUILT(HcaStation, gids_end),
+    HCA_REBUILT(HcaEthVport, gids_end),
     { 0 },
 };
 
@@ -146,13 +146,13 @@ static const HcaStateField vport_fields[] = {
     HCA_RECORD("plain_traffic", HcaVport, plain_traffic, traffic_fields),
     HCA_LIST("statistics", HcaVport, statistics, HCA_STAT_SETS, save_statistics,
              load_statistics),
-    HCA_RECORD("ethernet", HcaVport, ethernet, station_fields),
+    HCA_RECORD("ethernet", HcaVport, ethernet, eth_vport_fields),
     HCA_RECORD("settings", HcaVport, settings, vport_settings_fields),
     HCA_POST_LOAD(check_vport_settings),
     HCA_NUMBER("registered", HcaVport, registered),
-    HCA_NUMBER("shown_active", HcaVport, shown_active),
-    HCA_BYTES("shown_gid", HcaVport, shown_gid),
-    HCA_ARRAY("shown_pkeys", HcaVport, shown_pkeys),
+    HCA_NUMBER("shown_active", HcaVport, reported_active),
+    HCA_BYTES("shown_gid", HcaVport, reported_gid),
+    HCA_ARRAY("shown_pkeys", HcaVport, reported_pkeys),
     HCA_REBUILT(HcaVport, function, port, special, flows),
     { 0 },
 };

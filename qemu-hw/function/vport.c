@@ -67,7 +67,7 @@ unsigned hca_function_gids(const HcaFunction *function)
 unsigned hca_vport_gids(const HcaVport *vport)
 {
     return hca_port_is_ethernet(vport->port)
-               ? HCA_STATION_GIDS
+               ? HCA_ROCE_GIDS
                : hca_function_gids(vport->function);
 }
 
@@ -134,7 +134,7 @@ int hca_vport_find_pkey(const HcaVport *vport, uint16_t pkey)
     return found;
 }
 
-static unsigned update_shown(HcaVport *vport)
+static unsigned update_reported(HcaVport *vport)
 {
     bool active = hca_vport_state(vport) == HCA_PORT_ACTIVE;
     unsigned changes = 0;
@@ -142,22 +142,22 @@ static unsigned update_shown(HcaVport *vport)
 
     hca_vport_gid(vport, 0, &gid);
     if (!hca_port_is_ethernet(vport->port) &&
-        !hca_gids_equal(&gid, &vport->shown_gid)) {
-        vport->shown_gid = gid;
+        !hca_gids_equal(&gid, &vport->reported_gid)) {
+        vport->reported_gid = gid;
         changes |= HCA_CHANGED_GIDS;
     }
     if (!hca_is_vf(vport->function)) {
         return changes;
     }
-    if (active != vport->shown_active) {
-        vport->shown_active = active;
+    if (active != vport->reported_active) {
+        vport->reported_active = active;
         changes |= active ? HCA_CHANGED_TO_ACTIVE : HCA_CHANGED_FROM_ACTIVE;
     }
     for (unsigned i = 0; i < HCA_VPORT_PKEYS; i++) {
         uint16_t pkey = hca_vport_pkey(vport, i);
 
-        changes |= pkey != vport->shown_pkeys[i] ? HCA_CHANGED_PKEYS : 0;
-        vport->shown_pkeys[i] = pkey;
+        changes |= pkey != vport->reported_pkeys[i] ? HCA_CHANGED_PKEYS : 0;
+        vport->reported_pkeys[i] = pkey;
     }
     return changes;
 }
@@ -166,7 +166,7 @@ void hca_vport_refresh(HcaVport *vport, unsigned changes)
 {
     HcaFunction *function = vport->function;
 
-    changes |= update_shown(vport);
+    changes |= update_reported(vport);
     if (changes && function->running) {
         function->ops->port_changed(function, vport->port->ib->number, changes);
     }

@@ -48,15 +48,15 @@ typedef struct HcaVport {
     HcaTraffic plain_traffic; /* the part of that which is not RDMA */
     GSList *flows;            /* in the order in which they see a frame */
     uint64_t statistics[HCA_STAT_SETS][HCA_STATS];
-    HcaStation ethernet;
+    HcaEthVport ethernet;
 
     HcaVportSettings settings;
     bool registered; /* the subnet administrator has accepted its GUID */
 
     /* What the function last heard, so that it hears only of what changes. */
-    bool shown_active;
-    HcaGid shown_gid;
-    uint16_t shown_pkeys[HCA_VPORT_PKEYS];
+    bool reported_active;
+    HcaGid reported_gid;
+    uint16_t reported_pkeys[HCA_VPORT_PKEYS];
 } HcaVport;
 
 /* The settings that a VF has until the PF changes them. */

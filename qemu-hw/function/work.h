@@ -238,11 +238,11 @@ typedef struct HcaRecvWork {
     bool is_filler; /* it completes empty, and the frame takes the next */
 } HcaRecvWork;
 
-typedef enum HcaPolling {
-    HCA_COMES_NOT,
-    HCA_COMES_SOON,
-    HCA_COMES_LATE, /* so a guest that waits should ring */
-} HcaPolling;
+typedef enum HcaDoorbellMode {
+    HCA_DOORBELL_REQUIRED,
+    HCA_DOORBELL_SUPPRESSED,
+    HCA_DOORBELL_DEFERRED, /* so a guest that waits should ring */
+} HcaDoorbellMode;
 
 typedef enum HcaFetch {
     HCA_FETCH_OK,

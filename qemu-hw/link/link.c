@@ -7,41 +7,41 @@ void hca_link_flush_soon(HcaLink *link)
     (link->ops->flush_soon ? link->ops->flush_soon : link->ops->flush)(link);
 }
 
-void hca_link_set_attended(HcaLink *link, bool attended)
+void hca_link_set_polled(HcaLink *link, bool polled)
 {
-    if (link->ops->set_attended) {
-        link->ops->set_attended(link, attended);
+    if (link->ops->set_polled) {
+        link->ops->set_polled(link, polled);
     } else if (link->inner) {
-        hca_link_set_attended(link->inner, attended);
+        hca_link_set_polled(link->inner, polled);
     }
 }
 
-void hca_link_set_absence(HcaLink *link, const HcaAbsence *absence)
+void hca_link_announce_paused(HcaLink *link, const HcaPausedPeers *absence)
 {
-    if (link->ops->set_absence) {
-        link->ops->set_absence(link, absence);
+    if (link->ops->announce_paused) {
+        link->ops->announce_paused(link, absence);
     } else if (link->inner) {
-        hca_link_set_absence(link->inner, absence);
+        hca_link_announce_paused(link->inner, absence);
     }
 }
 
-void hca_link_peer_absence(HcaLink *link, HcaAbsence *absence)
+void hca_link_paused_peers(HcaLink *link, HcaPausedPeers *absence)
 {
-    *absence = (HcaAbsence){ 0 };
-    if (link->ops->peer_absence) {
-        link->ops->peer_absence(link, absence);
+    *absence = (HcaPausedPeers){ 0 };
+    if (link->ops->paused_peers) {
+        link->ops->paused_peers(link, absence);
     } else if (link->inner) {
-        hca_link_peer_absence(link->inner, absence);
+        hca_link_paused_peers(link->inner, absence);
     }
 }
 
-bool hca_link_hears_of_absence(HcaLink *link, uint64_t address_bit)
+bool hca_link_address_is_paused(HcaLink *link, uint64_t address_bit)
 {
-    HcaAbsence absence;
+    HcaPausedPeers absence;
     uint64_t bits = 0;
 
-    hca_link_peer_absence(link, &absence);
-    for (unsigned hops = 1; hops < HCA_ABSENCE_HOPS; hops++) {
+    hca_link_paused_peers(link, &absence);
+    for (unsigned hops = 1; hops < HCA_PAUSED_PEER_HOPS; hops++) {
         bits |= absence.addresses[hops];
     }
     return bits & address_bit;
@@ -67,8 +67,8 @@ bool hca_link_load(HcaLink *link, HcaLoader *loader)
 const HcaStateField hca_link_fields[] = {
     HCA_NUMBER("abilities", HcaLink, abilities),
     HCA_NUMBER("peer_abilities", HcaLink, peer_abilities),
-    HCA_REBUILT(HcaLink, ops, owner, opaque, inner, absence_changed, watcher,
-                companion, free_companion),
+    HCA_REBUILT(HcaLink, ops, owner, opaque, inner, paused_peers_changed,
+                watcher, companion, free_companion),
     { 0 },
 };
 

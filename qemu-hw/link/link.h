@@ -11,15 +11,15 @@
 
 typedef struct HcaLink HcaLink;
 
-#define HCA_ABSENCE_HOPS 5
+#define HCA_PAUSED_PEER_HOPS 5
 
 /*
  * The ports whose VMs are stopped, by the number of switch processes between
  * them and the teller. Each is a set of hca_address_bit().
  */
-typedef struct HcaAbsence {
-    uint64_t addresses[HCA_ABSENCE_HOPS];
-} HcaAbsence;
+typedef struct HcaPausedPeers {
+    uint64_t addresses[HCA_PAUSED_PEER_HOPS];
+} HcaPausedPeers;
 
 /* Called from the machine's callbacks and from hca_link_poll(), only. */
 typedef struct HcaLinkOwner {
@@ -47,9 +47,9 @@ typedef struct HcaLinkOps {
     void (*free)(HcaLink *link);
     void (*flush_soon)(HcaLink *link); /* if NULL, `flush` */
     /* These may be NULL, and are then the inner link's, if there is one. */
-    void (*set_attended)(HcaLink *link, bool attended);
-    void (*set_absence)(HcaLink *link, const HcaAbsence *absence);
-    void (*peer_absence)(HcaLink *link, HcaAbsence *absence);
+    void (*set_polled)(HcaLink *link, bool polled);
+    void (*announce_paused)(HcaLink *link, const HcaPausedPeers *absence);
+    void (*paused_peers)(HcaLink *link, HcaPausedPeers *absence);
     void (*save)(HcaLink *link, HcaSaver *saver);
     bool (*load)(HcaLink *link, HcaLoader *loader);
 } HcaLinkOps;
@@ -62,8 +62,8 @@ struct HcaLink {
     uint32_t abilities;      /* set while disabled */
     uint32_t peer_abilities; /* valid with carrier */
     HcaLink *inner; /* the link that this one passes its frames to, if any */
-    /* If set, it is called when hca_link_peer_absence() has news. */
-    HcaCallback *absence_changed;
+    /* If set, it is called when hca_link_paused_peers() has news. */
+    HcaCallback *paused_peers_changed;
     void *watcher;
     /* Something that is freed with the link, if set. */
     void *companion;
@@ -178,12 +178,12 @@ static inline uint64_t hca_address_bit(uint64_t address)
  * The owner of an attended link calls hca_link_poll() until it says otherwise.
  * So the peer need not wake it for frames, nor for room.
  */
-void hca_link_set_attended(HcaLink *link, bool attended);
+void hca_link_set_polled(HcaLink *link, bool polled);
 
-void hca_link_set_absence(HcaLink *link, const HcaAbsence *absence);
-void hca_link_peer_absence(HcaLink *link, HcaAbsence *absence);
+void hca_link_announce_paused(HcaLink *link, const HcaPausedPeers *absence);
+void hca_link_paused_peers(HcaLink *link, HcaPausedPeers *absence);
 /* Whether a switch says that a VM with such an address is stopped. */
-bool hca_link_hears_of_absence(HcaLink *link, uint64_t address_bit);
+bool hca_link_address_is_paused(HcaLink *link, uint64_t address_bit);
 
 /*
  * For a paused link, with the frames on their way. Either call takes this end

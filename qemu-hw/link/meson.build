@@ -1,15 +1,15 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 hca_sources += files(
-  'absence.c',
   'backlog.c',
   'cable.c',
   'capture.c',
   'converter.c',
-  'handover.c',
   'inet.c',
   'link.c',
+  'link_migration.c',
+  'link_socket.c',
   'local.c',
-  'rendezvous.c',
+  'paused_peers.c',
   'ring.c',
   'ring_snapshot.c',
   'shm.c',

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "link/ring.h"
 
-#include "link/handover.h"
+#include "link/link_migration.h"
 #include "link/ring_snapshot.h"
 
 #include <errno.h>
@@ -71,14 +71,14 @@ static void wake_peer(HcaRingLink *end)
  * One side asks and then looks for work; the other publishes work and then
  * looks for the request. The fences make at least one of them see the other.
  */
-static void ask_for_waking(_Atomic uint32_t *request)
+static void request_wakeup(_Atomic uint32_t *request)
 {
     STORE(*request, 1);
     atomic_thread_fence(memory_order_seq_cst);
 }
 
 /* A store would take the line from the peer's cache. */
-static void withdraw(_Atomic uint32_t *request)
+static void cancel_wakeup(_Atomic uint32_t *request)
 {
     if (LOAD(*request)) {
         STORE(*request, 0);
@@ -114,14 +114,14 @@ static void fail(HcaRingLink *end, const char *cause)
 }
 
 /* A peer that has yet to write to new rings is as it was. */
-static bool peer_has_spoken(HcaRingLink *end)
+static bool peer_has_published(HcaRingLink *end)
 {
     return is_usable(end) && LOAD(end->in->epoch);
 }
 
 static void read_peer_epoch(HcaRingLink *end)
 {
-    if (peer_has_spoken(end)) {
+    if (peer_has_published(end)) {
         end->peer_epoch = LOAD(end->in->epoch);
         end->link.peer_abilities = LOAD(end->in->abilities);
     }
@@ -129,7 +129,7 @@ static void read_peer_epoch(HcaRingLink *end)
 
 static bool peer_epoch_moved(HcaRingLink *end)
 {
-    return peer_has_spoken(end) && LOAD(end->in->epoch) != end->peer_epoch;
+    return peer_has_published(end) && LOAD(end->in->epoch) != end->peer_epoch;
 }
 
 static void train(HcaRingLink *end)
@@ -177,8 +177,8 @@ static bool has_drained(HcaRingLink *end)
     if (!is_trained(end)) {
         return true;
     }
-    if (!end->attended) {
-        ask_for_waking(&end->out->writer_waits);
+    if (!end->polled) {
+        request_wakeup(&end->out->writer_waits);
     }
     return read_backlog(end) <= LOW_WATER;
 }
@@ -218,7 +218,7 @@ static uint8_t *link_reserve(HcaLink *link, uint32_t length, bool urgent)
     }
     link_flush(link);
     end->refused = true;
-    if (!end->attended && has_drained(end)) {
+    if (!end->polled && has_drained(end)) {
         hca_ring_link_serve_soon(end);
     }
     return NULL;
@@ -300,7 +300,7 @@ static void receive_batch(HcaRingLink *end)
         fail(end, "its write position is impossible");
         return;
     }
-    withdraw(&end->in->reader_sleeps);
+    cancel_wakeup(&end->in->reader_sleeps);
     for (unsigned i = 0;
          i < BATCH_RECORDS && end->in_tail < stop && !end->paused &&
          !end->held && read_record(end, head, &record);
@@ -325,7 +325,7 @@ static bool has_input(HcaRingLink *end)
 static void sleep_or_continue(HcaRingLink *end)
 {
     if (!has_input(end)) {
-        ask_for_waking(&end->in->reader_sleeps);
+        request_wakeup(&end->in->reader_sleeps);
     }
     if (has_input(end)) {
         STORE(end->in->reader_sleeps, 0);
@@ -333,7 +333,7 @@ static void sleep_or_continue(HcaRingLink *end)
     }
 }
 
-static void link_peer_absence(HcaLink *link, HcaAbsence *absence)
+static void link_paused_peers(HcaLink *link, HcaPausedPeers *absence)
 {
     HcaRingLink *end = end_of(link);
 
@@ -342,14 +342,14 @@ static void link_peer_absence(HcaLink *link, HcaAbsence *absence)
     }
 }
 
-static void watch_absence(HcaRingLink *end)
+static void watch_paused_peers(HcaRingLink *end)
 {
-    HcaAbsence absence;
+    HcaPausedPeers absence;
 
-    hca_link_peer_absence(&end->link, &absence);
-    if (memcmp(&absence, &end->peer_absence, sizeof(absence)) != 0) {
-        end->peer_absence = absence;
-        end->link.absence_changed(end->link.watcher);
+    hca_link_paused_peers(&end->link, &absence);
+    if (memcmp(&absence, &end->paused_peers, sizeof(absence)) != 0) {
+        end->paused_peers = absence;
+        end->link.paused_peers_changed(end->link.watcher);
     }
 }
 
@@ -361,8 +361,8 @@ void hca_ring_link_serve(HcaRingLink *end)
         hca_ring_link_detach(end);
         end->medium->broken(end, fault);
     }
-    if (end->link.absence_changed) {
-        watch_absence(end);
+    if (end->link.paused_peers_changed) {
+        watch_paused_peers(end);
     }
     if (end->in && !end->paused) {
         receive_batch(end);
@@ -378,12 +378,12 @@ void hca_ring_link_serve(HcaRingLink *end)
     if (end->refused && has_drained(end)) {
         end->refused = false;
         if (end->out) {
-            withdraw(&end->out->writer_waits);
+            cancel_wakeup(&end->out->writer_waits);
         }
         end->link.owner->writable(end->link.opaque);
     }
     link_flush(&end->link);
-    if (end->in && !end->attended) {
+    if (end->in && !end->polled) {
         sleep_or_continue(end);
     }
 }
@@ -407,21 +407,21 @@ static void link_poll(HcaLink *link)
 {
     HcaRingLink *end = end_of(link);
 
-    if (has_input(end) || (end->attended && end->refused)) {
+    if (has_input(end) || (end->polled && end->refused)) {
         hca_ring_link_serve(end);
     }
 }
 
-static void link_set_attended(HcaLink *link, bool attended)
+static void link_set_polled(HcaLink *link, bool polled)
 {
     HcaRingLink *end = end_of(link);
 
-    end->attended = attended;
+    end->polled = polled;
     if (!is_usable(end) || end->paused) {
         return;
     }
-    if (attended) {
-        withdraw(&end->in->reader_sleeps);
+    if (polled) {
+        cancel_wakeup(&end->in->reader_sleeps);
         return;
     }
     if (end->refused && has_drained(end)) {
@@ -461,11 +461,11 @@ static void link_set_paused(HcaLink *link, bool paused)
         hca_ring_link_serve_soon(end);
     }
     if (!paused && end->unplugged) {
-        hca_handover_plug(end);
+        hca_link_migration_plug(end);
     }
 }
 
-static void link_set_absence(HcaLink *link, const HcaAbsence *absence)
+static void link_announce_paused(HcaLink *link, const HcaPausedPeers *absence)
 {
     HcaRingLink *end = end_of(link);
     bool is_news = memcmp(absence, &end->absence, sizeof(*absence)) != 0;
@@ -516,7 +516,7 @@ static void link_free(HcaLink *link)
     HcaRingLink *end = end_of(link);
 
     leave_parking(end);
-    end->machine->timer_free(end->patience);
+    end->machine->timer_free(end->migration_timer);
     end->machine->task_free(end->task);
     g_free(end->sink);
     g_free(end->last_warning);
@@ -536,9 +536,9 @@ static const HcaLinkOps ring_ops = {
     .delivered = link_delivered,
     .free = link_free,
     .flush_soon = link_flush_soon,
-    .set_attended = link_set_attended,
-    .set_absence = link_set_absence,
-    .peer_absence = link_peer_absence,
+    .set_polled = link_set_polled,
+    .announce_paused = link_announce_paused,
+    .paused_peers = link_paused_peers,
     .save = hca_ring_link_save,
     .load = hca_ring_link_load,
 };
@@ -550,8 +550,8 @@ void hca_ring_link_init(HcaRingLink *end, HcaMachine *machine,
     end->machine = machine;
     end->medium = medium;
     end->task = machine->task_new(machine, serve_task, end);
-    end->patience = machine->timer_new(machine, HCA_CLOCK_VIRTUAL,
-                                       hca_handover_give_up, end);
+    end->migration_timer = machine->timer_new(
+        machine, HCA_CLOCK_VIRTUAL, hca_link_migration_timed_out, end);
 }
 
 void hca_ring_link_warn(HcaRingLink *end, char *line)

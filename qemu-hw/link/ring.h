@@ -7,7 +7,7 @@
 #define HCA_LINK_RING_H
 
 #include "link/link.h"
-#include "link/rendezvous.h"
+#include "link/link_socket.h"
 
 #include <stdalign.h>
 #include <stdatomic.h>
@@ -38,7 +38,7 @@ typedef struct HcaCableRing {
     /* The reader's */
     alignas(HCA_CACHE_LINE) _Atomic uint64_t tail;
     _Atomic uint32_t reader_paused;
-    HcaAbsence absence; /* a change always wakes the writer */
+    HcaPausedPeers absence; /* a change always wakes the writer */
     /* Each is set by the one who wants waking, and cleared by the waker. */
     alignas(HCA_CACHE_LINE) _Atomic uint32_t reader_sleeps;
     alignas(HCA_CACHE_LINE) _Atomic uint32_t writer_waits;
@@ -83,22 +83,22 @@ struct HcaRingLink {
     bool interrupted; /* the owner has yet to hear of a loss */
     bool paused;
     bool held;
-    bool attended;
+    bool polled;
     bool reserved; /* in the ring, as opposed to in `sink` */
     bool unflushed;
     bool refused;  /* the owner awaits writable() */
     uint8_t *sink; /* takes payloads while there is no carrier */
     char *last_warning;
-    HcaAbsence absence;      /* what this end tells */
-    HcaAbsence peer_absence; /* what the watcher last heard of */
+    HcaPausedPeers absence;      /* what this end tells */
+    HcaPausedPeers paused_peers; /* what the watcher last heard of */
 
-    /* See handover.c. */
+    /* See link_migration.c. */
     uint64_t lineage;
     uint64_t out_base; /* bytes of this lineage through earlier rings */
     uint64_t in_base;
     bool parked;
     bool unplugged;
-    HcaTimer *patience;
+    HcaTimer *migration_timer;
     HcaHistory told;
 };
 

@@ -2,7 +2,7 @@
 #include "link/ring_snapshot.h"
 
 #include "link/backlog.h"
-#include "link/handover.h"
+#include "link/link_migration.h"
 
 static bool is_local(const HcaRingLink *end)
 {
@@ -75,8 +75,8 @@ static const HcaStateField fields[] = {
     HCA_NUMBER("refused", HcaRingLink, refused),
     HCA_REBUILT(HcaRingLink, machine, medium, task, in, out_tail, in_tail,
                 fault, paused, held, attended, reserved, unflushed, sink,
-                last_warning, absence, peer_absence, parked, unplugged,
-                patience, told),
+                last_warning, absence, paused_peers, parked, unplugged,
+                migration_timer, told),
     { 0 },
 };
 
@@ -112,7 +112,7 @@ void hca_ring_link_save(HcaLink *link, HcaSaver *saver)
     HcaRingLink *end = HCA_CONTAINER(link, HcaRingLink, link);
 
     if (!is_local(end)) {
-        hca_handover_leave(end);
+        hca_link_migration_leave(end);
     }
     hca_save_number(saver, "is_cable", !is_local(end));
     hca_save_fields(saver, both_ends_fields, end);
@@ -150,7 +150,7 @@ bool hca_ring_link_load(HcaLink *link, HcaLoader *loader)
         load_local(end, loader);
     } else {
         hca_ring_link_detach(end);
-        hca_handover_unplug(end);
+        hca_link_migration_unplug(end);
         hca_load_fields(loader, both_ends_fields, end);
     }
     return hca_load_ok(loader);

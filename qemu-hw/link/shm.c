@@ -3,7 +3,7 @@
  * The cable between two processes. Its socket carries the handshake, and then
  * only tells of the peer's death.
  */
-#include "link/handover.h"
+#include "link/link_migration.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -16,11 +16,11 @@
 #define RETRY_SOON (20 * HCA_MS)
 #define RETRY_LATER HCA_SECOND
 #define ANSWER_TIMEOUT (10 * HCA_SECOND)
-#define PATIENCE 100 /* contended attempts before a warning */
+#define CONTENDED_BEFORE_WARNING 100 /* contended attempts before a warning */
 
 typedef struct ShmLink {
     HcaRingLink end;
-    HcaRendezvous place;
+    HcaLinkSocket place;
     HcaTimer *timer; /* for the next attempt, or for a joiner's answer */
     int connection;
     int fds[HCA_OFFER_FDS];
@@ -53,13 +53,13 @@ static bool is_listener(const ShmLink *shm)
     return shm->place.listener >= 0;
 }
 
-static int own_bell(const ShmLink *shm)
+static int own_eventfd(const ShmLink *shm)
 {
     return shm
         ->fds[is_listener(shm) ? HCA_FD_WAKE_LISTENER : HCA_FD_WAKE_JOINER];
 }
 
-static int peer_bell(const ShmLink *shm)
+static int peer_eventfd(const ShmLink *shm)
 {
     return shm
         ->fds[is_listener(shm) ? HCA_FD_WAKE_JOINER : HCA_FD_WAKE_LISTENER];
@@ -94,7 +94,7 @@ static void close_connection(ShmLink *shm)
 
 static void hang_up(ShmLink *shm, int64_t retry_delay)
 {
-    hca_handover_peer_left(&shm->end);
+    hca_link_migration_peer_left(&shm->end);
     close_connection(shm);
     set_timer(shm, retry_delay);
 }
@@ -108,12 +108,12 @@ static void end_waiting(ShmLink *shm)
     watch(shm, shm->place.listener, listener_readable);
 }
 
-static void bell_rang(void *opaque)
+static void eventfd_readable(void *opaque)
 {
     ShmLink *shm = opaque;
     eventfd_t count;
 
-    eventfd_read(own_bell(shm), &count);
+    eventfd_read(own_eventfd(shm), &count);
     hca_ring_link_serve(&shm->end);
 }
 
@@ -128,10 +128,10 @@ static bool start(ShmLink *shm, const HcaHistory *peer)
     }
     shm->rings = rings;
     hca_close_fds(&shm->fds[HCA_FD_MEMORY], 1);
-    shm->watched_bell = own_bell(shm);
-    watch(shm, shm->watched_bell, bell_rang);
-    return hca_handover_meet(&shm->end, &rings[!is_listener(shm)],
-                             &rings[is_listener(shm)], peer);
+    shm->watched_bell = own_eventfd(shm);
+    watch(shm, shm->watched_bell, eventfd_readable);
+    return hca_link_migration_attach(&shm->end, &rings[!is_listener(shm)],
+                                     &rings[is_listener(shm)], peer);
 }
 
 /* Memory that could shrink would let the peer kill us by SIGBUS. */
@@ -145,7 +145,7 @@ static bool is_safe_memory(int fd)
 }
 
 /* An eventfd has no file type, unlike all that could block or raise SIGPIPE. */
-static bool is_safe_bell(int fd)
+static bool is_safe_eventfd(int fd)
 {
     struct stat file;
 
@@ -161,12 +161,13 @@ static bool take_offer(ShmLink *shm, const HcaHistory *peer,
         fds[i] = -1;
     }
     if (!is_safe_memory(shm->fds[HCA_FD_MEMORY]) ||
-        !is_safe_bell(own_bell(shm)) || !is_safe_bell(peer_bell(shm))) {
+        !is_safe_eventfd(own_eventfd(shm)) ||
+        !is_safe_eventfd(peer_eventfd(shm))) {
         warn(shm, "the peer's offer is unusable");
         return false;
     }
     return hca_greeting_send(shm->connection, HCA_GREETING_ANSWER,
-                             hca_handover_tell(&shm->end), NULL) &&
+                             hca_link_migration_history(&shm->end), NULL) &&
            start(shm, peer);
 }
 
@@ -206,14 +207,15 @@ static void connection_readable(void *opaque)
     ShmLink *shm = opaque;
     HcaGreeting greeting;
     int fds[HCA_OFFER_FDS];
-    HcaHeard heard = hca_greeting_receive(shm->connection, &greeting, fds);
+    HcaGreetingResult heard =
+        hca_greeting_receive(shm->connection, &greeting, fds);
 
-    if (heard == HCA_HEARD_HANGUP) {
+    if (heard == HCA_RECEIVED_HANGUP) {
         hang_up(shm, RETRY_SOON);
-    } else if (heard == HCA_HEARD_NONSENSE) {
+    } else if (heard == HCA_RECEIVED_GARBAGE) {
         warn(shm, "the peer is not the end of a cable");
         hang_up(shm, RETRY_LATER);
-    } else if (heard == HCA_HEARD_GREETING &&
+    } else if (heard == HCA_RECEIVED_GREETING &&
                !handle_greeting(shm, &greeting, fds)) {
         hang_up(shm, RETRY_LATER);
     }
@@ -234,7 +236,7 @@ static bool create_offer(int fds[HCA_OFFER_FDS])
                  F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0;
 }
 
-static void welcome(ShmLink *shm, int connection)
+static void send_offer(ShmLink *shm, int connection)
 {
     shm->connection = connection;
     watch(shm, connection, connection_readable);
@@ -243,7 +245,8 @@ static void welcome(ShmLink *shm, int connection)
         warn(shm, "cannot create its memory: %s", g_strerror(errno));
         hang_up(shm, RETRY_LATER);
     } else if (!hca_greeting_send(connection, HCA_GREETING_OFFER,
-                                  hca_handover_tell(&shm->end), shm->fds)) {
+                                  hca_link_migration_history(&shm->end),
+                                  shm->fds)) {
         hang_up(shm, RETRY_SOON);
     }
 }
@@ -279,24 +282,24 @@ static void listener_readable(void *opaque)
         warn(shm, "refused a third end; give each cable a path of its own");
         hca_greeting_send(comer, HCA_GREETING_TAKEN, NULL, NULL);
     } else {
-        welcome(shm, comer);
+        send_offer(shm, comer);
         return;
     }
     close(comer);
 }
 
-static bool meet(ShmLink *shm, GError **error)
+static bool open_socket(ShmLink *shm, GError **error)
 {
-    HcaMeeting meeting =
-        hca_rendezvous_meet(&shm->place, &shm->connection, error);
+    HcaSocketOutcome meeting =
+        hca_link_socket_open(&shm->place, &shm->connection, error);
 
     watch(shm, shm->place.listener, listener_readable);
     watch(shm, shm->connection, connection_readable);
-    if (meeting != HCA_MEETING_CONTENDED) {
+    if (meeting != HCA_SOCKET_CONTENDED) {
         shm->contended = 0;
-        return meeting != HCA_MEETING_FAILED;
+        return meeting != HCA_SOCKET_FAILED;
     }
-    if (++shm->contended == PATIENCE) {
+    if (++shm->contended == CONTENDED_BEFORE_WARNING) {
         warn(
             shm,
             "still waiting for another process, which locks the directory or accepts no peer");
@@ -311,7 +314,7 @@ static void timer_expired(void *opaque)
     g_autoptr(GError) error = NULL;
 
     if (!is_listener(shm)) {
-        if (!meet(shm, &error)) {
+        if (!open_socket(shm, &error)) {
             hca_ring_link_warn(&shm->end, g_strdup(error->message));
             set_timer(shm, RETRY_LATER);
         }
@@ -326,7 +329,7 @@ static void timer_expired(void *opaque)
 
 static void wake_peer(HcaRingLink *end)
 {
-    eventfd_write(peer_bell(shm_of(end)), 1);
+    eventfd_write(peer_eventfd(shm_of(end)), 1);
 }
 
 static void broken(HcaRingLink *end, const char *cause)
@@ -346,7 +349,7 @@ static void unplug(HcaRingLink *end)
 
     /* The socket first, or the peer might find it there when it looks again. */
     watch(shm, shm->place.listener, NULL);
-    hca_rendezvous_leave(&shm->place);
+    hca_link_socket_close(&shm->place);
     close_connection(shm);
     end->machine->timer_cancel(shm->timer);
 }
@@ -368,10 +371,10 @@ static const HcaRingMedium shm_medium = {
 
 static ShmLink *shm_new(HcaMachine *machine, const char *path, GError **error)
 {
-    HcaRendezvous place;
+    HcaLinkSocket place;
     ShmLink *shm;
 
-    if (!hca_rendezvous_init(&place, path, error)) {
+    if (!hca_link_socket_init(&place, path, error)) {
         return NULL;
     }
     shm = g_new(ShmLink, 1);
@@ -390,7 +393,7 @@ HcaLink *hca_shm_link_new(HcaMachine *machine, const char *path, GError **error)
 {
     ShmLink *shm = shm_new(machine, path, error);
 
-    if (shm && !meet(shm, error)) {
+    if (shm && !open_socket(shm, error)) {
         hca_link_free(&shm->end.link);
         return NULL;
     }

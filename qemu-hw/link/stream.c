@@ -7,7 +7,7 @@
  */
 #include "link/stream.h"
 
-#include "link/handover.h"
+#include "link/link_migration.h"
 #include "link/inet.h"
 
 #include <errno.h>
@@ -81,7 +81,7 @@ static void disconnect(StreamLink *stream)
 
 static void hang_up(StreamLink *stream, int64_t retry_delay)
 {
-    hca_handover_peer_left(&stream->end);
+    hca_link_migration_peer_left(&stream->end);
     disconnect(stream);
     start_timer(stream, stream->timer, retry_delay);
 }
@@ -193,8 +193,8 @@ static void take_messages(StreamLink *stream)
 }
 
 /* Returns what is wrong with the peer's greeting, if anything. */
-static const char *objection(const StreamLink *stream,
-                             const HcaGreeting *greeting)
+static const char *check_greeting(const StreamLink *stream,
+                                  const HcaGreeting *greeting)
 {
     HcaGreetingKind due =
         stream->listens ? HCA_GREETING_ANSWER : HCA_GREETING_OFFER;
@@ -222,9 +222,9 @@ static void take_greeting(StreamLink *stream)
     g_byte_array_remove_range(stream->input, 0, length);
     if (!stream->listens) {
         hca_greeting_send(stream->connection, HCA_GREETING_ANSWER,
-                          hca_handover_tell(&stream->end), NULL);
+                          hca_link_migration_history(&stream->end), NULL);
     }
-    cause = objection(stream, &greeting);
+    cause = check_greeting(stream, &greeting);
     if (cause) {
         broken(&stream->end, cause);
         return;
@@ -233,8 +233,8 @@ static void take_greeting(StreamLink *stream)
     stream->in = hca_cable_ring_new();
     stream->copied = 0;
     stream->told = (HcaStreamMessage){ 0 };
-    if (!hca_handover_meet(&stream->end, stream->out, stream->in,
-                           &greeting.history)) {
+    if (!hca_link_migration_attach(&stream->end, stream->out, stream->in,
+                                   &greeting.history)) {
         hang_up(stream, RETRY_SOON);
     }
 }
@@ -274,22 +274,22 @@ static void await_greeting(StreamLink *stream, int connection)
 static void listener_readable(void *opaque)
 {
     StreamLink *stream = opaque;
-    int comer;
+    int accepted;
 
     /* Our peer may have died, and be back already. */
     if (stream->connection >= 0) {
         connection_readable(stream);
     }
-    comer = hca_inet_accept(stream->listener);
-    if (comer >= 0 && stream->connection >= 0) {
+    accepted = hca_inet_accept(stream->listener);
+    if (accepted >= 0 && stream->connection >= 0) {
         warn(stream, "refused a third end; give each cable a port of its own",
              "");
-        hca_greeting_send(comer, HCA_GREETING_TAKEN, NULL, NULL);
-        close(comer);
-    } else if (comer >= 0) {
-        await_greeting(stream, comer);
-        hca_greeting_send(comer, HCA_GREETING_OFFER,
-                          hca_handover_tell(&stream->end), NULL);
+        hca_greeting_send(accepted, HCA_GREETING_TAKEN, NULL, NULL);
+        close(accepted);
+    } else if (accepted >= 0) {
+        await_greeting(stream, accepted);
+        hca_greeting_send(accepted, HCA_GREETING_OFFER,
+                          hca_link_migration_history(&stream->end), NULL);
     } else if (errno != EAGAIN && errno != EINTR && errno != ECONNABORTED) {
         /* It would stay readable, so it rests until the timer expires. */
         warn(stream, "cannot accept a peer: ", g_strerror(errno));

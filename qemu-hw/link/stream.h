@@ -15,7 +15,7 @@ typedef struct HcaStreamMessage {
     uint32_t abilities;
     uint32_t paused;
     uint64_t tail;
-    HcaAbsence absence;
+    HcaPausedPeers absence;
 } HcaStreamMessage;
 
 #endif

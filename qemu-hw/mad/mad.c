@@ -138,6 +138,6 @@ HcaMadOutcome hca_port_process_mad(HcaNodePort *port, uint8_t *mad,
 {
     HcaMadOutcome outcome = hca_mad_run_agent(port, mad, slid, ignore_mkey);
 
-    hca_node_settle(port->node);
+    hca_node_apply_changes(port->node);
     return outcome;
 }

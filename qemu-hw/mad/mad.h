@@ -104,7 +104,8 @@ typedef struct HcaAgent {
 extern const HcaAgent hca_subnet_agent;
 extern const HcaAgent hca_performance_agent;
 
-/* As hca_port_process_mad(), but hca_node_settle() is left to the caller. */
+/* As hca_port_process_mad(), but hca_node_apply_changes() is left to the
+ * caller. */
 HcaMadOutcome hca_mad_run_agent(HcaNodePort *port, uint8_t *mad, uint16_t slid,
                                 bool ignore_mkey);
 /* Turns a request's header into its reply's. */

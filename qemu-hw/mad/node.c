@@ -13,7 +13,7 @@ static void init_port(HcaNodePort *port, HcaNode *node, uint8_t number,
 
     port->node = node;
     port->number = number;
-    port->make = (HcaPortMake){
+    port->make = (HcaPortHardware){
         .guid = node->guid + number,
         .widths = HCA_SUPPORTED_WIDTHS,
         .speeds = HCA_SUPPORTED_SPEEDS,

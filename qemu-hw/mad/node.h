@@ -107,7 +107,7 @@ typedef struct HcaNode HcaNode;
 typedef struct HcaSwitchTables HcaSwitchTables;
 
 /* What a port is built with, and keeps through a reset. */
-typedef struct HcaPortMake {
+typedef struct HcaPortHardware {
     uint64_t guid;
     uint16_t lid; /* until a subnet manager gives another */
     /* PortInfo's codes for what it supports */
@@ -115,7 +115,7 @@ typedef struct HcaPortMake {
     uint8_t speeds;
     uint8_t extended_speeds;
     bool ethernet; /* it is ACTIVE with carrier, and has no subnet manager */
-} HcaPortMake;
+} HcaPortHardware;
 
 /* Sees each well-formed packet that a port sends or receives. */
 typedef struct HcaTap HcaTap;
@@ -131,7 +131,7 @@ typedef struct HcaNodePort {
     uint8_t number;
     HcaLink *link; /* NULL at a switch's port 0 */
     HcaTap *tap;   /* the owner may set it */
-    HcaPortMake make;
+    HcaPortHardware make;
 
     HcaPortState state;
     uint8_t physical_state;
@@ -249,7 +249,7 @@ void hca_node_set_description(HcaNode *node, const uint8_t *text);
 void hca_node_set_system_image_guid(HcaNode *node, uint64_t guid);
 
 /* Resets the port. */
-void hca_port_set_make(HcaNodePort *port, const HcaPortMake *make);
+void hca_port_set_hardware(HcaNodePort *port, const HcaPortHardware *make);
 void hca_port_set_enabled(HcaNodePort *port, bool enabled);
 bool hca_port_is_enabled(const HcaNodePort *port);
 /* Tells the subnet manager of a change, by a trap. */

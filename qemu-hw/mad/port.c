@@ -49,7 +49,7 @@ static void negotiate(HcaNodePort *port, uint32_t own, uint32_t peer)
 }
 
 /* 2X, HDR and NDR count only where CapabilityMask2 announces them. */
-static uint16_t newer_rates(const HcaPortMake *make)
+static uint16_t newer_rates(const HcaPortHardware *make)
 {
     return (make->widths & 16 ? 1 << 4 : 0) |
            (make->extended_speeds & 4 ? 1 << 5 : 0) |
@@ -77,7 +77,7 @@ static void reset_for_role(HcaNodePort *port)
 void hca_port_reset(HcaNodePort *port)
 {
     HcaNode *node = port->node;
-    HcaPortMake make = port->make;
+    HcaPortHardware make = port->make;
 
     if (port->link) {
         hca_link_set_enabled(port->link, false);
@@ -114,7 +114,7 @@ void hca_port_reset(HcaNodePort *port)
     negotiate(port, abilities(port), 0);
 }
 
-void hca_port_set_make(HcaNodePort *port, const HcaPortMake *make)
+void hca_port_set_hardware(HcaNodePort *port, const HcaPortHardware *make)
 {
     port->make = *make;
     hca_port_reset(port);
@@ -173,7 +173,7 @@ static void settle(HcaNodePort *port)
     }
 }
 
-void hca_node_settle(HcaNode *node)
+void hca_node_apply_changes(HcaNode *node)
 {
     for (unsigned i = 0; i < hca_node_all_ports(node); i++) {
         settle(&node->ports[i]);

@@ -51,7 +51,7 @@ void hca_port_set_state(HcaNodePort *port, HcaPortState state);
 void hca_port_retrain(HcaNodePort *port, HcaPhysicalState physical_state);
 void hca_port_carrier(void *opaque, bool present);
 /* Does the retraining that is due, and tells the owner of the changes. */
-void hca_node_settle(HcaNode *node);
+void hca_node_apply_changes(HcaNode *node);
 
 /* traffic.c: packets. */
 extern const HcaLinkOwner hca_port_link_owner;

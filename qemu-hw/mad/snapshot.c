@@ -8,9 +8,9 @@
 #define MAX_TIMEOUT_CODE 31
 
 static const HcaStateField make_fields[] = {
-    HCA_NUMBER("guid", HcaPortMake, guid),
-    HCA_SETTING("ethernet", HcaPortMake, ethernet),
-    HCA_REBUILT(HcaPortMake, lid, widths, speeds, extended_speeds),
+    HCA_NUMBER("guid", HcaPortHardware, guid),
+    HCA_SETTING("ethernet", HcaPortHardware, ethernet),
+    HCA_REBUILT(HcaPortHardware, lid, widths, speeds, extended_speeds),
     { 0 },
 };
 

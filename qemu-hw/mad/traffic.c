@@ -193,7 +193,7 @@ static bool take_smp(HcaNodePort *port, const HcaPacket *packet, bool local)
 
         send_mad(port, &reply, local);
     }
-    hca_node_settle(port->node);
+    hca_node_apply_changes(port->node);
     return outcome != HCA_MAD_FOR_SOFTWARE;
 }
 
@@ -226,7 +226,7 @@ static bool admit_data(HcaNodePort *port, const HcaPacket *packet)
     /* Only an active neighbour sends data, and that is an armed port's cue. */
     if (port->state == HCA_PORT_ARMED) {
         hca_port_set_state(port, HCA_PORT_ACTIVE);
-        hca_node_settle(port->node);
+        hca_node_apply_changes(port->node);
     }
     return port->state == HCA_PORT_ACTIVE &&
            (hca_port_relays(port) || hca_port_has_lid(port, packet->dlid) ||

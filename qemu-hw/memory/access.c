@@ -7,32 +7,33 @@
 #include "memory/on_demand.h"
 #include "memory/diagnosis.h"
 
-static bool locate(HcaKey *key, HcaObject *pd, uint64_t address,
-                   uint64_t length, unsigned access, HcaPlace *place)
+static bool check_key(HcaKey *key, HcaObject *pd, uint64_t address,
+                      uint64_t length, unsigned access, HcaMemoryCursor *cursor)
 {
 
     if (!key || key->pd != pd || (key->access & access) != access ||
         !hca_key_covers(key, address, length)) {
         return false;
     }
-    *place = (HcaPlace){ .region = key,
-                         .offset = address - key->iova + key->first_byte };
+    *cursor =
+        (HcaMemoryCursor){ .region = key,
+                           .offset = address - key->iova + key->first_byte };
     if (key->parent) {
-        place->region = key->parent;
-        place->offset += key->parent->first_byte;
+        cursor->region = key->parent;
+        cursor->offset += key->parent->first_byte;
     }
-    place->end = place->offset + length;
-    place->will_write = access & HCA_MAY_ATOMIC;
+    cursor->end = cursor->offset + length;
+    cursor->will_write = access & HCA_MAY_ATOMIC;
     return true;
 }
 
-bool hca_remote_place(HcaKeyUser *qp, HcaObject *pd, uint32_t key,
-                      uint64_t address, uint64_t length, unsigned access,
-                      HcaPlace *place)
+bool hca_check_rkey(HcaKeyUser *qp, HcaObject *pd, uint32_t key,
+                    uint64_t address, uint64_t length, unsigned access,
+                    HcaMemoryCursor *cursor)
 {
     HcaKey *found = hca_key_lookup(pd->function, key);
 
-    if (!locate(found, pd, address, length, access, place) ||
+    if (!check_key(found, pd, address, length, access, cursor) ||
         (found->qp && found->qp != qp)) {
         hca_blame_access(&(HcaAccess){ pd, qp, key, address, length, access });
         return false;
@@ -40,13 +41,13 @@ bool hca_remote_place(HcaKeyUser *qp, HcaObject *pd, uint32_t key,
     return true;
 }
 
-static bool local_place(HcaObject *pd, const HcaSge *sge, bool write,
-                        HcaPlace *place)
+static bool check_lkey(HcaObject *pd, const HcaSge *sge, bool write,
+                       HcaMemoryCursor *cursor)
 {
     HcaKey *found = hca_key_lookup(pd->function, sge->key);
     unsigned access = write ? HCA_MAY_WRITE_LOCALLY : 0;
 
-    if (!locate(found, pd, sge->address, sge->length, access, place) ||
+    if (!check_key(found, pd, sge->address, sge->length, access, cursor) ||
         found->parent) {
         hca_blame_access(&(HcaAccess){ pd, NULL, sge->key, sge->address,
                                        sge->length, access });
@@ -56,20 +57,20 @@ static bool local_place(HcaObject *pd, const HcaSge *sge, bool write,
 }
 
 /* How many of the bytes lie together in DMA space; 0 at an absent page. */
-static uint32_t contiguous(const HcaPlace *place, uint32_t length,
+static uint32_t contiguous(const HcaMemoryCursor *cursor, uint32_t length,
                            uint64_t *address)
 {
-    const HcaKey *region = place->region;
+    const HcaKey *region = cursor->region;
     uint64_t page_size = 1ULL << region->log_page_size;
-    uint64_t skipped = place->offset & (page_size - 1);
+    uint64_t skipped = cursor->offset & (page_size - 1);
     uint64_t run = page_size - skipped;
     const uint64_t *page;
 
     if (region->type == HCA_PHYSICAL_REGION) {
-        *address = place->offset;
+        *address = cursor->offset;
         return length;
     }
-    page = &region->pages[place->offset >> region->log_page_size];
+    page = &region->pages[cursor->offset >> region->log_page_size];
     if (!(*page & HCA_PAGE_ENTRY_PRESENT)) {
         return 0;
     }
@@ -80,21 +81,21 @@ static uint32_t contiguous(const HcaPlace *place, uint32_t length,
     return (uint32_t)MIN(run, length);
 }
 
-static bool copy(HcaPlace *place, uint8_t *data, uint32_t length, bool write,
-                 HcaPageMiss *miss);
+static bool copy_memory(HcaMemoryCursor *cursor, uint8_t *data, uint32_t length,
+                        bool write, HcaPageMiss *miss);
 
 /* The keys within need only local rights. */
-static bool copy_indirect(HcaPlace *place, uint8_t *data, uint32_t length,
-                          bool write, HcaPageMiss *miss)
+static bool copy_indirect(HcaMemoryCursor *cursor, uint8_t *data,
+                          uint32_t length, bool write, HcaPageMiss *miss)
 {
-    HcaKey *key = place->region;
+    HcaKey *key = cursor->region;
 
     while (length) {
-        HcaPlace inner;
+        HcaMemoryCursor inner;
         HcaSge part;
 
-        if (!hca_key_part_at(key, place->offset, &part) ||
-            place->depth >= HCA_MAX_INDIRECTION) {
+        if (!hca_key_part_at(key, cursor->offset, &part) ||
+            cursor->depth >= HCA_MAX_INDIRECTION) {
             hca_blame(key->object.function,
                       "indirect key 0x%x is longer than its list, or more "
                       "than %u keys deep",
@@ -102,75 +103,75 @@ static bool copy_indirect(HcaPlace *place, uint8_t *data, uint32_t length,
             return false;
         }
         part.length = MIN(length, part.length);
-        if (!local_place(key->pd, &part, write, &inner)) {
+        if (!check_lkey(key->pd, &part, write, &inner)) {
             return false;
         }
-        inner.depth = place->depth + 1;
-        if (!copy(&inner, data, part.length, write, miss)) {
+        inner.depth = cursor->depth + 1;
+        if (!copy_memory(&inner, data, part.length, write, miss)) {
             return false;
         }
-        place->offset += part.length;
+        cursor->offset += part.length;
         data += part.length;
         length -= part.length;
     }
     return true;
 }
 
-static bool copy(HcaPlace *place, uint8_t *data, uint32_t length, bool write,
-                 HcaPageMiss *miss)
+static bool copy_memory(HcaMemoryCursor *cursor, uint8_t *data, uint32_t length,
+                        bool write, HcaPageMiss *miss)
 {
-    HcaFunction *function = place->region->object.function;
+    HcaFunction *function = cursor->region->object.function;
     HcaBus *bus = function->bus;
 
-    if (place->region->type == HCA_INDIRECT_KEY) {
-        return copy_indirect(place, data, length, write, miss);
+    if (cursor->region->type == HCA_INDIRECT_KEY) {
+        return copy_indirect(cursor, data, length, write, miss);
     }
-    if (place->region->type == HCA_ON_DEMAND_REGION) {
-        return hca_on_demand_copy(place, data, length, write, miss);
+    if (cursor->region->type == HCA_ON_DEMAND_REGION) {
+        return hca_on_demand_copy(cursor, data, length, write, miss);
     }
-    if (place->region->type == HCA_INTEGRITY_REGION) {
-        uint64_t offset = place->offset;
+    if (cursor->region->type == HCA_INTEGRITY_REGION) {
+        uint64_t offset = cursor->offset;
 
-        place->offset += length;
-        return write ? hca_integrity_write(place->region, offset, data, length)
-                     : hca_integrity_read(place->region, offset, data, length);
+        cursor->offset += length;
+        return write ? hca_integrity_write(cursor->region, offset, data, length)
+                     : hca_integrity_read(cursor->region, offset, data, length);
     }
-    if (place->region->type == HCA_DEVICE_REGION) {
-        uint8_t *memory = function->device_memory + place->offset;
+    if (cursor->region->type == HCA_DEVICE_REGION) {
+        uint8_t *memory = function->device_memory + cursor->offset;
 
         if (write) {
             hca_shared_store(memory, data, length);
         } else {
             hca_shared_load(data, memory, length);
         }
-        place->offset += length;
+        cursor->offset += length;
         return true;
     }
     while (length) {
         uint64_t address = 0;
-        uint32_t run = contiguous(place, length, &address);
+        uint32_t run = contiguous(cursor, length, &address);
 
         if (!run || !(write ? bus->write(bus, address, data, run)
                             : bus->read(bus, address, data, run))) {
             return false;
         }
-        place->offset += run;
+        cursor->offset += run;
         data += run;
         length -= run;
     }
     return true;
 }
 
-bool hca_place_read(HcaPlace *place, void *data, uint32_t length,
-                    HcaPageMiss *miss)
-{
-    return copy(place, data, length, false, miss);
-}
-
-bool hca_place_write(HcaPlace *place, const void *data, uint32_t length,
+bool hca_memory_read(HcaMemoryCursor *cursor, void *data, uint32_t length,
                      HcaPageMiss *miss)
 {
-    return copy(place, (uint8_t *)data, length, true, miss);
+    return copy_memory(cursor, data, length, false, miss);
+}
+
+bool hca_memory_write(HcaMemoryCursor *cursor, const void *data,
+                      uint32_t length, HcaPageMiss *miss)
+{
+    return copy_memory(cursor, (uint8_t *)data, length, true, miss);
 }
 
 uint64_t hca_scatter_length(const HcaScatter *scatter)
@@ -186,23 +187,23 @@ uint64_t hca_scatter_length(const HcaScatter *scatter)
 bool hca_scatter_is_accessible(HcaObject *pd, const HcaScatter *scatter,
                                bool write)
 {
-    HcaPlace place;
+    HcaMemoryCursor cursor;
 
     for (uint32_t i = 0; i < scatter->count; i++) {
         const HcaSge *sge = &scatter->sges[i];
 
-        if (sge->length && !local_place(pd, sge, write, &place)) {
+        if (sge->length && !check_lkey(pd, sge, write, &cursor)) {
             return false;
         }
     }
     return true;
 }
 
-static bool is_writable(const HcaPlace *place, uint32_t length,
+static bool is_writable(const HcaMemoryCursor *cursor, uint32_t length,
                         HcaPageMiss *miss)
 {
-    return place->region->type != HCA_ON_DEMAND_REGION ||
-           hca_on_demand_is_writable(place, length, miss);
+    return cursor->region->type != HCA_ON_DEMAND_REGION ||
+           hca_on_demand_is_writable(cursor, length, miss);
 }
 
 /*
@@ -215,7 +216,7 @@ static bool copy_scatter(HcaObject *pd, const HcaScatter *scatter,
 {
     for (uint32_t i = 0; length && i < scatter->count; i++) {
         HcaSge part = scatter->sges[i];
-        HcaPlace place;
+        HcaMemoryCursor cursor;
 
         if (offset >= part.length) {
             offset -= part.length;
@@ -224,14 +225,14 @@ static bool copy_scatter(HcaObject *pd, const HcaScatter *scatter,
         /* Like a real adapter, it checks only the bytes that it touches. */
         part.address += offset;
         part.length = MIN(length, part.length - offset);
-        if (!local_place(pd, &part, write, &place)) {
+        if (!check_lkey(pd, &part, write, &cursor)) {
             return false;
         }
         if (wholly) {
-            place.end = place.offset + scatter->sges[i].length - offset;
+            cursor.end = cursor.offset + scatter->sges[i].length - offset;
         }
-        if (data ? !copy(&place, data, part.length, write, miss)
-                 : !is_writable(&place, part.length, miss)) {
+        if (data ? !copy_memory(&cursor, data, part.length, write, miss)
+                 : !is_writable(&cursor, part.length, miss)) {
             return false;
         }
         offset = 0;

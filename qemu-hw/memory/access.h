@@ -6,28 +6,28 @@
 #include "memory/key.h"
 
 /* A byte of a region. It is good until the core returns to its caller. */
-typedef struct HcaPlace {
+typedef struct HcaMemoryCursor {
     HcaKey *region;
     uint64_t offset; /* from the start of its first page or of its memory */
     uint64_t end;    /* likewise: how far the request is expected to go */
     bool will_write; /* so even a read of it needs pages that are writable */
     uint8_t depth;   /* indirect keys that led to it */
-} HcaPlace;
+} HcaMemoryCursor;
 
 /* Checks what a peer of `qp` asks for. `access` is all the rights it needs. */
-bool hca_remote_place(HcaKeyUser *qp, HcaObject *pd, uint32_t key,
-                      uint64_t address, uint64_t length, unsigned access,
-                      HcaPlace *place);
+bool hca_check_rkey(HcaKeyUser *qp, HcaObject *pd, uint32_t key,
+                    uint64_t address, uint64_t length, unsigned access,
+                    HcaMemoryCursor *cursor);
 
 /*
  * Both move the place on. They fail at a page that is absent or not RAM. If it
  * is one that the driver could bring in, they fill in `miss`, which may be NULL
  * and is otherwise left as it was. So do the copies of scatter lists below.
  */
-bool hca_place_read(HcaPlace *place, void *data, uint32_t length,
-                    HcaPageMiss *miss);
-bool hca_place_write(HcaPlace *place, const void *data, uint32_t length,
+bool hca_memory_read(HcaMemoryCursor *cursor, void *data, uint32_t length,
                      HcaPageMiss *miss);
+bool hca_memory_write(HcaMemoryCursor *cursor, const void *data,
+                      uint32_t length, HcaPageMiss *miss);
 
 uint64_t hca_scatter_length(const HcaScatter *scatter);
 bool hca_scatter_is_accessible(HcaObject *pd, const HcaScatter *scatter,

@@ -66,7 +66,7 @@ static char *describe_identity(const HcaKey *key, const HcaObject *pd,
 
 static char *describe_denial(const HcaAccess *access)
 {
-    const HcaKey *key = hca_key_named(access->pd->function, access->key);
+    const HcaKey *key = hca_key_find_any(access->pd->function, access->key);
     char *wrong = describe_identity(key, access->pd, access->key);
 
     if (wrong) {
@@ -112,7 +112,7 @@ void hca_blame_access(const HcaAccess *access)
 void hca_blame_invalidation(HcaKeyUser *qp, HcaObject *pd, uint32_t value)
 {
     HcaFunction *function = qp->object.function;
-    const HcaKey *key = hca_key_named(function, value);
+    const HcaKey *key = hca_key_find_any(function, value);
     g_autofree char *wrong = describe_identity(key, pd, value);
     const char *reason = wrong;
 
@@ -130,7 +130,7 @@ void hca_blame_invalidation(HcaKeyUser *qp, HcaObject *pd, uint32_t value)
 static char *describe_binding(HcaKeyUser *qp, uint32_t key,
                               const HcaBinding *binding)
 {
-    const HcaKey *window = hca_key_named(qp->object.function, key);
+    const HcaKey *window = hca_key_find_any(qp->object.function, key);
     bool writes = binding->access & (HCA_MAY_WRITE | HCA_MAY_ATOMIC);
     HcaAccess access = {
         .pd = qp->pd,

@@ -179,7 +179,7 @@ void hca_key_set_qp(HcaKey *key, HcaKeyUser *qp)
 }
 
 /* Makes a key of any type free. */
-static void clear(HcaKey *key)
+static void make_free(HcaKey *key)
 {
     if (key->parent) {
         hca_object_release(&key->parent->object);
@@ -235,7 +235,7 @@ HcaResult hca_key_destroy(HcaKey *key)
     HcaResult result = hca_object_remove(&key->object);
 
     if (result == HCA_OK) {
-        clear(key);
+        make_free(key);
         hca_object_release(key->pd);
         g_free(key->pages);
         g_free(key->segments);
@@ -293,7 +293,7 @@ void hca_keys_destroy_all(HcaFunction *function)
     GList *keys = hca_object_list(function, HCA_KIND_REGION);
 
     for (GList *entry = keys; entry; entry = entry->next) {
-        clear(entry->data);
+        make_free(entry->data);
     }
     for (GList *entry = keys; entry; entry = entry->next) {
         hca_key_destroy(entry->data);
@@ -311,14 +311,14 @@ uint32_t hca_key_value(const HcaKey *key)
     return key->object.handle << HCA_KEY_HANDLE_SHIFT | key->key_byte;
 }
 
-HcaKey *hca_key_named(HcaFunction *function, uint32_t key)
+HcaKey *hca_key_find_any(HcaFunction *function, uint32_t key)
 {
     return hca_key_from_handle(function, key >> HCA_KEY_HANDLE_SHIFT);
 }
 
 HcaKey *hca_key_lookup(HcaFunction *function, uint32_t key)
 {
-    HcaKey *found = hca_key_named(function, key);
+    HcaKey *found = hca_key_find_any(function, key);
 
     return found && found->valid && found->key_byte == (uint8_t)key ? found
                                                                     : NULL;
@@ -327,7 +327,7 @@ HcaKey *hca_key_lookup(HcaFunction *function, uint32_t key)
 /* Whatever its key byte. */
 static HcaKey *find_in_pd(HcaKeyUser *qp, HcaObject *pd, uint32_t key)
 {
-    HcaKey *found = hca_key_named(qp->object.function, key);
+    HcaKey *found = hca_key_find_any(qp->object.function, key);
 
     return found && found->pd == pd ? found : NULL;
 }
@@ -376,7 +376,7 @@ static bool may_bind_to(const HcaKey *region, const HcaKey *window,
            hca_key_covers(region, binding->address, binding->length);
 }
 
-static void attach(HcaKey *window, HcaKey *region, HcaKeyUser *qp)
+static void attach_window(HcaKey *window, HcaKey *region, HcaKeyUser *qp)
 {
     window->parent = region;
     hca_object_hold(&region->object);
@@ -397,7 +397,7 @@ bool hca_key_bind(HcaKeyUser *qp, uint32_t key, const HcaBinding *binding)
         (binding->length && !may_bind_to(region, window, binding))) {
         return false;
     }
-    clear(window);
+    make_free(window);
     window->key_byte = (uint8_t)key;
     if (!binding->length) {
         return true;
@@ -407,7 +407,7 @@ bool hca_key_bind(HcaKeyUser *qp, uint32_t key, const HcaBinding *binding)
     window->iova = binding->zero_based ? 0 : binding->address;
     window->length = binding->length;
     window->first_byte = binding->address - region->iova;
-    attach(window, region, qp);
+    attach_window(window, region, qp);
     return true;
 }
 
@@ -431,14 +431,14 @@ bool hca_key_invalidate(HcaKeyUser *qp, HcaObject *pd, uint32_t key,
                      (found->qp && found->qp != qp))))) {
         return false;
     }
-    clear(found);
+    make_free(found);
     return true;
 }
 
 void hca_keys_unbind_from(HcaKeyUser *qp)
 {
     while (qp->windows.head) {
-        clear(qp->windows.head->data);
+        make_free(qp->windows.head->data);
     }
 }
 
@@ -484,7 +484,7 @@ bool hca_key_restore(HcaKey *key, HcaKey *parent, HcaKeyUser *qp)
 {
     if (hca_key_type_is_mutable(key->type)) {
         hca_key_set_qp(key, qp);
-        return !parent && hca_mutable_key_settle(key, 0);
+        return !parent && hca_mutable_key_recompute(key, 0);
     }
     if (key->invalidable) {
         return false;
@@ -498,7 +498,7 @@ bool hca_key_restore(HcaKey *key, HcaKey *parent, HcaKeyUser *qp)
         return false;
     }
     if (parent) {
-        attach(key, parent, qp);
+        attach_window(key, parent, qp);
     }
     return true;
 }

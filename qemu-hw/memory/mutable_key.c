@@ -57,7 +57,7 @@ static bool is_sound(const HcaKey *key)
            key->length <= room - first_byte_of(key);
 }
 
-bool hca_mutable_key_settle(HcaKey *key, uint32_t first)
+bool hca_mutable_key_recompute(HcaKey *key, uint32_t first)
 {
     if (!is_sound(key)) {
         return false;
@@ -78,7 +78,7 @@ static HcaObject *pd_after(const HcaKey *key, const HcaKeyUpdate *update)
                : key->pd;
 }
 
-static const char *flaw_of(const HcaKey *key, const HcaKeyUpdate *update)
+static const char *check_update(const HcaKey *key, const HcaKeyUpdate *update)
 {
     HcaKey merged = *key;
 
@@ -118,13 +118,13 @@ static void apply(HcaKey *key, HcaKeyUser *qp, const HcaKeyUpdate *update)
             key->pages[update->first + i] = update->pages[i];
         }
     }
-    hca_mutable_key_settle(key, update->count ? (uint32_t)update->first
-                                              : key->capacity);
+    hca_mutable_key_recompute(key, update->count ? (uint32_t)update->first
+                                                 : key->capacity);
 }
 
 static HcaKey *key_named(const HcaKeyUser *qp, uint32_t key)
 {
-    return hca_key_named(qp->object.function, key);
+    return hca_key_find_any(qp->object.function, key);
 }
 
 /* The driver makes windows. A process makes other indirect keys itself. */
@@ -133,8 +133,8 @@ static bool is_binding(const HcaKeyUser *qp, const HcaKey *key)
     return !qp->privileged && !key->object.owner;
 }
 
-static const char *flaw_of_binding(const HcaKey *window,
-                                   const HcaKeyUpdate *update)
+static const char *check_binding(const HcaKey *window,
+                                 const HcaKeyUpdate *update)
 {
     HcaKey merged = *window;
 
@@ -162,8 +162,8 @@ static const char *flaw_of_binding(const HcaKey *window,
     return NULL;
 }
 
-const char *hca_key_objection(const HcaKeyUser *qp, uint32_t key,
-                              const HcaKeyUpdate *update)
+const char *hca_key_check_update(const HcaKeyUser *qp, uint32_t key,
+                                 const HcaKeyUpdate *update)
 {
 
     const HcaKey *found = key_named(qp, key);
@@ -187,14 +187,13 @@ const char *hca_key_objection(const HcaKeyUser *qp, uint32_t key,
     if (update->must_be_own && found->valid && found->qp != qp) {
         return "it is not bound to this QP";
     }
-    flaw = flaw_of(found, update);
-    return !flaw && is_binding(qp, found) ? flaw_of_binding(found, update)
-                                          : flaw;
+    flaw = check_update(found, update);
+    return !flaw && is_binding(qp, found) ? check_binding(found, update) : flaw;
 }
 
 bool hca_key_update_by(HcaKeyUser *qp, uint32_t key, const HcaKeyUpdate *update)
 {
-    if (hca_key_objection(qp, key, update)) {
+    if (hca_key_check_update(qp, key, update)) {
         return false;
     }
     apply(key_named(qp, key), qp, update);
@@ -203,7 +202,7 @@ bool hca_key_update_by(HcaKeyUser *qp, uint32_t key, const HcaKeyUpdate *update)
 
 bool hca_key_update(HcaKey *key, const HcaKeyUpdate *update)
 {
-    if (flaw_of(key, update)) {
+    if (check_update(key, update)) {
         return false;
     }
     apply(key, NULL, update);

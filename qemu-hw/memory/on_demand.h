@@ -6,10 +6,10 @@
 #include "memory/access.h"
 
 /* Moves the place on. It returns a page that it lacks in `miss`. */
-bool hca_on_demand_copy(HcaPlace *place, uint8_t *data, uint32_t length,
+bool hca_on_demand_copy(HcaMemoryCursor *cursor, uint8_t *data, uint32_t length,
                         bool write, HcaPageMiss *miss);
 /* Likewise, but it only checks, and at most a burst. */
-bool hca_on_demand_is_writable(const HcaPlace *place, uint32_t length,
+bool hca_on_demand_is_writable(const HcaMemoryCursor *cursor, uint32_t length,
                                HcaPageMiss *miss);
 
 #endif

@@ -17,8 +17,8 @@ void hca_egress_commit(HcaPort *port, const HcaEgress *egress,
 
     if (hca_packet_is_roce(packet)) {
         hca_roce_build(packet, &frame);
-        hca_ethernet_commit(port, egress, &frame, hca_packet_count(packet),
-                            hca_packet_wire_bytes(packet));
+        hca_eswitch_commit(port, egress, &frame, hca_packet_count(packet),
+                           hca_packet_wire_bytes(packet));
     } else if (egress == &port->wire) {
         hca_port_transmit(port->ib, packet);
     } else {

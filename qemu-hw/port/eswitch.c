@@ -17,10 +17,10 @@ G_STATIC_ASSERT(HCA_MAX_FUNCTIONS <= TO_SELF);
 static bool has_further_mac(const HcaVport *vport, const HcaMac *mac)
 {
     return !vport->settings.spoof_check &&
-           hca_station_has_gid_on(&vport->ethernet, mac);
+           hca_eth_vport_has_gid_on(&vport->ethernet, mac);
 }
 
-HcaVport *hca_ethernet_owner(const HcaPort *port, const HcaMac *mac)
+HcaVport *hca_eswitch_find_vport(const HcaPort *port, const HcaMac *mac)
 {
     HcaVport *by_gid = NULL;
 
@@ -40,14 +40,14 @@ HcaVport *hca_ethernet_owner(const HcaPort *port, const HcaMac *mac)
     return by_gid;
 }
 
-HcaVport *hca_ethernet_target(const HcaPort *port, const HcaMac *mac)
+HcaVport *hca_eswitch_target_vport(const HcaPort *port, const HcaMac *mac)
 {
-    HcaVport *owner = hca_ethernet_owner(port, mac);
+    HcaVport *owner = hca_eswitch_find_vport(port, mac);
 
     return owner ? owner : hca_port_vport(port, 0);
 }
 
-bool hca_ethernet_lets_out(const HcaVport *vport, HcaEthernet *header)
+bool hca_eswitch_egress_acl(const HcaVport *vport, HcaEthernet *header)
 {
     const HcaVportSettings *settings = &vport->settings;
 
@@ -65,7 +65,7 @@ bool hca_ethernet_lets_out(const HcaVport *vport, HcaEthernet *header)
     return true;
 }
 
-bool hca_ethernet_lets_in(const HcaVport *vport, HcaEthernet *header)
+bool hca_eswitch_ingress_acl(const HcaVport *vport, HcaEthernet *header)
 {
     uint16_t vlan = vport->settings.vlan;
 
@@ -105,9 +105,8 @@ static void tap(const HcaPort *port, const HcaFrame *frame)
     }
 }
 
-void hca_ethernet_commit(HcaPort *port, const HcaEgress *egress,
-                         const HcaFrame *frame, uint32_t packets,
-                         uint32_t bytes)
+void hca_eswitch_commit(HcaPort *port, const HcaEgress *egress,
+                        const HcaFrame *frame, uint32_t packets, uint32_t bytes)
 {
     if (egress == &port->wire) {
         uint64_t *counters = port->ib->counters;
@@ -124,7 +123,7 @@ void hca_ethernet_commit(HcaPort *port, const HcaEgress *egress,
                      : HCA_COUNT_UNICAST_XMIT] += packets;
         tap(port, frame);
         if (!hca_frame_is_whole(frame)) {
-            hca_port_sniff_roce(hca_ethernet_owner(port, &header.source),
+            hca_port_sniff_roce(hca_eswitch_find_vport(port, &header.source),
                                 frame);
         }
     }
@@ -132,7 +131,7 @@ void hca_ethernet_commit(HcaPort *port, const HcaEgress *egress,
 }
 
 /* A plain frame on its way out, with a header that may have gained a tag. */
-typedef struct Departure {
+typedef struct OutgoingFrame {
     HcaEthernet header;
     const uint8_t *body;
     uint32_t body_length;
@@ -143,13 +142,13 @@ typedef struct Departure {
         uint8_t *room;
     } ways[2];
     unsigned way_count;
-} Departure;
+} OutgoingFrame;
 
-static void route(HcaVport *vport, unsigned flags, Departure *out)
+static void route(HcaVport *vport, unsigned flags, OutgoingFrame *out)
 {
     HcaPort *port = vport->port;
     const HcaMac *to = &out->header.destination;
-    const HcaVport *owner = hca_ethernet_owner(port, to);
+    const HcaVport *owner = hca_eswitch_find_vport(port, to);
     bool to_self = flags & HCA_SEND_TO_SELF;
     bool stays_here = owner && (owner != vport || to_self);
 
@@ -164,7 +163,7 @@ static void route(HcaVport *vport, unsigned flags, Departure *out)
 }
 
 /* Returns the egress that has no room, if there is one. */
-static HcaEgress *reserve(Departure *out)
+static HcaEgress *reserve(OutgoingFrame *out)
 {
     for (unsigned i = 0; i < out->way_count; i++) {
         HcaEgress *egress = out->ways[i].egress;
@@ -181,7 +180,7 @@ static HcaEgress *reserve(Departure *out)
     return NULL;
 }
 
-static void depart(HcaPort *port, const Departure *out)
+static void commit_copies(HcaPort *port, const OutgoingFrame *out)
 {
     for (unsigned i = 0; i < out->way_count; i++) {
         const HcaEgress *egress = out->ways[i].egress;
@@ -196,21 +195,21 @@ static void depart(HcaPort *port, const Departure *out)
 
         memcpy(room + header, out->body, out->body_length);
         memset(room + end, 0, out->length - end);
-        hca_ethernet_commit(port, egress, &frame, 1, out->length);
+        hca_eswitch_commit(port, egress, &frame, 1, out->length);
     }
 }
 
-static void count_sent(HcaTraffic *traffic, const Departure *out)
+static void count_sent(HcaTraffic *traffic, const OutgoingFrame *out)
 {
     traffic->sent_packets++;
     traffic->sent_bytes += out->length;
 }
 
-HcaEgress *hca_ethernet_send(HcaVport *vport, const uint8_t *frame,
-                             uint32_t length, unsigned flags)
+HcaEgress *hca_eswitch_send(HcaVport *vport, const uint8_t *frame,
+                            uint32_t length, unsigned flags)
 {
-    uint64_t *discards = &vport->ethernet.counters[HCA_STATION_SEND_DISCARDS];
-    Departure out = { 0 };
+    uint64_t *discards = &vport->ethernet.counters[HCA_ETH_SEND_DISCARDS];
+    OutgoingFrame out = { 0 };
     uint32_t header = hca_ethernet_parse(&out.header, frame, length);
     HcaEgress *full;
 
@@ -218,7 +217,7 @@ HcaEgress *hca_ethernet_send(HcaVport *vport, const uint8_t *frame,
         ++*discards;
         return NULL;
     }
-    if (!hca_ethernet_lets_out(vport, &out.header)) {
+    if (!hca_eswitch_egress_acl(vport, &out.header)) {
         vport->traffic.refused++;
         return NULL;
     }
@@ -233,7 +232,7 @@ HcaEgress *hca_ethernet_send(HcaVport *vport, const uint8_t *frame,
     }
     full = reserve(&out);
     if (!full) {
-        depart(vport->port, &out);
+        commit_copies(vport->port, &out);
         hca_port_sniff(vport, frame, length);
         count_sent(&vport->traffic, &out);
         count_sent(&vport->plain_traffic, &out);
@@ -249,13 +248,14 @@ static void count_received(HcaTraffic *traffic, const HcaPlainFrame *frame)
         hca_mac_is_multicast(&frame->header.destination);
 }
 
-static void hand_over(HcaVport *vport, const HcaPlainFrame *arrived, bool own)
+static void deliver_to_vport(HcaVport *vport, const HcaPlainFrame *arrived,
+                             bool own)
 {
     uint8_t untagged[HCA_MAX_FRAME];
     HcaPlainFrame frame = *arrived;
 
     frame.own = own;
-    if (!hca_ethernet_lets_in(vport, &frame.header)) {
+    if (!hca_eswitch_ingress_acl(vport, &frame.header)) {
         return;
     }
     if (frame.header.tagged != arrived->header.tagged) {
@@ -267,9 +267,9 @@ static void hand_over(HcaVport *vport, const HcaPlainFrame *arrived, bool own)
         frame.bytes = untagged;
     }
     if (!hca_ethernet_fits(vport, frame.bytes, frame.length)) {
-        vport->ethernet.counters[HCA_STATION_TOO_LONG]++;
-    } else if (!hca_plain_receive(vport, &frame)) {
-        vport->ethernet.counters[HCA_STATION_UNCLAIMED] += !own;
+        vport->ethernet.counters[HCA_ETH_TOO_LONG]++;
+    } else if (!hca_port_receive_frame(vport, &frame)) {
+        vport->ethernet.counters[HCA_ETH_UNCLAIMED] += !own;
     } else {
         count_received(&vport->traffic, &frame);
         count_received(&vport->plain_traffic, &frame);
@@ -289,14 +289,14 @@ static void switch_plain(HcaPort *port, const HcaFrame *frame, bool looped)
         return;
     }
     if (sender && frame->trail.hops & TO_SELF) {
-        hand_over(sender, &plain, true);
+        deliver_to_vport(sender, &plain, true);
     }
     if (!hca_mac_is_multicast(to)) {
-        HcaVport *vport = looped ? hca_ethernet_owner(port, to)
-                                 : hca_ethernet_target(port, to);
+        HcaVport *vport = looped ? hca_eswitch_find_vport(port, to)
+                                 : hca_eswitch_target_vport(port, to);
 
         if (vport && vport != sender) {
-            hand_over(vport, &plain, false);
+            deliver_to_vport(vport, &plain, false);
         }
         return;
     }
@@ -304,7 +304,7 @@ static void switch_plain(HcaPort *port, const HcaFrame *frame, bool looped)
         HcaVport *vport = hca_port_vport(port, i);
 
         if (vport && vport != sender) {
-            hand_over(vport, &plain, false);
+            deliver_to_vport(vport, &plain, false);
         }
     }
 }
@@ -321,11 +321,12 @@ static void count_arrival(HcaPort *port, const HcaEthernet *header,
 }
 
 static void count_error(HcaPort *port, const HcaEthernet *header,
-                        HcaStationCounter cause)
+                        HcaEthCounter cause)
 {
-    HcaVport *vport = cause == HCA_STATION_TOO_SHORT
-                          ? hca_port_vport(port, 0)
-                          : hca_ethernet_target(port, &header->destination);
+    HcaVport *vport =
+        cause == HCA_ETH_TOO_SHORT
+            ? hca_port_vport(port, 0)
+            : hca_eswitch_target_vport(port, &header->destination);
 
     port->ib->counters[HCA_COUNT_RCV_ERRORS]++;
     if (vport) {
@@ -338,9 +339,9 @@ static void count_error(HcaPort *port, const HcaEthernet *header,
 static void sniff_arrival(HcaPort *port, const HcaEthernet *header,
                           const HcaFrame *frame, bool looped)
 {
-    HcaVport *target = hca_ethernet_target(port, &header->destination);
+    HcaVport *target = hca_eswitch_target_vport(port, &header->destination);
     HcaVport *sender =
-        looped ? hca_ethernet_owner(port, &header->source) : NULL;
+        looped ? hca_eswitch_find_vport(port, &header->source) : NULL;
 
     if (target != sender) {
         hca_port_sniff_roce(target, frame);
@@ -350,7 +351,7 @@ static void sniff_arrival(HcaPort *port, const HcaEthernet *header,
     }
 }
 
-void hca_ethernet_receive(HcaPort *port, const HcaFrame *frame, bool looped)
+void hca_eswitch_receive(HcaPort *port, const HcaFrame *frame, bool looped)
 {
     bool whole = hca_frame_is_whole(frame);
     HcaEthernet header = { 0 };
@@ -359,11 +360,11 @@ void hca_ethernet_receive(HcaPort *port, const HcaFrame *frame, bool looped)
 
     tap(port, frame);
     if (!hca_ethernet_of_frame(&header, frame)) {
-        count_error(port, &header, HCA_STATION_TOO_SHORT);
+        count_error(port, &header, HCA_ETH_TOO_SHORT);
         return;
     }
     if (whole && frame->payload_length > HCA_MAX_FRAME) {
-        count_error(port, &header, HCA_STATION_TOO_LONG);
+        count_error(port, &header, HCA_ETH_TOO_LONG);
         return;
     }
     if (port->type == HCA_PORT_ROCE) {
@@ -383,15 +384,15 @@ void hca_ethernet_receive(HcaPort *port, const HcaFrame *frame, bool looped)
         switch_plain(port, frame, looped);
     } else {
         count_error(port, &header,
-                    verdict == HCA_ROCE_BAD_ICRC ? HCA_STATION_BAD_ICRC
-                                                 : HCA_STATION_MALFORMED);
+                    verdict == HCA_ROCE_BAD_ICRC ? HCA_ETH_BAD_ICRC
+                                                 : HCA_ETH_MALFORMED);
     }
 }
 
 void hca_ethernet_port_init(HcaPort *port)
 {
-    HcaPortMake make = port->ib->make;
+    HcaPortHardware make = port->ib->make;
 
     make.ethernet = true;
-    hca_port_set_make(port->ib, &make);
+    hca_port_set_hardware(port->ib, &make);
 }

@@ -26,8 +26,8 @@ enum {
  * egress is full, it does nothing and returns that. The links are flushed at
  * the end of the scheduler's next slice.
  */
-HcaEgress *hca_ethernet_send(HcaVport *vport, const uint8_t *frame,
-                             uint32_t length, unsigned flags);
+HcaEgress *hca_eswitch_send(HcaVport *vport, const uint8_t *frame,
+                            uint32_t length, unsigned flags);
 /* Whether a frame's length suits the function's MTU, with up to two tags. */
 bool hca_ethernet_fits(const HcaVport *vport, const uint8_t *frame,
                        uint32_t length);
@@ -35,19 +35,19 @@ bool hca_ethernet_fits(const HcaVport *vport, const uint8_t *frame,
 /* The rest is for the adapter and for RoCE. */
 
 void hca_ethernet_port_init(HcaPort *port);
-void hca_ethernet_receive(HcaPort *port, const HcaFrame *frame, bool looped);
+void hca_eswitch_receive(HcaPort *port, const HcaFrame *frame, bool looped);
 /* Commits a frame that stands for so many packets and bytes. */
-void hca_ethernet_commit(HcaPort *port, const HcaEgress *egress,
-                         const HcaFrame *frame, uint32_t packets,
-                         uint32_t bytes);
+void hca_eswitch_commit(HcaPort *port, const HcaEgress *egress,
+                        const HcaFrame *frame, uint32_t packets,
+                        uint32_t bytes);
 
 /* The function that has the MAC as its own, or else for a GID; or NULL. */
-HcaVport *hca_ethernet_owner(const HcaPort *port, const HcaMac *mac);
+HcaVport *hca_eswitch_find_vport(const HcaPort *port, const HcaMac *mac);
 /* The same, but the PF stands in for the rest. */
-HcaVport *hca_ethernet_target(const HcaPort *port, const HcaMac *mac);
+HcaVport *hca_eswitch_target_vport(const HcaPort *port, const HcaMac *mac);
 /* Whether the PF lets the function send this. Adds the tag that it imposes. */
-bool hca_ethernet_lets_out(const HcaVport *vport, HcaEthernet *header);
+bool hca_eswitch_egress_acl(const HcaVport *vport, HcaEthernet *header);
 /* Whether it lets the function receive this. Removes that tag. */
-bool hca_ethernet_lets_in(const HcaVport *vport, HcaEthernet *header);
+bool hca_eswitch_ingress_acl(const HcaVport *vport, HcaEthernet *header);
 
 #endif

@@ -8,27 +8,27 @@
 #define DICE_FOR_DAMAGE 1
 
 /* What becomes of one packet. */
-typedef struct Fate {
+typedef struct PacketFaults {
     bool dropped;
     const HcaFault *corrupt;
     const HcaFault *duplicate;
     const HcaFault *delay;
     const HcaFault *reorder;
-} Fate;
+} PacketFaults;
 
-static int64_t now(const HcaLane *lane)
+static int64_t now(const HcaFaultLane *lane)
 {
     return hca_now(lane->port->adapter->machine);
 }
 
-static void release_overtaken(HcaLane *lane)
+static void release_overtaken(HcaFaultLane *lane)
 {
-    g_autofree HcaKeptFrame *kept = g_steal_pointer(&lane->overtaken);
+    g_autofree HcaFrameCopy *kept = g_steal_pointer(&lane->overtaken);
 
     lane->pass(lane, &kept->frame);
 }
 
-static void pass(HcaLane *lane, const HcaFrame *frame)
+static void pass(HcaFaultLane *lane, const HcaFrame *frame)
 {
     lane->pass(lane, frame);
     if (lane->overtaken && !--lane->overtakers) {
@@ -36,74 +36,75 @@ static void pass(HcaLane *lane, const HcaFrame *frame)
     }
 }
 
-static void release_due(HcaAlarm *alarm);
+static void release_due(HcaSoftTimer *timer);
 
-static void set_alarm(HcaLane *lane)
+static void set_timer(HcaFaultLane *lane)
 {
-    const HcaKeptFrame *next = g_queue_peek_head(&lane->delayed);
+    const HcaFrameCopy *next = g_queue_peek_head(&lane->delayed);
 
     if (!next || (lane->overtaken && lane->overtaken->due < next->due)) {
         next = lane->overtaken;
     }
     if (next) {
-        lane->alarm.ring = release_due;
-        hca_alarm_set(&lane->port->adapter->alarms, &lane->alarm,
-                      next->due - now(lane));
+        lane->timer.expired = release_due;
+        hca_soft_timer_set(&lane->port->adapter->timers, &lane->timer,
+                           next->due - now(lane));
     }
 }
 
-static bool is_due(const HcaLane *lane, const HcaKeptFrame *kept)
+static bool is_due(const HcaFaultLane *lane, const HcaFrameCopy *kept)
 {
     return kept && kept->due <= now(lane);
 }
 
-static void release_due(HcaAlarm *alarm)
+static void release_due(HcaSoftTimer *timer)
 {
-    HcaLane *lane = HCA_CONTAINER(alarm, HcaLane, alarm);
+    HcaFaultLane *lane = HCA_CONTAINER(timer, HcaFaultLane, timer);
 
     for (unsigned i = 0; i < FRAMES_PER_SLICE &&
                          is_due(lane, g_queue_peek_head(&lane->delayed));
          i++) {
-        g_autofree HcaKeptFrame *kept = g_queue_pop_head(&lane->delayed);
+        g_autofree HcaFrameCopy *kept = g_queue_pop_head(&lane->delayed);
 
-        lane->delayed_bytes -= hca_kept_size(&kept->frame);
+        lane->delayed_bytes -= hca_frame_copy_size(&kept->frame);
         pass(lane, &kept->frame);
     }
     if (is_due(lane, lane->overtaken)) {
         release_overtaken(lane);
     }
-    set_alarm(lane);
+    set_timer(lane);
     lane->passed_late(lane);
 }
 
-static void delay(HcaLane *lane, const HcaFrame *frame, int64_t time)
+static void delay(HcaFaultLane *lane, const HcaFrame *frame, int64_t time)
 {
     GList *before = lane->delayed.tail;
-    HcaKeptFrame *kept;
+    HcaFrameCopy *kept;
 
-    if (lane->delayed_bytes + hca_kept_size(frame) > HCA_LANE_BYTES) {
+    if (lane->delayed_bytes + hca_frame_copy_size(frame) > HCA_LANE_BYTES) {
         return;
     }
-    kept = hca_frame_keep(frame);
+    kept = hca_frame_copy(frame);
     kept->due = now(lane) + time;
-    while (before && ((HcaKeptFrame *)before->data)->due > kept->due) {
+    while (before && ((HcaFrameCopy *)before->data)->due > kept->due) {
         before = before->prev;
     }
     g_queue_insert_after(&lane->delayed, before, kept);
-    lane->delayed_bytes += hca_kept_size(frame);
-    set_alarm(lane);
+    lane->delayed_bytes += hca_frame_copy_size(frame);
+    set_timer(lane);
 }
 
-static void hold_for_overtaking(HcaLane *lane, const HcaFrame *frame,
+static void hold_for_overtaking(HcaFaultLane *lane, const HcaFrame *frame,
                                 const HcaFault *fault)
 {
-    lane->overtaken = hca_frame_keep(frame);
+    lane->overtaken = hca_frame_copy(frame);
     lane->overtaken->due = now(lane) + fault->time;
     lane->overtakers = fault->argument;
-    set_alarm(lane);
+    set_timer(lane);
 }
 
-static void send_on(HcaLane *lane, const HcaFrame *frame, const Fate *fate)
+static void pass_or_delay(HcaFaultLane *lane, const HcaFrame *frame,
+                          const PacketFaults *fate)
 {
     if (fate->delay) {
         delay(lane, frame, fate->delay->time);
@@ -112,35 +113,37 @@ static void send_on(HcaLane *lane, const HcaFrame *frame, const Fate *fate)
     }
 }
 
-static void suffer(HcaLane *lane, const HcaFrame *frame, const Fate *fate)
+static void apply_faults(HcaFaultLane *lane, const HcaFrame *frame,
+                         const PacketFaults *fate)
 {
-    g_autofree HcaKeptFrame *copy = NULL;
+    g_autofree HcaFrameCopy *copy = NULL;
 
     if (fate->corrupt) {
-        uint64_t dice = hca_fault_dice(fate->corrupt, DICE_FOR_DAMAGE);
+        uint64_t dice = hca_fault_random(fate->corrupt, DICE_FOR_DAMAGE);
         HcaFrameView view;
 
         hca_frame_view(&view, frame, hca_port_is_ethernet(lane->port));
-        copy = fate->corrupt->argument ? hca_frame_falsify(&view, dice)
-                                       : hca_frame_spoil(&view, dice);
+        copy = fate->corrupt->argument ? hca_frame_corrupt_silently(&view, dice)
+                                       : hca_frame_corrupt(&view, dice);
         frame = &copy->frame;
     }
     if (fate->duplicate) {
-        send_on(lane, frame, fate);
+        pass_or_delay(lane, frame, fate);
     }
     if (fate->reorder) {
         hold_for_overtaking(lane, frame, fate->reorder);
     } else {
-        send_on(lane, frame, fate);
+        pass_or_delay(lane, frame, fate);
     }
 }
 
 /* Returns whether anything is to happen to the packet. */
-static bool decide(HcaLane *lane, const HcaTraits *packet, Fate *fate)
+static bool match_faults(HcaFaultLane *lane, const HcaTraits *packet,
+                         PacketFaults *fate)
 {
     HcaAdapter *adapter = lane->port->adapter;
 
-    *fate = (Fate){
+    *fate = (PacketFaults){
         .dropped = hca_fault_strike(adapter, HCA_FAULT_DROP, packet),
     };
     if (fate->dropped) {
@@ -157,7 +160,7 @@ static bool decide(HcaLane *lane, const HcaTraits *packet, Fate *fate)
 }
 
 /* The QP of this adapter that sends or is to receive the frame, if known. */
-static const HcaQp *own_qp(const HcaLane *lane, const HcaFrameView *view)
+static const HcaQp *own_qp(const HcaFaultLane *lane, const HcaFrameView *view)
 {
     HcaAdapter *adapter = lane->port->adapter;
     const HcaVport *pf = hca_port_vport(lane->port, 0);
@@ -176,8 +179,8 @@ static const HcaQp *own_qp(const HcaLane *lane, const HcaFrameView *view)
     return pf ? pf->special[view->packet.dest_qpn] : NULL;
 }
 
-static void pass_part(HcaLane *lane, const HcaFrameView *view, uint32_t first,
-                      uint32_t end)
+static void pass_part(HcaFaultLane *lane, const HcaFrameView *view,
+                      uint32_t first, uint32_t end)
 {
     HcaFrame piece;
 
@@ -187,7 +190,7 @@ static void pass_part(HcaLane *lane, const HcaFrameView *view, uint32_t first,
     }
 }
 
-void hca_lane_carry(HcaLane *lane, const HcaFrame *frame)
+void hca_fault_lane_send(HcaFaultLane *lane, const HcaFrame *frame)
 {
     HcaTraits traits = { 0 };
     uint32_t unharmed_from = 0;
@@ -204,26 +207,26 @@ void hca_lane_carry(HcaLane *lane, const HcaFrame *frame)
     hca_trait_set(&traits, HCA_TRAIT_ON_CABLE, lane->on_cable);
     for (uint32_t i = 0; i < view.count; i++) {
         HcaFrame piece;
-        Fate fate;
+        PacketFaults fate;
 
         hca_frame_traits(&view, i, &traits);
-        if (!decide(lane, &traits, &fate)) {
+        if (!match_faults(lane, &traits, &fate)) {
             continue;
         }
         pass_part(lane, &view, unharmed_from, i);
         unharmed_from = i + 1;
         if (!fate.dropped) {
             hca_frame_cut(&view, i, 1, &piece);
-            suffer(lane, &piece, &fate);
+            apply_faults(lane, &piece, &fate);
         }
     }
     pass_part(lane, &view, unharmed_from, view.count);
 }
 
-void hca_lane_clear(HcaLane *lane)
+void hca_fault_lane_clear(HcaFaultLane *lane)
 {
     g_queue_clear_full(&lane->delayed, g_free);
     lane->delayed_bytes = 0;
     g_clear_pointer(&lane->overtaken, g_free);
-    hca_alarm_fini(&lane->alarm);
+    hca_soft_timer_fini(&lane->timer);
 }

@@ -8,28 +8,28 @@
 /* What a lane may hold back. Beyond it, frames are lost. */
 #define HCA_LANE_BYTES (32U << 20)
 
-typedef struct HcaLane HcaLane;
-struct HcaLane {
+typedef struct HcaFaultLane HcaFaultLane;
+struct HcaFaultLane {
     HcaPort *port;
     bool on_cable;
     bool inbound;
-    void (*pass)(HcaLane *lane, const HcaFrame *frame);
+    void (*pass)(HcaFaultLane *lane, const HcaFrame *frame);
     /* Follows the frames that pass because their time has come. */
-    void (*passed_late)(HcaLane *lane);
+    void (*passed_late)(HcaFaultLane *lane);
 
     GQueue delayed; /* soonest first */
     size_t delayed_bytes;
-    HcaKeptFrame *overtaken;
+    HcaFrameCopy *overtaken;
     uint32_t overtakers; /* packets that have yet to pass it */
-    HcaAlarm alarm;
+    HcaSoftTimer timer;
 };
 
-void hca_lane_carry(HcaLane *lane, const HcaFrame *frame);
+void hca_fault_lane_send(HcaFaultLane *lane, const HcaFrame *frame);
 /* Loses what it holds. */
-void hca_lane_clear(HcaLane *lane);
+void hca_fault_lane_clear(HcaFaultLane *lane);
 
-/* Whether frames must go through hca_lane_carry(). */
-static inline bool hca_lane_is_troubled(const HcaLane *lane)
+/* Whether frames must go through hca_fault_lane_send(). */
+static inline bool hca_fault_lane_is_active(const HcaFaultLane *lane)
 {
     return hca_faults_active(lane->port->adapter, HCA_PACKET_FAULTS) ||
            lane->overtaken;

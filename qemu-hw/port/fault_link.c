@@ -14,7 +14,7 @@
 /* Keeps one direction of a slowed link to its rate. */
 typedef struct Pace {
     int64_t busy_until;
-    HcaAlarm alarm; /* set while it waits */
+    HcaSoftTimer timer; /* set while it waits */
 } Pace;
 
 typedef struct FaultLink {
@@ -27,8 +27,8 @@ typedef struct FaultLink {
     bool pulled;
     uint32_t allowed_abilities;
 
-    HcaLane in;
-    HcaLane out;
+    HcaFaultLane in;
+    HcaFaultLane out;
     Pace in_pace;
     Pace out_pace;
     uint8_t *scratch; /* for a payload that must go through the lane */
@@ -42,7 +42,7 @@ static FaultLink *of(HcaLink *link)
     return HCA_CONTAINER(link, FaultLink, link);
 }
 
-static void trace(const HcaLane *lane, const HcaFrame *frame)
+static void trace(const HcaFaultLane *lane, const HcaFrame *frame)
 {
     HcaTracedFrame traced = {
         .frame = frame,
@@ -71,8 +71,8 @@ static bool spend_time(FaultLink *self, Pace *pace, const HcaFrame *frame)
     if (pace->busy_until - now <= PACING_SLACK) {
         return false;
     }
-    hca_alarm_set(&adapter->alarms, &pace->alarm,
-                  pace->busy_until - now - PACING_SLACK / 2);
+    hca_soft_timer_set(&adapter->timers, &pace->timer,
+                       pace->busy_until - now - PACING_SLACK / 2);
     return true;
 }
 
@@ -88,23 +88,23 @@ static bool try_send(FaultLink *self, const HcaFrame *frame)
     return room;
 }
 
-static void pass_out(HcaLane *lane, const HcaFrame *frame)
+static void pass_out(HcaFaultLane *lane, const HcaFrame *frame)
 {
     FaultLink *self = HCA_CONTAINER(lane, FaultLink, out);
 
     if ((self->backlog.head || !try_send(self, frame)) &&
-        self->backlog_bytes + hca_kept_size(frame) <= HCA_LANE_BYTES) {
-        self->backlog_bytes += hca_kept_size(frame);
-        g_queue_push_tail(&self->backlog, hca_frame_keep(frame));
+        self->backlog_bytes + hca_frame_copy_size(frame) <= HCA_LANE_BYTES) {
+        self->backlog_bytes += hca_frame_copy_size(frame);
+        g_queue_push_tail(&self->backlog, hca_frame_copy(frame));
     }
 }
 
-static void passed_out_late(HcaLane *lane)
+static void passed_out_late(HcaFaultLane *lane)
 {
     hca_link_flush(HCA_CONTAINER(lane, FaultLink, out)->inner);
 }
 
-static void pass_in(HcaLane *lane, const HcaFrame *frame)
+static void pass_in(HcaFaultLane *lane, const HcaFrame *frame)
 {
     HcaLink *link = &HCA_CONTAINER(lane, FaultLink, in)->link;
 
@@ -112,7 +112,7 @@ static void pass_in(HcaLane *lane, const HcaFrame *frame)
     link->owner->receive(link->opaque, frame);
 }
 
-static void passed_in_late(HcaLane *lane)
+static void passed_in_late(HcaFaultLane *lane)
 {
     HcaLink *link = &HCA_CONTAINER(lane, FaultLink, in)->link;
 
@@ -121,8 +121,8 @@ static void passed_in_late(HcaLane *lane)
 
 static void lose_frames(FaultLink *self)
 {
-    hca_lane_clear(&self->in);
-    hca_lane_clear(&self->out);
+    hca_fault_lane_clear(&self->in);
+    hca_fault_lane_clear(&self->out);
     g_queue_clear_full(&self->backlog, g_free);
     self->backlog_bytes = 0;
 }
@@ -134,8 +134,8 @@ static void inner_receive(void *opaque, const HcaFrame *frame)
     if (spend_time(self, &self->in_pace, frame)) {
         hca_link_set_held(self->inner, true);
     }
-    if (hca_lane_is_troubled(&self->in)) {
-        hca_lane_carry(&self->in, frame);
+    if (hca_fault_lane_is_active(&self->in)) {
+        hca_fault_lane_send(&self->in, frame);
     } else {
         pass_in(&self->in, frame);
     }
@@ -153,12 +153,12 @@ static void inner_writable(void *opaque)
     FaultLink *self = opaque;
 
     while (self->backlog.head) {
-        HcaKeptFrame *kept = self->backlog.head->data;
+        HcaFrameCopy *kept = self->backlog.head->data;
 
         if (!try_send(self, &kept->frame)) {
             return;
         }
-        self->backlog_bytes -= hca_kept_size(&kept->frame);
+        self->backlog_bytes -= hca_frame_copy_size(&kept->frame);
         g_free(g_queue_pop_head(&self->backlog));
     }
     hca_link_flush(self->inner);
@@ -190,16 +190,16 @@ static const HcaLinkOwner inner_owner = {
     .carrier = inner_carrier,
 };
 
-static void in_pace_ended(HcaAlarm *alarm)
+static void in_pace_ended(HcaSoftTimer *timer)
 {
-    FaultLink *self = HCA_CONTAINER(alarm, FaultLink, in_pace.alarm);
+    FaultLink *self = HCA_CONTAINER(timer, FaultLink, in_pace.timer);
 
     hca_link_set_held(self->inner, self->held);
 }
 
-static void out_pace_ended(HcaAlarm *alarm)
+static void out_pace_ended(HcaSoftTimer *timer)
 {
-    inner_writable(HCA_CONTAINER(alarm, FaultLink, out_pace.alarm));
+    inner_writable(HCA_CONTAINER(timer, FaultLink, out_pace.timer));
 }
 
 static void set_enabled(HcaLink *link, bool enabled)
@@ -236,10 +236,11 @@ static uint8_t *reserve(HcaLink *link, uint32_t length, bool urgent)
     FaultLink *self = of(link);
 
     if (!urgent &&
-        (self->backlog.head || hca_alarm_is_set(&self->out_pace.alarm))) {
+        (self->backlog.head || hca_soft_timer_is_set(&self->out_pace.timer))) {
         return NULL;
     }
-    self->in_scratch = self->backlog.head || hca_lane_is_troubled(&self->out);
+    self->in_scratch =
+        self->backlog.head || hca_fault_lane_is_active(&self->out);
     if (!self->in_scratch) {
         return hca_link_reserve(self->inner, length, urgent);
     }
@@ -263,7 +264,7 @@ static void commit(HcaLink *link, const HcaFrame *frame)
     placed = *frame;
     placed.payload = self->scratch;
     trace(&self->out, &placed);
-    hca_lane_carry(&self->out, &placed);
+    hca_fault_lane_send(&self->out, &placed);
 }
 
 static void flush(HcaLink *link)
@@ -293,8 +294,8 @@ static void free_link(HcaLink *link)
     FaultLink *self = of(link);
 
     lose_frames(self);
-    hca_alarm_fini(&self->in_pace.alarm);
-    hca_alarm_fini(&self->out_pace.alarm);
+    hca_soft_timer_fini(&self->in_pace.timer);
+    hca_soft_timer_fini(&self->out_pace.timer);
     hca_link_free(self->inner);
     g_free(self->scratch);
     g_free(self);
@@ -368,8 +369,8 @@ HcaLink *hca_fault_link_new(HcaPort *port, HcaLink *inner, bool on_cable)
                  .on_cable = on_cable,
                  .pass = pass_out,
                  .passed_late = passed_out_late },
-        .in_pace.alarm.ring = in_pace_ended,
-        .out_pace.alarm.ring = out_pace_ended,
+        .in_pace.timer.expired = in_pace_ended,
+        .out_pace.timer.expired = out_pace_ended,
     };
     inner->owner = &inner_owner;
     inner->opaque = self;

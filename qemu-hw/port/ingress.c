@@ -27,7 +27,7 @@ void hca_port_sniff_roce(HcaVport *vport, const HcaFrame *frame)
     }
 }
 
-bool hca_plain_receive(HcaVport *vport, const HcaPlainFrame *frame)
+bool hca_port_receive_frame(HcaVport *vport, const HcaPlainFrame *frame)
 {
     if (!frame->own) {
         hca_port_sniff(vport, frame->bytes, frame->length);

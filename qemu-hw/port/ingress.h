@@ -6,7 +6,7 @@
 #include "queue/transport.h"
 
 /* Returns whether anything took it. A slice of the scheduler follows. */
-bool hca_plain_receive(HcaVport *vport, const HcaPlainFrame *frame);
+bool hca_port_receive_frame(HcaVport *vport, const HcaPlainFrame *frame);
 /* Shows a frame to the vport's sniffers. The second accepts a NULL vport. */
 void hca_port_sniff(HcaVport *vport, const uint8_t *frame, uint32_t length);
 void hca_port_sniff_roce(HcaVport *vport, const HcaFrame *frame);

@@ -20,7 +20,7 @@ static uint64_t macs_of(const HcaPort *port)
             continue;
         }
         bits |= bit_of_mac(&vport->ethernet.mac);
-        for (unsigned i = 0; i < HCA_STATION_GIDS; i++) {
+        for (unsigned i = 0; i < HCA_ROCE_GIDS; i++) {
             const HcaGidEntry *entry = &vport->ethernet.gids[i];
 
             bits |= entry->framing ? bit_of_mac(&entry->mac) : 0;
@@ -40,28 +40,28 @@ static uint64_t lids_of(const HcaNodePort *port)
     return bits;
 }
 
-void hca_port_tell_absence(HcaPort *port)
+void hca_port_announce_paused(HcaPort *port)
 {
-    HcaAbsence absence = { 0 };
+    HcaPausedPeers absence = { 0 };
 
     if (port->adapter->paused) {
         absence.addresses[0] =
             hca_port_is_ethernet(port) ? macs_of(port) : lids_of(port->ib);
     }
-    hca_link_set_absence(port->wire.link, &absence);
+    hca_link_announce_paused(port->wire.link, &absence);
 }
 
-bool hca_station_is_absent(HcaLink *link, const HcaMac *mac)
+bool hca_mac_is_paused(HcaLink *link, const HcaMac *mac)
 {
-    return hca_link_hears_of_absence(link, bit_of_mac(mac));
+    return hca_link_address_is_paused(link, bit_of_mac(mac));
 }
 
-bool hca_peer_is_absent(HcaQp *qp, HcaLink *link)
+bool hca_qp_peer_is_paused(HcaQp *qp, HcaLink *link)
 {
     const HcaAddress *address = &qp->attr.path.address;
 
     return hca_port_is_ethernet(hca_qp_port(qp))
-               ? hca_station_is_absent(link, &address->dmac)
-               : hca_link_hears_of_absence(link,
-                                           hca_address_bit(address->dlid));
+               ? hca_mac_is_paused(link, &address->dmac)
+               : hca_link_address_is_paused(link,
+                                            hca_address_bit(address->dlid));
 }

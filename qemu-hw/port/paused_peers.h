@@ -6,10 +6,10 @@
 #include "queue/qp.h"
 
 /* Names the port's addresses on its cable while the adapter is paused. */
-void hca_port_tell_absence(HcaPort *port);
+void hca_port_announce_paused(HcaPort *port);
 /* Whether a switch has said so of the QP's peer. */
-bool hca_peer_is_absent(HcaQp *qp, HcaLink *link);
+bool hca_qp_peer_is_paused(HcaQp *qp, HcaLink *link);
 
-bool hca_station_is_absent(HcaLink *link, const HcaMac *mac);
+bool hca_mac_is_paused(HcaLink *link, const HcaMac *mac);
 
 #endif

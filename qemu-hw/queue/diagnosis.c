@@ -214,7 +214,7 @@ void hca_blame_key_work(HcaQp *qp, const HcaSendWork *work)
 
     if (work->update) {
         hca_blame(function, "key 0x%x could not be updated: %s", work->key,
-                  hca_key_objection(&qp->key_user, work->key, work->update));
+                  hca_key_check_update(&qp->key_user, work->key, work->update));
     } else if (work->opcode == HCA_WORK_INVALIDATE) {
         hca_blame_invalidation(&qp->key_user, qp->params.pd, work->key);
     } else if (work->opcode == HCA_WORK_BIND) {

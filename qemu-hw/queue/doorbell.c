@@ -38,7 +38,7 @@ static void defer_doorbells(HcaBusyPoll *poll, HcaQp *qp)
         is_in_flight(qp) &&
         hca_request_at(qp, qp->sq.end - 1)->length <= SMALL_REQUEST) {
         poll->deferred = &qp->sched;
-        hca_qp_ops(qp)->set_send_polled(qp, HCA_COMES_LATE);
+        hca_qp_ops(qp)->set_send_polled(qp, HCA_DOORBELL_DEFERRED);
     }
 }
 
@@ -66,7 +66,7 @@ static void serve_in_vcpu(HcaBusyPoll *poll, HcaQp *qp)
                        : 0;
     now = hca_busy_poll_once(poll);
     while (has_backlog(qp) && now < deadline &&
-           hca_busy_poll_runs_in(poll, HCA_CORE_LENT)) {
+           hca_busy_poll_runs_in(poll, HCA_POLL_IN_VCPU)) {
         now = hca_busy_poll_or_yield(poll);
     }
     if (ping_pong) {
@@ -89,7 +89,8 @@ void hca_qp_doorbell(HcaQp *qp)
     HcaBusyPoll *poll = hca_qp_adapter(qp)->busy_poll;
 
     /* A kernel has other things to do, and waits for interrupts. */
-    if (!qp->params.privileged && hca_busy_poll_runs_in(poll, HCA_CORE_LENT)) {
+    if (!qp->params.privileged &&
+        hca_busy_poll_runs_in(poll, HCA_POLL_IN_VCPU)) {
         serve_in_vcpu(poll, qp);
         return;
     }

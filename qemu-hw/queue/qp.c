@@ -78,7 +78,7 @@ static int64_t serve_qp(HcaSchedEntry *entry)
         hca_qp_fail(qp, HCA_ASYNC_QP_FATAL);
     }
     spent = take_turn(qp, qp->transport->serve_before_sends);
-    spent += take_turn(qp, hca_requester_serve);
+    spent += take_turn(qp, hca_sq_serve);
     if (qp->transport->serve_after_sends) {
         spent += take_turn(qp, qp->transport->serve_after_sends);
     }
@@ -89,7 +89,7 @@ static void require_doorbells(HcaSchedEntry *entry)
 {
     HcaQp *qp = HCA_CONTAINER(entry, HcaQp, sched);
 
-    hca_qp_ops(qp)->set_send_polled(qp, HCA_COMES_NOT);
+    hca_qp_ops(qp)->set_send_polled(qp, HCA_DOORBELL_REQUIRED);
 }
 
 static void init_parts(HcaQp *qp)
@@ -135,7 +135,7 @@ HcaResult hca_qp_init(HcaFunction *function, HcaQp *qp,
     special = hca_qp_is_special(qp);
     qp->qpn = special && !qp->info->subnet_management;
     bytes = sizeof(*qp) + extra + sizeof(HcaRecvWork) +
-            hca_requester_size(params->send_depth) + qp->info->extra_bytes;
+            hca_sq_size(params->send_depth) + qp->info->extra_bytes;
     if (!params_are_valid(qp->info, params) || (special && !port)) {
         return HCA_BAD_PARAMETER;
     }
@@ -189,7 +189,7 @@ void hca_qp_enter_reset(HcaQp *qp)
         qp->transport->qp_reset(qp);
     }
     hca_receive_reset(qp);
-    hca_requester_reset(qp);
+    hca_sq_reset(qp);
     hca_paging_reset(qp);
     hca_busy_poll_forget(hca_qp_adapter(qp)->busy_poll, &qp->sched);
     hca_sched_remove(&qp->sched);

@@ -14,7 +14,7 @@ void hca_errors_defer(HcaQp *qp, uint32_t cookie)
     }
 }
 
-static void add(HcaQp *qp, HcaError error, bool sending)
+static void log_error(HcaQp *qp, HcaError error, bool sending)
 {
     error.function = qp->object.function->index;
     error.qpn = qp->qpn;
@@ -75,7 +75,7 @@ void hca_errors_add_completion(const HcaCompletion *completion)
         if (!joins_earlier_flush(completion)) {
             error.after_id = qp->last_error;
             blame_flush(qp);
-            add(qp, error, sending);
+            log_error(qp, error, sending);
         }
         return;
     }
@@ -86,7 +86,7 @@ void hca_errors_add_completion(const HcaCompletion *completion)
     if (!errors->cause) {
         hca_blame_completion(completion, sending);
     }
-    add(qp, error, sending);
+    log_error(qp, error, sending);
     qp->last_error = errors->last_id;
 }
 
@@ -97,13 +97,13 @@ void hca_errors_add_event(HcaQp *qp, HcaAsyncEvent event)
     if (!errors->cause) {
         hca_blame_event(qp, event);
     }
-    add(qp, (HcaError){ .kind = HCA_ERROR_EVENT, .event = event }, false);
+    log_error(qp, (HcaError){ .kind = HCA_ERROR_EVENT, .event = event }, false);
     qp->last_error = errors->last_id;
 }
 
 void hca_errors_add_drop(HcaQp *qp)
 {
     if (hca_qp_adapter(qp)->errors->cause) {
-        add(qp, (HcaError){ .kind = HCA_ERROR_DROP }, false);
+        log_error(qp, (HcaError){ .kind = HCA_ERROR_DROP }, false);
     }
 }

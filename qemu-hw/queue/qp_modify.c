@@ -59,8 +59,8 @@ void hca_qp_transition_masks(const HcaQp *qp, HcaQpState to, unsigned *required,
     *optional = transition ? transition->optional & has : 0;
 }
 
-static void merge(HcaQpAttributes *to, const HcaQpAttributes *from,
-                  unsigned mask)
+static void merge_attributes(HcaQpAttributes *to, const HcaQpAttributes *from,
+                             unsigned mask)
 {
 #define TAKE(bit, field) to->field = mask & (bit) ? from->field : to->field
     TAKE(HCA_SET_ACCESS, access);
@@ -123,31 +123,31 @@ bool hca_qp_attributes_are_valid(const HcaFunction *function,
            (has_alternate || !needs_alternate);
 }
 
-static void enter(HcaQp *qp, HcaQpState state, unsigned mask)
+static void enter_state(HcaQp *qp, HcaQpState state, unsigned mask)
 {
     HcaQpState previous = qp->attr.state;
 
     /* What was posted behind the failed request must never be sent. */
     if (previous == HCA_QPS_SQE) {
-        hca_requester_finish_flush(qp);
+        hca_sq_finish_flush(qp);
     }
 
     qp->attr.state = state;
     qp->draining = previous == HCA_QPS_RTS && state == HCA_QPS_SQD;
     qp->wants_drain_event = mask & HCA_SET_DRAIN_EVENT;
     if (previous == HCA_QPS_RTR) {
-        hca_requester_start(qp);
+        hca_sq_start(qp);
     }
 }
 
-static HcaResult update(HcaQp *qp, HcaQpState state, unsigned mask,
-                        const HcaQpAttributes *attributes)
+static HcaResult update_attributes(HcaQp *qp, HcaQpState state, unsigned mask,
+                                   const HcaQpAttributes *attributes)
 {
     HcaAdapter *adapter = hca_qp_adapter(qp);
     HcaQpAttributes merged = qp->attr;
     bool migrates;
 
-    merge(&merged, attributes, mask);
+    merge_attributes(&merged, attributes, mask);
     if ((mask & HCA_SET_ALTERNATE || merged.migration != HCA_PATH_MIGRATED) &&
         !hca_has_feature(adapter, HCA_FEATURE_PATH_MIGRATION)) {
         return HCA_UNSUPPORTED;
@@ -163,7 +163,7 @@ static HcaResult update(HcaQp *qp, HcaQpState state, unsigned mask,
     if (qp->transport->qp_modified) {
         qp->transport->qp_modified(qp, mask, migrates);
     }
-    enter(qp, state, mask);
+    enter_state(qp, state, mask);
     return HCA_OK;
 }
 
@@ -197,7 +197,7 @@ HcaResult hca_qp_modify(HcaQp *qp, unsigned mask,
     } else if (to == HCA_QPS_ERROR) {
         hca_qp_enter_error(qp);
     } else {
-        result = update(qp, to, mask, attributes);
+        result = update_attributes(qp, to, mask, attributes);
     }
     /* Requests may have waited for this state, to be sent or flushed. */
     if (result == HCA_OK && to >= HCA_QPS_RTS) {

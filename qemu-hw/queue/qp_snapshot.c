@@ -34,10 +34,11 @@ bool hca_load_qp(HcaLoader *loader, HcaQp *qp, size_t extra)
     const HcaQpTypeInfo *info =
         hca_qp_type_find(function->adapter, params.type, NULL);
 
-    return hca_load_check(loader,
-                          !info || info->special ||
-                              hca_table_aim(&function->adapter->qps, qp->qpn),
-                          "the QP number is impossible or taken") &&
+    return hca_load_check(
+               loader,
+               !info || info->special ||
+                   hca_table_set_next_handle(&function->adapter->qps, qp->qpn),
+               "the QP number is impossible or taken") &&
            hca_load_handle(loader, HCA_KIND_QP) &&
            hca_load_result(loader, hca_qp_init(function, qp, &params, extra));
 }

@@ -23,13 +23,13 @@ HcaSrq *hca_xrc_srq(HcaQp *qp, uint32_t handle)
     return srq && srq->xrcd && srq->xrcd == qp->params.xrcd ? srq : NULL;
 }
 
-static bool pretends_not_ready(HcaQp *qp)
+static bool inject_rnr(HcaQp *qp)
 {
     return hca_qp_is_reliable(qp) && hca_qp_is_receiving(qp) &&
            hca_fault_strike_work(HCA_FAULT_RNR, qp, HCA_WORK_RECV, NULL);
 }
 
-static bool is_doomed(HcaQp *qp)
+static bool inject_recv_error(HcaQp *qp)
 {
     const HcaFault *fault = hca_qp_is_receiving(qp)
                                 ? hca_fault_strike_work(HCA_FAULT_FAIL_WORK, qp,
@@ -43,7 +43,8 @@ static bool is_doomed(HcaQp *qp)
     return fault;
 }
 
-static HcaVerdict take(HcaQp *qp, uint32_t xrc_srq, uint32_t frame_length)
+static HcaVerdict take_recv_wqe(HcaQp *qp, uint32_t xrc_srq,
+                                uint32_t frame_length)
 {
     HcaRecvQueue *rq = &qp->rq;
     HcaSrq *srq = qp->params.xrcd ? hca_xrc_srq(qp, xrc_srq) : qp->params.srq;
@@ -52,7 +53,7 @@ static HcaVerdict take(HcaQp *qp, uint32_t xrc_srq, uint32_t frame_length)
     if (rq->holds_recv) {
         return HCA_ACCEPTED;
     }
-    if ((!srq && !qp->params.has_recv_queue) || pretends_not_ready(qp)) {
+    if ((!srq && !qp->params.has_recv_queue) || inject_rnr(qp)) {
         return HCA_NOT_READY;
     }
     if (!rq->recv) {
@@ -69,7 +70,7 @@ static HcaVerdict take(HcaQp *qp, uint32_t xrc_srq, uint32_t frame_length)
     }
     rq->holds_recv = true;
     rq->recv_srq = srq ? srq->object.handle : 0;
-    return !is_doomed(qp) && fetch == HCA_FETCH_OK &&
+    return !inject_recv_error(qp) && fetch == HCA_FETCH_OK &&
                    rq->recv->data.count <= hca_qp_adapter(qp)->config.max_sges
                ? HCA_ACCEPTED
                : HCA_RECV_MALFORMED;
@@ -77,19 +78,20 @@ static HcaVerdict take(HcaQp *qp, uint32_t xrc_srq, uint32_t frame_length)
 
 HcaVerdict hca_receive_take(HcaQp *qp, uint32_t xrc_srq)
 {
-    return take(qp, xrc_srq, 0);
+    return take_recv_wqe(qp, xrc_srq, 0);
 }
 
 HcaVerdict hca_receive_take_for_frame(HcaQp *qp, uint32_t length)
 {
-    HcaVerdict verdict = take(qp, 0, length);
+    HcaVerdict verdict = take_recv_wqe(qp, 0, length);
 
     if (verdict != HCA_ACCEPTED || !qp->rq.recv->is_filler) {
         return verdict;
     }
     hca_receive_finish(qp, &(HcaCompletion){ .opcode = HCA_WORK_RECV });
-    return hca_qp_is_receiving(qp) && !qp->cq_failed ? take(qp, 0, length)
-                                                     : HCA_NOT_READY;
+    return hca_qp_is_receiving(qp) && !qp->cq_failed
+               ? take_recv_wqe(qp, 0, length)
+               : HCA_NOT_READY;
 }
 
 static HcaObject *pd_of_receive(HcaQp *qp)

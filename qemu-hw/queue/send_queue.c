@@ -24,12 +24,12 @@ static uint32_t ring_size(uint32_t send_depth)
     return size;
 }
 
-size_t hca_requester_size(uint32_t send_depth)
+size_t hca_sq_size(uint32_t send_depth)
 {
     return ring_size(send_depth) * sizeof(HcaRequest);
 }
 
-void hca_requester_reset(HcaQp *qp)
+void hca_sq_reset(HcaQp *qp)
 {
 
     g_free(qp->sq.requests);
@@ -40,7 +40,7 @@ void hca_requester_reset(HcaQp *qp)
     };
 }
 
-void hca_requester_start(HcaQp *qp)
+void hca_sq_start(HcaQp *qp)
 {
     HcaSendQueue *sq = &qp->sq;
 
@@ -56,13 +56,13 @@ static void set_polled(HcaQp *qp, bool polled)
                         : hca_qp_adapter(qp)->busy_poll->deferred != &qp->sched;
 
     if (qp->sq.polled != polled && tells && hca_qp_ops(qp)->set_send_polled) {
-        hca_qp_ops(qp)->set_send_polled(qp, polled ? HCA_COMES_SOON
-                                                   : HCA_COMES_NOT);
+        hca_qp_ops(qp)->set_send_polled(qp, polled ? HCA_DOORBELL_SUPPRESSED
+                                                   : HCA_DOORBELL_REQUIRED);
     }
     qp->sq.polled = polled;
 }
 
-static HcaFetch fetch(HcaQp *qp, uint32_t cookie, HcaSendWork *work)
+static HcaFetch fetch_work(HcaQp *qp, uint32_t cookie, HcaSendWork *work)
 {
     memset(work, 0, offsetof(HcaSendWork, data.sges));
     return hca_qp_ops(qp)->fetch_send(qp, cookie, work);
@@ -71,22 +71,22 @@ static HcaFetch fetch(HcaQp *qp, uint32_t cookie, HcaSendWork *work)
 bool hca_request_fetch_again(HcaQp *qp, const HcaRequest *request,
                              HcaSendWork *work)
 {
-    return fetch(qp, request->cookie, work) == HCA_FETCH_OK &&
+    return fetch_work(qp, request->cookie, work) == HCA_FETCH_OK &&
            work->opcode == request->opcode &&
            hca_work_check(qp, work) == HCA_WC_SUCCESS &&
            hca_work_length(work) == request->length &&
            hca_work_packets(qp, work) == request->packets;
 }
 
-void hca_request_lacks_memory(HcaQp *qp, HcaRequest *request,
-                              const HcaPageMiss *miss)
+void hca_request_gather_failed(HcaQp *qp, HcaRequest *request,
+                               const HcaPageMiss *miss)
 {
     if (!hca_paging_pause(qp, HCA_REQUESTER, request->psn, miss)) {
         request->status = HCA_WC_LOCAL_PROTECTION;
     }
 }
 
-static HcaWorkStatus check_new(HcaQp *qp, const HcaSendWork *work)
+static HcaWorkStatus check_new_request(HcaQp *qp, const HcaSendWork *work)
 {
     HcaWorkStatus status = hca_work_check(qp, work);
     bool written = hca_work_kind(work->opcode)->flow == HCA_DATA_IN;
@@ -107,15 +107,15 @@ static HcaWorkStatus check_new(HcaQp *qp, const HcaSendWork *work)
 }
 
 /* Appends the queue's next request to the ring, which must have room. */
-static bool take_up(HcaQp *qp, HcaSendWork *work)
+static bool fetch_next_request(HcaQp *qp, HcaSendWork *work)
 {
     HcaSendQueue *sq = &qp->sq;
-    HcaFetch fetched = fetch(qp, sq->next_cookie, work);
+    HcaFetch fetched = fetch_work(qp, sq->next_cookie, work);
     HcaRequest *request;
 
     if (fetched == HCA_FETCH_EMPTY && sq->polled) {
         set_polled(qp, false);
-        fetched = fetch(qp, sq->next_cookie, work);
+        fetched = fetch_work(qp, sq->next_cookie, work);
     }
     if (fetched == HCA_FETCH_BROKEN) {
         hca_qp_fail(qp, HCA_ASYNC_QP_FATAL);
@@ -132,7 +132,7 @@ static bool take_up(HcaQp *qp, HcaSendWork *work)
         .psn = qp->attr.send_psn,
         .opcode = work->opcode,
         .status = fetched == HCA_FETCH_OK && hca_qp_is_sending(qp)
-                      ? check_new(qp, work)
+                      ? check_new_request(qp, work)
                       : HCA_WC_LOCAL_OPERATION,
         .signaled = work->signaled || qp->params.signal_all,
         .fence = work->fence,
@@ -147,9 +147,10 @@ static bool take_up(HcaQp *qp, HcaSendWork *work)
     return true;
 }
 
-static bool is_answered(const HcaRequest *request)
+static bool is_rd_atomic(const HcaRequest *request)
 {
-    return hca_operation_is_answered(hca_work_kind(request->opcode)->operation);
+    return hca_operation_is_rd_atomic(
+        hca_work_kind(request->opcode)->operation);
 }
 
 static void complete_oldest(HcaQp *qp, HcaWorkStatus status)
@@ -166,7 +167,7 @@ static void complete_oldest(HcaQp *qp, HcaWorkStatus status)
 
     if (sq->current == sq->oldest) {
         sq->current++;
-    } else if (is_answered(request)) {
+    } else if (is_rd_atomic(request)) {
         sq->reads_pending--;
     }
     sq->oldest++;
@@ -175,7 +176,7 @@ static void complete_oldest(HcaQp *qp, HcaWorkStatus status)
     }
 }
 
-void hca_requester_fail(HcaQp *qp, HcaWorkStatus status)
+void hca_sq_fail(HcaQp *qp, HcaWorkStatus status)
 {
     complete_oldest(qp, status);
     if (hca_qp_is_reliable(qp)) {
@@ -184,7 +185,7 @@ void hca_requester_fail(HcaQp *qp, HcaWorkStatus status)
     }
     qp->attr.state = HCA_QPS_SQE;
     qp->draining = false;
-    hca_requester_start(qp);
+    hca_sq_start(qp);
     hca_qp_wake(qp);
 }
 
@@ -195,7 +196,7 @@ static bool has_ended(const HcaSendQueue *sq, const HcaRequest *request)
                             : request->executed;
 }
 
-void hca_requester_retire(HcaQp *qp)
+void hca_sq_retire(HcaQp *qp)
 {
     HcaSendQueue *sq = &qp->sq;
 
@@ -203,7 +204,7 @@ void hca_requester_retire(HcaQp *qp)
         const HcaRequest *request = hca_request_at(qp, sq->oldest);
 
         if (request->status != HCA_WC_SUCCESS) {
-            hca_requester_fail(qp, request->status);
+            hca_sq_fail(qp, request->status);
             return;
         }
         if (!has_ended(sq, request)) {
@@ -233,7 +234,7 @@ bool hca_sq_advance(HcaQp *qp, const HcaRequest *request, uint32_t sent)
     }
     if (hca_sq_next_packet(qp, request) + sent == request->packets) {
         sq->current++;
-        sq->reads_pending += is_answered(request);
+        sq->reads_pending += is_rd_atomic(request);
     }
     sq->current_psn = hca_psn_add(sq->current_psn, (int32_t)sent);
     if (hca_psn_diff(sq->current_psn, sq->unsent_psn) > 0) {
@@ -246,7 +247,7 @@ bool hca_sq_advance(HcaQp *qp, const HcaRequest *request, uint32_t sent)
 }
 
 /* Whether the current request must let earlier ones end first. */
-static bool is_held_back(HcaQp *qp, const HcaRequest *request)
+static bool is_fenced(HcaQp *qp, const HcaRequest *request)
 {
     const HcaSendQueue *sq = &qp->sq;
 
@@ -258,7 +259,7 @@ static bool is_held_back(HcaQp *qp, const HcaRequest *request)
     if (request->opcode == HCA_WORK_INVALIDATE) {
         return sq->oldest != sq->current;
     }
-    return is_answered(request) &&
+    return is_rd_atomic(request) &&
            sq->reads_pending >= MAX(qp->attr.initiator_depth, 1);
 }
 
@@ -288,7 +289,7 @@ typedef enum Step {
     STEP_IDLE,
 } Step;
 
-static Step step(HcaQp *qp)
+static Step process_request(HcaQp *qp)
 {
     HcaSendQueue *sq = &qp->sq;
     bool is_new = sq->current == sq->end;
@@ -298,12 +299,13 @@ static Step step(HcaQp *qp)
     if (!window_is_open(qp) || hca_paging_is_paused(qp, HCA_REQUESTER)) {
         return STEP_BLOCKED;
     }
-    if (is_new && (qp->attr.state != HCA_QPS_RTS || !take_up(qp, &work))) {
+    if (is_new &&
+        (qp->attr.state != HCA_QPS_RTS || !fetch_next_request(qp, &work))) {
         return STEP_IDLE;
     }
     request = hca_request_at(qp, sq->current);
     if (!request->executed) {
-        if (is_held_back(qp, request)) {
+        if (is_fenced(qp, request)) {
             return STEP_BLOCKED;
         }
         if (!is_new && !hca_request_fetch_again(qp, request, &work)) {
@@ -328,25 +330,25 @@ static Step step(HcaQp *qp)
     return STEP_TAKEN;
 }
 
-static void flush(HcaQp *qp)
+static void flush_send_queue(HcaQp *qp)
 {
     HcaSendQueue *sq = &qp->sq;
     HcaSendWork work;
 
-    while (sq->oldest != sq->end ||
-           (!hca_sched_must_yield(&qp->sched) && take_up(qp, &work))) {
+    while (sq->oldest != sq->end || (!hca_sched_must_yield(&qp->sched) &&
+                                     fetch_next_request(qp, &work))) {
         complete_oldest(qp, HCA_WC_FLUSHED);
         hca_sched_spend(&qp->sched, 0);
     }
 }
 
-void hca_requester_finish_flush(HcaQp *qp)
+void hca_sq_finish_flush(HcaQp *qp)
 {
     hca_sched_grant_steps(&qp->sched, qp->params.send_depth);
-    flush(qp);
+    flush_send_queue(qp);
 }
 
-void hca_requester_serve(HcaQp *qp)
+void hca_sq_serve(HcaQp *qp)
 {
     Step outcome = STEP_TAKEN;
 
@@ -354,18 +356,18 @@ void hca_requester_serve(HcaQp *qp)
         if (!qp->sq.size) {
             outcome = STEP_IDLE;
         } else {
-            outcome =
-                hca_sched_must_yield(&qp->sched) ? STEP_BLOCKED : step(qp);
+            outcome = hca_sched_must_yield(&qp->sched) ? STEP_BLOCKED
+                                                       : process_request(qp);
         }
         if (outcome == STEP_BLOCKED && qp->sq.current != qp->sq.end) {
             hca_errors_defer(qp, hca_request_at(qp, qp->sq.current)->cookie);
         }
         if (hca_qp_is_sending(qp)) {
-            hca_requester_retire(qp);
+            hca_sq_retire(qp);
         }
     }
     if (qp->attr.state >= HCA_QPS_SQE && qp->sq.size) {
-        flush(qp);
+        flush_send_queue(qp);
     } else if (outcome == STEP_BLOCKED) {
         set_polled(qp, true);
     } else if (qp->info->send_queue_idle && hca_qp_is_sending(qp) &&

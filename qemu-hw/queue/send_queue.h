@@ -49,17 +49,17 @@ typedef struct HcaSendQueue {
 } HcaSendQueue;
 
 /* The host memory that the requester of such a queue can come to hold. */
-size_t hca_requester_size(uint32_t send_depth);
-void hca_requester_reset(HcaQp *qp);
-void hca_requester_start(HcaQp *qp);
+size_t hca_sq_size(uint32_t send_depth);
+void hca_sq_reset(HcaQp *qp);
+void hca_sq_start(HcaQp *qp);
 /* Sends, or in an error state flushes, for one turn. */
-void hca_requester_serve(HcaQp *qp);
+void hca_sq_serve(HcaQp *qp);
 /* Flushes all that the queue holds, without waiting for further turns. */
-void hca_requester_finish_flush(HcaQp *qp);
+void hca_sq_finish_flush(HcaQp *qp);
 /* Completes the requests that have ended, oldest first. */
-void hca_requester_retire(HcaQp *qp);
+void hca_sq_retire(HcaQp *qp);
 /* Ends the oldest request, and the QP's sending with it. */
-void hca_requester_fail(HcaQp *qp, HcaWorkStatus status);
+void hca_sq_fail(HcaQp *qp, HcaWorkStatus status);
 /* Returns false if the guest has changed the request beyond recognition. */
 bool hca_request_fetch_again(HcaQp *qp, const HcaRequest *request,
                              HcaSendWork *work);
@@ -69,7 +69,7 @@ uint32_t hca_sq_next_packet(const HcaQp *qp, const HcaRequest *request);
  */
 bool hca_sq_advance(HcaQp *qp, const HcaRequest *request, uint32_t sent);
 /* Its payload could not be gathered: it waits for a page, or fails. */
-void hca_request_lacks_memory(HcaQp *qp, HcaRequest *request,
-                              const HcaPageMiss *miss);
+void hca_request_gather_failed(HcaQp *qp, HcaRequest *request,
+                               const HcaPageMiss *miss);
 
 #endif

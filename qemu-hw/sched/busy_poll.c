@@ -23,12 +23,12 @@ int64_t hca_busy_poll_now(const HcaBusyPoll *poll)
     return poll->machine->now(poll->machine, HCA_CLOCK_HOST);
 }
 
-bool hca_busy_poll_runs_in(const HcaBusyPoll *poll, HcaCore context)
+bool hca_busy_poll_runs_in(const HcaBusyPoll *poll, HcaPollContext context)
 {
     HcaMachine *machine = poll->machine;
 
-    return machine->core && !poll->scheduler->adapter->paused &&
-           machine->core(machine) == context;
+    return machine->poll_context && !poll->scheduler->adapter->paused &&
+           machine->poll_context(machine) == context;
 }
 
 static void set_polling(HcaBusyPoll *poll, bool polling)
@@ -40,8 +40,8 @@ static void set_polling(HcaBusyPoll *poll, bool polling)
     }
     poll->polling = polling;
     for (unsigned i = 0; i < adapter->config.ports; i++) {
-        hca_link_set_attended(adapter->ports[i].wire.link, polling);
-        hca_link_set_attended(adapter->ports[i].loopback.link, polling);
+        hca_link_set_polled(adapter->ports[i].wire.link, polling);
+        hca_link_set_polled(adapter->ports[i].loopback.link, polling);
     }
 }
 
@@ -134,7 +134,7 @@ int64_t hca_busy_poll_await_reply(HcaBusyPoll *poll, int64_t now)
         return now;
     }
     while (poll->requests == poll->requests_before && now < deadline &&
-           hca_busy_poll_runs_in(poll, HCA_CORE_LENT)) {
+           hca_busy_poll_runs_in(poll, HCA_POLL_IN_VCPU)) {
         now = hca_busy_poll_or_yield(poll);
     }
     note_reply(poll, poll->requests != poll->requests_before);
@@ -175,7 +175,7 @@ static void poll_on_idle_cpu(void *opaque)
     int64_t deadline = now + IDLE_SLICE;
 
     hca_busy_poll_begin(poll);
-    while (hca_busy_poll_runs_in(poll, HCA_CORE_SPARE) &&
+    while (hca_busy_poll_runs_in(poll, HCA_POLL_ON_IDLE_CPU) &&
            now - poll->batch_at < QUIET_TIME) {
         uint64_t batches = poll->batches;
         bool has_work = poll->scheduler->runnable.head;
@@ -199,7 +199,7 @@ void hca_busy_poll_note_batch(HcaBusyPoll *poll)
 
     poll->batches++;
     if (poll->scheduler->spinning ||
-        !hca_busy_poll_runs_in(poll, HCA_CORE_SPARE)) {
+        !hca_busy_poll_runs_in(poll, HCA_POLL_ON_IDLE_CPU)) {
         return;
     }
     now = hca_busy_poll_now(poll);

@@ -43,7 +43,7 @@ void hca_busy_poll_free(HcaBusyPoll *poll);
 void hca_busy_poll_note_batch(HcaBusyPoll *poll);
 
 /* Whether the calling thread is such a one, and the adapter runs. */
-bool hca_busy_poll_runs_in(const HcaBusyPoll *poll, HcaCore context);
+bool hca_busy_poll_runs_in(const HcaBusyPoll *poll, HcaPollContext context);
 int64_t hca_busy_poll_now(const HcaBusyPoll *poll);
 /* From here on, this thread polls the links and runs the scheduler. */
 void hca_busy_poll_begin(HcaBusyPoll *poll);

@@ -123,10 +123,10 @@ void hca_sched_wake_waiters(HcaEgress *egress)
     }
 }
 
-static void wake_periodic_entries(HcaAlarm *alarm)
+static void wake_periodic_entries(HcaSoftTimer *timer)
 {
     HcaScheduler *scheduler =
-        HCA_CONTAINER(alarm, HcaScheduler, periodic_alarm);
+        HCA_CONTAINER(timer, HcaScheduler, periodic_timer);
     unsigned count = MIN(scheduler->periodic.length, MAX_WOKEN_PER_PERIOD);
 
     for (unsigned i = 0; i < count; i++) {
@@ -136,7 +136,7 @@ static void wake_periodic_entries(HcaAlarm *alarm)
         hca_sched_wake(link->data);
     }
     if (count) {
-        hca_alarm_set(&scheduler->adapter->alarms, alarm, PERIOD);
+        hca_soft_timer_set(&scheduler->adapter->timers, timer, PERIOD);
     }
 }
 
@@ -147,9 +147,9 @@ void hca_sched_wake_periodically(HcaSchedEntry *entry)
     /* At the head, as late receives are likeliest just after a QP's error. */
     entry->periodic = (HcaSchedLink){ &scheduler->periodic, { .data = entry } };
     g_queue_push_head_link(&scheduler->periodic, &entry->periodic.link);
-    if (!hca_alarm_is_set(&scheduler->periodic_alarm)) {
-        hca_alarm_set(&scheduler->adapter->alarms, &scheduler->periodic_alarm,
-                      PERIOD);
+    if (!hca_soft_timer_is_set(&scheduler->periodic_timer)) {
+        hca_soft_timer_set(&scheduler->adapter->timers,
+                           &scheduler->periodic_timer, PERIOD);
     }
 }
 
@@ -172,13 +172,13 @@ HcaScheduler *hca_scheduler_new(HcaAdapter *adapter)
 
     scheduler->adapter = adapter;
     scheduler->slice = machine->task_new(machine, run_task, scheduler);
-    scheduler->periodic_alarm.ring = wake_periodic_entries;
+    scheduler->periodic_timer.expired = wake_periodic_entries;
     return scheduler;
 }
 
 void hca_scheduler_free(HcaScheduler *scheduler)
 {
-    hca_alarm_fini(&scheduler->periodic_alarm);
+    hca_soft_timer_fini(&scheduler->periodic_timer);
     scheduler->adapter->machine->task_free(scheduler->slice);
     g_free(scheduler);
 }

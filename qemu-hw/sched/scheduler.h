@@ -40,7 +40,7 @@ struct HcaScheduler {
     bool slice_due;         /* one is running or about to, without the task */
     bool spinning;          /* a busy-polling thread runs the slices */
     GQueue periodic;        /* entries that are woken now and then */
-    HcaAlarm periodic_alarm;
+    HcaSoftTimer periodic_timer;
 };
 
 HcaScheduler *hca_scheduler_new(HcaAdapter *adapter);

@@ -26,7 +26,7 @@ struct HcaAliases {
     HcaTransaction transaction; /* one at a time, for the alias `current` */
     unsigned current;
     uint64_t asked_for;
-    HcaAlarm retry;
+    HcaSoftTimer retry;
     Alias entries[HCA_MAX_FUNCTIONS]; /* by function, as is the GUID table */
 };
 
@@ -47,7 +47,7 @@ static uint64_t wanted_guid(HcaAliases *aliases, unsigned index)
     return vport && vport->function->running ? vport->settings.guid : 0;
 }
 
-static void ask(HcaAliases *aliases, unsigned index)
+static void start_sa_request(HcaAliases *aliases, unsigned index)
 {
     Alias *alias = &aliases->entries[index];
     uint8_t *request = aliases->transaction.request;
@@ -69,7 +69,7 @@ static void ask(HcaAliases *aliases, unsigned index)
 }
 
 /* Starts the next request, with the VFs in turn. */
-static void proceed(HcaAliases *aliases)
+static void start_next_request(HcaAliases *aliases)
 {
     HcaAdapter *adapter = aliases->port->adapter;
     unsigned vfs = adapter->config.vfs;
@@ -87,19 +87,19 @@ static void proceed(HcaAliases *aliases)
             continue;
         }
         if (alias->not_before <= now) {
-            ask(aliases, index);
+            start_sa_request(aliases, index);
             return;
         }
-        if (!hca_alarm_is_set(&aliases->retry)) {
-            hca_alarm_set(&adapter->alarms, &aliases->retry,
-                          alias->not_before - now);
+        if (!hca_soft_timer_is_set(&aliases->retry)) {
+            hca_soft_timer_set(&adapter->timers, &aliases->retry,
+                               alias->not_before - now);
         }
     }
 }
 
-static void retry_due(HcaAlarm *alarm)
+static void retry_due(HcaSoftTimer *timer)
 {
-    proceed(HCA_CONTAINER(alarm, HcaAliases, retry));
+    start_next_request(HCA_CONTAINER(timer, HcaAliases, retry));
 }
 
 static void send_request(HcaTransaction *transaction)
@@ -178,7 +178,7 @@ static void request_ended(HcaTransaction *transaction, const uint8_t *reply)
     } else if (!reply || !guid_answered(aliases, reply)) {
         alias->not_before = hca_now(transaction->machine) + RETRY_PERIOD;
     }
-    proceed(aliases);
+    start_next_request(aliases);
 }
 
 HcaAliases *hca_aliases_new(HcaPort *port)
@@ -187,7 +187,7 @@ HcaAliases *hca_aliases_new(HcaPort *port)
     HcaAliases *aliases = g_new0(HcaAliases, 1);
 
     aliases->port = port;
-    aliases->retry.ring = retry_due;
+    aliases->retry.expired = retry_due;
     hca_transaction_init(&aliases->transaction, port->adapter->machine, &ops,
                          (uint64_t)HCA_OWN_TRANSACTION << 56);
     for (unsigned i = 0; i < HCA_MAX_FUNCTIONS; i++) {
@@ -202,7 +202,7 @@ void hca_aliases_free(HcaAliases *aliases)
     for (unsigned i = 0; i < HCA_MAX_FUNCTIONS; i++) {
         g_array_unref(aliases->entries[i].memberships);
     }
-    hca_alarm_fini(&aliases->retry);
+    hca_soft_timer_fini(&aliases->retry);
     hca_transaction_fini(&aliases->transaction);
     g_free(aliases);
 }
@@ -227,7 +227,7 @@ void hca_aliases_port_changed(HcaPort *port, unsigned changes)
             alias->must_rejoin = vport->registered;
         }
     }
-    proceed(aliases);
+    start_next_request(aliases);
 }
 
 void hca_aliases_take_reply(HcaPort *port, const HcaPacket *packet)
@@ -251,7 +251,7 @@ void hca_alias_renew(HcaVport *vport)
     alias->not_before = 0;
     alias->must_rejoin = false;
     alias->warned = false;
-    proceed(vport->port->aliases);
+    start_next_request(vport->port->aliases);
 }
 
 /* Among those of this life. Returns the array's length if there is none. */
@@ -360,7 +360,7 @@ const HcaStateField hca_aliases_fields[] = {
     HCA_UP_TO("current", HcaAliases, current, HCA_MAX_FUNCTIONS - 1),
     HCA_NUMBER("asked_for", HcaAliases, asked_for),
     HCA_POST_LOAD(check_request),
-    HCA_ALARM("retry", HcaAliases, retry),
+    HCA_TIMER("retry", HcaAliases, retry),
     HCA_REBUILT(HcaAliases, port),
     { 0 },
 };

@@ -94,7 +94,7 @@ static bool admit_from_vf(HcaVport *vport, const uint8_t *mad)
     }
 }
 
-bool hca_shared_gsi_mark(HcaVport *vport, uint8_t *mad)
+bool hca_shared_gsi_mux(HcaVport *vport, uint8_t *mad)
 {
     const HcaFunction *function = vport->function;
     const CmMessage *message = cm_message(mad);
@@ -131,8 +131,8 @@ static unsigned owner_of_gid(HcaPort *port, const HcaGid *gid)
     return 0;
 }
 
-static unsigned sort_cm(HcaPort *port, const HcaPacket *packet,
-                        const CmMessage *message, uint8_t *mad)
+static unsigned demux_cm(HcaPort *port, const HcaPacket *packet,
+                         const CmMessage *message, uint8_t *mad)
 {
     HcaCmIds *ids = port->adapter->cm_ids;
     uint32_t peer_id = hca_get32(mad + CM_FIRST_ID);
@@ -170,8 +170,8 @@ static void note_membership(HcaVport *vport, const uint8_t *mad)
     }
 }
 
-static HcaVport *sort_response(HcaPort *port, const HcaPacket *packet,
-                               uint8_t *mad)
+static HcaVport *demux_response(HcaPort *port, const HcaPacket *packet,
+                                uint8_t *mad)
 {
     unsigned owner = mad[HCA_MAD_TRANSACTION];
     HcaVport *vport = hca_port_vport(port, owner);
@@ -187,16 +187,16 @@ static HcaVport *sort_response(HcaPort *port, const HcaPacket *packet,
     return vport;
 }
 
-HcaVport *hca_shared_gsi_sort(HcaPort *port, const HcaPacket *packet,
-                              uint8_t *mad)
+HcaVport *hca_shared_gsi_demux(HcaPort *port, const HcaPacket *packet,
+                               uint8_t *mad)
 {
     const CmMessage *message = cm_message(mad);
 
     if (message && (message->has_path || message->receiver_id)) {
-        return hca_port_vport(port, sort_cm(port, packet, message, mad));
+        return hca_port_vport(port, demux_cm(port, packet, message, mad));
     }
     if (!message && is_response(mad)) {
-        return sort_response(port, packet, mad);
+        return demux_response(port, packet, mad);
     }
     return hca_port_vport(
         port, packet->has_grh ? owner_of_gid(port, &packet->dgid) : 0);

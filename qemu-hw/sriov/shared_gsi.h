@@ -9,12 +9,12 @@
 #include "function/vport.h"
 
 /* Returns false for a MAD that this function may not send. */
-bool hca_shared_gsi_mark(HcaVport *vport, uint8_t *mad);
+bool hca_shared_gsi_mux(HcaVport *vport, uint8_t *mad);
 /*
  * Finds whose MAD it is, and removes the mark. `mad` is the packet's payload.
  * Returns NULL if it was the device's own, or nobody's.
  */
-HcaVport *hca_shared_gsi_sort(HcaPort *port, const HcaPacket *packet,
-                              uint8_t *mad);
+HcaVport *hca_shared_gsi_demux(HcaPort *port, const HcaPacket *packet,
+                               uint8_t *mad);
 
 #endif

@@ -16,7 +16,7 @@ void hca_vport_configure(HcaVport *vport, const HcaVportSettings *settings)
         hca_alias_renew(vport);
     }
     if (new_mac) {
-        vport->ethernet.mac = hca_station_permanent_mac(vport);
+        vport->ethernet.mac = hca_eth_vport_permanent_mac(vport);
     }
     hca_vport_refresh(vport, new_mac ? HCA_CHANGED_MAC : 0);
 }

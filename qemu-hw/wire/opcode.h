@@ -73,7 +73,7 @@ static inline bool hca_operation_is_response(HcaOperation operation)
 }
 
 /* Whether an ACK is not enough: the request needs a response of its own. */
-static inline bool hca_operation_is_answered(HcaOperation operation)
+static inline bool hca_operation_is_rd_atomic(HcaOperation operation)
 {
     return operation >= HCA_OP_READ && operation <= HCA_OP_ATOMIC_WRITE;
 }

@@ -48,7 +48,7 @@ void owner_act(HcaMachine *m, HcaLink *link, const Step *step,
     } else if (step->kind == STEP_MASTER) {
         hca_link_set_held(link, step->where % 2);
     } else if (step->kind == STEP_SHOW) {
-        hca_link_set_attended(link, step->where % 2);
+        hca_link_set_polled(link, step->where % 2);
         hca_link_poll(link);
         hca_link_delivered(link, hca_link_mark(link));
     } else if (step->kind == STEP_WAIT) {

@@ -3,7 +3,7 @@
  * The two ends of a cable between processes, and of one over TCP on loopback.
  * What their sockets carry passes a relay, which changes it.
  */
-#include "link/rendezvous.h"
+#include "link/link_socket.h"
 #include "link/inet.h"
 #include "owner.h"
 #include "support/cable_end.h"

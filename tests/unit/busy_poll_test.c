@@ -46,12 +46,12 @@ static Connection *streaming(void)
     Connection *c = connection_new(HCA_QPT_RC, MTU_4096, 1);
     const HcaBusyPoll *poll = c->sides[0].adapter->busy_poll;
 
-    fake_machine_set_core(c->m, HCA_CORE_LENT);
+    fake_machine_set_core(c->m, HCA_POLL_IN_VCPU);
     for (uint32_t i = 0; !poll->deferred; i++) {
         g_assert_cmpuint(i, <, 100);
         post_write(c, 0, i * SMALL, SMALL);
     }
-    fake_machine_set_core(c->m, HCA_CORE_NEEDED);
+    fake_machine_set_core(c->m, HCA_POLL_FORBIDDEN);
     return c;
 }
 
@@ -92,11 +92,11 @@ static void test_doorbell_returns_though_the_peer_is_stuck(void)
     int64_t start = c->m->now(c->m, HCA_CLOCK_HOST);
 
     bad_cable_faults(c->cable)->stalled = true;
-    fake_machine_set_core(c->m, HCA_CORE_LENT);
+    fake_machine_set_core(c->m, HCA_POLL_IN_VCPU);
     post_write(c, 0, 0, 8 * MIB);
     g_assert_cmpint(c->m->now(c->m, HCA_CLOCK_HOST) - start, >, 100 * HCA_US);
     g_assert_cmpint(c->m->now(c->m, HCA_CLOCK_HOST) - start, <, HCA_MS);
-    fake_machine_set_core(c->m, HCA_CORE_NEEDED);
+    fake_machine_set_core(c->m, HCA_POLL_FORBIDDEN);
     bad_cable_faults(c->cable)->stalled = false;
     assert_settles(c);
     connection_free(c);
@@ -107,7 +107,7 @@ static void test_spare_core_sleeps_again(void)
     Connection *c = connection_new(HCA_QPT_RC, MTU_4096, 1);
     bool polled = false;
 
-    fake_machine_set_core(c->m, HCA_CORE_SPARE);
+    fake_machine_set_core(c->m, HCA_POLL_ON_IDLE_CPU);
     post_write(c, 0, 0, 8 * MIB);
     while (fake_machine_step(c->m)) {
         polled |= c->sides[1].adapter->busy_poll->polling;

@@ -150,13 +150,13 @@ static void test_roce_damage(void)
     forms[0].payload_length = (uint32_t)hca_roce_seal(&packet, bytes);
     hca_packet_build(&packet, &forms[1]);
     for (uint64_t dice = 0; dice < 2000; dice++) {
-        g_autofree HcaKeptFrame *spoiled = NULL;
-        g_autofree HcaKeptFrame *falsified = NULL;
+        g_autofree HcaFrameCopy *spoiled = NULL;
+        g_autofree HcaFrameCopy *falsified = NULL;
         HcaFrameView view;
 
         hca_frame_view(&view, &forms[dice % 2], true);
-        spoiled = hca_frame_spoil(&view, dice / 2);
-        falsified = hca_frame_falsify(&view, dice / 2);
+        spoiled = hca_frame_corrupt(&view, dice / 2);
+        falsified = hca_frame_corrupt_silently(&view, dice / 2);
         g_assert_cmpint(hca_roce_parse(&packet, &spoiled->frame), ==,
                         HCA_ROCE_BAD_ICRC);
         g_assert_cmpint(hca_roce_parse(&packet, &falsified->frame), ==,
@@ -178,14 +178,14 @@ static void test_plain_frames(void)
 
     for (uint32_t length = 0; length <= sizeof(bytes); length++) {
         g_autofree uint8_t *exact = g_memdup2(bytes, MAX(length, 1));
-        g_autofree HcaKeptFrame *falsified = NULL;
+        g_autofree HcaFrameCopy *falsified = NULL;
 
         frame = (HcaFrame){ .payload = exact, .payload_length = length };
         hca_frame_view(&view, &frame, true);
         hca_frame_traits(&view, 0, &traits);
         g_assert_cmpuint(traits.values[HCA_TRAIT_PROTOCOL], ==,
                          length < 54 ? HCA_PROTOCOL_OTHER : HCA_PROTOCOL_TCP);
-        falsified = hca_frame_falsify(&view, length);
+        falsified = hca_frame_corrupt_silently(&view, length);
         g_assert_cmpmem(falsified->payload, MIN(length, 54), bytes,
                         MIN(length, 54));
         if (length == sizeof(bytes)) {

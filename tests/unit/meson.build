@@ -20,14 +20,14 @@ test_support = static_library(
 # Each is NAME_test.c.
 unit_tests = [
   'agent',
-  'alarm',
+  'soft_timer',
   'busy_poll',
   'bridge',
   'capture',
   'copier',
   'dif',
   'flow',
-  'handover',
+  'link_migration',
   'ipoib',
   'fault_packet',
   'fault_rule',

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* How the ends of a shared-memory cable meet and part, and bad peers. */
-#include "link/rendezvous.h"
+#include "link/link_socket.h"
 #include "link/ring.h"
 #include "support/cable_end.h"
 #include "support/fake_machine.h"
@@ -85,12 +85,12 @@ static int bind_socket(Place *p, int type)
 /* A connection to the listening end that the test speaks on itself. */
 static int join(Place *p)
 {
-    HcaRendezvous place;
+    HcaLinkSocket place;
     int fd;
 
-    g_assert_true(hca_rendezvous_init(&place, p->path, NULL));
-    g_assert_cmpint(hca_rendezvous_meet(&place, &fd, NULL), ==,
-                    HCA_MEETING_JOINED);
+    g_assert_true(hca_link_socket_init(&place, p->path, NULL));
+    g_assert_cmpint(hca_link_socket_open(&place, &fd, NULL), ==,
+                    HCA_SOCKET_CONNECTED);
     fake_machine_run(p->m);
     return fd;
 }
@@ -375,7 +375,7 @@ static void test_attended_end_is_not_woken(Place *p, const void *unused)
 {
     plug_both(p);
     p->b.received = 0;
-    hca_link_set_attended(p->b.link, true);
+    hca_link_set_polled(p->b.link, true);
     g_assert_true(cable_end_send(&p->a, 100, false));
     settle(p);
     g_assert_cmpuint(p->b.received, ==, 0);
@@ -384,7 +384,7 @@ static void test_attended_end_is_not_woken(Place *p, const void *unused)
 
     /* What came after the last poll is not forgotten. */
     g_assert_true(cable_end_send(&p->a, 100, false));
-    hca_link_set_attended(p->b.link, false);
+    hca_link_set_polled(p->b.link, false);
     settle(p);
     g_assert_cmpuint(p->b.received, ==, 2);
 }

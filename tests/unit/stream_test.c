@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The TCP cable, on loopback. */
-#include "link/rendezvous.h"
+#include "link/link_socket.h"
 #include "link/stream.h"
 #include "support/cable_end.h"
 #include "support/fake_machine.h"

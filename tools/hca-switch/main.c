@@ -2,7 +2,7 @@
 /* hca-switch: holds one switch, or a whole topology, for VMs to plug into. */
 #include "base/options.h"
 #include "fabric/bridge.h"
-#include "link/absence.h"
+#include "link/paused_peers.h"
 #include "link/capture.h"
 #include "loop.h"
 #include "output.h"
@@ -71,7 +71,7 @@ static const GOptionEntry entries[] = {
 
 typedef struct Program {
     HcaMachine *machine;
-    HcaAbsenceRelay *absences;
+    HcaPauseRelay *absences;
     HcaTopology *topology;
     HcaFabric *fabric;
     HcaBridge *bridge;
@@ -220,7 +220,7 @@ static HcaLink *open_cable(Program *program, const char *name, GError **error)
     HcaLink *link = hca_cable_new(program->machine, name, error);
 
     if (link) {
-        hca_absence_relay_add(program->absences, link);
+        hca_pause_relay_add(program->absences, link);
     }
     return link;
 }
@@ -388,7 +388,7 @@ static bool run(Program *program, GError **error)
 int main(int argc, char **argv)
 {
     Program program = { .machine = loop_machine_new(),
-                        .absences = hca_absence_relay_new(),
+                        .absences = hca_pause_relay_new(),
                         .tap = { record },
                         .capturing = true };
     g_autoptr(GError) error = NULL;
@@ -404,7 +404,7 @@ int main(int argc, char **argv)
     g_clear_pointer(&program.bridge, hca_bridge_free);
     g_clear_pointer(&program.capture, hca_capture_close);
     g_clear_pointer(&program.topology, hca_topology_free);
-    hca_absence_relay_free(program.absences);
+    hca_pause_relay_free(program.absences);
     loop_machine_free(program.machine);
     return error ? EXIT_FAILURE : EXIT_SUCCESS;
 }

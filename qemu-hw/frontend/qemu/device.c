@@ -58,10 +58,10 @@ static void fit_ports(HcaDevice *hca)
 {
     for (unsigned i = 0; i < hca->ports; i++) {
         HcaNodePort *port = hca->adapter->ports[i].ib;
-        HcaPortMake make = port->make;
+        HcaPortHardware make = port->make;
 
         make.guid = hca->port_guids[i] ? hca->port_guids[i] : make.guid;
-        hca_port_set_make(port, &make);
+        hca_port_set_hardware(port, &make);
         port->tap = &hca->capture.tap;
     }
 }

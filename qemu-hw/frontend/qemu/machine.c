@@ -120,18 +120,18 @@ static void machine_watch(HcaMachine *m, int fd, HcaCallback *readable,
     }
 }
 
-static HcaCore machine_core(HcaMachine *m)
+static HcaPollContext machine_core(HcaMachine *m)
 {
     HcaQemuMachine *machine = container_of(m, HcaQemuMachine, ops);
 
     /* Interrupts leave only when the library returns. */
     if (!machine->polls || machine->raising.head || qtest_enabled()) {
-        return HCA_CORE_NEEDED;
+        return HCA_POLL_FORBIDDEN;
     }
     if (qemu_in_vcpu_thread()) {
-        return HCA_CORE_LENT;
+        return HCA_POLL_IN_VCPU;
     }
-    return all_cpu_threads_idle() ? HCA_CORE_SPARE : HCA_CORE_NEEDED;
+    return all_cpu_threads_idle() ? HCA_POLL_ON_IDLE_CPU : HCA_POLL_FORBIDDEN;
 }
 
 static void machine_log(HcaMachine *m, HcaLogKind kind, const char *line)
@@ -156,7 +156,7 @@ void hca_qemu_machine_init(HcaQemuMachine *machine, bool polls)
             .task_schedule = machine_task_schedule,
             .task_free = machine_task_free,
             .watch = machine_watch,
-            .core = machine_core,
+            .poll_context = machine_core,
             .log = machine_log,
             .tracer = &hca_qemu_tracer,
             .guest_memory = MAX(current_machine->ram_size, current_machine->maxram_size),

@@ -257,9 +257,9 @@ static void retry_waiting(HcaHost *host)
 
 static void watch_held(HcaHost *host);
 
-static void run_held(HcaAlarm *alarm)
+static void run_held(HcaSoftTimer *timer)
 {
-    HcaHost *host = HCA_CONTAINER(alarm, HcaHost, commands.hold_alarm);
+    HcaHost *host = HCA_CONTAINER(timer, HcaHost, commands.hold_timer);
 
     for (unsigned i = 0; i < HCA_COMMAND_SLOTS; i++) {
         int64_t *until = &host->commands.held_until[i];
@@ -275,7 +275,7 @@ static void run_held(HcaAlarm *alarm)
     watch_held(host);
 }
 
-/* Sets the alarm from `held_until`. */
+/* Sets the timer from `held_until`. */
 static void watch_held(HcaHost *host)
 {
     HcaCommandQueue *queue = &host->commands;
@@ -287,9 +287,9 @@ static void watch_held(HcaHost *host)
         }
     }
     if (soonest != INT64_MAX) {
-        queue->hold_alarm.ring = run_held;
-        hca_alarm_set(&host->function.adapter->alarms, &queue->hold_alarm,
-                      soonest - hca_host_clock(host));
+        queue->hold_timer.expired = run_held;
+        hca_soft_timer_set(&host->function.adapter->timers, &queue->hold_timer,
+                           soonest - hca_host_clock(host));
     }
 }
 
@@ -314,7 +314,7 @@ void hca_command_queue_reset(HcaHost *host)
     while (host->commands.waiting.head) {
         submission_free(g_queue_pop_head(&host->commands.waiting));
     }
-    hca_alarm_fini(&host->commands.hold_alarm);
+    hca_soft_timer_fini(&host->commands.hold_timer);
     host->commands = (HcaCommandQueue){ 0 };
 }
 
@@ -396,6 +396,6 @@ const HcaStateField hca_command_queue_fields[] = {
              save_waiting, load_waiting),
     HCA_ARRAY("held_until", HcaCommandQueue, held_until),
     HCA_POST_LOAD(watch_loaded),
-    HCA_REBUILT(HcaCommandQueue, hold_alarm),
+    HCA_REBUILT(HcaCommandQueue, hold_timer),
     { 0 },
 };

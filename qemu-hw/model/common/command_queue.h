@@ -42,7 +42,7 @@ typedef struct HcaCommandQueue {
     GQueue waiting; /* submissions that lack firmware pages, oldest first */
     /* When a slot that a fault holds up is to run: 0 for none, or INT64_MAX */
     int64_t held_until[HCA_COMMAND_SLOTS];
-    HcaAlarm hold_alarm;
+    HcaSoftTimer hold_timer;
 } HcaCommandQueue;
 
 /* Runs the slots whose bits are set, lowest first. */

@@ -39,13 +39,13 @@ static void raise_event(HcaCq *cq)
     cq->unreported = 0;
     cq->has_solicited = false;
     cq->gathered = 0;
-    hca_alarm_cancel(&cq->delay);
+    hca_soft_timer_cancel(&cq->delay);
     hca_eq_raise_completion(cq->eq, cq->object.handle);
 }
 
-static void delay_ended(HcaAlarm *alarm)
+static void delay_ended(HcaSoftTimer *timer)
 {
-    raise_event(HCA_CONTAINER(alarm, HcaCq, delay));
+    raise_event(HCA_CONTAINER(timer, HcaCq, delay));
 }
 
 /* The CQ is armed for `count` of its entries. */
@@ -54,9 +54,9 @@ static void notify(HcaCq *cq, uint32_t count)
     cq->gathered = count;
     if (count >= cq->moderation_count || !cq->moderation_us) {
         raise_event(cq);
-    } else if (!hca_alarm_is_set(&cq->delay)) {
-        hca_alarm_set(&cq->object.function->adapter->alarms, &cq->delay,
-                      cq->moderation_us * HCA_US);
+    } else if (!hca_soft_timer_is_set(&cq->delay)) {
+        hca_soft_timer_set(&cq->object.function->adapter->timers, &cq->delay,
+                           cq->moderation_us * HCA_US);
     }
 }
 
@@ -122,7 +122,7 @@ bool hca_cq_complete(HcaCq *cq, const HcaCompletion *completion,
 
 static void free_cq(HcaCq *cq)
 {
-    hca_alarm_fini(&cq->delay);
+    hca_soft_timer_fini(&cq->delay);
     hca_ring_fini(&cq->ring);
     g_free(cq);
 }
@@ -145,7 +145,7 @@ uint32_t hca_cq_create(HcaCommand *command, HcaCq *wanted)
 {
     HcaCq *cq = g_memdup2(wanted, sizeof(*wanted));
 
-    cq->delay.ring = delay_ended;
+    cq->delay.expired = delay_ended;
     if (!hca_command_ok(command) ||
         !hca_command_result(
             command,
@@ -216,7 +216,7 @@ static const HcaStateField cq_fields[] = {
     HCA_NUMBER("moderation_count", HcaCq, moderation_count),
     HCA_NUMBER("moderation_us", HcaCq, moderation_us),
     HCA_NUMBER("gathered", HcaCq, gathered),
-    HCA_ALARM("delay", HcaCq, delay),
+    HCA_TIMER("delay", HcaCq, delay),
     { 0 },
 };
 
@@ -229,7 +229,7 @@ static bool load_cq(HcaLoader *loader, void *owner)
 {
     HcaCq *cq = g_new0(HcaCq, 1);
 
-    cq->delay.ring = delay_ended;
+    cq->delay.expired = delay_ended;
     if (!hca_load_fields(loader, cq_fields, cq) && !cq->object.handle) {
         free_cq(cq);
     }

@@ -38,7 +38,7 @@ typedef struct HcaCq {
     uint16_t moderation_count;
     uint16_t moderation_us;
     uint32_t gathered; /* entries that the delayed event stands for */
-    HcaAlarm delay;
+    HcaSoftTimer delay;
 } HcaCq;
 
 static inline HcaCq *hca_cq(HcaObject *object)

@@ -151,7 +151,7 @@ static const Capability of_roce[] = {
     { CX4_FIELD(0xb0, 16), HCA_ROCE_UDP_PORT },
     { CX4_FIELD(0xc0, 16), UINT16_MAX },
     { CX4_FIELD(0xd0, 16), FIRST_SOURCE_PORT },
-    { CX4_FIELD(0xf0, 16), HCA_STATION_GIDS },
+    { CX4_FIELD(0xf0, 16), HCA_ROCE_GIDS },
     { 0 },
 };
 

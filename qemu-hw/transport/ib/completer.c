@@ -17,7 +17,7 @@
  * A peer that has not yet taken our packets off the cable has lost none: its
  * host is busy. That long, it costs no retry.
  */
-#define PATIENCE (10 * HCA_SECOND)
+#define SLOW_PEER_GRACE (10 * HCA_SECOND)
 
 static int64_t timeout_of(const HcaQp *qp)
 {
@@ -32,19 +32,19 @@ static int64_t rnr_delay(unsigned code)
     return (code % 2 && code > 1 ? 15 * HCA_US : 10 * HCA_US) << code / 2;
 }
 
-void hca_requester_await_ack(HcaQp *qp)
+void hca_completer_start_timer(HcaQp *qp)
 {
     HcaSendQueue *sq = &qp->sq;
     HcaRetry *retry = &hca_ib_qp(qp)->retry;
 
-    if (qp->attr.path.timeout && !hca_alarm_is_set(&retry->alarm) &&
+    if (qp->attr.path.timeout && !hca_soft_timer_is_set(&retry->timer) &&
         sq->unacked_psn != sq->unsent_psn) {
-        hca_alarm_set(&hca_qp_adapter(qp)->alarms, &retry->alarm,
-                      timeout_of(qp));
+        hca_soft_timer_set(&hca_qp_adapter(qp)->timers, &retry->timer,
+                           timeout_of(qp));
     }
 }
 
-static void go_back(HcaQp *qp)
+static void rewind_send_queue(HcaQp *qp)
 {
     HcaSendQueue *sq = &qp->sq;
     HcaRetry *retry = &hca_ib_qp(qp)->retry;
@@ -53,7 +53,7 @@ static void go_back(HcaQp *qp)
     sq->current_psn = sq->unacked_psn;
     sq->reads_pending = 0;
     retry->retrying = true;
-    hca_alarm_cancel(&retry->alarm);
+    hca_soft_timer_cancel(&retry->timer);
 }
 
 static void retransmit(HcaQp *qp)
@@ -67,11 +67,11 @@ static void retransmit(HcaQp *qp)
     } else if (qp->attr.migration == HCA_PATH_ARMED) {
         hca_qp_migrate(qp);
     } else {
-        hca_requester_fail(qp, HCA_WC_RETRIES_EXCEEDED);
+        hca_sq_fail(qp, HCA_WC_RETRIES_EXCEEDED);
         return;
     }
-    go_back(qp);
-    hca_requester_await_ack(qp);
+    rewind_send_queue(qp);
+    hca_completer_start_timer(qp);
     hca_qp_wake(qp);
 }
 
@@ -86,7 +86,7 @@ static void sequence_error(HcaQp *qp)
     }
 }
 
-static void not_ready(HcaQp *qp, unsigned timer_code)
+static void handle_rnr_nak(HcaQp *qp, unsigned timer_code)
 {
     HcaSendQueue *sq = &qp->sq;
     HcaRetry *retry = &hca_ib_qp(qp)->retry;
@@ -98,17 +98,17 @@ static void not_ready(HcaQp *qp, unsigned timer_code)
     hca_qp_count(qp, HCA_STAT_RNR_NAKS);
     if (qp->attr.rnr_retries != RNR_FOR_EVER &&
         retry->rnr_retries_used++ >= qp->attr.rnr_retries) {
-        hca_requester_fail(qp, HCA_WC_RNR_RETRIES_EXCEEDED);
+        hca_sq_fail(qp, HCA_WC_RNR_RETRIES_EXCEEDED);
         return;
     }
-    go_back(qp);
+    rewind_send_queue(qp);
     retry->retries_used = 0;
     retry->excused = 0;
     sq->backing_off = true;
-    hca_alarm_set(&adapter->alarms, &retry->alarm, rnr_delay(timer_code));
+    hca_soft_timer_set(&adapter->timers, &retry->timer, rnr_delay(timer_code));
 }
 
-static bool peer_is_excused(HcaQp *qp, HcaLink *link)
+static bool peer_is_only_slow(HcaQp *qp, HcaLink *link)
 {
     HcaSendQueue *sq = &qp->sq;
     HcaRetry *retry = &hca_ib_qp(qp)->retry;
@@ -117,11 +117,11 @@ static bool peer_is_excused(HcaQp *qp, HcaLink *link)
     if (hca_link_peer_is_paused(link)) {
         return true;
     }
-    if (hca_peer_is_absent(qp, link)) {
+    if (hca_qp_peer_is_paused(qp, link)) {
         retry->has_free_retry = true;
         return true;
     }
-    if (retry->excused >= PATIENCE ||
+    if (retry->excused >= SLOW_PEER_GRACE ||
         (!retry_is_unsent && hca_link_delivered(link, retry->link_mark))) {
         return false;
     }
@@ -129,9 +129,9 @@ static bool peer_is_excused(HcaQp *qp, HcaLink *link)
     return true;
 }
 
-void hca_requester_alarm(HcaAlarm *alarm)
+void hca_completer_timer_expired(HcaSoftTimer *timer)
 {
-    HcaQp *qp = hca_qp_of_ib(HCA_CONTAINER(alarm, HcaIbQp, retry.alarm));
+    HcaQp *qp = hca_qp_of_ib(HCA_CONTAINER(timer, HcaIbQp, retry.timer));
     HcaSendQueue *sq = &qp->sq;
     HcaLink *link = hca_qp_egress(qp)->link;
     bool excused;
@@ -142,22 +142,22 @@ void hca_requester_alarm(HcaAlarm *alarm)
         return;
     }
     excused =
-        hca_paging_is_paused(qp, HCA_REQUESTER) || peer_is_excused(qp, link);
+        hca_paging_is_paused(qp, HCA_REQUESTER) || peer_is_only_slow(qp, link);
     /* If it is our own host that is busy, the answer is waiting. */
     hca_link_poll(link);
-    if (!hca_qp_is_sending(qp) || hca_alarm_is_set(alarm) ||
+    if (!hca_qp_is_sending(qp) || hca_soft_timer_is_set(timer) ||
         sq->unacked_psn == sq->unsent_psn) {
         return;
     }
     if (excused) {
-        hca_requester_await_ack(qp);
+        hca_completer_start_timer(qp);
     } else {
         hca_qp_count(qp, HCA_STAT_TIMEOUTS);
         retransmit(qp);
     }
 }
 
-static void advance(HcaQp *qp, int32_t packets)
+static void advance_unacked_psn(HcaQp *qp, int32_t packets)
 {
     HcaSendQueue *sq = &qp->sq;
     HcaRetry *retry = &hca_ib_qp(qp)->retry;
@@ -171,11 +171,11 @@ static void advance(HcaQp *qp, int32_t packets)
     retry->excused = 0;
     retry->retrying = false;
     sq->backing_off = false;
-    hca_alarm_cancel(&retry->alarm);
+    hca_soft_timer_cancel(&retry->timer);
     if (sq->polled || sq->current != sq->end || hca_ib_qp(qp)->dc.open) {
         hca_qp_wake(qp);
     }
-    hca_requester_retire(qp);
+    hca_sq_retire(qp);
 }
 
 /* The packets of the oldest request that are not yet acknowledged. */
@@ -193,7 +193,7 @@ static const HcaWorkKind *oldest_kind(HcaQp *qp)
 }
 
 /* Returns whether all before `psn` is now acknowledged. */
-static bool acknowledge(HcaQp *qp, uint32_t psn)
+static bool acknowledge_up_to(HcaQp *qp, uint32_t psn)
 {
     while (hca_qp_is_sending(qp)) {
         int32_t gap = hca_psn_diff(psn, qp->sq.unacked_psn);
@@ -201,40 +201,40 @@ static bool acknowledge(HcaQp *qp, uint32_t psn)
         if (!gap) {
             return true;
         }
-        if (hca_operation_is_answered(oldest_kind(qp)->operation)) {
+        if (hca_operation_is_rd_atomic(oldest_kind(qp)->operation)) {
             sequence_error(qp);
             break;
         }
-        advance(qp, MIN(gap, unacked_packets(qp)));
+        advance_unacked_psn(qp, MIN(gap, unacked_packets(qp)));
     }
     return false;
 }
 
-static void take_nak(HcaQp *qp, uint8_t syndrome)
+static void handle_nak(HcaQp *qp, uint8_t syndrome)
 {
     switch (syndrome) {
     case HCA_NAK_SEQUENCE:
         sequence_error(qp);
         break;
     case HCA_NAK_INVALID:
-        hca_requester_fail(qp, HCA_WC_REMOTE_INVALID);
+        hca_sq_fail(qp, HCA_WC_REMOTE_INVALID);
         break;
     case HCA_NAK_ACCESS:
-        hca_requester_fail(qp, HCA_WC_REMOTE_ACCESS);
+        hca_sq_fail(qp, HCA_WC_REMOTE_ACCESS);
         break;
     case HCA_NAK_OPERATION:
-        hca_requester_fail(qp, HCA_WC_REMOTE_OPERATION);
+        hca_sq_fail(qp, HCA_WC_REMOTE_OPERATION);
         break;
     default:
         if ((syndrome & HCA_AETH_KIND) == HCA_AETH_RNR) {
-            not_ready(qp, syndrome & HCA_AETH_VALUE);
+            handle_rnr_nak(qp, syndrome & HCA_AETH_VALUE);
         } else {
-            hca_requester_fail(qp, HCA_WC_BAD_RESPONSE);
+            hca_sq_fail(qp, HCA_WC_BAD_RESPONSE);
         }
     }
 }
 
-static bool answer_fits(HcaQp *qp, const HcaPacket *packet, uint32_t left)
+static bool response_matches(HcaQp *qp, const HcaPacket *packet, uint32_t left)
 {
     HcaOperation asked = oldest_kind(qp)->operation;
     uint32_t full = hca_packet_count(packet) * hca_qp_mtu(qp);
@@ -243,7 +243,7 @@ static bool answer_fits(HcaQp *qp, const HcaPacket *packet, uint32_t left)
         return packet->opcode.operation == HCA_OP_ATOMIC_ACK;
     }
     left = asked == HCA_OP_READ ? left : 0;
-    return hca_operation_is_answered(asked) &&
+    return hca_operation_is_rd_atomic(asked) &&
            packet->opcode.operation == HCA_OP_READ_RESPONSE &&
            (!packet->burst_mtu || packet->burst_mtu == hca_qp_mtu(qp)) &&
            packet->length == MIN(left, full) &&
@@ -251,9 +251,9 @@ static bool answer_fits(HcaQp *qp, const HcaPacket *packet, uint32_t left)
 }
 
 /* One that is to go into its completion is kept in `kept` until then. */
-static HcaWorkStatus take_answer(HcaQp *qp, const HcaPacket *packet,
-                                 uint8_t kept[HCA_MAX_COMPLETION_DATA],
-                                 HcaPageMiss *miss)
+static HcaWorkStatus store_response(HcaQp *qp, const HcaPacket *packet,
+                                    uint8_t kept[HCA_MAX_COMPLETION_DATA],
+                                    HcaPageMiss *miss)
 {
     const HcaRequest *request = hca_request_at(qp, qp->sq.oldest);
     uint32_t offset =
@@ -268,7 +268,7 @@ static HcaWorkStatus take_answer(HcaQp *qp, const HcaPacket *packet,
         atomic ? MIN(request->length, sizeof(original)) : packet->length;
     HcaSendWork work;
 
-    if (!answer_fits(qp, packet, request->length - offset)) {
+    if (!response_matches(qp, packet, request->length - offset)) {
         return HCA_WC_BAD_RESPONSE;
     }
     if (!length) {
@@ -292,7 +292,7 @@ static HcaWorkStatus take_answer(HcaQp *qp, const HcaPacket *packet,
                : HCA_WC_LOCAL_PROTECTION;
 }
 
-static void take_response(HcaQp *qp, const HcaPacket *packet)
+static void handle_response(HcaQp *qp, const HcaPacket *packet)
 {
     bool is_ack = packet->opcode.operation == HCA_OP_ACK;
     uint8_t kept[HCA_MAX_COMPLETION_DATA];
@@ -300,30 +300,30 @@ static void take_response(HcaQp *qp, const HcaPacket *packet)
     HcaWorkStatus status;
 
     if (is_ack && (packet->syndrome & HCA_AETH_KIND) == HCA_AETH_ACK) {
-        acknowledge(qp, hca_psn_add(packet->psn, 1));
+        acknowledge_up_to(qp, hca_psn_add(packet->psn, 1));
         return;
     }
-    if (!acknowledge(qp, packet->psn)) {
+    if (!acknowledge_up_to(qp, packet->psn)) {
         return;
     }
     if (is_ack) {
-        take_nak(qp, packet->syndrome);
+        handle_nak(qp, packet->syndrome);
         return;
     }
-    status = take_answer(qp, packet, kept, &miss);
+    status = store_response(qp, packet, kept, &miss);
     if (status == HCA_WC_SUCCESS) {
-        advance(qp, (int32_t)hca_packet_count(packet));
+        advance_unacked_psn(qp, (int32_t)hca_packet_count(packet));
         qp->sq.answer = NULL;
     } else if (status == HCA_WC_LOCAL_PROTECTION &&
                hca_paging_pause(qp, HCA_REQUESTER, packet->psn, &miss)) {
         /* The response is lost, and asked for again when the page is there. */
-        go_back(qp);
+        rewind_send_queue(qp);
     } else {
-        hca_requester_fail(qp, status);
+        hca_sq_fail(qp, status);
     }
 }
 
-void hca_requester_receive(HcaQp *qp, const HcaPacket *packet)
+void hca_completer_receive(HcaQp *qp, const HcaPacket *packet)
 {
     const HcaSendQueue *sq = &qp->sq;
     int32_t count = (int32_t)hca_packet_count(packet);
@@ -341,8 +341,8 @@ void hca_requester_receive(HcaQp *qp, const HcaPacket *packet)
                          &rest);
         packet = &rest;
     }
-    take_response(qp, packet);
+    handle_response(qp, packet);
     if (hca_qp_is_sending(qp)) {
-        hca_requester_await_ack(qp);
+        hca_completer_start_timer(qp);
     }
 }

@@ -5,9 +5,9 @@
 
 #include "queue/qp.h"
 
-void hca_requester_receive(HcaQp *qp, const HcaPacket *packet);
+void hca_completer_receive(HcaQp *qp, const HcaPacket *packet);
 /* Starts the timeout, unless it is running. */
-void hca_requester_await_ack(HcaQp *qp);
-void hca_requester_alarm(HcaAlarm *alarm);
+void hca_completer_start_timer(HcaQp *qp);
+void hca_completer_timer_expired(HcaSoftTimer *timer);
 
 #endif

@@ -52,7 +52,7 @@ static bool fill_payload(HcaQp *qp, const HcaRequest *request,
             return false;
         }
         out->forbidden = out->forbidden || length != HCA_MAD_BYTES ||
-                         !hca_shared_gsi_mark(hca_qp_vport(qp), copy);
+                         !hca_shared_gsi_mux(hca_qp_vport(qp), copy);
     } else {
         return hca_work_gather(qp, work, 0, out->payload, length, miss);
     }
@@ -90,7 +90,7 @@ bool hca_datagram_transmit(HcaQp *qp, HcaRequest *request,
         return false;
     }
     if (!fill_payload(qp, request, work, index, &out, &miss)) {
-        hca_request_lacks_memory(qp, request, &miss);
+        hca_request_gather_failed(qp, request, &miss);
         return false;
     }
     hca_outgoing_send(qp, &out);
@@ -98,8 +98,8 @@ bool hca_datagram_transmit(HcaQp *qp, HcaRequest *request,
 }
 
 /* `message` is the payload, behind room for the GRH. */
-static HcaVerdict store(HcaQp *qp, const HcaPacket *packet, uint8_t *message,
-                        HcaPageMiss *miss)
+static HcaVerdict scatter_datagram(HcaQp *qp, const HcaPacket *packet,
+                                   uint8_t *message, HcaPageMiss *miss)
 {
     HcaVerdict verdict = hca_receive_take(qp, 0);
     uint32_t start = packet->has_grh ? 0 : HCA_GRH_SIZE;
@@ -140,7 +140,7 @@ bool hca_datagram_receive(HcaQp *qp, const HcaPacket *packet,
         return hca_datagram_hold(qp, packet, pkey_index);
     }
     memcpy(payload, packet->payload, packet->length);
-    verdict = store(qp, packet, message, &miss);
+    verdict = scatter_datagram(qp, packet, message, &miss);
     if (verdict == HCA_RECV_PROTECTED &&
         hca_paging_pause(qp, HCA_RESPONDER, 0, &miss)) {
         return hca_datagram_hold(qp, packet, pkey_index);

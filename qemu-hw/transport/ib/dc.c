@@ -67,7 +67,7 @@ void hca_dc_disconnect(HcaQp *initiator)
     }
 }
 
-bool hca_dc_aim(HcaQp *initiator, const HcaSendWork *work)
+bool hca_dc_connect(HcaQp *initiator, const HcaSendWork *work)
 {
     HcaSendQueue *sq = &initiator->sq;
 

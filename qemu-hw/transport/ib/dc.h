@@ -32,7 +32,7 @@ void hca_dc_reset(HcaQp *qp);
 
 HcaWorkStatus hca_dc_check(HcaQp *initiator, const HcaSendWork *work);
 /* Connects to the request's target. False while earlier ones are in flight. */
-bool hca_dc_aim(HcaQp *initiator, const HcaSendWork *work);
+bool hca_dc_connect(HcaQp *initiator, const HcaSendWork *work);
 /* Lets the target reuse the responder. If that is lost, it does so later. */
 void hca_dc_disconnect(HcaQp *initiator);
 

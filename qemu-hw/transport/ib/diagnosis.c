@@ -78,7 +78,7 @@ void hca_blame_request(HcaQp *qp, const HcaPacket *packet)
         BLAME(qp,
               "the peer's atomic at 0x%" PRIx64 " is not aligned to 8 bytes",
               packet->address);
-    } else if (hca_operation_is_answered(operation) &&
+    } else if (hca_operation_is_rd_atomic(operation) &&
                !hca_ib_qp(qp)->responder.in_message) {
         BLAME(qp,
               "the peer sent more reads and atomics at once than the %u of "

@@ -95,7 +95,7 @@ static uint32_t limited_rate(HcaQp *qp, const HcaAddress *address)
     return rate && rate < hca_port_rate(hca_qp_port(qp)->ib) ? rate : 0;
 }
 
-static bool must_pause(HcaQp *qp, const HcaOutgoing *out)
+static bool exceeds_static_rate(HcaQp *qp, const HcaOutgoing *out)
 {
     HcaAdapter *adapter = hca_qp_adapter(qp);
     int64_t ahead;
@@ -107,12 +107,13 @@ static bool must_pause(HcaQp *qp, const HcaOutgoing *out)
     if (ahead <= PACING_SLACK) {
         return false;
     }
-    hca_alarm_set(&adapter->alarms, &hca_ib_qp(qp)->pace_alarm,
-                  ahead - PACING_SLACK / 2);
+    hca_soft_timer_set(&adapter->timers, &hca_ib_qp(qp)->pace_timer,
+                       ahead - PACING_SLACK / 2);
     return true;
 }
 
-static void pace(HcaQp *qp, const HcaAddress *address, uint32_t wire_bytes)
+static void charge_static_rate(HcaQp *qp, const HcaAddress *address,
+                               uint32_t wire_bytes)
 {
     uint32_t rate = limited_rate(qp, address);
 
@@ -145,7 +146,7 @@ bool hca_outgoing_reserve(HcaQp *qp, HcaOutgoing *out)
 {
     HcaPacket *packet = &out->packet;
 
-    if (must_pause(qp, out)) {
+    if (exceeds_static_rate(qp, out)) {
         return false;
     }
     /* Or a busy QP could keep the link from ever draining for the others. */
@@ -191,5 +192,5 @@ void hca_outgoing_send(HcaQp *qp, HcaOutgoing *out)
     }
     vport->traffic.sent_packets += hca_packet_count(packet);
     vport->traffic.sent_bytes += wire_bytes;
-    pace(qp, out->address, wire_bytes);
+    charge_static_rate(qp, out->address, wire_bytes);
 }

@@ -37,8 +37,8 @@ static int check_pkey(HcaPort *port, const HcaQp *qp, const HcaPacket *packet)
 }
 
 /* Whether the packet is from the port, and the function, at that address. */
-static bool is_from(HcaVport *vport, const HcaAddress *peer,
-                    const HcaPacket *packet)
+static bool check_source(HcaVport *vport, const HcaAddress *peer,
+                         const HcaPacket *packet)
 {
     if (hca_packet_is_roce(packet)) {
         return hca_roce_is_from(vport, peer, packet);
@@ -58,7 +58,7 @@ static bool follow_migration(HcaPort *port, HcaQp *qp, const HcaPacket *packet)
         return true;
     }
     if (alternate->address.port == port->ib->number &&
-        is_from(vport, &alternate->address, packet) &&
+        check_source(vport, &alternate->address, packet) &&
         hca_pkeys_match(hca_vport_pkey(vport, alternate->pkey_index),
                         packet->pkey)) {
         hca_qp_migrate(qp);
@@ -80,7 +80,7 @@ static bool deliver_connected(HcaQp *qp, const HcaPacket *packet)
         qp->attr.migration = HCA_PATH_ARMED;
     }
     if (response) {
-        hca_requester_receive(qp, packet);
+        hca_completer_receive(qp, packet);
         return true;
     }
     if (qp->params.type == HCA_QPT_DC_TARGET) {
@@ -98,19 +98,19 @@ static bool deliver_connected(HcaQp *qp, const HcaPacket *packet)
     return true;
 }
 
-static bool is_for(HcaVport *vport, const HcaPacket *packet)
+static bool check_destination(HcaVport *vport, const HcaPacket *packet)
 {
     bool multicast = hca_packet_is_multicast(packet);
 
     if (hca_packet_is_roce(packet)) {
         /* hca_roce_admit() has checked a unicast's address. */
-        return !multicast || hca_roce_hears_multicast(vport, packet);
+        return !multicast || hca_roce_accepts_multicast(vport, packet);
     }
     return !packet->has_grh || multicast ||
            hca_vport_has_gid(vport, &packet->dgid);
 }
 
-static bool deliver(HcaPort *port, HcaQp *qp, const HcaPacket *packet)
+static bool deliver_to_qp(HcaPort *port, HcaQp *qp, const HcaPacket *packet)
 {
     bool multicast = hca_packet_is_multicast(packet);
     HcaVport *vport;
@@ -124,13 +124,13 @@ static bool deliver(HcaPort *port, HcaQp *qp, const HcaPacket *packet)
         return false;
     }
     vport = hca_qp_vport(qp);
-    if (!hca_vport_is_open(vport) || !is_for(vport, packet)) {
+    if (!hca_vport_is_open(vport) || !check_destination(vport, packet)) {
         return false;
     }
     pkey_index = check_pkey(port, qp, packet);
     if (pkey_index < 0 ||
         (!hca_qp_is_datagram(qp) && qp->params.type != HCA_QPT_DC_TARGET &&
-         !is_from(vport, &qp->attr.path.address, packet))) {
+         !check_source(vport, &qp->attr.path.address, packet))) {
         return false;
     }
     vport->traffic.received_packets += hca_packet_count(packet);
@@ -162,7 +162,7 @@ static bool deliver_multicast(HcaPort *port, const HcaPacket *packet,
 
         if (!(looped && qp->params.block_loopback &&
               packet->source_qpn == qp->qpn)) {
-            taken |= deliver(port, qp, packet);
+            taken |= deliver_to_qp(port, qp, packet);
         }
     }
     return taken;
@@ -179,8 +179,8 @@ static bool deliver_to_shared_gsi(HcaPort *port, const HcaPacket *packet)
         return false;
     }
     copy.payload = memcpy(mad, packet->payload, sizeof(mad));
-    vport = hca_shared_gsi_sort(port, &copy, mad);
-    return vport && deliver(port, vport->special[1], &copy);
+    vport = hca_shared_gsi_demux(port, &copy, mad);
+    return vport && deliver_to_qp(port, vport->special[1], &copy);
 }
 
 static bool deliver_unicast(HcaPort *port, const HcaPacket *packet)
@@ -189,15 +189,16 @@ static bool deliver_unicast(HcaPort *port, const HcaPacket *packet)
     HcaVport *owner;
 
     if (qpn > 1) {
-        return deliver(port, hca_table_find(&port->adapter->qps, qpn), packet);
+        return deliver_to_qp(port, hca_table_find(&port->adapter->qps, qpn),
+                             packet);
     }
     if (qpn == 1 && port->aliases) {
         return deliver_to_shared_gsi(port, packet);
     }
     owner = hca_packet_is_roce(packet)
-                ? hca_ethernet_target(port, &packet->ethernet.destination)
+                ? hca_eswitch_target_vport(port, &packet->ethernet.destination)
                 : hca_port_vport(port, 0);
-    return owner && deliver(port, owner->special[qpn], packet);
+    return owner && deliver_to_qp(port, owner->special[qpn], packet);
 }
 
 void hca_ib_receive_packet(HcaPort *port, const HcaPacket *packet, bool looped)

@@ -9,7 +9,8 @@
 
 /* A reliable requester's timeouts and retries. */
 typedef struct HcaRetry {
-    HcaAlarm alarm; /* for an RNR delay if sq.backing_off, or else a timeout */
+    HcaSoftTimer
+        timer; /* for an RNR delay if sq.backing_off, or else a timeout */
     uint64_t link_mark; /* of the latest packet */
     int64_t excused;    /* time granted to a slow peer since the last ACK */
     uint8_t retries_used;
@@ -25,7 +26,7 @@ typedef struct HcaIbQp {
     GQueue held;         /* datagrams, while the responder waits for a page */
     GSList *groups;      /* multicast groups that it is attached to */
     int64_t paced_until; /* by the static rate */
-    HcaAlarm pace_alarm;
+    HcaSoftTimer pace_timer;
     int64_t next_cnp; /* it sends none before this time */
     bool established; /* a packet has arrived in RTR */
     bool migration_refused;

@@ -13,8 +13,8 @@
 /* A loss has all that is in flight sent again, and other stations are slow. */
 #define LOSSY_WINDOW_PACKETS 128
 
-static void describe(const HcaSendWork *work, uint32_t offset, uint32_t left,
-                     HcaPacket *packet)
+static void fill_headers(const HcaSendWork *work, uint32_t offset,
+                         uint32_t left, HcaPacket *packet)
 {
     const HcaWorkKind *kind = hca_work_kind(work->opcode);
 
@@ -60,7 +60,7 @@ static uint32_t send_burst(HcaQp *qp, HcaRequest *request,
         packet->opcode.first = first == 0;
         packet->opcode.last = packet->length == left;
     }
-    describe(work, offset, left, packet);
+    fill_headers(work, offset, left, packet);
     if (packet->opcode.masked) {
         packet->length = HCA_MASKED_PAYLOAD;
     }
@@ -73,7 +73,7 @@ static uint32_t send_burst(HcaQp *qp, HcaRequest *request,
         put_masks(work, out.payload);
     } else if (!hca_work_gather(qp, work, offset, out.payload, packet->length,
                                 &miss)) {
-        hca_request_lacks_memory(qp, request, &miss);
+        hca_request_gather_failed(qp, request, &miss);
         return 0;
     }
     hca_outgoing_send(qp, &out);
@@ -82,7 +82,7 @@ static uint32_t send_burst(HcaQp *qp, HcaRequest *request,
                                : hca_packet_count(packet);
 }
 
-bool hca_connected_transmit(HcaQp *qp, HcaRequest *request,
+bool hca_requester_transmit(HcaQp *qp, HcaRequest *request,
                             const HcaSendWork *work)
 {
     uint32_t first = hca_sq_next_packet(qp, request);
@@ -91,12 +91,12 @@ bool hca_connected_transmit(HcaQp *qp, HcaRequest *request,
         return false;
     }
     if (hca_qp_is_reliable(qp)) {
-        hca_requester_await_ack(qp);
+        hca_completer_start_timer(qp);
     }
     return true;
 }
 
-int32_t hca_connected_window(HcaQp *qp)
+int32_t hca_requester_window(HcaQp *qp)
 {
     return hca_qp_egress(qp)->link->peer_abilities & HCA_ABILITY_LOSSY
                ? LOSSY_WINDOW_PACKETS

@@ -5,9 +5,9 @@
 
 #include "queue/qp.h"
 
-bool hca_connected_transmit(HcaQp *qp, HcaRequest *request,
+bool hca_requester_transmit(HcaQp *qp, HcaRequest *request,
                             const HcaSendWork *work);
 /* How many PSNs may be unacknowledged. */
-int32_t hca_connected_window(HcaQp *qp);
+int32_t hca_requester_window(HcaQp *qp);
 
 #endif

@@ -40,7 +40,7 @@ HcaObject *hca_responder_pd(HcaQp *qp, uint32_t xrc_srq)
     return srq ? srq->pd : NULL;
 }
 
-static void nak(HcaQp *qp, uint8_t syndrome)
+static void queue_nak(HcaQp *qp, uint8_t syndrome)
 {
     hca_ib_qp(qp)->responder.nak_due = syndrome;
     hca_ib_qp(qp)->responder.nak_sent = true;
@@ -56,14 +56,14 @@ void hca_responder_refuse(HcaQp *qp, HcaVerdict verdict)
     }
     hca_receive_count_refusal(qp, verdict);
     if (verdict == HCA_NOT_READY || verdict == HCA_AWAITS_PAGE) {
-        nak(qp, HCA_AETH_RNR | qp->attr.rnr_timer);
+        queue_nak(qp, HCA_AETH_RNR | qp->attr.rnr_timer);
     } else {
-        nak(qp, naks[verdict]);
+        queue_nak(qp, naks[verdict]);
         hca_receive_abort(qp, verdict);
     }
 }
 
-static bool continues_properly(HcaQp *qp, const HcaPacket *packet)
+static bool check_opcode_sequence(HcaQp *qp, const HcaPacket *packet)
 {
     const HcaResponder *responder = &hca_ib_qp(qp)->responder;
 
@@ -77,7 +77,7 @@ static bool continues_properly(HcaQp *qp, const HcaPacket *packet)
 }
 
 /* All packets but the last are full, and only a lone one may be empty. */
-static bool suits_mtu(HcaQp *qp, const HcaPacket *packet)
+static bool check_length(HcaQp *qp, const HcaPacket *packet)
 {
     uint32_t mtu = hca_qp_mtu(qp);
 
@@ -89,8 +89,8 @@ static bool suits_mtu(HcaQp *qp, const HcaPacket *packet)
            (packet->opcode.last || packet->length % mtu == 0);
 }
 
-static void complete(HcaQp *qp, const HcaPacket *packet, HcaWorkOpcode opcode,
-                     const void *data)
+static void complete_receive(HcaQp *qp, const HcaPacket *packet,
+                             HcaWorkOpcode opcode, const void *data)
 {
     HcaCompletion completion = {
         .opcode = opcode,
@@ -125,7 +125,8 @@ static HcaVerdict execute_send(HcaQp *qp, HcaObject *pd,
         hca_blame_invalidation(&qp->key_user, pd, packet->immediate);
         return HCA_BAD_INVALIDATION;
     }
-    complete(qp, packet, HCA_WORK_RECV, in_completion ? packet->payload : NULL);
+    complete_receive(qp, packet, HCA_WORK_RECV,
+                     in_completion ? packet->payload : NULL);
     return HCA_ACCEPTED;
 }
 
@@ -134,13 +135,13 @@ static bool write_payload(HcaQp *qp, HcaObject *pd, const HcaPacket *packet,
                           HcaPageMiss *miss)
 {
     const HcaResponder *responder = &hca_ib_qp(qp)->responder;
-    HcaPlace place;
+    HcaMemoryCursor place;
 
-    return hca_remote_place(&qp->key_user, pd, responder->rkey,
-                            responder->address + responder->received,
-                            responder->length - responder->received,
-                            HCA_MAY_WRITE, &place) &&
-           hca_place_write(&place, packet->payload, packet->length, miss);
+    return hca_check_rkey(&qp->key_user, pd, responder->rkey,
+                          responder->address + responder->received,
+                          responder->length - responder->received,
+                          HCA_MAY_WRITE, &place) &&
+           hca_memory_write(&place, packet->payload, packet->length, miss);
 }
 
 static HcaVerdict execute_write(HcaQp *qp, HcaObject *pd,
@@ -166,23 +167,25 @@ static HcaVerdict execute_write(HcaQp *qp, HcaObject *pd,
         return HCA_ACCESS_DENIED;
     }
     if (notifies) {
-        complete(qp, packet, HCA_WORK_RECV_WRITE, NULL);
+        complete_receive(qp, packet, HCA_WORK_RECV_WRITE, NULL);
     }
     return HCA_ACCEPTED;
 }
 
-static HcaVerdict execute(HcaQp *qp, const HcaPacket *packet, HcaPageMiss *miss)
+static HcaVerdict execute_request(HcaQp *qp, const HcaPacket *packet,
+                                  HcaPageMiss *miss)
 {
     HcaResponder *responder = &hca_ib_qp(qp)->responder;
     HcaOperation operation = packet->opcode.operation;
     HcaObject *pd = hca_responder_pd(qp, packet->xrc_srq);
     HcaVerdict verdict;
 
-    if (!pd || !continues_properly(qp, packet) || !suits_mtu(qp, packet)) {
+    if (!pd || !check_opcode_sequence(qp, packet) ||
+        !check_length(qp, packet)) {
         return HCA_INVALID_REQUEST;
     }
-    if (hca_operation_is_answered(operation)) {
-        return hca_answer_request(qp, pd, packet, miss);
+    if (hca_operation_is_rd_atomic(operation)) {
+        return hca_responder_execute_rd_atomic(qp, pd, packet, miss);
     }
     if (packet->opcode.first) {
         responder->operation = operation;
@@ -224,7 +227,7 @@ static void count_request(HcaQp *qp, const HcaPacket *packet)
     }
 }
 
-static void take_in_sequence(HcaQp *qp, const HcaPacket *packet)
+static void handle_in_sequence(HcaQp *qp, const HcaPacket *packet)
 {
     HcaPageMiss miss = { 0 };
     HcaVerdict verdict;
@@ -233,7 +236,7 @@ static void take_in_sequence(HcaQp *qp, const HcaPacket *packet)
     hca_ib_qp(qp)->responder.nak_sent = false;
     verdict = hca_paging_is_paused(qp, HCA_RESPONDER)
                   ? HCA_AWAITS_PAGE
-                  : execute(qp, packet, &miss);
+                  : execute_request(qp, packet, &miss);
     if ((verdict == HCA_ACCESS_DENIED || verdict == HCA_RECV_PROTECTED) &&
         hca_paging_pause(qp, HCA_RESPONDER, qp->attr.recv_psn, &miss)) {
         verdict = HCA_AWAITS_PAGE;
@@ -248,11 +251,11 @@ static void take_in_sequence(HcaQp *qp, const HcaPacket *packet)
     }
 }
 
-static void take_duplicate(HcaQp *qp, const HcaPacket *packet)
+static void handle_duplicate(HcaQp *qp, const HcaPacket *packet)
 {
     hca_qp_count(qp, HCA_STAT_DUPLICATE_REQUESTS);
-    if (hca_operation_is_answered(packet->opcode.operation)) {
-        hca_answer_again(qp, packet);
+    if (hca_operation_is_rd_atomic(packet->opcode.operation)) {
+        hca_responder_replay(qp, packet);
     } else if (!hca_ib_qp(qp)->responder.ack_due ||
                hca_ib_qp(qp)->responder.ack_repeats) {
         hca_ib_qp(qp)->responder.ack_due = true;
@@ -271,17 +274,17 @@ void hca_responder_receive(HcaQp *qp, const HcaPacket *packet)
     if (!hca_qp_is_reliable(qp)) {
         /* A gap loses the message; the next one starts afresh. */
         hca_ib_qp(qp)->responder.in_message &= !start && !packet->opcode.first;
-        take_in_sequence(qp, packet);
+        handle_in_sequence(qp, packet);
     } else if (!start) {
-        take_in_sequence(qp, packet);
+        handle_in_sequence(qp, packet);
     } else if (end <= 0) {
-        take_duplicate(qp, packet);
+        handle_duplicate(qp, packet);
     } else if (start < 0) {
         hca_packet_slice(packet, (uint32_t)-start, (uint32_t)end, &rest);
-        take_in_sequence(qp, &rest);
+        handle_in_sequence(qp, &rest);
     } else if (!hca_ib_qp(qp)->responder.nak_sent) {
         hca_qp_count(qp, HCA_STAT_OUT_OF_SEQUENCE);
-        nak(qp, HCA_NAK_SEQUENCE);
+        queue_nak(qp, HCA_NAK_SEQUENCE);
     }
 }
 

@@ -7,7 +7,7 @@
 #include "queue/recv_queue.h"
 
 /* A request with a response of its own, kept in case it is repeated. */
-typedef struct HcaAnswer {
+typedef struct HcaResponderResource {
     HcaOperation operation;
     uint32_t psn;
     uint32_t packets; /* 0 in an unused slot */
@@ -20,7 +20,7 @@ typedef struct HcaAnswer {
     uint32_t length;
     uint64_t address;
     uint64_t original; /* of an atomic */
-} HcaAnswer;
+} HcaResponderResource;
 
 typedef struct HcaResponder {
     /* The message that is arriving */
@@ -32,7 +32,7 @@ typedef struct HcaResponder {
     uint32_t length;
     uint64_t address;
 
-    HcaAnswer *answers; /* HCA_MAX_READS, allocated on first use */
+    HcaResponderResource *answers; /* HCA_MAX_READS, allocated on first use */
     uint32_t answer_count;
     uint32_t msn;
     bool ack_due;

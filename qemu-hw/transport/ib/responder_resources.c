@@ -16,14 +16,14 @@
 #define SELECT_WHOLE_REGION 1
 
 typedef HcaVerdict Executor(HcaQp *qp, HcaObject *pd, const HcaPacket *packet,
-                            HcaAnswer *answer, HcaPageMiss *miss);
+                            HcaResponderResource *answer, HcaPageMiss *miss);
 
 /* Only checks: the data is fetched as it is sent. */
 static HcaVerdict execute_read(HcaQp *qp, HcaObject *pd,
-                               const HcaPacket *packet, HcaAnswer *answer,
-                               HcaPageMiss *miss)
+                               const HcaPacket *packet,
+                               HcaResponderResource *answer, HcaPageMiss *miss)
 {
-    HcaPlace place;
+    HcaMemoryCursor place;
 
     if (!(qp->attr.access & HCA_MAY_READ) ||
         packet->dma_length > HCA_MAX_MESSAGE) {
@@ -31,23 +31,23 @@ static HcaVerdict execute_read(HcaQp *qp, HcaObject *pd,
     }
     answer->length = packet->dma_length;
     answer->packets = hca_packets_in(answer->length, hca_qp_mtu(qp));
-    return !answer->length || hca_remote_place(&qp->key_user, pd, packet->rkey,
-                                               packet->address, answer->length,
-                                               HCA_MAY_READ, &place)
+    return !answer->length || hca_check_rkey(&qp->key_user, pd, packet->rkey,
+                                             packet->address, answer->length,
+                                             HCA_MAY_READ, &place)
                ? HCA_ACCEPTED
                : HCA_ACCESS_DENIED;
 }
 
 static HcaVerdict find_word(HcaQp *qp, HcaObject *pd, const HcaPacket *packet,
                             HcaFeature feature, unsigned access, uint32_t size,
-                            HcaPlace *place)
+                            HcaMemoryCursor *place)
 {
     if (!hca_has_feature(hca_qp_adapter(qp), feature) ||
         !(qp->attr.access & access) || packet->address % size) {
         return HCA_INVALID_REQUEST;
     }
-    return hca_remote_place(&qp->key_user, pd, packet->rkey, packet->address,
-                            size, access, place)
+    return hca_check_rkey(&qp->key_user, pd, packet->rkey, packet->address,
+                          size, access, place)
                ? HCA_ACCEPTED
                : HCA_ACCESS_DENIED;
 }
@@ -83,14 +83,15 @@ static uint64_t add_fields(uint64_t a, uint64_t b, uint64_t tops)
 }
 
 static HcaVerdict execute_atomic(HcaQp *qp, HcaObject *pd,
-                                 const HcaPacket *packet, HcaAnswer *answer,
+                                 const HcaPacket *packet,
+                                 HcaResponderResource *answer,
                                  HcaPageMiss *miss)
 {
     HcaFeature feature = packet->opcode.masked ? HCA_FEATURE_MASKED_ATOMICS
                                                : HCA_FEATURE_ATOMICS;
     uint64_t operand = packet->swap_or_add;
     uint64_t word = 0;
-    HcaPlace place, source;
+    HcaMemoryCursor place, source;
     HcaVerdict verdict;
     Masks masks;
 
@@ -103,7 +104,7 @@ static HcaVerdict execute_atomic(HcaQp *qp, HcaObject *pd,
         return verdict;
     }
     source = place;
-    if (!hca_place_read(&source, &word, masks.size, miss)) {
+    if (!hca_memory_read(&source, &word, masks.size, miss)) {
         return HCA_ACCESS_DENIED;
     }
     word = answer->original = GUINT64_FROM_LE(word);
@@ -114,15 +115,17 @@ static HcaVerdict execute_atomic(HcaQp *qp, HcaObject *pd,
     } else {
         return HCA_ACCEPTED;
     }
-    return hca_place_write(&place, &word, masks.size, miss) ? HCA_ACCEPTED
-                                                            : HCA_ACCESS_DENIED;
+    return hca_memory_write(&place, &word, masks.size, miss)
+               ? HCA_ACCEPTED
+               : HCA_ACCESS_DENIED;
 }
 
 static HcaVerdict execute_atomic_write(HcaQp *qp, HcaObject *pd,
                                        const HcaPacket *packet,
-                                       HcaAnswer *answer, HcaPageMiss *miss)
+                                       HcaResponderResource *answer,
+                                       HcaPageMiss *miss)
 {
-    HcaPlace place;
+    HcaMemoryCursor place;
     HcaVerdict verdict = find_word(qp, pd, packet, HCA_FEATURE_ATOMIC_WRITE,
                                    HCA_MAY_WRITE, ATOMIC_SIZE, &place);
 
@@ -130,7 +133,7 @@ static HcaVerdict execute_atomic_write(HcaQp *qp, HcaObject *pd,
         return HCA_INVALID_REQUEST;
     }
     if (verdict == HCA_ACCEPTED &&
-        !hca_place_write(&place, packet->payload, ATOMIC_SIZE, miss)) {
+        !hca_memory_write(&place, packet->payload, ATOMIC_SIZE, miss)) {
         return HCA_ACCESS_DENIED;
     }
     return verdict;
@@ -146,14 +149,14 @@ unsigned hca_flush_rights(const HcaPacket *packet)
 
 /* Only checks: writes are in memory before the next packet is looked at. */
 static HcaVerdict execute_flush(HcaQp *qp, HcaObject *pd,
-                                const HcaPacket *packet, HcaAnswer *answer,
-                                HcaPageMiss *miss)
+                                const HcaPacket *packet,
+                                HcaResponderResource *answer, HcaPageMiss *miss)
 {
     unsigned placement = packet->flush_placement;
     unsigned access = hca_flush_rights(packet);
     const HcaKey *key = hca_key_lookup(pd->function, packet->rkey);
     bool whole = packet->flush_selectivity == SELECT_WHOLE_REGION;
-    HcaPlace place;
+    HcaMemoryCursor place;
 
     if (!hca_has_feature(hca_qp_adapter(qp), HCA_FEATURE_FLUSH) || !placement ||
         placement & ~(PLACEMENT_GLOBAL | PLACEMENT_PERSISTENT) ||
@@ -161,10 +164,9 @@ static HcaVerdict execute_flush(HcaQp *qp, HcaObject *pd,
         access & ~qp->attr.flush_access) {
         return HCA_INVALID_REQUEST;
     }
-    return key && hca_remote_place(&qp->key_user, pd, packet->rkey,
-                                   whole ? key->iova : packet->address,
-                                   whole ? 0 : packet->dma_length, access,
-                                   &place)
+    return key && hca_check_rkey(&qp->key_user, pd, packet->rkey,
+                                 whole ? key->iova : packet->address,
+                                 whole ? 0 : packet->dma_length, access, &place)
                ? HCA_ACCEPTED
                : HCA_ACCESS_DENIED;
 }
@@ -178,7 +180,7 @@ static Executor *const executors[] = {
 };
 
 /* Age 0 is the oldest slot, and the one that the next answer replaces. */
-static HcaAnswer *slot(HcaResponder *responder, unsigned age)
+static HcaResponderResource *resource_at(HcaResponder *responder, unsigned age)
 {
     return &responder->answers[(responder->answer_count + age) % HCA_MAX_READS];
 }
@@ -186,17 +188,18 @@ static HcaAnswer *slot(HcaResponder *responder, unsigned age)
 static bool has_room(HcaQp *qp)
 {
     unsigned depth = qp->attr.responder_depth;
-    const HcaAnswer *limit =
-        slot(&hca_ib_qp(qp)->responder, HCA_MAX_READS - depth);
+    const HcaResponderResource *limit =
+        resource_at(&hca_ib_qp(qp)->responder, HCA_MAX_READS - depth);
 
     return depth && (!limit->packets || limit->sent_once);
 }
 
-HcaVerdict hca_answer_request(HcaQp *qp, HcaObject *pd, const HcaPacket *packet,
-                              HcaPageMiss *miss)
+HcaVerdict hca_responder_execute_rd_atomic(HcaQp *qp, HcaObject *pd,
+                                           const HcaPacket *packet,
+                                           HcaPageMiss *miss)
 {
     HcaResponder *responder = &hca_ib_qp(qp)->responder;
-    HcaAnswer answer = {
+    HcaResponderResource answer = {
         .operation = packet->opcode.operation,
         .psn = packet->psn,
         .packets = 1,
@@ -208,13 +211,13 @@ HcaVerdict hca_answer_request(HcaQp *qp, HcaObject *pd, const HcaPacket *packet,
     HcaVerdict verdict;
 
     if (!responder->answers) {
-        responder->answers = g_new0(HcaAnswer, HCA_MAX_READS);
+        responder->answers = g_new0(HcaResponderResource, HCA_MAX_READS);
     }
     verdict = has_room(qp)
                   ? executors[answer.operation](qp, pd, packet, &answer, miss)
                   : HCA_INVALID_REQUEST;
     if (verdict == HCA_ACCEPTED) {
-        *slot(responder, 0) = answer;
+        *resource_at(responder, 0) = answer;
         responder->answer_count++;
         responder->msn++;
         responder->ack_due = false;
@@ -224,12 +227,13 @@ HcaVerdict hca_answer_request(HcaQp *qp, HcaObject *pd, const HcaPacket *packet,
     return verdict;
 }
 
-void hca_answer_again(HcaQp *qp, const HcaPacket *packet)
+void hca_responder_replay(HcaQp *qp, const HcaPacket *packet)
 {
     /* Newest first, as an old answer's PSNs may have come round again. */
     for (unsigned age = HCA_MAX_READS;
          hca_ib_qp(qp)->responder.answers && age--;) {
-        HcaAnswer *answer = slot(&hca_ib_qp(qp)->responder, age);
+        HcaResponderResource *answer =
+            resource_at(&hca_ib_qp(qp)->responder, age);
         uint32_t index = (packet->psn - answer->psn) & HCA_PSN_MASK;
 
         if (index < answer->packets) {
@@ -245,19 +249,19 @@ void hca_answer_again(HcaQp *qp, const HcaPacket *packet)
     }
 }
 
-static bool read_payload(HcaQp *qp, const HcaAnswer *answer, uint32_t offset,
-                         HcaOutgoing *out, HcaPageMiss *miss)
+static bool read_payload(HcaQp *qp, const HcaResponderResource *answer,
+                         uint32_t offset, HcaOutgoing *out, HcaPageMiss *miss)
 {
     HcaObject *pd = hca_responder_pd(qp, answer->xrc_srq);
-    HcaPlace place;
+    HcaMemoryCursor place;
 
-    if (!pd || !hca_remote_place(&qp->key_user, pd, answer->rkey,
-                                 answer->address + offset, out->packet.length,
-                                 HCA_MAY_READ, &place)) {
+    if (!pd || !hca_check_rkey(&qp->key_user, pd, answer->rkey,
+                               answer->address + offset, out->packet.length,
+                               HCA_MAY_READ, &place)) {
         return false;
     }
     place.end = place.offset + answer->length - offset;
-    return hca_place_read(&place, out->payload, out->packet.length, miss);
+    return hca_memory_read(&place, out->payload, out->packet.length, miss);
 }
 
 static bool send_syndrome(HcaQp *qp, uint32_t psn, uint8_t syndrome)
@@ -277,7 +281,8 @@ static bool send_syndrome(HcaQp *qp, uint32_t psn, uint8_t syndrome)
 }
 
 /* A read lacks a page. After an RNR NAK, the peer asks for the rest again. */
-static bool put_off(HcaQp *qp, HcaAnswer *answer, uint32_t psn)
+static bool send_rnr_for_page_fault(HcaQp *qp, HcaResponderResource *answer,
+                                    uint32_t psn)
 {
     if (!send_syndrome(qp, psn, HCA_AETH_RNR | qp->attr.rnr_timer)) {
         return false;
@@ -292,7 +297,7 @@ static bool put_off(HcaQp *qp, HcaAnswer *answer, uint32_t psn)
 }
 
 /* The memory went away under a read. */
-static void abandon(HcaQp *qp, HcaAnswer *answer)
+static void abort_read(HcaQp *qp, HcaResponderResource *answer)
 {
     HcaResponder *responder = &hca_ib_qp(qp)->responder;
 
@@ -307,7 +312,7 @@ static void abandon(HcaQp *qp, HcaAnswer *answer)
     responder->nak_due = HCA_NAK_ACCESS;
 }
 
-static bool send_part(HcaQp *qp, HcaAnswer *answer)
+static bool send_response_burst(HcaQp *qp, HcaResponderResource *answer)
 {
     uint32_t offset = answer->next * hca_qp_mtu(qp);
     uint32_t left = answer->length - offset;
@@ -331,9 +336,9 @@ static bool send_part(HcaQp *qp, HcaAnswer *answer)
     }
     if (packet->length && !read_payload(qp, answer, offset, &out, &miss)) {
         if (hca_paging_pause(qp, HCA_RESPONDER, packet->psn, &miss)) {
-            return put_off(qp, answer, packet->psn);
+            return send_rnr_for_page_fault(qp, answer, packet->psn);
         }
-        abandon(qp, answer);
+        abort_read(qp, answer);
         return true;
     }
     hca_outgoing_send(qp, &out);
@@ -354,7 +359,7 @@ static uint32_t acknowledged_psn(HcaQp *qp)
     uint32_t end = qp->attr.recv_psn;
 
     for (unsigned age = HCA_MAX_READS; limited && age--;) {
-        const HcaAnswer *answer = slot(responder, age);
+        const HcaResponderResource *answer = resource_at(responder, age);
 
         if (!answer->packets || hca_psn_diff(end, answer->psn) <= 0 ||
             hca_psn_diff(answer->psn, responder->repeated_psn) <= 0) {
@@ -377,7 +382,7 @@ static void send_acknowledgement(HcaQp *qp)
     }
 }
 
-void hca_answers_serve(HcaQp *qp)
+void hca_responder_serve(HcaQp *qp)
 {
     HcaResponder *responder = &hca_ib_qp(qp)->responder;
     /* A QP in ERROR touches memory only on the way to saying why it is. */
@@ -385,11 +390,11 @@ void hca_answers_serve(HcaQp *qp)
                      responder->nak_due > HCA_NAK_SEQUENCE;
 
     for (unsigned age = 0; responder->answers && age < HCA_MAX_READS; age++) {
-        HcaAnswer *answer = slot(responder, age);
+        HcaResponderResource *answer = resource_at(responder, age);
 
         while (answer->next < answer->packets) {
             if (!answering || hca_sched_must_yield(&qp->sched) ||
-                !send_part(qp, answer)) {
+                !send_response_burst(qp, answer)) {
                 return;
             }
         }
@@ -399,7 +404,7 @@ void hca_answers_serve(HcaQp *qp)
     }
 }
 
-void hca_answers_conclude(HcaQp *qp)
+void hca_responder_flush_ack(HcaQp *qp)
 {
     const HcaResponder *responder = &hca_ib_qp(qp)->responder;
 

@@ -9,14 +9,15 @@
 #include "queue/qp.h"
 
 /* Executes a request that is in sequence, and queues its response. */
-HcaVerdict hca_answer_request(HcaQp *qp, HcaObject *pd, const HcaPacket *packet,
-                              HcaPageMiss *miss);
+HcaVerdict hca_responder_execute_rd_atomic(HcaQp *qp, HcaObject *pd,
+                                           const HcaPacket *packet,
+                                           HcaPageMiss *miss);
 /* Repeats a response. Only a read is executed again. */
-void hca_answer_again(HcaQp *qp, const HcaPacket *packet);
+void hca_responder_replay(HcaQp *qp, const HcaPacket *packet);
 /* Sends for one turn. */
-void hca_answers_serve(HcaQp *qp);
+void hca_responder_serve(HcaQp *qp);
 /* Sends a due ACK or NAK at once, unless a response must come first. */
-void hca_answers_conclude(HcaQp *qp);
+void hca_responder_flush_ack(HcaQp *qp);
 /* What a FLUSH needs, of its key and of the QP. */
 unsigned hca_flush_rights(const HcaPacket *packet);
 

@@ -14,13 +14,13 @@
 static const HcaGidEntry *source_of(const HcaVport *vport,
                                     const HcaAddress *address)
 {
-    return &vport->ethernet.gids[address->sgid_index % HCA_STATION_GIDS];
+    return &vport->ethernet.gids[address->sgid_index % HCA_ROCE_GIDS];
 }
 
 static HcaEgress *egress_between(HcaPort *port, const HcaMac *from,
                                  const HcaMac *to)
 {
-    return hca_macs_equal(from, to) || hca_ethernet_owner(port, to)
+    return hca_macs_equal(from, to) || hca_eswitch_find_vport(port, to)
                ? &port->loopback
                : &port->wire;
 }
@@ -58,7 +58,7 @@ void hca_roce_address(HcaQp *qp, const HcaAddress *address, HcaOutgoing *out)
     };
     out->egress = hca_roce_egress(vport, address);
     out->forbidden =
-        source->framing && !hca_ethernet_lets_out(vport, &packet->ethernet);
+        source->framing && !hca_eswitch_egress_acl(vport, &packet->ethernet);
 }
 
 /* As Linux chooses it, so that both ends of a connection use the same. */
@@ -93,7 +93,7 @@ bool hca_roce_finish(HcaQp *qp, HcaOutgoing *out)
     HcaPacket *packet = &out->packet;
 
     if (!can_be_sent(vport, out)) {
-        vport->ethernet.counters[HCA_STATION_SEND_DISCARDS] +=
+        vport->ethernet.counters[HCA_ETH_SEND_DISCARDS] +=
             hca_packet_count(packet);
         return false;
     }
@@ -111,7 +111,7 @@ static bool shares_network(const HcaVport *vport, const HcaGidEntry *entry,
     HcaEthernet header = packet->ethernet;
 
     return entry->framing == packet->framing &&
-           hca_ethernet_lets_in(vport, &header) &&
+           hca_eswitch_ingress_acl(vport, &header) &&
            hca_ethernet_vlan(&header) == entry->vlan;
 }
 
@@ -127,7 +127,7 @@ static bool any_entry(const HcaVport *vport, const HcaPacket *packet,
                       bool (*matches)(const HcaVport *, const HcaGidEntry *,
                                       const HcaPacket *))
 {
-    for (unsigned i = 0; i < HCA_STATION_GIDS; i++) {
+    for (unsigned i = 0; i < HCA_ROCE_GIDS; i++) {
         if (matches(vport, &vport->ethernet.gids[i], packet)) {
             return true;
         }
@@ -137,7 +137,7 @@ static bool any_entry(const HcaVport *vport, const HcaPacket *packet,
 
 /* Returns the condition, and counts the packet if that is false. */
 static bool require(HcaVport *vport, const HcaPacket *packet, bool condition,
-                    HcaStationCounter otherwise)
+                    HcaEthCounter otherwise)
 {
     if (!condition) {
         vport->ethernet.counters[otherwise] += hca_packet_count(packet);
@@ -149,10 +149,10 @@ static bool fits(HcaVport *vport, const HcaPacket *packet)
 {
     return require(vport, packet,
                    hca_roce_longest(packet) <= vport->ethernet.mtu,
-                   HCA_STATION_TOO_LONG);
+                   HCA_ETH_TOO_LONG);
 }
 
-bool hca_roce_hears_multicast(HcaVport *vport, const HcaPacket *packet)
+bool hca_roce_accepts_multicast(HcaVport *vport, const HcaPacket *packet)
 {
     return any_entry(vport, packet, shares_network) && fits(vport, packet);
 }
@@ -163,7 +163,7 @@ bool hca_roce_is_from(HcaVport *vport, const HcaAddress *peer,
     return require(vport, packet,
                    hca_gids_equal(&packet->sgid, &peer->dgid) &&
                        is_for_entry(vport, source_of(vport, peer), packet),
-                   HCA_STATION_WRONG_ADDRESS);
+                   HCA_ETH_WRONG_ADDRESS);
 }
 
 static HcaQp *find_qp(const HcaVport *vport, uint32_t qpn)
@@ -188,17 +188,18 @@ static bool is_well_addressed(const HcaVport *vport, const HcaPacket *packet)
 
 bool hca_roce_admit(HcaPort *port, const HcaPacket *packet)
 {
-    HcaVport *vport = hca_ethernet_target(port, &packet->ethernet.destination);
+    HcaVport *vport =
+        hca_eswitch_target_vport(port, &packet->ethernet.destination);
     bool multicast = hca_packet_is_multicast(packet);
     HcaQp *qp;
 
     if (!vport || !require(vport, packet, is_well_addressed(vport, packet),
-                           HCA_STATION_WRONG_ADDRESS)) {
+                           HCA_ETH_WRONG_ADDRESS)) {
         return false;
     }
     qp = multicast ? NULL : find_qp(vport, packet->dest_qpn);
     if (!multicast && (!fits(vport, packet) ||
-                       !require(vport, packet, qp, HCA_STATION_UNKNOWN_QP))) {
+                       !require(vport, packet, qp, HCA_ETH_UNKNOWN_QP))) {
         return false;
     }
     if (packet->opcode.transport != HCA_TRANSPORT_CNP) {
@@ -266,7 +267,7 @@ void hca_roce_describe(const HcaVport *vport, const HcaPacket *packet,
 {
     HcaEthernet header = packet->ethernet;
 
-    hca_ethernet_lets_in(vport, &header);
+    hca_eswitch_ingress_acl(vport, &header);
     completion->framing = packet->framing;
     completion->smac = header.source;
     completion->has_vlan = header.tagged;

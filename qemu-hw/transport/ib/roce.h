@@ -13,7 +13,7 @@ bool hca_roce_finish(HcaQp *qp, HcaOutgoing *out);
 
 /* Whether the packet is for a function, and for its QP. It consumes CNPs. */
 bool hca_roce_admit(HcaPort *port, const HcaPacket *packet);
-bool hca_roce_hears_multicast(HcaVport *vport, const HcaPacket *packet);
+bool hca_roce_accepts_multicast(HcaVport *vport, const HcaPacket *packet);
 /* Whether it came by the path that the address stands for. Counts if not. */
 bool hca_roce_is_from(HcaVport *vport, const HcaAddress *peer,
                       const HcaPacket *packet);

@@ -12,7 +12,7 @@ static bool check_retry(HcaLoader *loader, void *owner)
 {
     HcaQp *qp = owner;
 
-    return !hca_alarm_is_set(&hca_ib_qp(qp)->retry.alarm) ||
+    return !hca_soft_timer_is_set(&hca_ib_qp(qp)->retry.timer) ||
            (hca_qp_is_sending(qp) && hca_qp_is_reliable(qp));
 }
 
@@ -21,7 +21,7 @@ static const HcaStateField retry_fields[] = {
     HCA_NUMBER("rnr_retries_used", HcaRetry, rnr_retries_used),
     HCA_NUMBER("retrying", HcaRetry, retrying),
     HCA_NUMBER("has_free_retry", HcaRetry, has_free_retry),
-    HCA_ALARM("alarm", HcaRetry, alarm),
+    HCA_TIMER("alarm", HcaRetry, timer),
     HCA_TIME("link_mark", HcaRetry, link_mark),
     HCA_TIME("excused", HcaRetry, excused),
     { 0 },
@@ -45,18 +45,19 @@ static HcaQp *qp_of_responder(HcaResponder *responder)
 }
 
 static const HcaStateField answer_fields[] = {
-    HCA_UP_TO("operation", HcaAnswer, operation, HCA_OP_ATOMIC_WRITE),
-    HCA_UP_TO("psn", HcaAnswer, psn, HCA_PSN_MASK),
-    HCA_NUMBER("packets", HcaAnswer, packets),
-    HCA_NUMBER("start", HcaAnswer, start),
-    HCA_NUMBER("next", HcaAnswer, next),
-    HCA_NUMBER("sent_once", HcaAnswer, sent_once),
-    HCA_NUMBER("msn", HcaAnswer, msn),
-    HCA_NUMBER("xrc_srq", HcaAnswer, xrc_srq),
-    HCA_NUMBER("rkey", HcaAnswer, rkey),
-    HCA_UP_TO("length", HcaAnswer, length, HCA_MAX_MESSAGE),
-    HCA_NUMBER("address", HcaAnswer, address),
-    HCA_NUMBER("original", HcaAnswer, original),
+    HCA_UP_TO("operation", HcaResponderResource, operation,
+              HCA_OP_ATOMIC_WRITE),
+    HCA_UP_TO("psn", HcaResponderResource, psn, HCA_PSN_MASK),
+    HCA_NUMBER("packets", HcaResponderResource, packets),
+    HCA_NUMBER("start", HcaResponderResource, start),
+    HCA_NUMBER("next", HcaResponderResource, next),
+    HCA_NUMBER("sent_once", HcaResponderResource, sent_once),
+    HCA_NUMBER("msn", HcaResponderResource, msn),
+    HCA_NUMBER("xrc_srq", HcaResponderResource, xrc_srq),
+    HCA_NUMBER("rkey", HcaResponderResource, rkey),
+    HCA_UP_TO("length", HcaResponderResource, length, HCA_MAX_MESSAGE),
+    HCA_NUMBER("address", HcaResponderResource, address),
+    HCA_NUMBER("original", HcaResponderResource, original),
     { 0 },
 };
 
@@ -74,16 +75,16 @@ static bool load_answer(HcaLoader *loader, void *owner)
 {
     HcaResponder *responder = owner;
     HcaQp *qp = qp_of_responder(owner);
-    HcaAnswer *answer;
+    HcaResponderResource *answer;
 
     if (!responder->answers) {
-        responder->answers = g_new0(HcaAnswer, HCA_MAX_READS);
+        responder->answers = g_new0(HcaResponderResource, HCA_MAX_READS);
     }
     answer = &responder->answers[hca_load_index(loader)];
     return hca_load_fields(loader, answer_fields, answer) &&
            answer->next <= answer->packets &&
            (!answer->packets ||
-            (hca_operation_is_answered(answer->operation) &&
+            (hca_operation_is_rd_atomic(answer->operation) &&
              (answer->operation == HCA_OP_READ || !answer->length) &&
              answer->packets ==
                  hca_packets_in(answer->length, hca_qp_mtu(qp))));
@@ -185,7 +186,7 @@ static const HcaStateField ib_fields[] = {
     HCA_NUMBER("migration_refused", HcaIbQp, migration_refused),
     HCA_RECORD("dc", HcaIbQp, dc, hca_dc_fields),
     HCA_TIME("paced_until", HcaIbQp, paced_until),
-    HCA_ALARM("pace_alarm", HcaIbQp, pace_alarm),
+    HCA_TIMER("pace_alarm", HcaIbQp, pace_timer),
     HCA_TIME("next_cnp", HcaIbQp, next_cnp),
     HCA_LIST("groups", HcaIbQp, groups, HCA_MAX_GROUPS, hca_multicast_save,
              hca_multicast_load),

@@ -27,13 +27,14 @@ enum {
                 HCA_SET_ALTERNATE | HCA_SET_MIGRATION,
 };
 
-#define RESPONDER_BYTES (HCA_MAX_READS * sizeof(HcaAnswer))
+#define RESPONDER_BYTES (HCA_MAX_READS * sizeof(HcaResponderResource))
 #define DC_RESPONDER_BYTES \
     (sizeof(HcaQp) + sizeof(HcaRecvWork) + RESPONDER_BYTES + sizeof(GList))
 
 static bool dc_transmit(HcaQp *qp, HcaRequest *request, const HcaSendWork *work)
 {
-    return hca_dc_aim(qp, work) && hca_connected_transmit(qp, request, work);
+    return hca_dc_connect(qp, work) &&
+           hca_requester_transmit(qp, request, work);
 }
 
 static void dc_idle(HcaQp *qp)
@@ -49,7 +50,7 @@ static const HcaQpTypeInfo qp_types[HCA_QP_TYPES] = {
 .attributes = CONNECTED | HCA_SET_REQUESTER | HCA_SET_RESPONDER,
 .reliable = true,
 .has_peer_qp = true,
-.transmit = hca_connected_transmit,
+.transmit = hca_requester_transmit,
 .fault_type = HCA_QPT_RC,
 .extra_bytes = RESPONDER_BYTES,
 },
@@ -57,7 +58,7 @@ static const HcaQpTypeInfo qp_types[HCA_QP_TYPES] = {
 .opcodes = UC_OPCODES,
 .attributes = CONNECTED,
 .has_peer_qp = true,
-.transmit = hca_connected_transmit,
+.transmit = hca_requester_transmit,
 .fault_type = HCA_QPT_UC,
 },
 [HCA_QPT_UD] = {
@@ -95,7 +96,7 @@ static const HcaQpTypeInfo qp_types[HCA_QP_TYPES] = {
 .reliable = true,
 .has_peer_qp = true,
 .names_srq = true,
-.transmit = hca_connected_transmit,
+.transmit = hca_requester_transmit,
 .fault_type = HCA_QPT_XRC_INITIATOR,
 .extra_bytes = RESPONDER_BYTES,
 },
@@ -178,9 +179,9 @@ static void adapter_init(HcaAdapter *adapter)
     }
 }
 
-static void pace_ended(HcaAlarm *alarm)
+static void pace_ended(HcaSoftTimer *timer)
 {
-    hca_qp_wake(hca_qp_of_ib(HCA_CONTAINER(alarm, HcaIbQp, pace_alarm)));
+    hca_qp_wake(hca_qp_of_ib(HCA_CONTAINER(timer, HcaIbQp, pace_timer)));
 }
 
 static void qp_reset(HcaQp *qp)
@@ -188,21 +189,21 @@ static void qp_reset(HcaQp *qp)
     HcaIbQp *ib = hca_ib_qp(qp);
 
     /* Software may have seen a receive that the peer has yet to hear of. */
-    hca_answers_conclude(qp);
+    hca_responder_flush_ack(qp);
     hca_responder_reset(qp);
-    hca_alarm_fini(&ib->retry.alarm);
-    ib->retry = (HcaRetry){ .alarm.ring = hca_requester_alarm };
+    hca_soft_timer_fini(&ib->retry.timer);
+    ib->retry = (HcaRetry){ .timer.expired = hca_completer_timer_expired };
     hca_datagram_drop_held(qp);
     hca_dc_reset(qp);
-    hca_alarm_fini(&ib->pace_alarm);
-    ib->pace_alarm.ring = pace_ended;
+    hca_soft_timer_fini(&ib->pace_timer);
+    ib->pace_timer.expired = pace_ended;
     ib->paced_until = 0;
     ib->established = false;
 }
 
 static void qp_error(HcaQp *qp)
 {
-    hca_alarm_cancel(&hca_ib_qp(qp)->retry.alarm);
+    hca_soft_timer_cancel(&hca_ib_qp(qp)->retry.timer);
     hca_dc_drop_responders(qp);
 }
 
@@ -235,8 +236,8 @@ static void page_fault_resolved(HcaQp *qp, unsigned side)
         hca_datagram_release_held(qp);
     } else if (hca_qp_is_sending(qp) && !qp->sq.backing_off) {
         /* The time that it was paused for does not count against the peer. */
-        hca_alarm_cancel(&hca_ib_qp(qp)->retry.alarm);
-        hca_requester_await_ack(qp);
+        hca_soft_timer_cancel(&hca_ib_qp(qp)->retry.timer);
+        hca_completer_start_timer(qp);
     }
 }
 
@@ -250,8 +251,8 @@ const HcaTransportOps hca_ib_transport = {
     .qp_fini = hca_multicast_detach_all,
     .qp_forget = qp_forget,
     .qp_modified = qp_modified,
-    .serve_before_sends = hca_answers_serve,
-    .send_window = hca_connected_window,
+    .serve_before_sends = hca_responder_serve,
+    .send_window = hca_requester_window,
     .page_fault_resolved = page_fault_resolved,
     .blame_send = hca_ib_blame_send,
     .receive_packet = hca_ib_receive_packet,

@@ -8,11 +8,11 @@
 
 void hca_connection_wait(HcaConnection *connection, int64_t delay)
 {
-    hca_alarm_set(connection->endpoint.rnic->pool.alarms, &connection->alarm,
-                  delay);
+    hca_soft_timer_set(connection->endpoint.rnic->pool.timers,
+                       &connection->timer, delay);
 }
 
-static void enter(HcaConnection *connection, HcaConnectionState state)
+static void enter_state(HcaConnection *connection, HcaConnectionState state)
 {
     if (connection->state != state) {
         connection->state = state;
@@ -40,17 +40,17 @@ void hca_connection_establish(HcaConnection *connection, uint8_t ird,
     qp->attr.mtu = hca_qp_adapter(qp)->config.max_mtu;
     qp->attr.responder_depth = ird;
     qp->attr.initiator_depth = ord;
-    hca_requester_start(qp);
+    hca_sq_start(qp);
     hca_qp_wake(qp);
     connection->was_established = true;
-    enter(connection, HCA_CONN_ESTABLISHED);
+    enter_state(connection, HCA_CONN_ESTABLISHED);
     hca_connection_wait(connection, connection->in.ready_by
                                         ? HCA_CONNECTION_TIMEOUT
                                         : HCA_FIRST_WORD_DELAY);
 }
 
 /* A QP whose connection never came about stays idle. */
-static void conclude(HcaConnection *connection, HcaEnding ending)
+static void enter_closed(HcaConnection *connection, HcaEnding ending)
 {
     HcaQp *qp = connection->qp;
 
@@ -68,7 +68,7 @@ static void conclude(HcaConnection *connection, HcaEnding ending)
             hca_qp_enter_error(qp);
         }
     }
-    enter(connection, HCA_CONN_CLOSED);
+    enter_state(connection, HCA_CONN_CLOSED);
 }
 
 void hca_connection_abort(HcaConnection *connection, HcaEnding ending)
@@ -79,13 +79,13 @@ void hca_connection_abort(HcaConnection *connection, HcaEnding ending)
                   ending == HCA_ENDED_BY_TIMEOUT ? "timed out" : "was reset");
         hca_connection_raise(connection, HCA_ASYNC_QP_FATAL);
     }
-    conclude(connection, ending);
+    enter_closed(connection, ending);
     hca_connection_drop_tcp(connection);
 }
 
 void hca_connection_finish(HcaConnection *connection, HcaEnding ending)
 {
-    conclude(connection, ending);
+    enter_closed(connection, ending);
     hca_tcp_shut(&connection->tcp);
     hca_connection_wait(connection, HCA_CONNECTION_TIMEOUT);
 }
@@ -94,7 +94,7 @@ void hca_connection_begin_closing(HcaConnection *connection, HcaQpState state)
 {
     connection->qp->attr.state = state;
     hca_qp_wake(connection->qp);
-    enter(connection, HCA_CONN_CLOSING);
+    enter_state(connection, HCA_CONN_CLOSING);
     hca_connection_wait(connection, HCA_CONNECTION_TIMEOUT);
 }
 
@@ -150,11 +150,11 @@ static void take_input(HcaConnection *connection)
 {
     HcaTcp *tcp = &connection->tcp;
 
-    if (hca_connection_streams(connection)) {
+    if (hca_connection_is_streaming(connection)) {
         hca_rdmap_retire(connection);
         hca_rdmap_receive(connection);
     }
-    if (!hca_connection_streams(connection)) {
+    if (!hca_connection_is_streaming(connection)) {
         hca_tcp_consume(tcp, tcp->input->len);
     } else if (tcp->peer_has_closed && tcp->input->len) {
         hca_connection_abort(connection, HCA_ENDED_BY_RESET);
@@ -192,7 +192,7 @@ void hca_connection_advance(HcaConnection *connection)
  * first. As a responder it may overlook what follows its reply too closely,
  * until more comes.
  */
-static void end_silence(HcaConnection *connection)
+static void send_first_fpdu(HcaConnection *connection)
 {
     if (connection->initiates && !connection->out.offset &&
         hca_tcp_has_room(&connection->tcp)) {
@@ -202,9 +202,9 @@ static void end_silence(HcaConnection *connection)
     hca_qp_wake(connection->qp);
 }
 
-void hca_connection_alarm(HcaAlarm *alarm)
+void hca_connection_timer_expired(HcaSoftTimer *timer)
 {
-    HcaConnection *connection = HCA_CONTAINER(alarm, HcaConnection, alarm);
+    HcaConnection *connection = HCA_CONTAINER(timer, HcaConnection, timer);
 
     if (connection->state != HCA_CONN_ESTABLISHED) {
         hca_connection_abort(connection, HCA_ENDED_BY_TIMEOUT);
@@ -214,6 +214,6 @@ void hca_connection_alarm(HcaAlarm *alarm)
     } else if (connection->in.ready_by) {
         hca_connection_abort(connection, HCA_ENDED_BY_TIMEOUT);
     } else {
-        end_silence(connection);
+        send_first_fpdu(connection);
     }
 }

@@ -32,7 +32,7 @@ void hca_connection_discard(void *connection);
 /* connection.c */
 /* Acts on whatever its TCP has seen. */
 void hca_connection_advance(HcaConnection *connection);
-void hca_connection_alarm(HcaAlarm *alarm);
+void hca_connection_timer_expired(HcaSoftTimer *timer);
 void hca_connection_wait(HcaConnection *connection, int64_t delay);
 /* An event of its QP, whose cause has been blamed. */
 void hca_connection_raise(HcaConnection *connection, HcaAsyncEvent event);
@@ -59,7 +59,7 @@ void hca_rdmap_receive(HcaConnection *connection);
 /* Sends some of the current request. False if something else must happen. */
 bool hca_rdmap_transmit(HcaQp *qp, HcaRequest *request,
                         const HcaSendWork *work);
-void hca_rdmap_answer(HcaConnection *connection);
+void hca_rdmap_send_read_responses(HcaConnection *connection);
 /* Completes the requests that have been acknowledged or answered. */
 void hca_rdmap_retire(HcaConnection *connection);
 void hca_rdmap_send_empty_write(HcaConnection *connection);
@@ -70,7 +70,7 @@ HcaTermination hca_rdmap_check(HcaQp *qp, uint32_t tag, uint64_t offset,
                                uint32_t length, unsigned access);
 
 /* Whether FPDUs may still pass. */
-static inline bool hca_connection_streams(const HcaConnection *connection)
+static inline bool hca_connection_is_streaming(const HcaConnection *connection)
 {
     return connection->qp && hca_qp_is_sending(connection->qp);
 }

@@ -25,7 +25,7 @@ static void attach(HcaConnection *connection, HcaQp *qp)
     hca_iwarp_qp(qp)->connection = connection;
 }
 
-static void describe(HcaMpaFrame *frame, const HcaOffer *offer)
+static void fill_mpa_frame(HcaMpaFrame *frame, const HcaOffer *offer)
 {
     frame->ird = offer->ird;
     frame->ord = offer->ord;
@@ -90,7 +90,7 @@ HcaResult hca_connect(HcaQp *qp, unsigned port, const HcaRoute *route,
         .peer_to_peer = offer->peer_to_peer,
         .ready_by = offer->peer_to_peer ? HCA_READY_BY_WRITE : 0,
     };
-    describe(connection->own, offer);
+    fill_mpa_frame(connection->own, offer);
     attach(connection, qp);
     hca_tcp_open(&connection->tcp, route->local.port, route->remote.port);
     *handle = connection->endpoint.handle;
@@ -134,7 +134,7 @@ static void reply(HcaConnection *connection, const HcaOffer *offer,
         .ready_by = choose_ready_message(request),
     };
 
-    describe(&frame, offer);
+    fill_mpa_frame(&frame, offer);
     agree_on_depths(&frame, request);
     if (frame.ready_by == HCA_READY_BY_READ) {
         frame.ird = MAX(frame.ird, 1);
@@ -184,20 +184,20 @@ HcaResult hca_connection_reject(HcaConnection *connection,
     return result;
 }
 
-static void take_request(HcaConnection *connection)
+static void handle_request(HcaConnection *connection)
 {
     if (connection->peer.wants_markers) {
         reply(connection, &(HcaOffer){ 0 }, true);
         return;
     }
     /* From here on, it is the initiator that may lose patience. */
-    hca_alarm_cancel(&connection->alarm);
+    hca_soft_timer_cancel(&connection->timer);
     connection->state = HCA_CONN_REQUESTED;
     hca_listener_announce(connection);
 }
 
-static HcaTermination objection_to_reply(const HcaMpaFrame *own,
-                                         const HcaMpaFrame *peer)
+static HcaTermination check_reply(const HcaMpaFrame *own,
+                                  const HcaMpaFrame *peer)
 {
     if (!peer->enhanced) {
         return HCA_TERM_NONE;
@@ -210,11 +210,11 @@ static HcaTermination objection_to_reply(const HcaMpaFrame *own,
                : HCA_TERM_NONE;
 }
 
-static void take_reply(HcaConnection *connection)
+static void handle_reply(HcaConnection *connection)
 {
     g_autofree HcaMpaFrame *own = g_steal_pointer(&connection->own);
     const HcaMpaFrame *peer = &connection->peer;
-    HcaTermination objection = objection_to_reply(own, peer);
+    HcaTermination objection = check_reply(own, peer);
 
     if (peer->rejects) {
         hca_connection_finish(connection, HCA_ENDED_BY_REJECTION);
@@ -234,7 +234,7 @@ static void take_reply(HcaConnection *connection)
     }
 }
 
-static void take_frame(HcaConnection *connection)
+static void receive_mpa_frame(HcaConnection *connection)
 {
     HcaTcp *tcp = &connection->tcp;
     HcaMpaFrame frame;
@@ -245,7 +245,7 @@ static void take_frame(HcaConnection *connection)
     } else if (length) {
         connection->peer = frame;
         hca_tcp_consume(tcp, (uint32_t)length);
-        (connection->initiates ? take_reply : take_request)(connection);
+        (connection->initiates ? handle_reply : handle_request)(connection);
     }
 }
 
@@ -257,7 +257,7 @@ void hca_handshake_advance(HcaConnection *connection)
         send_frame(connection, connection->own);
     }
     if (connection->state == HCA_CONN_OPENING) {
-        take_frame(connection);
+        receive_mpa_frame(connection);
     }
     if (connection->state >= HCA_CONN_ESTABLISHED) {
         return;

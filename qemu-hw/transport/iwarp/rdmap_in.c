@@ -29,15 +29,15 @@ static HcaTermination in_ddp_terms(HcaTermination cause)
 
 static bool place_write(HcaQp *qp, const HcaFpdu *fpdu)
 {
-    HcaPlace place;
+    HcaMemoryCursor place;
 
-    return hca_remote_place(&qp->key_user, qp->params.pd, fpdu->tag,
-                            fpdu->offset, fpdu->length, HCA_MAY_WRITE,
-                            &place) &&
-           hca_place_write(&place, fpdu->payload, fpdu->length, NULL);
+    return hca_check_rkey(&qp->key_user, qp->params.pd, fpdu->tag, fpdu->offset,
+                          fpdu->length, HCA_MAY_WRITE, &place) &&
+           hca_memory_write(&place, fpdu->payload, fpdu->length, NULL);
 }
 
-static HcaTermination take_write(HcaConnection *connection, const HcaFpdu *fpdu)
+static HcaTermination handle_write(HcaConnection *connection,
+                                   const HcaFpdu *fpdu)
 {
     HcaQp *qp = connection->qp;
     HcaTermination cause;
@@ -68,7 +68,8 @@ static HcaTermination check_order(const HcaReceiving *in, const HcaFpdu *fpdu,
     return fpdu->offset == offset ? HCA_TERM_NONE : HCA_TERM_DDP_OFFSET;
 }
 
-static HcaTermination take_read(HcaConnection *connection, const HcaFpdu *fpdu)
+static HcaTermination handle_read_request(HcaConnection *connection,
+                                          const HcaFpdu *fpdu)
 {
     HcaTermination cause = check_order(&connection->in, fpdu, 0);
     HcaSending *out = &connection->out;
@@ -119,7 +120,7 @@ static void fail_read(HcaConnection *connection, HcaRequest *read,
 
     read->status = status;
     qp->sq.unacked_psn = read->psn;
-    hca_requester_retire(qp);
+    hca_sq_retire(qp);
 }
 
 static HcaTermination check_response(const HcaReceiving *in,
@@ -155,8 +156,8 @@ static HcaWorkStatus place_response(HcaQp *qp, const HcaSendWork *work,
     return HCA_WC_SUCCESS;
 }
 
-static HcaTermination take_response(HcaConnection *connection,
-                                    const HcaFpdu *fpdu)
+static HcaTermination handle_read_response(HcaConnection *connection,
+                                           const HcaFpdu *fpdu)
 {
     HcaRequest *read = oldest_read(connection);
     HcaWorkStatus status = HCA_WC_LOCAL_OPERATION;
@@ -225,7 +226,8 @@ static HcaTermination complete_send(HcaQp *qp, const HcaFpdu *fpdu)
     return HCA_TERM_NONE;
 }
 
-static HcaTermination take_send(HcaConnection *connection, const HcaFpdu *fpdu)
+static HcaTermination handle_send(HcaConnection *connection,
+                                  const HcaFpdu *fpdu)
 {
     HcaReceiving *in = &connection->in;
     HcaTermination cause = check_order(in, fpdu, in->send_offset);
@@ -257,8 +259,8 @@ static void blame_terminate(const HcaQp *qp, uint16_t cause)
 }
 
 /* Sends and writes ended with TCP's acknowledgement, but a read can tell. */
-static HcaTermination take_terminate(HcaConnection *connection,
-                                     const HcaFpdu *fpdu)
+static HcaTermination handle_terminate(HcaConnection *connection,
+                                       const HcaFpdu *fpdu)
 {
     uint16_t cause = fpdu->length >= 2 ? hca_get16(fpdu->payload) : 0;
     HcaRequest *read = oldest_read(connection);
@@ -293,17 +295,18 @@ static uint8_t kind_of_ready_message(const HcaFpdu *fpdu)
     return fpdu->opcode == HCA_RDMAP_SEND ? HCA_READY_BY_SEND : 0;
 }
 
-static HcaTermination take(HcaConnection *connection, const HcaFpdu *fpdu)
+static HcaTermination handle_fpdu(HcaConnection *connection,
+                                  const HcaFpdu *fpdu)
 {
     static Handler *const handlers[HCA_RDMAP_OPCODES] = {
-        [HCA_RDMAP_WRITE] = take_write,
-        [HCA_RDMAP_READ_REQUEST] = take_read,
-        [HCA_RDMAP_READ_RESPONSE] = take_response,
-        [HCA_RDMAP_SEND] = take_send,
-        [HCA_RDMAP_SEND_INVALIDATE] = take_send,
-        [HCA_RDMAP_SEND_SOLICITED] = take_send,
-        [HCA_RDMAP_SEND_SOLICITED_INVALIDATE] = take_send,
-        [HCA_RDMAP_TERMINATE] = take_terminate,
+        [HCA_RDMAP_WRITE] = handle_write,
+        [HCA_RDMAP_READ_REQUEST] = handle_read_request,
+        [HCA_RDMAP_READ_RESPONSE] = handle_read_response,
+        [HCA_RDMAP_SEND] = handle_send,
+        [HCA_RDMAP_SEND_INVALIDATE] = handle_send,
+        [HCA_RDMAP_SEND_SOLICITED] = handle_send,
+        [HCA_RDMAP_SEND_SOLICITED_INVALIDATE] = handle_send,
+        [HCA_RDMAP_TERMINATE] = handle_terminate,
     };
     HcaReceiving *in = &connection->in;
     uint8_t ready_by = in->has_heard ? 0 : in->ready_by;
@@ -328,7 +331,7 @@ void hca_rdmap_receive(HcaConnection *connection)
     const GByteArray *input = connection->tcp.input;
     uint32_t taken = 0;
 
-    while (hca_connection_streams(connection) && taken < input->len) {
+    while (hca_connection_is_streaming(connection) && taken < input->len) {
         const uint8_t *bytes = input->data + taken;
         uint32_t length = hca_fpdu_measure(bytes, input->len - taken);
         HcaTermination cause;
@@ -339,7 +342,7 @@ void hca_rdmap_receive(HcaConnection *connection)
         }
         cause = hca_fpdu_parse(&fpdu, bytes);
         if (cause == HCA_TERM_NONE) {
-            cause = take(connection, &fpdu);
+            cause = handle_fpdu(connection, &fpdu);
         }
         if (cause != HCA_TERM_NONE) {
             hca_connection_terminate(connection, cause, bytes);

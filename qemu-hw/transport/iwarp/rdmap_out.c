@@ -19,7 +19,8 @@ static uint8_t *payload_of(const HcaFpdu *fpdu, Buffer buffer)
 }
 
 /* Makes the FPDU the next piece of a message of that length. */
-static void cut(const HcaConnection *connection, HcaFpdu *fpdu, uint32_t length)
+static void size_next_fpdu(const HcaConnection *connection, HcaFpdu *fpdu,
+                           uint32_t length)
 {
     uint32_t left = length - connection->out.offset;
 
@@ -57,7 +58,7 @@ static bool has_answers(const HcaSending *out)
     return out->answers_sent != out->answers_due;
 }
 
-static HcaFpdu describe(const HcaSendWork *work)
+static HcaFpdu fpdu_of_work(const HcaSendWork *work)
 {
     static const HcaRdmapOpcode sends[2][2] = {
         { HCA_RDMAP_SEND, HCA_RDMAP_SEND_SOLICITED },
@@ -105,10 +106,10 @@ static void send_read(HcaConnection *connection, const HcaRequest *request,
 static bool send_data(HcaConnection *connection, HcaRequest *request,
                       const HcaSendWork *work)
 {
-    HcaFpdu fpdu = describe(work);
+    HcaFpdu fpdu = fpdu_of_work(work);
     Buffer buffer;
 
-    cut(connection, &fpdu, request->length);
+    size_next_fpdu(connection, &fpdu, request->length);
     if (!hca_work_gather(connection->qp, work, connection->out.offset,
                          payload_of(&fpdu, buffer), fpdu.length, NULL)) {
         request->status = HCA_WC_LOCAL_PROTECTION;
@@ -170,11 +171,11 @@ void hca_rdmap_retire(HcaConnection *connection)
         }
         sq->unacked_psn = hca_psn_add(request->psn, 1);
     }
-    hca_requester_retire(qp);
+    hca_sq_retire(qp);
 }
 
-static HcaTermination check(HcaQp *qp, uint32_t tag, uint64_t offset,
-                            uint32_t length, unsigned access)
+static HcaTermination check_stag(HcaQp *qp, uint32_t tag, uint64_t offset,
+                                 uint32_t length, unsigned access)
 {
     const HcaKey *key = hca_key_lookup(qp->object.function, tag);
 
@@ -197,7 +198,7 @@ static HcaTermination check(HcaQp *qp, uint32_t tag, uint64_t offset,
 HcaTermination hca_rdmap_check(HcaQp *qp, uint32_t tag, uint64_t offset,
                                uint32_t length, unsigned access)
 {
-    HcaTermination cause = check(qp, tag, offset, length, access);
+    HcaTermination cause = check_stag(qp, tag, offset, length, access);
 
     if (cause != HCA_TERM_NONE && qp->attr.access & access) {
         hca_blame_access(&(HcaAccess){ qp->params.pd, &qp->key_user, tag,
@@ -206,22 +207,23 @@ HcaTermination hca_rdmap_check(HcaQp *qp, uint32_t tag, uint64_t offset,
     return cause;
 }
 
-static void send_answer(HcaConnection *connection, const HcaReadRequest *read)
+static void send_read_response(HcaConnection *connection,
+                               const HcaReadRequest *read)
 {
     HcaQp *qp = connection->qp;
     uint64_t source = read->source_offset + connection->out.offset;
     HcaFpdu fpdu = { .opcode = HCA_RDMAP_READ_RESPONSE,
                      .tag = read->sink_tag,
                      .offset = read->sink_offset };
-    HcaPlace place;
+    HcaMemoryCursor place;
     Buffer buffer;
 
-    cut(connection, &fpdu, read->length);
+    size_next_fpdu(connection, &fpdu, read->length);
     if (fpdu.length &&
-        !(hca_remote_place(&qp->key_user, qp->params.pd, read->source_tag,
-                           source, fpdu.length, HCA_MAY_READ, &place) &&
-          hca_place_read(&place, payload_of(&fpdu, buffer), fpdu.length,
-                         NULL))) {
+        !(hca_check_rkey(&qp->key_user, qp->params.pd, read->source_tag, source,
+                         fpdu.length, HCA_MAY_READ, &place) &&
+          hca_memory_read(&place, payload_of(&fpdu, buffer), fpdu.length,
+                          NULL))) {
         HcaTermination cause = hca_rdmap_check(qp, read->source_tag, source,
                                                fpdu.length, HCA_MAY_READ);
 
@@ -233,11 +235,11 @@ static void send_answer(HcaConnection *connection, const HcaReadRequest *read)
     connection->out.answers_sent += fpdu.last;
 }
 
-void hca_rdmap_answer(HcaConnection *connection)
+void hca_rdmap_send_read_responses(HcaConnection *connection)
 {
     HcaSending *out = &connection->out;
 
-    while (hca_connection_streams(connection) &&
+    while (hca_connection_is_streaming(connection) &&
            hca_tcp_has_room(&connection->tcp)) {
         if (!out->offset && out->answering && out->work_waits) {
             out->work_waits = false;
@@ -248,7 +250,7 @@ void hca_rdmap_answer(HcaConnection *connection)
             hca_sched_must_yield(&connection->qp->sched)) {
             return;
         }
-        send_answer(connection,
-                    &out->answers[out->answers_sent % HCA_MAX_READS]);
+        send_read_response(connection,
+                           &out->answers[out->answers_sent % HCA_MAX_READS]);
     }
 }

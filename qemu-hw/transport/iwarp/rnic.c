@@ -67,7 +67,7 @@ static bool transmit(HcaTcp *tcp, const uint8_t *segment, uint32_t length)
 
     length = hca_segment_wrap(&connection->route, segment, length, frame);
     full =
-        hca_ethernet_send(vport, frame, length, to_self ? HCA_SEND_TO_SELF : 0);
+        hca_eswitch_send(vport, frame, length, to_self ? HCA_SEND_TO_SELF : 0);
     /* Without a QP to wake, TCP's timer tries again. */
     if (full && connection->qp) {
         hca_sched_wait_for(&connection->qp->sched, full);
@@ -87,7 +87,7 @@ static bool peer_is_paused(HcaTcp *tcp)
 
     return !hca_macs_equal(&ethernet->source, &ethernet->destination) &&
            (hca_link_peer_is_paused(link) ||
-            hca_station_is_absent(link, &ethernet->destination));
+            hca_mac_is_paused(link, &ethernet->destination));
 }
 
 static void expired(HcaTcp *tcp)
@@ -103,7 +103,7 @@ HcaRnic *hca_rnic_new(HcaFunction *function)
 
     *rnic = (HcaRnic){
         .function = function,
-        .pool = { &function->adapter->alarms, &owner, 0 },
+        .pool = { &function->adapter->timers, &owner, 0 },
         .listeners = g_hash_table_new(hash_socket, same_socket),
         .connections = g_hash_table_new(hash_key, same_key),
     };
@@ -151,7 +151,7 @@ HcaConnection *hca_connection_new(HcaRnic *rnic, unsigned port,
         .route = *route,
         .has_tcp = true,
         .termination = HCA_TERM_NONE,
-        .alarm.ring = hca_connection_alarm,
+        .timer.expired = hca_connection_timer_expired,
     };
     vport = vport_of(connection);
     connection->route.ethernet.source = vport->ethernet.mac;
@@ -168,7 +168,7 @@ void hca_connection_drop_tcp(HcaConnection *connection)
     if (connection->has_tcp) {
         connection->has_tcp = false;
         hca_tcp_fini(&connection->tcp);
-        hca_alarm_fini(&connection->alarm);
+        hca_soft_timer_fini(&connection->timer);
         g_hash_table_remove(connection->endpoint.rnic->connections,
                             &connection->key);
     }
@@ -183,8 +183,8 @@ void hca_connection_reap(HcaConnection *connection)
 }
 
 /* NULL if there is no room. The peer will then send its SYN again. */
-static HcaConnection *admit(HcaListener *listener, unsigned port,
-                            const HcaRoute *route)
+static HcaConnection *accept_syn(HcaListener *listener, unsigned port,
+                                 const HcaRoute *route)
 {
     HcaConnection *connection = NULL;
 
@@ -202,7 +202,8 @@ static HcaConnection *admit(HcaListener *listener, unsigned port,
 }
 
 /* The guest's stack would not answer a segment from its own address. */
-static bool bounce(HcaRnic *rnic, const HcaConnectionKey *key, bool opens)
+static bool reset_local_sender(HcaRnic *rnic, const HcaConnectionKey *key,
+                               bool opens)
 {
     HcaConnectionKey reverse = { key->remote, key->local, key->vlan,
                                  key->port };
@@ -239,14 +240,14 @@ bool hca_rnic_receive(HcaVport *vport, const uint8_t *frame, uint32_t length)
     if (!connection && !listener) {
         return hca_macs_equal(&back->ethernet.destination,
                               &vport->ethernet.mac) &&
-               bounce(rnic, &key, segment.opens);
+               reset_local_sender(rnic, &key, segment.opens);
     }
     /* The guest's own stack counts a segment with a wrong checksum. */
     if (!hca_offload_checksums_ok(HCA_OVER_ETHERNET, frame, length)) {
         return false;
     }
     if (listener) {
-        connection = admit(listener, port, back);
+        connection = accept_syn(listener, port, back);
     }
     if (connection) {
         hca_tcp_input(&connection->tcp, segment.bytes, segment.length);

@@ -116,7 +116,7 @@ struct HcaConnection {
     bool was_established;
     HcaEnding ending;
     uint16_t termination; /* HcaTermination, sent or received */
-    HcaAlarm alarm;
+    HcaSoftTimer timer;
     HcaMpaFrame *own; /* the request, until the reply comes */
     HcaMpaFrame peer;
 

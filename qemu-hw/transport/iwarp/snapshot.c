@@ -53,7 +53,7 @@ static bool load_listener(HcaLoader *loader, void *owner)
     uint32_t handle;
 
     return hca_load_fields(loader, listener_fields, &plan) &&
-           hca_table_aim(&rnic->endpoints, plan.endpoint.handle) &&
+           hca_table_set_next_handle(&rnic->endpoints, plan.endpoint.handle) &&
            hca_load_result(loader, hca_listen(rnic, &plan, &handle));
 }
 

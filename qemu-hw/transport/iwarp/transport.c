@@ -26,7 +26,7 @@ static void serve_connection(HcaQp *qp)
     if (!connection) {
         return;
     }
-    hca_rdmap_answer(connection);
+    hca_rdmap_send_read_responses(connection);
     if (qp->attr.state == HCA_QPS_SQD && has_drained(connection)) {
         hca_tcp_shut(&connection->tcp);
     }
@@ -105,7 +105,7 @@ static HcaResult set_attributes(HcaQp *qp, unsigned mask,
     return HCA_OK;
 }
 
-static void move(HcaQp *qp, HcaQpState to)
+static void move_to_state(HcaQp *qp, HcaQpState to)
 {
     HcaConnection *connection = hca_iwarp_qp(qp)->connection;
 
@@ -145,7 +145,7 @@ static HcaResult qp_modify(HcaQp *qp, unsigned mask,
         qp->last_error = 0;
     }
     if (to > from || is_idle(to)) {
-        move(qp, to);
+        move_to_state(qp, to);
         hca_qp_doorbell(qp);
     }
     return HCA_OK;

@@ -123,11 +123,11 @@ static HcaEgress *send_frame(HcaQp *qp, const uint8_t *frame, uint32_t length)
     HcaEgress *full = NULL;
 
     if (!hca_qp_ops(qp)->steer || !to_self) {
-        return hca_ethernet_send(vport, frame, length,
-                                 to_self ? HCA_SEND_TO_SELF : 0);
+        return hca_eswitch_send(vport, frame, length,
+                                to_self ? HCA_SEND_TO_SELF : 0);
     }
     if (hca_mac_is_multicast((const HcaMac *)frame)) {
-        full = hca_ethernet_send(vport, frame, length, 0);
+        full = hca_eswitch_send(vport, frame, length, 0);
     }
     if (!full && hca_ethernet_fits(vport, frame, length)) {
         hca_raw_steer(vport->function, qp, frame, length);
@@ -163,8 +163,8 @@ bool hca_raw_transmit(HcaQp *qp, HcaRequest *request, const HcaSendWork *work)
     return hca_sq_advance(qp, request, 1);
 }
 
-static HcaVerdict store(HcaQp *qp, const uint8_t *frame, uint32_t length,
-                        uint32_t stripped)
+static HcaVerdict scatter_frame(HcaQp *qp, const uint8_t *frame,
+                                uint32_t length, uint32_t stripped)
 {
     uint32_t kept = length - stripped;
     HcaVerdict verdict = hca_receive_take_for_frame(qp, kept);
@@ -192,8 +192,8 @@ static uint16_t sum_of(const uint8_t *frame, uint32_t length, uint32_t stripped)
     return (uint16_t)~hca_ip_checksum(0, frame + start, length - start);
 }
 
-static void deliver(const HcaDestination *to, const HcaFlowFields *fields,
-                    const uint8_t *frame, uint32_t length)
+static void deliver_frame(const HcaDestination *to, const HcaFlowFields *fields,
+                          const uint8_t *frame, uint32_t length)
 {
     HcaQp *qp = to->qp;
     HcaCompletion completion = {
@@ -213,7 +213,7 @@ static void deliver(const HcaDestination *to, const HcaFlowFields *fields,
         completion.vlan = header.tag;
     }
     if (hca_qp_is_receiving(qp) && !qp->cq_failed) {
-        verdict = store(qp, frame, length, stripped);
+        verdict = scatter_frame(qp, frame, length, stripped);
     }
     if (verdict != HCA_ACCEPTED) {
         hca_raw_qp(qp)->drops += verdict == HCA_NOT_READY;
@@ -243,7 +243,8 @@ void hca_raw_receive(HcaQp *qp, const HcaFlowFields *fields,
                            rss->qps[hash.value & (rss->count - 1)]);
     }
     if (queue) {
-        deliver(&(HcaDestination){ queue, hash, 0 }, fields, frame, length);
+        deliver_frame(&(HcaDestination){ queue, hash, 0 }, fields, frame,
+                      length);
     } else {
         hca_raw_qp(qp)->drops++;
     }
@@ -260,7 +261,7 @@ bool hca_raw_steer(HcaFunction *function, const HcaQp *sender,
     count =
         function->ops->steer(function, sender, frame, &fields, destinations);
     for (unsigned i = 0; i < count; i++) {
-        deliver(&destinations[i], &fields, frame, length);
+        deliver_frame(&destinations[i], &fields, frame, length);
     }
     return count;
 }

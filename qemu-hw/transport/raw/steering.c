@@ -76,8 +76,8 @@ static bool matches(const HcaFlowRule *rule, const HcaFlowFields *fields)
 }
 
 /* Applies the rules of the types from `first` to `last`. */
-static bool apply(HcaVport *vport, HcaFlowType first, HcaFlowType last,
-                  const uint8_t *frame, uint32_t length)
+static bool apply_rules(HcaVport *vport, HcaFlowType first, HcaFlowType last,
+                        const uint8_t *frame, uint32_t length)
 {
     uint64_t last_rank = (uint64_t)last << 32 | UINT32_MAX;
     bool matched = false;
@@ -115,7 +115,8 @@ static bool apply(HcaVport *vport, HcaFlowType first, HcaFlowType last,
 
 bool hca_steer(HcaVport *vport, const uint8_t *frame, uint32_t length)
 {
-    return apply(vport, HCA_STEER_NORMAL, HCA_STEER_DEFAULT, frame, length);
+    return apply_rules(vport, HCA_STEER_NORMAL, HCA_STEER_DEFAULT, frame,
+                       length);
 }
 
 static bool is_sniffed(const HcaVport *vport)
@@ -128,7 +129,7 @@ static bool is_sniffed(const HcaVport *vport)
 void hca_sniff(HcaVport *vport, const uint8_t *frame, uint32_t length)
 {
     if (is_sniffed(vport)) {
-        apply(vport, HCA_STEER_SNIFFER, HCA_STEER_SNIFFER, frame, length);
+        apply_rules(vport, HCA_STEER_SNIFFER, HCA_STEER_SNIFFER, frame, length);
     }
 }
 

@@ -47,7 +47,7 @@ static HcaFetch fetch_send(HcaQp *qp, uint32_t cookie, HcaSendWork *work)
 }
 
 /* side_post() asks the QP itself. */
-static void set_send_polled(HcaQp *qp, HcaPolling polled)
+static void set_send_polled(HcaQp *qp, HcaDoorbellMode polled)
 {
 }
 

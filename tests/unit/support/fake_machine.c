@@ -10,7 +10,7 @@
 typedef struct FakeMachine {
     HcaMachine machine;
     int64_t now;
-    HcaCore core;
+    HcaPollContext core;
     unsigned jobs;
     uint64_t last_ticket;
     GQueue timers; /* those that are set, earliest first */
@@ -257,15 +257,15 @@ int64_t fake_machine_next_deadline(HcaMachine *m)
     return job ? job->deadline : -1;
 }
 
-static HcaCore look_at_core(HcaMachine *m)
+static HcaPollContext look_at_core(HcaMachine *m)
 {
     fake_of(m)->now += HCA_US;
     return fake_of(m)->core;
 }
 
-void fake_machine_set_core(HcaMachine *m, HcaCore core)
+void fake_machine_set_core(HcaMachine *m, HcaPollContext core)
 {
-    m->core = look_at_core;
+    m->poll_context = look_at_core;
     fake_of(m)->core = core;
 }
 

@@ -19,7 +19,7 @@ void fake_machine_advance(HcaMachine *m, int64_t ns);
 int64_t fake_machine_next_deadline(HcaMachine *m);
 
 /* From now on threads have such a core. Each look at it takes a microsecond. */
-void fake_machine_set_core(HcaMachine *m, HcaCore core);
+void fake_machine_set_core(HcaMachine *m, HcaPollContext core);
 
 /* The logged lines of one kind, as strings. A test may empty the array. */
 GPtrArray *fake_machine_log(HcaMachine *m, HcaLogKind kind);

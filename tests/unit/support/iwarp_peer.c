@@ -128,8 +128,8 @@ Peer *peer_new(void)
     peer->link->opaque = peer;
     peer->link->abilities = HCA_ABILITY_ETHERNET;
     hca_link_set_enabled(peer->link, true);
-    hca_alarms_init(&peer->alarms, peer->m);
-    peer->pool = (HcaTcpPool){ .alarms = &peer->alarms, .owner = &tcp_owner };
+    hca_timer_list_init(&peer->timers, peer->m);
+    peer->pool = (HcaTcpPool){ .timers = &peer->timers, .owner = &tcp_owner };
     hca_tcp_init(&peer->tcp, &peer->pool, MSS, 0);
     fake_machine_run(peer->m);
     return peer;
@@ -139,7 +139,7 @@ void peer_free(Peer *peer)
 {
     g_clear_pointer(&peer->script, fclose);
     hca_tcp_fini(&peer->tcp);
-    hca_alarms_fini(&peer->alarms);
+    hca_timer_list_fini(&peer->timers);
     side_fini(&peer->side);
     hca_link_free(peer->link);
     fake_machine_free(peer->m);

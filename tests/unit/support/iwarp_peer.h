@@ -18,7 +18,7 @@ typedef struct Peer {
     HcaConnection *connection; /* the RNIC's, once the test has it */
 
     HcaLink *link;
-    HcaAlarms alarms;
+    HcaTimerList timers;
     HcaTcpPool pool;
     HcaRoute route;
     HcaTcp tcp;

@@ -132,9 +132,9 @@ static void see_border(HcaTap *tap, unsigned port, const HcaPacket *packet,
     }
 }
 
-static HcaPortMake make_of(const HcaPlanPort *port)
+static HcaPortHardware make_of(const HcaPlanPort *port)
 {
-    return (HcaPortMake){
+    return (HcaPortHardware){
         .guid = port->guid,
         .lid = port->lid,
         .widths = port->width->codes,
@@ -146,13 +146,13 @@ static HcaPortMake make_of(const HcaPlanPort *port)
 static void fit_ports(HcaFabric *fabric, const HcaPlanNode *plan)
 {
     Member *member = &fabric->members[plan->index];
-    HcaPortMake port0 = make_of(&plan->ports[0]);
+    HcaPortHardware port0 = make_of(&plan->ports[0]);
 
     for (uint8_t number = 1; number <= plan->port_count; number++) {
         HcaNodePort *port = &member->node->ports[number - 1];
-        HcaPortMake make = make_of(&plan->ports[number]);
+        HcaPortHardware make = make_of(&plan->ports[number]);
 
-        hca_port_set_make(port, &make);
+        hca_port_set_hardware(port, &make);
         /* A switch announces the rates of all its ports at port 0. */
         port0.widths |= make.widths;
         port0.extended_speeds |= make.extended_speeds;
@@ -164,7 +164,7 @@ static void fit_ports(HcaFabric *fabric, const HcaPlanNode *plan)
         }
     }
     if (member->relay) {
-        hca_port_set_make(hca_switch_port0(member->node), &port0);
+        hca_port_set_hardware(hca_switch_port0(member->node), &port0);
     }
 }
 

@@ -73,7 +73,7 @@ bool hca_cx4_decode_umr(HcaQp *qp, const uint8_t *umr, const uint8_t *rest,
 {
     HcaKeyUpdate *update = &hca_cx4(hca_host_of(&qp->object))->send_copy.update;
     const uint8_t *context = umr + UMR_CONTEXT;
-    const HcaKey *key = hca_key_named(qp->object.function, work->key);
+    const HcaKey *key = hca_key_find_any(qp->object.function, work->key);
     uint64_t unknown =
         hca_cx4_decode_key(context, cx4_get64(umr, UMR_MASK), update);
 

@@ -34,8 +34,8 @@ static void read_ieee_802_3(const HcaVport *vport, uint8_t *data)
         [5] = port[HCA_COUNT_RCV_BYTES],
         [6] = port[HCA_COUNT_MULTICAST_XMIT],
         [8] = port[HCA_COUNT_MULTICAST_RCV],
-        [10] = vport->ethernet.counters[HCA_STATION_TOO_SHORT],
-        [12] = vport->ethernet.counters[HCA_STATION_TOO_LONG],
+        [10] = vport->ethernet.counters[HCA_ETH_TOO_SHORT],
+        [12] = vport->ethernet.counters[HCA_ETH_TOO_LONG],
     };
 
     put_counters(data, counters, G_N_ELEMENTS(counters));
@@ -50,7 +50,7 @@ static void read_rfc_2863(const HcaVport *vport, uint8_t *data)
         [3] = port[HCA_COUNT_RCV_ERRORS],
         [5] = port[HCA_COUNT_XMIT_BYTES],
         [6] = port[HCA_COUNT_UNICAST_XMIT],
-        [7] = vport->ethernet.counters[HCA_STATION_SEND_DISCARDS],
+        [7] = vport->ethernet.counters[HCA_ETH_SEND_DISCARDS],
         [9] = port[HCA_COUNT_MULTICAST_RCV],
         [11] = port[HCA_COUNT_MULTICAST_XMIT],
     };

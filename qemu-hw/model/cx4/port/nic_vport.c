@@ -68,7 +68,7 @@ static void query_context(HcaCommand *command)
         return;
     }
     ib = vport->port->ib;
-    mac = hca_station_permanent_mac(vport);
+    mac = hca_eth_vport_permanent_mac(vport);
     cx4_put(context, INLINE_MODE, INLINE_L2);
     cx4_put(context, ROCE_ENABLED, hca_cx4(command->host)->setup.roce_enabled);
     cx4_put(context, MTU, vport->ethernet.mtu + CX4_FRAME_OVERHEAD);
@@ -128,7 +128,7 @@ static HcaGidEntry *find_entry(HcaCommand *command)
 {
     uint32_t index = cx4_get(command->input, GID_INDEX);
 
-    return hca_cx4_in_range(command, index < HCA_STATION_GIDS,
+    return hca_cx4_in_range(command, index < HCA_ROCE_GIDS,
                             "roce_address_index")
                ? &hca_cx4_vport(command->host)->ethernet.gids[index]
                : NULL;
@@ -155,7 +155,7 @@ static void set_roce_address(HcaCommand *command)
                                         "roce_address")) {
         *slot = entry;
     }
-    hca_station_gids_changed(&hca_cx4_vport(command->host)->ethernet);
+    hca_eth_vport_gids_changed(&hca_cx4_vport(command->host)->ethernet);
 }
 
 static void query_roce_address(HcaCommand *command)

@@ -49,7 +49,7 @@ void hca_cx4_end_session(HcaHost *host)
     if (!cq) {
         return;
     }
-    hca_alarm_cancel(&session->alarm);
+    hca_soft_timer_cancel(&session->timer);
     if (count > 1) {
         hca_put32(session->title + CX4_BYTE(CX4_CQE_LENGTH), count);
         cx4_put(session->title, CX4_CQE_FORMAT, COMPRESSED);
@@ -60,9 +60,9 @@ void hca_cx4_end_session(HcaHost *host)
     }
 }
 
-static void session_expired(HcaAlarm *alarm)
+static void session_expired(HcaSoftTimer *timer)
 {
-    hca_cx4_end_session(&HCA_CONTAINER(alarm, HcaCx4, session.alarm)->host);
+    hca_cx4_end_session(&HCA_CONTAINER(timer, HcaCx4, session.timer)->host);
 }
 
 static bool suits_title(const HcaCx4Session *session, const uint8_t *entry)
@@ -89,8 +89,8 @@ static void begin_session(HcaCq *cq, const uint8_t *entry)
     session->first = cq->producer;
     memcpy(session->title, entry, CX4_BLOCK);
     memset(session->minis, 0, sizeof(session->minis));
-    hca_alarm_set(&cq->object.function->adapter->alarms, &session->alarm,
-                  TIMEOUT);
+    hca_soft_timer_set(&cq->object.function->adapter->timers, &session->timer,
+                       TIMEOUT);
 }
 
 static void append(HcaCx4Session *session, unsigned form, const uint8_t *entry)
@@ -142,8 +142,8 @@ bool hca_cx4_compress(HcaCq *cq, const uint8_t *entry)
 
 void hca_cx4_session_reset(HcaHost *host)
 {
-    hca_alarm_fini(&session_of(host)->alarm);
-    *session_of(host) = (HcaCx4Session){ .alarm.ring = session_expired };
+    hca_soft_timer_fini(&session_of(host)->timer);
+    *session_of(host) = (HcaCx4Session){ .timer.expired = session_expired };
 }
 
 const HcaStateField hca_cx4_session_fields[] = {
@@ -154,6 +154,6 @@ const HcaStateField hca_cx4_session_fields[] = {
     HCA_TIME("last_frame_at", HcaCx4Session, last_frame_at),
     HCA_ARRAY("title", HcaCx4Session, title),
     HCA_ARRAY("minis", HcaCx4Session, minis),
-    HCA_ALARM("alarm", HcaCx4Session, alarm),
+    HCA_TIMER("alarm", HcaCx4Session, timer),
     { 0 },
 };

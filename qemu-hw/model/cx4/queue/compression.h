@@ -30,7 +30,7 @@ typedef struct HcaCx4Session {
     int64_t last_frame_at;
     uint8_t title[64];
     uint8_t minis[CX4_MAX_SESSION * CX4_MINI_CQE];
-    HcaAlarm alarm;
+    HcaSoftTimer timer;
 } HcaCx4Session;
 
 extern const HcaStateField hca_cx4_session_fields[];

@@ -86,16 +86,16 @@ static void end_blue_flame(HcaCx4 *cx4)
                                          cx4_get(flame->block, CX4_WQE_QUEUE))
                        : NULL;
 
-    hca_alarm_cancel(&flame->alarm);
+    hca_soft_timer_cancel(&flame->timer);
     if (qp) {
         hca_qp_doorbell(&qp->base.core);
     }
     flame->received = 0;
 }
 
-static void blue_flame_expired(HcaAlarm *alarm)
+static void blue_flame_expired(HcaSoftTimer *timer)
 {
-    end_blue_flame(HCA_CONTAINER(alarm, HcaCx4, blue_flame.alarm));
+    end_blue_flame(HCA_CONTAINER(timer, HcaCx4, blue_flame.timer));
 }
 
 static void continue_blue_flame(const Write *write)
@@ -137,8 +137,8 @@ static void ring_send(const Write *write)
     flame->offset = write->offset;
     flame->received = write->size;
     memcpy(flame->block, write->bytes, write->size);
-    hca_alarm_set(&write->host->function.adapter->alarms, &flame->alarm,
-                  BLUE_FLAME_PATIENCE);
+    hca_soft_timer_set(&write->host->function.adapter->timers, &flame->timer,
+                       BLUE_FLAME_PATIENCE);
 }
 
 /* Returns whether the page has a doorbell for the write. */
@@ -186,14 +186,14 @@ void hca_cx4_write_doorbell(HcaHost *host, uint64_t offset, uint64_t value,
 
 void hca_cx4_blue_flame_reset(HcaCx4 *cx4)
 {
-    hca_alarm_fini(&cx4->blue_flame.alarm);
-    cx4->blue_flame = (HcaBlueFlame){ .alarm.ring = blue_flame_expired };
+    hca_soft_timer_fini(&cx4->blue_flame.timer);
+    cx4->blue_flame = (HcaBlueFlame){ .timer.expired = blue_flame_expired };
 }
 
 const HcaStateField hca_cx4_blue_flame_fields[] = {
     HCA_NUMBER("offset", HcaBlueFlame, offset),
     HCA_UP_TO("received", HcaBlueFlame, received, CX4_BLOCK - 1),
     HCA_ARRAY("block", HcaBlueFlame, block),
-    HCA_ALARM("alarm", HcaBlueFlame, alarm),
+    HCA_TIMER("alarm", HcaBlueFlame, timer),
     { 0 },
 };

@@ -27,7 +27,7 @@ typedef struct HcaBlueFlame {
     uint64_t offset;   /* in the BAR */
     uint32_t received; /* 0 while there is none */
     uint8_t block[CX4_BLOCK];
-    HcaAlarm alarm;
+    HcaSoftTimer timer;
 } HcaBlueFlame;
 
 /* What the latest decoded send request points into. */

@@ -7,7 +7,7 @@
 
 HCA_SAME(HCA_ETHERNET_MIN_MTU, HCA_MIN_LINK_MTU);
 HCA_SAME(HCA_ETHERNET_MAX_MTU, HCA_MAX_LINK_MTU);
-HCA_SAME(HCA_ETHERNET_GIDS, HCA_STATION_GIDS);
+HCA_SAME(HCA_ETHERNET_GIDS, HCA_ROCE_GIDS);
 HCA_SAME(HCA_MAX_VLAN, HCA_HIGHEST_VLAN);
 HCA_SAME(HCA_PROTOCOL_ROCE, HCA_PORT_ROCE);
 HCA_SAME(HCA_PROTOCOL_IWARP, HCA_PORT_IWARP);
@@ -24,7 +24,7 @@ static bool has_assigned_mac(const HcaVport *vport)
 
 void hca_encode_ethernet(const HcaVport *vport, struct hca_reg_ethernet *reg)
 {
-    HcaMac permanent = hca_station_permanent_mac(vport);
+    HcaMac permanent = hca_eth_vport_permanent_mac(vport);
 
     *reg = (struct hca_reg_ethernet){
         .mtu = hca_le16(vport->ethernet.mtu),
@@ -43,14 +43,14 @@ void hca_encode_ethernet_counters(const HcaVport *vport,
     const uint64_t *port = vport->port->ib->counters;
 
     *reg = (struct hca_reg_ethernet_counters){
-        .port_too_short = hca_le64(own[HCA_STATION_TOO_SHORT]),
-        .too_long = hca_le64(own[HCA_STATION_TOO_LONG]),
-        .malformed = hca_le64(own[HCA_STATION_MALFORMED]),
-        .bad_icrc = hca_le64(own[HCA_STATION_BAD_ICRC]),
-        .wrong_address = hca_le64(own[HCA_STATION_WRONG_ADDRESS]),
-        .unknown_qp = hca_le64(own[HCA_STATION_UNKNOWN_QP]),
-        .unclaimed = hca_le64(own[HCA_STATION_UNCLAIMED]),
-        .send_discards = hca_le64(own[HCA_STATION_SEND_DISCARDS]),
+        .port_too_short = hca_le64(own[HCA_ETH_TOO_SHORT]),
+        .too_long = hca_le64(own[HCA_ETH_TOO_LONG]),
+        .malformed = hca_le64(own[HCA_ETH_MALFORMED]),
+        .bad_icrc = hca_le64(own[HCA_ETH_BAD_ICRC]),
+        .wrong_address = hca_le64(own[HCA_ETH_WRONG_ADDRESS]),
+        .unknown_qp = hca_le64(own[HCA_ETH_UNKNOWN_QP]),
+        .unclaimed = hca_le64(own[HCA_ETH_UNCLAIMED]),
+        .send_discards = hca_le64(own[HCA_ETH_SEND_DISCARDS]),
         .ecn_marked = hca_le64(hca_vport_total(vport, HCA_STAT_ECN_MARKED)),
         .cnps_sent = hca_le64(hca_vport_total(vport, HCA_STAT_CNPS_SENT)),
         .cnps_received =
@@ -88,7 +88,7 @@ static bool may_take_mac(HcaCommand *command, const HcaVport *vport,
                              !has_assigned_mac(vport) ||
                                  hca_macs_equal(mac, &vport->settings.mac),
                              HCA_STATUS_NOT_PERMITTED) &&
-           hca_command_check(command, !hca_station_mac_is_taken(vport, mac),
+           hca_command_check(command, !hca_eth_vport_mac_is_taken(vport, mac),
                              HCA_STATUS_BUSY);
 }
 
@@ -149,11 +149,11 @@ static void set_gid(HcaCommand *command)
     if (vport &&
         hca_command_check(command, vport->port->type == HCA_PORT_ROCE,
                           HCA_STATUS_UNSUPPORTED) &&
-        hca_command_check(command, input->index < HCA_STATION_GIDS,
+        hca_command_check(command, input->index < HCA_ROCE_GIDS,
                           HCA_STATUS_BAD_PARAMETER) &&
         decode_gid(command, input, &entry)) {
         vport->ethernet.gids[input->index] = entry;
-        hca_station_gids_changed(&vport->ethernet);
+        hca_eth_vport_gids_changed(&vport->ethernet);
     }
 }
 

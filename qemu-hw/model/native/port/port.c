@@ -91,8 +91,8 @@ static void read_status(const Access *access, void *value)
         .sm_sl = ib->sm_sl,
         .subnet_timeout = ib->subnet_timeout,
         .max_mtu = access->node->max_mtu,
-        .active_mtu =
-            ethernet ? hca_station_path_mtu(access->vport) : ib->neighbour_mtu,
+        .active_mtu = ethernet ? hca_eth_vport_path_mtu(access->vport)
+                               : ib->neighbour_mtu,
         .active_width = ib->active_width,
         .active_speed = ib->active_speed,
         .active_extended_speed = ib->active_extended_speed,

@@ -110,7 +110,7 @@ static bool suit_ethernet(HcaCommand *command, const HcaVport *vport,
                              HCA_STATUS_BAD_PARAMETER) &&
            hca_command_check(command,
                              !(mask & HCA_VF_SET_MAC) ||
-                                 !hca_station_mac_is_taken(vport, mac),
+                                 !hca_eth_vport_mac_is_taken(vport, mac),
                              HCA_STATUS_BUSY);
 }
 

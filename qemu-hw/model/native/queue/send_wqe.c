@@ -310,12 +310,12 @@ HcaFetch hca_native_fetch_send(HcaQp *core, uint32_t cookie, HcaSendWork *work)
     return HCA_FETCH_OK;
 }
 
-void hca_native_set_send_polled(HcaQp *core, HcaPolling polled)
+void hca_native_set_send_polled(HcaQp *core, HcaDoorbellMode polled)
 {
     static const enum hca_send_polled codes[] = {
-        [HCA_COMES_NOT] = HCA_POLLED_NOT,
-        [HCA_COMES_SOON] = HCA_POLLED_SOON,
-        [HCA_COMES_LATE] = HCA_POLLED_LATE,
+        [HCA_DOORBELL_REQUIRED] = HCA_POLLED_NOT,
+        [HCA_DOORBELL_SUPPRESSED] = HCA_POLLED_SOON,
+        [HCA_DOORBELL_DEFERRED] = HCA_POLLED_LATE,
     };
     HcaNativeQp *qp = hca_native_qp(&core->object);
     __le32 value = hca_le32(codes[polled]);
@@ -328,7 +328,7 @@ void hca_native_set_send_polled(HcaQp *core, HcaPolling polled)
                    qp->record +
                        offsetof(struct hca_doorbell_record, send_polled),
                    &value, sizeof(value));
-    if (polled == HCA_COMES_NOT) {
+    if (polled == HCA_DOORBELL_REQUIRED) {
         /* Either the guest sees this, or the next read sees its request. */
         atomic_thread_fence(memory_order_seq_cst);
     }

@@ -13,6 +13,6 @@ typedef struct HcaSendCopy {
 } HcaSendCopy;
 
 HcaFetch hca_native_fetch_send(HcaQp *core, uint32_t cookie, HcaSendWork *work);
-void hca_native_set_send_polled(HcaQp *core, HcaPolling polled);
+void hca_native_set_send_polled(HcaQp *core, HcaDoorbellMode polled);
 
 #endif

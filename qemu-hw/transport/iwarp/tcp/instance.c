@@ -77,7 +77,7 @@ uint32_t hca_lwip_reordering_limit(void)
 
 uint32_t hca_lwip_first_sequence(void)
 {
-    int64_t now = hca_now(current->pool->alarms->machine);
+    int64_t now = hca_now(current->pool->timers->machine);
 
     return current->salt + (uint32_t)(now / SEQUENCE_NANOSECONDS);
 }
@@ -85,7 +85,7 @@ uint32_t hca_lwip_first_sequence(void)
 void hca_lwip_complain(const char *complaint)
 {
     if (!current->broken) {
-        hca_log(current->pool->alarms->machine, HCA_LOG_GUEST,
+        hca_log(current->pool->timers->machine, HCA_LOG_GUEST,
                 "resetting a TCP connection, of which lwIP says: %s",
                 complaint);
     }

@@ -103,7 +103,7 @@ static void leave(HcaTcp *tcp)
     hca_lwip_leave();
     if (!tcp->ticking && (needs_ticks(tcp->pcb) || hca_tcp_has_ended(tcp))) {
         tcp->ticking = true;
-        hca_alarm_set(tcp->pool->alarms, &tcp->alarm, TICK);
+        hca_soft_timer_set(tcp->pool->timers, &tcp->timer, TICK);
     }
 }
 
@@ -123,9 +123,9 @@ static void tick(HcaTcp *tcp)
     leave(tcp);
 }
 
-static void on_alarm(HcaAlarm *alarm)
+static void on_timer(HcaSoftTimer *timer)
 {
-    HcaTcp *tcp = HCA_CONTAINER(alarm, HcaTcp, alarm);
+    HcaTcp *tcp = HCA_CONTAINER(timer, HcaTcp, timer);
     const HcaTcpOwner *owner = tcp->pool->owner;
 
     if (tcp->pcb && (needs_ticks(tcp->pcb) || !tcp->ticking) &&
@@ -137,17 +137,17 @@ static void on_alarm(HcaAlarm *alarm)
         return;
     }
     tcp->ticking = needs_ticks(tcp->pcb);
-    hca_alarm_set(tcp->pool->alarms, alarm,
-                  tcp->ticking ? TICK : HCA_TCP_KEEPALIVE);
+    hca_soft_timer_set(tcp->pool->timers, timer,
+                       tcp->ticking ? TICK : HCA_TCP_KEEPALIVE);
 }
 
 /*
  * A peer may sit on the ACK of less than two segments, and a request's
  * completion waits for it. It answers a repeated segment at once.
  */
-static void probe_tail(HcaAlarm *alarm)
+static void probe_tail(HcaSoftTimer *timer)
 {
-    HcaTcp *tcp = HCA_CONTAINER(alarm, HcaTcp, tail_probe);
+    HcaTcp *tcp = HCA_CONTAINER(timer, HcaTcp, tail_probe);
     struct tcp_pcb *pcb = tcp->pcb;
 
     if (pcb && pcb->unacked && !pcb->unsent && !pcb->nrtx &&
@@ -167,8 +167,8 @@ void hca_tcp_init(HcaTcp *tcp, HcaTcpPool *pool, uint16_t mss, uint32_t salt)
         .pool = pool,
         .ticks = 1, /* to lwIP, 0 means that no round trip is being timed */
         .salt = salt,
-        .alarm.ring = on_alarm,
-        .tail_probe.ring = probe_tail,
+        .timer.expired = on_timer,
+        .tail_probe.expired = probe_tail,
     };
 }
 
@@ -178,8 +178,8 @@ void hca_tcp_fini(HcaTcp *tcp)
     tcp->broken = true;
     tcp->state = HCA_TCP_RESET;
     leave(tcp);
-    hca_alarm_fini(&tcp->alarm);
-    hca_alarm_fini(&tcp->tail_probe);
+    hca_soft_timer_fini(&tcp->timer);
+    hca_soft_timer_fini(&tcp->tail_probe);
     g_clear_pointer(&tcp->input, g_byte_array_unref);
 }
 
@@ -243,7 +243,7 @@ static bool is_stray_ack(const struct tcp_pcb *pcb, const uint8_t *segment,
  */
 static bool may_answer_stray_ack(HcaTcp *tcp)
 {
-    int64_t now = hca_now(tcp->pool->alarms->machine);
+    int64_t now = hca_now(tcp->pool->timers->machine);
 
     if (now < tcp->ignores_strays_until) {
         return false;
@@ -325,7 +325,8 @@ void hca_tcp_write(HcaTcp *tcp, const void *data, uint16_t length)
     hca_lwip_enter(tcp);
     if (tcp_write(tcp->pcb, data, length, TCP_WRITE_FLAG_COPY) == ERR_OK) {
         tcp->written += length;
-        hca_alarm_set(tcp->pool->alarms, &tcp->tail_probe, HCA_TCP_TAIL_PROBE);
+        hca_soft_timer_set(tcp->pool->timers, &tcp->tail_probe,
+                           HCA_TCP_TAIL_PROBE);
         tcp_output(tcp->pcb);
     } else {
         hca_lwip_complain("its queue is full");

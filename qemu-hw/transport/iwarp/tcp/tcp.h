@@ -6,7 +6,7 @@
 #ifndef HCA_TRANSPORT_IWARP_TCP_TCP_H
 #define HCA_TRANSPORT_IWARP_TCP_TCP_H
 
-#include "base/alarm.h"
+#include "base/soft_timer.h"
 
 /*
  * Unacknowledged and out-of-order bytes. A connection may always hold a few,
@@ -37,7 +37,7 @@ typedef struct HcaTcpOwner {
 } HcaTcpOwner;
 
 typedef struct HcaTcpPool {
-    HcaAlarms *alarms;
+    HcaTimerList *timers;
     const HcaTcpOwner *owner;
     size_t held;
 } HcaTcpPool;
@@ -60,8 +60,8 @@ struct HcaTcp {
     int64_t ignores_strays_until;
     bool ticking;
     bool broken;
-    HcaAlarm alarm;
-    HcaAlarm tail_probe;
+    HcaSoftTimer timer;
+    HcaSoftTimer tail_probe;
 };
 
 /* `salt` is a keyed hash of addresses and ports, for the sequence numbers. */

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Ends of cables that are saved and come back, and news of stopped VMs. */
-#include "link/absence.h"
-#include "link/handover.h"
+#include "link/paused_peers.h"
+#include "link/link_migration.h"
 #include "support/cable_end.h"
 #include "support/fake_machine.h"
 
@@ -194,24 +194,24 @@ static void test_patience_ends(Cable *c, const void *unused)
     g_bytes_unref(save(&c->ends[1]));
     WAIT_UNTIL(c, has_left(&c->ends[0]));
     cable_end_fill(&c->ends[0], 5000, false);
-    fake_machine_advance(c->m, HCA_HANDOVER_PATIENCE - HCA_SECOND);
+    fake_machine_advance(c->m, HCA_LINK_MIGRATION_TIMEOUT - HCA_SECOND);
     g_assert_cmpstr(c->ends[0].carrier, ==, "+");
     fake_machine_advance(c->m, 2 * HCA_SECOND);
     g_assert_cmpstr(c->ends[0].carrier, ==, "+-");
     g_assert_cmpuint(c->ends[0].writables, ==, 1);
 }
 
-static void join(HcaMachine *m, CableEnd ends[2], HcaAbsenceRelay *first,
-                 HcaAbsenceRelay *second)
+static void join(HcaMachine *m, CableEnd ends[2], HcaPauseRelay *first,
+                 HcaPauseRelay *second)
 {
     HcaLink *links[2];
 
     hca_local_link_pair(m, links);
     cable_end_open(&ends[0], links[0]);
     cable_end_open(&ends[1], links[1]);
-    hca_absence_relay_add(second, links[1]);
+    hca_pause_relay_add(second, links[1]);
     if (first) {
-        hca_absence_relay_add(first, links[0]);
+        hca_pause_relay_add(first, links[0]);
     }
 }
 
@@ -219,8 +219,8 @@ static void join(HcaMachine *m, CableEnd ends[2], HcaAbsenceRelay *first,
 static void test_absence_crosses_switches(void)
 {
     HcaMachine *m = fake_machine_new();
-    HcaAbsenceRelay *left = hca_absence_relay_new();
-    HcaAbsenceRelay *right = hca_absence_relay_new();
+    HcaPauseRelay *left = hca_pause_relay_new();
+    HcaPauseRelay *right = hca_pause_relay_new();
     CableEnd cables[4][2] = { 0 };
     HcaLink *stopping;
     HcaLink *waiting;
@@ -231,26 +231,27 @@ static void test_absence_crosses_switches(void)
     join(m, cables[3], left, right);
     stopping = cables[0][0].link;
     waiting = cables[1][0].link;
-    hca_link_set_absence(stopping, &(HcaAbsence){ { hca_address_bit(5) } });
+    hca_link_announce_paused(stopping,
+                             &(HcaPausedPeers){ { hca_address_bit(5) } });
     fake_machine_run(m);
-    g_assert_true(hca_link_hears_of_absence(waiting, hca_address_bit(5)));
-    g_assert_false(hca_link_hears_of_absence(waiting, hca_address_bit(6)));
-    hca_link_set_absence(stopping, &(HcaAbsence){ 0 });
+    g_assert_true(hca_link_address_is_paused(waiting, hca_address_bit(5)));
+    g_assert_false(hca_link_address_is_paused(waiting, hca_address_bit(6)));
+    hca_link_announce_paused(stopping, &(HcaPausedPeers){ 0 });
     fake_machine_run(m);
-    g_assert_false(hca_link_hears_of_absence(waiting, hca_address_bit(5)));
+    g_assert_false(hca_link_address_is_paused(waiting, hca_address_bit(5)));
 
     for (unsigned i = 0; i < 8; i++) {
         cable_end_close(&cables[i / 2][i % 2]);
     }
-    hca_absence_relay_free(left);
-    hca_absence_relay_free(right);
+    hca_pause_relay_free(left);
+    hca_pause_relay_free(right);
     fake_machine_free(m);
 }
 
 static void add(const char *name, void (*test)(Cable *, const void *))
 {
-    g_autofree char *by_path = g_strconcat("/handover/path/", name, NULL);
-    g_autofree char *by_tcp = g_strconcat("/handover/tcp/", name, NULL);
+    g_autofree char *by_path = g_strconcat("/link-migration/path/", name, NULL);
+    g_autofree char *by_tcp = g_strconcat("/link-migration/tcp/", name, NULL);
 
     g_test_add(by_path, Cable, NULL, set_up, test, tear_down);
     g_test_add(by_tcp, Cable, "tcp", set_up, test, tear_down);
@@ -264,7 +265,7 @@ int main(int argc, char **argv)
     add("saved-while-meeting", test_saved_while_meeting);
     add("a-stranger-is-a-new-link", test_a_stranger_is_a_new_link);
     add("patience-ends", test_patience_ends);
-    g_test_add_func("/handover/absence-crosses-switches",
+    g_test_add_func("/link-migration/absence-crosses-switches",
                     test_absence_crosses_switches);
     return g_test_run();
 }

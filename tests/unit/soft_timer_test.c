@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "base/alarm.h"
+#include "base/soft_timer.h"
 #include "support/fake_machine.h"
 
 #define CROWD 1000
@@ -7,53 +7,53 @@
 typedef struct Clock Clock;
 
 typedef struct Sleeper {
-    HcaAlarm alarm;
+    HcaSoftTimer timer;
     Clock *clock;
     unsigned rings;
     int64_t rang_at;
     int64_t period;
-    HcaAlarm *victim;
+    HcaSoftTimer *victim;
 } Sleeper;
 
 struct Clock {
     HcaMachine *machine;
-    HcaAlarms alarms;
+    HcaTimerList timers;
     Sleeper sleepers[CROWD];
 };
 
-static void ring(HcaAlarm *alarm)
+static void ring(HcaSoftTimer *timer)
 {
-    Sleeper *sleeper = HCA_CONTAINER(alarm, Sleeper, alarm);
+    Sleeper *sleeper = HCA_CONTAINER(timer, Sleeper, timer);
 
-    g_assert_false(hca_alarm_is_set(alarm));
+    g_assert_false(hca_soft_timer_is_set(timer));
     sleeper->rings++;
     sleeper->rang_at = hca_now(sleeper->clock->machine);
     if (sleeper->period) {
-        hca_alarm_set(&sleeper->clock->alarms, alarm, sleeper->period);
+        hca_soft_timer_set(&sleeper->clock->timers, timer, sleeper->period);
     }
     if (sleeper->victim) {
-        hca_alarm_fini(sleeper->victim);
+        hca_soft_timer_fini(sleeper->victim);
     }
 }
 
 static void set_up(Clock *clock, const void *unused)
 {
     clock->machine = fake_machine_new();
-    hca_alarms_init(&clock->alarms, clock->machine);
+    hca_timer_list_init(&clock->timers, clock->machine);
     for (unsigned i = 0; i < CROWD; i++) {
-        clock->sleepers[i] = (Sleeper){ .alarm.ring = ring, .clock = clock };
+        clock->sleepers[i] = (Sleeper){ .timer.expired = ring, .clock = clock };
     }
 }
 
 static void tear_down(Clock *clock, const void *unused)
 {
-    hca_alarms_fini(&clock->alarms);
+    hca_timer_list_fini(&clock->timers);
     fake_machine_free(clock->machine);
 }
 
 static Sleeper *set(Clock *clock, unsigned index, int64_t delay)
 {
-    hca_alarm_set(&clock->alarms, &clock->sleepers[index].alarm, delay);
+    hca_soft_timer_set(&clock->timers, &clock->sleepers[index].timer, delay);
     return &clock->sleepers[index];
 }
 
@@ -85,10 +85,10 @@ static void test_cancelling(Clock *clock, const void *unused)
     Sleeper *killer = set(clock, 2, 150);
     Sleeper *killed = set(clock, 3, 160);
 
-    hca_alarm_cancel(&cancelled->alarm);
-    hca_alarm_cancel(&revived->alarm);
+    hca_soft_timer_cancel(&cancelled->timer);
+    hca_soft_timer_cancel(&revived->timer);
     set(clock, 1, 200);
-    killer->victim = &killed->alarm;
+    killer->victim = &killed->timer;
     fake_machine_advance(clock->machine, HCA_SECOND);
     g_assert_cmpuint(cancelled->rings, ==, 0);
     g_assert_cmpuint(killed->rings, ==, 0);
@@ -125,7 +125,7 @@ static void test_crowd_rings_in_slices(Clock *clock, const void *unused)
 }
 
 #define ADD(name, test) \
-    g_test_add("/alarm/" name, Clock, NULL, set_up, test, tear_down)
+    g_test_add("/soft-timer/" name, Clock, NULL, set_up, test, tear_down)
 
 int main(int argc, char **argv)
 {

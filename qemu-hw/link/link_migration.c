@@ -7,20 +7,20 @@
  * reads, and keeps the frames that the other had not taken. When they meet,
  * each says how much it has received, and the other sends the rest again.
  */
-#include "link/handover.h"
+#include "link/link_migration.h"
 
 #include "link/backlog.h"
 
 static bool park(HcaRingLink *end)
 {
     g_autoptr(GByteArray) backlog = g_byte_array_new();
-    HcaAbsence absence;
+    HcaPausedPeers absence;
 
     if (!end->out || end->fault || !hca_backlog_copy(end, backlog) ||
         !hca_backlog_is_sound(backlog->data, backlog->len)) {
         return false;
     }
-    hca_link_peer_absence(&end->link, &absence);
+    hca_link_paused_peers(&end->link, &absence);
     hca_backlog_park(end, backlog->data, backlog->len);
     end->out->absence = absence;
     return true;
@@ -28,11 +28,11 @@ static bool park(HcaRingLink *end)
 
 static void start_waiting(HcaRingLink *end)
 {
-    end->machine->timer_set(end->patience,
-                            hca_now(end->machine) + HCA_HANDOVER_PATIENCE);
+    end->machine->timer_set(end->migration_timer,
+                            hca_now(end->machine) + HCA_LINK_MIGRATION_TIMEOUT);
 }
 
-void hca_handover_give_up(void *opaque)
+void hca_link_migration_timed_out(void *opaque)
 {
     HcaRingLink *end = opaque;
 
@@ -48,7 +48,7 @@ static bool peer_will_return(HcaRingLink *end)
            (end->peer_epoch && !atomic_load(&end->in->epoch));
 }
 
-void hca_handover_peer_left(HcaRingLink *end)
+void hca_link_migration_peer_left(HcaRingLink *end)
 {
     if (end->parked) {
         return;
@@ -60,7 +60,7 @@ void hca_handover_peer_left(HcaRingLink *end)
     }
 }
 
-const HcaHistory *hca_handover_tell(HcaRingLink *end)
+const HcaHistory *hca_link_migration_history(HcaRingLink *end)
 {
     end->told = (HcaHistory){
         .nonce = (uint64_t)g_random_int() << 32 | g_random_int(),
@@ -104,21 +104,21 @@ static bool resume(HcaRingLink *end, HcaCableRing *out, HcaCableRing *in,
     return true;
 }
 
-bool hca_handover_meet(HcaRingLink *end, HcaCableRing *out, HcaCableRing *in,
-                       const HcaHistory *peer)
+bool hca_link_migration_attach(HcaRingLink *end, HcaCableRing *out,
+                               HcaCableRing *in, const HcaHistory *peer)
 {
     if (!continue_each_other(&end->told, peer)) {
-        hca_handover_give_up(end);
+        hca_link_migration_timed_out(end);
         end->lineage = (end->told.nonce ^ peer->nonce) | 1;
     } else if (!resume(end, out, in, peer->received)) {
         return false;
     }
-    end->machine->timer_cancel(end->patience);
+    end->machine->timer_cancel(end->migration_timer);
     hca_ring_link_attach(end, out, in);
     return true;
 }
 
-void hca_handover_plug(HcaRingLink *end)
+void hca_link_migration_plug(HcaRingLink *end)
 {
     end->unplugged = false;
     if (end->parked) {
@@ -127,16 +127,16 @@ void hca_handover_plug(HcaRingLink *end)
     end->medium->plug(end);
 }
 
-void hca_handover_unplug(HcaRingLink *end)
+void hca_link_migration_unplug(HcaRingLink *end)
 {
     if (!end->unplugged) {
         end->unplugged = true;
-        end->machine->timer_cancel(end->patience);
+        end->machine->timer_cancel(end->migration_timer);
         end->medium->unplug(end);
     }
 }
 
-void hca_handover_leave(HcaRingLink *end)
+void hca_link_migration_leave(HcaRingLink *end)
 {
     if (end->in && !end->parked) {
         atomic_store(&end->in->reader_paused, HCA_READER_LEAVES);
@@ -145,5 +145,5 @@ void hca_handover_leave(HcaRingLink *end)
             hca_ring_link_detach(end);
         }
     }
-    hca_handover_unplug(end);
+    hca_link_migration_unplug(end);
 }

@@ -3,8 +3,8 @@
  * How two processes of one user meet at a path: whoever comes first listens on
  * a Unix socket there, and the other joins. Nothing here blocks.
  */
-#ifndef HCA_LINK_RENDEZVOUS_H
-#define HCA_LINK_RENDEZVOUS_H
+#ifndef HCA_LINK_LINK_SOCKET_H
+#define HCA_LINK_LINK_SOCKET_H
 
 #include <glib.h>
 #include <string.h>
@@ -16,18 +16,18 @@
 #define HCA_GREETING_MAGIC "hcacable"
 #define HCA_CABLE_VERSION 1
 
-typedef struct HcaRendezvous {
+typedef struct HcaLinkSocket {
     struct sockaddr_un address;
     int listener;      /* -1 unless this end came first */
     struct stat bound; /* the listener's file */
-} HcaRendezvous;
+} HcaLinkSocket;
 
-typedef enum HcaMeeting {
-    HCA_MEETING_LISTENING,
-    HCA_MEETING_JOINED,
-    HCA_MEETING_CONTENDED, /* try again shortly */
-    HCA_MEETING_FAILED,
-} HcaMeeting;
+typedef enum HcaSocketOutcome {
+    HCA_SOCKET_LISTENING,
+    HCA_SOCKET_CONNECTED,
+    HCA_SOCKET_CONTENDED, /* try again shortly */
+    HCA_SOCKET_FAILED,
+} HcaSocketOutcome;
 
 typedef enum HcaGreetingKind {
     HCA_GREETING_OFFER = 1, /* from the listener, with the descriptors */
@@ -72,28 +72,28 @@ static inline bool hca_greeting_is_whole(const void *bytes, size_t length)
     return start.version != HCA_CABLE_VERSION || length >= sizeof(start);
 }
 
-typedef enum HcaHeard {
-    HCA_HEARD_NOTHING,
-    HCA_HEARD_GREETING,
-    HCA_HEARD_NONSENSE,
-    HCA_HEARD_HANGUP,
-} HcaHeard;
+typedef enum HcaGreetingResult {
+    HCA_RECEIVED_NOTHING,
+    HCA_RECEIVED_GREETING,
+    HCA_RECEIVED_GARBAGE,
+    HCA_RECEIVED_HANGUP,
+} HcaGreetingResult;
 
-bool hca_rendezvous_init(HcaRendezvous *place, const char *path,
-                         GError **error);
+bool hca_link_socket_init(HcaLinkSocket *place, const char *path,
+                          GError **error);
 /* Sets `connection` if it joined, and `error` if it failed. */
-HcaMeeting hca_rendezvous_meet(HcaRendezvous *place, int *connection,
-                               GError **error);
+HcaSocketOutcome hca_link_socket_open(HcaLinkSocket *place, int *connection,
+                                      GError **error);
 /* Stops listening, if it does, and removes the socket. */
-void hca_rendezvous_leave(HcaRendezvous *place);
+void hca_link_socket_close(HcaLinkSocket *place);
 bool hca_peer_is_same_user(int connection);
 
 /* `history` may be NULL, and `fds` is unless this is an offer. */
 bool hca_greeting_send(int connection, HcaGreetingKind kind,
                        const HcaHistory *history, const int *fds);
 /* The caller closes `fds`, whatever was heard. Missing ones are -1. */
-HcaHeard hca_greeting_receive(int connection, HcaGreeting *greeting,
-                              int fds[HCA_OFFER_FDS]);
+HcaGreetingResult hca_greeting_receive(int connection, HcaGreeting *greeting,
+                                       int fds[HCA_OFFER_FDS]);
 
 /* Closes those that are open, and leaves -1. */
 void hca_close_fds(int *fds, unsigned count);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "link/rendezvous.h"
+#include "link/link_socket.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -27,7 +27,8 @@ void hca_close_fds(int *fds, unsigned count)
     }
 }
 
-bool hca_rendezvous_init(HcaRendezvous *place, const char *path, GError **error)
+bool hca_link_socket_init(HcaLinkSocket *place, const char *path,
+                          GError **error)
 {
     const size_t room = sizeof(place->address.sun_path);
     g_autofree char *current = g_get_current_dir();
@@ -44,21 +45,22 @@ bool hca_rendezvous_init(HcaRendezvous *place, const char *path, GError **error)
     if (!g_path_is_absolute(path) && strlen(absolute) < room) {
         path = absolute;
     }
-    *place = (HcaRendezvous){ .address.sun_family = AF_UNIX, .listener = -1 };
+    *place = (HcaLinkSocket){ .address.sun_family = AF_UNIX, .listener = -1 };
     g_strlcpy(place->address.sun_path, path, room);
     return true;
 }
 
-static HcaMeeting refuse(const HcaRendezvous *place, GError **error, int code,
-                         const char *problem)
+static HcaSocketOutcome refuse(const HcaLinkSocket *place, GError **error,
+                               int code, const char *problem)
 {
     g_set_error(error, G_FILE_ERROR, g_file_error_from_errno(code),
                 "cable '%s': %s; name a socket in a directory of your own",
                 place->address.sun_path, problem);
-    return HCA_MEETING_FAILED;
+    return HCA_SOCKET_FAILED;
 }
 
-static HcaMeeting refuse_for_errno(const HcaRendezvous *place, GError **error)
+static HcaSocketOutcome refuse_for_errno(const HcaLinkSocket *place,
+                                         GError **error)
 {
     int code = errno;
 
@@ -67,7 +69,7 @@ static HcaMeeting refuse_for_errno(const HcaRendezvous *place, GError **error)
                                      : g_strerror(code));
 }
 
-static HcaMeeting listen_at(HcaRendezvous *place, int fd, GError **error)
+static HcaSocketOutcome listen_at(HcaLinkSocket *place, int fd, GError **error)
 {
     const char *path = place->address.sun_path;
     struct stat file;
@@ -87,22 +89,22 @@ static HcaMeeting listen_at(HcaRendezvous *place, int fd, GError **error)
         listen(fd, BACKLOG) < 0 || lstat(path, &place->bound) < 0) {
         return refuse_for_errno(place, error);
     }
-    return HCA_MEETING_LISTENING;
+    return HCA_SOCKET_LISTENING;
 }
 
-static HcaMeeting join_or_listen(HcaRendezvous *place, int fd, bool may_listen,
-                                 GError **error)
+static HcaSocketOutcome join_or_listen(HcaLinkSocket *place, int fd,
+                                       bool may_listen, GError **error)
 {
     if (connect(fd, (struct sockaddr *)&place->address,
                 sizeof(place->address)) == 0) {
         return hca_peer_is_same_user(fd)
-                   ? HCA_MEETING_JOINED
+                   ? HCA_SOCKET_CONNECTED
                    : refuse(place, error, EACCES, "another user listens there");
     }
     if (errno == ENOENT || errno == ECONNREFUSED) {
-        return may_listen ? listen_at(place, fd, error) : HCA_MEETING_CONTENDED;
+        return may_listen ? listen_at(place, fd, error) : HCA_SOCKET_CONTENDED;
     }
-    return errno == EAGAIN ? HCA_MEETING_CONTENDED
+    return errno == EAGAIN ? HCA_SOCKET_CONTENDED
                            : refuse_for_errno(place, error);
 }
 
@@ -116,12 +118,12 @@ static bool lock_directory(int directory)
     return flock(directory, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK;
 }
 
-HcaMeeting hca_rendezvous_meet(HcaRendezvous *place, int *connection,
-                               GError **error)
+HcaSocketOutcome hca_link_socket_open(HcaLinkSocket *place, int *connection,
+                                      GError **error)
 {
     g_autofree char *parent = g_path_get_dirname(place->address.sun_path);
     int directory = open(parent, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    HcaMeeting meeting;
+    HcaSocketOutcome meeting;
     int fd;
 
     if (directory < 0) {
@@ -132,9 +134,9 @@ HcaMeeting hca_rendezvous_meet(HcaRendezvous *place, int *connection,
                   ? refuse_for_errno(place, error)
                   : join_or_listen(place, fd, lock_directory(directory), error);
     close(directory);
-    if (meeting == HCA_MEETING_LISTENING) {
+    if (meeting == HCA_SOCKET_LISTENING) {
         place->listener = fd;
-    } else if (meeting == HCA_MEETING_JOINED) {
+    } else if (meeting == HCA_SOCKET_CONNECTED) {
         *connection = fd;
     } else {
         hca_close_fds(&fd, 1);
@@ -142,7 +144,7 @@ HcaMeeting hca_rendezvous_meet(HcaRendezvous *place, int *connection,
     return meeting;
 }
 
-void hca_rendezvous_leave(HcaRendezvous *place)
+void hca_link_socket_close(HcaLinkSocket *place)
 {
     const char *path = place->address.sun_path;
     struct stat file;
@@ -209,8 +211,8 @@ static void take_fds(const struct msghdr *message, int fds[HCA_OFFER_FDS])
     }
 }
 
-HcaHeard hca_greeting_receive(int connection, HcaGreeting *greeting,
-                              int fds[HCA_OFFER_FDS])
+HcaGreetingResult hca_greeting_receive(int connection, HcaGreeting *greeting,
+                                       int fds[HCA_OFFER_FDS])
 {
     struct iovec part = { greeting, sizeof(*greeting) };
     Control control = { .bytes = { 0 } };
@@ -226,16 +228,16 @@ HcaHeard hca_greeting_receive(int connection, HcaGreeting *greeting,
         fds[i] = -1;
     }
     if (length < 0) {
-        return errno == EAGAIN || errno == EINTR ? HCA_HEARD_NOTHING
-                                                 : HCA_HEARD_HANGUP;
+        return errno == EAGAIN || errno == EINTR ? HCA_RECEIVED_NOTHING
+                                                 : HCA_RECEIVED_HANGUP;
     }
     take_fds(&message, fds);
     if (length == 0) {
-        return HCA_HEARD_HANGUP;
+        return HCA_RECEIVED_HANGUP;
     }
     return hca_greeting_is_whole(greeting, (size_t)length) &&
                    !memcmp(greeting->magic, HCA_GREETING_MAGIC,
                            sizeof(greeting->magic))
-               ? HCA_HEARD_GREETING
-               : HCA_HEARD_NONSENSE;
+               ? HCA_RECEIVED_GREETING
+               : HCA_RECEIVED_GARBAGE;
 }
