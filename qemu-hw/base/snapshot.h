@@ -2,8 +2,8 @@
 /*
  * Saved state: records of named values, described by tables. A value that is
  * absent is zero, and zeroes are left out, so a member that a later release
- * adds needs no new version. docs/reference/migration.md has the format and the
- * rules.
+ * adds needs no new version. docs/development/saved-state.md has the format
+ * and the rules.
  */
 #ifndef HCA_BASE_SNAPSHOT_H
 #define HCA_BASE_SNAPSHOT_H

@@ -65,7 +65,7 @@ def complaints(texts: dict[Path, str]) -> Iterator[str]:
         place = f"{path.relative_to(SOURCES.parent)}: {struct[1]}"
         for member in sorted(members - names):
             yield (f"{place}.{member} is neither saved nor declared as "
-                   "rebuilt: see docs/reference/migration.md")
+                   "rebuilt: see docs/development/saved-state.md")
         for member in sorted(names - members):
             yield f"{place} has no member {member}, which a table names"
 

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
  * Machines that earlier releases have saved must load, and go on to write the
- * same bytes as they did then. docs/reference/migration.md says how to store
- * more.
+ * same bytes as they did then. docs/development/saved-state.md says how to
+ * store more.
  */
 #include "driver/busy.h"
 #include "driver/cx4_devx.h"
