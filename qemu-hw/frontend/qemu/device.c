@@ -60,11 +60,11 @@ static void set_up_ports(HcaDevice *hca)
 {
     for (unsigned i = 0; i < hca->options.ports; i++) {
         HcaNodePort *port = hca->adapter->ports[i].ib;
-        HcaPortMake make = port->make;
+        HcaPortHardware make = port->make;
 
         make.guid =
             hca->options.port[i].guid ? hca->options.port[i].guid : make.guid;
-        hca_port_set_make(port, &make);
+        hca_port_set_hardware(port, &make);
         port->tap = &hca->capture.tap;
     }
 }

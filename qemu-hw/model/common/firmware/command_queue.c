@@ -258,10 +258,10 @@ static void retry_waiting(HcaHost *host)
 
 static void watch_held(HcaHost *host);
 
-static void run_held(HcaAlarm *alarm)
+static void run_held(HcaSoftTimer *timer)
 {
     HcaHost *host =
-        &HCA_CONTAINER(alarm, HcaFirmware, commands.hold_alarm)->host;
+        &HCA_CONTAINER(timer, HcaFirmware, commands.hold_timer)->host;
 
     for (unsigned i = 0; i < HCA_COMMAND_SLOTS; i++) {
         int64_t *until = &hca_firmware(host)->commands.held_until[i];
@@ -277,7 +277,7 @@ static void run_held(HcaAlarm *alarm)
     watch_held(host);
 }
 
-/* Sets the alarm from `held_until`. */
+/* Sets the timer from `held_until`. */
 static void watch_held(HcaHost *host)
 {
     HcaCommandQueue *queue = &hca_firmware(host)->commands;
@@ -289,9 +289,9 @@ static void watch_held(HcaHost *host)
         }
     }
     if (soonest != INT64_MAX) {
-        queue->hold_alarm.ring = run_held;
-        hca_alarm_set(&host->function.adapter->alarms, &queue->hold_alarm,
-                      soonest - hca_host_clock(host));
+        queue->hold_timer.expired = run_held;
+        hca_soft_timer_set(&host->function.adapter->timers, &queue->hold_timer,
+                           soonest - hca_host_clock(host));
     }
 }
 
@@ -317,7 +317,7 @@ void hca_command_queue_reset(HcaHost *host)
         submission_free(
             g_queue_pop_head(&hca_firmware(host)->commands.waiting));
     }
-    hca_alarm_fini(&hca_firmware(host)->commands.hold_alarm);
+    hca_soft_timer_fini(&hca_firmware(host)->commands.hold_timer);
     hca_firmware(host)->commands = (HcaCommandQueue){ 0 };
 }
 
@@ -400,6 +400,6 @@ const HcaStateField hca_command_queue_fields[] = {
              save_waiting, load_waiting),
     HCA_ARRAY("held_until", HcaCommandQueue, held_until),
     HCA_POST_LOAD(watch_loaded),
-    HCA_REBUILT(HcaCommandQueue, hold_alarm),
+    HCA_REBUILT(HcaCommandQueue, hold_timer),
     { 0 },
 };
