@@ -1,20 +1,24 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * Creates an adapter, and connects its ports' links to ingress and the
+ * scheduler.
+ */
 #include "adapter/adapter.h"
 
+#include "adapter/transports.h"
+#include "fault/error_log.h"
+#include "fault/fault.h"
+#include "link/converter.h"
+#include "port/egress.h"
+#include "port/eswitch.h"
+#include "port/fault_link.h"
+#include "port/ingress.h"
 #include "port/paused_peers.h"
+#include "sched/busy_poll.h"
+#include "sched/scheduler.h"
 #include "sriov/alias_guid.h"
 #include "sriov/cm_ids.h"
-#include "fault/error_log.h"
-#include "port/eswitch.h"
-#include "fault/fault.h"
-#include "port/fault_link.h"
-#include "sched/scheduler.h"
-#include "link/converter.h"
-#include "adapter/transports.h"
-#include "port/ingress.h"
-#include "sched/busy_poll.h"
 #include "sriov/vf.h"
-#include "port/egress.h"
 
 /* Tells the built-in neighbours' GUIDs from the adapter's own. */
 #define NEIGHBOUR_GUID_BIT (1ULL << 58)

@@ -5,6 +5,7 @@
 #include "sriov/alias_guid.h"
 #include "sriov/cm_ids.h"
 #include "sriov/vf.h"
+
 #include <string.h>
 
 static void restore_defaults(HcaFunction *function)
@@ -69,7 +70,7 @@ void hca_function_start(HcaFunction *function)
 {
     unsigned ports = function->adapter->config.ports;
 
-    /* What changed while it did not run is no news to it. */
+    /* Changes from before its start raise no events. */
     for (unsigned i = 0; i < ports; i++) {
         hca_vport_refresh(&function->vports[i], 0);
         function->vports[i].traffic = (HcaTraffic){ 0 };

@@ -2,9 +2,9 @@
 /* The saved state of the adapter, without its functions. */
 #include "adapter/snapshot.h"
 
+#include "mad/snapshot.h"
 #include "sriov/alias_guid.h"
 #include "sriov/cm_ids.h"
-#include "mad/snapshot.h"
 
 static void save_loopback(HcaSaver *saver, void *owner)
 {

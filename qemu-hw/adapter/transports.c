@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The table of transports. A new one takes one row. */
 #include "adapter/transports.h"
+
 #include "transport/ib/transport.h"
 #include "transport/iwarp/transport.h"
 #include "transport/raw/transport.h"

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Chooses between cached and non-temporal stores, by timing both. */
 #include "base/copier.h"
 
 #include "base/shared_memory.h"
@@ -13,9 +14,13 @@
 
 #define WORD 8
 #define LINE 64
+/* A bounce buffer that stays in the first-level cache. */
 #define STAGE 2048
+/* Below this, the choice saves less than the timing costs. */
 #define SHORTEST 2048
+/* Reading the clock for every copy would slow them down. */
 #define TIMED_EVERY 16
+/* Keeps the cost of the slower way up to date, in under 1% of the copies. */
 #define OTHER_WAY_EVERY 128
 
 #ifdef __SSE2__

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The library's log, with its rate limit. */
 #include "base/machine.h"
 
 bool hca_may_log(HcaMachine *m, int64_t *paid_at, unsigned burst)

@@ -35,11 +35,11 @@ typedef enum HcaLogKind {
     HCA_LOG_KINDS,
 } HcaLogKind;
 
-/* What the calling thread's core would do if the library returned. */
+/* Whether the calling thread may busy-poll, and at whose cost. */
 typedef enum HcaPollContext {
     HCA_POLL_FORBIDDEN, /* there is other work, so the library must not spin */
-    HCA_POLL_IN_VCPU,   /* it would run the guest that has called */
-    HCA_POLL_ON_IDLE_CPU, /* nothing, as the guest sleeps */
+    HCA_POLL_IN_VCPU,   /* it would otherwise run the guest that called */
+    HCA_POLL_ON_IDLE_CPU, /* it has nothing to do, as the guest sleeps */
 } HcaPollContext;
 
 /* Times are in nanoseconds. Freeing a timer or task also cancels it. */
@@ -60,8 +60,7 @@ struct HcaMachine {
     /* Calls `readable` while fd has input. NULL ends the watch. */
     void (*watch)(HcaMachine *m, int fd, HcaCallback *readable, void *opaque);
 
-    HcaPollContext (*poll_context)(
-        HcaMachine *m); /* NULL if it is always needed */
+    HcaPollContext (*poll_context)(HcaMachine *m); /* NULL forbids polling */
 
     void (*log)(HcaMachine *m, HcaLogKind kind, const char *line);
     const HcaTracer *tracer; /* may be NULL */
@@ -72,7 +71,8 @@ struct HcaMachine {
 
 /*
  * What one PCI function can do to its guest. DMA fails outside of RAM. It keeps
- * the order of base/shared_memory.h, so an entry's owner is simply its end.
+ * the order of base/shared_memory.h, so an ownership bit goes in an entry's
+ * end.
  */
 typedef struct HcaBus HcaBus;
 struct HcaBus {

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Looks up words and numbers in tables of names. */
 #include "base/names.h"
 
 static char plain(char letter)

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Keeps soft timers sorted by deadline, behind one timer of the machine. */
 #include "base/soft_timer.h"
 
+/* Bounds one callback, so that a storm of timeouts cannot stall the machine. */
 #define TIMERS_PER_SLICE 256
 
 static int compare(const void *a, const void *b, void *unused)

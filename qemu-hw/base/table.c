@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Allocates handles, and hashes keys that a guest chooses. */
 #include "base/table.h"
 
 /* As QP numbers, 0, 1 and 0xffffff have meanings of their own. */

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Keeps the latest errors, and the cause that waits for the next one. */
 #include "fault/error_log.h"
 
 #include "base/trace.h"

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Matches an occasion against the active faults, and counts their hits. */
 #include "fault/fault.h"
 
 #include "base/trace.h"
@@ -106,7 +107,9 @@ const HcaFault *hca_fault_strike_if(HcaAdapter *adapter, HcaFaultKind kind,
     for (guint i = 0; i < all->len; i++) {
         HcaFault *fault = all->pdata[i];
 
-        /* Each counts for itself, so that nth= means the same in any company */
+        /*
+         * Each counts its own matches, so nth= does not depend on other rules.
+         */
         if (fault->kind == kind && fault->state == HCA_FAULT_ACTIVE &&
             (!only_if_named || hca_fault_names_qps(fault)) &&
             hca_fault_selects(fault, occasion) && count_match(fault) &&

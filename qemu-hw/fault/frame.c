@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Classifies, cuts, copies and corrupts frames for packet faults. */
 #include "fault/frame.h"
 
 #include "mad/mad.h"

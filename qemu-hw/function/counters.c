@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The names and totals of the transport counters. */
 #include "function/counters.h"
+
 #include "function/vport.h"
 
 /* Other adapters use these names, so monitoring tools know them. */

@@ -73,7 +73,7 @@ typedef enum HcaKind {
     HCA_KIND_QP,
     HCA_KIND_SPECIAL_QP, /* QP0 and QP1; shares its handles with QPs */
     HCA_KIND_FLOW,
-    HCA_KIND_AUXILIARY,   /* whatever else an interface has */
+    HCA_KIND_AUXILIARY,   /* whatever else a model has */
     HCA_KIND_USER_MEMORY, /* pages that a process has pinned for its objects */
     HCA_KINDS,
 } HcaKind;
@@ -87,7 +87,8 @@ typedef enum HcaPortType {
 typedef struct HcaModel HcaModel;
 
 typedef struct HcaConfig {
-    const HcaModel *model; /* of its functions; the core does not look inside */
+    const HcaModel
+        *model; /* of its functions; the library does not look inside */
     uint64_t guid;
     uint8_t ports;
     uint8_t vfs;

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* A function's MAC, MTU and GID table on an Ethernet port. */
 #include "function/eth_vport.h"
 
 #include "function/function.h"

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* A function's default GUID, the limits on its settings, and its vports. */
 #include "function/function.h"
 
 #include <string.h>

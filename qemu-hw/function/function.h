@@ -20,16 +20,16 @@ typedef enum HcaResult {
 } HcaResult;
 
 /*
- * The start of every object. A host interface embeds the core's objects in its
- * own, zeroed, and passes `extra`: the bytes that it holds beyond the core's.
- * To the core, a PD, an XRCD and a CQ are no more than this.
+ * The start of every object. A model embeds the library's objects in its
+ * own, zeroed, and passes `extra`: the bytes that it holds beyond the
+ * library's. To the library, a PD, an XRCD and a CQ are no more than this.
  */
 typedef struct HcaObject {
     HcaFunction *function;
     HcaKind kind;
     uint32_t handle;
     uint32_t users;
-    /* Where processes make objects themselves, the interface sets these two. */
+    /* Where processes make objects themselves, the model sets these two. */
     uint16_t owner;            /* 0 is the driver */
     uint32_t user_memories[2]; /* handles of those that it lies in, or 0 */
     size_t charge;
@@ -38,12 +38,12 @@ typedef struct HcaObject {
 typedef struct HcaKey HcaKey;
 typedef struct HcaRnic HcaRnic;
 
-/* None of these may call back into the core. */
+/* None of these may call back into the library. */
 typedef struct HcaInterfaceOps {
     /* A reset QP starts at cookie 0. An uncompleted one may be asked again. */
     HcaFetch (*fetch_send)(HcaQp *qp, uint32_t cookie, HcaSendWork *work);
     /*
-     * Says whether the core will come back to the send queue by itself. When
+     * Says whether the library will come back to the send queue by itself. When
      * that ends, it asks for a request once more. May be NULL.
      */
     void (*set_send_polled)(HcaQp *qp, HcaDoorbellMode polled);
@@ -94,10 +94,10 @@ struct HcaFunction {
     HcaVport vports[HCA_MAX_PORTS]; /* port N is at N - 1 */
     HcaBus *bus;
     const HcaInterfaceOps *ops;
-    uint8_t *device_memory; /* set by the interface, if there is any */
+    uint8_t *device_memory; /* set by the model, if there is any */
     uint32_t device_memory_size;
 
-    uint64_t budget;    /* host bytes that objects may cost; the interface's */
+    uint64_t budget;    /* host bytes that objects may cost; the model's */
     uint64_t charged;   /* host bytes that they do cost */
     uint64_t shortfall; /* what the last HCA_OVER_BUDGET lacked */
 

@@ -2,6 +2,7 @@
 /* The handles, limits and charges of a function's objects. */
 #include "function/function.h"
 
+/* About what a GHashTable spends on each entry, with its spare room. */
 #define TABLE_ENTRY_BYTES 32
 
 static HcaTable *table_of(HcaFunction *function, HcaKind kind)

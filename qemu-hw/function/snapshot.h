@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * The core's saved state, as parts for a host interface to include in its own.
+ * The library's saved state, as parts for a model to include in its own.
  * While a function is saved or loaded, it is the scope.
  *
  * Objects are loaded by creating them again, with their old handles. So what
@@ -19,7 +19,8 @@ extern const HcaNaming hca_objects_by_handle;
 #define HCA_OBJECT(key, type, member, kind) \
     HCA_POINTER(key, type, member, &hca_objects_by_handle, HCA_KIND_##kind)
 
-/* Adds an item for each object of the function, with its handle and `fields`.
+/*
+ * Adds an item for each object of the function, with its handle and `fields`.
  */
 void hca_save_objects(HcaSaver *saver, HcaKind kind,
                       const HcaStateField *fields);

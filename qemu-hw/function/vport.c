@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* A vport's state, GIDs and P_Keys, and the reports of their changes. */
 #include "function/vport.h"
 
 #include "base/bytes.h"

@@ -6,9 +6,9 @@
 #ifndef HCA_FUNCTION_VPORT_H
 #define HCA_FUNCTION_VPORT_H
 
+#include "function/counters.h"
 #include "function/device.h"
 #include "function/eth_vport.h"
-#include "function/counters.h"
 
 #define HCA_VPORT_PKEYS 16 /* of a VF */
 #define HCA_VPORT_NO_PKEY 0xff

@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* What passes between the core and a host interface, in no guest's layout. */
+/* What passes between the library and a model, in no guest's layout. */
 #ifndef HCA_FUNCTION_WORK_H
 #define HCA_FUNCTION_WORK_H
 
 #include "function/device.h"
-#include "wire/flow.h"
 #include "wire/dif.h"
+#include "wire/flow.h"
 
 enum {
     HCA_MAY_WRITE_LOCALLY = 1 << 0,
@@ -44,7 +44,7 @@ typedef struct HcaAddress {
     uint32_t flow_label;
     HcaGid dgid;
     HcaMac dmac;
-    uint16_t udp_source_port; /* 0 leaves the choice to the core */
+    uint16_t udp_source_port; /* 0 leaves the choice to the library */
 } HcaAddress;
 
 #define HCA_PAGE_ENTRY_PRESENT 1
@@ -58,7 +58,7 @@ typedef struct HcaPageMiss {
     bool write;
 } HcaPageMiss;
 
-/* What a region covers. The core checks all of it. */
+/* What a region covers. The library checks all of it. */
 typedef struct HcaMapping {
     unsigned access;
     uint64_t iova; /* 0 for a zero-based region */
@@ -82,10 +82,10 @@ typedef struct HcaSignature {
     uint8_t check_mask;
     uint32_t data_extents;
     uint32_t tuple_extents; /* with none, memory's tuples follow their blocks */
-    uint64_t report;        /* the interface gets it back with an error */
+    uint64_t report;        /* the model gets it back with an error */
 } HcaSignature;
 
-/* What an integrity region covers. The core checks all of it. */
+/* What an integrity region covers. The library checks all of it. */
 typedef struct HcaIntegrityMapping {
     unsigned access;
     HcaSignature signature;
@@ -111,7 +111,7 @@ enum {
     HCA_UPDATE_INVALIDABLE = 1 << 7,
 };
 
-/* A change of any parts of a mutable key. The core checks all of it. */
+/* A change of any parts of a mutable key. The library checks all of it. */
 typedef struct HcaKeyUpdate {
     bool must_be_free;
     bool must_be_valid;
@@ -134,7 +134,8 @@ typedef struct HcaKeyUpdate {
     uint32_t count;
     const uint64_t *pages;
     const HcaSge *segments;
-    /* If set, the segments are a block that repeats, each moving by its stride.
+    /*
+     * If set, the segments are a block that repeats, each moving by its stride.
      */
     const uint16_t *strides;
     uint32_t repeats;
@@ -170,8 +171,8 @@ static inline bool hca_work_is_receive(HcaWorkOpcode opcode)
 }
 
 /*
- * A send request. The core zeroes all but `data.sges` before it asks for one.
- * Pointers stay good until the interface is next asked for a request.
+ * A send request. The library zeroes all but `data.sges` before it asks for
+ * one. Pointers stay good until the model is next asked for a request.
  */
 typedef struct HcaSendWork {
     uint32_t next_cookie; /* names the request after this one */
@@ -231,7 +232,9 @@ typedef struct HcaRecvWork {
     uint32_t left; /* entries that the queue holds after this one */
     HcaScatter data;
 
-    /* For a raw QP whose requests hold several frames. The core sets the first.
+    /*
+     * For a raw QP whose requests hold several frames. The library sets the
+     * first.
      */
     uint32_t frame_length; /* 0 for a flush */
     uint8_t padding;       /* zeroes before the frame */
@@ -286,7 +289,7 @@ typedef struct HcaCompletion {
     bool has_grh;
     bool checksum_ok;
     HcaHash hash;
-    /* Only of a frame that the interface has steered */
+    /* Only of a frame that the model has steered */
     uint32_t flow_tag;
     uint32_t layers;    /* HCA_FRAME_HAS_ bits */
     uint16_t frame_sum; /* RFC 1071's, of all behind the first 14 bytes */

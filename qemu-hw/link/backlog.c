@@ -1,4 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * Copies the frames that a peer has not yet taken, to move them to new rings.
+ */
 #include "link/backlog.h"
 
 #include <string.h>

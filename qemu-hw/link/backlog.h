@@ -5,7 +5,7 @@
 
 #include "link/ring.h"
 
-/* Appends them. False if the peer spoilt them. */
+/* Appends them. False if the peer corrupted them. */
 bool hca_backlog_copy(HcaRingLink *end, GByteArray *backlog);
 /* Whether these bytes are whole records of possible sizes. */
 bool hca_backlog_is_sound(const uint8_t *bytes, size_t length);

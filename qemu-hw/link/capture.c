@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Writes packets and frames to a pcap file. */
 #include "link/capture.h"
 
 #include "base/bytes.h"

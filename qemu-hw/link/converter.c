@@ -1,4 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * Converts between a cable's bursts and the whole frames of a network back end.
+ */
 #include "link/converter.h"
 
 #include "wire/roce.h"

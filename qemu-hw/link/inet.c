@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Resolves addresses, and opens non-blocking TCP sockets for cables. */
 #include "link/inet.h"
 
 #include <errno.h>

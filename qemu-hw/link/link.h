@@ -15,7 +15,7 @@ typedef struct HcaLink HcaLink;
 
 /*
  * The ports whose VMs are stopped, by the number of switch processes between
- * them and the teller. Each is a set of hca_address_bit().
+ * them and the sender. Each is a set of hca_address_bit().
  */
 typedef struct HcaPausedPeers {
     uint64_t addresses[HCA_PAUSED_PEER_HOPS];
@@ -156,7 +156,10 @@ static inline void hca_link_poll(HcaLink *link)
     link->ops->poll(link);
 }
 
-/* Stands for all frames committed so far. Marks only grow, and 0 is none. */
+/*
+ * A position behind all frames committed so far. Marks only grow, and 0 is
+ * none.
+ */
 static inline uint64_t hca_link_mark(HcaLink *link)
 {
     return link->ops->mark(link);
@@ -168,14 +171,17 @@ static inline bool hca_link_delivered(HcaLink *link, uint64_t mark)
     return link->ops->delivered(link, mark);
 }
 
-/* Stands for a LID or a MAC. Others share it, which only makes them patient. */
+/*
+ * Hashes a LID or a MAC to one bit. After a collision, a requester merely waits
+ * longer for a peer that is not paused.
+ */
 static inline uint64_t hca_address_bit(uint64_t address)
 {
     return 1ULL << address % 61;
 }
 
 /*
- * The owner of an attended link calls hca_link_poll() until it says otherwise.
+ * The owner of a polled link calls hca_link_poll() until it says otherwise.
  * So the peer need not wake it for frames, nor for room.
  */
 void hca_link_set_polled(HcaLink *link, bool polled);

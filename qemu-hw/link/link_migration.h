@@ -1,11 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* How the ends of a cable meet and part, so that one can move elsewhere. */
+/* How a cable's ends disconnect and reconnect, so that one can migrate. */
 #ifndef HCA_LINK_LINK_MIGRATION_H
 #define HCA_LINK_LINK_MIGRATION_H
 
 #include "link/ring.h"
 
-/* So long, on its own VM's clock, a parked end waits for the other. */
+/*
+ * How long, on its VM's clock, an end waits for its peer's VM to be restored.
+ */
 #define HCA_LINK_MIGRATION_TIMEOUT (120 * HCA_SECOND)
 
 /* For the greeting that is about to be sent. */

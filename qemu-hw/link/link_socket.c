@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Listens on or connects to a cable's Unix socket, and exchanges greetings. */
 #include "link/link_socket.h"
 
 #include <errno.h>

@@ -1,4 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * Passes the addresses of paused VMs from each cable of a switch to the others.
+ */
 #include "link/paused_peers.h"
 
 struct HcaPauseRelay {

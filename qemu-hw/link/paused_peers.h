@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* A switch's part in telling requesters whose VMs are stopped. */
+/* A switch's part in telling requesters which peers' VMs are stopped. */
 #ifndef HCA_LINK_PAUSED_PEERS_H
 #define HCA_LINK_PAUSED_PEERS_H
 

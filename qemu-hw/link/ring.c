@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Sends and receives frames through a pair of rings, and trains the link. */
 #include "link/ring.h"
 
 #include "link/link_migration.h"
@@ -8,9 +9,11 @@
 #include <string.h>
 #include <sys/mman.h>
 
+/* Room that only ACKs and SMPs may use, so that a full ring cannot deadlock. */
 #define URGENT_RESERVE (HCA_RING_BYTES / 8)
 /* A refused writer waits until no more than this is in the ring. */
 #define LOW_WATER (HCA_RING_BYTES / 2)
+/* These bound one batch, so that a fast sender cannot starve other work. */
 #define BATCH_BYTES (HCA_RING_BYTES / 4)
 #define BATCH_RECORDS 256
 

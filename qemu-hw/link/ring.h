@@ -15,7 +15,7 @@
 #define HCA_CACHE_LINE 64
 #define HCA_RING_BYTES (1U << 20)
 
-/* In `reader_paused`: the reader hangs up, and it or its heir will be back. */
+/* In `reader_paused`: the reader hangs up to migrate, and will be back. */
 #define HCA_READER_LEAVES 2
 
 /* Its payload follows it, padded to whole cache lines. */
@@ -53,7 +53,9 @@ typedef struct HcaRingLink HcaRingLink;
 typedef struct HcaRingMedium {
     /* Makes the peer call hca_ring_link_serve() soon. */
     void (*wake_peer)(HcaRingLink *end);
-    /* The peer wrote nonsense. The rings are detached, and may be unmapped. */
+    /*
+     * The peer corrupted a ring. The rings are detached, and may be unmapped.
+     */
     void (*broken)(HcaRingLink *end, const char *cause);
     void (*free)(HcaRingLink *end);
     /* A cable within one process has the first; any other, the last two. */

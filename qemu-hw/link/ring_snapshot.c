@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Saves and loads a cable's end, with the frames in its rings. */
 #include "link/ring_snapshot.h"
 
 #include "link/backlog.h"

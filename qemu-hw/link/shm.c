@@ -13,8 +13,11 @@
 #include <unistd.h>
 
 #define MEMORY_BYTES (2 * sizeof(HcaCableRing))
+/* After a race with the peer, which ends quickly. */
 #define RETRY_SOON (20 * HCA_MS)
+/* After a refusal, which is likely to be repeated. */
 #define RETRY_LATER HCA_SECOND
+/* Long enough for a busy host. Then a silent peer makes way for another. */
 #define ANSWER_TIMEOUT (10 * HCA_SECOND)
 #define CONTENDED_BEFORE_WARNING 100 /* contended attempts before a warning */
 

@@ -14,10 +14,15 @@
 #include <string.h>
 #include <unistd.h>
 
+/* While the peer is not there yet. It bounds how late the link comes up. */
 #define RETRY_SOON (100 * HCA_MS)
+/* After a refusal, which is likely to be repeated. */
 #define RETRY_LATER HCA_SECOND
+/* The machine watches only for input, so a full socket is polled. */
 #define RETRY_WRITE HCA_MS
+/* Long enough for a busy host. Then a silent peer makes way for another. */
 #define GREETING_TIMEOUT (10 * HCA_SECOND)
+/* Bounds one read, as a ring link bounds one batch. */
 #define READ_BYTES (256 << 10)
 /* Only a peer that confirms what it has not read can cause more. */
 #define MAX_UNWRITTEN (4 * HCA_RING_BYTES)

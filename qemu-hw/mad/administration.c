@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Builds and reads the subnet administrator's GUIDInfo and MCMember records. */
 #include "mad/administration.h"
 
 #include <string.h>

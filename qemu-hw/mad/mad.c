@@ -1,4 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * Dispatches a MAD to the agent of its class, and to its attribute's handler.
+ */
 #include "mad/mad.h"
 
 #include "mad/port.h"

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Creates, resets and frees a node and its ports. */
 #include "mad/port.h"
 
 #include <string.h>

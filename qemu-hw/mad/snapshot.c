@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Saves and loads a node's management state, and checks what was loaded. */
 #include "mad/snapshot.h"
 
 #include "mad/port.h"

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Sends a MAD again until its reply comes, or the tries run out. */
 #include "mad/transaction.h"
 
+/* All tries together outlast the response time that agents advertise. */
 #define TIMEOUT (500 * HCA_MS)
 #define TRIES 4
 #define STATUS_BUSY 1

@@ -4,7 +4,9 @@
 
 #include <string.h>
 
+/* The specification's unit of timeouts, in nanoseconds. */
 #define TIMEOUT_UNIT 4096LL
+/* Keeps a tiny SubnetTimeOut from flooding the subnet manager with traps. */
 #define SHORTEST_INTERVAL (100 * HCA_MS)
 
 /* Offsets in a Notice. */

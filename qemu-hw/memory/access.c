@@ -1,11 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Checks lkeys and rkeys, and copies to and from the memory behind them. */
 #include "memory/access.h"
 
 #include "base/shared_memory.h"
+#include "memory/diagnosis.h"
 #include "memory/integrity.h"
 #include "memory/mutable_key.h"
 #include "memory/on_demand.h"
-#include "memory/diagnosis.h"
 
 static bool check_key(HcaKey *key, HcaObject *pd, uint64_t address,
                       uint64_t length, unsigned access, HcaMemoryCursor *cursor)

@@ -5,7 +5,7 @@
 
 #include "memory/key.h"
 
-/* A byte of a region. It is good until the core returns to its caller. */
+/* A byte of a region. It is good until the library returns to its caller. */
 typedef struct HcaMemoryCursor {
     HcaKey *region;
     uint64_t offset; /* from the start of its first page or of its memory */

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Why a key did not allow what was asked of it. */
-#include "memory/mutable_key.h"
 #include "memory/diagnosis.h"
+
+#include "memory/mutable_key.h"
 
 #include <inttypes.h>
 

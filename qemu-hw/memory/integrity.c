@@ -1,4 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * Inserts, checks and strips T10-DIF tuples as an integrity region is accessed.
+ */
 #include "memory/integrity.h"
 
 #include "fault/error_log.h"
@@ -245,7 +248,7 @@ static bool verify(HcaKey *key, const Unit *unit, const HcaDifDomain *domain,
     return true;
 }
 
-/* It comes after tuples are made and before any is checked, so it shows. */
+/* Runs after tuples are made and before they are checked, so it is detected. */
 static bool corrupt_on_demand(HcaKey *key, Unit *unit, bool inbound)
 {
     HcaFunction *function = key->object.function;

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Creates, registers, binds and invalidates regions and windows. */
 #include "memory/key.h"
 
 #include "memory/integrity.h"

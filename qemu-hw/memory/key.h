@@ -6,8 +6,8 @@
 #ifndef HCA_MEMORY_KEY_H
 #define HCA_MEMORY_KEY_H
 
-#include "function/function.h"
 #include "base/snapshot.h"
+#include "function/function.h"
 
 #define HCA_KEY_HANDLE_SHIFT 8
 
@@ -18,7 +18,7 @@ typedef enum HcaKeyType {
     HCA_FAST_REGION, /* paged, and updated by work requests */
     HCA_WINDOW_1,
     HCA_WINDOW_2,
-    HCA_ON_DEMAND_REGION, /* its one entry is for the interface to follow */
+    HCA_ON_DEMAND_REGION, /* its one entry is for the model to follow */
     HCA_INTEGRITY_REGION, /* its capacity is in extents */
     HCA_MUTABLE_REGION,   /* paged. See mutable_key.h for these two */
     HCA_INDIRECT_KEY,
@@ -79,7 +79,7 @@ typedef struct HcaKeyParams {
     HcaMapping mapping; /* unused by fast regions and windows */
 } HcaKeyParams;
 
-/* The core allocates keys, as an interface keeps nothing of its own in them. */
+/* The library allocates keys, as a model keeps nothing of its own in them. */
 HcaResult hca_key_create(HcaFunction *function, const HcaKeyParams *params,
                          HcaKey **created);
 HcaResult hca_key_destroy(HcaKey *key);

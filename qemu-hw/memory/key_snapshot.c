@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The saved state of memory keys. */
-#include "memory/integrity.h"
 #include "function/snapshot.h"
+#include "memory/integrity.h"
 
 #define LOG_SMALLEST_PAGE 12
 

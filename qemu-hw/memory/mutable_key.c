@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Checks and applies updates of mutable keys, and resolves indirect ones. */
 #include "memory/mutable_key.h"
 
 #define MIN_LOG_PAGE_SIZE 12

@@ -17,7 +17,8 @@ bool hca_key_update_by(HcaKeyUser *qp, uint32_t key,
 /* The same for a command, which need only leave the key sound. */
 bool hca_key_update(HcaKey *key, const HcaKeyUpdate *update);
 
-/* Works out what follows, from entry `first` on. Returns whether it is sound.
+/*
+ * Works out what follows, from entry `first` on. Returns whether it is sound.
  */
 bool hca_mutable_key_recompute(HcaKey *key, uint32_t first);
 /* The range of another key that starts at this byte of an indirect one. */

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Translates the pages of an on-demand region at each access. */
 #include "memory/on_demand.h"
 
 /*

@@ -1,8 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Puts finished packets on a port's wire or loopback. */
 #include "port/egress.h"
+
 #include "port/eswitch.h"
 #include "wire/roce.h"
+
 #include <string.h>
 
 HcaEgress *hca_egress_to(HcaPort *port, uint16_t dlid)

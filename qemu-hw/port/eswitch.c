@@ -1,14 +1,16 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Forwards Ethernet frames between a port's functions and its wire, by MAC. */
 #include "port/eswitch.h"
 
 #include "base/bytes.h"
+#include "port/ingress.h"
 #include "sched/scheduler.h"
 #include "wire/roce.h"
-#include "port/ingress.h"
 
 #define MAX_TAGS 2
 
-/* On the loopback, a plain frame's hop count is its sender's index, and this.
+/*
+ * On the loopback, a plain frame's hop count is its sender's index, and this.
  */
 #define TO_SELF 0x80
 G_STATIC_ASSERT(HCA_MAX_FUNCTIONS <= TO_SELF);
@@ -168,7 +170,9 @@ static HcaEgress *reserve(OutgoingFrame *out)
     for (unsigned i = 0; i < out->way_count; i++) {
         HcaEgress *egress = out->ways[i].egress;
 
-        /* Or a busy sender could keep the link from draining for the others. */
+        /*
+         * Queue behind the waiting QPs, so that a busy one cannot starve them.
+         */
         if (egress->waiting.head) {
             return egress;
         }
@@ -334,7 +338,8 @@ static void count_error(HcaPort *port, const HcaEthernet *header,
     }
 }
 
-/* The sender's sniffers see a looped packet here, unless the wire had it too.
+/*
+ * The sender's sniffers see a looped packet here, unless the wire had it too.
  */
 static void sniff_arrival(HcaPort *port, const HcaEthernet *header,
                           const HcaFrame *frame, bool looped)

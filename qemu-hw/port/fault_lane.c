@@ -1,9 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * Drops, delays, duplicates, reorders and corrupts packets, as faults demand.
+ */
 #include "port/fault_lane.h"
 
 #include "queue/qp.h"
 #include "queue/qp_faults.h"
 
+/* Bounds one callback, so that a long delay line cannot stall the machine. */
 #define FRAMES_PER_SLICE 256
 #define DICE_FOR_DAMAGE 1
 

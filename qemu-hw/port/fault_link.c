@@ -1,4 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * A link that wraps another, to pull it, slow it or pass it through fault
+ * lanes.
+ */
 #include "port/fault_link.h"
 
 #include "base/trace.h"

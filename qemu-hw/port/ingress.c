@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Offers Ethernet frames to each transport in turn. */
 #include "port/ingress.h"
+
 #include "port/eswitch.h"
 
 void hca_port_sniff(HcaVport *vport, const uint8_t *frame, uint32_t length)

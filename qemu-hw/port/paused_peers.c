@@ -1,4 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * Announces a paused port's addresses, and asks whether a peer's are announced.
+ */
 #include "port/paused_peers.h"
 
 #include "base/bytes.h"

@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Why a request failed, where no key is to blame. */
+/* Explains why a work request failed, or a QP raised an event. */
 #include "queue/diagnosis.h"
 
 #include "fault/fault.h"
-#include "queue/qp.h"
-#include "queue/send_work.h"
 #include "memory/diagnosis.h"
 #include "memory/mutable_key.h"
+#include "queue/qp.h"
+#include "queue/send_work.h"
 
 #include <inttypes.h>
 

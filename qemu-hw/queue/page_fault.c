@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Pauses one side of a QP for a page fault, and resumes it. */
 #include "queue/page_fault.h"
 
 #include "fault/error_log.h"

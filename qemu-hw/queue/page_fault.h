@@ -37,7 +37,7 @@ typedef struct HcaPaging {
 /* Ignores a token that is not that of a pending fault. */
 void hca_paging_resume(HcaQp *qp, uint32_t token, bool failed);
 
-/* The rest is for the core itself. */
+/* The rest is for the queues and the transports. */
 
 bool hca_paging_is_paused(const HcaQp *qp, HcaSide side);
 /*

@@ -1,12 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Creates, resets, fails and destroys QPs, and gives each its turns. */
 #include "queue/qp.h"
 
 #include "fault/error_log.h"
 #include "memory/key.h"
-#include "queue/recv_queue.h"
-#include "sched/scheduler.h"
 #include "queue/qp_errors.h"
+#include "queue/recv_queue.h"
 #include "sched/busy_poll.h"
+#include "sched/scheduler.h"
 
 const HcaQpTypeInfo *hca_qp_type_find(const HcaAdapter *adapter, HcaQpType type,
                                       const HcaTransportOps **transport)
@@ -247,7 +248,7 @@ void hca_qp_complete(HcaQp *qp, HcaObject *cq, HcaCompletion *completion)
         hca_errors_add_completion(completion);
     }
     completion->qp = qp->parent ? qp->parent : qp;
-    /* The QP fails in its next turn, not under the feet of the caller. */
+    /* The QP fails in its next turn, as the caller still uses its state. */
     if (!hca_qp_ops(qp)->complete(cq, completion) && !qp->cq_failed) {
         qp->cq_failed = true;
         hca_qp_wake(qp);

@@ -5,12 +5,12 @@
 #ifndef HCA_QUEUE_QP_H
 #define HCA_QUEUE_QP_H
 
-#include "queue/page_fault.h"
 #include "memory/key.h"
+#include "queue/page_fault.h"
 #include "queue/recv_queue.h"
+#include "queue/srq.h"
 #include "queue/transport.h"
 #include "sched/scheduler.h"
-#include "queue/srq.h"
 
 typedef enum HcaQpState {
     HCA_QPS_RESET,
@@ -81,7 +81,7 @@ struct HcaQpAttributes {
     unsigned flush_access; /* of HCA_MAY_FLUSH; is set with `access` */
     uint32_t qkey;
     uint32_t dest_qpn;
-    uint32_t send_psn; /* moves on as requests are taken up */
+    uint32_t send_psn; /* moves on as requests are fetched */
     uint32_t recv_psn; /* moves on as packets arrive */
     HcaPath path;
     HcaPath alternate;
@@ -139,7 +139,7 @@ HcaResult hca_qp_init(HcaFunction *function, HcaQp *qp,
 /* May still complete an SRQ's entry that the QP had taken. */
 void hca_qp_fini(HcaQp *qp);
 
-/* On the way to RESET, the interface then restarts its own queues. */
+/* On the way to RESET, the model then restarts its own queues. */
 HcaResult hca_qp_modify(HcaQp *qp, unsigned mask,
                         const HcaQpAttributes *attributes);
 

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Enters a QP's failed completions, events and drops in the error log. */
 #include "queue/qp_errors.h"
+
 #include "queue/diagnosis.h"
 
 void hca_errors_defer(HcaQp *qp, uint32_t cookie)

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Matches injected faults against QPs and their work requests. */
 #include "queue/qp_faults.h"
+
 #include "fault/error_log.h"
 
 void hca_traits_of_qp(HcaTraits *traits, const HcaQp *qp)

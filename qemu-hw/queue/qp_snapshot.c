@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The saved state of a QP, but for the work in flight. */
 #include "queue/qp.h"
-#include "sched/scheduler.h"
 #include "queue/snapshot.h"
+#include "sched/scheduler.h"
 
 static const HcaStateField params_fields[] = {
     HCA_UP_TO("type", HcaQpParams, type, HCA_QP_TYPES - 1),

@@ -1,13 +1,14 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Takes receive requests, scatters into them and completes them. */
 #include "queue/recv_queue.h"
 
-#include "queue/diagnosis.h"
 #include "fault/fault.h"
 #include "memory/access.h"
-#include "sched/scheduler.h"
+#include "queue/diagnosis.h"
 #include "queue/qp.h"
-#include "queue/qp_faults.h"
 #include "queue/qp_errors.h"
+#include "queue/qp_faults.h"
+#include "sched/scheduler.h"
 
 static HcaSrq *find_srq(HcaQp *qp, uint32_t handle)
 {

@@ -32,7 +32,8 @@ HcaSrq *hca_xrc_srq(HcaQp *qp, uint32_t handle);
 
 /* Takes one, unless the QP still holds one from a message that was dropped. */
 HcaVerdict hca_receive_take(HcaQp *qp, uint32_t xrc_srq);
-/* The same for a raw QP, with room for so many bytes if its queue can choose.
+/*
+ * The same for a raw QP, with room for so many bytes if its queue can choose.
  */
 HcaVerdict hca_receive_take_for_frame(HcaQp *qp, uint32_t length);
 HcaVerdict hca_receive_write(HcaQp *qp, uint32_t offset, const void *data,

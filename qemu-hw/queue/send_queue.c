@@ -1,15 +1,18 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Takes up send requests, has them sent, and completes them. */
+/*
+ * Fetches send requests, has the transport send them, and completes them in
+ * order.
+ */
 #include "queue/send_queue.h"
 
-#include "queue/diagnosis.h"
 #include "fault/fault.h"
 #include "memory/access.h"
-#include "sched/scheduler.h"
+#include "queue/diagnosis.h"
+#include "queue/qp_errors.h"
+#include "queue/qp_faults.h"
 #include "queue/send_work.h"
 #include "sched/busy_poll.h"
-#include "queue/qp_faults.h"
-#include "queue/qp_errors.h"
+#include "sched/scheduler.h"
 
 #include <string.h>
 
@@ -51,7 +54,7 @@ void hca_sq_start(HcaQp *qp)
 
 static void set_polled(HcaQp *qp, bool polled)
 {
-    /* A guest that lends its thread is not told to spare all its doorbells. */
+    /* A guest whose vCPU does the work must keep ringing, or nobody would. */
     bool tells = polled ? !qp->sq.helped
                         : hca_qp_adapter(qp)->busy_poll->deferred != &qp->sched;
 

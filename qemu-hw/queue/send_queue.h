@@ -1,14 +1,14 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The sending side of a QP. */
+/* The send queue of a QP of any transport: its requests in flight. */
 #ifndef HCA_QUEUE_SEND_QUEUE_H
 #define HCA_QUEUE_SEND_QUEUE_H
 
 #include "function/function.h"
 
-/* So many requests may be unacknowledged. */
+/* The most requests in flight. It bounds the memory that each QP holds. */
 #define HCA_WINDOW_REQUESTS 256
 
-/* A request that was taken up and has not completed. */
+/* A request that was fetched and has not completed. */
 typedef struct HcaRequest {
     uint32_t cookie;
     uint32_t psn;
@@ -65,7 +65,8 @@ bool hca_request_fetch_again(HcaQp *qp, const HcaRequest *request,
                              HcaSendWork *work);
 /* For transmit(): the packet of the current request that is to go next. */
 uint32_t hca_sq_next_packet(const HcaQp *qp, const HcaRequest *request);
-/* For transmit(): so many of its PSNs have gone out. Returns whether any did.
+/*
+ * For transmit(): so many of its PSNs have gone out. Returns whether any did.
  */
 bool hca_sq_advance(HcaQp *qp, const HcaRequest *request, uint32_t sent);
 /* Its payload could not be gathered: it waits for a page, or fails. */

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Checks send requests, gathers their payloads, and executes the local ones. */
 #include "queue/send_work.h"
 
 #include "memory/access.h"

@@ -1,5 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * Creates shared receive queues, takes their entries and raises their events.
+ */
 #include "queue/srq.h"
+
 #include "queue/snapshot.h"
 
 HcaResult hca_srq_init(HcaFunction *function, HcaSrq *srq, size_t extra)

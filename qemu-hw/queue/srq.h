@@ -10,7 +10,7 @@ struct HcaSrq {
     HcaObject *pd;
     HcaObject *xrcd; /* XRC only */
     HcaObject *cq;   /* XRC only */
-    uint32_t limit;  /* the interface arms it; 0 is off */
+    uint32_t limit;  /* the model arms it; 0 is off */
     bool failed;
 };
 

@@ -59,7 +59,8 @@ typedef struct HcaQpTypeInfo {
 
     /* Checks beyond those of hca_work_check(). May be NULL. */
     HcaWorkStatus (*check_send)(HcaQp *qp, const HcaSendWork *work);
-    /* Sends some of the current request. False if it must wait, or has failed.
+    /*
+     * Sends some of the current request. False if it must wait, or has failed.
      */
     bool (*transmit)(HcaQp *qp, HcaRequest *request, const HcaSendWork *work);
     /* The send queue has run empty. May be NULL. */

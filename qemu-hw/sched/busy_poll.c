@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The polling loops, and the rules for when they pay. */
 #include "sched/busy_poll.h"
+
 #include <sched.h>
 
 /* A round trip to a peer that polls too. Each credit adds to the wait. */

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The run queue, and the accounting of turns and slices. */
 #include "sched/scheduler.h"
+
 #include "fault/error_log.h"
 
 /* Work is measured in bytes copied, and a step costs as much as this many. */

@@ -1,14 +1,18 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Registers and deletes the VFs' alias GUIDs, one SA request at a time. */
 #include "sriov/alias_guid.h"
 
+#include "function/function.h"
 #include "mad/transaction.h"
 #include "port/egress.h"
-#include "function/function.h"
 
 #include <inttypes.h>
 
 /* Per VF, counting those that it has left to the device to end. */
 #define MAX_MEMBERSHIPS 1024
+/*
+ * As long as a whole transaction, so that a refused VF does not flood the SA.
+ */
 #define RETRY_PERIOD (2 * HCA_SECOND)
 #define UNKNOWN_GUID UINT64_MAX
 

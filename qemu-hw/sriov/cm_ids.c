@@ -1,8 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Maps each function's CM communication IDs to unique ones on the wire. */
 #include "sriov/cm_ids.h"
 
 #include "base/table.h"
 
+/* A REQ is needed only until its reply goes out, so a short history will do. */
 #define RECENT_REQUESTS 1024
 
 enum {

@@ -1,9 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * Multiplexes the functions' QP1s onto the port's, and filters what VFs send.
+ */
 #include "sriov/shared_gsi.h"
 
+#include "function/function.h"
 #include "sriov/alias_guid.h"
 #include "sriov/cm_ids.h"
-#include "function/function.h"
 
 #define CLASS_COMMUNICATION 0x07
 #define FIRST_CM_ATTRIBUTE 0x10

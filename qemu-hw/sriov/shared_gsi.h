@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * QP1 on a port with VFs. Each function has a QP1, and the wire has one: MADs
- * are marked on the way out, so that their answers can be sorted on the way in.
+ * QP1 on a port with VFs. Each function has a QP1, and the wire has one. MADs
+ * are tagged on the way out, so that their responses reach the right function.
  */
 #ifndef HCA_SRIOV_SHARED_GSI_H
 #define HCA_SRIOV_SHARED_GSI_H

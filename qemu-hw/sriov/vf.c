@@ -4,6 +4,7 @@
  * functions.
  */
 #include "sriov/vf.h"
+
 #include "sriov/alias_guid.h"
 
 void hca_vport_configure(HcaVport *vport, const HcaVportSettings *settings)

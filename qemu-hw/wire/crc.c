@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Computes the checksums of packets. */
 #include "wire/crc.h"
 
 #include "wire/roce.h"

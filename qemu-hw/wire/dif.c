@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Generates, converts and verifies T10-DIF tuples. */
 #include "wire/dif.h"
 
 #include "base/bytes.h"

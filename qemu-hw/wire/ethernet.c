@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Parses and builds Ethernet headers. */
 #include "wire/ethernet.h"
 
 #include "base/bytes.h"

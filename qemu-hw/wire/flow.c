@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Parses a frame's flow fields, and matches and hashes them. */
 #include "wire/flow.h"
 
 #include "base/bytes.h"

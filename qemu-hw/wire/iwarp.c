@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Parses and builds the FPDUs of DDP and RDMAP. */
 #include "wire/iwarp.h"
 
 #include "base/bytes.h"

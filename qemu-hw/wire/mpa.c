@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Parses and builds MPA's request and reply frames. */
 #include "wire/mpa.h"
 
 #include "base/bytes.h"

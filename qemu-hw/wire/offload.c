@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Checksum and segmentation offloads for IP packets. */
 #include "wire/offload.h"
 
 #include "base/bytes.h"

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Encodes and decodes BTH opcodes. */
 #include "wire/opcode.h"
 
 #include <glib.h>

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Parses and builds InfiniBand packets, and slices bursts. */
 #include "wire/packet.h"
 
 #include "base/bytes.h"

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Parses and builds RoCE v1 and v2 frames. */
 #include "wire/roce.h"
 
 #include "base/bytes.h"

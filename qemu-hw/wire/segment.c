@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Wraps TCP segments in IP and Ethernet, and unwraps them. */
 #include "wire/segment.h"
 
 #include "base/bytes.h"

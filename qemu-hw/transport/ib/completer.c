@@ -1,21 +1,23 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Handles a reliable requester's ACKs, NAKs, responses and timeouts. */
 #include "transport/ib/completer.h"
 
 #include "base/bytes.h"
-#include "port/paused_peers.h"
-#include "transport/ib/egress.h"
 #include "memory/access.h"
-#include "sched/scheduler.h"
+#include "port/paused_peers.h"
 #include "queue/send_work.h"
+#include "sched/scheduler.h"
+#include "transport/ib/egress.h"
 #include "transport/ib/qp.h"
 
+/* The specification's unit of timeouts, in nanoseconds. */
 #define TIMEOUT_UNIT 4096LL
 /* About a millisecond. Real adapters have a floor, too. */
 #define MIN_TIMEOUT_CODE 8
 #define RNR_FOR_EVER 7
 /*
  * A peer that has not yet taken our packets off the cable has lost none: its
- * host is busy. That long, it costs no retry.
+ * host is busy. For up to this long, waiting for it costs no retry.
  */
 #define SLOW_PEER_GRACE (10 * HCA_SECOND)
 
@@ -75,7 +77,7 @@ static void retransmit(HcaQp *qp)
     hca_qp_wake(qp);
 }
 
-/* All that was in flight behind a lost packet tells of it: retry only once. */
+/* Every packet behind a lost one reports the loss, so retry only once. */
 static void sequence_error(HcaQp *qp)
 {
     HcaRetry *retry = &hca_ib_qp(qp)->retry;
@@ -250,7 +252,7 @@ static bool response_matches(HcaQp *qp, const HcaPacket *packet, uint32_t left)
            packet->opcode.last == (left <= full);
 }
 
-/* One that is to go into its completion is kept in `kept` until then. */
+/* A response that goes into the CQE is copied to `kept` until it completes. */
 static HcaWorkStatus store_response(HcaQp *qp, const HcaPacket *packet,
                                     uint8_t kept[HCA_MAX_COMPLETION_DATA],
                                     HcaPageMiss *miss)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The reliable requester's other half: responses, timeouts and retries. */
+/* The completer: it ends a reliable QP's requests, or has them sent again. */
 #ifndef HCA_TRANSPORT_IB_COMPLETER_H
 #define HCA_TRANSPORT_IB_COMPLETER_H
 

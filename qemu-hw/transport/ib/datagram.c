@@ -1,12 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Sends and receives the datagrams of UD QPs, QP0 and QP1. */
 #include "transport/ib/datagram.h"
 
-#include "transport/ib/egress.h"
 #include "queue/recv_queue.h"
 #include "queue/send_work.h"
 #include "sriov/shared_gsi.h"
-#include "wire/offload.h"
+#include "transport/ib/egress.h"
 #include "transport/ib/qp.h"
+#include "wire/offload.h"
 
 #include <string.h>
 
@@ -82,7 +83,7 @@ bool hca_datagram_transmit(HcaQp *qp, HcaRequest *request,
     packet->qkey = work->datagram.qkey & USE_OWN_QKEY ? qp->attr.qkey
                                                       : work->datagram.qkey;
     packet->length = hca_work_packet_length(request, work, index);
-    /* Or a VF could pass by the checks that its QP1 is held to. */
+    /* A VF must not use another QP to bypass the filter on its QP1. */
     out.forbidden |= packet->dest_qpn == 1 && packet->source_qpn != 1 &&
                      hca_is_vf(qp->object.function) &&
                      !hca_packet_is_roce(packet);

@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Connects DC initiators, and gives each one a responder at its target. */
 #include "transport/ib/dc.h"
 
-#include "transport/ib/egress.h"
 #include "fault/error_log.h"
 #include "queue/snapshot.h"
+#include "transport/ib/egress.h"
 #include "transport/ib/qp.h"
 
 #include <inttypes.h>
@@ -121,8 +122,7 @@ static HcaQp *find_responder(HcaQp *target, const HcaPacket *packet)
     return NULL;
 }
 
-/* One that is closed still knows duplicates, so it is kept as long as can be.
- */
+/* A closed responder still detects duplicates, so it is reused last. */
 static HcaQp *spare_responder(HcaQp *target, int64_t now)
 {
     HcaQp *oldest = NULL;

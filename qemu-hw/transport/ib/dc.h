@@ -8,8 +8,8 @@
 #ifndef HCA_TRANSPORT_IB_DC_H
 #define HCA_TRANSPORT_IB_DC_H
 
-#include "function/function.h"
 #include "base/snapshot.h"
+#include "function/function.h"
 
 /* Initiators that one target can serve at the same time. */
 #define HCA_DC_RESPONDERS 64

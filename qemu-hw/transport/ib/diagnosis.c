@@ -1,9 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Explains why a QP refused a work request, or a request from its peer. */
 #include "transport/ib/diagnosis.h"
+
 #include "fault/error_log.h"
 #include "queue/send_work.h"
 #include "transport/ib/responder_resources.h"
+
 #include <inttypes.h>
 
 #define BLAME(qp, ...) hca_blame((qp)->object.function, __VA_ARGS__)

@@ -1,13 +1,14 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Fills in a packet's addresses, reserves room for it, and paces its QP. */
 #include "transport/ib/egress.h"
 
-#include "port/eswitch.h"
-#include "transport/ib/multicast.h"
-#include "transport/ib/roce.h"
-#include "sched/scheduler.h"
-#include "wire/roce.h"
-#include "transport/ib/qp.h"
 #include "port/egress.h"
+#include "port/eswitch.h"
+#include "sched/scheduler.h"
+#include "transport/ib/multicast.h"
+#include "transport/ib/qp.h"
+#include "transport/ib/roce.h"
+#include "wire/roce.h"
 
 #include <string.h>
 
@@ -149,7 +150,7 @@ bool hca_outgoing_reserve(HcaQp *qp, HcaOutgoing *out)
     if (exceeds_static_rate(qp, out)) {
         return false;
     }
-    /* Or a busy QP could keep the link from ever draining for the others. */
+    /* Queue behind the waiting QPs, so that a busy one cannot starve them. */
     if (out->egress->waiting.head && !is_urgent(packet)) {
         hca_sched_wait_for(&qp->sched, out->egress);
         return false;

@@ -1,17 +1,18 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Finds a packet's QP, checks its addresses and P_Key, and delivers it. */
 #include "transport/ib/ingress.h"
 
 #include "base/bytes.h"
+#include "port/eswitch.h"
+#include "queue/qp.h"
+#include "sched/busy_poll.h"
+#include "sriov/shared_gsi.h"
 #include "transport/ib/completer.h"
 #include "transport/ib/datagram.h"
-#include "port/eswitch.h"
-#include "transport/ib/multicast.h"
-#include "queue/qp.h"
-#include "transport/ib/roce.h"
-#include "sriov/shared_gsi.h"
-#include "sched/busy_poll.h"
 #include "transport/ib/dc.h"
+#include "transport/ib/multicast.h"
 #include "transport/ib/qp.h"
+#include "transport/ib/roce.h"
 #include "transport/ib/transport.h"
 
 #include <string.h>

@@ -1,11 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Attaches UD QPs to multicast groups, and detaches them. */
 #include "transport/ib/multicast.h"
 
 #include "base/bytes.h"
-#include "queue/qp.h"
-#include "wire/roce.h"
 #include "function/snapshot.h"
+#include "queue/qp.h"
 #include "transport/ib/qp.h"
+#include "wire/roce.h"
 
 #include <string.h>
 

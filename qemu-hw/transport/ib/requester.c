@@ -1,13 +1,14 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Builds and sends the request packets of connected QPs. */
 #include "transport/ib/requester.h"
 
 #include "base/bytes.h"
-#include "transport/ib/egress.h"
 #include "queue/send_work.h"
-#include "transport/ib/qp.h"
 #include "transport/ib/completer.h"
+#include "transport/ib/egress.h"
+#include "transport/ib/qp.h"
 
-/* So many bytes may be unacknowledged. */
+/* The most bytes in flight: four rings, which keeps a path of switches full. */
 #define WINDOW_BYTES (4 << 20)
 
 /* A loss has all that is in flight sent again, and other stations are slow. */

@@ -2,14 +2,14 @@
 /* Puts a connected QP's requests in sequence, and executes sends and writes. */
 #include "transport/ib/responder.h"
 
-#include "transport/ib/responder_resources.h"
-#include "queue/diagnosis.h"
 #include "memory/access.h"
+#include "memory/diagnosis.h"
+#include "queue/diagnosis.h"
 #include "queue/recv_queue.h"
 #include "sched/scheduler.h"
 #include "transport/ib/diagnosis.h"
+#include "transport/ib/responder_resources.h"
 #include "transport/ib/roce.h"
-#include "memory/diagnosis.h"
 
 /* How each error shows to the peer. */
 static const uint8_t naks[] = {

@@ -1,12 +1,14 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The receiving side of a QP. */
+/*
+ * The responder of a connected QP: the message that arrives, and what it owes.
+ */
 #ifndef HCA_TRANSPORT_IB_RESPONDER_H
 #define HCA_TRANSPORT_IB_RESPONDER_H
 
 #include "function/function.h"
 #include "queue/recv_queue.h"
 
-/* A request with a response of its own, kept in case it is repeated. */
+/* A read, atomic or flush, kept in case the requester sends it again. */
 typedef struct HcaResponderResource {
     HcaOperation operation;
     uint32_t psn;

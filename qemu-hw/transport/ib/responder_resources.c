@@ -1,12 +1,15 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * Executes reads, atomics and flushes, and sends responses and ACKs in order.
+ */
 #include "transport/ib/responder_resources.h"
 
 #include "base/bytes.h"
-#include "transport/ib/egress.h"
 #include "memory/access.h"
 #include "sched/scheduler.h"
-#include "transport/ib/responder.h"
+#include "transport/ib/egress.h"
 #include "transport/ib/qp.h"
+#include "transport/ib/responder.h"
 
 #include <string.h>
 
@@ -288,7 +291,7 @@ static bool send_rnr_for_page_fault(HcaQp *qp, HcaResponderResource *answer,
         return false;
     }
     answer->next = answer->packets;
-    /* And for all behind it, unless this was a needless repetition. */
+    /* Drop the responses behind it too, unless this read was a duplicate. */
     for (unsigned i = 0; !answer->sent_once && i < HCA_MAX_READS; i++) {
         hca_ib_qp(qp)->responder.answers[i].next =
             hca_ib_qp(qp)->responder.answers[i].packets;
@@ -301,7 +304,7 @@ static void abort_read(HcaQp *qp, HcaResponderResource *answer)
 {
     HcaResponder *responder = &hca_ib_qp(qp)->responder;
 
-    /* A needless repetition must not end a connection that has moved on. */
+    /* A duplicate read must not end a connection that has moved on. */
     if (answer->sent_once) {
         answer->next = answer->packets;
         return;
@@ -385,7 +388,7 @@ static void send_acknowledgement(HcaQp *qp)
 void hca_responder_serve(HcaQp *qp)
 {
     HcaResponder *responder = &hca_ib_qp(qp)->responder;
-    /* A QP in ERROR touches memory only on the way to saying why it is. */
+    /* In ERROR, only the responses that precede a fatal NAK are still sent. */
     bool answering = qp->attr.state != HCA_QPS_ERROR ||
                      responder->nak_due > HCA_NAK_SEQUENCE;
 

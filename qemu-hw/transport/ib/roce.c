@@ -1,13 +1,16 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Addresses and checks RoCE packets, and answers ECN marks with CNPs. */
 #include "transport/ib/roce.h"
 
-#include "port/eswitch.h"
-#include "wire/roce.h"
-#include "transport/ib/qp.h"
 #include "port/egress.h"
+#include "port/eswitch.h"
+#include "transport/ib/qp.h"
+#include "wire/roce.h"
 
 #define FIRST_SOURCE_PORT 0xc000
+/* DCQCN's usual interval between the CNPs of one flow. */
 #define CNP_INTERVAL (50 * HCA_US)
+/* DSCP 48, which cards use for CNPs by default. */
 #define CNP_TRAFFIC_CLASS (48 << 2)
 #define CNP_HOP_LIMIT 64
 

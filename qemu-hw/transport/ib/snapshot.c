@@ -1,12 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The saved state of InfiniBand's part of a QP, and what must hold for it. */
 #include "transport/ib/snapshot.h"
+
 #include "queue/snapshot.h"
 #include "transport/ib/datagram.h"
 #include "transport/ib/multicast.h"
-#include "wire/roce.h"
-#include "transport/ib/responder.h"
 #include "transport/ib/qp.h"
+#include "transport/ib/responder.h"
+#include "wire/roce.h"
 
 static bool check_retry(HcaLoader *loader, void *owner)
 {

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The QP types of InfiniBand's transports, and their table of operations. */
 #include "transport/ib/transport.h"
+
 #include "transport/ib/completer.h"
 #include "transport/ib/datagram.h"
 #include "transport/ib/diagnosis.h"

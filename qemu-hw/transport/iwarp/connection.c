@@ -3,8 +3,8 @@
 #include "transport/iwarp/connection.h"
 
 #include "fault/error_log.h"
-#include "sched/scheduler.h"
 #include "queue/qp_errors.h"
+#include "sched/scheduler.h"
 
 void hca_connection_wait(HcaConnection *connection, int64_t delay)
 {

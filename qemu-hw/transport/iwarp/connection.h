@@ -6,7 +6,7 @@
 #include "transport/iwarp/rnic.h"
 
 #define HCA_CONNECTION_CHARGE (sizeof(HcaConnection) + HCA_TCP_OWN_BYTES)
-/* How long the other side may keep silent after MPA's reply. */
+/* After MPA's reply, this side sends first if the peer is silent so long. */
 #define HCA_FIRST_WORD_DELAY HCA_SECOND
 
 /* rnic.c */

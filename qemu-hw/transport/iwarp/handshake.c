@@ -190,7 +190,7 @@ static void handle_request(HcaConnection *connection)
         reply(connection, &(HcaOffer){ 0 }, true);
         return;
     }
-    /* From here on, it is the initiator that may lose patience. */
+    /* From here on, only the initiator has a timeout. */
     hca_soft_timer_cancel(&connection->timer);
     connection->state = HCA_CONN_REQUESTED;
     hca_listener_announce(connection);

@@ -1,12 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Checks and places the FPDUs that an iWARP QP receives. */
-#include "transport/iwarp/connection.h"
-
 #include "base/bytes.h"
-#include "queue/diagnosis.h"
 #include "memory/access.h"
-#include "queue/recv_queue.h"
 #include "memory/diagnosis.h"
+#include "queue/diagnosis.h"
+#include "queue/recv_queue.h"
+#include "transport/iwarp/connection.h"
 
 typedef HcaTermination Handler(HcaConnection *connection, const HcaFpdu *fpdu);
 
@@ -258,7 +257,7 @@ static void blame_terminate(const HcaQp *qp, uint16_t cause)
               hca_termination_name(cause));
 }
 
-/* Sends and writes ended with TCP's acknowledgement, but a read can tell. */
+/* Sends and writes completed on TCP's ACK, so only a read can report this. */
 static HcaTermination handle_terminate(HcaConnection *connection,
                                        const HcaFpdu *fpdu)
 {

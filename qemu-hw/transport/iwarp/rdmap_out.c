@@ -1,12 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Cuts an iWARP QP's requests and read responses into FPDUs, one a segment. */
-#include "transport/iwarp/connection.h"
-
-#include "queue/diagnosis.h"
 #include "memory/access.h"
-#include "sched/scheduler.h"
-#include "queue/send_work.h"
 #include "memory/diagnosis.h"
+#include "queue/diagnosis.h"
+#include "queue/send_work.h"
+#include "sched/scheduler.h"
+#include "transport/iwarp/connection.h"
 
 /* Some adapters keep tag 0 for themselves, even in an empty message. */
 #define ANY_TAG 1

@@ -3,10 +3,10 @@
 #include "transport/iwarp/rnic.h"
 
 #include "base/bytes.h"
-#include "port/paused_peers.h"
-#include "transport/iwarp/connection.h"
 #include "port/eswitch.h"
+#include "port/paused_peers.h"
 #include "sched/scheduler.h"
+#include "transport/iwarp/connection.h"
 #include "wire/offload.h"
 
 static guint hash_socket(const void *key)

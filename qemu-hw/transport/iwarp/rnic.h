@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * A function of an iWARP adapter: its listeners, and its connections. To a host
- * interface, both are endpoints.
+ * A function of an iWARP adapter: its listeners, and its connections. To a *
+ * model, both are endpoints.
  */
 #ifndef HCA_TRANSPORT_IWARP_RNIC_H
 #define HCA_TRANSPORT_IWARP_RNIC_H
@@ -16,6 +16,7 @@
 #define HCA_MAX_LISTENERS 1024
 #define HCA_MAX_CONNECTIONS 4096
 #define HCA_MAX_BACKLOG 1024
+/* MPA's 512 bytes, less the 4 of its enhanced header. */
 #define HCA_MAX_PRIVATE_DATA 508
 /* For a peer that stalls while a connection opens or closes. */
 #define HCA_CONNECTION_TIMEOUT (20 * HCA_SECOND)
@@ -32,7 +33,7 @@ typedef struct HcaConnection HcaConnection;
 
 typedef struct HcaEndpoint {
     HcaRnic *rnic;
-    uint32_t handle; /* 0 while the interface does not own it */
+    uint32_t handle; /* 0 while the model does not own it */
     bool listens;
     size_t charge;
 } HcaEndpoint;
@@ -45,7 +46,7 @@ typedef struct HcaListener {
     uint32_t backlog;
     GQueue opening; /* connections whose request has yet to come */
     GQueue requests;
-    bool announced; /* and the interface has not found `requests` empty since */
+    bool announced; /* and the model has not found `requests` empty since */
 } HcaListener;
 
 typedef enum HcaConnectionState {
@@ -108,7 +109,7 @@ struct HcaConnection {
     HcaRoute route;
     HcaTcp tcp;
     bool has_tcp;
-    HcaListener *listener; /* until the interface takes the request */
+    HcaListener *listener; /* until the model takes the request */
     HcaQp *qp;
 
     HcaConnectionState state;

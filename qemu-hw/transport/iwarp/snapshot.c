@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The saved state of an iWARP function: its listeners, but no connection. */
-#include "transport/iwarp/rnic.h"
 #include "function/snapshot.h"
 #include "transport/iwarp/connection.h"
+#include "transport/iwarp/rnic.h"
 
 static const HcaStateField socket_fields[] = {
     HCA_BYTES("address", HcaSocket, address),

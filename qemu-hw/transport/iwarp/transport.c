@@ -3,12 +3,12 @@
  * iWARP's table of operations, and the states of its QPs. RESET, INIT and RTR
  * are all iWARP's Idle, SQD is Closing, and SQE is Terminate.
  */
-#include "transport/iwarp/connection.h"
-
-#include "sched/scheduler.h"
-#include "port/eswitch.h"
 #include "transport/iwarp/transport.h"
+
+#include "port/eswitch.h"
 #include "queue/snapshot.h"
+#include "sched/scheduler.h"
+#include "transport/iwarp/connection.h"
 
 static bool has_drained(const HcaConnection *connection)
 {

@@ -1,11 +1,14 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * Sends and receives the frames of raw packet QPs, with their offloads and RSS.
+ */
 #include "transport/raw/raw.h"
 
 #include "base/bytes.h"
 #include "port/eswitch.h"
 #include "queue/recv_queue.h"
-#include "sched/scheduler.h"
 #include "queue/send_work.h"
+#include "sched/scheduler.h"
 #include "transport/raw/steering.h"
 #include "wire/offload.h"
 
@@ -114,8 +117,7 @@ static bool loops_back(const HcaQp *qp, const uint8_t *frame)
             hca_macs_equal(&to, &hca_qp_vport(qp)->ethernet.mac));
 }
 
-/* An interface that steers must know the sender of its function's own frames.
- */
+/* A model that steers must know the sender of its function's own frames. */
 static HcaEgress *send_frame(HcaQp *qp, const uint8_t *frame, uint32_t length)
 {
     HcaVport *vport = hca_qp_vport(qp);

@@ -32,13 +32,14 @@ HcaResult hca_raw_set_strip_vlan(HcaQp *qp, bool strip);
 /* Copies the table. */
 HcaResult hca_raw_set_rss(HcaQp *qp, const HcaRss *rss);
 
-/* The rest is for the core itself. */
+/* The rest is for this transport itself. */
 
 void hca_raw_fini(HcaQp *qp);
 HcaWorkStatus hca_raw_check(HcaQp *qp, const HcaSendWork *work);
 bool hca_raw_transmit(HcaQp *qp, HcaRequest *request, const HcaSendWork *work);
-/* Gives it to the QPs that the interface chooses. Returns whether there were
- * any. */
+/*
+ * Gives it to the QPs that the model chooses. Returns whether there were any.
+ */
 bool hca_raw_steer(HcaFunction *function, const HcaQp *sender,
                    const uint8_t *frame, uint32_t length);
 /* Gives the frame to the QP, or to the one that its RSS table chooses. */

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The saved state of raw packet QPs and of flow rules. */
 #include "function/snapshot.h"
-#include "transport/raw/steering.h"
-#include "transport/raw/raw.h"
 #include "queue/snapshot.h"
+#include "transport/raw/raw.h"
+#include "transport/raw/steering.h"
 
 static const HcaStateField rss_fields[] = {
     HCA_NUMBER("fields", HcaRss, fields),

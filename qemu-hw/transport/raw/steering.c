@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Keeps flow rules in order of priority, and applies them to frames. */
 #include "transport/raw/steering.h"
 
-#include "wire/roce.h"
 #include "transport/raw/raw.h"
+#include "wire/roce.h"
 
 /* Its places in the lists of its port and its QP. */
 #define LINK_BYTES (2 * sizeof(GSList))

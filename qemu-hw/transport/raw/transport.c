@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The raw packet QP's type, and its table of operations. */
 #include "transport/raw/transport.h"
+
+#include "fault/error_log.h"
 #include "port/eswitch.h"
 #include "transport/raw/raw.h"
 #include "transport/raw/steering.h"
-#include "fault/error_log.h"
 
 static const HcaQpTypeInfo *find_qp_type(const HcaAdapter *adapter,
                                          HcaQpType type)

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* One TCP connection on lwIP: its buffers, timers and state. */
 #include "transport/iwarp/tcp/tcp.h"
 
 #include "base/bytes.h"
