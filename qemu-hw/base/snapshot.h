@@ -30,11 +30,11 @@ typedef void HcaSaveHook(HcaSaver *saver, void *owner);
 typedef bool HcaLoadHook(HcaLoader *loader, void *owner);
 
 /* How a pointer is saved as a number. NULL is 0. */
-typedef struct HcaNaming {
+typedef struct HcaPointerCodec {
     uint64_t (*number_of)(void *scope, void *target);
     /* NULL if there is none. */
     void *(*find)(void *scope, uint32_t number, unsigned kind);
-} HcaNaming;
+} HcaPointerCodec;
 
 typedef enum HcaStateFieldKind {
     HCA_FIELD_END,
@@ -64,7 +64,7 @@ struct HcaStateField {
     uint64_t most;
     uint64_t absent;
     const HcaStateField *fields;
-    const HcaNaming *naming;
+    const HcaPointerCodec *codec;
     HcaSaveHook *save;
     HcaLoadHook *load;
 };
@@ -110,8 +110,8 @@ struct HcaStateField {
 /* Its callback must be set before this field loads. */
 #define HCA_TIMER(key, type, member) \
     { HCA_STATE_FIELD(TIMER, key, type, member) }
-#define HCA_POINTER(key, type, member, how, what)                   \
-    { HCA_STATE_FIELD(POINTER, key, type, member), .naming = (how), \
+#define HCA_POINTER(key, type, member, how, what)                  \
+    { HCA_STATE_FIELD(POINTER, key, type, member), .codec = (how), \
       .target_kind = (what) }
 
 /* A struct within this one, and an array of them. */

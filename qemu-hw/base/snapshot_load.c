@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Loads saved state by tables of fields, and checks each value. */
 #include "base/snapshot.h"
 
 #include <inttypes.h>
@@ -255,7 +256,7 @@ static void load_pointer(HcaLoader *loader, const HcaStateField *field,
         (uint32_t)hca_load_number(loader, field->name, UINT32_MAX);
 
     *pointer =
-        number ? field->naming->find(loader->scope, number, field->target_kind)
+        number ? field->codec->find(loader->scope, number, field->target_kind)
                : NULL;
     check_at(loader, field->name, *pointer || !number,
              "there is no such object");

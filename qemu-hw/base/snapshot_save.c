@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Writes saved state by tables of fields. */
 #include "base/snapshot.h"
 
 /* A record or a list that is being filled. */
@@ -144,7 +145,7 @@ static void save_field(HcaSaver *saver, const HcaStateField *field, void *owner)
         break;
     case HCA_FIELD_POINTER:
         hca_save_number(saver, field->name,
-                        *(void **)member ? field->naming->number_of(
+                        *(void **)member ? field->codec->number_of(
                                                saver->scope, *(void **)member)
                                          : 0);
         break;

@@ -5,6 +5,7 @@
 
 #include "adapter/adapter.h"
 
+/* Each occasion scans the rules, so their number is bounded. */
 #define HCA_MAX_FAULTS 1024
 
 /*

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Asynchronous events on demand. An error also does to its object what it says.
+/*
+ * Raises asynchronous events for fault rules. An error event also puts its
+ * object into the error state.
  */
 #include "control/rule.h"
 #include "queue/diagnosis.h"

@@ -31,7 +31,7 @@ void hca_fault_end(HcaFault *fault)
     }
 }
 
-static void start(HcaFault *fault)
+static void start_fault(HcaFault *fault)
 {
     const HcaFaultType *type = fault->type;
 
@@ -45,12 +45,12 @@ static void start(HcaFault *fault)
     }
 }
 
-static void time_has_come(HcaSoftTimer *timer)
+static void fault_timer_expired(HcaSoftTimer *timer)
 {
     HcaFault *fault = HCA_CONTAINER(timer, HcaFault, timer);
 
     if (fault->state == HCA_FAULT_WAITING) {
-        start(fault);
+        start_fault(fault);
     } else {
         hca_fault_end(fault);
     }
@@ -74,22 +74,22 @@ void hca_fault_enlist(HcaFault *fault)
         forget_oldest_ended(faults->all);
     }
     fault->id = ++faults->last_id;
-    fault->timer.expired = time_has_come;
+    fault->timer.expired = fault_timer_expired;
     g_ptr_array_add(faults->all, fault);
 }
 
-static void add(HcaAdapter *adapter, HcaFault *fault)
+static void add_fault(HcaAdapter *adapter, HcaFault *fault)
 {
     hca_fault_enlist(fault);
     /* A start may cause DMA, which must wait while the machine is stopped. */
     if (fault->after || (adapter->paused && fault->type->start)) {
         hca_soft_timer_set(&adapter->timers, &fault->timer, fault->after);
     } else {
-        start(fault);
+        start_fault(fault);
     }
 }
 
-static void clear(HcaAdapter *adapter, uint32_t id)
+static void clear_faults(HcaAdapter *adapter, uint32_t id)
 {
     GPtrArray *all = adapter->faults->all;
 
@@ -103,7 +103,7 @@ static void clear(HcaAdapter *adapter, uint32_t id)
     }
 }
 
-static bool exists(const HcaAdapter *adapter, uint64_t id)
+static bool fault_exists(const HcaAdapter *adapter, uint64_t id)
 {
     const GPtrArray *all = adapter->faults->all;
 
@@ -126,7 +126,7 @@ static bool plan_clear(Plan *plan, char **ids, GError **error)
     for (; *ids; ids++) {
         uint64_t id;
 
-        if (!hca_parse_number(*ids, &id) || !exists(plan->adapter, id)) {
+        if (!hca_parse_number(*ids, &id) || !fault_exists(plan->adapter, id)) {
             return hca_refuse(error,
                               "no fault has the id '%.40s': see "
                               "'hca-ctl show faults'",
@@ -230,9 +230,9 @@ bool hca_inject(HcaAdapter *adapter, const char *rules, GError **error)
         Step *step = &g_array_index(steps, Step, i);
 
         if (step->fault) {
-            add(adapter, g_steal_pointer(&step->fault));
+            add_fault(adapter, g_steal_pointer(&step->fault));
         } else {
-            clear(adapter, step->id);
+            clear_faults(adapter, step->id);
         }
     }
     return steps;

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The names that fault rules and views have for opcodes, statuses and types. */
 #include "control/names.h"
 
 #include "fault/frame.h"

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Parses one fault rule into an HcaFault. */
 #include "control/rule.h"
 
 #include <string.h>
@@ -117,7 +118,7 @@ static bool is_complete(const HcaFault *fault, uint32_t given, GError **error)
     return !type->check || type->check(fault, error);
 }
 
-static void fill_in(HcaFault *fault, uint32_t given)
+static void apply_defaults(HcaFault *fault, uint32_t given)
 {
     uint32_t repeating = HCA_WITH(EVERY) | HCA_WITH(RATE) | HCA_WITH(COUNT);
 
@@ -162,7 +163,7 @@ HcaFault *hca_rule_parse(HcaAdapter *adapter, char **words, GError **error)
         !is_complete(&fault, given, error)) {
         return NULL;
     }
-    fill_in(&fault, given);
+    apply_defaults(&fault, given);
     fault.rule = g_strjoinv(" ", words);
     return g_memdup2(&fault, sizeof(fault));
 }

@@ -6,7 +6,9 @@
 
 #include <string.h>
 
+/* Far beyond what a network reorders, and it bounds a rule's wait. */
 #define MAX_OVERTAKERS 1024
+/* Longer than any test, and far from overflowing the clock. */
 #define MAX_TIME (24 * 3600 * HCA_SECOND)
 #define MAX_VECTOR 63
 #define HANDLE_MASK 0xffffff
@@ -37,8 +39,9 @@ bool hca_parse_number(const char *text, uint64_t *number)
     return valid;
 }
 
-static bool choose(const HcaName *names, uint64_t least, uint64_t most,
-                   const char *text, uint64_t *value, GError **error)
+static bool parse_name_or_number(const HcaName *names, uint64_t least,
+                                 uint64_t most, const char *text,
+                                 uint64_t *value, GError **error)
 {
     const HcaName *name = hca_name_find(names, text);
     g_autofree char *list = NULL;
@@ -69,8 +72,8 @@ static bool parse_trait(const Setting *setting, HcaFault *fault,
 {
     uint64_t value = 0;
 
-    if (!choose(setting->names, setting->least, setting->most, text, &value,
-                error)) {
+    if (!parse_name_or_number(setting->names, setting->least, setting->most,
+                              text, &value, error)) {
         return false;
     }
     /* Directed or not, an SMP is of one class. */
@@ -153,7 +156,8 @@ static bool parse_status(const Setting *setting, HcaFault *fault,
     if (g_ascii_strncasecmp(text, prefix, strlen(prefix)) == 0) {
         text += strlen(prefix);
     }
-    if (!choose(fault->type->statuses, 0, 0, text, &status, error)) {
+    if (!parse_name_or_number(fault->type->statuses, 0, 0, text, &status,
+                              error)) {
         return false;
     }
     fault->argument = (uint32_t)status;
@@ -165,7 +169,8 @@ static bool parse_limit(const Setting *setting, HcaFault *fault,
                         const char *text, GError **error)
 {
     uint64_t lacking = 0;
-    bool valid = choose(setting->names, 0, 0, text, &lacking, error);
+    bool valid =
+        parse_name_or_number(setting->names, 0, 0, text, &lacking, error);
 
     fault->argument |= (uint32_t)lacking;
     return valid;
@@ -175,7 +180,8 @@ static bool parse_overtakers(const Setting *setting, HcaFault *fault,
                              const char *text, GError **error)
 {
     uint64_t count = 0;
-    bool valid = choose(NULL, 1, MAX_OVERTAKERS, text, &count, error);
+    bool valid =
+        parse_name_or_number(NULL, 1, MAX_OVERTAKERS, text, &count, error);
 
     fault->argument = (uint32_t)count;
     return valid;
@@ -186,8 +192,8 @@ static bool parse_count(const Setting *setting, HcaFault *fault,
 {
     uint64_t *count = &FIELD(setting, fault, uint64_t);
 
-    if (!choose(setting->names, setting->least, UINT64_MAX, text, count,
-                error)) {
+    if (!parse_name_or_number(setting->names, setting->least, UINT64_MAX, text,
+                              count, error)) {
         return false;
     }
     if (hca_name_find(setting->names, text)) {

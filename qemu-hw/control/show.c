@@ -26,7 +26,7 @@ void hca_report_function(HcaReport *report, unsigned index)
     report->text(report, "function", index ? name : "pf");
 }
 
-static void show_station(const HcaVport *pf, HcaReport *report)
+static void show_eth_vport(const HcaVport *pf, HcaReport *report)
 {
     const uint8_t *raw = pf->ethernet.mac.raw;
     char mac[sizeof("00:00:00:00:00:00")];
@@ -68,7 +68,7 @@ static void show_port(const HcaPort *port, HcaReport *report)
                  hca_name_of(physical_states, ib->physical_state));
     report->number(report, "mbps", hca_port_rate(ib));
     if (hca_port_is_ethernet(port)) {
-        show_station(hca_port_vport(port, 0), report);
+        show_eth_vport(hca_port_vport(port, 0), report);
         return;
     }
     report->number(report, "mtu", hca_mtu_bytes(ib->neighbour_mtu));

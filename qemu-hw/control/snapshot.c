@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Saves and loads a whole adapter, with its fault rules. */
 #include "control/snapshot.h"
 
 #include "control/control.h"
@@ -8,6 +9,7 @@
 
 #include <string.h>
 
+/* Bounds the buffer for a rule from an untrusted stream. */
 #define MAX_RULE_BYTES 65536
 
 static const HcaStateField fault_fields[] = {
@@ -95,9 +97,9 @@ GBytes *hca_adapter_save(HcaAdapter *adapter, GError **error)
     return hca_saver_finish(saver, error);
 }
 
-static void empty(HcaAdapter *adapter)
+static void reset_adapter(HcaAdapter *adapter)
 {
-    hca_host_adapter_empty(adapter);
+    hca_host_reset_adapter(adapter);
     hca_inject(adapter, "clear", NULL);
 }
 
@@ -106,13 +108,13 @@ bool hca_adapter_load(HcaAdapter *adapter, GBytes *bytes, GError **error)
     HcaLoader *loader = hca_loader_new(bytes, &adapter->timers, error);
     bool loaded = false;
 
-    empty(adapter);
+    reset_adapter(adapter);
     if (loader) {
         hca_load_fields(loader, hca_snapshot_fields, adapter);
         loaded = hca_loader_finish(loader, error);
     }
     if (!loaded) {
-        empty(adapter);
+        reset_adapter(adapter);
     }
     hca_fault_links_refresh(adapter);
     return loaded;

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Describes a frame in one line, for traces. */
 #include "control/summary.h"
 
 #include "control/names.h"

@@ -14,7 +14,7 @@ static void *find_object(void *function, uint32_t handle, unsigned kind)
     return hca_object_find(function, kind, handle);
 }
 
-const HcaNaming hca_objects_by_handle = { handle_of, find_object };
+const HcaPointerCodec hca_objects_by_handle = { handle_of, find_object };
 
 void hca_save_objects(HcaSaver *saver, HcaKind kind,
                       const HcaStateField *fields)

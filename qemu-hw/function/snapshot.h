@@ -15,7 +15,7 @@
 /* More than a function can have of any kind. */
 #define HCA_MAX_SAVED_OBJECTS (1U << 24)
 
-extern const HcaNaming hca_objects_by_handle;
+extern const HcaPointerCodec hca_objects_by_handle;
 #define HCA_OBJECT(key, type, member, kind) \
     HCA_POINTER(key, type, member, &hca_objects_by_handle, HCA_KIND_##kind)
 

@@ -165,7 +165,7 @@ static void test_addresses_crowd_out_only_their_own(Lan *lan,
     uint64_t first = a->mac = 0x020000010000;
 
     assert_reaches(b, BROADCAST, 0x5);
-    for (unsigned i = 0; i <= HCA_BRIDGE_STATIONS; i++, a->mac++) {
+    for (unsigned i = 0; i <= HCA_BRIDGE_FDB_ENTRIES; i++, a->mac++) {
         assert_reaches(a, b->mac, 0x2);
     }
     assert_reaches(c, first, 0x3);
@@ -188,7 +188,7 @@ static void test_congestion_loses_nothing(Lan *lan, const void *unused)
     Host *a = &lan->hosts[0], *b = a + 1;
 
     congest(lan, a, b);
-    fake_machine_advance(lan->m, HCA_BRIDGE_PATIENCE - 1);
+    fake_machine_advance(lan->m, HCA_BRIDGE_STALL_TIMEOUT - 1);
     b->in_order = true;
     hca_link_set_held(b->link, false);
     fake_machine_run(lan->m);
@@ -201,7 +201,7 @@ static void test_stalled_host_blocks_no_other(Lan *lan, const void *unused)
     Host *a = &lan->hosts[0], *b = a + 1;
 
     congest(lan, a, b);
-    fake_machine_advance(lan->m, HCA_BRIDGE_PATIENCE);
+    fake_machine_advance(lan->m, HCA_BRIDGE_STALL_TIMEOUT);
     assert_reaches(a, BROADCAST, 0x4);
 
     hca_link_set_held(b->link, false);

@@ -186,7 +186,7 @@ static void test_rates(void)
 
     for (size_t i = 0; i < G_N_ELEMENTS(read); i++) {
         g_autoptr(HcaTopology) topology = parse(read[i][0], NULL);
-        const HcaPlanPort *port =
+        const HcaTopologyPort *port =
             &hca_topology_find(topology, "s", NULL)->ports[1];
         g_autofree char *rate =
             g_strjoin("x", port->width->name, port->speed->name, NULL);
@@ -298,8 +298,8 @@ static void test_subnets_and_names(void)
         "caguid=5200000000000100\nHca 2 \"b\" # \"twin\"\n[1] \"t\"[2]\n[2] \"u\"[1]\n"
         "Switch 2 \"s\" # \"spine\"\n[2] \"u\"[2]\nSwitch 2 \"t\"\nSwitch 2 \"u\"",
         NULL);
-    const HcaPlanNode *a = hca_topology_find(topology, "a", NULL);
-    const HcaPlanNode *b =
+    const HcaTopologyNode *a = hca_topology_find(topology, "a", NULL);
+    const HcaTopologyNode *b =
         hca_topology_find(topology, "0x5200000000000100", NULL);
 
     g_assert_cmpstr(b->name, ==, "b");

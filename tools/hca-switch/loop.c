@@ -8,7 +8,8 @@
 
 #include <glib-unix.h>
 
-/* A packet takes a task for each hop, and need not wait for poll() each time.
+/*
+ * A packet takes a task for each hop, and need not wait for poll() each time.
  */
 #define TASKS_PER_TURN 256
 

@@ -147,10 +147,11 @@ static HcaTopology *one_switch(GError **error)
     return hca_topology_parse("switch", text, strlen(text), error);
 }
 
-static const HcaPlanNode *find_adapter(const Program *program, const char *name,
-                                       GError **error)
+static const HcaTopologyNode *find_adapter(const Program *program,
+                                           const char *name, GError **error)
 {
-    const HcaPlanNode *node = hca_topology_find(program->topology, name, error);
+    const HcaTopologyNode *node =
+        hca_topology_find(program->topology, name, error);
 
     if (node && node->type != HCA_NODE_ADAPTER) {
         g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_FAILED,
@@ -160,10 +161,10 @@ static const HcaPlanNode *find_adapter(const Program *program, const char *name,
     return node;
 }
 
-static void list_adapter(const HcaPlanNode *node)
+static void list_adapter(const HcaTopologyNode *node)
 {
     for (unsigned number = 1; number <= node->port_count; number++) {
-        const HcaPlanPort *port = &node->ports[number];
+        const HcaTopologyPort *port = &node->ports[number];
 
         if (port->peer) {
             printf("0x%016" PRIx64 "\t%u\t%u\t0x%016" PRIx64
@@ -191,7 +192,7 @@ static bool list_adapters(const Program *program, GError **error)
     const GPtrArray *nodes = program->topology->nodes;
 
     for (unsigned i = 0; i < length_of(given.adapters); i++) {
-        const HcaPlanNode *node =
+        const HcaTopologyNode *node =
             find_adapter(program, given.adapters[i], error);
 
         if (!node) {
@@ -206,7 +207,7 @@ static bool list_adapters(const Program *program, GError **error)
         list_adapter(node);
     }
     for (unsigned i = 0; !given.adapters && i < nodes->len; i++) {
-        const HcaPlanNode *node = nodes->pdata[i];
+        const HcaTopologyNode *node = nodes->pdata[i];
 
         if (node->type == HCA_NODE_ADAPTER && !hca_is_aggregation_node(node)) {
             list_adapter(node);
@@ -225,7 +226,7 @@ static HcaLink *open_cable(Program *program, const char *name, GError **error)
     return link;
 }
 
-static bool plug(Program *program, const HcaPlanNode *node, unsigned port,
+static bool plug(Program *program, const HcaTopologyNode *node, unsigned port,
                  const char *cable, GError **error)
 {
     HcaLink *link = node ? open_cable(program, cable, error) : NULL;
@@ -249,13 +250,13 @@ static bool plug_as_told(Program *program, const char *text, GError **error)
 static bool plug_all(Program *program, GError **error)
 {
     for (unsigned i = 0; i < length_of(given.adapters); i++) {
-        const HcaPlanNode *node =
+        const HcaTopologyNode *node =
             find_adapter(program, given.adapters[i], error);
 
         if (!node) {
             return false;
         }
-        hca_fabric_vacate(program->fabric, node);
+        hca_fabric_omit_adapter(program->fabric, node);
     }
     for (unsigned i = 0; i < length_of(given.cables); i++) {
         if (!plug(program, program->topology->nodes->pdata[0], i + 1,

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* DMA through cached windows on guest RAM, and deferred MSI-X interrupts. */
 #include "qemu/osdep.h"
 
 #include "frontend/qemu/bus.h"
@@ -24,7 +25,8 @@ static void memory_map_changed(MemoryListener *listener)
     }
 }
 
-static bool shows(const HcaRamWindow *window, uint64_t address, size_t length)
+static bool window_covers(const HcaRamWindow *window, uint64_t address,
+                          size_t length)
 {
     return address - window->start < window->cache.len &&
            length <= window->cache.len - (address - window->start);
@@ -49,17 +51,18 @@ static HcaRamWindow *open_window(HcaPciBus *bus, uint64_t address)
     return window;
 }
 
-static HcaRamWindow *window_on(HcaPciBus *bus, uint64_t address, size_t length)
+static HcaRamWindow *find_window(HcaPciBus *bus, uint64_t address,
+                                 size_t length)
 {
     HcaRamWindow *window;
 
     for (unsigned i = 0; i < HCA_RAM_WINDOWS; i++) {
-        if (shows(&bus->windows[i], address, length)) {
+        if (window_covers(&bus->windows[i], address, length)) {
             return &bus->windows[i];
         }
     }
     window = open_window(bus, address);
-    return shows(window, address, length) ? window : NULL;
+    return window_covers(window, address, length) ? window : NULL;
 }
 
 /* Moves bytes that lie together in a region of RAM, at `offset`. */
@@ -109,7 +112,8 @@ static bool transfer(HcaBus *ops, uint64_t address, uint8_t *data,
         } else if (data &&
                    address_space_rw(space, address + done, attrs, data + done,
                                     piece, write) != MEMTX_OK) {
-            /* The memory of a device of the host's, which QEMU does by words.
+            /*
+             * The memory of a device of the host's, which QEMU does by words.
              */
             return false;
         }
@@ -122,7 +126,7 @@ static bool transfer(HcaBus *ops, uint64_t address, uint8_t *data,
 static bool bus_read(HcaBus *ops, uint64_t address, void *data, size_t length)
 {
     HcaPciBus *bus = container_of(ops, HcaPciBus, ops);
-    HcaRamWindow *window = window_on(bus, address, length);
+    HcaRamWindow *window = find_window(bus, address, length);
 
     if (!window || !length) {
         return transfer(ops, address, data, length, false);
@@ -136,7 +140,7 @@ static bool bus_write(HcaBus *ops, uint64_t address, const void *data,
                       size_t length)
 {
     HcaRamWindow *window =
-        window_on(container_of(ops, HcaPciBus, ops), address, length);
+        find_window(container_of(ops, HcaPciBus, ops), address, length);
 
     if (!window || !length) {
         return transfer(ops, address, (void *)data, length, true);
@@ -159,17 +163,17 @@ static void bus_interrupt(HcaBus *ops, unsigned vector)
     HcaPciBus *bus = container_of(ops, HcaPciBus, ops);
 
     if (!bus->raised) {
-        g_queue_push_tail_link(bus->raising, &bus->link);
+        g_queue_push_tail_link(bus->pending_irqs, &bus->link);
     }
     bus->raised |= 1ULL << vector;
 }
 
-void hca_pci_bus_init(HcaPciBus *bus, PCIDevice *device, GQueue *raising)
+void hca_pci_bus_init(HcaPciBus *bus, PCIDevice *device, GQueue *pending_irqs)
 {
     *bus = (HcaPciBus){
         .ops = { bus_read, bus_write, bus_can_write, bus_interrupt },
         .device = device,
-        .raising = raising,
+        .pending_irqs = pending_irqs,
         .link.data = bus,
         .listener = { .name = "hca", .commit = memory_map_changed },
     };
@@ -186,16 +190,17 @@ void hca_pci_bus_fini(HcaPciBus *bus)
 void hca_pci_bus_reset(HcaPciBus *bus)
 {
     if (bus->raised) {
-        g_queue_unlink(bus->raising, &bus->link);
+        g_queue_unlink(bus->pending_irqs, &bus->link);
         bus->raised = 0;
     }
 }
 
-void hca_pci_deliver(GQueue *raising)
+void hca_pci_send_interrupts(GQueue *pending_irqs)
 {
     /* A message may raise another, which then has to wait for the next turn. */
-    for (guint left = raising->length; left && raising->head; left--) {
-        HcaPciBus *bus = raising->head->data;
+    for (guint left = pending_irqs->length; left && pending_irqs->head;
+         left--) {
+        HcaPciBus *bus = pending_irqs->head->data;
         uint64_t raised = bus->raised;
 
         hca_pci_bus_reset(bus);

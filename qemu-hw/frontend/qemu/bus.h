@@ -19,8 +19,8 @@ typedef struct HcaRamWindow {
 typedef struct HcaPciBus {
     HcaBus ops;
     PCIDevice *device;
-    uint64_t raised; /* bit N: vector N waits for delivery */
-    GQueue *raising; /* the adapter's buses on which any is raised */
+    uint64_t raised;      /* bit N: vector N waits for delivery */
+    GQueue *pending_irqs; /* the adapter's buses on which any is raised */
     GList link;
 
     /* The RAM of the latest accesses, until the memory map changes. */
@@ -30,7 +30,7 @@ typedef struct HcaPciBus {
     HcaCopier copier;
 } HcaPciBus;
 
-void hca_pci_bus_init(HcaPciBus *bus, PCIDevice *device, GQueue *raising);
+void hca_pci_bus_init(HcaPciBus *bus, PCIDevice *device, GQueue *pending_irqs);
 void hca_pci_bus_fini(HcaPciBus *bus);
 /* Drops the interrupts that wait. */
 void hca_pci_bus_reset(HcaPciBus *bus);
@@ -40,6 +40,6 @@ void hca_pci_bus_reset(HcaPciBus *bus);
  * guest can aim a message at any register, this device's included; DMA reaches
  * only RAM. So nothing enters the library while it runs.
  */
-void hca_pci_deliver(GQueue *raising);
+void hca_pci_send_interrupts(GQueue *pending_irqs);
 
 #endif

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The `capture` property, which starts and stops a packet capture. */
 #include "qemu/osdep.h"
 
 #include "frontend/qemu/capture.h"
@@ -36,7 +37,7 @@ static HcaCapture *open_file(HcaDevice *hca, const char *path, GError **error)
 }
 
 /* If it fails, the earlier capture goes on. */
-static bool switch_to(HcaDevice *hca, const char *path, Error **errp)
+static bool reopen_capture(HcaDevice *hca, const char *path, Error **errp)
 {
     g_autoptr(GError) error = NULL;
     HcaCapture *file = NULL;
@@ -57,7 +58,7 @@ bool hca_device_capture_start(HcaDevice *hca, Error **errp)
 {
     hca->capture.tap.see = record;
     hca->capture.tap.see_ethernet = record_ethernet;
-    return switch_to(hca, hca->capture.path, errp);
+    return reopen_capture(hca, hca->capture.path, errp);
 }
 
 void hca_device_capture_stop(HcaDevice *hca)
@@ -77,7 +78,7 @@ static void set_path(Object *object, const char *path, Error **errp)
     HcaDevice *hca = HCA(object);
 
     if (g_strcmp0(path, hca->capture.path) != 0 &&
-        (!hca->adapter || switch_to(hca, path, errp))) {
+        (!hca->adapter || reopen_capture(hca, path, errp))) {
         g_free(hca->capture.path);
         hca->capture.path = g_strdup(path);
     }

@@ -13,7 +13,7 @@
 typedef const void HcaClassData;
 #define hca_pcie_fill_link(pci, width, speed) \
     pcie_cap_fill_link_ep_usp(pci, width, speed, false)
-/* Or the runts of every back end are padded, and never counted. */
+/* Otherwise QEMU pads short frames, and the port could not count runts. */
 #define HCA_REFUSES_PADDING true
 
 #else

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The QOM properties by which hca-ctl injects faults and reads views. */
 #include "qemu/osdep.h"
 
 #include "frontend/qemu/control.h"
@@ -16,7 +17,7 @@ static bool pass_rules(HcaDevice *hca, const char *rules,
     if (!take(hca->adapter, rules, &error)) {
         error_setg(errp, "%s", error->message);
     }
-    hca_pci_deliver(&hca->machine.raising);
+    hca_pci_send_interrupts(&hca->machine.pending_irqs);
     return !error;
 }
 

@@ -21,7 +21,7 @@ static void run_state_changed(void *opaque, bool running, RunState state)
         for (unsigned index = 0; index <= hca->options.vfs; index++) {
             hca_host_resume(hca_device_host(hca, index));
         }
-        hca_pci_deliver(&hca->machine.raising);
+        hca_pci_send_interrupts(&hca->machine.pending_irqs);
     }
 }
 
@@ -103,7 +103,7 @@ static bool init_functions(HcaDevice *hca, Error **errp)
     HcaPciFunction *pf = HCA_FUNCTION(hca);
 
     if (!hca_pci_function_init(pf, hca->adapter, hca->options.vectors,
-                               &hca->machine.raising, errp)) {
+                               &hca->machine.pending_irqs, errp)) {
         return false;
     }
     if (!hca_vfs_init(hca, errp)) {

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Builds a PCI function from its model's description, and resets it. */
 #include "qemu/osdep.h"
 
 #include "frontend/qemu/function.h"
@@ -38,7 +39,7 @@ static void write_bar(void *opaque, hwaddr offset, uint64_t value,
 
     if (host) {
         hca_host_model(host)->write(host, bar->index, offset, value, size);
-        hca_pci_deliver(bar->function->bus.raising);
+        hca_pci_send_interrupts(bar->function->bus.pending_irqs);
     }
 }
 
@@ -125,7 +126,7 @@ static bool init_capabilities(HcaPciFunction *function, const HcaMsix *msix,
 }
 
 bool hca_pci_function_init(HcaPciFunction *function, HcaAdapter *adapter,
-                           uint32_t vectors, GQueue *raising, Error **errp)
+                           uint32_t vectors, GQueue *pending_irqs, Error **errp)
 {
     const HcaPciDescription *description = adapter->config.model->pci;
     PCIDevice *pci = PCI_DEVICE(function);
@@ -158,7 +159,7 @@ bool hca_pci_function_init(HcaPciFunction *function, HcaAdapter *adapter,
     if (adapter->config.vfs) {
         pcie_ari_init(pci, ARI_CAP_OFFSET);
     }
-    hca_pci_bus_init(&function->bus, pci, raising);
+    hca_pci_bus_init(&function->bus, pci, pending_irqs);
     function->host = hca_host_new(adapter, hca_pci_function_index(pci),
                                   &function->bus.ops, vectors, device_memory);
     return true;
@@ -208,7 +209,7 @@ static void reset_hold(Object *object, ResetType type)
     hca_pci_bus_reset(&function->bus);
     pcie_cap_deverr_reset(pci);
     if (!in_function_level_reset(pci)) {
-        hca_host_reopen_log(function->host);
+        hca_host_reset_log_limit(function->host);
     }
 }
 
@@ -224,7 +225,7 @@ static void write_config(PCIDevice *pci, uint32_t address, uint32_t value,
         range_covers_byte(capability->offset, capability->size, address)) {
         capability->written(function->host, pci->config + capability->offset,
                             address - capability->offset, (unsigned)length);
-        hca_pci_deliver(function->bus.raising);
+        hca_pci_send_interrupts(function->bus.pending_irqs);
     }
 }
 

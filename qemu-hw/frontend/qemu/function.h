@@ -27,9 +27,10 @@ struct HcaPciFunction {
     HcaHost *host; /* NULL unless realized */
 };
 
-/* The functions of an adapter share `raising`; see HcaPciBus. */
+/* The functions of an adapter share `pending_irqs`; see HcaPciBus. */
 bool hca_pci_function_init(HcaPciFunction *function, HcaAdapter *adapter,
-                           uint32_t vectors, GQueue *raising, Error **errp);
+                           uint32_t vectors, GQueue *pending_irqs,
+                           Error **errp);
 void hca_pci_function_fini(HcaPciFunction *function);
 /* Enters the PF's own BARs into its SR-IOV capability, as those of each VF. */
 void hca_pci_function_describe_vf_bars(HcaPciFunction *pf);

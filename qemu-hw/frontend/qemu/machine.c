@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* HcaMachine on QEMU's timers, bottom halves, descriptors and log. */
 #include "qemu/osdep.h"
 
 #include "frontend/qemu/machine.h"
@@ -30,7 +31,7 @@ struct HcaTask {
     QEMUBH *bh;
 };
 
-static Call call_of(HcaMachine *m, HcaCallback *callback, void *opaque)
+static Call new_call(HcaMachine *m, HcaCallback *callback, void *opaque)
 {
     return (Call){ container_of(m, HcaQemuMachine, ops), callback, opaque };
 }
@@ -41,7 +42,7 @@ static void enter_library(void *opaque)
     Call call = *(Call *)opaque;
 
     call.callback(call.opaque);
-    hca_pci_deliver(&call.machine->raising);
+    hca_pci_send_interrupts(&call.machine->pending_irqs);
 }
 
 static QEMUClockType clock_type(HcaClock clock)
@@ -60,7 +61,7 @@ static HcaTimer *machine_timer_new(HcaMachine *m, HcaClock clock,
 {
     HcaTimer *timer = g_new0(HcaTimer, 1);
 
-    timer->call = call_of(m, expired, opaque);
+    timer->call = new_call(m, expired, opaque);
     timer_init_ns(&timer->timer, clock_type(clock), enter_library,
                   &timer->call);
     return timer;
@@ -82,12 +83,12 @@ static void machine_timer_free(HcaTimer *timer)
     g_free(timer);
 }
 
-/* It needs no reentrancy guard: see hca_pci_deliver(). */
+/* It needs no reentrancy guard: see hca_pci_send_interrupts(). */
 static HcaTask *machine_task_new(HcaMachine *m, HcaCallback *run, void *opaque)
 {
     HcaTask *task = g_new0(HcaTask, 1);
 
-    task->call = call_of(m, run, opaque);
+    task->call = new_call(m, run, opaque);
     task->bh = qemu_bh_new(enter_library, &task->call);
     return task;
 }
@@ -106,7 +107,7 @@ static void machine_task_free(HcaTask *task)
 static void machine_watch(HcaMachine *m, int fd, HcaCallback *readable,
                           void *opaque)
 {
-    Call call = call_of(m, readable, opaque);
+    Call call = new_call(m, readable, opaque);
     GHashTable *watches = call.machine->watches;
 
     if (readable) {
@@ -120,12 +121,12 @@ static void machine_watch(HcaMachine *m, int fd, HcaCallback *readable,
     }
 }
 
-static HcaPollContext machine_core(HcaMachine *m)
+static HcaPollContext machine_poll_context(HcaMachine *m)
 {
     HcaQemuMachine *machine = container_of(m, HcaQemuMachine, ops);
 
     /* Interrupts leave only when the library returns. */
-    if (!machine->polls || machine->raising.head || qtest_enabled()) {
+    if (!machine->polls || machine->pending_irqs.head || qtest_enabled()) {
         return HCA_POLL_FORBIDDEN;
     }
     if (qemu_in_vcpu_thread()) {
@@ -156,7 +157,7 @@ void hca_qemu_machine_init(HcaQemuMachine *machine, bool polls)
             .task_schedule = machine_task_schedule,
             .task_free = machine_task_free,
             .watch = machine_watch,
-            .poll_context = machine_core,
+            .poll_context = machine_poll_context,
             .log = machine_log,
             .tracer = &hca_qemu_tracer,
             .guest_memory = MAX(current_machine->ram_size, current_machine->maxram_size),

@@ -8,7 +8,7 @@
 typedef struct HcaQemuMachine {
     HcaMachine ops;
     GHashTable *watches; /* by descriptor */
-    GQueue raising;      /* see HcaPciBus; it is emptied after each callback */
+    GQueue pending_irqs; /* see HcaPciBus; it is emptied after each callback */
     bool polls;
 } HcaQemuMachine;
 

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * The PF's section holds the VFs too. Loading its configuration space enables
- * them, which resets them, so all else must come after that.
+ * Saves and loads the device in QEMU's migration stream. The PF's section holds
+ * the VFs too. Loading its configuration space enables them, which resets them,
+ * so all else must come after that.
  */
 #include "qemu/osdep.h"
 
@@ -14,10 +15,12 @@
 #include "qemu/error-report.h"
 #include "qemu/units.h"
 
+/* Longer than any NAME=VALUE that a guest sees. */
 #define MAX_SETTING 256
+/* Most states fit in one step, and a damaged length wastes no more. */
 #define READ_STEP (1 * MiB)
 
-static int refuse(HcaDevice *hca, const char *action, const GError *error)
+static int report_error(HcaDevice *hca, const char *action, const GError *error)
 {
     const char *id = DEVICE(hca)->id;
 
@@ -51,7 +54,7 @@ static GBytes *get_bytes(QEMUFile *file)
     return g_bytes_new_take(data, length);
 }
 
-static char *name_of(const char *setting)
+static char *setting_name(const char *setting)
 {
     return g_strndup(setting, strcspn(setting, "="));
 }
@@ -61,21 +64,21 @@ static GBytes *save_settings(const HcaDevice *hca)
     HcaSaver *saver = hca_saver_new();
 
     for (char **setting = hca->settings; *setting; setting++) {
-        g_autofree char *name = name_of(*setting);
+        g_autofree char *name = setting_name(*setting);
 
         hca_save_array(saver, name, *setting, strlen(*setting), 1);
     }
     return hca_saver_finish(saver, NULL);
 }
 
-/* A property that the stream lacks is younger than the stream. */
+/* A property that the stream lacks was added later, and may have any value. */
 static bool compare_settings(const HcaDevice *hca, GBytes *bytes,
                              GError **error)
 {
     HcaLoader *loader = hca_loader_new(bytes, NULL, error);
 
     for (char **setting = hca->settings; loader && *setting; setting++) {
-        g_autofree char *name = name_of(*setting);
+        g_autofree char *name = setting_name(*setting);
         char saved[MAX_SETTING + 1] = "";
 
         if (hca_load_array(loader, name, saved, MAX_SETTING, 1) && *saved &&
@@ -96,7 +99,7 @@ static HcaPciBus *bus_at(HcaDevice *hca, unsigned index)
     return &HCA_FUNCTION(hca_device_function(hca, index))->bus;
 }
 
-static void raise_again(HcaPciBus *bus, uint64_t vectors)
+static void restore_raised_vectors(HcaPciBus *bus, uint64_t vectors)
 {
     for (unsigned i = 0; i < HCA_FUNCTION(bus->device)->vectors; i++) {
         if (vectors >> i & 1) {
@@ -114,7 +117,7 @@ static int put_adapter(QEMUFile *file, void *opaque, size_t size,
     g_autoptr(GBytes) state = hca_adapter_save(hca->adapter, &error);
 
     if (!state) {
-        return refuse(hca, "save its state", error);
+        return report_error(hca, "save its state", error);
     }
     put_bytes(file, settings);
     for (unsigned index = 0; index <= hca->options.vfs; index++) {
@@ -135,7 +138,7 @@ static int get_adapter(QEMUFile *file, void *opaque, size_t size,
     g_autoptr(GBytes) state = NULL;
 
     if (!compare_settings(hca, settings, &error)) {
-        return refuse(hca, "load its state", error);
+        return report_error(hca, "load its state", error);
     }
     for (unsigned index = 0; index <= hca->options.vfs; index++) {
         int status = pci_device_load(hca_device_function(hca, index), file);
@@ -144,11 +147,11 @@ static int get_adapter(QEMUFile *file, void *opaque, size_t size,
             return status;
         }
         msix_load(hca_device_function(hca, index), file);
-        raise_again(bus_at(hca, index), qemu_get_be64(file));
+        restore_raised_vectors(bus_at(hca, index), qemu_get_be64(file));
     }
     state = get_bytes(file);
     if (!hca_adapter_load(hca->adapter, state, &error)) {
-        return refuse(hca, "load its state", error);
+        return report_error(hca, "load its state", error);
     }
     hca->options.config.guid = hca->adapter->config.guid;
     /* QEMU announces them on the network when the migration has ended. */

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Passes frames between an Ethernet port and a QEMU network back end. */
 #include "qemu/osdep.h"
 
 #include "frontend/qemu/netdev.h"
@@ -69,7 +70,7 @@ static const HcaConverterOps converter_ops = { send_frame, has_room };
 static ssize_t receive(NetClientState *client, const uint8_t *frame,
                        size_t length)
 {
-    /* 0 stalls the back end, so an empty frame must not give it. */
+    /* Returning 0 stalls the back end, so an empty frame must not return 0. */
     return hca_converter_take(converter_of(client), frame, length)
                ? (ssize_t)MAX(length, 1)
                : 0;
@@ -109,7 +110,9 @@ HcaLink *hca_netdev_open(HcaNetdev *netdev, DeviceState *device, unsigned port,
 void hca_netdev_close(HcaNetdev *netdev)
 {
     if (netdev->nic) {
-        /* Or the back end would report on them to a client that is gone. */
+        /*
+         * Otherwise the back end would report on them to a client that is gone.
+         */
         qemu_purge_queued_packets(qemu_get_queue(netdev->nic));
         g_clear_pointer(&netdev->nic, qemu_del_nic);
         g_clear_pointer(&netdev->resend, qemu_bh_delete);

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Passes the library's trace points to QEMU's tracing. */
 #include "qemu/osdep.h"
 
 #include "frontend/qemu/function.h"

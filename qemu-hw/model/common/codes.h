@@ -16,7 +16,8 @@
 #define HCA_MAX_LOG_STRIDE 10
 /* Object numbers are as wide as QP numbers. */
 #define HCA_HANDLE_MASK 0xffffff
-/* The bits of PortInfo's CapabilityMask that software, and not the card, sets.
+/*
+ * The bits of PortInfo's CapabilityMask that software, and not the card, sets.
  */
 #define HCA_PORT_SOFTWARE_CAPABILITIES 0x009b0402
 

@@ -1,11 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The checks that command handlers share. Each sets the command's status. */
 #include "model/common/command.h"
 
 #include "model/common/host.h"
 
-bool hca_command_input_holds(HcaCommand *command, uint64_t length)
+bool hca_command_check_input_length(HcaCommand *command, uint64_t length)
 {
-    return hca_command_demand(
+    return hca_command_require(
         command, command->input_length >= length, HCA_CMD_STAT_BAD_INPUT_LENGTH,
         HCA_RULE_COMMAND_LENGTH, "its input is too short");
 }
@@ -19,9 +20,9 @@ bool hca_command_check(HcaCommand *command, bool condition,
     return condition && hca_command_ok(command);
 }
 
-bool hca_command_demand(HcaCommand *command, bool condition,
-                        HcaCommandStatus otherwise, HcaRule rule,
-                        const char *complaint)
+bool hca_command_require(HcaCommand *command, bool condition,
+                         HcaCommandStatus otherwise, HcaRule rule,
+                         const char *complaint)
 {
     if (!condition && hca_command_ok(command)) {
         hca_rule_broken(command->host, rule, "command 0x%04x: %s",
@@ -50,9 +51,9 @@ bool hca_command_result(HcaCommand *command, HcaResult result)
 
 bool hca_command_privileged(HcaCommand *command)
 {
-    return hca_command_demand(command, !hca_is_vf(&command->host->function),
-                              HCA_CMD_STAT_NOT_PERMITTED, HCA_RULE_PRIVILEGE,
-                              "only the PF may do this");
+    return hca_command_require(command, !hca_is_vf(&command->host->function),
+                               HCA_CMD_STAT_NOT_PERMITTED, HCA_RULE_PRIVILEGE,
+                               "only the PF may do this");
 }
 
 bool hca_command_feature(HcaCommand *command, HcaFeature feature)
@@ -64,21 +65,21 @@ bool hca_command_feature(HcaCommand *command, HcaFeature feature)
 
 bool hca_command_reserved(HcaCommand *command, bool clear)
 {
-    return hca_command_demand(command, clear, HCA_CMD_STAT_BAD_PARAMETER,
-                              HCA_RULE_RESERVED_ZERO,
-                              "a reserved field or undefined bit is set");
+    return hca_command_require(command, clear, HCA_CMD_STAT_BAD_PARAMETER,
+                               HCA_RULE_RESERVED_ZERO,
+                               "a reserved field or undefined bit is set");
 }
 
 bool hca_command_exists(HcaCommand *command, bool exists)
 {
-    return hca_command_demand(command, exists, HCA_CMD_STAT_BAD_HANDLE,
-                              HCA_RULE_LIVE_HANDLE,
-                              "it names an object that does not exist");
+    return hca_command_require(command, exists, HCA_CMD_STAT_BAD_HANDLE,
+                               HCA_RULE_LIVE_HANDLE,
+                               "it names an object that does not exist");
 }
 
 bool hca_command_owns(HcaCommand *command, uint16_t owner)
 {
-    return hca_command_demand(
+    return hca_command_require(
         command, !command->user || command->user == owner,
         HCA_CMD_STAT_BAD_HANDLE, HCA_RULE_LIVE_HANDLE,
         "it names an object that is not its user context's");
@@ -86,26 +87,26 @@ bool hca_command_owns(HcaCommand *command, uint16_t owner)
 
 bool hca_command_unused(HcaCommand *command, uint32_t users)
 {
-    return hca_command_demand(command, !users, HCA_CMD_STAT_BUSY,
-                              HCA_RULE_DESTROY_ORDER,
-                              "another object still uses this one");
+    return hca_command_require(command, !users, HCA_CMD_STAT_BUSY,
+                               HCA_RULE_DESTROY_ORDER,
+                               "another object still uses this one");
 }
 
-bool hca_command_output_holds(HcaCommand *command, uint64_t length)
+bool hca_command_check_output_length(HcaCommand *command, uint64_t length)
 {
-    return hca_command_demand(command, command->output_length >= length,
-                              HCA_CMD_STAT_BAD_OUTPUT_LENGTH,
-                              HCA_RULE_COMMAND_LENGTH,
-                              "its output is too short");
+    return hca_command_require(command, command->output_length >= length,
+                               HCA_CMD_STAT_BAD_OUTPUT_LENGTH,
+                               HCA_RULE_COMMAND_LENGTH,
+                               "its output is too short");
 }
 
 bool hca_command_in_states(HcaCommand *command, unsigned states)
 {
-    return hca_command_demand(command,
-                              (states ? states : HCA_IN_RUNNING) &
-                                  1U << command->host->state,
-                              HCA_CMD_STAT_BAD_STATE, HCA_RULE_COMMAND_ORDER,
-                              "the function is in another state");
+    return hca_command_require(command,
+                               (states ? states : HCA_IN_RUNNING) &
+                                   1U << command->host->state,
+                               HCA_CMD_STAT_BAD_STATE, HCA_RULE_COMMAND_ORDER,
+                               "the function is in another state");
 }
 
 HcaObject *hca_command_find(HcaCommand *command, HcaKind kind, uint32_t handle)

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* A command that has been copied from the guest, and what its handlers share.
- */
+/* A command that was copied from the guest, and the checks of its handlers. */
 #ifndef HCA_MODEL_COMMON_COMMAND_H
 #define HCA_MODEL_COMMON_COMMAND_H
 
@@ -18,7 +17,7 @@ typedef struct HcaCommand {
     uint32_t output_length;
     HcaCommandStatus status;
     const char
-        *flaw; /* the field that failed it, where the model names those */
+        *bad_field; /* the field that failed it, where the model names those */
     uint64_t shortfall; /* bytes of firmware pages that would let it succeed */
 } HcaCommand;
 
@@ -30,9 +29,9 @@ typedef struct HcaCommand {
 bool hca_command_check(HcaCommand *command, bool condition,
                        HcaCommandStatus otherwise);
 /* The same, where a failure breaks a rule. */
-bool hca_command_demand(HcaCommand *command, bool condition,
-                        HcaCommandStatus otherwise, HcaRule rule,
-                        const char *complaint);
+bool hca_command_require(HcaCommand *command, bool condition,
+                         HcaCommandStatus otherwise, HcaRule rule,
+                         const char *complaint);
 bool hca_command_result(HcaCommand *command, HcaResult result);
 bool hca_command_privileged(HcaCommand *command);
 bool hca_command_feature(HcaCommand *command, HcaFeature feature);
@@ -45,8 +44,8 @@ bool hca_command_owns(HcaCommand *command, uint16_t owner);
 bool hca_command_unused(HcaCommand *command, uint32_t users);
 /* With HCA_IN_ bits. 0 stands for HCA_IN_RUNNING. */
 bool hca_command_in_states(HcaCommand *command, unsigned states);
-bool hca_command_input_holds(HcaCommand *command, uint64_t length);
-bool hca_command_output_holds(HcaCommand *command, uint64_t length);
+bool hca_command_check_input_length(HcaCommand *command, uint64_t length);
+bool hca_command_check_output_length(HcaCommand *command, uint64_t length);
 
 /* NULL on failure. */
 HcaObject *hca_command_find(HcaCommand *command, HcaKind kind, uint32_t handle);

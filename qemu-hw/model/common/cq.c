@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Completion queues: overrun, arming, moderation and saved state. */
 #include "model/common/cq.h"
 
 #include "fault/fault.h"
@@ -19,7 +20,8 @@ bool hca_cq_read_consumer(HcaCq *cq)
     const HcaModel *model = hca_host_model(host);
     uint8_t word[4];
 
-    if (!hca_record_read(host, cq->record + model->consumer_offset, word)) {
+    if (!hca_doorbell_record_read(host, cq->record + model->consumer_offset,
+                                  word)) {
         hca_cq_fail(cq);
         return false;
     }
@@ -43,13 +45,13 @@ static void raise_event(HcaCq *cq)
     hca_eq_raise_completion(cq->eq, cq->object.handle);
 }
 
-static void delay_ended(HcaSoftTimer *timer)
+static void moderation_expired(HcaSoftTimer *timer)
 {
     raise_event(HCA_CONTAINER(timer, HcaCq, delay));
 }
 
 /* The CQ is armed for `count` of its entries. */
-static void notify(HcaCq *cq, uint32_t count)
+static void notify_or_moderate(HcaCq *cq, uint32_t count)
 {
     cq->gathered = count;
     if (count >= cq->moderation_count || !cq->moderation_us) {
@@ -73,7 +75,7 @@ void hca_cq_arm_at(HcaCq *cq, HcaArming arming, uint32_t consumer)
             cq->has_solicited && cq->producer - cq->solicited_end < unseen;
     }
     if (matching && !cq->failed) {
-        notify(cq, MAX(matching, cq->gathered));
+        notify_or_moderate(cq, MAX(matching, cq->gathered));
     }
 }
 
@@ -115,7 +117,7 @@ bool hca_cq_complete(HcaCq *cq, const HcaCompletion *completion,
     }
     if (cq->arming >=
         (solicited ? HCA_ARMED_FOR_SOLICITED : HCA_ARMED_FOR_ANY)) {
-        notify(cq, cq->gathered + 1);
+        notify_or_moderate(cq, cq->gathered + 1);
     }
     return true;
 }
@@ -145,7 +147,7 @@ uint32_t hca_cq_create(HcaCommand *command, HcaCq *wanted)
 {
     HcaCq *cq = g_memdup2(wanted, sizeof(*wanted));
 
-    cq->delay.expired = delay_ended;
+    cq->delay.expired = moderation_expired;
     if (!hca_command_ok(command) ||
         !hca_command_result(
             command,
@@ -173,7 +175,7 @@ void hca_cq_moderate(HcaCq *cq, uint16_t count, uint16_t period_us)
     cq->moderation_count = count;
     cq->moderation_us = period_us;
     if (cq->gathered) {
-        notify(cq, cq->gathered);
+        notify_or_moderate(cq, cq->gathered);
     }
 }
 
@@ -184,7 +186,7 @@ static bool add_loaded(HcaLoader *loader, void *owner)
     HcaCq *cq = owner;
 
     if (!cq->page || !cq->eq || cq->flags & ~HCA_ALL_CQ_FLAGS ||
-        !hca_ring_is_within(&cq->ring, limits) ||
+        !hca_ring_fits_limits(&cq->ring, limits) ||
         !hca_load_handle(loader, HCA_KIND_CQ) ||
         !hca_load_result(
             loader,
@@ -229,7 +231,7 @@ static bool load_cq(HcaLoader *loader, void *owner)
 {
     HcaCq *cq = g_new0(HcaCq, 1);
 
-    cq->delay.expired = delay_ended;
+    cq->delay.expired = moderation_expired;
     if (!hca_load_fields(loader, cq_fields, cq) && !cq->object.handle) {
         free_cq(cq);
     }

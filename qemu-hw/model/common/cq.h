@@ -6,6 +6,7 @@
 #include "model/common/doorbell.h"
 #include "model/common/eq.h"
 
+/* The page list of the largest CQ still fits one command. */
 #define HCA_LOG_MAX_CQES 20
 #define HCA_ALL_CQ_FLAGS (HCA_CQ_FLAG_TIMESTAMPS | HCA_CQ_FLAG_IGNORE_OVERRUN)
 

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Allocates, frees and saves protection domains and XRC domains. */
 #include "model/common/domain.h"
 
 #include "model/common/host.h"

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Allocates, frees and saves doorbell pages (UARs). */
 #include "model/common/doorbell.h"
 
 #include "model/common/host.h"
@@ -67,7 +68,8 @@ static void *find_by_number(void *function, uint32_t number, unsigned kind)
     return hca_doorbell_page_at(doorbells_of(function), number);
 }
 
-const HcaNaming hca_doorbell_pages_by_number = { number_of, find_by_number };
+const HcaPointerCodec hca_doorbell_pages_by_number = { number_of,
+                                                       find_by_number };
 
 static void save_pages(HcaSaver *saver, void *owner)
 {

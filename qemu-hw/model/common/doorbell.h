@@ -5,7 +5,9 @@
 
 #include "model/common/command.h"
 
+/* 1,024 pages of 4 KiB, of which each process takes at least one. */
 #define HCA_DOORBELL_BAR_SIZE (4U << 20)
+/* Guests on arm64 and POWER may have pages of 64 KiB. */
 #define HCA_MAX_LOG_DOORBELL_PAGE_SIZE 16
 
 typedef struct HcaDoorbellPage {

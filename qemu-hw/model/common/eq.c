@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Event queues: delivery, the backlog of a full EQ, and interrupts. */
 #include "model/common/eq.h"
 
 #include "fault/fault.h"
@@ -23,7 +24,7 @@ HcaEventType hca_event_type_of(HcaAsyncEvent event)
     return types[event];
 }
 
-static bool merges(HcaEventType type)
+static bool is_mergeable(HcaEventType type)
 {
     return type <= HCA_EQE_PORT_CHANGE;
 }
@@ -63,24 +64,24 @@ static void write_event(HcaEq *eq, const HcaEvent *event)
     interrupt_if_due(eq);
 }
 
-static void drop(HcaEq *eq, HcaEvent *event)
+static void drop_from_backlog(HcaEq *eq, HcaEvent *event)
 {
     g_hash_table_remove(eq->mergeable, merge_key(event->type, event->object));
     g_queue_unlink(&eq->backlog, &event->link);
     g_free(event);
 }
 
-static void drain(HcaEq *eq)
+static void drain_backlog(HcaEq *eq)
 {
     while (eq->backlog.head && can_write(eq)) {
         HcaEvent *event = eq->backlog.head->data;
 
         write_event(eq, event);
-        drop(eq, event);
+        drop_from_backlog(eq, event);
     }
 }
 
-static void hold_back(HcaEq *eq, const HcaEvent *event)
+static void add_to_backlog(HcaEq *eq, const HcaEvent *event)
 {
     void *key = merge_key(event->type, event->object);
     HcaEvent *waiting = g_hash_table_lookup(eq->mergeable, key);
@@ -96,19 +97,19 @@ static void hold_back(HcaEq *eq, const HcaEvent *event)
             g_queue_unlink(&eq->backlog, &waiting->link);
             g_queue_push_tail_link(&eq->backlog, &waiting->link);
         }
-    } else if (!merges(event->type) && others >= HCA_EQ_BACKLOG) {
+    } else if (!is_mergeable(event->type) && others >= HCA_EQ_BACKLOG) {
         hca_host_fail(eq->host, HCA_FAILURE_EQ_OVERRUN, eq->number);
     } else {
         waiting = g_memdup2(event, sizeof(*event));
         waiting->link.data = waiting;
         g_queue_push_tail_link(&eq->backlog, &waiting->link);
-        if (merges(event->type)) {
+        if (is_mergeable(event->type)) {
             g_hash_table_insert(eq->mergeable, key, waiting);
         }
     }
 }
 
-static void deliver(HcaEq *eq, const HcaEvent *event)
+static void deliver_event(HcaEq *eq, const HcaEvent *event)
 {
     const HcaModel *model = hca_host_model(eq->host);
 
@@ -120,7 +121,7 @@ static void deliver(HcaEq *eq, const HcaEvent *event)
     if (!eq->backlog.head && can_write(eq)) {
         write_event(eq, event);
     } else {
-        hold_back(eq, event);
+        add_to_backlog(eq, event);
     }
 }
 
@@ -150,14 +151,14 @@ void hca_raise_event(HcaHost *host, HcaEventType type, uint32_t object,
     HcaEq *eq = hca_eq_of_class(host, class_of(type));
 
     if (eq) {
-        deliver(eq,
-                &(HcaEvent){ .type = type, .object = object, .data = data });
+        deliver_event(
+            eq, &(HcaEvent){ .type = type, .object = object, .data = data });
     }
 }
 
 void hca_eq_raise_completion(HcaEq *eq, uint32_t cq)
 {
-    deliver(eq, &(HcaEvent){ .type = HCA_EQE_COMPLETION, .object = cq });
+    deliver_event(eq, &(HcaEvent){ .type = HCA_EQE_COMPLETION, .object = cq });
 }
 
 void hca_eq_forget_completion(HcaEq *eq, uint32_t cq)
@@ -166,7 +167,7 @@ void hca_eq_forget_completion(HcaEq *eq, uint32_t cq)
         g_hash_table_lookup(eq->mergeable, merge_key(HCA_EQE_COMPLETION, cq));
 
     if (event) {
-        drop(eq, event);
+        drop_from_backlog(eq, event);
     }
 }
 
@@ -174,7 +175,7 @@ void hca_host_resume(HcaHost *host)
 {
     for (unsigned number = 1; number <= HCA_MAX_EQS; number++) {
         if (host->eqs[number]) {
-            drain(host->eqs[number]);
+            drain_backlog(host->eqs[number]);
         }
     }
 }
@@ -193,7 +194,7 @@ bool hca_eq_doorbell(HcaEq *eq, uint32_t consumer, uint32_t mask, bool arm)
     }
     eq->consumer += consumed;
     eq->armed |= arm;
-    drain(eq);
+    drain_backlog(eq);
     interrupt_if_due(eq);
     return true;
 }
@@ -205,12 +206,12 @@ HcaEq *hca_command_eq(HcaCommand *command, uint32_t number)
     return hca_command_exists(command, eq) ? eq : NULL;
 }
 
-static size_t size_with(const HcaRing *ring)
+static size_t eq_charge(const HcaRing *ring)
 {
     return sizeof(HcaEq) + hca_ring_size(ring);
 }
 
-static void add(HcaEq *eq)
+static void add_eq(HcaEq *eq)
 {
     if (eq->page) {
         eq->page->users++;
@@ -219,16 +220,16 @@ static void add(HcaEq *eq)
     eq->host->eqs[eq->number] = eq;
 }
 
-static void destroy(HcaEq *eq)
+static void destroy_eq(HcaEq *eq)
 {
     while (eq->backlog.head) {
-        drop(eq, eq->backlog.head->data);
+        drop_from_backlog(eq, eq->backlog.head->data);
     }
     if (eq->page) {
         eq->page->users--;
     }
     eq->host->eqs[eq->number] = NULL;
-    hca_function_charge(&eq->host->function, size_with(&eq->ring), 0);
+    hca_function_charge(&eq->host->function, eq_charge(&eq->ring), 0);
     g_hash_table_destroy(eq->mergeable);
     hca_ring_fini(&eq->ring);
     g_free(eq);
@@ -238,7 +239,7 @@ void hca_eqs_destroy_all(HcaHost *host)
 {
     for (unsigned number = 1; number <= HCA_MAX_EQS; number++) {
         if (host->eqs[number]) {
-            destroy(host->eqs[number]);
+            destroy_eq(host->eqs[number]);
         }
     }
 }
@@ -260,11 +261,11 @@ uint32_t hca_eq_create(HcaCommand *command, HcaEq *wanted)
                            HCA_CMD_STAT_LIMIT) ||
         !hca_command_result(command,
                             hca_function_charge(&host->function, 0,
-                                                size_with(&wanted->ring)))) {
+                                                eq_charge(&wanted->ring)))) {
         hca_ring_fini(&wanted->ring);
         return 0;
     }
-    add(g_memdup2(wanted, sizeof(*wanted)));
+    add_eq(g_memdup2(wanted, sizeof(*wanted)));
     return wanted->number;
 }
 
@@ -273,7 +274,7 @@ void hca_eq_destroy(HcaCommand *command, uint32_t number)
     HcaEq *eq = hca_command_eq(command, number);
 
     if (eq && hca_command_unused(command, eq->users)) {
-        destroy(eq);
+        destroy_eq(eq);
     }
 }
 
@@ -287,7 +288,7 @@ static void *find_by_number(void *function, uint32_t number, unsigned kind)
     return hca_eq_find(hca_function_host(function), number);
 }
 
-const HcaNaming hca_eqs_by_number = { number_of, find_by_number };
+const HcaPointerCodec hca_eqs_by_number = { number_of, find_by_number };
 
 static const HcaStateField event_fields[] = {
     HCA_UP_TO("type", HcaEvent, type, UINT8_MAX),
@@ -312,7 +313,7 @@ static bool load_event(HcaLoader *loader, void *owner)
     HcaEvent event = { 0 };
 
     if (hca_load_fields(loader, event_fields, &event)) {
-        hold_back(eq, &event);
+        add_to_backlog(eq, &event);
     }
     return eq->backlog.length == hca_load_index(loader) + 1;
 }
@@ -324,12 +325,12 @@ static bool add_loaded(HcaLoader *loader, void *owner)
 
     if (hca_eq_find(host, eq->number) || eq->classes & ~HCA_ALL_EVENT_CLASSES ||
         hca_eq_of_class(host, eq->classes) || eq->vector >= host->vectors ||
-        !hca_ring_is_within(&eq->ring, &hca_host_model(host)->eq_limits) ||
+        !hca_ring_fits_limits(&eq->ring, &hca_host_model(host)->eq_limits) ||
         !hca_load_result(loader, hca_function_charge(&host->function, 0,
-                                                     size_with(&eq->ring)))) {
+                                                     eq_charge(&eq->ring)))) {
         return false;
     }
-    add(eq);
+    add_eq(eq);
     return true;
 }
 

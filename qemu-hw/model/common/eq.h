@@ -10,6 +10,7 @@
 #define HCA_MAX_EQS 128
 /* Events that may wait for a full EQ. They then hold a few MiB of the host. */
 #define HCA_EQ_BACKLOG 65536
+/* The same holds as for HCA_LOG_MAX_CQES. */
 #define HCA_LOG_MAX_EQES 20
 
 #define HCA_ALL_EVENT_CLASSES \

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Creates, resets and fails a function. */
 #include "model/common/host.h"
 
 #include "memory/key.h"
@@ -9,6 +10,7 @@
 
 #include <string.h>
 
+/* Ten ticks a period, so that the counter surely moves in each. */
 #define HEALTH_TICK (HCA_HEALTH_PERIOD_MS * HCA_MS / 10)
 
 static bool refuse_read(HcaBus *bus, uint64_t address, void *data,
@@ -32,7 +34,7 @@ static void refuse_interrupt(HcaBus *bus, unsigned vector)
 {
 }
 
-static HcaBus cut_off_bus = {
+static HcaBus disabled_bus = {
     .read = refuse_read,
     .write = refuse_write,
     .can_write = refuse_all,
@@ -53,7 +55,7 @@ void hca_host_stop(HcaHost *host)
 {
     HcaBus *bus = host->function.bus;
 
-    host->function.bus = &cut_off_bus;
+    host->function.bus = &disabled_bus;
     hca_host_model(host)->destroy_objects(host);
     hca_keys_destroy_all(&host->function);
     hca_host_destroy_each(host, HCA_KIND_CQ, hca_cq_destroy);
@@ -74,9 +76,9 @@ static void clean_up(void *opaque)
     }
 }
 
-void hca_host_cut_off(HcaHost *host)
+void hca_host_disable_dma(HcaHost *host)
 {
-    host->function.bus = &cut_off_bus;
+    host->function.bus = &disabled_bus;
     host->function.adapter->machine->task_schedule(host->clean_up);
 }
 
@@ -91,7 +93,7 @@ void hca_host_fail(HcaHost *host, HcaFailure syndrome, uint32_t detail)
         .detail = detail,
         .time = hca_host_clock(host),
     };
-    hca_host_cut_off(host);
+    hca_host_disable_dma(host);
 }
 
 static void call_hook(void (*hook)(HcaHost *host), HcaHost *host)

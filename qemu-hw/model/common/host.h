@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* A function as its firmware keeps it, whatever the model. */
+/*
+ * HcaHost, the host interface of one PCI function: its state, health, doorbell
+ * pages and EQs. Each model's struct starts with one.
+ */
 #ifndef HCA_MODEL_COMMON_HOST_H
 #define HCA_MODEL_COMMON_HOST_H
 
@@ -10,10 +13,12 @@
 
 /* The health counter advances at least this often. */
 #define HCA_HEALTH_PERIOD_MS 100
+/* The device clock counts nanoseconds. */
 #define HCA_CLOCK_KHZ 1000000
 /* 4.096 us << 15: a busy host delays acknowledgements far more than a card. */
 #define HCA_ACK_DELAY 15
 
+/* Small, as each function has its own and saved state holds it. */
 #define HCA_DEVICE_MEMORY_SIZE (1U << 20)
 
 typedef struct HcaHealth {
@@ -53,11 +58,12 @@ void hca_host_destroy_each(HcaHost *host, HcaKind kind,
 /* It stands still while the function is failed or stalled. */
 uint32_t hca_host_health_counter(const HcaHost *host);
 
-/* Stops all DMA at once, and destroys the objects once the core has returned.
+/*
+ * Stops all DMA at once, and destroys the objects once the core has returned.
  */
 void hca_host_fail(HcaHost *host, HcaFailure syndrome, uint32_t detail);
 /* The part of that which a function needs again when it is loaded as FAILED. */
-void hca_host_cut_off(HcaHost *host);
+void hca_host_disable_dma(HcaHost *host);
 /* Destroys every object, without DMA, and stops the function. */
 void hca_host_stop(HcaHost *host);
 

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Creates, destroys and loads a QP together with its rings. */
 #include "model/common/qp.h"
 
 #include "model/common/host.h"

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Checks and saves rings, and does the DMA of entries and doorbell records. */
 #include "model/common/ring.h"
 
 #include "model/common/host.h"
@@ -6,10 +7,11 @@
 
 #include <stdatomic.h>
 
-bool hca_ring_demand(HcaCommand *command, bool condition, const char *complaint)
+bool hca_ring_require(HcaCommand *command, bool condition,
+                      const char *complaint)
 {
-    return hca_command_demand(command, condition, HCA_CMD_STAT_BAD_PARAMETER,
-                              HCA_RULE_RING_LAYOUT, complaint);
+    return hca_command_require(command, condition, HCA_CMD_STAT_BAD_PARAMETER,
+                               HCA_RULE_RING_LAYOUT, complaint);
 }
 
 uint32_t hca_ring_pages_needed(const HcaRing *ring)
@@ -23,12 +25,12 @@ uint32_t hca_ring_pages_needed(const HcaRing *ring)
 bool hca_ring_check_sizes(const HcaRing *ring, HcaCommand *command,
                           const HcaRingLimits *limits)
 {
-    return hca_ring_demand(command,
-                           ring->log_stride >= limits->min_log_stride &&
-                               ring->log_stride <= limits->max_log_stride &&
-                               ring->log_page_size >= HCA_LOG_PAGE_SIZE &&
-                               ring->log_page_size <= HCA_MAX_LOG_PAGE_SIZE,
-                           "a ring's stride or page size is out of range") &&
+    return hca_ring_require(command,
+                            ring->log_stride >= limits->min_log_stride &&
+                                ring->log_stride <= limits->max_log_stride &&
+                                ring->log_page_size >= HCA_LOG_PAGE_SIZE &&
+                                ring->log_page_size <= HCA_MAX_LOG_PAGE_SIZE,
+                            "a ring's stride or page size is out of range") &&
            hca_command_check(command,
                              ring->log_entries <= limits->max_log_entries,
                              HCA_CMD_STAT_BAD_PARAMETER);
@@ -41,7 +43,7 @@ bool hca_ring_check_pages(const HcaRing *ring, HcaCommand *command)
     for (uint32_t i = 0; fit && i < ring->page_count; i++) {
         fit = ring->pages[i] % (1U << ring->log_page_size) == 0;
     }
-    return hca_ring_demand(
+    return hca_ring_require(
         command, fit, "a ring's pages are misaligned, too few or too many");
 }
 
@@ -68,7 +70,7 @@ bool hca_ring_replace(HcaRing *old, HcaRing *ring, HcaCommand *command,
     return true;
 }
 
-bool hca_record_read(HcaHost *host, uint64_t address, uint8_t word[4])
+bool hca_doorbell_record_read(HcaHost *host, uint64_t address, uint8_t word[4])
 {
     if (!hca_host_read(host, address, word, 4)) {
         hca_rule_broken(host, HCA_RULE_DMA_REACH,
@@ -92,7 +94,7 @@ bool hca_ring_publish(HcaHost *host, uint64_t address, const void *entry,
     return true;
 }
 
-bool hca_ring_is_within(const HcaRing *ring, const HcaRingLimits *limits)
+bool hca_ring_fits_limits(const HcaRing *ring, const HcaRingLimits *limits)
 {
     return ring->pages && ring->log_stride >= limits->min_log_stride &&
            ring->log_stride <= limits->max_log_stride &&

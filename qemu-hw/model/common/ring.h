@@ -17,22 +17,23 @@ typedef struct HcaRing {
 /* How many pages the sizes and the offset call for. */
 uint32_t hca_ring_pages_needed(const HcaRing *ring);
 /* `condition` is about a ring's layout, and `complaint` says what is wrong. */
-bool hca_ring_demand(HcaCommand *command, bool condition,
-                     const char *complaint);
+bool hca_ring_require(HcaCommand *command, bool condition,
+                      const char *complaint);
 /* These check a ring that a command describes: first without its pages. */
 bool hca_ring_check_sizes(const HcaRing *ring, HcaCommand *command,
                           const HcaRingLimits *limits);
 bool hca_ring_check_pages(const HcaRing *ring, HcaCommand *command);
 void hca_ring_fini(HcaRing *ring);
 /* For one that was loaded. False if it is absent. */
-bool hca_ring_is_within(const HcaRing *ring, const HcaRingLimits *limits);
-/* Moves `ring` into `old` and frees that, if `object` can pay the difference.
+bool hca_ring_fits_limits(const HcaRing *ring, const HcaRingLimits *limits);
+/*
+ * Moves `ring` into `old` and frees that, if `object` can pay the difference.
  */
 bool hca_ring_replace(HcaRing *old, HcaRing *ring, HcaCommand *command,
                       HcaObject *object);
 
 /* Reads a count of a doorbell record, before anything that it announces. */
-bool hca_record_read(HcaHost *host, uint64_t address, uint8_t word[4]);
+bool hca_doorbell_record_read(HcaHost *host, uint64_t address, uint8_t word[4]);
 
 /* Of a CQ or an EQ. */
 bool hca_ring_publish(HcaHost *host, uint64_t address, const void *entry,

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Counts and logs the rules that a driver breaks, with a rate limit. */
 #include "model/common/rules.h"
 
 #include "model/common/host.h"
@@ -44,7 +45,7 @@ void hca_rule_refuse_eq_doorbell(HcaHost *host, uint32_t value)
                     "0x%08x has a wrong EQ or count", value);
 }
 
-void hca_host_reopen_log(HcaHost *host)
+void hca_host_reset_log_limit(HcaHost *host)
 {
     memset(host->rules.paid_at, 0, sizeof(host->rules.paid_at));
 }

@@ -25,7 +25,7 @@ void hca_rule_refuse_access(HcaHost *host, HcaRule rule, const char *access,
                             uint64_t offset, unsigned size);
 void hca_rule_refuse_eq_doorbell(HcaHost *host, uint32_t value);
 /* Logs broken rules again that were too frequent for it. */
-void hca_host_reopen_log(HcaHost *host);
+void hca_host_reset_log_limit(HcaHost *host);
 /* Since hca_host_new(): a reset does not clear it. */
 uint64_t hca_host_broken_rules(const HcaHost *host);
 

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The saved state of the functions, as far as all models share it. */
 #include "model/common/snapshot.h"
 
 #include "model/common/host.h"
@@ -28,7 +29,7 @@ bool hca_host_post_load(HcaLoader *loader, void *owner)
     bool runs = host->state == HCA_FUNCTION_RUNNING;
 
     if (host->state == HCA_FUNCTION_FAILED) {
-        hca_host_cut_off(host);
+        hca_host_disable_dma(host);
         return true;
     }
     return runs == host->function.running &&
@@ -93,7 +94,7 @@ const HcaStateField hca_host_adapter_fields[] = {
     { 0 },
 };
 
-void hca_host_adapter_empty(HcaAdapter *adapter)
+void hca_host_reset_adapter(HcaAdapter *adapter)
 {
     hca_adapter_forget(adapter);
     for (unsigned index = adapter->config.vfs + 1U; index--;) {

@@ -9,7 +9,7 @@
 /* Of an HcaAdapter that is paused. To be loaded, it must be empty too. */
 extern const HcaStateField hca_host_adapter_fields[];
 /* Resets all of its functions and ports, even if they were loaded in part. */
-void hca_host_adapter_empty(HcaAdapter *adapter);
+void hca_host_reset_adapter(HcaAdapter *adapter);
 
 /*
  * Of an HcaHost, in this order. The model sets the function's budget after the
@@ -26,8 +26,8 @@ extern const HcaStateField hca_eqs_fields[];
 extern const HcaStateField hca_domains_fields[];
 extern const HcaStateField hca_cqs_fields[];
 
-extern const HcaNaming hca_doorbell_pages_by_number;
-extern const HcaNaming hca_eqs_by_number;
+extern const HcaPointerCodec hca_doorbell_pages_by_number;
+extern const HcaPointerCodec hca_eqs_by_number;
 
 /* Of an HcaRing and an HcaWorkQueue. Their owners check the sizes. */
 extern const HcaStateField hca_ring_fields[];

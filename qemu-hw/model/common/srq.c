@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Creates, arms, destroys and loads an SRQ together with its ring. */
 #include "model/common/srq.h"
 
 #include "model/common/host.h"
@@ -55,10 +56,10 @@ void hca_host_srq_arm(HcaCommand *command, HcaHostSrq *srq, uint32_t limit)
     }
 }
 
-bool hca_host_srq_is_current(HcaHostSrq *srq)
+bool hca_host_srq_refresh_for_limit(HcaHostSrq *srq)
 {
     return !srq->core.limit ||
-           hca_work_queue_left(&srq->queue) > srq->core.limit ||
+           hca_work_queue_pending(&srq->queue) > srq->core.limit ||
            hca_work_queue_refresh(hca_host_of(&srq->core.object), &srq->queue);
 }
 

@@ -19,8 +19,11 @@ extern const HcaStateField hca_host_srq_fields[];
 bool hca_host_srq_add(HcaCommand *command, HcaHostSrq *srq, size_t size);
 HcaResult hca_host_srq_destroy(HcaObject *object);
 void hca_host_srq_arm(HcaCommand *command, HcaHostSrq *srq, uint32_t limit);
-/* So that an old producer count does not trip the limit. False if broken. */
-bool hca_host_srq_is_current(HcaHostSrq *srq);
+/*
+ * Reads the producer count again where the old one would trip the limit. False
+ * if the queue is broken.
+ */
+bool hca_host_srq_refresh_for_limit(HcaHostSrq *srq);
 
 bool hca_host_srq_load(HcaLoader *loader, size_t size,
                        const HcaStateField *fields);

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Follows the producer count of a ring that the guest fills. */
 #include "model/common/work_queue.h"
 
 #include "model/common/host.h"
@@ -16,13 +17,13 @@ bool hca_work_queue_refresh(HcaHost *host, HcaWorkQueue *queue)
     uint8_t word[4];
 
     if (queue->broken ||
-        !hca_record_read(host, queue->producer_address, word)) {
+        !hca_doorbell_record_read(host, queue->producer_address, word)) {
         queue->broken = true;
         return false;
     }
     queue->producer =
         hca_host_model(host)->decode_producer(word, queue->consumer);
-    if (hca_work_queue_left(queue) > hca_ring_entries(&queue->ring)) {
+    if (hca_work_queue_pending(queue) > hca_ring_entries(&queue->ring)) {
         hca_rule_broken(host, HCA_RULE_RING_PRODUCER,
                         "count %u, while the device is at %u in a ring of %u",
                         queue->producer, queue->consumer,
@@ -32,7 +33,7 @@ bool hca_work_queue_refresh(HcaHost *host, HcaWorkQueue *queue)
     return !queue->broken;
 }
 
-HcaFetch hca_work_queue_look(HcaHost *host, HcaWorkQueue *queue, uint32_t count)
+HcaFetch hca_work_queue_peek(HcaHost *host, HcaWorkQueue *queue, uint32_t count)
 {
     if (!queue->ring.pages) {
         return HCA_FETCH_EMPTY;
@@ -57,12 +58,12 @@ bool hca_work_queue_read(HcaHost *host, HcaWorkQueue *queue, uint64_t address,
     return !queue->broken;
 }
 
-bool hca_work_queue_is_sound(const HcaWorkQueue *queue,
+bool hca_work_queue_is_valid(const HcaWorkQueue *queue,
                              const HcaRingLimits *limits)
 {
-    return hca_ring_is_within(&queue->ring, limits) &&
+    return hca_ring_fits_limits(&queue->ring, limits) &&
            (queue->broken ||
-            hca_work_queue_left(queue) <= hca_ring_entries(&queue->ring));
+            hca_work_queue_pending(queue) <= hca_ring_entries(&queue->ring));
 }
 
 const HcaStateField hca_work_queue_fields[] = {

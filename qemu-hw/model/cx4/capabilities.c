@@ -240,8 +240,8 @@ static void describe(HcaHost *host, uint8_t *group)
 /* Its lowest bit asks for the current values, which are also the highest. */
 static unsigned group_of(HcaCommand *command)
 {
-    hca_cx4_offered(command, !cx4_get(command->input, OTHER_FUNCTION),
-                    "other_function");
+    hca_cx4_supported(command, !cx4_get(command->input, OTHER_FUNCTION),
+                      "other_function");
     return cx4_get(command->input, CX4_MODIFIER) >> 1;
 }
 
@@ -264,8 +264,7 @@ static void query_hca_cap(HcaCommand *command)
     }
 }
 
-/* Drivers also ask for lower limits, and then find that they still have ours.
- */
+/* A request for lower limits is accepted, and changes nothing. */
 static void set_hca_cap(HcaCommand *command)
 {
     const uint8_t *wanted = hca_cx4_input(command, CX4_HEADER);
@@ -273,11 +272,11 @@ static void set_hca_cap(HcaCommand *command)
     unsigned group = group_of(command);
 
     if (group != GENERAL) {
-        hca_cx4_offered(command,
-                        group == ROCE ||
-                            (group == ATOMIC &&
-                             cx4_get(wanted, ATOMICS_IN_HOST_ORDER) == 1),
-                        "op_mod");
+        hca_cx4_supported(command,
+                          group == ROCE ||
+                              (group == ATOMIC &&
+                               cx4_get(wanted, ATOMICS_IN_HOST_ORDER) == 1),
+                          "op_mod");
     } else if (hca_cx4_in_range(command,
                                 HCA_LOG_PAGE_SIZE + log_size <=
                                     HCA_MAX_LOG_DOORBELL_PAGE_SIZE,

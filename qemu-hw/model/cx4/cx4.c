@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Joins the ConnectX-4 interface to the core. */
+/* The ConnectX-4's HcaModel: its defaults, BAR accesses and saved state. */
 #include "model/cx4/cx4.h"
 
 #include "model/common/snapshot.h"
@@ -27,7 +27,8 @@ static const HcaInterfaceOps interface_ops = {
     .port_changed = hca_cx4_port_changed,
 };
 
-/* On cards, a request with seven retries fails after 3.7 to 4 s at the least.
+/*
+ * On cards, a request with seven retries fails after 3.7 to 4 s at the least.
  */
 #define MIN_ACK_TIMEOUT_MS 480
 
@@ -90,7 +91,7 @@ static void destroy_objects(HcaHost *host)
 }
 
 /* Without DEVX, there was only the driver's own user context. */
-static bool settle_contexts(HcaLoader *loader, void *owner)
+static bool post_load_contexts(HcaLoader *loader, void *owner)
 {
     HcaCx4Setup *setup = owner;
 
@@ -109,7 +110,7 @@ static const HcaStateField setup_fields[] = {
     HCA_NUMBER("roce_enabled", HcaCx4Setup, roce_enabled),
     HCA_ADDED("predates_devx", HcaCx4Setup, predates_devx, false, true, true),
     HCA_ARRAY("contexts", HcaCx4Setup, contexts),
-    HCA_POST_LOAD(settle_contexts),
+    HCA_POST_LOAD(post_load_contexts),
     HCA_REBUILT(HcaCx4Setup, context_objects),
     HCA_NUMBER("port_capabilities", HcaCx4Setup, port_capabilities),
     HCA_NUMBER("counter_sets", HcaCx4Setup, counter_sets),
@@ -133,7 +134,7 @@ static const HcaStateField fields[] = {
     HCA_POST_LOAD(hca_cx4_link_flow_entries),
     HCA_INCLUDE(HcaCx4, firmware, hca_firmware_closing_fields),
     HCA_ALSO(hca_cx4_owners_fields),
-    HCA_REBUILT(HcaCx4, send_copy, flaws_paid_at),
+    HCA_REBUILT(HcaCx4, send_copy, bad_fields_paid_at),
     { 0 },
 };
 

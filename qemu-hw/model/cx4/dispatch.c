@@ -2,6 +2,7 @@
 /* Finds a command's handler, and makes the checks that all commands share. */
 #include "model/cx4/shared/command.h"
 
+/* Enough for a program's probing, and a guest cannot flood the log. */
 #define LOG_BURST 200
 #define SHORTEST 8 /* an opcode and a modifier, or a status and a syndrome */
 
@@ -33,37 +34,37 @@ static const HcaCx4Command *find_type(HcaHost *host, uint16_t opcode)
     return NULL;
 }
 
-static bool has_fitting_context(HcaCommand *command, const HcaCx4Command *type)
+static bool check_uid(HcaCommand *command, const HcaCx4Command *type)
 {
     const HcaCx4Setup *setup = &hca_cx4(command->host)->setup;
     uint16_t uid = (uint16_t)cx4_get(command->input, CX4_USER_CONTEXT);
     bool shared = uid == CX4_SHARED_CONTEXT;
 
     command->user = shared ? 0 : uid;
-    return !uid ||
-           (hca_command_demand(command,
-                               shared || (uid < G_N_ELEMENTS(setup->contexts) &&
-                                          setup->contexts[uid]),
-                               HCA_CMD_STAT_BAD_HANDLE, HCA_RULE_LIVE_HANDLE,
-                               "its uid names no user context") &&
-            hca_command_demand(command,
-                               type->callers &
-                                   (shared ? CX4_BY_SHARED : CX4_BY_USERS),
-                               HCA_CMD_STAT_NOT_PERMITTED, HCA_RULE_PRIVILEGE,
-                               "only the driver may give it, with uid 0"));
+    return !uid || (hca_command_require(
+                        command,
+                        shared || (uid < G_N_ELEMENTS(setup->contexts) &&
+                                   setup->contexts[uid]),
+                        HCA_CMD_STAT_BAD_HANDLE, HCA_RULE_LIVE_HANDLE,
+                        "its uid names no user context") &&
+                    hca_command_require(
+                        command,
+                        type->callers & (shared ? CX4_BY_SHARED : CX4_BY_USERS),
+                        HCA_CMD_STAT_NOT_PERMITTED, HCA_RULE_PRIVILEGE,
+                        "only the driver may give it, with uid 0"));
 }
 
 /* Not a broken rule: software finds out what a card can do by trying it. */
-static void log_flaw(const HcaCommand *command)
+static void log_bad_field(const HcaCommand *command)
 {
     HcaMachine *machine = command->host->function.adapter->machine;
 
-    if (command->flaw &&
-        hca_may_log(machine, &hca_cx4(command->host)->flaws_paid_at,
+    if (command->bad_field &&
+        hca_may_log(machine, &hca_cx4(command->host)->bad_fields_paid_at,
                     LOG_BURST)) {
         hca_log(machine, HCA_LOG_GUEST, "%s of uid %u: %s is %s",
                 hca_name_of(hca_cx4_command_names, command->opcode),
-                command->user, command->flaw,
+                command->user, command->bad_field,
                 command->status == HCA_CMD_STAT_UNSUPPORTED ? "not supported"
                                                             : "out of range");
     }
@@ -73,20 +74,22 @@ void hca_cx4_run(HcaCommand *command)
 {
     const HcaCx4Command *type = find_type(command->host, command->opcode);
 
-    command->flaw = NULL;
+    command->bad_field = NULL;
     if (!type) {
         g_autofree char *complaint = g_strdup_printf(
             "%s is not supported",
             hca_name_of(hca_cx4_command_names, command->opcode));
 
-        hca_command_demand(command, false, HCA_CMD_STAT_BAD_OPCODE,
-                           HCA_RULE_COMMAND_OPCODE, complaint);
+        hca_command_require(command, false, HCA_CMD_STAT_BAD_OPCODE,
+                            HCA_RULE_COMMAND_OPCODE, complaint);
     } else if (hca_command_in_states(command, type->states) &&
-               hca_command_input_holds(command, MAX(type->input, SHORTEST)) &&
-               hca_command_output_holds(command, MAX(type->output, SHORTEST)) &&
-               has_fitting_context(command, type)) {
+               hca_command_check_input_length(command,
+                                              MAX(type->input, SHORTEST)) &&
+               hca_command_check_output_length(command,
+                                               MAX(type->output, SHORTEST)) &&
+               check_uid(command, type)) {
         hca_cx4_end_session(command->host);
         type->run(command);
-        log_flaw(command);
+        log_bad_field(command);
     }
 }

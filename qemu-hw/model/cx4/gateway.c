@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The vendor-specific capability (VSC), and the address spaces behind it. */
 #include "model/cx4/gateway.h"
 
 #include "model/cx4/shared/command.h"
@@ -74,7 +75,7 @@ static void access_register(HcaHost *host, uint8_t *mailbox)
     }
 }
 
-/* A command has ended before its writer can look. */
+/* The command runs at once, so the guest never sees BUSY. */
 static void write_control(HcaHost *host, uint32_t value)
 {
     HcaCx4Gateway *gateway = &hca_cx4(host)->gateway;

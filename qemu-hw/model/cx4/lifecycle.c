@@ -16,7 +16,7 @@ static HcaCx4 *function_at(HcaCommand *command, unsigned index)
 }
 
 /* The PF says which of its VFs may enable themselves. */
-static void admit_vf(HcaCommand *command, unsigned index, bool admitted)
+static void set_vf_enabled(HcaCommand *command, unsigned index, bool admitted)
 {
     if (hca_command_privileged(command) &&
         hca_command_in_states(command, HCA_IN_RUNNING) &&
@@ -36,7 +36,7 @@ static void enable_hca(HcaCommand *command)
     unsigned own = command->host->function.index;
 
     if (other) {
-        admit_vf(command, other, true);
+        set_vf_enabled(command, other, true);
     } else if (hca_command_in_states(command, HCA_IN_DISABLED) &&
                hca_command_check(
                    command,
@@ -51,7 +51,7 @@ static void disable_hca(HcaCommand *command)
     unsigned other = cx4_get(command->input, FUNCTION);
 
     if (other) {
-        admit_vf(command, other, false);
+        set_vf_enabled(command, other, false);
     } else if (hca_command_in_states(command, HCA_IN_ENABLED)) {
         hca_disable_function(command);
     }
@@ -66,8 +66,8 @@ static void init_hca(HcaCommand *command)
 
 static void teardown_hca(HcaCommand *command)
 {
-    if (hca_cx4_offered(command, !cx4_get(command->input, TEARDOWN_PROFILE),
-                        "profile")) {
+    if (hca_cx4_supported(command, !cx4_get(command->input, TEARDOWN_PROFILE),
+                          "profile")) {
         hca_teardown_function(command);
     }
 }

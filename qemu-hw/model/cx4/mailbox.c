@@ -8,6 +8,7 @@
 #define MAILBOX_DATA 512
 #define MAILBOX_SIZE 576
 #define MAILBOX_ALIGNMENT 1024
+/* Holds the page list of the largest queue, and bounds what is copied. */
 #define MAX_LENGTH (1U << 20)
 
 /* Offsets in a slot. */
@@ -65,7 +66,10 @@ static bool open_slot(HcaSubmission *submission)
     command->opcode = (uint16_t)cx4_get(slot + SLOT_INPUT, CX4_OPCODE);
     command->input_length = hca_get32(slot + SLOT_INPUT_LENGTH);
     command->output_length = hca_get32(slot + SLOT_OUTPUT_LENGTH);
-    /* iPXE gives the other transitions' length, but no mailbox. */
+    /*
+     * Here iPXE gives the input length of the other transitions, but no
+     * mailbox.
+     */
     if (command->opcode == CX4_2RST_QP &&
         !hca_get64(slot + SLOT_INPUT_MAILBOX)) {
         command->input_length = MIN(command->input_length, CX4_HEADER);
@@ -82,9 +86,9 @@ static bool read_mailbox(HcaSubmission *submission, uint64_t address,
         hca_host_read(command->host, address, mailbox, MAILBOX_SIZE) &&
         hca_get32(mailbox + MAILBOX_INDEX) == index;
 
-    return hca_mailbox_in_place(command, in_place) &&
-           hca_mailbox_has_token(command, mailbox[MAILBOX_TOKEN] ==
-                                              submission->slot[SLOT_TOKEN]);
+    return hca_mailbox_check_chain(command, in_place) &&
+           hca_mailbox_check_token(command, mailbox[MAILBOX_TOKEN] ==
+                                                submission->slot[SLOT_TOKEN]);
 }
 
 static bool read_input(HcaSubmission *submission)
@@ -121,7 +125,7 @@ static bool prepare_output(HcaSubmission *submission)
 
     for (uint32_t i = 0; i < count; i++) {
         if (!read_mailbox(submission, address, i, mailbox) ||
-            !hca_mailbox_in_place(
+            !hca_mailbox_check_chain(
                 command,
                 hca_host_can_write(command->host, address, MAILBOX_DATA))) {
             return false;
@@ -132,7 +136,7 @@ static bool prepare_output(HcaSubmission *submission)
     return true;
 }
 
-static bool load(HcaSubmission *submission)
+static bool read_command(HcaSubmission *submission)
 {
     return hca_command_reserved(&submission->command,
                                 submission->slot[SLOT_TYPE] == TRANSPORT_PCI) &&
@@ -145,7 +149,7 @@ static void write_output(HcaSubmission *submission)
     uint32_t count = hca_mailboxes_for(submission, command->output_length);
 
     for (uint32_t i = 0; i < count && hca_command_ok(command); i++) {
-        hca_mailbox_in_place(
+        hca_mailbox_check_chain(
             command, hca_host_write(
                          command->host, hca_get64(chain_entry(submission, i)),
                          submission->output + hca_mailbox_offset(submission, i),
@@ -163,7 +167,7 @@ static bool ends_by_event(const HcaCommand *command)
              cx4_get(command->output, CX4_EQ_NUMBER) == eq->number);
 }
 
-static void end(HcaSubmission *submission)
+static void complete_command(HcaSubmission *submission)
 {
     HcaCommand *command = &submission->command;
     uint8_t *output = submission->slot + SLOT_OUTPUT;
@@ -192,7 +196,7 @@ const HcaCommandFormat hca_cx4_command_format = {
     .chain_entry_size = sizeof(uint64_t),
     .max_length = MAX_LENGTH,
     .open = open_slot,
-    .load = load,
+    .load = read_command,
     .run = hca_cx4_run,
-    .end = end,
+    .end = complete_command,
 };

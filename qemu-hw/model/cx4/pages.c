@@ -43,7 +43,7 @@ static void give_pages(HcaCommand *command, uint32_t count)
 {
     g_autofree uint64_t *addresses = NULL;
 
-    if (hca_command_input_holds(command, list_length(count))) {
+    if (hca_command_check_input_length(command, list_length(count))) {
         addresses =
             hca_cx4_decode_addresses(hca_cx4_input(command, CX4_HEADER), count);
         hca_pages_give(command, addresses, count);
@@ -54,7 +54,7 @@ static void take_pages(HcaCommand *command, uint32_t count)
 {
     g_autofree uint64_t *addresses = NULL;
 
-    if (!hca_command_output_holds(command, list_length(count))) {
+    if (!hca_command_check_output_length(command, list_length(count))) {
         return;
     }
     addresses = g_new(uint64_t, count);

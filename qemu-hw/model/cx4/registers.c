@@ -26,7 +26,7 @@ enum {
     HEALTH_COUNTER = 0x1010,
 };
 
-/* The card's own code, above ours. */
+/* The card's syndrome in bits 16 to 23, and the HcaFailure below it. */
 static uint32_t read_syndrome(const HcaHost *host)
 {
     static const uint8_t codes[] = {
@@ -89,7 +89,10 @@ uint32_t hca_cx4_read_register(HcaHost *host, uint64_t offset, unsigned size)
     return GUINT32_SWAP_LE_BE(read_word(host, offset - skipped)) >> 8 * skipped;
 }
 
-/* A driver that finds the card failed, or left running, starts anew by this. */
+/*
+ * A driver that finds the card failed, or left running, resets it by this
+ * write.
+ */
 static void write_queue_low(HcaHost *host, uint32_t value)
 {
     if (value >> INTERFACE_SHIFT & INTERFACE_MASK) {

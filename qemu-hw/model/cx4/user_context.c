@@ -20,14 +20,14 @@ static void create_uctx(HcaCommand *command)
     size_t most = setup->predates_devx ? 1 : G_N_ELEMENTS(setup->contexts) - 1;
     uint8_t *unused = memchr(setup->contexts + 1, 0, most);
 
-    if (hca_cx4_offered(command, rights <= RIGHT_TO_SEND_FRAMES, "cap") &&
+    if (hca_cx4_supported(command, rights <= RIGHT_TO_SEND_FRAMES, "cap") &&
         hca_command_check(command, unused, HCA_CMD_STAT_LIMIT) && unused) {
         *unused = CX4_CONTEXT_EXISTS | (rights ? CX4_CONTEXT_SENDS_FRAMES : 0);
         cx4_put(command->output, UID, (uint32_t)(unused - setup->contexts));
     }
 }
 
-static uint32_t count_possessions(HcaHost *host, uint16_t uid)
+static uint32_t count_owned_objects(HcaHost *host, uint16_t uid)
 {
     const HcaCx4Setup *setup = &hca_cx4(host)->setup;
     uint32_t count = setup->context_objects[uid];
@@ -49,7 +49,7 @@ static void destroy_uctx(HcaCommand *command)
 
     if (hca_command_exists(command, uid < G_N_ELEMENTS(setup->contexts) &&
                                         setup->contexts[uid]) &&
-        hca_command_unused(command, count_possessions(command->host, uid))) {
+        hca_command_unused(command, count_owned_objects(command->host, uid))) {
         setup->contexts[uid] = 0;
     }
 }

@@ -121,7 +121,8 @@ static void query_caps(HcaCommand *command)
 
     if (hca_command_check(command, hca_le32(input->group) == HCA_CAPS_GENERAL,
                           HCA_CMD_STAT_BAD_PARAMETER) &&
-        hca_command_output_holds(command, sizeof(struct hca_general_caps)) &&
+        hca_command_check_output_length(command,
+                                        sizeof(struct hca_general_caps)) &&
         hca_command_check(command, hca_pages_held(host) >= HCA_BOOT_PAGES,
                           HCA_CMD_STAT_NO_PAGES)) {
         describe(host, command->output);

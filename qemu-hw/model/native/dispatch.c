@@ -40,14 +40,14 @@ void hca_native_run(HcaCommand *command)
     const HcaCommandType *type = find_type(command->opcode);
 
     if (!type) {
-        hca_command_demand(command, false, HCA_CMD_STAT_BAD_OPCODE,
-                           HCA_RULE_COMMAND_OPCODE, "it is not defined");
+        hca_command_require(command, false, HCA_CMD_STAT_BAD_OPCODE,
+                            HCA_RULE_COMMAND_OPCODE, "it is not defined");
         return;
     }
     if (hca_command_in_states(command, type->states) &&
         (!type->privileged || hca_command_privileged(command)) &&
-        hca_command_input_holds(command, type->input) &&
-        hca_command_output_holds(command, type->output) &&
+        hca_command_check_input_length(command, type->input) &&
+        hca_command_check_output_length(command, type->output) &&
         hca_command_reserved(command,
                              reserved_is_clear(type, command->input)) &&
         (type->has_tail || hca_command_input_ends(command, type->input))) {

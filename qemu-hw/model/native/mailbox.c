@@ -29,13 +29,14 @@ static uint8_t byte_sum(const void *data, size_t length)
     return sum;
 }
 
-static bool checksum_holds(HcaSubmission *submission, const void *data,
-                           size_t length)
+static bool checksum_is_valid(HcaSubmission *submission, const void *data,
+                              size_t length)
 {
     return !(slot_of(submission)->flags & HCA_COMMAND_CHECKSUM) ||
-           hca_command_demand(&submission->command, !byte_sum(data, length),
-                              HCA_CMD_STAT_BAD_CHECKSUM,
-                              HCA_RULE_COMMAND_CHECKSUM, "a checksum is wrong");
+           hca_command_require(&submission->command, !byte_sum(data, length),
+                               HCA_CMD_STAT_BAD_CHECKSUM,
+                               HCA_RULE_COMMAND_CHECKSUM,
+                               "a checksum is wrong");
 }
 
 static bool read_mailbox(HcaSubmission *submission, uint64_t address,
@@ -47,9 +48,9 @@ static bool read_mailbox(HcaSubmission *submission, uint64_t address,
         hca_host_read(command->host, address, mailbox, sizeof(*mailbox)) &&
         hca_le32(mailbox->index) == index;
 
-    return hca_mailbox_in_place(command, in_place) &&
-           hca_mailbox_has_token(command,
-                                 mailbox->token == slot_of(submission)->token);
+    return hca_mailbox_check_chain(command, in_place) &&
+           hca_mailbox_check_token(command, mailbox->token ==
+                                                slot_of(submission)->token);
 }
 
 static bool read_input(HcaSubmission *submission)
@@ -62,7 +63,7 @@ static bool read_input(HcaSubmission *submission)
     memcpy(submission->input, slot_of(submission)->input, HCA_COMMAND_INLINE);
     for (uint32_t i = 0; i < count; i++) {
         if (!read_mailbox(submission, address, i, &mailbox) ||
-            !checksum_holds(submission, &mailbox, sizeof(mailbox)) ||
+            !checksum_is_valid(submission, &mailbox, sizeof(mailbox)) ||
             !hca_command_reserved(command, HCA_IS_ZERO(mailbox.reserved))) {
             return false;
         }
@@ -84,7 +85,7 @@ static bool prepare_output(HcaSubmission *submission)
         struct hca_mailbox *mailbox = chain_of(submission) + i;
 
         if (!read_mailbox(submission, address, i, mailbox) ||
-            !hca_mailbox_in_place(
+            !hca_mailbox_check_chain(
                 command,
                 hca_host_can_write(command->host, address, sizeof(*mailbox)))) {
             return false;
@@ -105,11 +106,11 @@ static bool open_slot(HcaSubmission *submission)
     return slot->owner == HCA_OWNER_DEVICE;
 }
 
-static bool load(HcaSubmission *submission)
+static bool read_command(HcaSubmission *submission)
 {
     const struct hca_command_slot *slot = slot_of(submission);
 
-    return checksum_holds(submission, slot, SLOT_OUTPUT) &&
+    return checksum_is_valid(submission, slot, SLOT_OUTPUT) &&
            hca_command_reserved(&submission->command,
                                 !(slot->flags & ~DEFINED_FLAGS) &&
                                     HCA_IS_ZERO(slot->reserved0)) &&
@@ -131,14 +132,14 @@ static void write_output(HcaSubmission *submission)
         if (slot_of(submission)->flags & HCA_COMMAND_CHECKSUM) {
             mailbox->checksum -= byte_sum(mailbox, sizeof(*mailbox));
         }
-        hca_mailbox_in_place(
+        hca_mailbox_check_chain(
             command,
             hca_host_write(command->host, address, mailbox, sizeof(*mailbox)));
         address = hca_le64(mailbox->next);
     }
 }
 
-static void end(HcaSubmission *submission)
+static void complete_command(HcaSubmission *submission)
 {
     HcaCommand *command = &submission->command;
     HcaHost *host = command->host;
@@ -170,7 +171,7 @@ const HcaCommandFormat hca_native_command_format = {
     .chain_entry_size = sizeof(struct hca_mailbox),
     .max_length = HCA_COMMAND_MAX_LENGTH,
     .open = open_slot,
-    .load = load,
+    .load = read_command,
     .run = hca_native_run,
-    .end = end,
+    .end = complete_command,
 };

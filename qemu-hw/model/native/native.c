@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Joins the native interface to the core. */
+/* The native HcaModel: its defaults, BAR accesses and saved state. */
 #include "model/native/native.h"
 
 #include "base/trace.h"

@@ -15,7 +15,7 @@ static uint64_t list_length(uint32_t count)
     return sizeof(struct hca_page_list) + (uint64_t)count * sizeof(__le64);
 }
 
-static bool is_few_enough(HcaCommand *command, uint32_t count)
+static bool check_page_count(HcaCommand *command, uint32_t count)
 {
     return hca_command_check(command, count <= HCA_MAX_PAGES_PER_COMMAND,
                              HCA_CMD_STAT_BAD_PARAMETER);
@@ -27,7 +27,7 @@ static void give_pages(HcaCommand *command)
     uint32_t count = hca_le32(list->count);
 
     if (hca_command_input_ends(command, list_length(count)) &&
-        is_few_enough(command, count)) {
+        check_page_count(command, count)) {
         g_autofree uint64_t *addresses =
             hca_decode_addresses(list->addresses, count);
 
@@ -42,8 +42,8 @@ static void take_pages(HcaCommand *command)
     uint32_t count = hca_le32(request->count);
     g_autofree uint64_t *addresses = NULL;
 
-    if (!is_few_enough(command, count) ||
-        !hca_command_output_holds(command, list_length(count))) {
+    if (!check_page_count(command, count) ||
+        !hca_command_check_output_length(command, list_length(count))) {
         return;
     }
     addresses = g_new(uint64_t, count);

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Learns MACs and forwards Ethernet frames, with flow control. */
 #include "fabric/bridge.h"
 
 #include "base/table.h"
@@ -9,18 +10,18 @@ typedef struct Port {
     HcaBridge *bridge;
     HcaLink *link;
     bool carrier;
-    GQueue stations; /* the one that was heard last comes first */
-    HcaIntake intake;
+    GQueue fdb; /* the one that was heard last comes first */
+    HcaIngressCredits ingress;
     GQueue waiting; /* to go out here */
     HcaTimer *watchdog;
     bool stalled; /* nothing waits here, until a frame has found room again */
 } Port;
 
-typedef struct Station {
+typedef struct FdbEntry {
     uint64_t address; /* the VLAN and the MAC; first, as the table's key */
     Port *port;
     GList place;
-} Station;
+} FdbEntry;
 
 typedef struct Waiting {
     Port *from;
@@ -33,12 +34,12 @@ struct HcaBridge {
     HcaBridgeTap *tap;
     void *opaque;
     GPtrArray *ports;
-    GHashTable *stations;
+    GHashTable *fdb;
 };
 
-static Station *find_station(HcaBridge *bridge, uint64_t address)
+static FdbEntry *find_fdb_entry(HcaBridge *bridge, uint64_t address)
 {
-    return g_hash_table_lookup(bridge->stations, &address);
+    return g_hash_table_lookup(bridge->fdb, &address);
 }
 
 static uint64_t address_of(const HcaEthernet *header, const HcaMac *mac)
@@ -51,27 +52,27 @@ static uint64_t address_of(const HcaEthernet *header, const HcaMac *mac)
     return address;
 }
 
-static void forget(Station *station)
+static void remove_fdb_entry(FdbEntry *fdb_entry)
 {
-    g_queue_unlink(&station->port->stations, &station->place);
-    g_hash_table_remove(station->port->bridge->stations, station);
+    g_queue_unlink(&fdb_entry->port->fdb, &fdb_entry->place);
+    g_hash_table_remove(fdb_entry->port->bridge->fdb, fdb_entry);
 }
 
 static void learn(Port *port, uint64_t address)
 {
-    Station *station = find_station(port->bridge, address);
+    FdbEntry *fdb_entry = find_fdb_entry(port->bridge, address);
 
-    if (station) {
-        g_queue_unlink(&station->port->stations, &station->place);
+    if (fdb_entry) {
+        g_queue_unlink(&fdb_entry->port->fdb, &fdb_entry->place);
     } else {
-        station = g_new(Station, 1);
-        *station = (Station){ address, port, { .data = station } };
-        g_hash_table_add(port->bridge->stations, station);
+        fdb_entry = g_new(FdbEntry, 1);
+        *fdb_entry = (FdbEntry){ address, port, { .data = fdb_entry } };
+        g_hash_table_add(port->bridge->fdb, fdb_entry);
     }
-    station->port = port;
-    g_queue_push_head_link(&port->stations, &station->place);
-    if (port->stations.length > HCA_BRIDGE_STATIONS) {
-        forget(g_queue_peek_tail(&port->stations));
+    fdb_entry->port = port;
+    g_queue_push_head_link(&port->fdb, &fdb_entry->place);
+    if (port->fdb.length > HCA_BRIDGE_FDB_ENTRIES) {
+        remove_fdb_entry(g_queue_peek_tail(&port->fdb));
     }
 }
 
@@ -94,7 +95,7 @@ static void restart_watchdog(Port *port)
 
     if (port->waiting.length) {
         machine->timer_set(port->watchdog,
-                           hca_now(machine) + HCA_BRIDGE_PATIENCE);
+                           hca_now(machine) + HCA_BRIDGE_STALL_TIMEOUT);
     } else {
         machine->timer_cancel(port->watchdog);
     }
@@ -104,9 +105,9 @@ static void remove_head(Port *port)
 {
     g_autofree Waiting *head = g_queue_pop_head(&port->waiting);
 
-    hca_intake_set(&head->from->intake, head->from->link,
-                   head->from->intake.waiting - sizeof(*head) -
-                       head->frame.payload_length);
+    hca_ingress_set_backlog(&head->from->ingress, head->from->link,
+                            head->from->ingress.waiting - sizeof(*head) -
+                                head->frame.payload_length);
     restart_watchdog(port);
 }
 
@@ -128,11 +129,11 @@ static void resume(void *opaque)
     }
 }
 
-static void lose_patience(void *opaque)
+static void watchdog_expired(void *opaque)
 {
     Port *port = opaque;
 
-    /* A slow reader may have made room, though not enough to tell of. */
+    /* A slow reader may have made room, but too little to send a wake-up. */
     port->stalled = true;
     resume(port);
     if (port->stalled) {
@@ -153,9 +154,9 @@ static void forward(Port *from, Port *to, const HcaFrame *frame)
     waiting->frame.payload =
         memcpy(waiting->payload, frame->payload, frame->payload_length);
     g_queue_push_tail(&to->waiting, waiting);
-    hca_intake_set(&from->intake, from->link,
-                   from->intake.waiting + sizeof(*waiting) +
-                       frame->payload_length);
+    hca_ingress_set_backlog(&from->ingress, from->link,
+                            from->ingress.waiting + sizeof(*waiting) +
+                                frame->payload_length);
     if (to->waiting.length == 1) {
         restart_watchdog(to);
     }
@@ -174,7 +175,7 @@ static void receive(void *opaque, const HcaFrame *frame)
     Port *from = opaque;
     HcaBridge *bridge = from->bridge;
     HcaEthernet header;
-    Station *station;
+    FdbEntry *fdb_entry;
 
     if (!from->carrier) {
         return;
@@ -188,9 +189,10 @@ static void receive(void *opaque, const HcaFrame *frame)
         return;
     }
     learn(from, address_of(&header, &header.source));
-    station = find_station(bridge, address_of(&header, &header.destination));
-    if (station) {
-        forward(from, station->port, frame);
+    fdb_entry =
+        find_fdb_entry(bridge, address_of(&header, &header.destination));
+    if (fdb_entry) {
+        forward(from, fdb_entry->port, frame);
         return;
     }
     for (unsigned i = 0; i < bridge->ports->len; i++) {
@@ -210,8 +212,8 @@ static void set_carrier(void *opaque, bool present)
         present && port->link->peer_abilities & HCA_ABILITY_ETHERNET;
     port->stalled = false;
     discard_waiting(port);
-    while (port->stations.length) {
-        forget(g_queue_peek_head(&port->stations));
+    while (port->fdb.length) {
+        remove_fdb_entry(g_queue_peek_head(&port->fdb));
     }
 }
 
@@ -231,7 +233,7 @@ HcaBridge *hca_bridge_new(HcaMachine *machine, HcaBridgeTap *tap, void *opaque)
         .tap = tap,
         .opaque = opaque,
         .ports = g_ptr_array_new_with_free_func(g_free),
-        .stations =
+        .fdb =
             g_hash_table_new_full(hca_int64_hash, g_int64_equal, g_free, NULL),
     };
     return bridge;
@@ -245,7 +247,7 @@ void hca_bridge_plug(HcaBridge *bridge, HcaLink *link)
     port->bridge = bridge;
     port->link = link;
     port->watchdog =
-        machine->timer_new(machine, HCA_CLOCK_VIRTUAL, lose_patience, port);
+        machine->timer_new(machine, HCA_CLOCK_VIRTUAL, watchdog_expired, port);
     g_ptr_array_add(bridge->ports, port);
     link->owner = &owner;
     link->opaque = port;
@@ -262,7 +264,7 @@ void hca_bridge_free(HcaBridge *bridge)
         bridge->machine->timer_free(port->watchdog);
         hca_link_free(port->link);
     }
-    g_hash_table_destroy(bridge->stations);
+    g_hash_table_destroy(bridge->fdb);
     g_ptr_array_unref(bridge->ports);
     g_free(bridge);
 }

@@ -2,7 +2,7 @@
 /*
  * A learning Ethernet switch. All ports carry all VLANs. It is lossless, as
  * with pause frames: a port whose frames have to wait takes no more from its
- * cable. Only a way out that takes nothing for HCA_BRIDGE_PATIENCE loses
+ * cable. Only a way out that takes nothing for HCA_BRIDGE_STALL_TIMEOUT loses
  * frames.
  */
 #ifndef HCA_FABRIC_BRIDGE_H
@@ -10,9 +10,9 @@
 
 #include "link/link.h"
 
-#define HCA_BRIDGE_PATIENCE 1000000000LL /* nanoseconds */
+#define HCA_BRIDGE_STALL_TIMEOUT 1000000000LL /* nanoseconds */
 /* Each port's own, so that none can crowd out the others. */
-#define HCA_BRIDGE_STATIONS 4096
+#define HCA_BRIDGE_FDB_ENTRIES 4096
 
 typedef struct HcaBridge HcaBridge;
 typedef void HcaBridgeTap(void *opaque, const HcaFrame *frame);

@@ -38,16 +38,16 @@ static void append_escaped(GString *graph, const char *text)
     }
 }
 
-static const HcaNodePort *live_port(const HcaFabric *fabric,
-                                    const HcaPlanNode *plan, unsigned number)
+static const HcaNodePort *
+live_port(const HcaFabric *fabric, const HcaTopologyNode *plan, unsigned number)
 {
     const HcaNode *node = plan ? hca_fabric_node(fabric, plan) : NULL;
 
     return node ? &node->ports[number - 1] : NULL;
 }
 
-/* A link is as far as its more backward end. */
-static const Look *look_of(const HcaNodePort *near, const HcaNodePort *far)
+/* A link is drawn in the lower of its two ports' states. */
+static const Look *link_style(const HcaNodePort *near, const HcaNodePort *far)
 {
     near = near ? near : far;
     far = far ? far : near;
@@ -62,12 +62,12 @@ static const Look *look_of(const HcaNodePort *near, const HcaNodePort *far)
 }
 
 static void draw_link(GString *graph, const HcaFabric *fabric,
-                      const HcaPlanNode *node, unsigned number)
+                      const HcaTopologyNode *node, unsigned number)
 {
-    const HcaPlanPort *port = &node->ports[number];
-    const HcaPlanNode *peer = port->peer;
-    const Look *look = look_of(live_port(fabric, node, number),
-                               live_port(fabric, peer, port->peer_port));
+    const HcaTopologyPort *port = &node->ports[number];
+    const HcaTopologyNode *peer = port->peer;
+    const Look *look = link_style(live_port(fabric, node, number),
+                                  live_port(fabric, peer, port->peer_port));
 
     if (!peer) {
         g_string_append_printf(
@@ -81,11 +81,12 @@ static void draw_link(GString *graph, const HcaFabric *fabric,
                            look->word, look->style);
 }
 
-/* Each link is drawn from one end: from a switch, so that adapters hang below.
+/*
+ * Each link is drawn from one end: from a switch, so that adapters hang below.
  */
-static bool draws_link(const HcaPlanNode *node, unsigned number)
+static bool draws_link(const HcaTopologyNode *node, unsigned number)
 {
-    const HcaPlanPort *port = &node->ports[number];
+    const HcaTopologyPort *port = &node->ports[number];
     bool is_switch = node->type == HCA_NODE_SWITCH;
 
     if (is_switch != (port->peer->type == HCA_NODE_SWITCH)) {
@@ -102,7 +103,7 @@ char *hca_fabric_draw(const HcaFabric *fabric)
         g_string_new("graph fabric {\n  nodesep=0.6;\n  edge [fontsize=9];\n");
 
     for (unsigned i = 0; i < nodes->len; i++) {
-        const HcaPlanNode *node = nodes->pdata[i];
+        const HcaTopologyNode *node = nodes->pdata[i];
 
         g_string_append_printf(graph, "  n%u [shape=%s, label=\"", i,
                                node->type == HCA_NODE_SWITCH ? "box"

@@ -1,4 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * Queues packets by virtual lane, arbitrates, and discards those that expire.
+ */
 #include "fabric/egress_queue.h"
 
 #include <string.h>
@@ -20,7 +23,7 @@ enum {
 
 typedef struct Waiting {
     GList place;
-    HcaOutlet *from;
+    HcaEgressQueue *from;
     HcaPacket packet;
     uint8_t payload[];
 } Waiting;
@@ -37,7 +40,7 @@ typedef struct Turn {
     uint32_t spent;
 } Turn;
 
-struct HcaQueues {
+struct HcaLaneQueues {
     HcaTimer *timer;
     Lane lanes[LANES];
     unsigned waiting;
@@ -47,19 +50,19 @@ struct HcaQueues {
     unsigned last_unlisted;
 };
 
-static HcaMachine *machine_of(const HcaOutlet *outlet)
+static HcaMachine *machine_of(const HcaEgressQueue *egress)
 {
-    return outlet->port->node->machine;
+    return egress->port->node->machine;
 }
 
-static bool transmit(HcaOutlet *outlet, const HcaPacket *packet)
+static bool transmit(HcaEgressQueue *egress, const HcaPacket *packet)
 {
-    HcaNodePort *port = outlet->port;
+    HcaNodePort *port = egress->port;
     uint8_t *room = hca_link_reserve(port->link, packet->length,
                                      packet->vl == HCA_MANAGEMENT_VL);
 
     if (room) {
-        hca_copy_out(&outlet->copier, room, packet->payload, packet->length);
+        hca_copy_out(&egress->copier, room, packet->payload, packet->length);
         hca_port_transmit(port, packet);
         /* A peer that is woken takes our core, which a stream still needs. */
         (packet->burst_mtu ? hca_link_flush_soon : hca_link_flush)(port->link);
@@ -72,90 +75,91 @@ static const HcaPacket *head_of(Lane *lane)
     return &((Waiting *)g_queue_peek_head(&lane->packets))->packet;
 }
 
-static void remove_head(HcaOutlet *outlet, Lane *lane)
+static void remove_head(HcaEgressQueue *egress, Lane *lane)
 {
     Waiting *head = g_queue_pop_head_link(&lane->packets)->data;
 
     if (head->from) {
-        hca_intake_set(&head->from->intake, head->from->port->link,
-                       head->from->intake.waiting - sizeof(Waiting) -
-                           head->packet.length);
+        hca_ingress_set_backlog(&head->from->ingress, head->from->port->link,
+                                head->from->ingress.waiting - sizeof(Waiting) -
+                                    head->packet.length);
     } else {
-        outlet->queues->own--;
+        egress->queues->own--;
     }
-    outlet->queues->waiting--;
-    lane->head_since = hca_now(machine_of(outlet));
+    egress->queues->waiting--;
+    lane->head_since = hca_now(machine_of(egress));
     g_free(head);
 }
 
-static void discard_head(HcaOutlet *outlet, Lane *lane, HcaPortCounter cause)
+static void discard_head(HcaEgressQueue *egress, Lane *lane,
+                         HcaPortCounter cause)
 {
-    hca_port_discard(outlet->port, head_of(lane), cause);
-    remove_head(outlet, lane);
+    hca_port_discard(egress->port, head_of(lane), cause);
+    remove_head(egress, lane);
 }
 
 /* A stalled lane keeps no packet waiting, until one has found room again. */
-static bool is_stalled(const HcaOutlet *outlet, const Lane *lane)
+static bool is_stalled(const HcaEgressQueue *egress, const Lane *lane)
 {
-    return lane->expired >= MAX(outlet->port->stall_count, 1U);
+    return lane->expired >= MAX(egress->port->stall_count, 1U);
 }
 
-static int64_t deadline_of(const HcaOutlet *outlet, const Lane *lane)
+static int64_t deadline_of(const HcaEgressQueue *egress, const Lane *lane)
 {
-    uint8_t code = outlet->port->queue_lifetime;
+    uint8_t code = egress->port->queue_lifetime;
 
     return lane->packets.length && code <= LONGEST_LIFETIME
                ? lane->head_since + (LIFETIME_UNIT << code)
                : INT64_MAX;
 }
 
-static void set_timer(HcaOutlet *outlet)
+static void set_timer(HcaEgressQueue *egress)
 {
     int64_t next = INT64_MAX;
 
     for (unsigned vl = 0; vl < LANES; vl++) {
-        next = MIN(next, deadline_of(outlet, &outlet->queues->lanes[vl]));
+        next = MIN(next, deadline_of(egress, &egress->queues->lanes[vl]));
     }
     if (next == INT64_MAX) {
-        machine_of(outlet)->timer_cancel(outlet->queues->timer);
+        machine_of(egress)->timer_cancel(egress->queues->timer);
     } else {
-        machine_of(outlet)->timer_set(outlet->queues->timer, next);
+        machine_of(egress)->timer_set(egress->queues->timer, next);
     }
 }
 
-static void expire(void *opaque)
+static void lifetime_expired(void *opaque)
 {
-    HcaOutlet *outlet = opaque;
-    int64_t now = hca_now(machine_of(outlet));
+    HcaEgressQueue *egress = opaque;
+    int64_t now = hca_now(machine_of(egress));
 
-    /* A slow reader may have made room, though not enough to tell of. */
-    hca_outlet_resume(outlet);
+    /* A slow reader may have made room, but too little to send a wake-up. */
+    hca_egress_queue_resume(egress);
     for (unsigned vl = 0; vl < LANES; vl++) {
-        Lane *lane = &outlet->queues->lanes[vl];
+        Lane *lane = &egress->queues->lanes[vl];
 
-        if (deadline_of(outlet, lane) <= now) {
+        if (deadline_of(egress, lane) <= now) {
             lane->expired += hca_packet_count(head_of(lane));
             do {
-                discard_head(outlet, lane, HCA_COUNT_LIFETIME_DISCARDS);
-            } while (lane->packets.length && is_stalled(outlet, lane));
+                discard_head(egress, lane, HCA_COUNT_LIFETIME_DISCARDS);
+            } while (lane->packets.length && is_stalled(egress, lane));
         }
     }
-    set_timer(outlet);
+    set_timer(egress);
 }
 
 /* The lane whose turn it is by one table, or NULL if none of them waits. */
-static Lane *next_listed(HcaOutlet *outlet, unsigned priority)
+static Lane *arbitrate_by_table(HcaEgressQueue *egress, unsigned priority)
 {
-    Turn *turn = &outlet->queues->turns[priority];
+    Turn *turn = &egress->queues->turns[priority];
 
     for (unsigned i = 0; i <= HCA_ARBITRATION_ENTRIES; i++) {
         const uint8_t *entry =
-            &outlet->port->arbitration[priority][turn->entry * 2];
+            &egress->port->arbitration[priority][turn->entry * 2];
         unsigned vl = entry[0] & 0xf;
 
-        if (vl < LANES && outlet->queues->lanes[vl].packets.length &&
+        if (vl < LANES && egress->queues->lanes[vl].packets.length &&
             turn->spent < entry[1] * WEIGHT_BYTES) {
-            return &outlet->queues->lanes[vl];
+            return &egress->queues->lanes[vl];
         }
         *turn = (Turn){ (turn->entry + 1) % HCA_ARBITRATION_ENTRIES, 0 };
     }
@@ -163,7 +167,7 @@ static Lane *next_listed(HcaOutlet *outlet, unsigned priority)
 }
 
 /* Lanes that no table lists take turns with what is left. */
-static Lane *next_unlisted(HcaQueues *queues)
+static Lane *arbitrate_unlisted(HcaLaneQueues *queues)
 {
     do {
         queues->last_unlisted = (queues->last_unlisted + 1) % LANES;
@@ -171,23 +175,23 @@ static Lane *next_unlisted(HcaQueues *queues)
     return &queues->lanes[queues->last_unlisted];
 }
 
-static bool send_next(HcaOutlet *outlet)
+static bool send_next(HcaEgressQueue *egress)
 {
-    HcaQueues *queues = outlet->queues;
-    uint8_t limit = outlet->port->vl_high_limit;
+    HcaLaneQueues *queues = egress->queues;
+    uint8_t limit = egress->port->vl_high_limit;
     bool low_is_due = limit != NO_HIGH_LIMIT &&
                       queues->high_bytes > (uint64_t)limit * HIGH_LIMIT_BYTES;
     unsigned priority = low_is_due ? LOW : HIGH;
-    Lane *listed = next_listed(outlet, priority);
+    Lane *listed = arbitrate_by_table(egress, priority);
     Lane *lane;
     uint32_t bytes;
 
     if (!listed) {
         priority = low_is_due ? HIGH : LOW;
-        listed = next_listed(outlet, priority);
+        listed = arbitrate_by_table(egress, priority);
     }
-    lane = listed ? listed : next_unlisted(queues);
-    if (!transmit(outlet, head_of(lane))) {
+    lane = listed ? listed : arbitrate_unlisted(queues);
+    if (!transmit(egress, head_of(lane))) {
         return false;
     }
     bytes = hca_packet_wire_bytes(head_of(lane));
@@ -196,92 +200,94 @@ static bool send_next(HcaOutlet *outlet)
         queues->high_bytes = priority == HIGH ? queues->high_bytes + bytes : 0;
     }
     lane->expired = 0;
-    remove_head(outlet, lane);
+    remove_head(egress, lane);
     return true;
 }
 
-void hca_outlet_resume(HcaOutlet *outlet)
+void hca_egress_queue_resume(HcaEgressQueue *egress)
 {
-    if (outlet->queues) {
-        while (outlet->queues->waiting && send_next(outlet)) {
+    if (egress->queues) {
+        while (egress->queues->waiting && send_next(egress)) {
         }
-        set_timer(outlet);
+        set_timer(egress);
     }
 }
 
-static void enqueue(HcaOutlet *outlet, HcaOutlet *from, const HcaPacket *packet)
+static void enqueue(HcaEgressQueue *egress, HcaEgressQueue *from,
+                    const HcaPacket *packet)
 {
-    Lane *lane = &outlet->queues->lanes[packet->vl];
+    Lane *lane = &egress->queues->lanes[packet->vl];
     Waiting *waiting = g_malloc(sizeof(Waiting) + packet->length);
 
     *waiting = (Waiting){ { .data = waiting }, from, *packet };
     memcpy(waiting->payload, packet->payload, packet->length);
     waiting->packet.payload = waiting->payload;
     g_queue_push_tail_link(&lane->packets, &waiting->place);
-    outlet->queues->waiting++;
+    egress->queues->waiting++;
     if (from) {
-        hca_intake_set(&from->intake, from->port->link,
-                       from->intake.waiting + sizeof(Waiting) + packet->length);
+        hca_ingress_set_backlog(&from->ingress, from->port->link,
+                                from->ingress.waiting + sizeof(Waiting) +
+                                    packet->length);
     } else {
-        outlet->queues->own++;
+        egress->queues->own++;
     }
     if (lane->packets.length == 1) {
-        lane->head_since = hca_now(machine_of(outlet));
-        set_timer(outlet);
+        lane->head_since = hca_now(machine_of(egress));
+        set_timer(egress);
     }
 }
 
-static void send_data(HcaOutlet *outlet, HcaOutlet *from,
+static void send_data(HcaEgressQueue *egress, HcaEgressQueue *from,
                       const HcaPacket *packet)
 {
-    HcaMachine *machine = machine_of(outlet);
-    HcaQueues *queues = outlet->queues;
+    HcaMachine *machine = machine_of(egress);
+    HcaLaneQueues *queues = egress->queues;
 
-    if (!(queues && queues->waiting) && transmit(outlet, packet)) {
+    if (!(queues && queues->waiting) && transmit(egress, packet)) {
         if (queues) {
             queues->lanes[packet->vl].expired = 0;
         }
         return;
     }
     if (!queues) {
-        queues = outlet->queues = g_new0(HcaQueues, 1);
-        queues->timer =
-            machine->timer_new(machine, HCA_CLOCK_VIRTUAL, expire, outlet);
+        queues = egress->queues = g_new0(HcaLaneQueues, 1);
+        queues->timer = machine->timer_new(machine, HCA_CLOCK_VIRTUAL,
+                                           lifetime_expired, egress);
     }
-    if (is_stalled(outlet, &queues->lanes[packet->vl])) {
-        hca_port_discard(outlet->port, packet, HCA_COUNT_LIFETIME_DISCARDS);
+    if (is_stalled(egress, &queues->lanes[packet->vl])) {
+        hca_port_discard(egress->port, packet, HCA_COUNT_LIFETIME_DISCARDS);
     } else if (!from && queues->own >= OWN_PACKETS) {
-        hca_port_discard(outlet->port, packet, HCA_COUNT_XMIT_DISCARDS);
+        hca_port_discard(egress->port, packet, HCA_COUNT_XMIT_DISCARDS);
     } else {
-        enqueue(outlet, from, packet);
+        enqueue(egress, from, packet);
     }
 }
 
-void hca_outlet_send(HcaOutlet *outlet, HcaOutlet *from,
-                     const HcaPacket *packet)
+void hca_egress_queue_send(HcaEgressQueue *egress, HcaEgressQueue *from,
+                           const HcaPacket *packet)
 {
     if (packet->vl < LANES) {
-        send_data(outlet, from, packet);
+        send_data(egress, from, packet);
     } else if (packet->vl != HCA_MANAGEMENT_VL) {
-        hca_port_discard(outlet->port, packet, HCA_COUNT_XMIT_DISCARDS);
-    } else if (!transmit(outlet, packet)) {
+        hca_port_discard(egress->port, packet, HCA_COUNT_XMIT_DISCARDS);
+    } else if (!transmit(egress, packet)) {
         /* VL15 has no flow control. */
-        outlet->port->counters[HCA_COUNT_VL15_DROPPED]++;
+        egress->port->counters[HCA_COUNT_VL15_DROPPED]++;
     }
 }
 
-void hca_outlet_clear(HcaOutlet *outlet)
+void hca_egress_queue_clear(HcaEgressQueue *egress)
 {
-    if (!outlet->queues) {
+    if (!egress->queues) {
         return;
     }
     for (unsigned vl = 0; vl < LANES; vl++) {
-        Lane *lane = &outlet->queues->lanes[vl];
+        Lane *lane = &egress->queues->lanes[vl];
 
         while (lane->packets.length) {
-            discard_head(outlet, lane, HCA_COUNT_INACTIVE_DISCARDS);
+            discard_head(egress, lane, HCA_COUNT_INACTIVE_DISCARDS);
         }
     }
-    machine_of(outlet)->timer_free(outlet->queues->timer);
-    g_clear_pointer(&outlet->queues, g_free);
+    machine_of(egress)->timer_free(egress->queues->timer);
+    g_clear_pointer(&egress->queues, g_free);
 }

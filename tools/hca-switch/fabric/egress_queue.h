@@ -11,22 +11,22 @@
 #include "fabric/ingress_credits.h"
 #include "mad/node.h"
 
-typedef struct HcaQueues HcaQueues;
+typedef struct HcaLaneQueues HcaLaneQueues;
 
 /* Starts zeroed, apart from `port`. */
-typedef struct HcaOutlet {
+typedef struct HcaEgressQueue {
     HcaNodePort *port;
-    HcaQueues *queues; /* NULL until a packet has to wait */
-    HcaIntake intake;
+    HcaLaneQueues *queues; /* NULL until a packet has to wait */
+    HcaIngressCredits ingress;
     HcaCopier copier;
-} HcaOutlet;
+} HcaEgressQueue;
 
 /* The packet has its lane. `from` is NULL for the switch's own. */
-void hca_outlet_send(HcaOutlet *outlet, HcaOutlet *from,
-                     const HcaPacket *packet);
+void hca_egress_queue_send(HcaEgressQueue *egress, HcaEgressQueue *from,
+                           const HcaPacket *packet);
 /* Sends what waits, as far as there is room. */
-void hca_outlet_resume(HcaOutlet *outlet);
+void hca_egress_queue_resume(HcaEgressQueue *egress);
 /* Discards what waits, and frees the queues. */
-void hca_outlet_clear(HcaOutlet *outlet);
+void hca_egress_queue_clear(HcaEgressQueue *egress);
 
 #endif

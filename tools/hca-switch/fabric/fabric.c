@@ -1,11 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Builds the switches and links of a topology, and plugs cables into them. */
 #include "fabric/fabric.h"
 
 #include "fabric/patch.h"
 #include "fabric/relay.h"
 
 typedef struct Member {
-    bool vacated;
+    bool omitted;
     HcaLink **plugged; /* by port; NULL if there is none */
     HcaNode *node;
     HcaRelay *relay;
@@ -30,15 +31,15 @@ HcaFabric *hca_fabric_new(HcaMachine *machine, const HcaTopology *topology)
     return fabric;
 }
 
-static HcaLink *plugged_link(const HcaFabric *fabric, const HcaPlanNode *node,
-                             unsigned port)
+static HcaLink *plugged_link(const HcaFabric *fabric,
+                             const HcaTopologyNode *node, unsigned port)
 {
     const Member *member = &fabric->members[node->index];
 
     return member->plugged ? member->plugged[port] : NULL;
 }
 
-bool hca_fabric_is_border(const HcaFabric *fabric, const HcaPlanNode *node,
+bool hca_fabric_is_border(const HcaFabric *fabric, const HcaTopologyNode *node,
                           unsigned port)
 {
     return plugged_link(fabric, node, port) != NULL;
@@ -47,7 +48,7 @@ bool hca_fabric_is_border(const HcaFabric *fabric, const HcaPlanNode *node,
 void hca_fabric_free(HcaFabric *fabric)
 {
     for (unsigned i = 0; i < fabric->topology->nodes->len; i++) {
-        const HcaPlanNode *plan = fabric->topology->nodes->pdata[i];
+        const HcaTopologyNode *plan = fabric->topology->nodes->pdata[i];
         Member *member = &fabric->members[i];
 
         if (member->relay) {
@@ -65,16 +66,16 @@ void hca_fabric_free(HcaFabric *fabric)
     g_free(fabric);
 }
 
-void hca_fabric_vacate(HcaFabric *fabric, const HcaPlanNode *adapter)
+void hca_fabric_omit_adapter(HcaFabric *fabric, const HcaTopologyNode *adapter)
 {
-    fabric->members[adapter->index].vacated = true;
+    fabric->members[adapter->index].omitted = true;
 }
 
 /* Moves to the port that takes the link. Returns why there is none, if so. */
 static const char *find_socket(const HcaFabric *fabric,
-                               const HcaPlanNode **node, unsigned *port)
+                               const HcaTopologyNode **node, unsigned *port)
 {
-    const HcaPlanPort *plan;
+    const HcaTopologyPort *plan;
 
     if (!*port || *port > (*node)->port_count) {
         return "there is no such port";
@@ -86,7 +87,7 @@ static const char *find_socket(const HcaFabric *fabric,
         }
     } else if (!plan->peer) {
         return "it has no link in the topology; name a port that has one";
-    } else if (fabric->members[plan->peer->index].vacated ||
+    } else if (fabric->members[plan->peer->index].omitted ||
                fabric->members[(*node)->index].plugged || plan->peer == *node) {
         return "it leads straight to another VM; give both VMs one cable instead";
     } else {
@@ -96,10 +97,10 @@ static const char *find_socket(const HcaFabric *fabric,
     return plugged_link(fabric, *node, *port) ? "it has a cable already" : NULL;
 }
 
-bool hca_fabric_plug(HcaFabric *fabric, const HcaPlanNode *node, unsigned port,
-                     HcaLink *link, GError **error)
+bool hca_fabric_plug(HcaFabric *fabric, const HcaTopologyNode *node,
+                     unsigned port, HcaLink *link, GError **error)
 {
-    const HcaPlanNode *holder = node;
+    const HcaTopologyNode *holder = node;
     unsigned socket = port;
     const char *problem = find_socket(fabric, &holder, &socket);
     Member *member = &fabric->members[holder->index];
@@ -112,7 +113,7 @@ bool hca_fabric_plug(HcaFabric *fabric, const HcaPlanNode *node, unsigned port,
         return false;
     }
     if (holder != node) {
-        hca_fabric_vacate(fabric, node);
+        hca_fabric_omit_adapter(fabric, node);
     }
     if (!member->plugged) {
         member->plugged = g_new0(HcaLink *, holder->port_count + 1U);
@@ -121,9 +122,9 @@ bool hca_fabric_plug(HcaFabric *fabric, const HcaPlanNode *node, unsigned port,
     return true;
 }
 
-/* What has a serial was seen when it came in. */
-static void see_border(HcaTap *tap, unsigned port, const HcaPacket *packet,
-                       bool sent)
+/* A packet with a serial was captured already, when it entered the fabric. */
+static void capture_at_border(HcaTap *tap, unsigned port,
+                              const HcaPacket *packet, bool sent)
 {
     HcaFabric *fabric = HCA_CONTAINER(tap, HcaFabric, border_tap);
 
@@ -132,7 +133,7 @@ static void see_border(HcaTap *tap, unsigned port, const HcaPacket *packet,
     }
 }
 
-static HcaPortHardware make_of(const HcaPlanPort *port)
+static HcaPortHardware port_hardware(const HcaTopologyPort *port)
 {
     return (HcaPortHardware){
         .guid = port->guid,
@@ -143,14 +144,14 @@ static HcaPortHardware make_of(const HcaPlanPort *port)
     };
 }
 
-static void fit_ports(HcaFabric *fabric, const HcaPlanNode *plan)
+static void configure_ports(HcaFabric *fabric, const HcaTopologyNode *plan)
 {
     Member *member = &fabric->members[plan->index];
-    HcaPortHardware port0 = make_of(&plan->ports[0]);
+    HcaPortHardware port0 = port_hardware(&plan->ports[0]);
 
     for (uint8_t number = 1; number <= plan->port_count; number++) {
         HcaNodePort *port = &member->node->ports[number - 1];
-        HcaPortHardware make = make_of(&plan->ports[number]);
+        HcaPortHardware make = port_hardware(&plan->ports[number]);
 
         hca_port_set_hardware(port, &make);
         /* A switch announces the rates of all its ports at port 0. */
@@ -168,7 +169,7 @@ static void fit_ports(HcaFabric *fabric, const HcaPlanNode *plan)
     }
 }
 
-static void build(HcaFabric *fabric, const HcaPlanNode *plan)
+static void build(HcaFabric *fabric, const HcaTopologyNode *plan)
 {
     Member *member = &fabric->members[plan->index];
     HcaLink *links[HCA_MAX_SWITCH_PORTS];
@@ -197,16 +198,16 @@ static void build(HcaFabric *fabric, const HcaPlanNode *plan)
                                     &hca_hostless_owner, NULL);
     }
     hca_node_set_system_image_guid(member->node, plan->system_image_guid);
-    fit_ports(fabric, plan);
+    configure_ports(fabric, plan);
 }
 
 /* Each link is joined by the later of its nodes to be built. */
-static void wire_up(HcaFabric *fabric, const HcaPlanNode *plan)
+static void connect_links(HcaFabric *fabric, const HcaTopologyNode *plan)
 {
     HcaNode *node = hca_fabric_node(fabric, plan);
 
     for (unsigned i = 0; i < plan->port_count; i++) {
-        const HcaPlanPort *port = &plan->ports[i + 1];
+        const HcaTopologyPort *port = &plan->ports[i + 1];
         HcaNode *peer = port->peer ? hca_fabric_node(fabric, port->peer) : NULL;
 
         if (peer) {
@@ -221,11 +222,11 @@ void hca_fabric_start(HcaFabric *fabric, HcaTap *tap)
     const GPtrArray *plans = fabric->topology->nodes;
 
     fabric->tap = tap;
-    fabric->border_tap.see = see_border;
+    fabric->border_tap.see = capture_at_border;
     for (unsigned i = 0; i < plans->len; i++) {
-        if (!fabric->members[i].vacated) {
+        if (!fabric->members[i].omitted) {
             build(fabric, plans->pdata[i]);
-            wire_up(fabric, plans->pdata[i]);
+            connect_links(fabric, plans->pdata[i]);
         }
     }
     for (unsigned i = 0; i < plans->len; i++) {
@@ -242,7 +243,7 @@ const HcaTopology *hca_fabric_topology(const HcaFabric *fabric)
     return fabric->topology;
 }
 
-HcaNode *hca_fabric_node(const HcaFabric *fabric, const HcaPlanNode *node)
+HcaNode *hca_fabric_node(const HcaFabric *fabric, const HcaTopologyNode *node)
 {
     return fabric->members[node->index].node;
 }

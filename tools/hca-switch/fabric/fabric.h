@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* A topology brought to life: its switches, and the adapters without a VM. */
+/* A running topology: its switches, and the adapters without a VM. */
 #ifndef HCA_FABRIC_FABRIC_H
 #define HCA_FABRIC_FABRIC_H
 
@@ -16,18 +16,18 @@ void hca_fabric_free(HcaFabric *fabric);
  * the link into a free port. At an adapter, what is at the link's other end
  * takes the adapter's place, on that port.
  */
-bool hca_fabric_plug(HcaFabric *fabric, const HcaPlanNode *node, unsigned port,
-                     HcaLink *link, GError **error);
+bool hca_fabric_plug(HcaFabric *fabric, const HcaTopologyNode *node,
+                     unsigned port, HcaLink *link, GError **error);
 /* Before the start: leaves the adapter out, as plugging a link does. */
-void hca_fabric_vacate(HcaFabric *fabric, const HcaPlanNode *adapter);
+void hca_fabric_omit_adapter(HcaFabric *fabric, const HcaTopologyNode *adapter);
 /* `tap`, if any, sees each packet that enters or leaves the fabric, once. */
 void hca_fabric_start(HcaFabric *fabric, HcaTap *tap);
 
 const HcaTopology *hca_fabric_topology(const HcaFabric *fabric);
 /* NULL for an adapter that was left out. */
-HcaNode *hca_fabric_node(const HcaFabric *fabric, const HcaPlanNode *node);
+HcaNode *hca_fabric_node(const HcaFabric *fabric, const HcaTopologyNode *node);
 /* Whether that port has a link that was plugged in. */
-bool hca_fabric_is_border(const HcaFabric *fabric, const HcaPlanNode *node,
+bool hca_fabric_is_border(const HcaFabric *fabric, const HcaTopologyNode *node,
                           unsigned port);
 
 /* In Graphviz's language. A fabric that has not started has no link states. */

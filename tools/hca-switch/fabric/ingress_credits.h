@@ -1,26 +1,30 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* What came in at a switch's port and waits at others. Too much stops it. */
+/*
+ * Flow control of a switch's port: it stops receiving while too many of its
+ * packets wait at other ports.
+ */
 #ifndef HCA_FABRIC_INGRESS_CREDITS_H
 #define HCA_FABRIC_INGRESS_CREDITS_H
 
 #include "link/link.h"
 
-#define HCA_INTAKE_BYTES (512 << 10)
+/* Eight bursts of 64 KiB. The port receives again at half of it. */
+#define HCA_INGRESS_BYTES (512 << 10)
 
-typedef struct HcaIntake {
+typedef struct HcaIngressCredits {
     size_t waiting;
     bool held;
-} HcaIntake;
+} HcaIngressCredits;
 
-static inline void hca_intake_set(HcaIntake *intake, HcaLink *link,
-                                  size_t waiting)
+static inline void hca_ingress_set_backlog(HcaIngressCredits *ingress,
+                                           HcaLink *link, size_t waiting)
 {
     bool held =
-        waiting > (intake->held ? HCA_INTAKE_BYTES / 2 : HCA_INTAKE_BYTES);
+        waiting > (ingress->held ? HCA_INGRESS_BYTES / 2 : HCA_INGRESS_BYTES);
 
-    intake->waiting = waiting;
-    if (held != intake->held) {
-        intake->held = held;
+    ingress->waiting = waiting;
+    if (held != ingress->held) {
+        ingress->held = held;
         hca_link_set_held(link, held);
     }
 }

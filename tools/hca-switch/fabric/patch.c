@@ -1,15 +1,18 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* A patch cable: an HcaLink between two nodes of this process. */
 #include "fabric/patch.h"
 
+/* Four bursts of 64 KiB keep a stream flowing. */
 #define ROOM (256 << 10)
 #define URGENT_ROOM (2 * ROOM)
+/* Then the other cables get their turn. */
 #define BATCH_FRAMES 64
 
-typedef struct Parcel {
+typedef struct QueuedFrame {
     GList place;
     HcaFrame frame;
     uint8_t payload[];
-} Parcel;
+} QueuedFrame;
 
 typedef struct Patch Patch;
 struct Patch {
@@ -17,7 +20,7 @@ struct Patch {
     HcaMachine *machine;
     HcaTask *task;
     Patch *peer;
-    Parcel *reserved;
+    QueuedFrame *reserved;
     /* On their way to this end */
     GQueue management;
     GQueue data;
@@ -35,32 +38,32 @@ static Patch *patch_of(HcaLink *link)
     return HCA_CONTAINER(link, Patch, link);
 }
 
-static void serve_soon(Patch *end)
+static void schedule_receive(Patch *end)
 {
     end->machine->task_schedule(end->task);
 }
 
-static bool carries(const Patch *end)
+static bool is_up(const Patch *end)
 {
     return end->carrier && !end->interrupted;
 }
 
-static Parcel *take(Patch *end, bool data_too)
+static QueuedFrame *dequeue_frame(Patch *end, bool data_too)
 {
     GList *place = g_queue_pop_head_link(
         end->management.length || !data_too ? &end->management : &end->data);
-    Parcel *parcel = place ? place->data : NULL;
+    QueuedFrame *queued = place ? place->data : NULL;
 
-    if (parcel) {
-        end->bytes -= sizeof(Parcel) + parcel->frame.payload_length;
+    if (queued) {
+        end->bytes -= sizeof(QueuedFrame) + queued->frame.payload_length;
     }
-    return parcel;
+    return queued;
 }
 
-static void lose_input(Patch *end)
+static void discard_input(Patch *end)
 {
     while (end->bytes) {
-        g_free(take(end, true));
+        g_free(dequeue_frame(end, true));
     }
 }
 
@@ -69,18 +72,18 @@ static bool receive_batch(Patch *end)
 {
     HcaLink *link = &end->link;
     unsigned count = 0;
-    Parcel *parcel;
+    QueuedFrame *queued;
 
-    while (count < BATCH_FRAMES && (parcel = take(end, !end->held))) {
-        link->owner->receive(link->opaque, &parcel->frame);
-        g_free(parcel);
+    while (count < BATCH_FRAMES && (queued = dequeue_frame(end, !end->held))) {
+        link->owner->receive(link->opaque, &queued->frame);
+        g_free(queued);
         count++;
     }
     if (count) {
         link->owner->received(link->opaque);
     }
     if (count && end->peer && end->peer->refused) {
-        serve_soon(end->peer);
+        schedule_receive(end->peer);
     }
     return count == BATCH_FRAMES;
 }
@@ -91,7 +94,7 @@ static void set_carrier(Patch *end, bool present)
     end->interrupted = false;
     end->link.owner->carrier(end->link.opaque, present);
     if (end->peer) {
-        serve_soon(end->peer);
+        schedule_receive(end->peer);
     }
 }
 
@@ -113,13 +116,13 @@ static void serve(void *opaque)
 
     train(end);
     if (end->carrier && receive_batch(end)) {
-        serve_soon(end);
+        schedule_receive(end);
     } else if (end->interrupted) {
-        lose_input(end);
+        discard_input(end);
         set_carrier(end, false);
-        serve_soon(end);
+        schedule_receive(end);
     }
-    if (end->refused && (!carries(end) || end->peer->bytes <= ROOM / 2)) {
+    if (end->refused && (!is_up(end) || end->peer->bytes <= ROOM / 2)) {
         end->refused = false;
         end->link.owner->writable(end->link.opaque);
     }
@@ -134,21 +137,21 @@ static void patch_set_enabled(HcaLink *link, bool enabled)
     }
     end->enabled = enabled;
     end->carrier = end->interrupted = false;
-    lose_input(end);
+    discard_input(end);
     if (end->peer) {
         end->peer->interrupted = end->peer->carrier;
         if (!end->peer->carrier) {
-            lose_input(end->peer);
+            discard_input(end->peer);
         }
-        serve_soon(end->peer);
-        serve_soon(end);
+        schedule_receive(end->peer);
+        schedule_receive(end);
     }
 }
 
 static void patch_set_held(HcaLink *link, bool held)
 {
     patch_of(link)->held = held;
-    serve_soon(patch_of(link));
+    schedule_receive(patch_of(link));
 }
 
 static uint8_t *patch_reserve(HcaLink *link, uint32_t length, bool urgent)
@@ -156,11 +159,11 @@ static uint8_t *patch_reserve(HcaLink *link, uint32_t length, bool urgent)
     Patch *end = patch_of(link);
 
     g_clear_pointer(&end->reserved, g_free);
-    if (carries(end) && end->peer->bytes >= (urgent ? URGENT_ROOM : ROOM)) {
+    if (is_up(end) && end->peer->bytes >= (urgent ? URGENT_ROOM : ROOM)) {
         end->refused = true;
         return NULL;
     }
-    end->reserved = g_malloc(sizeof(Parcel) + length);
+    end->reserved = g_malloc(sizeof(QueuedFrame) + length);
     return end->reserved->payload;
 }
 
@@ -168,20 +171,20 @@ static void patch_commit(HcaLink *link, const HcaFrame *frame)
 {
     Patch *end = patch_of(link);
     Patch *peer = end->peer;
-    Parcel *parcel;
+    QueuedFrame *queued;
 
-    if (!carries(end)) {
+    if (!is_up(end)) {
         return;
     }
-    parcel = g_steal_pointer(&end->reserved);
-    parcel->place = (GList){ .data = parcel };
-    parcel->frame = *frame;
-    parcel->frame.payload = parcel->payload;
+    queued = g_steal_pointer(&end->reserved);
+    queued->place = (GList){ .data = queued };
+    queued->frame = *frame;
+    queued->frame.payload = queued->payload;
     g_queue_push_tail_link(frame->header[0] >> 4 == HCA_MANAGEMENT_VL
                                ? &peer->management
                                : &peer->data,
-                           &parcel->place);
-    peer->bytes += sizeof(Parcel) + frame->payload_length;
+                           &queued->place);
+    peer->bytes += sizeof(QueuedFrame) + frame->payload_length;
 }
 
 static void patch_flush(HcaLink *link)
@@ -189,7 +192,7 @@ static void patch_flush(HcaLink *link)
     Patch *peer = patch_of(link)->peer;
 
     if (peer && peer->bytes) {
-        serve_soon(peer);
+        schedule_receive(peer);
     }
 }
 

@@ -1,16 +1,18 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* An InfiniBand switch's relay: routes by LID, directed route and multicast. */
 #include "fabric/relay.h"
 
 #include "fabric/egress_queue.h"
 
 #include <string.h>
 
+/* A looping copy returns within a few hops, so recent serials are enough. */
 #define REMEMBERED_MULTICASTS 1024
 
 struct HcaRelay {
     HcaNode *node;
-    HcaOutlet *outlets; /* port N is at N; there is none at 0 */
-    bool *borders;      /* likewise */
+    HcaEgressQueue *egress_queues; /* port N is at N; there is none at 0 */
+    bool *borders;                 /* likewise */
     uint32_t *last_serial;
     uint32_t *multicasts; /* the serials of the latest */
 };
@@ -53,10 +55,10 @@ static bool partition_admits(const HcaNodePort *port, const HcaPacket *packet,
 static void send_out(HcaRelay *relay, uint8_t in, uint8_t out,
                      const HcaPacket *packet)
 {
-    HcaOutlet *outlet = &relay->outlets[out];
+    HcaEgressQueue *egress = &relay->egress_queues[out];
     HcaPacket leaving = *packet;
 
-    if (!partition_admits(outlet->port, packet, false)) {
+    if (!partition_admits(egress->port, packet, false)) {
         count(relay, out, HCA_COUNT_XMIT_CONSTRAINT, packet);
         return;
     }
@@ -64,12 +66,13 @@ static void send_out(HcaRelay *relay, uint8_t in, uint8_t out,
         leaving.vl = hca_switch_lane(relay->node->tables, in, out, packet->sl);
         /* Mapping to VL15 is how a service level is shut out. */
         if (leaving.vl == HCA_MANAGEMENT_VL) {
-            hca_port_discard(outlet->port, packet, HCA_COUNT_XMIT_DISCARDS);
+            hca_port_discard(egress->port, packet, HCA_COUNT_XMIT_DISCARDS);
             return;
         }
     }
     leaving.trail.hops++;
-    hca_outlet_send(outlet, in ? &relay->outlets[in] : NULL, &leaving);
+    hca_egress_queue_send(egress, in ? &relay->egress_queues[in] : NULL,
+                          &leaving);
 }
 
 static bool has_port(const HcaRelay *relay, uint8_t number)
@@ -77,7 +80,8 @@ static bool has_port(const HcaRelay *relay, uint8_t number)
     return number && number <= relay->node->port_count;
 }
 
-/* Only a directed route may turn back, and with it the LID route that follows.
+/*
+ * Only a directed route may turn back, and with it the LID route that follows.
  */
 static void forward(HcaRelay *relay, uint8_t in, const HcaPacket *packet,
                     bool may_turn_back)
@@ -92,7 +96,7 @@ static void forward(HcaRelay *relay, uint8_t in, const HcaPacket *packet,
 }
 
 /* In a loop, copies would multiply long before they ran out of hops. */
-static bool was_here_before(HcaRelay *relay, uint32_t serial)
+static bool is_looping_multicast(HcaRelay *relay, uint32_t serial)
 {
     uint32_t *slot;
 
@@ -110,7 +114,7 @@ static bool was_here_before(HcaRelay *relay, uint32_t serial)
 static void replicate(HcaRelay *relay, uint8_t in, const HcaPacket *packet)
 {
     if (packet->vl == HCA_MANAGEMENT_VL ||
-        was_here_before(relay, packet->trail.serial)) {
+        is_looping_multicast(relay, packet->trail.serial)) {
         count(relay, in, HCA_COUNT_RELAY_ERRORS, packet);
         return;
     }
@@ -144,7 +148,7 @@ typedef struct Step {
     uint16_t to;
 } Step;
 
-static Step step_out(uint8_t *smp, uint8_t in, bool came_by_lid)
+static Step route_outbound_smp(uint8_t *smp, uint8_t in, bool came_by_lid)
 {
     unsigned pointer = smp[HCA_SMP_HOP_POINTER];
     unsigned hops = smp[HCA_SMP_HOP_COUNT];
@@ -164,7 +168,7 @@ static Step step_out(uint8_t *smp, uint8_t in, bool came_by_lid)
                : (Step){ BY_PORT, smp[HCA_SMP_INITIAL_PATH + pointer + 1] };
 }
 
-static Step step_back(uint8_t *smp)
+static Step route_returning_smp(uint8_t *smp)
 {
     unsigned pointer = smp[HCA_SMP_HOP_POINTER];
 
@@ -185,8 +189,9 @@ static void follow_directed_route(HcaRelay *relay, uint8_t in,
 
     if (smp[HCA_SMP_HOP_COUNT] <= HCA_SMP_MAX_HOPS) {
         step = hca_get16(smp + HCA_MAD_STATUS) & HCA_SMP_RETURNING
-                   ? step_back(smp)
-                   : step_out(smp, in, packet->dlid != HCA_PERMISSIVE_LID);
+                   ? route_returning_smp(smp)
+                   : route_outbound_smp(smp, in,
+                                        packet->dlid != HCA_PERMISSIVE_LID);
     }
     next.payload = smp;
     if (step.kind == ARRIVE) {
@@ -203,7 +208,7 @@ static void follow_directed_route(HcaRelay *relay, uint8_t in,
     }
 }
 
-static void take(HcaRelay *relay, uint8_t in, const HcaPacket *packet)
+static void relay_packet(HcaRelay *relay, uint8_t in, const HcaPacket *packet)
 {
     uint8_t smp[HCA_MAD_BYTES];
 
@@ -239,13 +244,14 @@ static void receive(void *opaque, HcaNodePort *port, const HcaPacket *arrived)
         replicate(relay, in, &packet);
     } else if (packet.dlid == HCA_PERMISSIVE_LID ||
                hca_port_has_lid(port_of(relay, 0), packet.dlid)) {
-        take(relay, in, &packet);
+        relay_packet(relay, in, &packet);
     } else {
         forward(relay, in, &packet, false);
     }
 }
 
-/* A reply by directed route goes back the way that its request has just come.
+/*
+ * A reply by directed route goes back the way that its request has just come.
  */
 static void send_from_agents(void *opaque, HcaNodePort *port0,
                              const HcaPacket *packet)
@@ -269,15 +275,15 @@ static void writable(void *opaque, HcaNodePort *port)
 {
     HcaRelay *relay = opaque;
 
-    hca_outlet_resume(&relay->outlets[port->number]);
+    hca_egress_queue_resume(&relay->egress_queues[port->number]);
 }
 
-static void changed(void *opaque, HcaNodePort *port, unsigned changes)
+static void port_changed(void *opaque, HcaNodePort *port, unsigned changes)
 {
     HcaRelay *relay = opaque;
 
     if (changes & HCA_CHANGED_FROM_ACTIVE) {
-        hca_outlet_clear(&relay->outlets[port->number]);
+        hca_egress_queue_clear(&relay->egress_queues[port->number]);
     }
 }
 
@@ -285,7 +291,7 @@ static const HcaNodeOwner relay_owner = {
     .receive = receive,
     .received = received,
     .writable = writable,
-    .changed = changed,
+    .changed = port_changed,
     .loop_back = send_from_agents,
 };
 
@@ -295,11 +301,11 @@ HcaRelay *hca_relay_new(HcaMachine *machine, const HcaNodeConfig *config,
     HcaRelay *relay = g_new0(HcaRelay, 1);
 
     relay->node = hca_node_new(machine, config, links, &relay_owner, relay);
-    relay->outlets = g_new0(HcaOutlet, config->ports + 1U);
+    relay->egress_queues = g_new0(HcaEgressQueue, config->ports + 1U);
     relay->borders = g_new0(bool, config->ports + 1U);
     relay->last_serial = last_serial;
     for (uint8_t number = 1; has_port(relay, number); number++) {
-        relay->outlets[number].port = port_of(relay, number);
+        relay->egress_queues[number].port = port_of(relay, number);
     }
     return relay;
 }
@@ -307,10 +313,10 @@ HcaRelay *hca_relay_new(HcaMachine *machine, const HcaNodeConfig *config,
 void hca_relay_free(HcaRelay *relay)
 {
     for (uint8_t number = 1; has_port(relay, number); number++) {
-        hca_outlet_clear(&relay->outlets[number]);
+        hca_egress_queue_clear(&relay->egress_queues[number]);
     }
     hca_node_free(relay->node);
-    g_free(relay->outlets);
+    g_free(relay->egress_queues);
     g_free(relay->borders);
     g_free(relay->multicasts);
     g_free(relay);

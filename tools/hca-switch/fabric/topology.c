@@ -63,10 +63,10 @@ uint64_t hca_guid_in_name(const char *name)
                : 0;
 }
 
-HcaPlanNode *hca_topology_find(const HcaTopology *topology, const char *name,
-                               GError **error)
+HcaTopologyNode *hca_topology_find(const HcaTopology *topology,
+                                   const char *name, GError **error)
 {
-    HcaPlanNode *found = g_hash_table_lookup(topology->by_name, name);
+    HcaTopologyNode *found = g_hash_table_lookup(topology->by_name, name);
     uint64_t guid = g_ascii_strncasecmp(name, "0x", 2) ? hca_guid_in_name(name)
                                                        : hex_after(name, 2);
 
@@ -74,7 +74,7 @@ HcaPlanNode *hca_topology_find(const HcaTopology *topology, const char *name,
         return found;
     }
     for (unsigned i = 0; i < topology->nodes->len; i++) {
-        HcaPlanNode *node = topology->nodes->pdata[i];
+        HcaTopologyNode *node = topology->nodes->pdata[i];
 
         if (node->guid != guid && strcmp(node->description, name) != 0) {
             continue;
@@ -97,11 +97,12 @@ HcaPlanNode *hca_topology_find(const HcaTopology *topology, const char *name,
     return found;
 }
 
-/* Files lose their IDs, and descriptions get changed, so each sign is enough.
+/*
+ * Files lose their IDs, and descriptions get changed, so each sign is enough.
  */
-bool hca_is_aggregation_node(const HcaPlanNode *node)
+bool hca_is_aggregation_node(const HcaTopologyNode *node)
 {
-    const HcaPlanPort *port = &node->ports[1];
+    const HcaTopologyPort *port = &node->ports[1];
     bool within_switch =
         node->port_count == 1 && port->peer &&
         port->peer->type == HCA_NODE_SWITCH &&
@@ -114,10 +115,11 @@ bool hca_is_aggregation_node(const HcaPlanNode *node)
            g_str_has_suffix(node->description, "Aggregation Node");
 }
 
-static bool attach(HcaPlanNode *node, unsigned number, HcaPlanNode *peer,
-                   unsigned peer_port, HcaSource source, GError **error)
+static bool attach(HcaTopologyNode *node, unsigned number,
+                   HcaTopologyNode *peer, unsigned peer_port, HcaSource source,
+                   GError **error)
 {
-    HcaPlanPort *port;
+    HcaTopologyPort *port;
 
     if (!number || number > node->port_count) {
         return hca_topology_refuse(
@@ -140,10 +142,10 @@ static bool attach(HcaPlanNode *node, unsigned number, HcaPlanNode *peer,
     return true;
 }
 
-static bool agree_on_guid(HcaPlanNode *node, unsigned number, uint64_t guid,
+static bool agree_on_guid(HcaTopologyNode *node, unsigned number, uint64_t guid,
                           HcaSource source, GError **error)
 {
-    HcaPlanPort *port = &node->ports[number];
+    HcaTopologyPort *port = &node->ports[number];
 
     if (!guid || node->type == HCA_NODE_SWITCH) {
         return true;
@@ -171,10 +173,10 @@ static bool agree_on_rate(const HcaRateName **known, const HcaRateName *given)
 static bool add_link(HcaTopology *topology, const HcaPlanLink *link,
                      GError **error)
 {
-    HcaPlanNode *node = link->node;
-    HcaPlanNode *peer = g_hash_table_lookup(topology->by_name, link->peer);
-    HcaPlanPort *near;
-    HcaPlanPort *far;
+    HcaTopologyNode *node = link->node;
+    HcaTopologyNode *peer = g_hash_table_lookup(topology->by_name, link->peer);
+    HcaTopologyPort *near;
+    HcaTopologyPort *far;
 
     if (!peer) {
         return hca_topology_refuse(error, link->source,
@@ -209,8 +211,8 @@ static bool add_link(HcaTopology *topology, const HcaPlanLink *link,
 }
 
 /* `taken` leads from each GUID to where it was given. */
-static bool claim(GHashTable *taken, uint64_t *guid, HcaSource *source,
-                  GError **error)
+static bool claim_guid(GHashTable *taken, uint64_t *guid, HcaSource *source,
+                       GError **error)
 {
     const HcaSource *earlier = g_hash_table_lookup(taken, guid);
 
@@ -229,14 +231,15 @@ static bool assign_node_guids(HcaTopology *topology, GError **error)
     uint64_t next = FIRST_INVENTED_GUID;
 
     for (unsigned i = 0; i < topology->nodes->len; i++) {
-        HcaPlanNode *node = topology->nodes->pdata[i];
+        HcaTopologyNode *node = topology->nodes->pdata[i];
 
-        if (node->guid && !claim(taken, &node->guid, &node->source, error)) {
+        if (node->guid &&
+            !claim_guid(taken, &node->guid, &node->source, error)) {
             return false;
         }
     }
     for (unsigned i = 0; i < topology->nodes->len; i++) {
-        HcaPlanNode *node = topology->nodes->pdata[i];
+        HcaTopologyNode *node = topology->nodes->pdata[i];
 
         for (; !node->guid; next += GUID_STRIDE) {
             node->guid = g_hash_table_contains(taken, &next) ? 0 : next;
@@ -248,10 +251,10 @@ static bool assign_node_guids(HcaTopology *topology, GError **error)
     return true;
 }
 
-static bool complete_port(HcaPlanNode *node, unsigned number, GHashTable *taken,
-                          GError **error)
+static bool complete_port(HcaTopologyNode *node, unsigned number,
+                          GHashTable *taken, GError **error)
 {
-    HcaPlanPort *port = &node->ports[number];
+    HcaTopologyPort *port = &node->ports[number];
     bool addressed = node->type == HCA_NODE_SWITCH ? !number : !!port->peer;
 
     port->width = port->width ? port->width : hca_widths;
@@ -259,14 +262,15 @@ static bool complete_port(HcaPlanNode *node, unsigned number, GHashTable *taken,
     if (!port->guid) {
         port->guid = node->guid + number;
     }
-    return !addressed || claim(taken, &port->guid,
-                               number ? &port->source : &node->source, error);
+    return !addressed ||
+           claim_guid(taken, &port->guid,
+                      number ? &port->source : &node->source, error);
 }
 
 /* Marks the link, and adds a switch at its far end to those to be visited. */
-static void mark_link(HcaPlanPort *port, unsigned subnet, GQueue *switches)
+static void mark_link(HcaTopologyPort *port, unsigned subnet, GQueue *switches)
 {
-    HcaPlanNode *peer = port->peer;
+    HcaTopologyNode *peer = port->peer;
 
     port->subnet = peer->ports[port->peer_port].subnet = subnet;
     if (peer->type == HCA_NODE_SWITCH && !peer->ports[0].subnet) {
@@ -275,10 +279,10 @@ static void mark_link(HcaPlanPort *port, unsigned subnet, GQueue *switches)
     }
 }
 
-static void mark_subnet(HcaPlanPort *start, unsigned subnet)
+static void mark_subnet(HcaTopologyPort *start, unsigned subnet)
 {
     GQueue switches = G_QUEUE_INIT;
-    HcaPlanNode *node;
+    HcaTopologyNode *node;
 
     mark_link(start, subnet, &switches);
     mark_link(&start->peer->ports[start->peer_port], subnet, &switches);
@@ -306,7 +310,7 @@ bool hca_topology_complete(HcaTopology *topology, const GArray *links,
         return false;
     }
     for (unsigned i = 0; i < topology->nodes->len; i++) {
-        HcaPlanNode *node = topology->nodes->pdata[i];
+        HcaTopologyNode *node = topology->nodes->pdata[i];
 
         for (unsigned number = 0; number <= node->port_count; number++) {
             if (!complete_port(node, number, taken, error)) {

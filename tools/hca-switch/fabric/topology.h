@@ -5,6 +5,7 @@
 
 #include "mad/switch.h"
 
+/* Each node needs a LID. The other two bound what a file makes us allocate. */
 #define HCA_TOPOLOGY_MAX_NODES (HCA_FIRST_MULTICAST_LID - 1)
 #define HCA_TOPOLOGY_MAX_PORTS 500000
 #define HCA_TOPOLOGY_MAX_BYTES (64 << 20)
@@ -28,10 +29,10 @@ typedef struct HcaSource {
     unsigned line;
 } HcaSource;
 
-typedef struct HcaPlanNode HcaPlanNode;
+typedef struct HcaTopologyNode HcaTopologyNode;
 
-typedef struct HcaPlanPort {
-    HcaPlanNode *peer; /* NULL if it has no link */
+typedef struct HcaTopologyPort {
+    HcaTopologyNode *peer; /* NULL if it has no link */
     uint8_t peer_port;
     uint16_t lid;
     uint64_t guid;
@@ -39,9 +40,9 @@ typedef struct HcaPlanPort {
     const HcaRateName *speed;
     unsigned subnet; /* from 1, on every link */
     HcaSource source;
-} HcaPlanPort;
+} HcaTopologyPort;
 
-struct HcaPlanNode {
+struct HcaTopologyNode {
     HcaNodeType type;
     unsigned index;
     const char *name;
@@ -53,12 +54,12 @@ struct HcaPlanNode {
     bool enhanced_port0;
     uint8_t port_count;
     HcaSource source;
-    HcaPlanPort ports[]; /* port N is at N; only a switch uses port 0 */
+    HcaTopologyPort ports[]; /* port N is at N; only a switch uses port 0 */
 };
 
 /* One port's line in a file. */
 typedef struct HcaPlanLink {
-    HcaPlanNode *node;
+    HcaTopologyNode *node;
     unsigned port;
     const char *peer;
     unsigned peer_port;
@@ -85,11 +86,11 @@ HcaTopology *hca_topology_parse(const char *file, const char *text,
 void hca_topology_free(HcaTopology *topology);
 
 /* By its name in the file, its GUID, or its description. */
-HcaPlanNode *hca_topology_find(const HcaTopology *topology, const char *name,
-                               GError **error);
+HcaTopologyNode *hca_topology_find(const HcaTopology *topology,
+                                   const char *name, GError **error);
 
 /* The adapter inside a switch that does SHARP's reductions. It is no host. */
-bool hca_is_aggregation_node(const HcaPlanNode *node);
+bool hca_is_aggregation_node(const HcaTopologyNode *node);
 
 /* As ibnetdiscover would print it. */
 char *hca_topology_write(const HcaTopology *topology);

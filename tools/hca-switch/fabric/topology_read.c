@@ -7,6 +7,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+/* Far above what real files need, so that a wrong file is refused quickly. */
 #define MAX_LINE 4096
 #define MAX_INCLUDE_DEPTH 8
 #define MAX_FILES 4096
@@ -34,7 +35,7 @@ typedef struct Reader {
     HcaTopology *topology;
     HcaSyntax syntax;
     GArray *links;
-    HcaPlanNode *node; /* the latest */
+    HcaTopologyNode *node; /* the latest */
     Settings settings;
     HcaSource source;
     Head head;
@@ -79,13 +80,13 @@ static HcaNodeType type_of(const char *word)
     return initial == 'r' ? HCA_NODE_ROUTER : HCA_NODE_ADAPTER;
 }
 
-static const char *keep(Reader *reader, const char *text)
+static const char *intern(Reader *reader, const char *text)
 {
     return g_string_chunk_insert(reader->topology->strings, text);
 }
 
 /* A name that holds a GUID is the same in either case. */
-static const char *keep_name(Reader *reader, const char *name)
+static const char *intern_name(Reader *reader, const char *name)
 {
     char *kept = g_string_chunk_insert(reader->topology->strings, name);
 
@@ -125,25 +126,26 @@ static bool read_setting(Reader *reader, GStrv groups)
     return true;
 }
 
-static void describe(Reader *reader, HcaPlanNode *node, const char *comment)
+static void read_description(Reader *reader, HcaTopologyNode *node,
+                             const char *comment)
 {
     g_auto(GStrv) of_switch = match(reader, HCA_SWITCH_COMMENT, comment);
     g_auto(GStrv) of_any = match(reader, HCA_NODE_COMMENT, comment);
 
     node->description = node->name;
     if (of_switch && node->type == HCA_NODE_SWITCH) {
-        node->description = keep(reader, of_switch[1]);
+        node->description = intern(reader, of_switch[1]);
         node->enhanced_port0 = g_ascii_tolower(of_switch[2][0]) == 'e';
         node->ports[0].lid = unicast_lid(of_switch[3]);
     } else if (of_any) {
-        node->description = keep(reader, of_any[1]);
+        node->description = intern(reader, of_any[1]);
     }
 }
 
 static bool may_add_node(Reader *reader, HcaNodeType type, const char *name,
                          unsigned ports)
 {
-    const HcaPlanNode *twin =
+    const HcaTopologyNode *twin =
         g_hash_table_lookup(reader->topology->by_name, name);
 
     if (twin) {
@@ -172,14 +174,14 @@ static bool read_node(Reader *reader, GStrv groups)
     const Settings *settings = &reader->settings;
     HcaNodeType type = type_of(groups[1]);
     unsigned ports = decimal(groups[2]);
-    const char *name = keep_name(reader, groups[3]);
-    HcaPlanNode *node;
+    const char *name = intern_name(reader, groups[3]);
+    HcaTopologyNode *node;
 
     if (!may_add_node(reader, type, name, ports)) {
         return false;
     }
-    node = g_malloc0(sizeof(*node) + (ports + 1) * sizeof(HcaPlanPort));
-    *node = (HcaPlanNode){
+    node = g_malloc0(sizeof(*node) + (ports + 1) * sizeof(HcaTopologyPort));
+    *node = (HcaTopologyNode){
         .type = type,
         .index = reader->topology->nodes->len,
         .name = name,
@@ -191,7 +193,7 @@ static bool read_node(Reader *reader, GStrv groups)
         .source = reader->source,
     };
     node->ports[0].guid = settings->port_guid;
-    describe(reader, node, groups[4]);
+    read_description(reader, node, groups[4]);
     g_ptr_array_add(reader->topology->nodes, node);
     g_hash_table_insert(reader->topology->by_name, (char *)name, node);
     reader->node = node;
@@ -299,7 +301,7 @@ static bool read_port(Reader *reader, GStrv groups)
         .node = reader->node,
         .port = decimal(groups[1]),
         .guid = hex(groups[2]),
-        .peer = keep_name(reader, groups[3]),
+        .peer = intern_name(reader, groups[3]),
         .peer_port = decimal(groups[4]),
         .peer_guid = hex(groups[5]),
         .lid = lid ? unicast_lid(lid[1]) : 0,
@@ -391,7 +393,7 @@ static bool skip_title(Reader *reader, const char *line)
         g_strdup_printf("'%.80s' is taken for a title", line);
 
     if (!reader->head.titles++) {
-        reader->head.first_title = keep(reader, line);
+        reader->head.first_title = intern(reader, line);
         reader->head.first_source = reader->source;
     }
     warn(reader, note);
@@ -431,7 +433,7 @@ static bool read_line(Reader *reader, const char *line)
 /* Cuts the text up. */
 static bool read_text(Reader *reader, const char *file, char *text)
 {
-    reader->source = (HcaSource){ keep(reader, file), 1 };
+    reader->source = (HcaSource){ intern(reader, file), 1 };
     reader->head = (Head){ 0 };
     for (; text && *text; reader->source.line++) {
         if (!read_line(reader, strsep(&text, "\n"))) {

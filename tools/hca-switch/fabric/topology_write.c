@@ -13,7 +13,8 @@ static const struct {
     [HCA_NODE_ROUTER] = { "Rt", "rtguid" },
 };
 
-static void write_end(GString *text, const HcaPlanNode *node, unsigned number)
+static void write_end(GString *text, const HcaTopologyNode *node,
+                      unsigned number)
 {
     g_string_append_printf(text, "[%u]", number);
     if (node->type != HCA_NODE_SWITCH) {
@@ -21,10 +22,11 @@ static void write_end(GString *text, const HcaPlanNode *node, unsigned number)
     }
 }
 
-static void write_link(GString *text, const HcaPlanNode *node, unsigned number)
+static void write_link(GString *text, const HcaTopologyNode *node,
+                       unsigned number)
 {
-    const HcaPlanPort *port = &node->ports[number];
-    const HcaPlanNode *peer = port->peer;
+    const HcaTopologyPort *port = &node->ports[number];
+    const HcaTopologyNode *peer = port->peer;
 
     write_end(text, node, number);
     g_string_append_printf(text, "\t\"%s\"", peer->name);
@@ -39,7 +41,7 @@ static void write_link(GString *text, const HcaPlanNode *node, unsigned number)
         port->width->name, port->speed->name);
 }
 
-static void write_node(GString *text, const HcaPlanNode *node)
+static void write_node(GString *text, const HcaTopologyNode *node)
 {
     bool is_switch = node->type == HCA_NODE_SWITCH;
 

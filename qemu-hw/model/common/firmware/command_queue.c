@@ -1,4 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * Runs the commands in the guest's slots, and keeps those that wait for
+ * firmware pages or that a fault delays.
+ */
 #include "model/common/firmware/command_queue.h"
 
 #include "base/trace.h"
@@ -28,18 +32,18 @@ size_t hca_mailbox_offset(const HcaSubmission *submission, uint32_t mailbox)
     return format->inline_bytes + (size_t)mailbox * format->mailbox_bytes;
 }
 
-bool hca_mailbox_in_place(HcaCommand *command, bool condition)
+bool hca_mailbox_check_chain(HcaCommand *command, bool condition)
 {
-    return hca_command_demand(
+    return hca_command_require(
         command, condition, HCA_CMD_STAT_BAD_MAILBOX, HCA_RULE_MAILBOX_CHAIN,
         "a mailbox is misaligned, out of reach or out of order");
 }
 
-bool hca_mailbox_has_token(HcaCommand *command, bool condition)
+bool hca_mailbox_check_token(HcaCommand *command, bool condition)
 {
-    return hca_command_demand(command, condition, HCA_CMD_STAT_BAD_TOKEN,
-                              HCA_RULE_MAILBOX_TOKEN,
-                              "a mailbox has another token");
+    return hca_command_require(command, condition, HCA_CMD_STAT_BAD_TOKEN,
+                               HCA_RULE_MAILBOX_TOKEN,
+                               "a mailbox has another token");
 }
 
 static uint64_t slot_address(const HcaHost *host, unsigned index)
@@ -48,7 +52,7 @@ static uint64_t slot_address(const HcaHost *host, unsigned index)
            index * hca_firmware(host)->format->slot_size;
 }
 
-static void lose_slot(HcaHost *host, unsigned index)
+static void fail_unreachable_slot(HcaHost *host, unsigned index)
 {
     hca_rule_broken(host, HCA_RULE_DMA_REACH, "command slot %u is out of reach",
                     index);
@@ -62,7 +66,7 @@ bool hca_submission_return(HcaSubmission *submission, size_t offset)
     if (!hca_host_write(host, slot_address(host, submission->index) + offset,
                         submission->slot + offset,
                         format_of(submission)->slot_size - offset)) {
-        lose_slot(host, submission->index);
+        fail_unreachable_slot(host, submission->index);
         return false;
     }
     return true;
@@ -80,7 +84,7 @@ static void *new_buffer(const HcaSubmission *submission, uint32_t length)
         hca_mailbox_offset(submission, hca_mailboxes_for(submission, length)));
 }
 
-static void allocate(HcaSubmission *submission)
+static void allocate_buffers(HcaSubmission *submission)
 {
     HcaCommand *command = &submission->command;
 
@@ -91,21 +95,21 @@ static void allocate(HcaSubmission *submission)
     submission->output_chain = g_malloc0(chain_bytes(submission));
 }
 
-static bool load(HcaSubmission *submission)
+static bool read_command(HcaSubmission *submission)
 {
     static const char complaint[] = "its input or output is too long";
     HcaCommand *command = &submission->command;
     uint32_t most = format_of(submission)->max_length;
 
-    if (!hca_command_demand(command, command->input_length <= most,
-                            HCA_CMD_STAT_BAD_INPUT_LENGTH,
-                            HCA_RULE_COMMAND_LENGTH, complaint) ||
-        !hca_command_demand(command, command->output_length <= most,
-                            HCA_CMD_STAT_BAD_OUTPUT_LENGTH,
-                            HCA_RULE_COMMAND_LENGTH, complaint)) {
+    if (!hca_command_require(command, command->input_length <= most,
+                             HCA_CMD_STAT_BAD_INPUT_LENGTH,
+                             HCA_RULE_COMMAND_LENGTH, complaint) ||
+        !hca_command_require(command, command->output_length <= most,
+                             HCA_CMD_STAT_BAD_OUTPUT_LENGTH,
+                             HCA_RULE_COMMAND_LENGTH, complaint)) {
         return false;
     }
-    allocate(submission);
+    allocate_buffers(submission);
     return format_of(submission)->load(submission);
 }
 
@@ -114,7 +118,7 @@ static const char *name_of(const HcaHost *host, uint16_t opcode)
     return hca_name_of(hca_host_model(host)->command_names, opcode);
 }
 
-static void end(HcaSubmission *submission)
+static void complete_command(HcaSubmission *submission)
 {
     const HcaCommand *command = &submission->command;
     const HcaFunction *function = &command->host->function;
@@ -144,7 +148,7 @@ static bool is_waiting(const HcaCommandQueue *queue, unsigned index)
 }
 
 /* The spare pages are kept for older commands, which would else starve. */
-static void run_in_turn(HcaSubmission *submission)
+static void run_handler(HcaSubmission *submission)
 {
     HcaHost *host = submission->command.host;
 
@@ -157,52 +161,54 @@ static void run_in_turn(HcaSubmission *submission)
 }
 
 /* Ends the command, or leaves it waiting for pages. */
-static void attempt(HcaSubmission *submission)
+static void run_or_wait_for_pages(HcaSubmission *submission)
 {
     HcaCommand *command = &submission->command;
     HcaHost *host = command->host;
 
     command->status = HCA_CMD_STAT_OK;
     command->shortfall = 0;
-    run_in_turn(submission);
+    run_handler(submission);
     if (host->state == HCA_FUNCTION_FAILED) {
         submission_free(submission);
     } else if (command->shortfall &&
                hca_pages_await(host, command->shortfall)) {
         g_queue_push_tail(&hca_firmware(host)->commands.waiting, submission);
     } else {
-        end(submission);
+        complete_command(submission);
         submission_free(submission);
     }
 }
 
-static const HcaFault *strike(HcaHost *host, HcaFaultKind kind, uint16_t opcode)
+static const HcaFault *match_fault(HcaHost *host, HcaFaultKind kind,
+                                   uint16_t opcode)
 {
     return hca_fault_strike_function(kind, &host->function, HCA_TRAIT_OPCODE,
                                      opcode);
 }
 
-static bool is_spared(HcaCommand *command)
+static bool passes_fault_rules(HcaCommand *command)
 {
     const HcaFault *fault =
-        strike(command->host, HCA_FAULT_FAIL_COMMAND, command->opcode);
+        match_fault(command->host, HCA_FAULT_FAIL_COMMAND, command->opcode);
 
     return !fault || hca_command_check(command, false, fault->argument);
 }
 
 /* Returns whether a fault holds the command up. */
-static bool announce(HcaHost *host, unsigned index, uint16_t opcode)
+static bool trace_and_inject_delay(HcaHost *host, unsigned index,
+                                   uint16_t opcode)
 {
     int64_t *until = &hca_firmware(host)->commands.held_until[index];
     const HcaFault *delay;
 
     HCA_TRACE(host->function.adapter->machine, command, host->function.index,
               index, name_of(host, opcode), opcode);
-    if (strike(host, HCA_FAULT_HANG_COMMAND, opcode)) {
+    if (match_fault(host, HCA_FAULT_HANG_COMMAND, opcode)) {
         *until = INT64_MAX;
         return true;
     }
-    delay = strike(host, HCA_FAULT_DELAY_COMMAND, opcode);
+    delay = match_fault(host, HCA_FAULT_DELAY_COMMAND, opcode);
     *until = delay ? hca_host_clock(host) + delay->time : 0;
     return delay;
 }
@@ -215,7 +221,7 @@ static void submit_slot(HcaHost *host, unsigned index, bool is_new)
 
     if (!hca_host_read(host, slot_address(host, index), copy.slot,
                        format->slot_size)) {
-        lose_slot(host, index);
+        fail_unreachable_slot(host, index);
         return;
     }
     if (is_waiting(&hca_firmware(host)->commands, index) ||
@@ -225,19 +231,21 @@ static void submit_slot(HcaHost *host, unsigned index, bool is_new)
                         "slot %u is in flight, or not the device's", index);
         return;
     }
-    if (is_new && announce(host, index, copy.command.opcode)) {
+    if (is_new && trace_and_inject_delay(host, index, copy.command.opcode)) {
         return;
     }
     submission = g_memdup2(&copy, sizeof(copy));
-    if (load(submission) && is_spared(&submission->command)) {
-        attempt(submission);
+    if (read_command(submission) && passes_fault_rules(&submission->command)) {
+        run_or_wait_for_pages(submission);
     } else {
-        end(submission);
+        complete_command(submission);
         submission_free(submission);
     }
 }
 
-/* Any command may have given pages, freed them, or removed who asks for them.
+/*
+ * Any command may have given pages, freed them, or destroyed the EQ that asks
+ * for them.
  */
 static void retry_waiting(HcaHost *host)
 {
@@ -250,15 +258,15 @@ static void retry_waiting(HcaHost *host)
         if (host->state == HCA_FUNCTION_FAILED) {
             g_queue_push_tail(waiting, g_queue_pop_head(&untried));
         } else {
-            attempt(g_queue_pop_head(&untried));
+            run_or_wait_for_pages(g_queue_pop_head(&untried));
         }
     }
     hca_pages_end_retry(host);
 }
 
-static void watch_held(HcaHost *host);
+static void arm_hold_timer(HcaHost *host);
 
-static void run_held(HcaSoftTimer *timer)
+static void hold_timer_expired(HcaSoftTimer *timer)
 {
     HcaHost *host =
         &HCA_CONTAINER(timer, HcaFirmware, commands.hold_timer)->host;
@@ -274,11 +282,11 @@ static void run_held(HcaSoftTimer *timer)
         }
     }
     retry_waiting(host);
-    watch_held(host);
+    arm_hold_timer(host);
 }
 
 /* Sets the timer from `held_until`. */
-static void watch_held(HcaHost *host)
+static void arm_hold_timer(HcaHost *host)
 {
     HcaCommandQueue *queue = &hca_firmware(host)->commands;
     int64_t soonest = INT64_MAX;
@@ -289,7 +297,7 @@ static void watch_held(HcaHost *host)
         }
     }
     if (soonest != INT64_MAX) {
-        queue->hold_timer.expired = run_held;
+        queue->hold_timer.expired = hold_timer_expired;
         hca_soft_timer_set(&host->function.adapter->timers, &queue->hold_timer,
                            soonest - hca_host_clock(host));
     }
@@ -308,7 +316,7 @@ void hca_command_queue_submit(HcaHost *host, uint32_t slots)
         }
     }
     retry_waiting(host);
-    watch_held(host);
+    arm_hold_timer(host);
 }
 
 void hca_command_queue_reset(HcaHost *host)
@@ -355,7 +363,7 @@ static bool load_buffers(HcaLoader *loader, HcaSubmission *submission)
             format->max_length) {
         return false;
     }
-    allocate(submission);
+    allocate_buffers(submission);
     return hca_load_array(loader, "input", submission->input,
                           command->input_length, 1) &&
            hca_load_array(loader, "output_chain", submission->output_chain,
@@ -379,7 +387,7 @@ static bool load_waiting(HcaLoader *loader, void *owner)
     return true;
 }
 
-static bool watch_loaded(HcaLoader *loader, void *owner)
+static bool post_load(HcaLoader *loader, void *owner)
 {
     const HcaCommandQueue *queue = owner;
 
@@ -389,7 +397,7 @@ static bool watch_loaded(HcaLoader *loader, void *owner)
             return false;
         }
     }
-    watch_held(&HCA_CONTAINER(owner, HcaFirmware, commands)->host);
+    arm_hold_timer(&HCA_CONTAINER(owner, HcaFirmware, commands)->host);
     return queue->address % HCA_PAGE_SIZE == 0;
 }
 
@@ -399,7 +407,7 @@ const HcaStateField hca_command_queue_fields[] = {
     HCA_LIST("waiting", HcaCommandQueue, waiting, HCA_COMMAND_SLOTS,
              save_waiting, load_waiting),
     HCA_ARRAY("held_until", HcaCommandQueue, held_until),
-    HCA_POST_LOAD(watch_loaded),
+    HCA_POST_LOAD(post_load),
     HCA_REBUILT(HcaCommandQueue, hold_timer),
     { 0 },
 };

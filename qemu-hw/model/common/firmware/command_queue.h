@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Carries commands between the guest's slots and mailboxes and their handlers.
+/*
+ * Carries commands between the guest's slots and mailboxes and their handlers.
  */
 #ifndef HCA_MODEL_COMMON_FIRMWARE_COMMAND_QUEUE_H
 #define HCA_MODEL_COMMON_FIRMWARE_COMMAND_QUEUE_H
@@ -8,6 +9,7 @@
 
 /* One for each bit of the doorbell. */
 #define HCA_COMMAND_SLOTS 32
+/* The native model's, which is the largest. */
 #define HCA_MAX_SLOT_SIZE 128
 
 /* The only copy of a command that is ever used. */
@@ -58,8 +60,8 @@ uint32_t hca_mailboxes_for(const HcaSubmission *submission, uint32_t length);
 /* Where the data of a mailbox lies in the input or the output. */
 size_t hca_mailbox_offset(const HcaSubmission *submission, uint32_t mailbox);
 /* Both fail the command unless the condition holds. */
-bool hca_mailbox_in_place(HcaCommand *command, bool condition);
-bool hca_mailbox_has_token(HcaCommand *command, bool condition);
+bool hca_mailbox_check_chain(HcaCommand *command, bool condition);
+bool hca_mailbox_check_token(HcaCommand *command, bool condition);
 /* Writes the slot back from `offset` on. Fails the function if it cannot. */
 bool hca_submission_return(HcaSubmission *submission, size_t offset);
 

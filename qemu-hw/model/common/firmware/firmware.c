@@ -36,9 +36,9 @@ void hca_disable_function(HcaCommand *command)
 {
     HcaHost *host = command->host;
 
-    if (hca_command_demand(command, !hca_pages_held(host), HCA_CMD_STAT_BUSY,
-                           HCA_RULE_PAGE_RETURN,
-                           "the device still holds firmware pages")) {
+    if (hca_command_require(command, !hca_pages_held(host), HCA_CMD_STAT_BUSY,
+                            HCA_RULE_PAGE_RETURN,
+                            "the device still holds firmware pages")) {
         host->state = HCA_FUNCTION_DISABLED;
     }
 }
@@ -75,7 +75,7 @@ void hca_teardown_function(HcaCommand *command)
     hca_host_stop(host);
 }
 
-static bool stretch_budget(HcaLoader *loader, void *owner)
+static bool raise_budget_for_load(HcaLoader *loader, void *owner)
 {
     HcaHost *host = owner;
 
@@ -94,7 +94,7 @@ static bool restore_budget(HcaLoader *loader, void *owner)
 const HcaStateField hca_firmware_opening_fields[] = {
     HCA_INCLUDE(HcaFirmware, host, hca_host_opening_fields),
     HCA_RECORD("pages", HcaFirmware, pages, hca_pages_fields),
-    HCA_POST_LOAD(stretch_budget),
+    HCA_POST_LOAD(raise_budget_for_load),
     HCA_INCLUDE(HcaFirmware, host, hca_host_resource_fields),
     { 0 },
 };

@@ -1,9 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Counts the pages that the driver has lent, and asks for more or fewer. */
 #include "model/common/firmware/pages.h"
 
 #include "model/common/firmware/firmware.h"
 #include "model/common/snapshot.h"
 
+/* 4 GiB, which bounds the set of their addresses. */
 #define MAX_PAGES (1U << 20)
 /* Pages are asked for in chunks. Above two spare ones, all but one go back. */
 #define CHUNK 256
@@ -26,7 +28,7 @@ void hca_pages_update_budget(HcaHost *host)
 }
 
 /* What TAKE_PAGES may return. */
-static uint32_t spare(const HcaHost *host)
+static uint32_t spare_pages(const HcaHost *host)
 {
     uint64_t in_use = HCA_BOOT_PAGES + pages_for(host->function.charged);
 
@@ -53,7 +55,8 @@ int32_t hca_pages_wanted(const HcaHost *host)
     if (chunks) {
         return (int32_t)MIN(chunks * CHUNK, MAX_PAGES - held(host));
     }
-    return spare(host) > 2 * CHUNK ? CHUNK - (int32_t)spare(host) : 0;
+    return spare_pages(host) > 2 * CHUNK ? CHUNK - (int32_t)spare_pages(host)
+                                         : 0;
 }
 
 bool hca_pages_await(HcaHost *host, uint64_t shortfall)
@@ -96,8 +99,8 @@ static bool is_ram(HcaHost *host, uint64_t address)
 }
 
 /*
- * An honest guest lends no page twice. Through several functions or an IOMMU, a
- * hostile one could.
+ * A guest could lend one page many times, through several functions or an
+ * IOMMU. So the total is held to the size of its RAM.
  */
 static bool guest_can_spare(const HcaHost *host, uint32_t count)
 {
@@ -141,7 +144,7 @@ void hca_pages_give(HcaCommand *command, const uint64_t *addresses,
                           count <= MAX_PAGES - held(host) &&
                               guest_can_spare(host, count),
                           HCA_CMD_STAT_LIMIT) &&
-        hca_command_demand(
+        hca_command_require(
             command, add_pages(host, addresses, count),
             HCA_CMD_STAT_BAD_PARAMETER, HCA_RULE_PAGE_ADDRESS,
             "a page is misaligned, out of reach or held already")) {
@@ -153,7 +156,7 @@ void hca_pages_give(HcaCommand *command, const uint64_t *addresses,
 
 uint32_t hca_pages_take(HcaHost *host, uint64_t *addresses, uint32_t most)
 {
-    uint32_t count = MIN(most, spare(host));
+    uint32_t count = MIN(most, spare_pages(host));
     GHashTableIter iterator;
     void *address;
 

@@ -8,6 +8,7 @@
 
 #include "model/common/command.h"
 
+/* A few, so that a driver must go through this step as on a card. */
 #define HCA_BOOT_PAGES 8
 /* With the boot pages. They pay for the first objects, such as EQs. */
 #define HCA_INIT_PAGES 136
@@ -29,7 +30,8 @@ void hca_pages_update_budget(HcaHost *host);
 
 /* Returns whether a command that lacks so many bytes may wait for them. */
 bool hca_pages_await(HcaHost *host, uint64_t shortfall);
-/* Around a new attempt at all that wait. The end raises any event that is due.
+/*
+ * Around a new attempt at all that wait. The end raises any event that is due.
  */
 void hca_pages_begin_retry(HcaHost *host);
 void hca_pages_end_retry(HcaHost *host);

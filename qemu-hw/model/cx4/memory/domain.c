@@ -26,7 +26,8 @@ static void alloc_domain(HcaCommand *command)
 {
     HcaKind kind = kind_of_domain(command);
 
-    hca_cx4_adopt_handle(command, kind, hca_domain_alloc(command, kind), NULL);
+    hca_cx4_set_owner_by_handle(command, kind, hca_domain_alloc(command, kind),
+                                NULL);
 }
 
 static void dealloc_domain(HcaCommand *command)
@@ -34,7 +35,7 @@ static void dealloc_domain(HcaCommand *command)
     HcaObject *domain = hca_command_find(command, kind_of_domain(command),
                                          hca_cx4_number(command));
 
-    if (hca_cx4_disown(command, domain)) {
+    if (hca_cx4_release_owner(command, domain)) {
         hca_domain_destroy(domain);
     }
 }

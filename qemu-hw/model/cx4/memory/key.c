@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The commands for memory keys, and the decoding of their contexts. */
 #include "model/cx4/memory/key.h"
 
 #include "queue/qp.h"
@@ -174,7 +175,9 @@ bool hca_cx4_decode_key_entries(const HcaKey *key, const uint8_t *list,
     return true;
 }
 
-/* The driver marks as in a umem all that a process makes, but indirect keys. */
+/*
+ * The driver sets the umem flag on each key of a process, except indirect ones.
+ */
 static bool is_in_umem(const HcaCommand *command)
 {
     return cx4_get(command->input, IN_UMEM) &&
@@ -202,13 +205,15 @@ static bool decode_params(HcaCommand *command, const uint8_t *context,
     hca_cx4_driver_only(
         command, params->type != HCA_INDIRECT_KEY && !is_in_umem(command),
         "access_mode without a umem");
-    hca_cx4_offered(command, !cx4_get(context, HIGH_MODE), "access_mode");
-    hca_cx4_offered(command, !cx4_get(context, HAS_SIGNATURE), "bsf_en");
-    hca_cx4_offered(command, !cx4_get(context, ENCRYPTED), "crypto_en");
-    hca_cx4_offered(command, !cx4_get(command->input, ON_DEMAND), "pg_access");
-    hca_cx4_offered(command, !update->bound, "qpn");
-    hca_cx4_offered(command, cx4_get(context, ENDLESS) == physical, "length64");
-    return hca_cx4_offered(command, !physical || update->valid, "free");
+    hca_cx4_supported(command, !cx4_get(context, HIGH_MODE), "access_mode");
+    hca_cx4_supported(command, !cx4_get(context, HAS_SIGNATURE), "bsf_en");
+    hca_cx4_supported(command, !cx4_get(context, ENCRYPTED), "crypto_en");
+    hca_cx4_supported(command, !cx4_get(command->input, ON_DEMAND),
+                      "pg_access");
+    hca_cx4_supported(command, !update->bound, "qpn");
+    hca_cx4_supported(command, cx4_get(context, ENDLESS) == physical,
+                      "length64");
+    return hca_cx4_supported(command, !physical || update->valid, "free");
 }
 
 /*
@@ -275,8 +280,8 @@ static bool fill_key(HcaCommand *command, HcaKey *key, HcaKeyUpdate *update)
     key->frozen = !cx4_get(context, UPDATABLE) || is_in_umem(command);
     key->equal_segments = cx4_get(context, MODE) == MODE_EQUAL_SEGMENTS;
     if (!is_in_umem(command) &&
-        hca_command_input_holds(command, CX4_PAGE_LIST +
-                                             (uint64_t)given * CX4_SEGMENT)) {
+        hca_command_check_input_length(
+            command, CX4_PAGE_LIST + (uint64_t)given * CX4_SEGMENT)) {
         hca_cx4_in_range(command,
                          hca_cx4_decode_key_entries(
                              key, hca_cx4_input(command, CX4_PAGE_LIST), given,
@@ -307,7 +312,7 @@ static void create_mkey(HcaCommand *command)
     key = hca_command_ok(command) ? create_key(command, &params) : NULL;
     if (key && (!hca_key_type_is_mutable(key->type) ||
                 fill_key(command, key, &update))) {
-        hca_cx4_adopt(command, &key->object, umems);
+        hca_cx4_set_owner(command, &key->object, umems);
     } else if (key) {
         hca_key_destroy(key);
     }
@@ -324,7 +329,7 @@ static void destroy_mkey(HcaCommand *command)
 {
     HcaKey *key = find_key(command);
 
-    if (key && hca_cx4_disown(command, &key->object)) {
+    if (key && hca_cx4_release_owner(command, &key->object)) {
         hca_key_destroy(key);
     }
 }

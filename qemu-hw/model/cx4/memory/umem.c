@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The commands for umems, and the lookup of their pages. */
 #include "model/cx4/memory/umem.h"
 
 #include "adapter/snapshot.h"
@@ -22,7 +23,7 @@ static uint64_t page_size_of(const HcaCx4Umem *umem)
     return 1ULL << umem->log_page_size;
 }
 
-static bool holds(const HcaCx4Umem *umem, const HcaCx4UmemRange *range)
+static bool umem_covers(const HcaCx4Umem *umem, const HcaCx4UmemRange *range)
 {
     uint64_t size = umem->page_count * page_size_of(umem) - umem->first_byte;
 
@@ -35,14 +36,14 @@ const HcaCx4Umem *hca_cx4_command_umem(HcaCommand *command,
     const HcaCx4Umem *umem = (HcaCx4Umem *)hca_object_find(
         &command->host->function, HCA_KIND_USER_MEMORY, range->umem);
 
-    return hca_command_demand(command, umem, HCA_CMD_STAT_BAD_HANDLE,
-                              HCA_RULE_LIVE_HANDLE,
-                              "it names a umem that does not exist") &&
+    return hca_command_require(command, umem, HCA_CMD_STAT_BAD_HANDLE,
+                               HCA_RULE_LIVE_HANDLE,
+                               "it names a umem that does not exist") &&
                    umem && hca_command_owns(command, umem->object.owner) &&
-                   hca_ring_demand(
-                       command, holds(umem, range),
+                   hca_ring_require(
+                       command, umem_covers(umem, range),
                        "an offset or size reaches beyond its umem") &&
-                   hca_ring_demand(
+                   hca_ring_require(
                        command, umem->writable || !range->written,
                        "the device would write to a umem that is read-only")
                ? umem
@@ -85,7 +86,7 @@ static bool is_aligned(const HcaCx4Umem *umem)
     return umem->first_byte < page_size_of(umem);
 }
 
-static HcaResult add(HcaFunction *function, HcaCx4Umem *umem)
+static HcaResult add_umem(HcaFunction *function, HcaCx4Umem *umem)
 {
     return hca_object_add(function, &umem->object, HCA_KIND_USER_MEMORY,
                           sizeof(*umem) +
@@ -98,9 +99,10 @@ static void create_umem(HcaCommand *command)
     uint64_t count = cx4_get64(input, PAGE_COUNT);
     HcaCx4Umem *umem;
 
-    if (!hca_cx4_offered(command, !cx4_get(input, TRANSLATED), "ats") ||
+    if (!hca_cx4_supported(command, !cx4_get(input, TRANSLATED), "ats") ||
         !hca_cx4_in_range(command, count && count <= MAX_PAGES, "num_of_mtt") ||
-        !hca_command_input_holds(command, PAGES + count * sizeof(uint64_t))) {
+        !hca_command_check_input_length(command,
+                                        PAGES + count * sizeof(uint64_t))) {
         return;
     }
     umem = g_new(HcaCx4Umem, 1);
@@ -117,8 +119,8 @@ static void create_umem(HcaCommand *command)
         umem->pages[i] &= ~(HCA_PAGE_SIZE - 1ULL);
     }
     if (hca_cx4_in_range(command, is_aligned(umem), "page_offset or mtt") &&
-        hca_command_result(command, add(&command->host->function, umem))) {
-        hca_cx4_adopt(command, &umem->object, NULL);
+        hca_command_result(command, add_umem(&command->host->function, umem))) {
+        hca_cx4_set_owner(command, &umem->object, NULL);
     } else {
         free_umem(umem);
     }
@@ -136,7 +138,7 @@ static void destroy_umem(HcaCommand *command)
     HcaObject *object = hca_command_find(command, HCA_KIND_USER_MEMORY,
                                          hca_cx4_number(command));
 
-    if (hca_cx4_disown(command, object)) {
+    if (hca_cx4_release_owner(command, object)) {
         hca_cx4_umem_destroy(object);
     }
 }
@@ -185,9 +187,10 @@ static void save_umems(HcaSaver *saver, void *owner)
 static bool load_umem(HcaLoader *loader, void *owner)
 {
     HcaCx4Umem *umem = g_new0(HcaCx4Umem, 1);
-    bool added = hca_load_fields(loader, umem_fields, umem) &&
-                 hca_load_handle(loader, HCA_KIND_USER_MEMORY) &&
-                 hca_load_result(loader, add(hca_load_scope(loader), umem));
+    bool added =
+        hca_load_fields(loader, umem_fields, umem) &&
+        hca_load_handle(loader, HCA_KIND_USER_MEMORY) &&
+        hca_load_result(loader, add_umem(hca_load_scope(loader), umem));
 
     if (!added) {
         free_umem(umem);

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Decodes a UMR work request into an update of a key. */
 #include "model/cx4/memory/umr.h"
 
 #include "memory/access.h"
@@ -35,8 +36,8 @@ static bool read_list(HcaQp *qp, const uint8_t *pointer, uint8_t *list,
     return pd && hca_scatter_read(pd, &scatter, 0, list, length, NULL);
 }
 
-static bool take_entries(HcaQp *qp, const HcaKey *key, const uint8_t *umr,
-                         const uint8_t *rest, size_t room)
+static bool decode_entries(HcaQp *qp, const HcaKey *key, const uint8_t *umr,
+                           const uint8_t *rest, size_t room)
 {
     HcaCx4SendCopy *copy = &hca_cx4(hca_host_of(&qp->object))->send_copy;
     uint32_t segments = cx4_get(umr, UMR_SEGMENTS);
@@ -59,7 +60,7 @@ static bool take_entries(HcaQp *qp, const HcaKey *key, const uint8_t *umr,
                                       &copy->update, &copy->entries);
 }
 
-/* What fault rules, and the order of requests, take the update for. */
+/* The opcode under which fault rules and fences see this update. */
 static HcaWorkOpcode opcode_of(const HcaQp *qp, const HcaKeyUpdate *update)
 {
     if (update->fields & HCA_UPDATE_VALID && !update->valid) {
@@ -79,7 +80,8 @@ bool hca_cx4_decode_umr(HcaQp *qp, const uint8_t *umr, const uint8_t *rest,
 
     update->must_be_valid = cx4_get(umr, UMR_MUST_BE_VALID);
     update->must_be_free = cx4_get(umr, UMR_MUST_BE_FREE);
-    /* libmlx5 invalidates a process's own key as a window, though it has no QP.
+    /*
+     * libmlx5 invalidates a process's own key as a window, though it has no QP.
      */
     update->must_be_own = cx4_get(umr, UMR_MUST_BE_OWN) &&
                           !(key && key->object.owner && !key->qp);
@@ -95,5 +97,5 @@ bool hca_cx4_decode_umr(HcaQp *qp, const uint8_t *umr, const uint8_t *rest,
     }
     /* The core refuses a key that does not exist. */
     return !key || !cx4_get(umr, UMR_SEGMENTS) ||
-           take_entries(qp, key, umr, rest, room);
+           decode_entries(qp, key, umr, rest, room);
 }

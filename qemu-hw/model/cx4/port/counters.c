@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The commands for vport and queue counters, and the register PPCNT. */
 #include "model/cx4/port/counters.h"
 
 #include "mad/mad.h"
@@ -122,7 +123,7 @@ static void query_vport_counter(HcaCommand *command)
     uint64_t multicasts;
 
     if (!vport ||
-        !hca_cx4_offered(command, !cx4_get(command->input, CLEAR), "clear")) {
+        !hca_cx4_supported(command, !cx4_get(command->input, CLEAR), "clear")) {
         return;
     }
     all = &vport->traffic;
@@ -237,8 +238,8 @@ static void query_q_counter(HcaCommand *command)
     uint32_t set = cx4_get(command->input, CX4_FIELD(0xf8, 8));
     const HcaVport *vport = hca_cx4_vport(command->host);
 
-    if (!hca_cx4_offered(command, hca_cx4_command_vport(command) == vport,
-                         "other_vport") ||
+    if (!hca_cx4_supported(command, hca_cx4_command_vport(command) == vport,
+                           "other_vport") ||
         !owns_set(command, set)) {
         return;
     }

@@ -101,12 +101,12 @@ static void modify_context(HcaCommand *command)
     HcaVport *vport = hca_cx4_command_vport(command);
     HcaMac first;
 
-    hca_cx4_offered(command,
-                    !(changes & ~(CHANGE_ROCE | CHANGE_LIST |
-                                  CHANGE_PROMISCUITY | CHANGE_MTU)),
-                    "field_select");
-    hca_command_input_holds(command, MODIFIED_CONTEXT + CONTEXT_SIZE +
-                                         listed * LIST_ENTRY);
+    hca_cx4_supported(command,
+                      !(changes & ~(CHANGE_ROCE | CHANGE_LIST |
+                                    CHANGE_PROMISCUITY | CHANGE_MTU)),
+                      "field_select");
+    hca_command_check_input_length(command, MODIFIED_CONTEXT + CONTEXT_SIZE +
+                                                listed * LIST_ENTRY);
     if (changes & CHANGE_MTU) {
         hca_cx4_set_mtu(command, cx4_get(context, MTU));
     }

@@ -11,7 +11,8 @@ typedef struct Register {
     uint16_t id;
     uint16_t size;
     bool of_port;
-    /* The value starts with the first word of the input, if that is a port's.
+    /*
+     * The value starts with the first word of the input, if that is a port's.
      */
     void (*read)(HcaVport *vport, uint8_t *value);
     void (*write)(HcaCommand *command, const uint8_t *value);
@@ -40,7 +41,7 @@ static void read_zeroes(HcaVport *vport, uint8_t *value)
 /* Atomics are little-endian. */
 static void write_endianness(HcaCommand *command, const uint8_t *value)
 {
-    hca_cx4_offered(command, !value[0], "the host's endianness");
+    hca_cx4_supported(command, !value[0], "the host's endianness");
 }
 
 static uint32_t ethernet_protocol(const HcaNodePort *ib)
@@ -102,7 +103,7 @@ static void read_speed(HcaVport *vport, uint8_t *value)
                 : ib->active_speed);
 }
 
-/* It holds from the link's next training. */
+/* The new speed applies when the link next trains. */
 static void write_speed(HcaCommand *command, const uint8_t *value)
 {
     HcaNodePort *ib = port_of(command);
@@ -142,8 +143,8 @@ static void read_mtu(HcaVport *vport, uint8_t *value)
 
 static void write_mtu(HcaCommand *command, const uint8_t *value)
 {
-    if (hca_cx4_offered(command, hca_cx4_is_ethernet(command->host),
-                        "admin_mtu")) {
+    if (hca_cx4_supported(command, hca_cx4_is_ethernet(command->host),
+                          "admin_mtu")) {
         hca_cx4_set_mtu(command, cx4_get(value, ENABLED_MTU));
     }
 }
@@ -204,7 +205,7 @@ static const Register *find_register(HcaCommand *command, uint16_t id)
             return &registers[i];
         }
     }
-    hca_cx4_offered(command, false, "register_id");
+    hca_cx4_supported(command, false, "register_id");
     return NULL;
 }
 
@@ -214,7 +215,8 @@ void hca_cx4_access_register(HcaCommand *command, uint16_t id, bool writes)
     uint8_t *output = hca_cx4_output(command, CX4_HEADER);
     const Register *reg = find_register(command, id);
 
-    if (!reg || !hca_command_input_holds(command, CX4_HEADER + reg->size) ||
+    if (!reg ||
+        !hca_command_check_input_length(command, CX4_HEADER + reg->size) ||
         !hca_cx4_in_range(command,
                           !reg->of_port || cx4_get(input, LOCAL_PORT) <= 1,
                           "local_port")) {
@@ -222,13 +224,14 @@ void hca_cx4_access_register(HcaCommand *command, uint16_t id, bool writes)
     }
     if (writes) {
         /* Not a broken rule: drivers pass on what their users ask for. */
-        if (hca_cx4_offered(command,
-                            reg->write && !hca_is_vf(&command->host->function),
-                            "writing that register") &&
+        if (hca_cx4_supported(
+                command, reg->write && !hca_is_vf(&command->host->function),
+                "writing that register") &&
             reg->write) {
             reg->write(command, input);
         }
-    } else if (hca_command_output_holds(command, CX4_HEADER + reg->size)) {
+    } else if (hca_command_check_output_length(command,
+                                               CX4_HEADER + reg->size)) {
         memcpy(output, input, reg->of_port ? sizeof(uint32_t) : 0);
         reg->read(hca_cx4_vport(command->host), output);
     }

@@ -47,8 +47,10 @@ static const uint8_t policies[] = {
     [HCA_LINK_FOLLOWS_PORT] = 2,
 };
 
-/* A VF's claims stay with it, and it cannot be a subnet manager. */
-static uint32_t *claims_of(const HcaVport *vf)
+/*
+ * The capability bits that a VF sets are kept for it alone, and exclude IsSM.
+ */
+static uint32_t *vf_capability_mask(const HcaVport *vf)
 {
     return &hca_cx4(hca_function_host(vf->function))->setup.port_capabilities;
 }
@@ -64,7 +66,8 @@ static uint32_t capabilities_of(const HcaVport *vport)
     uint32_t mask = vport->port->ib->capability_mask;
 
     return hca_is_vf(vport->function)
-               ? (mask & ~HCA_PORT_SOFTWARE_CAPABILITIES) | *claims_of(vport)
+               ? (mask & ~HCA_PORT_SOFTWARE_CAPABILITIES) |
+                     *vf_capability_mask(vport)
                : mask;
 }
 
@@ -148,7 +151,8 @@ static void modify_context(HcaCommand *command)
         return;
     }
     if (hca_is_vf(vport->function)) {
-        *claims_of(vport) = (*claims_of(vport) & ~changed) | set;
+        *vf_capability_mask(vport) =
+            (*vf_capability_mask(vport) & ~changed) | set;
     } else {
         hca_port_set_capability_mask(vport->port->ib,
                                      (capabilities_of(vport) & ~changed) | set);
@@ -170,8 +174,8 @@ static unsigned query_table(HcaCommand *command, const Table *table)
     unsigned first = index == ALL_ENTRIES ? 0 : index;
 
     if (hca_cx4_in_range(command, first < table->entries, "the index") &&
-        hca_command_output_holds(command,
-                                 CX4_HEADER + count * table->entry_size)) {
+        hca_command_check_output_length(
+            command, CX4_HEADER + count * table->entry_size)) {
         for (unsigned i = 0; i < count; i++) {
             table->read(
                 vport, first + i,
@@ -239,7 +243,7 @@ static void process_mad(HcaCommand *command)
     if (outcome == HCA_MAD_FOR_SOFTWARE) {
         hca_mad_make_reply(mad, HCA_MAD_BAD_ATTRIBUTE);
     } else if (outcome == HCA_MAD_HANDLED) {
-        /* A request with the wrong M_Key must get none. */
+        /* A request with the wrong M_Key must get no reply. */
         hca_cx4_in_range(command, !hca_mad_is_get_or_set(mad), "the M_Key");
     }
 }

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Gathers receive CQEs into a title and arrays of mini CQEs. */
 #include "model/cx4/queue/compression.h"
 
 #include "model/cx4/queue/cqe.h"
@@ -22,8 +23,8 @@ static HcaCx4Session *session_of(HcaHost *host)
 }
 
 /* The first list follows the title, and each other one is in its own place. */
-static bool write_lists(HcaHost *host, const HcaRing *ring,
-                        const HcaCx4Session *session, uint32_t count)
+static bool write_mini_cqe_arrays(HcaHost *host, const HcaRing *ring,
+                                  const HcaCx4Session *session, uint32_t count)
 {
     for (uint32_t i = 0; i < count; i += MINIS_IN_ENTRY) {
         uint64_t entry = hca_ring_address(ring, session->first + MAX(i, 1));
@@ -54,8 +55,9 @@ void hca_cx4_end_session(HcaHost *host)
         hca_put32(session->title + CX4_BYTE(CX4_CQE_LENGTH), count);
         cx4_put(session->title, CX4_CQE_FORMAT, COMPRESSED);
     }
-    if ((count > 1 && !write_lists(host, &cq->ring, session, count)) ||
-        !hca_cx4_produce(host, &cq->ring, session->first, session->title)) {
+    if ((count > 1 &&
+         !write_mini_cqe_arrays(host, &cq->ring, session, count)) ||
+        !hca_cx4_write_entry(host, &cq->ring, session->first, session->title)) {
         hca_cq_fail(cq);
     }
 }
@@ -66,7 +68,7 @@ static void session_expired(HcaSoftTimer *timer)
         &HCA_CONTAINER(timer, HcaCx4, session.timer)->firmware.host);
 }
 
-static bool suits_title(const HcaCx4Session *session, const uint8_t *entry)
+static bool matches_title(const HcaCx4Session *session, const uint8_t *entry)
 {
     static const unsigned own[] = { CX4_CQE_HASH, CX4_CQE_FRAME_SUM,
                                     CX4_CQE_LENGTH, CX4_CQE_TIMESTAMP,
@@ -94,7 +96,8 @@ static void begin_session(HcaCq *cq, const uint8_t *entry)
                        TIMEOUT);
 }
 
-static void append(HcaCx4Session *session, unsigned form, const uint8_t *entry)
+static void append_mini_cqe(HcaCx4Session *session, unsigned form,
+                            const uint8_t *entry)
 {
     uint8_t *mini = session->minis + session->count++ * CX4_MINI_CQE;
     uint32_t counter = cx4_get(entry, CX4_CQE_COUNTER);
@@ -112,12 +115,12 @@ static void append(HcaCx4Session *session, unsigned form, const uint8_t *entry)
 }
 
 /* DPDK counts on no session going round the ring's end. */
-static bool is_at_start(const HcaCq *cq)
+static bool is_at_ring_start(const HcaCq *cq)
 {
     return cq->producer % hca_ring_entries(&cq->ring) == 0;
 }
 
-/* Neither a lone frame waits, nor one that is to raise an event. */
+/* Do not hold back a lone frame, or one that must raise an event. */
 bool hca_cx4_compress(HcaCq *cq, const uint8_t *entry)
 {
     HcaHost *host = hca_host_of(&cq->object);
@@ -129,15 +132,16 @@ bool hca_cx4_compress(HcaCq *cq, const uint8_t *entry)
     if (!follows || cq->arming != HCA_NOT_ARMED) {
         return false;
     }
-    if (session->count && (session->cq != cq->object.handle ||
-                           session->count >= CX4_MAX_SESSION ||
-                           is_at_start(cq) || !suits_title(session, entry))) {
+    if (session->count &&
+        (session->cq != cq->object.handle ||
+         session->count >= CX4_MAX_SESSION || is_at_ring_start(cq) ||
+         !matches_title(session, entry))) {
         hca_cx4_end_session(host);
     }
     if (!session->count) {
         begin_session(cq, entry);
     }
-    append(session, cq->compression, entry);
+    append_mini_cqe(session, cq->compression, entry);
     return true;
 }
 

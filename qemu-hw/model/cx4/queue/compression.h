@@ -10,11 +10,12 @@
 #include "base/snapshot.h"
 #include "model/common/cq.h"
 
+/* Bounds the CQEs that are held back, and the time for which they are. */
 #define CX4_MAX_SESSION 64
 #define CX4_SESSION_TIMEOUT_US 16
 #define CX4_MINI_CQE 8
 
-/* What a CQ's short entries have beside the length. One above the card's. */
+/* What a mini CQE has beside the length: the card's format code, plus one. */
 enum {
     CX4_MINI_HASH = 1,
     CX4_MINI_SUM = 2,

@@ -76,9 +76,9 @@ static uint8_t decode_compression(HcaCommand *command)
     if (!cx4_get(input, COMPRESSED)) {
         return 0;
     }
-    hca_cx4_offered(command, !cx4_get(input, COMPRESSION_LAYOUT),
-                    "cqe_compression_layout");
-    hca_cx4_offered(
+    hca_cx4_supported(command, !cx4_get(input, COMPRESSION_LAYOUT),
+                      "cqe_compression_layout");
+    hca_cx4_supported(
         command,
         (form <= CX4_MINI_SUM || form == CX4_MINI_SUM_AND_COUNTER) &&
             !cx4_get(input, FURTHER_MINI_FORM),
@@ -98,15 +98,15 @@ static void create_cq(HcaCommand *command)
         .moderation_us = (uint16_t)cx4_get(input, PERIOD),
     };
 
-    hca_cx4_offered(command, !cx4_get(input, COLLAPSED), "cc");
+    hca_cx4_supported(command, !cx4_get(input, COLLAPSED), "cc");
     cq.compression = decode_compression(command);
     cq.page = hca_command_doorbell_page(command, cx4_get(input, DOORBELL_PAGE));
     cq.eq = hca_command_eq(command, cx4_get(input, EQ));
     /* Completions of a process must not crowd out the driver's own events. */
     hca_cx4_driver_only(command, cq.eq && cq.eq->classes, "c_eqn");
     if (init_ring(&cq.ring, command, &buffer)) {
-        hca_cx4_adopt_handle(command, HCA_KIND_CQ, hca_cq_create(command, &cq),
-                             buffer.umems);
+        hca_cx4_set_owner_by_handle(command, HCA_KIND_CQ,
+                                    hca_cq_create(command, &cq), buffer.umems);
     }
 }
 
@@ -121,7 +121,7 @@ static void destroy_cq(HcaCommand *command)
     HcaObject *cq =
         hca_command_find(command, HCA_KIND_CQ, hca_cx4_number(command));
 
-    if (hca_cx4_disown(command, cq)) {
+    if (hca_cx4_release_owner(command, cq)) {
         hca_cq_destroy(cq);
     }
 }
@@ -185,8 +185,8 @@ static void moderate_cq(HcaCommand *command, HcaCq *cq)
     const uint8_t *input = command->input;
     uint32_t changes = cx4_get(input, CHANGES);
 
-    if (hca_cx4_offered(command, !(changes & ~(CHANGE_PERIOD | CHANGE_COUNT)),
-                        "modify_field_select")) {
+    if (hca_cx4_supported(command, !(changes & ~(CHANGE_PERIOD | CHANGE_COUNT)),
+                          "modify_field_select")) {
         hca_cq_moderate(
             cq,
             changes & CHANGE_COUNT ? (uint16_t)cx4_get(input, MAX_COUNT)

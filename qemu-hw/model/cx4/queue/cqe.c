@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Encodes completions as CQEs, with scatter to CQE. */
 #include "model/cx4/queue/cqe.h"
 
 #include "model/cx4/queue/qp.h"
@@ -140,7 +141,7 @@ static void describe_receive(const HcaCompletion *completion, uint8_t *entry)
     }
 }
 
-static bool is_wide(const HcaCq *cq)
+static bool has_128_byte_cqes(const HcaCq *cq)
 {
     return hca_ring_stride(&cq->ring) > CX4_BLOCK;
 }
@@ -149,7 +150,7 @@ static bool is_wide(const HcaCq *cq)
  * A card may always use memory instead. This one does where libmlx5 would copy
  * an answer wrongly: an atomic's, one beyond 32 bytes, or on a QP but RC.
  */
-static uint32_t room_for_answer(const HcaCx4Qp *qp, HcaWorkOpcode opcode)
+static uint32_t room_for_response(const HcaCx4Qp *qp, HcaWorkOpcode opcode)
 {
     const HcaQp *core = &qp->base.core;
 
@@ -167,25 +168,28 @@ uint32_t hca_cx4_completion_room(const HcaQp *core, HcaWorkOpcode opcode)
     bool receive = hca_work_is_receive(opcode);
     HcaObject *cq = receive ? core->params.recv_cq : core->params.send_cq;
 
-    return cq ? MIN(receive ? qp->received_in_cqe : room_for_answer(qp, opcode),
-                    is_wide(hca_cq(cq)) ? CX4_BLOCK : ROOM_IN_ENTRY)
+    return cq ? MIN(receive ? qp->received_in_cqe
+                            : room_for_response(qp, opcode),
+                    has_128_byte_cqes(hca_cq(cq)) ? CX4_BLOCK : ROOM_IN_ENTRY)
               : 0;
 }
 
-/* Of a short answer in 128 bytes, libmlx5 reads the first half, UCX the second.
+/*
+ * Of a short answer in 128 bytes, libmlx5 reads the first half, UCX the second.
  */
-static bool place_data(HcaCq *cq, const HcaCompletion *completion,
-                       uint8_t *entry)
+static bool scatter_to_cqe(HcaCq *cq, const HcaCompletion *completion,
+                           uint8_t *entry)
 {
-    bool in_entry = !is_wide(cq) || (!hca_work_is_receive(completion->opcode) &&
-                                     completion->length <= ROOM_IN_ENTRY);
+    bool in_entry =
+        !has_128_byte_cqes(cq) || (!hca_work_is_receive(completion->opcode) &&
+                                   completion->length <= ROOM_IN_ENTRY);
 
     cx4_put(entry, CX4_CQE_FORMAT,
             in_entry ? DATA_IN_ENTRY : DATA_BEFORE_ENTRY);
     if (in_entry) {
         memcpy(entry, completion->data, completion->length);
     }
-    return !is_wide(cq) ||
+    return !has_128_byte_cqes(cq) ||
            hca_ring_publish(hca_host_of(&cq->object),
                             hca_ring_address(&cq->ring, cq->producer),
                             completion->data, completion->length);
@@ -230,8 +234,8 @@ bool hca_cx4_write_completion(HcaCq *cq, const HcaCompletion *completion)
     if (cq->compression) {
         hca_cx4_end_session(host);
     }
-    return (!completion->data || place_data(cq, completion, entry)) &&
-           hca_cx4_produce(host, &cq->ring, cq->producer, entry);
+    return (!completion->data || scatter_to_cqe(cq, completion, entry)) &&
+           hca_cx4_write_entry(host, &cq->ring, cq->producer, entry);
 }
 
 bool hca_cx4_write_resize_mark(const HcaCq *cq, const HcaRing *old)
@@ -239,5 +243,6 @@ bool hca_cx4_write_resize_mark(const HcaCq *cq, const HcaRing *old)
     uint8_t entry[CX4_BLOCK] = { 0 };
 
     cx4_put(entry, KIND, KIND_RESIZE);
-    return hca_cx4_produce(hca_host_of(&cq->object), old, cq->producer, entry);
+    return hca_cx4_write_entry(hca_host_of(&cq->object), old, cq->producer,
+                               entry);
 }

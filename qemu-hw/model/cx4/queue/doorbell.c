@@ -13,7 +13,8 @@
 #define EQ_NUMBER_SHIFT 24
 #define EQ_COUNT_MASK 0xffffff
 #define BLUE_FLAME_BUFFER 0x100
-#define BLUE_FLAME_PATIENCE (200 * HCA_US)
+/* Ample for a copy's eight stores. After it, the ring's NOP is served. */
+#define BLUE_FLAME_TIMEOUT (200 * HCA_US)
 
 enum {
     ARM_CQ = 0x20,
@@ -61,7 +62,7 @@ static void arm_cq(const Write *write)
     hca_cx4_end_session(write->host);
     memcpy(word, write->bytes, sizeof(word));
     if (write->size == sizeof(uint64_t) ||
-        hca_record_read(write->host, cq->record + ARM_RECORD, word)) {
+        hca_doorbell_record_read(write->host, cq->record + ARM_RECORD, word)) {
         hca_cq_arm_at(cq,
                       hca_get32(word) & ARM_SOLICITED_ONLY
                           ? HCA_ARMED_FOR_SOLICITED
@@ -81,7 +82,10 @@ static void ring_eq(const Write *write, bool arm)
     }
 }
 
-/* A whole copy stands in for the ring's while its queue is served. */
+/*
+ * While the queue is served, a complete copy is read in place of the ring's
+ * WQE.
+ */
 static void end_blue_flame(HcaCx4 *cx4)
 {
     HcaBlueFlame *flame = &cx4->blue_flame;
@@ -118,8 +122,8 @@ static void continue_blue_flame(const Write *write)
 
 /*
  * The start of a BlueFlame copy looks like a plain doorbell, and the request is
- * in its ring by then, so it is served at once. Only a NOP is in no hurry, and
- * by a NOP Linux finds out whether copies arrive.
+ * in its ring by then, so it is served at once. Only a NOP waits for the rest
+ * of its copy: Linux posts one to test write combining.
  */
 static void ring_send(const Write *write)
 {
@@ -142,7 +146,7 @@ static void ring_send(const Write *write)
     flame->received = write->size;
     memcpy(flame->block, write->bytes, write->size);
     hca_soft_timer_set(&write->host->function.adapter->timers, &flame->timer,
-                       BLUE_FLAME_PATIENCE);
+                       BLUE_FLAME_TIMEOUT);
 }
 
 /* Returns whether the page has a doorbell for the write. */

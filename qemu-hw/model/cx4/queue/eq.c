@@ -90,7 +90,7 @@ bool hca_cx4_write_event(HcaEq *eq, const HcaEvent *event)
         cx4_put(entry, ROLE, event->data);
         cx4_put(entry, QUEUE, event->object);
     }
-    return hca_cx4_produce(eq->host, &eq->ring, eq->producer, entry);
+    return hca_cx4_write_entry(eq->host, &eq->ring, eq->producer, entry);
 }
 
 void hca_cx4_object_event(HcaObject *object, HcaAsyncEvent event)

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The commands that create and destroy QPs, and attach them to groups. */
 #include "model/cx4/queue/qp.h"
 
 #include "model/common/snapshot.h"
@@ -90,7 +91,8 @@ HcaFetch hca_cx4_take_recv(HcaQp *core, HcaRecvWork *work)
 
     return qp->strides.log_size
                ? hca_cx4_take_strides(host, queue, &qp->strides, work)
-               : hca_cx4_take(host, queue, queue->consumer, NULL, 0, work);
+               : hca_cx4_fetch_recv(host, queue, queue->consumer, NULL, 0,
+                                    work);
 }
 
 HcaCx4Qp *hca_cx4_command_qp(HcaCommand *command, HcaCx4Role role,
@@ -130,13 +132,13 @@ bool hca_cx4_qp_add(HcaCommand *command, HcaCx4Qp *qp, HcaQpParams *params,
     if (!hca_host_qp_add(command, &qp->base, sizeof(*qp), params)) {
         return false;
     }
-    hca_cx4_adopt(command, &qp->base.core.object, umems);
+    hca_cx4_set_owner(command, &qp->base.core.object, umems);
     return true;
 }
 
 void hca_cx4_qp_destroy(HcaCommand *command, HcaCx4Qp *qp)
 {
-    if (qp && hca_cx4_disown(command, &qp->base.core.object)) {
+    if (qp && hca_cx4_release_owner(command, &qp->base.core.object)) {
         hca_host_qp_destroy(&qp->base.core.object);
     }
 }
@@ -166,10 +168,10 @@ static HcaQpType decode_type(HcaCommand *command, const uint8_t *context)
         if (service_types[i].code == cx4_get(context, CX4_SERVICE_TYPE) &&
             (type != HCA_QPT_XRC_INITIATOR ||
              !cx4_get(context, NO_SEND_QUEUE))) {
-            hca_cx4_offered(command,
-                            type != HCA_QPT_DC_INITIATOR ||
-                                !hca_cx4_is_ethernet(command->host),
-                            "st");
+            hca_cx4_supported(command,
+                              type != HCA_QPT_DC_INITIATOR ||
+                                  !hca_cx4_is_ethernet(command->host),
+                              "st");
             hca_cx4_driver_only(command,
                                 type == HCA_QPT_SMI || type == HCA_QPT_GSI ||
                                     type == HCA_QPT_LOCAL,
@@ -177,11 +179,12 @@ static HcaQpType decode_type(HcaCommand *command, const uint8_t *context)
             return type;
         }
     }
-    hca_cx4_offered(command, false, "st");
+    hca_cx4_supported(command, false, "st");
     return HCA_QPT_RC;
 }
 
-static HcaObject *named(HcaCommand *command, HcaKind kind, unsigned field)
+static HcaObject *find_in_context(HcaCommand *command, HcaKind kind,
+                                  unsigned field)
 {
     return hca_command_find(
         command, kind, cx4_get(hca_cx4_input(command, CX4_QP_CONTEXT), field));
@@ -200,15 +203,15 @@ static void init_queues(HcaCommand *command, HcaCx4Qp *qp,
     if (recv_type == RECV_OWN) {
         hca_cx4_init_recv_queue(qp, command, buffer, log_entries, log_stride);
     } else if (recv_type == RECV_SHARED) {
-        params->srq = (HcaSrq *)named(command, HCA_KIND_SRQ, SRQ);
+        params->srq = (HcaSrq *)find_in_context(command, HCA_KIND_SRQ, SRQ);
     } else {
-        hca_cx4_offered(command, recv_type == RECV_NONE, "rq_type");
+        hca_cx4_supported(command, recv_type == RECV_NONE, "rq_type");
     }
     if (recv_type != RECV_NONE) {
-        params->recv_cq = named(command, HCA_KIND_CQ, RECV_CQ);
+        params->recv_cq = find_in_context(command, HCA_KIND_CQ, RECV_CQ);
     }
     if (!cx4_get(context, NO_SEND_QUEUE)) {
-        params->send_cq = named(command, HCA_KIND_CQ, SEND_CQ);
+        params->send_cq = find_in_context(command, HCA_KIND_CQ, SEND_CQ);
         hca_cx4_init_send_queue(qp, command, buffer,
                                 (uint64_t)hca_work_queue_depth(&qp->base.recv)
                                     << log_stride,
@@ -230,12 +233,12 @@ static void create_qp(HcaCommand *command)
         .block_loopback = cx4_get(context, BLOCK_LOOPBACK),
     };
 
-    hca_cx4_offered(command, !cx4_get(context, OFFLOAD_TYPE), "offload_type");
-    hca_cx4_offered(command, !cx4_get(context, SIGNATURES), "wq_signature");
-    hca_cx4_offered(command, !cx4_get(context, CROSS_CHANNEL),
-                    "cd_master or cd_slave");
-    hca_cx4_offered(command, offloads <= IPOIB_OFFLOADS,
-                    "ulp_stateless_offload_mode");
+    hca_cx4_supported(command, !cx4_get(context, OFFLOAD_TYPE), "offload_type");
+    hca_cx4_supported(command, !cx4_get(context, SIGNATURES), "wq_signature");
+    hca_cx4_supported(command, !cx4_get(context, CROSS_CHANNEL),
+                      "cd_master or cd_slave");
+    hca_cx4_supported(command, offloads <= IPOIB_OFFLOADS,
+                      "ulp_stateless_offload_mode");
     /* Such a QP can give a key any pages. */
     hca_cx4_driver_only(command, params.privileged, "fre");
     qp->received_in_cqe = hca_cx4_decode_received_in_cqe(
@@ -245,9 +248,9 @@ static void create_qp(HcaCommand *command)
     qp->base.user_index = cx4_get(context, USER_INDEX);
     qp->has_offloads = offloads && params.type == HCA_QPT_UD;
     if (params.type == HCA_QPT_XRC_TARGET) {
-        params.xrcd = named(command, HCA_KIND_XRCD, XRCD);
+        params.xrcd = find_in_context(command, HCA_KIND_XRCD, XRCD);
     } else if (params.type != HCA_QPT_LOCAL) {
-        params.pd = named(command, HCA_KIND_PD, PD);
+        params.pd = find_in_context(command, HCA_KIND_PD, PD);
     }
     init_queues(command, qp, &buffer, &params);
     hca_cx4_qp_add(command, qp, &params, buffer.umems);
@@ -291,7 +294,7 @@ const HcaCx4Command hca_cx4_qp_commands[] = {
     { 0 },
 };
 
-static bool suits_role(const HcaCx4Qp *qp)
+static bool type_matches_role(const HcaCx4Qp *qp)
 {
     const HcaQpParams *params = &qp->base.core.params;
 
@@ -316,13 +319,13 @@ static bool add_loaded(HcaLoader *loader, void *owner)
     const HcaQpTypeInfo *info =
         hca_qp_type_find(function->adapter, qp->core.params.type, NULL);
 
-    return suits_role(owner) &&
+    return type_matches_role(owner) &&
            !(info && info->dynamic && hca_has_ethernet(function->adapter)) &&
            (qp->send.ring.pages
-                ? hca_cx4_queue_is_sound(&qp->send, &hca_cx4_send_limits)
+                ? hca_cx4_queue_is_valid(&qp->send, &hca_cx4_send_limits)
                 : !qp->page) &&
            (!qp->recv.ring.pages ||
-            hca_cx4_queue_is_sound(&qp->recv, &hca_cx4_recv_limits)) &&
+            hca_cx4_queue_is_valid(&qp->recv, &hca_cx4_recv_limits)) &&
            hca_host_qp_add_loaded(loader, qp, sizeof(HcaCx4Qp));
 }
 

@@ -39,7 +39,7 @@ void hca_cx4_init_send_queue(HcaCx4Qp *qp, HcaCommand *command,
 void hca_cx4_init_recv_queue(HcaCx4Qp *qp, HcaCommand *command,
                              const HcaCx4Buffer *buffer, unsigned log_entries,
                              unsigned log_stride);
-/* As hca_cx4_adopt(). Frees it if the command has failed. */
+/* As hca_cx4_set_owner(). Frees it if the command has failed. */
 bool hca_cx4_qp_add(HcaCommand *command, HcaCx4Qp *qp, HcaQpParams *params,
                     const uint32_t *umems);
 /* Accepts NULL. Fails the command while others refer to it. */
@@ -50,7 +50,10 @@ uint8_t hca_cx4_decode_received_in_cqe(HcaCommand *command, unsigned code);
 /* NULL if the function has no such QP. */
 HcaCx4Qp *hca_cx4_command_qp(HcaCommand *command, HcaCx4Role role,
                              uint32_t number);
-/* Sets what the way to that state needs, and those `wanted` that it allows. */
+/*
+ * Moves the QP to `state`, with the attributes that this transition requires
+ * and the optional ones in `wanted`.
+ */
 bool hca_cx4_qp_move(HcaCommand *command, HcaCx4Qp *qp, HcaQpState state,
                      unsigned wanted, HcaQpAttributes *attributes);
 HcaFetch hca_cx4_take_recv(HcaQp *core, HcaRecvWork *work);

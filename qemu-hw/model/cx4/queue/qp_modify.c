@@ -143,7 +143,7 @@ static unsigned decode_options(HcaCommand *command, const HcaQp *qp,
         }
         given &= ~options[i].option;
     }
-    hca_cx4_offered(command, !given, "opt_param_mask");
+    hca_cx4_supported(command, !given, "opt_param_mask");
     return wanted;
 }
 
@@ -152,7 +152,7 @@ static HcaCx4Qp *find_qp(HcaCommand *command)
     return hca_cx4_command_qp(command, CX4_ROLE_QP, hca_cx4_number(command));
 }
 
-static void move(HcaCommand *command, HcaCx4Qp *qp, HcaQpState to)
+static void apply_transition(HcaCommand *command, HcaCx4Qp *qp, HcaQpState to)
 {
     const uint8_t *context = hca_cx4_input(command, CX4_QP_CONTEXT);
     bool first = qp->base.core.attr.state == HCA_QPS_RESET;
@@ -164,14 +164,14 @@ static void move(HcaCommand *command, HcaCx4Qp *qp, HcaQpState to)
 
     decode_attributes(command->host, context, &attr);
     wanted = decode_options(command, &qp->base.core, &attr);
-    hca_cx4_offered(command,
-                    cx4_get(context, ATOMIC_MODE) <= ATOMICS_UP_TO_8_BYTES,
-                    "atomic_mode");
-    hca_cx4_offered(command,
-                    !source ||
-                        (source == 1 && qp->base.core.params.privileged &&
-                         qp->base.core.params.type == HCA_QPT_UD),
-                    "deth_sqpn");
+    hca_cx4_supported(command,
+                      cx4_get(context, ATOMIC_MODE) <= ATOMICS_UP_TO_8_BYTES,
+                      "atomic_mode");
+    hca_cx4_supported(command,
+                      !source ||
+                          (source == 1 && qp->base.core.params.privileged &&
+                           qp->base.core.params.type == HCA_QPT_UD),
+                      "deth_sqpn");
     if (counts) {
         hca_cx4_counter_set_exists(command, cx4_get(context, COUNTER_SET));
     }
@@ -195,7 +195,7 @@ static void modify_qp(HcaCommand *command)
             hca_command_check(command,
                               qp->base.core.attr.state == transitions[i].from,
                               HCA_CMD_STAT_BAD_OBJECT_STATE)) {
-            move(command, qp, transitions[i].to);
+            apply_transition(command, qp, transitions[i].to);
         }
     }
 }

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Decodes the buffers of queues, writes CQEs and EQEs, and reads receives. */
 #include "model/cx4/queue/ring.h"
 
 #include "model/cx4/memory/umem.h"
@@ -82,14 +83,14 @@ static void set_start(HcaRing *ring, uint64_t start)
 static bool check_alignment(HcaCommand *command, const HcaRing *ring,
                             const HcaCx4Buffer *buffer)
 {
-    return hca_ring_demand(command,
-                           ring->offset % hca_ring_stride(ring) == 0 &&
-                               buffer->record % RECORD_SIZE == 0,
-                           "a ring or its doorbell record is misaligned");
+    return hca_ring_require(command,
+                            ring->offset % hca_ring_stride(ring) == 0 &&
+                                buffer->record % RECORD_SIZE == 0,
+                            "a ring or its doorbell record is misaligned");
 }
 
-static void take_listed_pages(HcaRing *ring, HcaCommand *command,
-                              const HcaCx4Buffer *buffer, uint64_t skipped)
+static void decode_page_list(HcaRing *ring, HcaCommand *command,
+                             const HcaCx4Buffer *buffer, uint64_t skipped)
 {
     uint64_t start = skipped + ((uint64_t)buffer->page_offset
                                 << (ring->log_page_size - LOG_OFFSET_STEPS));
@@ -98,14 +99,14 @@ static void take_listed_pages(HcaRing *ring, HcaCommand *command,
 
     set_start(ring, start);
     if (check_alignment(command, ring, buffer) &&
-        hca_command_input_holds(command, list + hca_ring_size(ring))) {
+        hca_command_check_input_length(command, list + hca_ring_size(ring))) {
         ring->pages = hca_cx4_decode_addresses(hca_cx4_input(command, list),
                                                ring->page_count);
     }
 }
 
-static void take_umem_pages(HcaRing *ring, HcaCommand *command,
-                            const HcaCx4Buffer *buffer, uint64_t skipped)
+static void map_umem_pages(HcaRing *ring, HcaCommand *command,
+                           const HcaCx4Buffer *buffer, uint64_t skipped)
 {
     HcaCx4UmemRange range = {
         .umem = buffer->umems[CX4_UMEM_OF_RINGS],
@@ -144,8 +145,8 @@ bool hca_cx4_ring_init(HcaRing *ring, HcaCommand *command,
         !hca_ring_check_sizes(&wanted, command, limits)) {
         return false;
     }
-    (in_umem ? take_umem_pages : take_listed_pages)(&wanted, command, buffer,
-                                                    skipped);
+    (in_umem ? map_umem_pages : decode_page_list)(&wanted, command, buffer,
+                                                  skipped);
     if (!wanted.pages || !hca_ring_check_pages(&wanted, command)) {
         hca_ring_fini(&wanted);
     }
@@ -153,15 +154,15 @@ bool hca_cx4_ring_init(HcaRing *ring, HcaCommand *command,
     return ring->pages;
 }
 
-bool hca_cx4_queue_is_sound(const HcaWorkQueue *queue,
+bool hca_cx4_queue_is_valid(const HcaWorkQueue *queue,
                             const HcaRingLimits *limits)
 {
-    return hca_work_queue_is_sound(queue, limits) &&
+    return hca_work_queue_is_valid(queue, limits) &&
            queue->ring.offset % hca_ring_stride(&queue->ring) == 0;
 }
 
-bool hca_cx4_produce(HcaHost *host, const HcaRing *ring, uint32_t count,
-                     uint8_t entry[CX4_BLOCK])
+bool hca_cx4_write_entry(HcaHost *host, const HcaRing *ring, uint32_t count,
+                         uint8_t entry[CX4_BLOCK])
 {
     entry[CX4_BLOCK - 1] |= count >> ring->log_entries & 1;
     return hca_ring_publish(
@@ -170,10 +171,11 @@ bool hca_cx4_produce(HcaHost *host, const HcaRing *ring, uint32_t count,
 }
 
 /* The length's top bit lets a card pad what it writes, which it need not do. */
-HcaFetch hca_cx4_take(HcaHost *host, HcaWorkQueue *queue, uint32_t index,
-                      uint8_t *header, size_t header_length, HcaRecvWork *work)
+HcaFetch hca_cx4_fetch_recv(HcaHost *host, HcaWorkQueue *queue, uint32_t index,
+                            uint8_t *header, size_t header_length,
+                            HcaRecvWork *work)
 {
-    HcaFetch fetch = hca_work_queue_look(host, queue, queue->consumer);
+    HcaFetch fetch = hca_work_queue_peek(host, queue, queue->consumer);
     uint32_t stride = hca_ring_stride(&queue->ring);
     uint8_t entry[1 << CX4_LOG_MAX_RECV_WQE];
 
@@ -189,7 +191,7 @@ HcaFetch hca_cx4_take(HcaHost *host, HcaWorkQueue *queue, uint32_t index,
     }
     queue->consumer++;
     work->cookie = index;
-    work->left = hca_work_queue_left(queue);
+    work->left = hca_work_queue_pending(queue);
     work->data.count = 0;
     for (size_t at = header_length; at < stride; at += CX4_SEGMENT) {
         HcaSge sge = hca_cx4_decode_sge(entry + at);

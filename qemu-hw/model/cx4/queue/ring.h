@@ -61,21 +61,23 @@ HcaCx4Buffer hca_cx4_wq_buffer(HcaCommand *command);
 HcaCx4Buffer hca_cx4_decode_rings(HcaCommand *command,
                                   const HcaCx4BufferLayout *layout);
 
-/* The ring starts `skipped` bytes into the buffer. Fails the command if unfit.
+/*
+ * The ring starts `skipped` bytes into the buffer. Fails the command if unfit.
  */
 bool hca_cx4_ring_init(HcaRing *ring, HcaCommand *command,
                        const HcaCx4Buffer *buffer, uint64_t skipped,
                        unsigned log_entries, unsigned log_stride,
                        const HcaRingLimits *limits);
 /* For one that was loaded: no entry may cross a page. */
-bool hca_cx4_queue_is_sound(const HcaWorkQueue *queue,
+bool hca_cx4_queue_is_valid(const HcaWorkQueue *queue,
                             const HcaRingLimits *limits);
 /* Writes a CQE or an EQE into the end of its entry, and sets its owner bit. */
-bool hca_cx4_produce(HcaHost *host, const HcaRing *ring, uint32_t count,
-                     uint8_t entry[CX4_BLOCK]);
+bool hca_cx4_write_entry(HcaHost *host, const HcaRing *ring, uint32_t count,
+                         uint8_t entry[CX4_BLOCK]);
 
 /* Takes the next receive, which lies at `index`, behind `header` bytes. */
-HcaFetch hca_cx4_take(HcaHost *host, HcaWorkQueue *queue, uint32_t index,
-                      uint8_t *header, size_t header_length, HcaRecvWork *work);
+HcaFetch hca_cx4_fetch_recv(HcaHost *host, HcaWorkQueue *queue, uint32_t index,
+                            uint8_t *header, size_t header_length,
+                            HcaRecvWork *work);
 
 #endif

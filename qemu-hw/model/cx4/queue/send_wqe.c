@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Reads a send WQE from its ring, and decodes it segment by segment. */
 #include "model/cx4/queue/send_wqe.h"
 
 #include "model/cx4/memory/umr.h"
@@ -58,7 +59,7 @@ typedef struct Format {
 } Format;
 
 /* Whole segments. NULL if the request ends first. */
-static const uint8_t *take(Decoder *decoder, size_t size)
+static const uint8_t *next_segment(Decoder *decoder, size_t size)
 {
     const uint8_t *segment = decoder->next;
 
@@ -72,9 +73,9 @@ static const uint8_t *take(Decoder *decoder, size_t size)
 }
 
 /* The bytes start within the next segment. They fit, as the request does. */
-static bool take_inline(Decoder *decoder, size_t start, uint32_t length)
+static bool decode_inline(Decoder *decoder, size_t start, uint32_t length)
 {
-    const uint8_t *segment = take(decoder, start + length);
+    const uint8_t *segment = next_segment(decoder, start + length);
     HcaSendWork *work = decoder->work;
 
     if (segment) {
@@ -85,21 +86,21 @@ static bool take_inline(Decoder *decoder, size_t start, uint32_t length)
     return segment;
 }
 
-static bool vector(Decoder *decoder)
+static bool decode_av(Decoder *decoder)
 {
     const uint8_t *segment =
-        decoder->room ? take(decoder, hca_cx4_vector_size(decoder->next))
+        decoder->room ? next_segment(decoder, hca_cx4_av_size(decoder->next))
                       : NULL;
     const HcaQp *qp = &decoder->qp->base.core;
 
     if (segment) {
-        hca_cx4_decode_vector(hca_host_of(&qp->object), segment, decoder->work);
+        hca_cx4_decode_av(hca_host_of(&qp->object), segment, decoder->work);
         decoder->work->datagram.pkey_index = qp->attr.path.pkey_index;
     }
     return segment;
 }
 
-static bool offloads(Decoder *decoder)
+static bool decode_eth_segment(Decoder *decoder)
 {
     const uint8_t *segment = decoder->next;
     HcaSendWork *work = decoder->work;
@@ -110,33 +111,33 @@ static bool offloads(Decoder *decoder)
     work->checksum = cx4_get(segment, CHECKSUMS);
     work->datagram.mss = (uint16_t)cx4_get(segment, MSS);
     work->frame.may_be_udp = true;
-    return take_inline(decoder, HEADER, cx4_get(segment, HEADER_LENGTH));
+    return decode_inline(decoder, HEADER, cx4_get(segment, HEADER_LENGTH));
 }
 
-static bool destination(Decoder *decoder)
+static bool decode_destination(Decoder *decoder)
 {
     const HcaQp *qp = &decoder->qp->base.core;
     const uint8_t *segment;
 
     if (hca_qp_is_raw(qp)) {
-        return offloads(decoder);
+        return decode_eth_segment(decoder);
     }
     if (hca_qp_is_datagram(qp) || hca_qp_is_dc(qp)) {
-        return vector(decoder) &&
-               (!decoder->qp->has_offloads ||
-                (take(decoder, CX4_SEGMENT) && offloads(decoder)));
+        return decode_av(decoder) && (!decoder->qp->has_offloads ||
+                                      (next_segment(decoder, CX4_SEGMENT) &&
+                                       decode_eth_segment(decoder)));
     }
     if (!qp->info->names_srq) {
         return true;
     }
-    segment = take(decoder, CX4_SEGMENT);
+    segment = next_segment(decoder, CX4_SEGMENT);
     decoder->work->xrc_srq = segment ? hca_get24(segment + 1) : 0;
     return segment;
 }
 
-static bool remote(Decoder *decoder)
+static bool decode_raddr(Decoder *decoder)
 {
-    const uint8_t *segment = take(decoder, CX4_SEGMENT);
+    const uint8_t *segment = next_segment(decoder, CX4_SEGMENT);
 
     if (segment) {
         decoder->work->remote.address = hca_get64(segment);
@@ -146,10 +147,10 @@ static bool remote(Decoder *decoder)
 }
 
 /* They lie one after another, each of `size` bytes. */
-static bool take_operands(Decoder *decoder, size_t size, size_t count,
-                          uint64_t *const *operands)
+static bool decode_operands(Decoder *decoder, size_t size, size_t count,
+                            uint64_t *const *operands)
 {
-    const uint8_t *next = take(decoder, size * count);
+    const uint8_t *next = next_segment(decoder, size * count);
 
     for (size_t i = 0; next && i < count; i++, next += size) {
         *operands[i] =
@@ -158,17 +159,17 @@ static bool take_operands(Decoder *decoder, size_t size, size_t count,
     return next;
 }
 
-static bool atomic(Decoder *decoder)
+static bool decode_atomic(Decoder *decoder)
 {
     HcaSendWork *work = decoder->work;
     uint64_t *const operands[] = { &work->remote.swap_or_add,
                                    &work->remote.compare };
 
-    return take_operands(decoder, sizeof(uint64_t), G_N_ELEMENTS(operands),
-                         operands);
+    return decode_operands(decoder, sizeof(uint64_t), G_N_ELEMENTS(operands),
+                           operands);
 }
 
-static bool masked(Decoder *decoder)
+static bool decode_masked_atomic(Decoder *decoder)
 {
     unsigned modifier = cx4_get(decoder->copy->wqe, MODIFIER);
     HcaSendWork *work = decoder->work;
@@ -186,11 +187,11 @@ static bool masked(Decoder *decoder)
         return false;
     }
     return work->opcode == HCA_WORK_MASKED_FETCH_ADD
-               ? take_operands(decoder, size, G_N_ELEMENTS(sum), sum)
-               : take_operands(decoder, size, G_N_ELEMENTS(swap), swap);
+               ? decode_operands(decoder, size, G_N_ELEMENTS(sum), sum)
+               : decode_operands(decoder, size, G_N_ELEMENTS(swap), swap);
 }
 
-static bool pointers(Decoder *decoder)
+static bool decode_sges(Decoder *decoder)
 {
     HcaScatter *data = &decoder->work->data;
 
@@ -200,25 +201,25 @@ static bool pointers(Decoder *decoder)
             return false;
         }
         data->sges[data->count++] =
-            hca_cx4_decode_sge(take(decoder, CX4_SEGMENT));
+            hca_cx4_decode_sge(next_segment(decoder, CX4_SEGMENT));
     }
     return true;
 }
 
-static bool data(Decoder *decoder)
+static bool decode_data(Decoder *decoder)
 {
     while (decoder->room && cx4_get(decoder->next, IS_INLINE)) {
-        if (!take_inline(decoder, INLINE_DATA,
-                         cx4_get(decoder->next, INLINE_LENGTH))) {
+        if (!decode_inline(decoder, INLINE_DATA,
+                           cx4_get(decoder->next, INLINE_LENGTH))) {
             return false;
         }
     }
-    return pointers(decoder);
+    return decode_sges(decoder);
 }
 
-static bool umr(Decoder *decoder)
+static bool decode_umr(Decoder *decoder)
 {
-    const uint8_t *segments = take(decoder, CX4_UMR_SIZE);
+    const uint8_t *segments = next_segment(decoder, CX4_UMR_SIZE);
 
     return segments &&
            hca_cx4_decode_umr(&decoder->qp->base.core, segments, decoder->next,
@@ -226,22 +227,28 @@ static bool umr(Decoder *decoder)
 }
 
 static const Format formats[] = {
-    { 0x0a, HCA_WORK_SEND, { destination, data } },
-    { 0x08, HCA_WORK_WRITE, { destination, remote, data } },
-    { 0x10, HCA_WORK_READ, { destination, remote, pointers } },
-    { 0x0b, HCA_WORK_SEND_IMMEDIATE, { destination, data } },
-    { 0x01, HCA_WORK_SEND_INVALIDATE, { destination, data } },
-    { 0x09, HCA_WORK_WRITE_IMMEDIATE, { destination, remote, data } },
-    { 0x0e, HCA_WORK_LSO, { destination, pointers } },
-    { 0x11, HCA_WORK_COMPARE_SWAP, { destination, remote, atomic, pointers } },
-    { 0x12, HCA_WORK_FETCH_ADD, { destination, remote, atomic, pointers } },
+    { 0x0a, HCA_WORK_SEND, { decode_destination, decode_data } },
+    { 0x08, HCA_WORK_WRITE, { decode_destination, decode_raddr, decode_data } },
+    { 0x10, HCA_WORK_READ, { decode_destination, decode_raddr, decode_sges } },
+    { 0x0b, HCA_WORK_SEND_IMMEDIATE, { decode_destination, decode_data } },
+    { 0x01, HCA_WORK_SEND_INVALIDATE, { decode_destination, decode_data } },
+    { 0x09,
+      HCA_WORK_WRITE_IMMEDIATE,
+      { decode_destination, decode_raddr, decode_data } },
+    { 0x0e, HCA_WORK_LSO, { decode_destination, decode_sges } },
+    { 0x11,
+      HCA_WORK_COMPARE_SWAP,
+      { decode_destination, decode_raddr, decode_atomic, decode_sges } },
+    { 0x12,
+      HCA_WORK_FETCH_ADD,
+      { decode_destination, decode_raddr, decode_atomic, decode_sges } },
     { 0x14,
       HCA_WORK_MASKED_COMPARE_SWAP,
-      { destination, remote, masked, pointers } },
+      { decode_destination, decode_raddr, decode_masked_atomic, decode_sges } },
     { 0x15,
       HCA_WORK_MASKED_FETCH_ADD,
-      { destination, remote, masked, pointers } },
-    { WQE_UMR, HCA_WORK_REGISTER, { umr } },
+      { decode_destination, decode_raddr, decode_masked_atomic, decode_sges } },
+    { WQE_UMR, HCA_WORK_REGISTER, { decode_umr } },
     { CX4_WQE_NOP, HCA_WORK_NOP, { NULL } },
 };
 
@@ -270,10 +277,11 @@ static bool decode_control(const Decoder *decoder, uint32_t cookie,
     return cx4_get(control, INDEX) == (uint16_t)cookie &&
            cx4_get(control, CX4_WQE_QUEUE) == decoder->qp->base.core.qpn &&
            cx4_get(control, FENCE) <= LAST_FENCE &&
-           (!cx4_get(control, MODIFIER) || format->segments[2] == masked);
+           (!cx4_get(control, MODIFIER) ||
+            format->segments[2] == decode_masked_atomic);
 }
 
-static bool decode(Decoder *decoder, uint32_t cookie)
+static bool decode_wqe(Decoder *decoder, uint32_t cookie)
 {
     const Format *format = formats;
 
@@ -283,7 +291,7 @@ static bool decode(Decoder *decoder, uint32_t cookie)
         }
     }
     if (!decode_control(decoder, cookie, format) ||
-        !take(decoder, CX4_SEGMENT)) {
+        !next_segment(decoder, CX4_SEGMENT)) {
         return false;
     }
     for (size_t i = 0;
@@ -329,7 +337,7 @@ HcaFetch hca_cx4_fetch_send(HcaQp *core, uint32_t cookie, HcaSendWork *work)
     HcaFetch fetch =
         decoder.qp->send_record_is_stale
             ? HCA_FETCH_EMPTY
-            : hca_work_queue_look(&cx4->firmware.host, queue, cookie);
+            : hca_work_queue_peek(&cx4->firmware.host, queue, cookie);
     bool is_new = cookie == queue->consumer;
     uint32_t blocks;
     bool fits;
@@ -352,7 +360,7 @@ HcaFetch hca_cx4_fetch_send(HcaQp *core, uint32_t cookie, HcaSendWork *work)
     }
     work->next_cookie = cookie + blocks;
     queue->consumer += is_new ? blocks : 0;
-    if (!fits || !decode(&decoder, cookie)) {
+    if (!fits || !decode_wqe(&decoder, cookie)) {
         hca_rule_broken(&cx4->firmware.host, HCA_RULE_WQE_LAYOUT,
                         "request %u of QP 0x%x, with opcode 0x%02x", cookie,
                         core->qpn, cx4_get(decoder.copy->wqe, CX4_WQE_OPCODE));

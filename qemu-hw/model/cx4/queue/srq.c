@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The commands for XRC SRQs and RMPs, and their linked receive entries. */
 #include "model/cx4/queue/srq.h"
 
 #include "model/common/snapshot.h"
@@ -54,11 +55,11 @@ HcaFetch hca_cx4_take_shared_recv(HcaSrq *core, HcaRecvWork *work)
     uint8_t link[CX4_SEGMENT];
     HcaFetch fetch;
 
-    if (!hca_host_srq_is_current(&srq->base)) {
+    if (!hca_host_srq_refresh_for_limit(&srq->base)) {
         return HCA_FETCH_BROKEN;
     }
-    fetch = hca_cx4_take(host, &srq->base.queue, srq->head, link, sizeof(link),
-                         work);
+    fetch = hca_cx4_fetch_recv(host, &srq->base.queue, srq->head, link,
+                               sizeof(link), work);
     if (fetch == HCA_FETCH_OK && srq->cyclic) {
         srq->head++;
     } else if (fetch == HCA_FETCH_OK) {
@@ -68,8 +69,9 @@ HcaFetch hca_cx4_take_shared_recv(HcaSrq *core, HcaRecvWork *work)
     return fetch;
 }
 
-static void add(HcaCommand *command, HcaCx4Srq *srq, const HcaCx4Buffer *buffer,
-                unsigned log_entries, unsigned log_stride)
+static void add_srq(HcaCommand *command, HcaCx4Srq *srq,
+                    const HcaCx4Buffer *buffer, unsigned log_entries,
+                    unsigned log_stride)
 {
     srq->base.queue.producer_address = buffer->record;
     hca_cx4_ring_init(&srq->base.queue.ring, command, buffer, 0, log_entries,
@@ -78,7 +80,7 @@ static void add(HcaCommand *command, HcaCx4Srq *srq, const HcaCx4Buffer *buffer,
         command, srq->base.core.limit <= hca_work_queue_depth(&srq->base.queue),
         "lwm");
     if (hca_host_srq_add(command, &srq->base, sizeof(*srq))) {
-        hca_cx4_adopt(command, &srq->base.core.object, buffer->umems);
+        hca_cx4_set_owner(command, &srq->base.core.object, buffer->umems);
     }
 }
 
@@ -88,8 +90,8 @@ static void create_xrc_srq(HcaCommand *command)
     HcaCx4Srq *srq = g_new0(HcaCx4Srq, 1);
     HcaCx4Buffer buffer = hca_cx4_decode_buffer(command, &xrc_layout);
 
-    hca_cx4_offered(command, !cx4_get(input, SIGNATURES), "wq_signature");
-    hca_cx4_offered(command, !cx4_get(input, CYCLIC), "basic_cyclic_rcv_wqe");
+    hca_cx4_supported(command, !cx4_get(input, SIGNATURES), "wq_signature");
+    hca_cx4_supported(command, !cx4_get(input, CYCLIC), "basic_cyclic_rcv_wqe");
     srq->base.core.pd =
         hca_command_find(command, HCA_KIND_PD, cx4_get(input, PD));
     srq->base.core.xrcd =
@@ -98,8 +100,8 @@ static void create_xrc_srq(HcaCommand *command)
         hca_command_find(command, HCA_KIND_CQ, cx4_get(input, CQ));
     srq->base.core.limit = cx4_get(input, LIMIT);
     srq->base.user_index = cx4_get(input, USER_INDEX);
-    add(command, srq, &buffer, cx4_get(input, LOG_ENTRIES),
-        cx4_get(input, LOG_SEGMENTS) + CX4_LOG_SEGMENT);
+    add_srq(command, srq, &buffer, cx4_get(input, LOG_ENTRIES),
+            cx4_get(input, LOG_SEGMENTS) + CX4_LOG_SEGMENT);
 }
 
 static void create_rmp(HcaCommand *command)
@@ -110,17 +112,18 @@ static void create_rmp(HcaCommand *command)
 
     hca_cx4_in_range(command, cx4_get(command->input, RMP_STATE) == RMP_READY,
                      "state");
-    hca_cx4_offered(command, cx4_get(queue, CX4_WQ_TYPE) <= RMP_CYCLIC,
-                    "wq_type");
-    hca_cx4_offered(command, !cx4_get(queue, CX4_WQ_SIGNATURE), "wq_signature");
-    hca_cx4_offered(command, !cx4_get(command->input, RMP_WITHOUT_LINKS),
-                    "basic_cyclic_rcv_wqe");
+    hca_cx4_supported(command, cx4_get(queue, CX4_WQ_TYPE) <= RMP_CYCLIC,
+                      "wq_type");
+    hca_cx4_supported(command, !cx4_get(queue, CX4_WQ_SIGNATURE),
+                      "wq_signature");
+    hca_cx4_supported(command, !cx4_get(command->input, RMP_WITHOUT_LINKS),
+                      "basic_cyclic_rcv_wqe");
     srq->cyclic = cx4_get(queue, CX4_WQ_TYPE);
     srq->base.core.pd =
         hca_command_find(command, HCA_KIND_PD, cx4_get(queue, CX4_WQ_PD));
     srq->base.core.limit = cx4_get(queue, CX4_WQ_LIMIT);
-    add(command, srq, &buffer, cx4_get(queue, CX4_WQ_LOG_ENTRIES),
-        cx4_get(queue, CX4_WQ_LOG_STRIDE));
+    add_srq(command, srq, &buffer, cx4_get(queue, CX4_WQ_LOG_ENTRIES),
+            cx4_get(queue, CX4_WQ_LOG_STRIDE));
 }
 
 static HcaCx4Srq *find_srq(HcaCommand *command)
@@ -138,12 +141,12 @@ static void destroy_srq(HcaCommand *command)
 {
     HcaCx4Srq *srq = find_srq(command);
 
-    if (srq && hca_cx4_disown(command, &srq->base.core.object)) {
+    if (srq && hca_cx4_release_owner(command, &srq->base.core.object)) {
         hca_host_srq_destroy(&srq->base.core.object);
     }
 }
 
-static void arm(HcaCommand *command, uint32_t limit)
+static void arm_srq(HcaCommand *command, uint32_t limit)
 {
     HcaCx4Srq *srq = find_srq(command);
 
@@ -154,17 +157,17 @@ static void arm(HcaCommand *command, uint32_t limit)
 
 static void arm_xrc_srq(HcaCommand *command)
 {
-    arm(command, cx4_get(command->input, ARM_LIMIT));
+    arm_srq(command, cx4_get(command->input, ARM_LIMIT));
 }
 
 static void modify_rmp(HcaCommand *command)
 {
-    hca_cx4_offered(command,
-                    cx4_get(command->input, RMP_STATE) == RMP_READY &&
-                        cx4_get64(command->input, RMP_CHANGES) ==
-                            RMP_CHANGE_LIMIT,
-                    "state or bitmask");
-    arm(command, cx4_get(hca_cx4_input(command, CX4_WQ), CX4_WQ_LIMIT));
+    hca_cx4_supported(command,
+                      cx4_get(command->input, RMP_STATE) == RMP_READY &&
+                          cx4_get64(command->input, RMP_CHANGES) ==
+                              RMP_CHANGE_LIMIT,
+                      "state or bitmask");
+    arm_srq(command, cx4_get(hca_cx4_input(command, CX4_WQ), CX4_WQ_LIMIT));
 }
 
 static void query_xrc_srq(HcaCommand *command)
@@ -220,7 +223,7 @@ static bool add_loaded(HcaLoader *loader, void *owner)
 {
     HcaCx4Srq *srq = owner;
 
-    return hca_cx4_queue_is_sound(&srq->base.queue, &limits) &&
+    return hca_cx4_queue_is_valid(&srq->base.queue, &limits) &&
            hca_host_srq_add_loaded(loader, &srq->base, sizeof(*srq));
 }
 

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Converts paths and address vectors to and from HcaAddress. */
 #include "model/cx4/shared/address.h"
 
 #include "model/cx4/shared/layout.h"
@@ -116,13 +117,12 @@ void hca_cx4_encode_path(HcaHost *host, uint8_t *context, const HcaPath *path,
     memcpy(context + PATH_DMAC, &address->dmac, sizeof(HcaMac));
 }
 
-size_t hca_cx4_vector_size(const uint8_t *vector)
+size_t hca_cx4_av_size(const uint8_t *vector)
 {
-    return cx4_get(vector, VECTOR_IS_LONG) ? CX4_LONG_VECTOR : CX4_SHORT_VECTOR;
+    return cx4_get(vector, VECTOR_IS_LONG) ? CX4_LONG_AV : CX4_SHORT_AV;
 }
 
-void hca_cx4_decode_vector(HcaHost *host, const uint8_t *vector,
-                           HcaSendWork *work)
+void hca_cx4_decode_av(HcaHost *host, const uint8_t *vector, HcaSendWork *work)
 {
     HcaAddress *address = &work->datagram.address;
     bool ethernet = hca_cx4_is_ethernet(host);

@@ -7,15 +7,14 @@
 
 #include "queue/qp.h"
 
-#define CX4_SHORT_VECTOR 16
-#define CX4_LONG_VECTOR 48
+#define CX4_SHORT_AV 16
+#define CX4_LONG_AV 48
 
 void hca_cx4_decode_path(HcaHost *host, const uint8_t *context, HcaPath *path);
 void hca_cx4_encode_path(HcaHost *host, uint8_t *context, const HcaPath *path,
                          uint8_t port);
-/* The first CX4_SHORT_VECTOR bytes tell. */
-size_t hca_cx4_vector_size(const uint8_t *vector);
-void hca_cx4_decode_vector(HcaHost *host, const uint8_t *vector,
-                           HcaSendWork *work);
+/* The first CX4_SHORT_AV bytes tell. */
+size_t hca_cx4_av_size(const uint8_t *vector);
+void hca_cx4_decode_av(HcaHost *host, const uint8_t *vector, HcaSendWork *work);
 
 #endif

@@ -12,7 +12,7 @@ static bool check_field(HcaCommand *command, bool condition,
                         HcaCommandStatus otherwise, const char *field)
 {
     if (!condition && hca_command_ok(command)) {
-        command->flaw = field;
+        command->bad_field = field;
     }
     return hca_command_check(command, condition, otherwise);
 }
@@ -22,7 +22,7 @@ bool hca_cx4_in_range(HcaCommand *command, bool condition, const char *field)
     return check_field(command, condition, HCA_CMD_STAT_BAD_PARAMETER, field);
 }
 
-bool hca_cx4_offered(HcaCommand *command, bool condition, const char *field)
+bool hca_cx4_supported(HcaCommand *command, bool condition, const char *field)
 {
     return check_field(command, condition, HCA_CMD_STAT_UNSUPPORTED, field);
 }
@@ -33,8 +33,8 @@ bool hca_cx4_driver_only(HcaCommand *command, bool asks, const char *field)
         g_autofree char *complaint =
             g_strdup_printf("a user context may not ask for that %s", field);
 
-        hca_command_demand(command, false, HCA_CMD_STAT_BAD_PARAMETER,
-                           HCA_RULE_PRIVILEGE, complaint);
+        hca_command_require(command, false, HCA_CMD_STAT_BAD_PARAMETER,
+                            HCA_RULE_PRIVILEGE, complaint);
     }
     return hca_command_ok(command);
 }

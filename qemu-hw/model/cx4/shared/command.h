@@ -12,7 +12,7 @@ enum {
     CX4_ONLY_ETHERNET = 1 << 1,
 };
 
-/* As a uid, it has the driver make what all user contexts may use. */
+/* The uid with which the driver creates objects for all user contexts. */
 #define CX4_SHARED_CONTEXT 0xffff
 
 /* Who may give a command, beside the driver with uid 0. */
@@ -78,7 +78,7 @@ void hca_cx4_run(HcaCommand *command);
  */
 bool hca_cx4_in_range(HcaCommand *command, bool condition, const char *field);
 /* For what a card with more capabilities would do. */
-bool hca_cx4_offered(HcaCommand *command, bool condition, const char *field);
+bool hca_cx4_supported(HcaCommand *command, bool condition, const char *field);
 /* Fails a user context's command if it `asks` for what only the driver may. */
 bool hca_cx4_driver_only(HcaCommand *command, bool asks, const char *field);
 

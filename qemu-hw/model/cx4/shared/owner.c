@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Records each object's user context, and counts the references to it. */
 #include "model/cx4/shared/owner.h"
 
 #include "adapter/snapshot.h"
@@ -104,8 +105,8 @@ void hca_cx4_release_references(HcaObject *object)
     count_references(object, -1);
 }
 
-void hca_cx4_adopt(HcaCommand *command, HcaObject *object,
-                   const uint32_t *umems)
+void hca_cx4_set_owner(HcaCommand *command, HcaObject *object,
+                       const uint32_t *umems)
 {
     object->owner = command->user;
     if (umems) {
@@ -118,17 +119,17 @@ void hca_cx4_adopt(HcaCommand *command, HcaObject *object,
                                        : object->handle);
 }
 
-void hca_cx4_adopt_handle(HcaCommand *command, HcaKind kind, uint32_t handle,
-                          const uint32_t *umems)
+void hca_cx4_set_owner_by_handle(HcaCommand *command, HcaKind kind,
+                                 uint32_t handle, const uint32_t *umems)
 {
     if (handle) {
-        hca_cx4_adopt(command,
-                      hca_object_find(&command->host->function, kind, handle),
-                      umems);
+        hca_cx4_set_owner(
+            command, hca_object_find(&command->host->function, kind, handle),
+            umems);
     }
 }
 
-bool hca_cx4_disown(HcaCommand *command, HcaObject *object)
+bool hca_cx4_release_owner(HcaCommand *command, HcaObject *object)
 {
     if (!object || !hca_command_unused(command, object->users)) {
         return false;

@@ -15,13 +15,13 @@ extern const HcaStateField hca_cx4_owners_fields[];
  * Gives a new object to the command's user context, and returns its handle to
  * the guest. `umems` are the two that it lies in, or NULL.
  */
-void hca_cx4_adopt(HcaCommand *command, HcaObject *object,
-                   const uint32_t *umems);
+void hca_cx4_set_owner(HcaCommand *command, HcaObject *object,
+                       const uint32_t *umems);
 /* The same by its handle, which is 0 if it could not be made. */
-void hca_cx4_adopt_handle(HcaCommand *command, HcaKind kind, uint32_t handle,
-                          const uint32_t *umems);
+void hca_cx4_set_owner_by_handle(HcaCommand *command, HcaKind kind,
+                                 uint32_t handle, const uint32_t *umems);
 /* Accepts NULL. If it returns true, the caller must destroy the object. */
-bool hca_cx4_disown(HcaCommand *command, HcaObject *object);
+bool hca_cx4_release_owner(HcaCommand *command, HcaObject *object);
 
 /* Around a change of what an object refers to. */
 void hca_cx4_release_references(HcaObject *object);

@@ -11,6 +11,7 @@
 
 #define CX4_BLOCK 64 /* send requests consist of these */
 #define CX4_MAX_SEND_WQE 1024
+/* Limits that the capabilities announce. Each bounds a copy or a table. */
 #define CX4_LOG_MAX_RECV_WQE 9
 #define CX4_LOG_MAX_RQT_SIZE 9
 #define CX4_MAX_FLOW_LEVEL 127
@@ -68,7 +69,7 @@ typedef struct HcaCx4 {
     HcaBlueFlame blue_flame;
     HcaCx4Session session;
     HcaCx4SendCopy send_copy;
-    int64_t flaws_paid_at; /* see hca_may_log() */
+    int64_t bad_fields_paid_at; /* see hca_may_log() */
 } HcaCx4;
 
 /* What an event says of the queue that it is about. */

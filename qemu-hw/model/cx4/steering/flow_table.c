@@ -51,10 +51,10 @@ enum {
 
 static bool is_for_receiving(HcaCommand *command)
 {
-    return hca_cx4_offered(command, !cx4_get(command->input, OTHER_VPORT),
-                           "other_vport") &&
-           hca_cx4_offered(command, !cx4_get(command->input, TABLE_TYPE),
-                           "table_type");
+    return hca_cx4_supported(command, !cx4_get(command->input, OTHER_VPORT),
+                             "other_vport") &&
+           hca_cx4_supported(command, !cx4_get(command->input, TABLE_TYPE),
+                             "table_type");
 }
 
 static HcaCx4FlowTable *find_table(HcaCommand *command)
@@ -64,8 +64,8 @@ static HcaCx4FlowTable *find_table(HcaCommand *command)
                                   cx4_get(command->input, TABLE));
 }
 
-static bool can_follow(HcaCommand *command, const HcaCx4FlowTable *table,
-                       uint32_t number)
+static bool check_next_table(HcaCommand *command, const HcaCx4FlowTable *table,
+                             uint32_t number)
 {
     const HcaCx4FlowTable *next =
         hca_cx4_command_object(command, CX4_FLOW_TABLE, number);
@@ -79,9 +79,9 @@ static void set_miss(HcaCommand *command, HcaCx4FlowTable *table)
     unsigned action = cx4_get(command->input, MISS_ACTION);
     uint32_t next = action ? cx4_get(command->input, MISS_TABLE) : 0;
 
-    if (hca_cx4_offered(command, action <= MISS_FORWARDS,
-                        "table_miss_action") &&
-        (!action || can_follow(command, table, next))) {
+    if (hca_cx4_supported(command, action <= MISS_FORWARDS,
+                          "table_miss_action") &&
+        (!action || check_next_table(command, table, next))) {
         table->miss_table = next;
     }
 }
@@ -95,8 +95,8 @@ static void create_table(HcaCommand *command)
     };
 
     if (is_for_receiving(command) &&
-        hca_cx4_offered(command, !cx4_get(command->input, OFFLOADS),
-                        "reformat_en, decap_en or sw_owner") &&
+        hca_cx4_supported(command, !cx4_get(command->input, OFFLOADS),
+                          "reformat_en, decap_en or sw_owner") &&
         hca_cx4_in_range(command,
                          log_size <= CX4_LOG_MAX_FLOW_TABLE &&
                              table.level <= CX4_MAX_FLOW_LEVEL,
@@ -112,9 +112,9 @@ static void modify_table(HcaCommand *command)
     HcaCx4FlowTable *table = find_table(command);
 
     if (table &&
-        hca_cx4_offered(command,
-                        cx4_get(command->input, TABLE_CHANGES) == CHANGE_MISS,
-                        "modify_field_select")) {
+        hca_cx4_supported(command,
+                          cx4_get(command->input, TABLE_CHANGES) == CHANGE_MISS,
+                          "modify_field_select")) {
         HcaCx4FlowTable changed = *table;
 
         set_miss(command, &changed);
@@ -167,12 +167,12 @@ static void create_group(HcaCommand *command)
     };
     uint8_t matchable[CX4_MATCH_SIZE] = { 0 };
 
-    hca_cx4_matchable(matchable);
+    hca_cx4_supported_match_mask(matchable);
     if (table &&
         hca_cx4_in_range(command,
                          group.first <= group.last && group.last < table->size,
                          "end_flow_index") &&
-        hca_cx4_offered(
+        hca_cx4_supported(
             command,
             decode_match(hca_cx4_input(command, MASK), matchable, group.mask),
             "match_criteria")) {
@@ -213,7 +213,7 @@ static GList *find_entry(HcaCommand *command, const HcaCx4FlowTable *table)
     return g_list_find_custom(table->entries, &wanted, compare_entries);
 }
 
-/* A frame that is only allowed has nowhere to go either. */
+/* An entry that allows a frame but has no destination drops it. */
 static bool decode_actions(HcaCommand *command, const HcaCx4FlowTable *table,
                            HcaCx4FlowEntry *entry)
 {
@@ -222,13 +222,13 @@ static bool decode_actions(HcaCommand *command, const HcaCx4FlowTable *table,
     entry->count = action == ACTION_FORWARD
                        ? cx4_get(command->input, DESTINATION_COUNT)
                        : 0;
-    if (!hca_cx4_offered(command,
-                         action == ACTION_ALLOW || action == ACTION_DROP ||
-                             action == ACTION_FORWARD,
-                         "action") ||
+    if (!hca_cx4_supported(command,
+                           action == ACTION_ALLOW || action == ACTION_DROP ||
+                               action == ACTION_FORWARD,
+                           "action") ||
         !hca_cx4_in_range(command, entry->count <= HCA_MAX_DESTINATIONS,
                           "destination_list_size") ||
-        !hca_command_input_holds(
+        !hca_command_check_input_length(
             command, DESTINATIONS + entry->count * DESTINATION_SIZE)) {
         return false;
     }
@@ -238,9 +238,9 @@ static bool decode_actions(HcaCommand *command, const HcaCx4FlowTable *table,
 
         entry->destinations[i] = hca_get24(given + 1);
         if (given[0] == TO_TABLE) {
-            can_follow(command, table, entry->destinations[i]);
-        } else if (hca_cx4_offered(command, given[0] == TO_TIR,
-                                   "destination_type")) {
+            check_next_table(command, table, entry->destinations[i]);
+        } else if (hca_cx4_supported(command, given[0] == TO_TIR,
+                                     "destination_type")) {
             hca_cx4_command_object(command, CX4_TIR, entry->destinations[i]);
         }
     }

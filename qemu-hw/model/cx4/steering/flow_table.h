@@ -8,8 +8,8 @@
 /* Of an HcaCx4 whose objects have been loaded. */
 bool hca_cx4_link_flow_entries(HcaLoader *loader, void *owner);
 
-/* Sets the bits of a match that a frame can be held to. */
-void hca_cx4_matchable(uint8_t mask[CX4_MATCH_SIZE]);
+/* Sets the bits of a match that this model can compare. */
+void hca_cx4_supported_match_mask(uint8_t mask[CX4_MATCH_SIZE]);
 unsigned hca_cx4_steer(HcaFunction *function, const HcaQp *sender,
                        const uint8_t *frame, const HcaFlowFields *fields,
                        HcaDestination destinations[HCA_MAX_DESTINATIONS]);

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Stores and saves TISs, TIRs, RQTs and the parts of flow tables. */
 #include "model/cx4/steering/object.h"
 
 #include "adapter/snapshot.h"
@@ -79,7 +80,7 @@ static const struct {
     [CX4_FLOW_ENTRY] = { sizeof(HcaCx4FlowEntry), entry_fields },
 };
 
-static HcaResult add(HcaFunction *function, HcaCx4Object *object)
+static HcaResult add_object(HcaFunction *function, HcaCx4Object *object)
 {
     HcaResult result =
         hca_object_add(function, &object->object, HCA_KIND_AUXILIARY,
@@ -99,10 +100,11 @@ void *hca_cx4_object_add(HcaCommand *command, const HcaCx4Object *wanted)
         return NULL;
     }
     object = g_memdup2(wanted, kinds[wanted->kind].size);
-    if (!hca_command_result(command, add(&command->host->function, object))) {
+    if (!hca_command_result(command,
+                            add_object(&command->host->function, object))) {
         return NULL;
     }
-    hca_cx4_adopt(command, &object->object, NULL);
+    hca_cx4_set_owner(command, &object->object, NULL);
     return object;
 }
 
@@ -125,7 +127,7 @@ HcaResult hca_cx4_object_destroy(HcaObject *object)
 
 void hca_cx4_object_destroy_unused(HcaCommand *command, void *object)
 {
-    if (hca_cx4_disown(command, object)) {
+    if (hca_cx4_release_owner(command, object)) {
         hca_cx4_object_destroy(object);
     }
 }
@@ -178,7 +180,7 @@ static bool load_object(HcaLoader *loader, void *owner)
         g_free(object);
         return false;
     }
-    return hca_load_result(loader, add(hca_load_scope(loader), object));
+    return hca_load_result(loader, add_object(hca_load_scope(loader), object));
 }
 
 const HcaStateField hca_cx4_objects_fields[] = {

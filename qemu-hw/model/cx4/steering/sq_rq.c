@@ -47,11 +47,12 @@ static HcaCx4Qp *new_queue(HcaCommand *command, HcaCx4Role role,
     if (role == CX4_ROLE_RQ) {
         hca_cx4_strides_init(&qp->strides, command);
     }
-    hca_cx4_offered(
+    hca_cx4_supported(
         command, cx4_get(queue, CX4_WQ_TYPE) == CYCLIC || qp->strides.log_size,
         "wq_type");
-    hca_cx4_offered(command, !cx4_get(queue, CX4_WQ_SIGNATURE), "wq_signature");
-    hca_cx4_offered(command, !cx4_get(command->input, HAIRPIN), "hairpin");
+    hca_cx4_supported(command, !cx4_get(queue, CX4_WQ_SIGNATURE),
+                      "wq_signature");
+    hca_cx4_supported(command, !cx4_get(command->input, HAIRPIN), "hairpin");
     qp->role = role;
     qp->base.user_index = cx4_get(command->input, USER_INDEX);
     *(role == CX4_ROLE_SQ ? &params->send_cq : &params->recv_cq) =
@@ -78,8 +79,8 @@ static void create_sq(HcaCommand *command)
     hca_cx4_in_range(command, tis_count <= 1, "tis_lst_sz");
     /* Such a queue can give any key any pages. */
     hca_cx4_driver_only(command, params.privileged, "reg_umr");
-    hca_cx4_offered(command, !params.privileged || !tis_count,
-                    "reg_umr with a TIS");
+    hca_cx4_supported(command, !params.privileged || !tis_count,
+                      "reg_umr with a TIS");
     hca_cx4_in_range(command,
                      1U << cx4_get(queue, CX4_WQ_LOG_STRIDE) == CX4_BLOCK,
                      "log_wq_stride");
@@ -122,10 +123,10 @@ static void create_rq(HcaCommand *command)
     HcaCx4Qp *qp = new_queue(command, CX4_ROLE_RQ, &params);
     HcaCx4Buffer buffer = hca_cx4_wq_buffer(command);
 
-    hca_cx4_offered(command, !cx4_get(command->input, KEEPS_FCS),
-                    "scatter_fcs");
-    hca_cx4_offered(command, !cx4_get(command->input, MEMORY_TYPE),
-                    "mem_rq_type");
+    hca_cx4_supported(command, !cx4_get(command->input, KEEPS_FCS),
+                      "scatter_fcs");
+    hca_cx4_supported(command, !cx4_get(command->input, MEMORY_TYPE),
+                      "mem_rq_type");
     hca_cx4_counter_set_exists(command, cx4_get(command->input, COUNTER_SET));
     if (receives) {
         hca_cx4_init_recv_queue(qp, command, &buffer,
@@ -152,7 +153,7 @@ static unsigned state_of(const HcaCx4Qp *qp)
     return qp->base.core.attr.state >= HCA_QPS_SQE ? ERROR : READY;
 }
 
-static bool move(HcaCommand *command, HcaCx4Qp *qp, unsigned to)
+static bool set_queue_state(HcaCommand *command, HcaCx4Qp *qp, unsigned to)
 {
     HcaQpAttributes attr = { .port = 1 };
 
@@ -180,11 +181,11 @@ static void modify_queue(HcaCommand *command)
         return;
     }
     hca_cx4_in_range(command, to <= READY || to == ERROR, "state");
-    hca_cx4_offered(command,
-                    qp->role == CX4_ROLE_RQ
-                        ? !(changes & ~(CHANGE_VLAN | CHANGE_COUNTER_SET))
-                        : !changes,
-                    "modify_bitmask");
+    hca_cx4_supported(command,
+                      qp->role == CX4_ROLE_RQ
+                          ? !(changes & ~(CHANGE_VLAN | CHANGE_COUNTER_SET))
+                          : !changes,
+                      "modify_bitmask");
     if (changes & CHANGE_COUNTER_SET) {
         hca_cx4_counter_set_exists(command,
                                    cx4_get(command->input, COUNTER_SET));
@@ -193,7 +194,7 @@ static void modify_queue(HcaCommand *command)
     if (hca_command_check(
             command, from == state_of(qp) || (from == READY && to != READY),
             HCA_CMD_STAT_BAD_OBJECT_STATE) &&
-        move(command, qp, to)) {
+        set_queue_state(command, qp, to)) {
         configure_rq(command, qp, changes);
     }
 }

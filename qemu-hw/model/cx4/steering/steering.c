@@ -37,7 +37,7 @@ typedef struct Walk {
     HcaDestination *destinations;
 } Walk;
 
-void hca_cx4_matchable(uint8_t mask[CX4_MATCH_SIZE])
+void hca_cx4_supported_match_mask(uint8_t mask[CX4_MATCH_SIZE])
 {
     static const unsigned fields[] = {
         ETHERTYPE,       TAG,        PROTOCOL,  TRAFFIC_CLASS, HAS_CUSTOMER_TAG,
@@ -53,8 +53,8 @@ void hca_cx4_matchable(uint8_t mask[CX4_MATCH_SIZE])
     }
 }
 
-static void describe(const uint8_t *frame, const HcaFlowFields *fields,
-                     uint8_t *match)
+static void fill_match(const uint8_t *frame, const HcaFlowFields *fields,
+                       uint8_t *match)
 {
     uint16_t first_type = hca_get16(frame + HCA_ETHERNET_HEADER - 2);
     uint32_t ports =
@@ -99,7 +99,7 @@ static HcaHash hash_of(const HcaCx4Tir *tir, const HcaFlowFields *fields)
     return hca_flow_hash(&sorted, tir->hashed, tir->key);
 }
 
-static bool hears(const HcaCx4Tir *tir, const Walk *walk)
+static bool passes_self_loopback(const HcaCx4Tir *tir, const Walk *walk)
 {
     return !walk->sender || walk->sender->transport_domain != tir->domain ||
            tir->hears_own >>
@@ -107,7 +107,7 @@ static bool hears(const HcaCx4Tir *tir, const Walk *walk)
                1;
 }
 
-static void reach(Walk *walk, const HcaCx4Tir *tir, uint32_t tag)
+static void deliver_to_tir(Walk *walk, const HcaCx4Tir *tir, uint32_t tag)
 {
     HcaHash hash = hash_of(tir, walk->fields);
     uint32_t number = tir->target;
@@ -121,15 +121,15 @@ static void reach(Walk *walk, const HcaCx4Tir *tir, uint32_t tag)
     }
     queue = hca_cx4_find_qp(walk->function, number);
     if (queue && queue->base.core.params.has_recv_queue &&
-        hca_qp_is_raw(&queue->base.core) && hears(tir, walk) &&
+        hca_qp_is_raw(&queue->base.core) && passes_self_loopback(tir, walk) &&
         walk->count < HCA_MAX_DESTINATIONS) {
         walk->destinations[walk->count++] =
             (HcaDestination){ &queue->base.core, hash, tag };
     }
 }
 
-static const HcaCx4FlowEntry *look_up(const HcaCx4FlowTable *table,
-                                      const uint8_t *match)
+static const HcaCx4FlowEntry *find_matching_entry(const HcaCx4FlowTable *table,
+                                                  const uint8_t *match)
 {
     for (const GList *link = table->entries; link; link = link->next) {
         const HcaCx4FlowEntry *entry = link->data;
@@ -146,7 +146,8 @@ static const HcaCx4FlowEntry *look_up(const HcaCx4FlowTable *table,
 }
 
 /* `number` names a table, or else a TIR. */
-static void visit(Walk *walk, uint32_t number, int from_level, uint32_t tag)
+static void walk_destination(Walk *walk, uint32_t number, int from_level,
+                             uint32_t tag)
 {
     const HcaCx4FlowTable *table =
         hca_cx4_object_find(walk->function, CX4_FLOW_TABLE, number);
@@ -154,18 +155,18 @@ static void visit(Walk *walk, uint32_t number, int from_level, uint32_t tag)
     const HcaCx4FlowEntry *entry;
 
     if (tir) {
-        reach(walk, tir, tag);
+        deliver_to_tir(walk, tir, tag);
     }
     if (!table || table->level <= from_level || walk->visits++ >= MAX_VISITS) {
         return;
     }
-    entry = look_up(table, walk->match);
+    entry = find_matching_entry(table, walk->match);
     if (!entry) {
-        visit(walk, table->miss_table, table->level, tag);
+        walk_destination(walk, table->miss_table, table->level, tag);
     }
     for (uint32_t i = 0; entry && i < entry->count; i++) {
-        visit(walk, entry->destinations[i], table->level,
-              entry->tag ? entry->tag : tag);
+        walk_destination(walk, entry->destinations[i], table->level,
+                         entry->tag ? entry->tag : tag);
     }
 }
 
@@ -180,7 +181,8 @@ unsigned hca_cx4_steer(HcaFunction *function, const HcaQp *sender,
         .destinations = destinations,
     };
 
-    describe(frame, fields, walk.match);
-    visit(&walk, hca_cx4(hca_function_host(function))->setup.root_table, -1, 0);
+    fill_match(frame, fields, walk.match);
+    walk_destination(
+        &walk, hca_cx4(hca_function_host(function))->setup.root_table, -1, 0);
     return walk.count;
 }

@@ -46,7 +46,7 @@ static uint32_t domain_of(HcaCommand *command)
     return domain;
 }
 
-static void *find(HcaCommand *command, HcaCx4Kind kind)
+static void *find_object(HcaCommand *command, HcaCx4Kind kind)
 {
     return hca_cx4_command_object(command, kind, hca_cx4_number(command));
 }
@@ -61,23 +61,23 @@ static void create_tis(HcaCommand *command)
 {
     HcaCx4Tis tis = { .base.kind = CX4_TIS, .domain = domain_of(command) };
 
-    hca_cx4_offered(command, !cx4_get(command->input, TIS_UNDERLAY),
-                    "underlay_qpn");
+    hca_cx4_supported(command, !cx4_get(command->input, TIS_UNDERLAY),
+                      "underlay_qpn");
     hca_cx4_object_add(command, &tis.base);
 }
 
 /* The port has one class of traffic, so a priority changes nothing. */
 static void modify_tis(HcaCommand *command)
 {
-    find(command, CX4_TIS);
-    hca_cx4_offered(
+    find_object(command, CX4_TIS);
+    hca_cx4_supported(
         command, !(cx4_get64(command->input, CHANGES) & ~TIS_CHANGE_PRIORITY),
         "bitmask");
 }
 
 static void query_tis(HcaCommand *command)
 {
-    const HcaCx4Tis *tis = find(command, CX4_TIS);
+    const HcaCx4Tis *tis = find_object(command, CX4_TIS);
 
     if (tis) {
         cx4_put(command->output, QUERIED_TIS_DOMAIN, tis->domain);
@@ -93,8 +93,8 @@ static void decode_tir(HcaCommand *command, uint64_t changes, HcaCx4Tir *tir)
                                                     : HCA_HASH_TCP_SOURCE;
 
     if (changes & TIR_CHANGE_MERGING) {
-        hca_cx4_offered(command, !cx4_get(input, TIR_MERGES),
-                        "packet_merge_mask");
+        hca_cx4_supported(command, !cx4_get(input, TIR_MERGES),
+                          "packet_merge_mask");
     }
     if (changes & TIR_CHANGE_HEARING) {
         tir->hears_own = (uint8_t)cx4_get(input, TIR_HEARS_OWN);
@@ -104,7 +104,7 @@ static void decode_tir(HcaCommand *command, uint64_t changes, HcaCx4Tir *tir)
                       cx4_get(input, TIR_PORTS) * ports;
         tir->symmetric = cx4_get(input, TIR_SYMMETRIC);
         memcpy(tir->key, input + TIR_KEY, sizeof(tir->key));
-        hca_cx4_offered(
+        hca_cx4_supported(
             command, !tir->hashed || cx4_get(input, TIR_HASH) == HASH_TOEPLITZ,
             "rx_hash_fn");
     }
@@ -126,8 +126,8 @@ static void create_tir(HcaCommand *command)
     } else {
         hca_cx4_command_qp(command, CX4_ROLE_RQ, tir.target);
     }
-    hca_cx4_offered(command, !cx4_get(input, TIR_TUNNELS),
-                    "tunneled_offload_en");
+    hca_cx4_supported(command, !cx4_get(input, TIR_TUNNELS),
+                      "tunneled_offload_en");
     decode_tir(command, UINT64_MAX, &tir);
     hca_cx4_object_add(command, &tir.base);
 }
@@ -135,7 +135,7 @@ static void create_tir(HcaCommand *command)
 static void modify_tir(HcaCommand *command)
 {
     uint64_t changes = cx4_get64(command->input, CHANGES);
-    HcaCx4Tir *tir = find(command, CX4_TIR);
+    HcaCx4Tir *tir = find_object(command, CX4_TIR);
     HcaCx4Tir changed;
 
     if (!tir) {
@@ -143,17 +143,17 @@ static void modify_tir(HcaCommand *command)
     }
     changed = *tir;
     decode_tir(command, changes, &changed);
-    if (hca_cx4_offered(command,
-                        !(changes & ~(TIR_CHANGE_MERGING | TIR_CHANGE_HASH |
-                                      TIR_CHANGE_HEARING)),
-                        "bitmask")) {
+    if (hca_cx4_supported(command,
+                          !(changes & ~(TIR_CHANGE_MERGING | TIR_CHANGE_HASH |
+                                        TIR_CHANGE_HEARING)),
+                          "bitmask")) {
         *tir = changed;
     }
 }
 
 static void query_tir(HcaCommand *command)
 {
-    const HcaCx4Tir *tir = find(command, CX4_TIR);
+    const HcaCx4Tir *tir = find_object(command, CX4_TIR);
     uint8_t *output = command->output;
 
     if (tir) {
@@ -174,8 +174,8 @@ static bool decode_rqt(HcaCommand *command, HcaCx4Rqt *rqt)
                           rqt->count && rqt->count <= rqt->capacity &&
                               rqt->capacity <= G_N_ELEMENTS(rqt->queues),
                           "rqt_actual_size or rqt_max_size") ||
-        !hca_command_input_holds(command, CX4_PAGE_LIST +
-                                              rqt->count * sizeof(uint32_t))) {
+        !hca_command_check_input_length(
+            command, CX4_PAGE_LIST + rqt->count * sizeof(uint32_t))) {
         return false;
     }
     for (uint32_t i = 0; i < rqt->count; i++) {
@@ -200,13 +200,13 @@ static void create_rqt(HcaCommand *command)
 
 static void modify_rqt(HcaCommand *command)
 {
-    HcaCx4Rqt *rqt = find(command, CX4_RQT);
+    HcaCx4Rqt *rqt = find_object(command, CX4_RQT);
     HcaCx4Rqt changed;
 
-    if (!rqt ||
-        !hca_cx4_offered(command,
-                         cx4_get64(command->input, CHANGES) == RQT_CHANGE_LIST,
-                         "bitmask")) {
+    if (!rqt || !hca_cx4_supported(command,
+                                   cx4_get64(command->input, CHANGES) ==
+                                       RQT_CHANGE_LIST,
+                                   "bitmask")) {
         return;
     }
     changed = *rqt;
@@ -217,9 +217,9 @@ static void modify_rqt(HcaCommand *command)
 
 static void query_rqt(HcaCommand *command)
 {
-    const HcaCx4Rqt *rqt = find(command, CX4_RQT);
+    const HcaCx4Rqt *rqt = find_object(command, CX4_RQT);
 
-    if (!rqt || !hca_command_output_holds(
+    if (!rqt || !hca_command_check_output_length(
                     command, CX4_PAGE_LIST + rqt->count * sizeof(uint32_t))) {
         return;
     }
@@ -231,29 +231,29 @@ static void query_rqt(HcaCommand *command)
     }
 }
 
-static void destroy(HcaCommand *command, HcaCx4Kind kind)
+static void destroy_object(HcaCommand *command, HcaCx4Kind kind)
 {
-    hca_cx4_object_destroy_unused(command, find(command, kind));
+    hca_cx4_object_destroy_unused(command, find_object(command, kind));
 }
 
 static void dealloc_domain(HcaCommand *command)
 {
-    destroy(command, CX4_TRANSPORT_DOMAIN);
+    destroy_object(command, CX4_TRANSPORT_DOMAIN);
 }
 
 static void destroy_tis(HcaCommand *command)
 {
-    destroy(command, CX4_TIS);
+    destroy_object(command, CX4_TIS);
 }
 
 static void destroy_tir(HcaCommand *command)
 {
-    destroy(command, CX4_TIR);
+    destroy_object(command, CX4_TIR);
 }
 
 static void destroy_rqt(HcaCommand *command)
 {
-    destroy(command, CX4_RQT);
+    destroy_object(command, CX4_RQT);
 }
 
 const HcaCx4Command hca_cx4_transport_commands[] = {

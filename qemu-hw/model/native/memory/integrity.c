@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Decodes the layouts of integrity regions, and writes their error reports. */
 #include "model/native/memory/integrity.h"
 
 #include "model/common/host.h"

@@ -37,9 +37,9 @@ static HcaKey *find_key(HcaCommand *command, __le32 handle)
 }
 
 /* Decodes a struct hca_key_context, and hands it to `use` if it is sound. */
-static void with_context(HcaCommand *command,
-                         void (*use)(HcaCommand *command,
-                                     const HcaKeyParams *params))
+static void decode_key_context(HcaCommand *command,
+                               void (*use)(HcaCommand *command,
+                                           const HcaKeyParams *params))
 {
     const struct hca_key_context *input = command->input;
     uint32_t access = hca_le32(input->access);
@@ -61,12 +61,13 @@ static void with_context(HcaCommand *command,
                           input->type && input->type < G_N_ELEMENTS(types),
                           HCA_CMD_STAT_BAD_PARAMETER)) {
         params.type = types[input->type];
-        hca_decode_reach(&params.mapping, access, hca_le64(input->iova));
+        hca_decode_access_and_iova(&params.mapping, access,
+                                   hca_le64(input->iova));
         use(command, &params);
     }
 }
 
-static void create_from(HcaCommand *command, const HcaKeyParams *params)
+static void create_from_params(HcaCommand *command, const HcaKeyParams *params)
 {
     HcaKey *key;
 
@@ -78,10 +79,10 @@ static void create_from(HcaCommand *command, const HcaKeyParams *params)
 
 static void create_key(HcaCommand *command)
 {
-    with_context(command, create_from);
+    decode_key_context(command, create_from_params);
 }
 
-static void modify_from(HcaCommand *command, const HcaKeyParams *params)
+static void modify_from_params(HcaCommand *command, const HcaKeyParams *params)
 {
     const struct hca_key_context *input = command->input;
     HcaKey *key = find_key(command, input->handle);
@@ -93,7 +94,7 @@ static void modify_from(HcaCommand *command, const HcaKeyParams *params)
 
 static void modify_key(HcaCommand *command)
 {
-    with_context(command, modify_from);
+    decode_key_context(command, modify_from_params);
 }
 
 static void destroy_key(HcaCommand *command)

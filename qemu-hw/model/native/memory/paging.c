@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Walks the driver's page tables, and serves the commands for page faults. */
 #include "model/native/memory/paging.h"
 
 #include "queue/qp.h"
@@ -123,7 +124,8 @@ static void resume_qp(HcaCommand *command)
 
 /*
  * A command runs between accesses, and no entry is kept from one access to the
- * next. So that this one runs at all is what the driver waits for.
+ * next. So the command has nothing to do: its completion is the fence that the
+ * driver needs.
  */
 static void sync_tables(HcaCommand *command)
 {

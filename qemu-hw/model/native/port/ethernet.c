@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The registers and commands of an Ethernet port: MAC, MTU and GIDs. */
 #include "model/native/port/ethernet.h"
 
 #include "model/common/host.h"

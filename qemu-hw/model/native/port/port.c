@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The commands for port registers and MADs, and the events of a port. */
 #include "model/native/port/port.h"
 
 #include "mad/mad.h"
@@ -182,7 +183,7 @@ static unsigned pkeys_of(const HcaVport *vport)
     return hca_function_pkeys(vport->function);
 }
 
-static unsigned one_on_ethernet(const HcaVport *vport)
+static unsigned count_if_ethernet(const HcaVport *vport)
 {
     return hca_port_is_ethernet(vport->port);
 }
@@ -204,10 +205,10 @@ static const Register registers[] = {
       NULL },
     { HCA_REG_TRAFFIC, true, sizeof(struct hca_reg_traffic), NULL, read_traffic,
       NULL },
-    { HCA_REG_ETHERNET, true, sizeof(struct hca_reg_ethernet), one_on_ethernet,
-      read_ethernet, NULL },
+    { HCA_REG_ETHERNET, true, sizeof(struct hca_reg_ethernet),
+      count_if_ethernet, read_ethernet, NULL },
     { HCA_REG_ETHERNET_COUNTERS, true, sizeof(struct hca_reg_ethernet_counters),
-      one_on_ethernet, read_ethernet_counters, NULL },
+      count_if_ethernet, read_ethernet_counters, NULL },
 };
 
 /* NULL unless the register, its port and its index all exist. */
@@ -243,7 +244,7 @@ static void read_register(HcaCommand *command)
 
     if (!reg || !reg->read) {
         command->status = HCA_CMD_STAT_BAD_PARAMETER;
-    } else if (hca_command_output_holds(command, reg->size)) {
+    } else if (hca_command_check_output_length(command, reg->size)) {
         reg->read(&access, command->output);
     }
 }

@@ -62,8 +62,9 @@ static void query_vf(HcaCommand *command)
     status->port_state = hca_vport_state(vport);
 }
 
-static void merge(const struct hca_vf_settings *from, uint32_t mask,
-                  HcaFunctionSettings *function, HcaVportSettings *vport)
+static void merge_settings(const struct hca_vf_settings *from, uint32_t mask,
+                           HcaFunctionSettings *function,
+                           HcaVportSettings *vport)
 {
     if (mask & HCA_VF_SET_NODE_GUID) {
         function->node_guid = hca_le64(from->node_guid);
@@ -95,8 +96,8 @@ static void merge(const struct hca_vf_settings *from, uint32_t mask,
     }
 }
 
-static bool suit_ethernet(HcaCommand *command, const HcaVport *vport,
-                          uint32_t mask, const HcaMac *mac)
+static bool check_ethernet_settings(HcaCommand *command, const HcaVport *vport,
+                                    uint32_t mask, const HcaMac *mac)
 {
     const struct hca_modify_vf *input = command->input;
 
@@ -129,8 +130,8 @@ static void modify_vf(HcaCommand *command)
     }
     of_function = vport->function->settings;
     of_vport = vport->settings;
-    merge(&input->settings, mask, &of_function, &of_vport);
-    if (suit_ethernet(command, vport, mask, &of_vport.mac)) {
+    merge_settings(&input->settings, mask, &of_function, &of_vport);
+    if (check_ethernet_settings(command, vport, mask, &of_vport.mac)) {
         hca_command_result(command,
                            hca_vf_configure(vport, &of_function, &of_vport));
     }

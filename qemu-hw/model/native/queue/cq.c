@@ -45,7 +45,7 @@ static const uint16_t hash_flags[] = {
     [HCA_HASHED_PORTS] = HCA_CQE_HASH_L4,
 };
 
-static struct hca_cqe encode(const HcaCompletion *completion)
+static struct hca_cqe encode_cqe(const HcaCompletion *completion)
 {
     bool immediate = completion->trailer == HCA_TRAILER_IMMEDIATE;
     const uint8_t *smac = completion->smac.raw;
@@ -82,7 +82,7 @@ static struct hca_cqe encode(const HcaCompletion *completion)
 static bool write_entry(HcaCq *cq, const HcaCompletion *completion)
 {
     HcaHost *host = hca_host_of(&cq->object);
-    struct hca_cqe cqe = encode(completion);
+    struct hca_cqe cqe = encode_cqe(completion);
 
     if (cq->flags & HCA_CQ_FLAG_TIMESTAMPS) {
         cqe.timestamp = hca_le64((uint64_t)hca_host_clock(host));

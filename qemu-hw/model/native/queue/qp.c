@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The commands for QPs and their multicast groups. */
 #include "model/native/queue/qp.h"
 
 #include "model/common/snapshot.h"
@@ -307,9 +308,9 @@ static bool add_loaded(HcaLoader *loader, void *owner)
     HcaHostQp *qp = owner;
 
     return (!qp->send.ring.pages ||
-            hca_native_queue_is_sound(&qp->send, HCA_SENDING)) &&
+            hca_native_queue_is_valid(&qp->send, HCA_SENDING)) &&
            (!qp->recv.ring.pages ||
-            hca_native_queue_is_sound(&qp->recv, HCA_RECEIVING)) &&
+            hca_native_queue_is_valid(&qp->recv, HCA_RECEIVING)) &&
            (qp->core.params.type != HCA_QPT_SMI ||
             !hca_is_vf(hca_load_scope(loader))) &&
            hca_host_qp_add_loaded(loader, qp, sizeof(HcaNativeQp));

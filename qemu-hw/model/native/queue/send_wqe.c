@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Reads a send WQE from its ring, and decodes it segment by segment. */
 #include "model/native/queue/send_wqe.h"
 
 #include "model/native/memory/integrity.h"
@@ -30,7 +31,7 @@ typedef struct Format {
 } Format;
 
 /* NULL if the entry ends first. */
-static const void *take(Decoder *decoder, size_t size)
+static const void *next_segment(Decoder *decoder, size_t size)
 {
     const uint8_t *segment = decoder->next;
 
@@ -42,9 +43,10 @@ static const void *take(Decoder *decoder, size_t size)
     return segment;
 }
 
-static bool datagram(Decoder *decoder)
+static bool decode_datagram(Decoder *decoder)
 {
-    const struct hca_wqe_datagram *segment = take(decoder, sizeof(*segment));
+    const struct hca_wqe_datagram *segment =
+        next_segment(decoder, sizeof(*segment));
     HcaSendWork *work = decoder->work;
 
     if (!segment) {
@@ -59,9 +61,10 @@ static bool datagram(Decoder *decoder)
            !segment->reserved;
 }
 
-static bool frame(Decoder *decoder)
+static bool decode_frame(Decoder *decoder)
 {
-    const struct hca_wqe_frame *segment = take(decoder, sizeof(*segment));
+    const struct hca_wqe_frame *segment =
+        next_segment(decoder, sizeof(*segment));
     HcaSendWork *work = decoder->work;
 
     if (!segment) {
@@ -75,28 +78,29 @@ static bool frame(Decoder *decoder)
            HCA_IS_ZERO(segment->reserved);
 }
 
-static bool destination(Decoder *decoder)
+static bool decode_destination(Decoder *decoder)
 {
     if (hca_qp_is_raw(decoder->qp)) {
-        return frame(decoder);
+        return decode_frame(decoder);
     }
-    return !hca_qp_is_datagram(decoder->qp) || datagram(decoder);
+    return !hca_qp_is_datagram(decoder->qp) || decode_datagram(decoder);
 }
 
-static bool header(Decoder *decoder)
+static bool decode_lso_header(Decoder *decoder)
 {
     size_t length = decoder->header_length;
     size_t padded =
         (length + HCA_WQE_ALIGN - 1) / HCA_WQE_ALIGN * HCA_WQE_ALIGN;
 
-    decoder->work->inline_data = take(decoder, padded);
+    decoder->work->inline_data = next_segment(decoder, padded);
     decoder->work->inline_length = decoder->header_length;
     return decoder->work->inline_data && length <= HCA_MAX_LSO_HEADER;
 }
 
-static bool remote(Decoder *decoder)
+static bool decode_remote(Decoder *decoder)
 {
-    const struct hca_wqe_remote *segment = take(decoder, sizeof(*segment));
+    const struct hca_wqe_remote *segment =
+        next_segment(decoder, sizeof(*segment));
 
     if (!segment) {
         return false;
@@ -106,9 +110,10 @@ static bool remote(Decoder *decoder)
     return !segment->reserved;
 }
 
-static bool atomic(Decoder *decoder)
+static bool decode_atomic(Decoder *decoder)
 {
-    const struct hca_wqe_atomic *segment = take(decoder, sizeof(*segment));
+    const struct hca_wqe_atomic *segment =
+        next_segment(decoder, sizeof(*segment));
 
     if (!segment) {
         return false;
@@ -118,9 +123,10 @@ static bool atomic(Decoder *decoder)
     return true;
 }
 
-static bool flush(Decoder *decoder)
+static bool decode_flush(Decoder *decoder)
 {
-    const struct hca_wqe_flush *segment = take(decoder, sizeof(*segment));
+    const struct hca_wqe_flush *segment =
+        next_segment(decoder, sizeof(*segment));
 
     if (!segment) {
         return false;
@@ -142,9 +148,10 @@ static bool read_page_list(HcaQp *qp, uint64_t address, uint32_t count)
                          count * sizeof(__le64));
 }
 
-static bool registration(Decoder *decoder)
+static bool decode_registration(Decoder *decoder)
 {
-    const struct hca_wqe_register *segment = take(decoder, sizeof(*segment));
+    const struct hca_wqe_register *segment =
+        next_segment(decoder, sizeof(*segment));
     HcaMapping *mapping = &decoder->work->mapping;
     HcaHost *host = hca_host_of(&decoder->qp->object);
 
@@ -158,8 +165,8 @@ static bool registration(Decoder *decoder)
                        hca_le32(segment->pages))) {
         hca_decode_pages(mapping, hca_send_copy(host)->pages,
                          hca_le32(segment->pages));
-        hca_decode_reach(mapping, hca_le32(segment->access),
-                         hca_le64(segment->iova));
+        hca_decode_access_and_iova(mapping, hca_le32(segment->access),
+                                   hca_le64(segment->iova));
         mapping->length = hca_le64(segment->length);
         mapping->first_byte = hca_le32(segment->first_byte);
         mapping->log_page_size = segment->log_page_size;
@@ -167,9 +174,10 @@ static bool registration(Decoder *decoder)
     return true;
 }
 
-static bool integrity(Decoder *decoder)
+static bool decode_integrity(Decoder *decoder)
 {
-    const struct hca_wqe_integrity *segment = take(decoder, sizeof(*segment));
+    const struct hca_wqe_integrity *segment =
+        next_segment(decoder, sizeof(*segment));
     HcaHost *host = hca_host_of(&decoder->qp->object);
     HcaIntegrityMapping *mapping = &hca_send_copy(host)->integrity;
 
@@ -185,9 +193,10 @@ static bool integrity(Decoder *decoder)
     return true;
 }
 
-static bool binding(Decoder *decoder)
+static bool decode_binding(Decoder *decoder)
 {
-    const struct hca_wqe_bind *segment = take(decoder, sizeof(*segment));
+    const struct hca_wqe_bind *segment =
+        next_segment(decoder, sizeof(*segment));
     uint32_t access;
 
     if (!segment) {
@@ -210,53 +219,59 @@ static bool is_inline(const Decoder *decoder)
     return decoder->control->flags & HCA_WQE_INLINE;
 }
 
-static bool sges(Decoder *decoder)
+static bool decode_sges(Decoder *decoder)
 {
     return !is_inline(decoder) &&
            hca_decode_sges(&decoder->work->data, decoder->next,
                            hca_le16(decoder->control->count), decoder->room);
 }
 
-static bool data(Decoder *decoder)
+static bool decode_data(Decoder *decoder)
 {
     HcaSendWork *work = decoder->work;
 
     if (!is_inline(decoder)) {
-        return sges(decoder);
+        return decode_sges(decoder);
     }
     work->inline_length = hca_le16(decoder->control->count);
-    work->inline_data = take(decoder, work->inline_length);
+    work->inline_data = next_segment(decoder, work->inline_length);
     return work->inline_data;
 }
 
-static bool no_data(Decoder *decoder)
+static bool check_no_data(Decoder *decoder)
 {
     return !decoder->control->count;
 }
 
 static const Format formats[] = {
-    [HCA_WQE_SEND] = { HCA_WORK_SEND, { destination, data } },
+    [HCA_WQE_SEND] = { HCA_WORK_SEND, { decode_destination, decode_data } },
     [HCA_WQE_SEND_IMMEDIATE] = { HCA_WORK_SEND_IMMEDIATE,
-                                 { destination, data } },
-    [HCA_WQE_SEND_INVALIDATE] = { HCA_WORK_SEND_INVALIDATE, { data } },
-    [HCA_WQE_WRITE] = { HCA_WORK_WRITE, { remote, data } },
-    [HCA_WQE_WRITE_IMMEDIATE] = { HCA_WORK_WRITE_IMMEDIATE, { remote, data } },
-    [HCA_WQE_READ] = { HCA_WORK_READ, { remote, sges } },
+                                 { decode_destination, decode_data } },
+    [HCA_WQE_SEND_INVALIDATE] = { HCA_WORK_SEND_INVALIDATE, { decode_data } },
+    [HCA_WQE_WRITE] = { HCA_WORK_WRITE, { decode_remote, decode_data } },
+    [HCA_WQE_WRITE_IMMEDIATE] = { HCA_WORK_WRITE_IMMEDIATE,
+                                  { decode_remote, decode_data } },
+    [HCA_WQE_READ] = { HCA_WORK_READ, { decode_remote, decode_sges } },
     [HCA_WQE_COMPARE_SWAP] = { HCA_WORK_COMPARE_SWAP,
-                               { remote, atomic, sges } },
-    [HCA_WQE_FETCH_ADD] = { HCA_WORK_FETCH_ADD, { remote, atomic, sges } },
-    [HCA_WQE_ATOMIC_WRITE] = { HCA_WORK_ATOMIC_WRITE, { remote, data } },
-    [HCA_WQE_FLUSH] = { HCA_WORK_FLUSH, { remote, flush, no_data } },
-    [HCA_WQE_LSO] = { HCA_WORK_LSO, { destination, header, sges } },
-    [HCA_WQE_REGISTER] = { HCA_WORK_REGISTER, { no_data, registration } },
-    [HCA_WQE_INVALIDATE] = { HCA_WORK_INVALIDATE, { no_data } },
-    [HCA_WQE_BIND] = { HCA_WORK_BIND, { no_data, binding } },
+                               { decode_remote, decode_atomic, decode_sges } },
+    [HCA_WQE_FETCH_ADD] = { HCA_WORK_FETCH_ADD,
+                            { decode_remote, decode_atomic, decode_sges } },
+    [HCA_WQE_ATOMIC_WRITE] = { HCA_WORK_ATOMIC_WRITE,
+                               { decode_remote, decode_data } },
+    [HCA_WQE_FLUSH] = { HCA_WORK_FLUSH,
+                        { decode_remote, decode_flush, check_no_data } },
+    [HCA_WQE_LSO] = { HCA_WORK_LSO,
+                      { decode_destination, decode_lso_header, decode_sges } },
+    [HCA_WQE_REGISTER] = { HCA_WORK_REGISTER,
+                           { check_no_data, decode_registration } },
+    [HCA_WQE_INVALIDATE] = { HCA_WORK_INVALIDATE, { check_no_data } },
+    [HCA_WQE_BIND] = { HCA_WORK_BIND, { check_no_data, decode_binding } },
     [HCA_WQE_REGISTER_INTEGRITY] = { HCA_WORK_REGISTER_INTEGRITY,
-                                     { no_data, integrity } },
+                                     { check_no_data, decode_integrity } },
 };
 
-static bool decode(HcaQp *qp, const HcaWqeCopy *copy, size_t stride,
-                   HcaSendWork *work)
+static bool decode_wqe(HcaQp *qp, const HcaWqeCopy *copy, size_t stride,
+                       HcaSendWork *work)
 {
     const struct hca_wqe_control *control = (const void *)copy->bytes;
     Decoder decoder = {
@@ -301,7 +316,7 @@ HcaFetch hca_native_fetch_send(HcaQp *core, uint32_t cookie, HcaSendWork *work)
         return fetch;
     }
     work->next_cookie = cookie + 1;
-    if (!decode(core, copy, hca_ring_stride(&queue->ring), work)) {
+    if (!decode_wqe(core, copy, hca_ring_stride(&queue->ring), work)) {
         hca_rule_broken(host, HCA_RULE_WQE_LAYOUT,
                         "request %u of QP 0x%x, with opcode 0x%02x", cookie,
                         core->object.handle, copy->bytes[0]);

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The commands for SRQs, and the fetching of their receives. */
 #include "model/native/queue/srq.h"
 
 #include "model/common/snapshot.h"
@@ -8,7 +9,7 @@ HcaFetch hca_native_take_shared_recv(HcaSrq *core, HcaRecvWork *work)
 {
     HcaHostSrq *srq = hca_host_srq(&core->object);
 
-    return hca_host_srq_is_current(srq)
+    return hca_host_srq_refresh_for_limit(srq)
                ? hca_native_recv_queue_take(hca_host_of(&core->object),
                                             &srq->queue, work)
                : HCA_FETCH_BROKEN;
@@ -60,7 +61,7 @@ static void resize_srq(HcaCommand *command)
                           hca_work_queue_refresh(command->host, &srq->queue),
                           HCA_CMD_STAT_BAD_OBJECT_STATE) &&
         hca_command_check(command,
-                          MAX(hca_work_queue_left(&srq->queue),
+                          MAX(hca_work_queue_pending(&srq->queue),
                               srq->core.limit) <= hca_ring_entries(&ring),
                           HCA_CMD_STAT_BAD_PARAMETER)) {
         hca_ring_replace(&srq->queue.ring, &ring, command, &srq->core.object);
@@ -125,7 +126,7 @@ static bool add_loaded(HcaLoader *loader, void *owner)
 {
     HcaHostSrq *srq = owner;
 
-    return hca_native_queue_is_sound(&srq->queue, HCA_RECEIVING) &&
+    return hca_native_queue_is_valid(&srq->queue, HCA_RECEIVING) &&
            hca_host_srq_add_loaded(loader, srq, sizeof(*srq));
 }
 

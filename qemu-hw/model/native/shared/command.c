@@ -6,8 +6,8 @@ bool hca_command_input_ends(HcaCommand *command, uint64_t length)
 {
     const uint8_t *input = command->input;
 
-    return hca_command_input_holds(command, length) &&
-           hca_command_demand(
+    return hca_command_check_input_length(command, length) &&
+           hca_command_require(
                command,
                hca_is_zero(input + length, command->input_length - length),
                HCA_CMD_STAT_BAD_PARAMETER, HCA_RULE_RESERVED_ZERO,

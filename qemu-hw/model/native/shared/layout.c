@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Converts access rights, address vectors, page lists and SGEs. */
 #include "model/native/shared/layout.h"
 
 #include <string.h>
@@ -42,7 +43,8 @@ uint32_t hca_encode_access(unsigned rights)
     return access;
 }
 
-void hca_decode_reach(HcaMapping *mapping, uint32_t access, uint64_t iova)
+void hca_decode_access_and_iova(HcaMapping *mapping, uint32_t access,
+                                uint64_t iova)
 {
     mapping->access = hca_decode_access(access);
     mapping->iova = access & HCA_ACCESS_ZERO_BASED ? 0 : iova;

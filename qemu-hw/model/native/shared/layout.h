@@ -35,7 +35,8 @@ static inline uint64_t hca_le64(uint64_t value)
 unsigned hca_decode_access(uint32_t access);
 uint32_t hca_encode_access(unsigned rights);
 /* Sets the rights and the address of the first byte. */
-void hca_decode_reach(HcaMapping *mapping, uint32_t access, uint64_t iova);
+void hca_decode_access_and_iova(HcaMapping *mapping, uint32_t access,
+                                uint64_t iova);
 /* Converts the entries in place, and lends them to the mapping. */
 void hca_decode_pages(HcaMapping *mapping, void *entries, uint32_t count);
 

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Decodes the rings that commands describe, and writes CQEs and EQEs. */
 #include "model/native/shared/ring.h"
 
 uint64_t hca_native_ring_input_length(const struct hca_ring *layout,
@@ -45,9 +46,9 @@ bool hca_native_ring_init_resized(HcaRing *ring, HcaCommand *command,
 
 uint64_t hca_command_record(HcaCommand *command, __le64 address)
 {
-    hca_ring_demand(command,
-                    hca_le64(address) % sizeof(struct hca_doorbell_record) == 0,
-                    "its doorbell record is misaligned");
+    hca_ring_require(
+        command, hca_le64(address) % sizeof(struct hca_doorbell_record) == 0,
+        "its doorbell record is misaligned");
     return hca_le64(address);
 }
 

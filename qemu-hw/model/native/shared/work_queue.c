@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Sets up send and receive rings, and fetches their entries. */
 #include "model/native/shared/work_queue.h"
 
 static const struct {
@@ -28,18 +29,18 @@ bool hca_native_queue_init(HcaWorkQueue *queue, HcaDirection direction,
                                 &limits);
 }
 
-bool hca_native_queue_is_sound(const HcaWorkQueue *queue,
+bool hca_native_queue_is_valid(const HcaWorkQueue *queue,
                                HcaDirection direction)
 {
     HcaRingLimits limits = limits_of(direction);
 
-    return hca_work_queue_is_sound(queue, &limits) && !queue->ring.offset;
+    return hca_work_queue_is_valid(queue, &limits) && !queue->ring.offset;
 }
 
 HcaFetch hca_native_queue_fetch(HcaHost *host, HcaWorkQueue *queue,
                                 uint32_t count, HcaWqeCopy *copy)
 {
-    HcaFetch fetch = hca_work_queue_look(host, queue, count);
+    HcaFetch fetch = hca_work_queue_peek(host, queue, count);
 
     if (fetch != HCA_FETCH_OK) {
         return fetch;
@@ -64,7 +65,7 @@ HcaFetch hca_native_recv_queue_take(HcaHost *host, HcaWorkQueue *queue,
         return fetch;
     }
     work->cookie = hca_le32(wqe->tag);
-    work->left = hca_work_queue_left(queue);
+    work->left = hca_work_queue_pending(queue);
     if (!HCA_IS_ZERO(wqe->reserved) ||
         !hca_decode_sges(&work->data, wqe + 1, hca_le16(wqe->count),
                          hca_ring_stride(&queue->ring) - sizeof(*wqe))) {

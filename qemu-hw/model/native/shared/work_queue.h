@@ -21,7 +21,7 @@ bool hca_native_queue_init(HcaWorkQueue *queue, HcaDirection direction,
                            HcaCommand *command, const struct hca_ring *layout,
                            const __le64 *addresses, uint64_t record);
 /* For one that was loaded. False if it is absent. */
-bool hca_native_queue_is_sound(const HcaWorkQueue *queue,
+bool hca_native_queue_is_valid(const HcaWorkQueue *queue,
                                HcaDirection direction);
 /* Copies the entry of `count`, which is at most the consumer count. */
 HcaFetch hca_native_queue_fetch(HcaHost *host, HcaWorkQueue *queue,
