@@ -75,7 +75,7 @@ static const HcaStateField fields[] = {
     HCA_NUMBER("interrupted", HcaRingLink, interrupted),
     HCA_NUMBER("refused", HcaRingLink, refused),
     HCA_REBUILT(HcaRingLink, machine, medium, task, in, out_tail, in_tail,
-                fault, paused, held, attended, reserved, unflushed, sink,
+                fault, paused, held, polled, reserved, unflushed, sink,
                 last_warning, absence, paused_peers, parked, unplugged,
                 migration_timer, told),
     { 0 },

@@ -107,7 +107,8 @@ def _call_graph() -> Graph:
 def _cycles(graph: Graph) -> set[frozenset[Path]]:
     """The largest groups of files in which each reaches all others."""
     def reached(start: Path) -> set[Path]:
-        seen, pending = set(), [start]
+        seen: set[Path] = set()
+        pending = [start]
         while pending:
             new = graph[pending.pop()].keys() - seen
             seen |= new
