@@ -140,7 +140,8 @@ HcaResult hca_qp_init(HcaFunction *function, HcaQp *qp,
     if (!params_are_valid(qp->info, params) || (special && !port)) {
         return HCA_BAD_PARAMETER;
     }
-    if (qp->info->subnet_management && hca_port_is_ethernet(port->port)) {
+    if (special && qp->info->subnet_management &&
+        hca_port_is_ethernet(port->port)) {
         return HCA_UNSUPPORTED;
     }
     if (special && port->special[qp->qpn]) {

@@ -371,7 +371,7 @@ static void test_peer_process_is_killed(Place *p, const void *unused)
     cable_end_exchange(p->m, &p->a, &p->b);
 }
 
-static void test_attended_end_is_not_woken(Place *p, const void *unused)
+static void test_polled_end_is_not_woken(Place *p, const void *unused)
 {
     plug_both(p);
     p->b.received = 0;
@@ -419,7 +419,7 @@ int main(int argc, char **argv)
     add("scribbling", "payload", test_scribbling);
     add("scribbling", "overrun", test_scribbling);
     add("only-a-sleeper-is-woken", NULL, test_only_a_sleeper_is_woken);
-    add("attended-end-is-not-woken", NULL, test_attended_end_is_not_woken);
+    add("polled-end-is-not-woken", NULL, test_polled_end_is_not_woken);
     add("peer-process-is-killed", NULL, test_peer_process_is_killed);
     return g_test_run();
 }
