@@ -109,7 +109,7 @@ class Share:
                      f"{holder}: share another directory to write")
 
     def qemu_arguments(self, run: Path) -> list[str]:
-        """For qemu-hw/frontend/qemu/share_guard.c, and for the 9p device behind it."""
+        """For frontend/qemu/share_guard.c, and the 9p device behind it."""
         paths = (*self._read_only, run / run_directory.MANIFEST)
         guard = {
             "fsdev": "share",
