@@ -3,8 +3,8 @@
 
 import cx4
 from harness import eventually
-from hcavm import middleware
-from hcavm.migration import migrate
+from hcavm.dev import middleware
+from hcavm.run.migration import migrate
 from programs import install
 
 
