@@ -119,13 +119,13 @@ def test_guest_cannot_change_what_the_host_uses(share):
          f"""{REFUSED}
          printf '#!/bin/sh\\ntouch {share}/escaped\\n' >evil; chmod +x evil
          refused 'mv evil out/run/hca-ctl' 'rm out/run/hca-ctl' \\
-             'ln -sf /etc/passwd out/run/node1-qemu.log' \\
+             'ln -sf ../victim out/run/node1-qemu.log' \\
              'echo >>out/run/node1-console.log' 'rm out/run/node1-qmp.sock' \\
-             'ln -s /run/x out/run/node2-qmp.sock' 'rm out/run/.hca-run' \\
+             'ln -s ../victim out/run/node2-qmp.sock' 'rm out/run/.hca-run' \\
              'mv out/run out/old' 'mv out old' 'touch .hca-run' \\
              'touch other/hca-ctl' 'mv other another' \\
-             'echo >>some.faults' 'ln -sf /etc/passwd wire.pcap' \\
-             'ln -s /etc/passwd kvmvapic.bin' \\
+             'echo >>some.faults' 'ln -sf ../victim wire.pcap' \\
+             'ln -s ../victim kvmvapic.bin' \\
              'echo >>deep/hca/scripts/python.sh' 'touch deep/hca/tools/a.c' \\
              'ln deep/hca/scripts/python.sh mine' \\
              'chmod -x deep/hca/scripts/python.sh' 'mkdir deep/hca/prebuilt' \\
