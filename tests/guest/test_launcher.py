@@ -151,8 +151,8 @@ def test_fail_fast_ends_the_run_with_that_status(scratch):
 @pytest.mark.parametrize("errors", [subprocess.PIPE, subprocess.STDOUT],
                          ids=["apart", "together"])
 def test_timeout_is_kept_while_nobody_reads(errors):
-    with started(*RXE, "--nodes", 2, "--timeout", 3, "--", "yes",
-                 stderr=errors) as launcher:
+    with started(*RXE, "--nodes", 2, "--timeout", 3, "--", "sh", "-c",
+                 "printf unfinished >&2; yes", stderr=errors) as launcher:
         assert launcher.wait(HANG) == 124
         assert not launcher.stderr or b"timed out" in launcher.stderr.read()
 
