@@ -193,6 +193,7 @@ static void init_transports(HcaAdapter *adapter)
             (*transport)->adapter_init(adapter);
         }
         if ((*transport)->receive_packet) {
+            g_assert(!adapter->packet_transport);
             adapter->packet_transport = *transport;
         }
     }

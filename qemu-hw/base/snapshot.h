@@ -157,8 +157,8 @@ struct HcaStateField {
 
 /*
  * For lint, which demands that a struct's fields name each of its members:
- * these are made anew on loading or are of no lasting use, and those are saved
- * by a hook.
+ * HCA_REBUILT lists those that loading makes anew, or that may start from zero
+ * again. HCA_BY_HOOK lists those that a hook saves.
  */
 #define HCA_REBUILT(type, ...) { .kind = HCA_FIELD_STEP }
 #define HCA_BY_HOOK(type, ...) { .kind = HCA_FIELD_STEP }

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * The kinds of fault. One that strikes on an occasion needs a row here, and a
- * call of hca_fault_strike() where it happens. Any other needs a row, and its
- * start().
+ * The kinds of fault. One that strikes on an occasion needs an HcaFaultKind, a
+ * row here, and a call of hca_fault_strike() where it happens. Any other needs
+ * a row, and its start().
  */
 #include "control/rule.h"
 #include "port/fault_link.h"

@@ -34,6 +34,7 @@ typedef enum HcaFaultKind {
     HCA_FAULT_KINDS,
 } HcaFaultKind;
 
+/* The kinds that strike packets come first in the list above. */
 #define HCA_PACKET_FAULTS ((2U << HCA_FAULT_CORRUPT) - 1)
 
 typedef enum HcaTrait {

@@ -54,7 +54,10 @@ void hca_sq_start(HcaQp *qp)
 
 static void set_polled(HcaQp *qp, bool polled)
 {
-    /* A guest whose vCPU does the work must keep ringing, or nobody would. */
+    /*
+     * While the guest's vCPU does the work in its doorbells, nothing else looks
+     * at the queue, so the guest must not be told to leave them out.
+     */
     bool tells = polled ? !qp->sq.helped
                         : hca_qp_adapter(qp)->busy_poll->deferred != &qp->sched;
 

@@ -108,7 +108,10 @@ struct HcaTransportOps {
     /* Says why check_send() may have refused it. False if it cannot tell. */
     bool (*blame_send)(HcaQp *qp, const HcaSendWork *work);
 
-    /* An InfiniBand or RoCE packet. `looped` says that this port sent it. */
+    /*
+     * An InfiniBand or RoCE packet. `looped` says that this port sent it. Only
+     * one transport has this, so a new service with a BTH joins transport/ib/.
+     */
     void (*receive_packet)(HcaPort *port, const HcaPacket *packet, bool looped);
     /* Any other Ethernet frame. Returns whether it took it. */
     bool (*receive_frame)(HcaVport *vport, const HcaPlainFrame *frame);

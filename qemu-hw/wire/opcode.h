@@ -7,14 +7,14 @@
 #include <stdint.h>
 
 /* The opcode's top three bits. */
-typedef enum HcaTransport {
+typedef enum HcaService {
     HCA_TRANSPORT_RC = 0,
     HCA_TRANSPORT_UC = 1,
     HCA_TRANSPORT_UD = 3,
     HCA_TRANSPORT_CNP = 4, /* RoCEv2's notice; only packet.h knows it */
     HCA_TRANSPORT_XRC = 5,
     HCA_TRANSPORT_DC = 6, /* among the opcodes that are left to makers */
-} HcaTransport;
+} HcaService;
 
 typedef enum HcaOperation {
     HCA_OP_SEND,
@@ -39,7 +39,7 @@ typedef enum HcaTrailer {
 } HcaTrailer;
 
 typedef struct HcaOpcode {
-    HcaTransport transport;
+    HcaService transport;
     HcaOperation operation;
     HcaTrailer trailer; /* ignored unless `last` */
     bool first;

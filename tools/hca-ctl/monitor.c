@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Finds an adapter through QEMU's QMP socket, and gets and sets properties. */
 #include "monitor.h"
 
 #include <errno.h>

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Finds the nodes of a run, and opens their monitors. */
 #include "nodes.h"
 
 #include <string.h>

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Reads fault rules, and takes each to its nodes. */
 #include "rules.h"
 
 #include "base/text.h"

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Fetches a view from the chosen nodes, and filters its rows. */
 #include "table.h"
 
 #include "base/text.h"

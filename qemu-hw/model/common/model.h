@@ -34,8 +34,8 @@ struct HcaModel {
 
     size_t size; /* of its struct, which starts with an HcaHost */
     const HcaInterfaceOps *ops;
-    const HcaName *command_names;
-    const HcaStateField *fields; /* of its struct */
+    const HcaName *command_names; /* for traces and fault rules; not NULL */
+    const HcaStateField *fields;  /* of its struct */
     HcaRingLimits eq_limits;
     HcaRingLimits cq_limits;
 

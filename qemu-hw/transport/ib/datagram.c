@@ -154,7 +154,7 @@ bool hca_datagram_receive(HcaQp *qp, const HcaPacket *packet,
         qp->params.type == HCA_QPT_UD && !hca_packet_is_roce(packet) &&
         hca_has_feature(hca_qp_adapter(qp), HCA_FEATURE_CHECKSUM) &&
         hca_offload_checksums_ok(HCA_OVER_IPOIB, payload, packet->length);
-    hca_receive_complete(qp, packet, &completion);
+    hca_ib_receive_complete(qp, packet, &completion);
     return true;
 }
 

@@ -2,9 +2,9 @@
 /* A QP's kind of packets, and its change of path. */
 #include "transport/ib/qp.h"
 
-HcaTransport hca_qp_transport(const HcaQp *qp)
+HcaService hca_qp_transport(const HcaQp *qp)
 {
-    static const HcaTransport transports[HCA_QP_TYPES] = {
+    static const HcaService transports[HCA_QP_TYPES] = {
         [HCA_QPT_RC] = HCA_TRANSPORT_RC,
         [HCA_QPT_UC] = HCA_TRANSPORT_UC,
         [HCA_QPT_UD] = HCA_TRANSPORT_UD,

@@ -45,7 +45,7 @@ static inline HcaQp *hca_qp_of_ib(HcaIbQp *ib)
 }
 
 /* The transport that its packets' opcodes name. */
-HcaTransport hca_qp_transport(const HcaQp *qp);
+HcaService hca_qp_transport(const HcaQp *qp);
 /* Switches to the alternate path. */
 void hca_qp_migrate(HcaQp *qp);
 

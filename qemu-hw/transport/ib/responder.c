@@ -100,7 +100,7 @@ static void complete_receive(HcaQp *qp, const HcaPacket *packet,
         .pkey_index = qp->attr.path.pkey_index,
     };
 
-    hca_receive_complete(qp, packet, &completion);
+    hca_ib_receive_complete(qp, packet, &completion);
 }
 
 static HcaVerdict execute_send(HcaQp *qp, HcaObject *pd,
@@ -288,8 +288,8 @@ void hca_responder_receive(HcaQp *qp, const HcaPacket *packet)
     }
 }
 
-void hca_receive_complete(HcaQp *qp, const HcaPacket *packet,
-                          HcaCompletion *completion)
+void hca_ib_receive_complete(HcaQp *qp, const HcaPacket *packet,
+                             HcaCompletion *completion)
 {
     completion->trailer = packet->opcode.trailer;
     completion->immediate = packet->immediate;

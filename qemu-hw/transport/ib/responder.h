@@ -53,7 +53,7 @@ void hca_responder_refuse(HcaQp *qp, HcaVerdict verdict);
 HcaObject *hca_responder_pd(HcaQp *qp, uint32_t xrc_srq);
 
 /* Adds what the message's last packet says to the completion. */
-void hca_receive_complete(HcaQp *qp, const HcaPacket *packet,
-                          HcaCompletion *completion);
+void hca_ib_receive_complete(HcaQp *qp, const HcaPacket *packet,
+                             HcaCompletion *completion);
 
 #endif

@@ -23,6 +23,7 @@ static const HcaStateField retry_fields[] = {
     HCA_NUMBER("retrying", HcaRetry, retrying),
     HCA_NUMBER("has_free_retry", HcaRetry, has_free_retry),
     HCA_TIMER("alarm", HcaRetry, timer),
+    /* No time but a place in the link's stream, which needs the same bound. */
     HCA_TIME("link_mark", HcaRetry, link_mark),
     HCA_TIME("excused", HcaRetry, excused),
     { 0 },
@@ -122,6 +123,7 @@ static const HcaStateField responder_fields[] = {
     HCA_NUMBER("ack_due", HcaResponder, ack_due),
     HCA_NUMBER("nak_due", HcaResponder, nak_due),
     HCA_NUMBER("nak_sent", HcaResponder, nak_sent),
+    /* Without these, the ACK that is due is an ordinary one. */
     HCA_REBUILT(HcaResponder, ack_repeats, repeated_psn),
     HCA_POST_LOAD(check_responder),
     { 0 },

@@ -190,12 +190,19 @@ static HcaObject *find_in_context(HcaCommand *command, HcaKind kind,
         command, kind, cx4_get(hca_cx4_input(command, CX4_QP_CONTEXT), field));
 }
 
+/* For the other service types, the QP context's rq_type means nothing. */
+static bool context_has_recv_type(HcaQpType type)
+{
+    return type == HCA_QPT_RC || type == HCA_QPT_UC || type == HCA_QPT_UD ||
+           type == HCA_QPT_SMI || type == HCA_QPT_GSI;
+}
+
 /* Drivers name a CQ, an SRQ and an XRCD even where none is used. */
 static void init_queues(HcaCommand *command, HcaCx4Qp *qp,
                         const HcaCx4Buffer *buffer, HcaQpParams *params)
 {
     const uint8_t *context = hca_cx4_input(command, CX4_QP_CONTEXT);
-    bool receives = params->type <= HCA_QPT_GSI;
+    bool receives = context_has_recv_type(params->type);
     unsigned recv_type = receives ? cx4_get(context, RECV_TYPE) : RECV_NONE;
     unsigned log_entries = cx4_get(context, LOG_RECV_ENTRIES);
     unsigned log_stride = cx4_get(context, LOG_RECV_SEGMENTS) + CX4_LOG_SEGMENT;
