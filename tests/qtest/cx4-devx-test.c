@@ -290,6 +290,31 @@ TEST(cx4, counter_sets_of_processes)
     foreign(cx, QUERY_Q_COUNTER, { COUNTER_SET, shared });
 }
 
+TEST(cx4, qp_leaves_a_counter_set_that_the_driver_frees)
+{
+    Cx4 *driver = cx4_new(), *cx = cx4_process_new(driver, 0);
+    uint32_t shared =
+        must(driver, ALLOC_Q_COUNTER, { CONTEXT_ID, SHARED_CONTEXT });
+    Field qp = { NUMBER, cx4_devx_loop_new(cx, FIELDS())->number };
+
+    must(cx, RTS2RTS_QP, qp, { QP_OPTIONS, 1 << 25 },
+         { QP_COUNTER_SET, shared });
+    must(driver, DEALLOC_Q_COUNTER, { NUMBER, shared });
+    g_assert_cmpuint(must(cx4_process_new(driver, 0), ALLOC_Q_COUNTER), ==,
+                     shared);
+    must(cx, QUERY_QP, qp);
+    assert_field(cx->output, QP_COUNTER_SET, 0);
+}
+
+TEST(cx4, refused_multicast_group_is_logged)
+{
+    Cx4 *cx = cx4_process_new(cx4_new(), 0);
+    Field qp = { NUMBER, cx4_devx_loop_new(cx, FIELDS())->number };
+
+    refused(cx, BAD_PARAMETER, ATTACH_TO_MCG, qp);
+    cx4_expect_logged(cx, "of uid 1: multicast_gid");
+}
+
 /* Its links all lead to entry 0. */
 TEST(cx4, cyclic_rmp)
 {

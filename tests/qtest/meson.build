@@ -37,6 +37,7 @@ hca_qtest_sources = files(
   'cx4-error-test.c',
   'cx4-ethernet-test.c',
   'cx4-object-test.c',
+  'cx4-saved-steering-test.c',
   'cx4-work-test.c',
   'dma-test.c',
   'eq-test.c',

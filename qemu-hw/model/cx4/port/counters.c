@@ -183,6 +183,19 @@ static uint32_t count_users(HcaFunction *function, uint32_t set)
     return users;
 }
 
+static void move_users_to_default_set(HcaFunction *function, uint32_t set)
+{
+    g_autoptr(GList) qps = hca_object_list(function, HCA_KIND_QP);
+
+    for (GList *link = qps; link; link = link->next) {
+        HcaQp *qp = link->data;
+
+        if (qp->statistic_set == set) {
+            qp->statistic_set = 0;
+        }
+    }
+}
+
 static void alloc_q_counter(HcaCommand *command)
 {
     uint32_t *sets = &hca_cx4(command->host)->setup.counter_sets;
@@ -201,11 +214,15 @@ static void dealloc_q_counter(HcaCommand *command)
 {
     uint32_t set = hca_cx4_number(command);
 
-    /* Its next owner must not see this one's traffic. */
+    /*
+     * Its next owner must not see this one's traffic. The driver is never
+     * refused: it cannot know which QPs a process has put into a shared set.
+     */
     if (hca_command_exists(command, set) && owns_set(command, set) &&
         (!command->user ||
          hca_command_unused(command,
                             count_users(&command->host->function, set)))) {
+        move_users_to_default_set(&command->host->function, set);
         *owner_of(command, set) = 0;
         hca_cx4(command->host)->setup.counter_sets &= ~(1U << set);
     }

@@ -277,7 +277,11 @@ static void change_group(HcaCommand *command)
 
     memcpy(&gid, hca_cx4_input(command, CX4_HEADER), sizeof(gid));
     if (qp && command->opcode == CX4_ATTACH_TO_MCG) {
-        hca_command_result(command, hca_multicast_attach(&qp->base.core, &gid));
+        HcaResult result = hca_multicast_attach(&qp->base.core, &gid);
+
+        hca_cx4_in_range(command, result != HCA_BAD_PARAMETER,
+                         "multicast_gid or the QP's st");
+        hca_command_result(command, result);
     } else if (qp) {
         hca_multicast_detach(&qp->base.core, &gid);
     }

@@ -122,9 +122,18 @@ static void modify_table(HcaCommand *command)
     }
 }
 
+/*
+ * Linux destroys its last table while that is the root. A process's object
+ * that gets the same number later must not inherit the port's frames.
+ */
 static void destroy_table(HcaCommand *command)
 {
+    uint32_t *root = &hca_cx4(command->host)->setup.root_table;
+
     hca_cx4_object_destroy_unused(command, find_table(command));
+    if (hca_command_ok(command) && *root == cx4_get(command->input, TABLE)) {
+        *root = 0;
+    }
 }
 
 static void set_root(HcaCommand *command)
@@ -286,8 +295,8 @@ static void delete_entry(HcaCommand *command)
     HcaCx4FlowTable *table = find_table(command);
     GList *link = table ? find_entry(command, table) : NULL;
 
-    if (hca_command_exists(command, link) && link) {
-        hca_cx4_release_references(link->data);
+    if (hca_command_exists(command, link) && link &&
+        hca_cx4_release_owner(command, link->data)) {
         hca_cx4_object_destroy(link->data);
         table->entries = g_list_delete_link(table->entries, link);
     }
