@@ -227,3 +227,17 @@ TEST(cx4, key_without_a_qp_or_remote_rights_is_invalidated)
     cx4_expect_received(qp, 0);
     assert_free(cx, key);
 }
+
+/* Reading this list would break a rule, as its key does not exist. */
+TEST(cx4, flushed_umr_does_not_read_its_list)
+{
+    Cx4 *cx = cx4_process_new(cx4_new(), 0);
+    Cx4Qp *qp = cx4_loop_new(cx);
+    uint32_t key = local_key_new(cx);
+
+    must(cx, 2ERR_QP, { NUMBER, qp->number });
+    submit(qp, UMR, 9, { WQE_IMMEDIATE, key << 8 },
+           { SEGMENT(1, 32, 16), 0xffff }, { SEGMENT(8, 0, 32), 1 << 20 },
+           { SEGMENT(8, 32, 32), 0x7777 });
+    cx4_expect_error(qp, CX4_FLUSHED);
+}

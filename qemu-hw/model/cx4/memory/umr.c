@@ -95,7 +95,11 @@ bool hca_cx4_decode_umr(HcaQp *qp, const uint8_t *umr, const uint8_t *rest,
          cx4_get(context, CX4_KEY_QPN) != qp->qpn)) {
         return false;
     }
-    /* The core refuses a key that does not exist. */
+    /*
+     * The core refuses a key that does not exist. A flush may take a whole ring
+     * at once, so it must not read lists, which can have 1 MiB each.
+     */
     return !key || !cx4_get(umr, UMR_SEGMENTS) ||
+           qp->attr.state >= HCA_QPS_SQE ||
            decode_entries(qp, key, umr, rest, room);
 }
