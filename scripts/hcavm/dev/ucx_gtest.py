@@ -20,7 +20,7 @@ def _prepare(work: Path) -> None:
     host.say(f"making a Debian {debian.SUITE} tree to build in, with: "
              + " ".join(TREE_PACKAGES))
     root = work / "root"
-    debian.bootstrap(root, TREE_PACKAGES)
+    debian.bootstrap_tools(root, TREE_PACKAGES)
     debian.unpack_patched_source(root / "ucx", "ucx")
     # The tests reach into UCX's structures, whose layouts depend on how the
     # libraries were configured. Only the tests of GPUs are left out.
