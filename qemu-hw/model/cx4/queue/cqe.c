@@ -98,7 +98,7 @@ static void describe_packet(const HcaCompletion *completion, uint8_t *entry)
                                 : completion->sl);
     cx4_put(entry, SOURCE_QPN, completion->source_qpn);
     cx4_put(entry, IMMEDIATE,
-            qp->params.type == HCA_QPT_GSI
+            qp->info->special && !qp->info->subnet_management
                 ? hca_vport_pkey(hca_qp_vport(qp), completion->pkey_index)
                 : completion->immediate);
     cx4_put(entry, QUEUE, qp->qpn);
@@ -157,7 +157,8 @@ static uint32_t room_for_response(const HcaCx4Qp *qp, HcaWorkOpcode opcode)
     if (core->object.user_memories[CX4_UMEM_OF_RINGS]) {
         return qp->answered_in_cqe;
     }
-    return opcode == HCA_WORK_READ && core->params.type == HCA_QPT_RC
+    return opcode == HCA_WORK_READ && !core->info->dynamic &&
+                   !core->info->names_srq
                ? MIN(qp->answered_in_cqe, ROOM_IN_ENTRY)
                : 0;
 }

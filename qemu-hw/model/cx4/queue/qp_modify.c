@@ -170,7 +170,8 @@ static void apply_transition(HcaCommand *command, HcaCx4Qp *qp, HcaQpState to)
     hca_cx4_supported(command,
                       !source ||
                           (source == 1 && qp->base.core.params.privileged &&
-                           qp->base.core.params.type == HCA_QPT_UD),
+                           qp->base.core.info->datagram &&
+                           !qp->base.core.info->special),
                       "deth_sqpn");
     if (counts) {
         hca_cx4_counter_set_exists(command, cx4_get(context, COUNTER_SET));
