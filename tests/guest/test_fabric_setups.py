@@ -186,12 +186,17 @@ def processes():
 def namespaces(processes):
     """For each of two networks, joined by a veth pair, the way into it."""
     host.install(["iproute2"])
-    holders = [processes("unshare", "--net", "sleep", "infinity")
-               for _ in range(2)]
-    wait_until(lambda: all(
-        Path(f"/proc/{holder.pid}/comm").read_text() == "sleep\n"
-        for holder in holders))
-    ways = [["nsenter", f"--net=/proc/{each.pid}/ns/net"] for each in holders]
+    holders, ways = [], []
+    for _ in range(2):
+        # An ordinary user makes both within one user namespace.
+        start = ways[0] if ways else host.as_root()
+        holders.append(processes(*start, "unshare", "--net", "sleep",
+                                 "infinity"))
+        holder = Path(f"/proc/{holders[-1].pid}")
+        wait_until(lambda: (holder / "comm").read_text() == "sleep\n")
+        as_root = [f"--user={holder}/ns/user", "--preserve-credentials"]
+        ways.append(["nsenter", f"--net={holder}/ns/net",
+                     *as_root * bool(host.as_root())])
     host.run(*ways[0], "ip", "link", "add", "name", "wire", "type", "veth",
              "peer", "name", "wire", "netns", str(holders[1].pid))
     for number, way in enumerate(ways, 1):
@@ -211,6 +216,7 @@ def test_tcp_between_namespaces(no_cluster, namespaces, processes, between):
             processes(*namespaces[0], host_tools.switch(), near, cables[0])
             cables[0] = near
         for node, way, cable in zip(cluster, namespaces, cables):
+            node.vm.confined = False  # nsenter needs its capabilities.
             node.vm.command = way + [
                 re.sub(r"cable1=[^,]*", f"cable1={cable}", word)
                 for word in node.vm.command]

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The ways to install: packages in clean Debian trees, Meson, and sources."""
 
+import os
 import shutil
 import subprocess
 
@@ -66,6 +67,7 @@ def install(root, packages, *names):
 
 
 def inside(root, *command):
+    assert os.geteuid() == 0, "a tree's own users need IDs: run this as root"
     succeeded, output = host.attempt("unshare", "--mount", "sh", "-c", ENTER,
                                      root, *command, timeout=TIMEOUT)
     assert succeeded, output
