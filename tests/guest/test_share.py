@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 from hcavm.host import CACHE, CHECKOUT
-from launcher import TIMEOUT, lines_of, run_vm
+from launcher import RUN_VM, TIMEOUT, lines_of, run_vm
 
 pytestmark = pytest.mark.usefixtures("no_cluster")
 
@@ -72,6 +72,7 @@ def test_guest_leaves_only_ordinary_files(share, usual_umask):
     (share / "hosts").write_text("program")
     (share / "hosts").chmod(0o4755)
     (share / "callers").write_text("old")
+    share.chmod(0o2755)
     result = run_vm("--model", "rxe", "--share", share, "--", "sh", "-ec", f"""
         {REFUSED}
         cp /bin/true setuid; chmod 6755 setuid; ./setuid
@@ -81,6 +82,8 @@ def test_guest_leaves_only_ordinary_files(share, usual_umask):
         chmod 666 directory/foreign
         echo secret >private; chmod 400 private; echo more >>private
         mkfifo fifo; ln -s private link; ln private twin; echo new >callers
+        echo long >cut; echo s >cut; truncate -s 1 cut; test "$(cat cut)" = s
+        rm cut
         refused 'mknod disk b 8 0' 'mknod whiteout c 0 0' 'echo >>hosts' \\
             'ln hosts mine' 'truncate -s 1 hosts' "python3 -c '
 import os; os.setxattr(\\"setuid\\", \\"security.capability\\",
@@ -106,15 +109,18 @@ def test_guest_cannot_change_what_the_host_uses(share):
     shutil.copytree(CHECKOUT, share / "deep/hca",
                     ignore=shutil.ignore_patterns(".git"))
     (share / "some.faults").write_text("rnr qp=77\n")
-    (share / "fabric.net").write_text("include part.net\n")
-    (share / "part.net").write_text('Switch 2 "s"\n[1] "a"[1]\n\nCa 1 "a"\n')
+    for directory in ("nets", "parts"):
+        (share / directory).mkdir()
+    (share / "nets/fabric.net").write_text("include parts/a.net\n")
+    (share / "parts/a.net").write_text(
+        'Switch 2 "s"\n[1] "a"[1]\n\nCa 1 "a"\n')
     (share / "hca").symlink_to("deep/hca")
     (share / "detour").mkdir()
     (share / "other").mkdir()
     (share / "other/.hca-run").touch()
     result = subprocess.run(
         ["hca/scripts/run-vm.sh", "--share", "detour/..",
-         "--run-dir", "out/run", "--topology", "fabric.net",
+         "--run-dir", "out/run", "--topology", "nets/fabric.net",
          "--faults", "some.faults", "--capture", "wire.pcap", "--", "sh", "-c",
          f"""{REFUSED}
          printf '#!/bin/sh\\ntouch {share}/escaped\\n' >evil; chmod +x evil
@@ -130,7 +136,7 @@ def test_guest_cannot_change_what_the_host_uses(share):
              'ln deep/hca/scripts/python.sh mine' \\
              'chmod -x deep/hca/scripts/python.sh' 'mkdir deep/hca/prebuilt' \\
              'mv deep/hca/scripts deep/hca/old' 'mv deep shallow' \\
-             'rmdir detour' 'rm hca' 'echo >>part.net' \\
+             'rmdir detour' 'rm hca' 'echo >>parts/a.net' 'mkdir nets/parts' \\
              'echo >deep/hca/meson.build' \\
              'echo >>deep/hca/examples/hello.sh' 'echo >deep/hca/README.md'
          touch out/run/result deep/hca/result deep/hca/examples/result
@@ -181,3 +187,14 @@ def test_nodes_see_each_others_mappings_and_appends(share, kernel):
     for log in ("new/kept-open", "opened-anew"):
         assert sorted((share / log).read_text().split()) == (
             ["1"] * 50 + ["2"] * 50)
+
+
+def test_piped_topology_includes_nothing_of_the_run_directory(share):
+    (share / "run").mkdir()
+    (share / "run/part.net").write_text("a guest's work")
+    (share / "part.net").write_text('Switch 2 "mine"\n[1] "a"[1]\n\nCa 1 "a"')
+    result = subprocess.run(
+        [RUN_VM, "--share", ".", "--run-dir", "run", "--topology",
+         "/dev/stdin", "--", "ibswitches"], input="include part.net\n",
+        cwd=share, capture_output=True, text=True, timeout=TIMEOUT)
+    assert '"mine"' in result.stdout, result.stderr

@@ -9,6 +9,7 @@
 #include "frontend/qemu/compat.h"
 #include "fsdev/qemu-fsdev.h"
 #include "hw/9pfs/9p-local.h"
+#include "hw/9pfs/9p.h"
 #include "qapi/error.h"
 #include "qemu/module.h"
 #include "qom/object.h"
@@ -110,13 +111,11 @@ static char *path_of(int descriptor)
     return g_strdup_printf("/proc/self/fd/%d", descriptor);
 }
 
-/* The host's own files of these kinds must not come to serve a guest. */
-static bool grants_privileges(int file, const struct stat *status)
+static bool has_capabilities(int file)
 {
     g_autofree char *path = path_of(file);
 
-    return (status->st_mode & (S_ISUID | S_ISGID)) ||
-           getxattr(path, "security.capability", NULL, 0) > 0;
+    return getxattr(path, "security.capability", NULL, 0) > 0;
 }
 
 /* Returns 0, or the errno with which to refuse. */
@@ -134,11 +133,18 @@ static int check_file(int file, Change change)
                : change == CHANGE_NAME && stays         ? EBUSY
                                                         : 0;
     }
-    if (S_ISCHR(status.st_mode) || S_ISBLK(status.st_mode)) {
-        return change == CHANGE_MODE || change == CHANGE_DATA ? EPERM : 0;
+    /* The host's own privileged files must not come to serve a guest. */
+    if (change != CHANGE_MODE && change != CHANGE_DATA) {
+        return 0;
     }
-    return change == CHANGE_DATA && grants_privileges(file, &status) ? EPERM
-                                                                     : 0;
+    if (S_ISCHR(status.st_mode) || S_ISBLK(status.st_mode) ||
+        has_capabilities(file)) {
+        return EPERM;
+    }
+    /* A change of mode takes these bits away. */
+    return change == CHANGE_DATA && (status.st_mode & (S_ISUID | S_ISGID))
+               ? EPERM
+               : 0;
 }
 
 /* Passes on the result of a call that was made with the file. */
@@ -214,28 +220,55 @@ static void give_to_owner(int file)
 }
 
 /* The owner keeps the right to write, as the guest's root expects to have. */
-static FsCred *make_ordinary(FsCred *credentials, bool is_directory)
+static mode_t ordinary_mode(mode_t mode, bool is_directory)
 {
-    credentials->fc_uid = guard->root.st_uid;
-    credentials->fc_gid = guard->root.st_gid;
-    credentials->fc_mode &= S_IFMT | guard->allowed_mode;
-    credentials->fc_mode |= is_directory ? S_IRWXU : S_IRUSR | S_IWUSR;
-    return credentials;
+    return (mode & guard->allowed_mode) |
+           (is_directory ? S_IRWXU : S_IRUSR | S_IWUSR);
+}
+
+static void give_new_file_to_owner(int file)
+{
+    (void)!fchownat(file, "", guard->root.st_uid, guard->root.st_gid,
+                    AT_EMPTY_PATH);
+}
+
+/* It checks what it has opened, which need not be what the path led to. */
+static int open_for_writing(FsContext *context, const char *path, int flags,
+                            mode_t mode)
+{
+    int file = may_change(context, path, CHANGE_DATA)
+                   ? local_open_nofollow(context, path, flags & ~O_TRUNC, mode)
+                   : -1;
+    int error = file < 0 ? 0 : check_file(file, CHANGE_DATA);
+
+    if (file < 0) {
+        return -1;
+    }
+    if (error) {
+        errno = error;
+        return close_after(-1, file);
+    }
+    if ((flags & O_TRUNC) && (flags & O_ACCMODE) != O_RDONLY &&
+        ftruncate(file, 0) < 0) {
+        return close_after(-1, file);
+    }
+    give_to_owner(file);
+    return file;
 }
 
 static int guard_open(FsContext *context, V9fsPath *path, int flags,
                       V9fsFidOpenState *state)
 {
-    bool writes = (flags & O_ACCMODE) != O_RDONLY || (flags & O_TRUNC);
     int file;
 
-    if (writes && !may_change(context, path->data, CHANGE_DATA)) {
-        return -1;
+    /* Only open2 may create, as it knows the file's mode. */
+    flags &= ~O_CREAT;
+    if ((flags & O_ACCMODE) == O_RDONLY) {
+        return local_ops.open(context, path, flags & ~O_TRUNC, state);
     }
-    /* Only open2 may create, as it sets the file's mode. */
-    file = local_ops.open(context, path, flags & ~O_CREAT, state);
-    if (writes && file >= 0) {
-        give_to_owner(file);
+    file = open_for_writing(context, path->data, flags, 0);
+    if (file >= 0) {
+        state->fd = file;
     }
     return file;
 }
@@ -244,44 +277,86 @@ static int guard_open2(FsContext *context, V9fsPath *directory,
                        const char *name, int flags, FsCred *credentials,
                        V9fsFidOpenState *state)
 {
-    /* Two nodes may both find a file missing, and then create it. */
-    return may_change_in(context, directory, name, CHANGE_DATA)
-               ? local_ops.open2(context, directory, name,
-                                 (flags | O_CREAT) & ~O_DIRECTORY,
-                                 make_ordinary(credentials, false), state)
+    g_autofree char *path = g_strjoin("/", directory->data, name, NULL);
+    int file = open_for_writing(context, path, (flags | O_CREAT) & ~O_DIRECTORY,
+                                ordinary_mode(credentials->fc_mode, false));
+
+    if (file >= 0) {
+        give_new_file_to_owner(file);
+        state->fd = file;
+    }
+    return file;
+}
+
+/* Returns the directory in which to create the name, or -1 and errno. */
+static int begin_creating(FsContext *context, const V9fsPath *directory,
+                          const char *name)
+{
+    return may_change_in(context, directory, name, CHANGE_TIMES)
+               ? local_opendir_nofollow(context, directory->data)
                : -1;
+}
+
+/* Another guest may have moved something else to the name meanwhile. */
+static int finish_creating(int result, int parent, const char *name)
+{
+    int file =
+        result < 0 ? -1 : openat(parent, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    g_autofree char *alias = NULL;
+    struct stat status;
+
+    if (file < 0) {
+        return close_after(result, parent);
+    }
+    if (check_file(file, CHANGE_DATA) == 0 && fstat(file, &status) == 0) {
+        give_new_file_to_owner(file);
+        /* A new directory inherits this bit. */
+        if (status.st_mode & S_ISGID) {
+            alias = path_of(file);
+            (void)!chmod(alias, ordinary_mode(status.st_mode, true));
+        }
+    }
+    close(file);
+    return close_after(result, parent);
 }
 
 static int guard_mkdir(FsContext *context, V9fsPath *directory,
                        const char *name, FsCred *credentials)
 {
-    return may_change_in(context, directory, name, CHANGE_TIMES)
-               ? local_ops.mkdir(context, directory, name,
-                                 make_ordinary(credentials, true))
-               : -1;
+    int parent = begin_creating(context, directory, name);
+    mode_t mode = ordinary_mode(credentials->fc_mode, true);
+
+    return parent < 0
+               ? -1
+               : finish_creating(mkdirat(parent, name, mode), parent, name);
 }
 
 static int guard_mknod(FsContext *context, V9fsPath *directory,
                        const char *name, FsCred *credentials)
 {
-    if (S_ISCHR(credentials->fc_mode) || S_ISBLK(credentials->fc_mode)) {
+    mode_t mode = (credentials->fc_mode & S_IFMT) |
+                  ordinary_mode(credentials->fc_mode, false);
+    int parent;
+
+    if (S_ISCHR(mode) || S_ISBLK(mode)) {
         errno = EPERM;
         return -1;
     }
-    return may_change_in(context, directory, name, CHANGE_NAME)
-               ? local_ops.mknod(context, directory, name,
-                                 make_ordinary(credentials, false))
-               : -1;
+    parent = begin_creating(context, directory, name);
+    return parent < 0
+               ? -1
+               : finish_creating(mknodat(parent, name, mode, 0), parent, name);
 }
 
 static int guard_symlink(FsContext *context, const char *target,
                          V9fsPath *directory, const char *name,
                          FsCred *credentials)
 {
-    return may_change_in(context, directory, name, CHANGE_NAME)
-               ? local_ops.symlink(context, target, directory, name,
-                                   make_ordinary(credentials, false))
-               : -1;
+    int parent = begin_creating(context, directory, name);
+
+    return parent < 0
+               ? -1
+               : finish_creating(symlinkat(target, parent, name), parent, name);
 }
 
 static int guard_link(FsContext *context, V9fsPath *target, V9fsPath *directory,
@@ -322,8 +397,9 @@ static int guard_chmod(FsContext *context, V9fsPath *path, FsCred *credentials)
         return close_after(-1, file);
     }
     give_to_owner(file);
-    make_ordinary(credentials, S_ISDIR(status.st_mode));
-    return close_after(chmod(alias, credentials->fc_mode), file);
+    return close_after(chmod(alias, ordinary_mode(credentials->fc_mode,
+                                                  S_ISDIR(status.st_mode))),
+                       file);
 }
 
 /* It succeeds, so that `cp -a` and tar do, but the owner stays. */
@@ -342,9 +418,9 @@ static int guard_utimensat(FsContext *context, V9fsPath *path,
 
 static int guard_truncate(FsContext *context, V9fsPath *path, off_t size)
 {
-    return may_change(context, path->data, CHANGE_DATA)
-               ? local_ops.truncate(context, path, size)
-               : -1;
+    int file = open_for_writing(context, path->data, O_WRONLY, 0);
+
+    return file < 0 ? -1 : close_after(ftruncate(file, size), file);
 }
 
 static int guard_remove(FsContext *context, const char *path)

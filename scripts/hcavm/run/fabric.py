@@ -99,9 +99,14 @@ class Fabric:
         if self._text is not None:
             directory.create(TOPOLOGY, self._text)
 
+    def standard_input(self, directory: Path) -> Path | None:
+        """A piped topology must not find its includes in the run directory."""
+        piped = self.options.topology and self._text is not None
+        return directory / TOPOLOGY if piped else None
+
     def command(self, directory: Path) -> list[str]:
-        topology = (self.options.topology if self._text is None
-                    else directory / TOPOLOGY)
+        topology = ("/dev/stdin" if self.standard_input(directory)
+                    else self.options.topology or directory / TOPOLOGY)
         words = [str(self.binary), f"--topology={topology}"]
         for index, place in enumerate(self.places):
             words.append(f"--adapter={place.guid:#x}")

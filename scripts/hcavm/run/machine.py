@@ -130,7 +130,8 @@ class Machine:
         """InfiniBand's share a process; each Ethernet has one of its own."""
         found = []
         if self.fabric:
-            found.append(Switch("switch", self.fabric.command(directory)))
+            found.append(Switch("switch", self.fabric.command(directory),
+                                self.fabric.standard_input(directory)))
         capture = self.options.capture
         for port in self.options.ethernet_ports * self.options.switched:
             found.append(Switch(f"ethernet{port}", [

@@ -65,6 +65,12 @@ def _the_way_to(path: Path) -> Iterator[Path]:
             yield step / run_directory.MANIFEST
 
 
+def _first_missing(path: Path) -> Path | None:
+    """A guest that made this could go on to make the whole path."""
+    return next((step for step in _steps(path) if not os.path.lexists(step)),
+                None)
+
+
 def resolve(option: str, path: Path, share: Path | None,
             written: bool) -> Path:
     """The real path. A link in the share may be an earlier guest's work."""
@@ -97,8 +103,9 @@ class Share:
             resolve("--topology: include", path, directory, written=False)
         trusted = _trusted(options, kernel) + includes
         real = [Path(os.path.realpath(path)) for path in trusted]
+        missing = filter(None, map(_first_missing, trusted))
         self._directory = directory
-        self._read_only = dict.fromkeys([*real, DEVICES, *(
+        self._read_only = dict.fromkeys([*real, DEVICES, *missing, *(
             step for path in (*trusted, *options.paths_as_typed)
             for step in _the_way_to(path) if step.parent not in real)])
         holder = next((path for path in real if _is_within(directory, path)),

@@ -22,7 +22,9 @@ def cable_path(directory: Path, node: int, port: int) -> Path:
 
 
 class Switch:
-    def __init__(self, name: str, command: list[str]) -> None:
+    def __init__(self, name: str, command: list[str],
+                 standard_input: Path | None = None) -> None:
+        self._input = standard_input or Path(os.devnull)
         self._name = name
         self.command = command
         self.failure: Exception | None = None
@@ -33,9 +35,10 @@ class Switch:
         """Call this from the main thread: the switch dies with its starter."""
         log = directory.create(f"{self._name}.log")
         directory.log_command(self._name, self.command)
-        with log.open("ab") as errors:
+        with log.open("ab") as errors, self._input.open("rb") as given:
             process = self.process = sandbox.start(
-                self.command, stdout=subprocess.PIPE, stderr=errors)
+                self.command, stdin=given, stdout=subprocess.PIPE,
+                stderr=errors)
 
         def cause_of_death() -> SetupError:
             return SetupError("\n".join([
