@@ -67,6 +67,11 @@ def test_macvlans(cluster, model):
     pf = Function(cluster[0])
     with pods_on(pf, pf) as pods:
         check_by_gid(pods, IPV4, 2)
+        # Linux solicits no neighbour until its link-local address has passed
+        # duplicate detection, and an address handle waits only a second.
+        for pod in pods:
+            pod.node.wait_until(f"{pod.prefix}ip -6 address show scope link "
+                                "-tentative | grep inet6")
         check_by_gid(pods, "fd50::{}", 2, "--transport ud")
         check_by_gid(pods, "fd50:[0:]+{}", 1)
         connect_through_the_cm(*pods)
