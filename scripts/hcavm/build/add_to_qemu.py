@@ -24,11 +24,12 @@ def _add(tree: Path, lwip: Path | None) -> None:
         raise SetupError("only Debian with dpkg-dev can fetch lwIP: give "
                          "--lwip the source of lwIP 2.2")
     sources = qemu.device_sources(lwip and lwip / "src") | qemu.qtest_sources()
-    patch = ("patch", "-p1", "--force", "--no-backup-if-mismatch",
-             "-i", str(qemu.OVERLAY / "hca.patch"))
-    if not host.attempt(*patch, "--reverse", "--dry-run", cwd=tree)[0]:
-        host.run(*patch, "--dry-run", cwd=tree)
-        host.run(*patch, cwd=tree)
+    for file in qemu.patches_for((tree / "VERSION").read_text()):
+        patch = ("patch", "-p1", "--force", "--no-backup-if-mismatch",
+                 "-i", str(file))
+        if not host.attempt(*patch, "--reverse", "--dry-run", cwd=tree)[0]:
+            host.run(*patch, "--dry-run", cwd=tree)
+            host.run(*patch, cwd=tree)
     cache.sync(sources, tree, *qemu.OUR_DIRECTORIES)
 
 

@@ -35,6 +35,12 @@ FIRMWARE = (
 )
 
 
+def patches_for(version: str) -> list[Path]:
+    """What a QEMU of this version needs besides our files."""
+    return [OVERLAY / "hca.patch",
+            *[OVERLAY / "parallel-tcg.patch"] * version.startswith("10.0.")]
+
+
 @dataclass(frozen=True)
 class Flavour:
     """One way to build QEMU."""
@@ -57,9 +63,13 @@ class Flavour:
                 f"{self.workspace}/tools/usr/lib/python3/dist-packages"}
 
     @property
+    def patches(self) -> list[Path]:
+        return patches_for(debian.versions(self.suite).qemu.split(":")[-1])
+
+    @property
     def recipe(self) -> object:
         return (debian.versions(self.suite).qemu, CONFIGURE + self.configure,
-                (OVERLAY / "hca.patch").read_bytes())
+                [patch.read_bytes() for patch in self.patches])
 
 
 PLAIN = Flavour("qemu")
@@ -111,7 +121,8 @@ def _build_directory(flavour: Flavour,
         for name, suite in flavour.modules:
             debian.unpack(work / "tools", name, suite=suite)
         debian.unpack_patched_source(work / "src", "qemu", flavour.suite)
-        host.run("patch", "-p1", "-i", OVERLAY / "hca.patch", cwd=work / "src")
+        for patch in flavour.patches:
+            host.run("patch", "-p1", "-i", patch, cwd=work / "src")
         cache.sync(sources, work / "src")
         (work / "build").mkdir()
         host.run("../src/configure", *CONFIGURE, *flavour.configure,
