@@ -37,7 +37,7 @@ FIRMWARE = (
 
 def patches_for(version: str) -> list[Path]:
     """What a QEMU of this version needs besides our files."""
-    return [OVERLAY / "hca.patch",
+    return [OVERLAY / "hca.patch", OVERLAY / "vt-d-threads.patch",
             *[OVERLAY / "parallel-tcg.patch"] * version.startswith("10.0.")]
 
 
