@@ -38,6 +38,7 @@ FIRMWARE = (
 def patches_for(version: str) -> list[Path]:
     """What a QEMU of this version needs besides our files."""
     return [OVERLAY / "hca.patch", OVERLAY / "vt-d-threads.patch",
+            OVERLAY / "kvm-failure-hook.patch",
             *[OVERLAY / "parallel-tcg.patch"] * version.startswith("10.0.")]
 
 
