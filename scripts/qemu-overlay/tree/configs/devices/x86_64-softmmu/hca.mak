@@ -5,8 +5,9 @@ CONFIG_VTD=y
 CONFIG_PCIE_PORT=y
 CONFIG_XIO3130=y
 CONFIG_PXB=y
-# pxb-pcie does not link without it.
+# pxb-pcie does not link without these two.
 CONFIG_CXL=y
+CONFIG_CXL_MEM_DEVICE=y
 CONFIG_NVME_PCI=y
 CONFIG_ACPI_VMGENID=y
 CONFIG_PVPANIC_ISA=y
