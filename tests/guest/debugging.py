@@ -10,6 +10,10 @@ SCAN = (f"echo scan >{KMEMLEAK} && sleep 5 && echo scan >{KMEMLEAK} && "
 # Both switch themselves off, after a report or when they run out of room.
 LOCKDEP_IS_ON = "grep -q 'debug_locks: *1' /proc/lockdep_stats"
 DMA_IS_ON = "grep -q N /sys/kernel/debug/dma-api/disabled"
+DETECTORS_ARE_ON = (
+    "grep -qx 1 /proc/sys/kernel/soft_watchdog && "
+    "grep -qx 1 /proc/sys/kernel/nmi_watchdog && "
+    "grep -qx 0 /sys/module/rcupdate/parameters/rcu_cpu_stall_suppress")
 OVERLAP_OR_STACK = re.compile(r"WARNING:(?=.* add_dma_entry\+)|Call Trace:")
 # A frame of hca.ko that calls the DMA API; one after "?" is only a guess.
 # On-demand paging does not count, as it maps what the program has registered.
@@ -64,7 +68,8 @@ def has_lost_lockdep(node):
 
 def findings(cluster):
     jobs = [node.start(" && ".join(
-        [DMA_IS_ON, *[LOCKDEP_IS_ON] * (not has_lost_lockdep(node)), SCAN]))
+        [DMA_IS_ON, DETECTORS_ARE_ON,
+         *[LOCKDEP_IS_ON] * (not has_lost_lockdep(node)), SCAN]))
         for node in cluster if not is_only_a_peer(cluster.options, node)]
     found = []
     for job in jobs:

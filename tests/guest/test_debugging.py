@@ -24,6 +24,12 @@ CONSOLES = {
                         True),
     "warning-inside-one": ([OVERLAP, OTHER, STACK, MAP, CORE], True),
     "stack-inside-one": ([OVERLAP, STACK, STACK, MAP, CORE], True),
+    "soft-lockup": (["watchdog: BUG: soft lockup - CPU#1 stuck for 56s!"],
+                    True),
+    "hard-lockup": (["watchdog: Watchdog detected hard LOCKUP on cpu 1"],
+                    True),
+    "rcu-stall": (["rcu: INFO: rcu_sched detected stalls on CPUs/tasks:"],
+                  True),
 }
 
 

@@ -25,9 +25,6 @@ FUNCTION_WINDOW = 8
 # MiB for a node, and for each port of a VF: IPoIB's receive buffers are large.
 NODE_MEMORY = 1024
 VF_PORT_MEMORY = 20
-# With a thread for each vCPU, QEMU 10.0 can send one vCPU's MMIO to the wrong
-# device, or abort, while another vCPU maps a BAR.
-EMULATION = "tcg,thread=single"
 # x86-64-v3, which distributions have begun to build for. Without xsaveopt,
 # QEMU refuses to turn XSAVE on, and Linux hangs.
 EMULATED_CPU = ("Nehalem,+rdrand,+rdtscp,+abm,+avx,+avx2,+bmi1,+bmi2,+f16c,"
@@ -36,9 +33,11 @@ KERNEL_ARGUMENTS = (
     "console=ttyS0", "loglevel=5", "panic=-1", "oops=panic", "mitigations=off",
     "cryptomgr.notests",
     # A guest that waits for a busy host's CPU must not take that for a fault.
-    "no_timer_check", "tsc=reliable", "nowatchdog",
-    "rcupdate.rcu_cpu_stall_suppress=1",
+    "no_timer_check", "tsc=reliable",
 )
+NO_LOCKUP_DETECTORS = ("nowatchdog", "rcupdate.rcu_cpu_stall_suppress=1")
+# A soft lockup takes twice as many seconds, as long as an RCU stall does.
+LOCKUP_DETECTORS = ("watchdog_thresh=30",)
 
 
 def kvm_works() -> bool:
@@ -143,10 +142,12 @@ class Machine:
 
     def _board(self) -> list[str]:
         kvm = self.options.accel != "tcg" and kvm_works()
+        # Code for a lone vCPU needs no atomic instructions, and is faster.
+        threads = "multi" if self.options.cpus > 1 else "single"
         return [
             "-nodefaults", "-display", "none", "-no-reboot",
             "-machine", "q35,sata=off,smbus=off,i8042=off,smm=off",
-            "-accel", "kvm" if kvm else EMULATION,
+            "-accel", "kvm" if kvm else f"tcg,thread={threads}",
             "-cpu", "host" if kvm else EMULATED_CPU,
             "-smp", str(self.options.cpus), "-m", f"{self._memory()}M",
             "-d", "guest_errors", *self._iommu()]
@@ -164,8 +165,10 @@ class Machine:
         number = files.number
         model = self.options.model_of(number)
         outside = self.options.user_net is not None
+        lockups = (LOCKUP_DETECTORS if self.options.debug_kernel
+                   else NO_LOCKUP_DETECTORS)
         # The kernel hands settings that it does not know to its first process.
-        arguments = (*KERNEL_ARGUMENTS, f"HCA_NODE={number}",
+        arguments = (*KERNEL_ARGUMENTS, *lockups, f"HCA_NODE={number}",
                      f"HCA_NODES={self.options.nodes}", f"HCA_MODEL={model}",
                      *["HCA_DHCP_PORT=2"] * outside,
                      *(self.fabric.settings(number) if self.fabric else ()),
