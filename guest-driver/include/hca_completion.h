@@ -136,6 +136,21 @@ hca_cq_ring_deferred_doorbell(struct hca_completion_queue *cq)
 		hca_ring_doorbell(sq->doorbell, sq->handle);
 }
 
+/*
+ * Keeps the CQ's pollers from ringing for a send queue, and from reading it.
+ * This comes before the queue is destroyed, once nobody posts to it.
+ */
+static inline void hca_cq_forget_doorbell(struct hca_completion_queue *cq,
+					  const struct hca_send_queue *sq)
+{
+	if (!cq)
+		return;
+	hca_lock(&cq->lock);
+	if (hca_load(cq->lagging) == sq)
+		hca_store(cq->lagging, NULL);
+	hca_unlock(&cq->lock);
+}
+
 static inline void hca_cq_arm(struct hca_completion_queue *cq, bool solicited)
 {
 	hca_ring_doorbell(solicited ? &cq->doorbells->arm_cq_solicited :
@@ -230,8 +245,6 @@ static inline void hca_cq_leave(struct hca_completion_queue *cq,
 		return;
 	hca_lock(&cq->lock);
 	if (member->queues) {
-		if (cq->lagging == &member->queues->send)
-			hca_store(cq->lagging, NULL);
 		member->queues = NULL;
 		member->next->previous = member->previous;
 		member->previous->next = member->next;

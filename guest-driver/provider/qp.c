@@ -226,8 +226,12 @@ static void hca_qp_detach_cqs(struct ibv_qp *qp)
 
 static int hca_destroy_qp(struct ibv_qp *qp)
 {
-	int err = ibv_cmd_destroy_qp(qp);
+	int err;
 
+	if (qp->qp_type != IBV_QPT_XRC_RECV)
+		hca_cq_forget_doorbell(hca_send_cq(qp),
+				       &to_hca_qp(qp)->queues.send);
+	err = ibv_cmd_destroy_qp(qp);
 	if (err)
 		return err;
 	hca_qp_detach_cqs(qp);

@@ -221,6 +221,8 @@ void hca_net_stop(struct hca_net *net)
 	for (i = 0; i < net->config.channels; i++)
 		napi_disable(&net->channels[i].napi);
 	netif_tx_disable(net->netdev);
+	/* A poll on another CPU arms its CQ after napi_disable() is content. */
+	synchronize_net();
 	hca_net_release(net, net->config.channels);
 }
 
