@@ -2,7 +2,7 @@
 # Makes PROGRAM of the C files in the directories under src/.
 CPPFLAGS = -D_GNU_SOURCE= -Isrc -MMD -MP
 CFLAGS = -std=gnu11 -O2 -g -pthread -Wall -Wextra -Werror -Wno-unused-parameter
-LDLIBS = -Wl,--as-needed -libverbs -lrdmacm -libumad -lm
+LDLIBS = -Wl,--as-needed -libverbs -lrdmacm -libumad -lmlx5 -lm
 OBJECTS = $(patsubst src/%.c,objects/%.o,$(wildcard src/*/*.c))
 
 # Always linked, since a source file may have gone.
