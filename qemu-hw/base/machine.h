@@ -39,7 +39,8 @@ typedef enum HcaLogKind {
 typedef enum HcaPollContext {
     HCA_POLL_FORBIDDEN, /* there is other work, so the library must not spin */
     HCA_POLL_IN_VCPU,   /* it would otherwise run the guest that called */
-    HCA_POLL_ON_IDLE_CPU, /* it has nothing to do, as the guest sleeps */
+    HCA_POLL_ON_IDLE_CPU,   /* it has nothing to do, as the guest sleeps */
+    HCA_POLL_ON_SPARE_CORE, /* tasks have a core, so work is left to them */
 } HcaPollContext;
 
 /* Times are in nanoseconds. Freeing a timer or task also cancels it. */

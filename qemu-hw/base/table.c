@@ -2,6 +2,8 @@
 /* Allocates handles, and hashes keys that a guest chooses. */
 #include "base/table.h"
 
+#include <pthread.h>
+
 /* As QP numbers, 0, 1 and 0xffffff have meanings of their own. */
 #define FIRST_HANDLE 2
 #define LAST_HANDLE 0xfffffe
@@ -38,16 +40,23 @@ bool hca_table_set_next_handle(HcaTable *table, uint32_t handle)
     return true;
 }
 
+static uint64_t secrets[4];
+
+static void choose_secrets(void)
+{
+    for (unsigned i = 0; i < G_N_ELEMENTS(secrets); i++) {
+        secrets[i] = (uint64_t)g_random_int() << 32 | g_random_int() | 1;
+    }
+}
+
 guint hca_hash(uint64_t high, uint64_t low)
 {
-    static uint64_t secrets[4];
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
     const uint32_t words[] = { high >> 32, high, low >> 32, low };
     uint64_t sum = 0;
 
+    pthread_once(&once, choose_secrets);
     for (unsigned i = 0; i < G_N_ELEMENTS(words); i++) {
-        if (!secrets[i]) {
-            secrets[i] = (uint64_t)g_random_int() << 32 | g_random_int() | 1;
-        }
         sum += secrets[i] * words[i];
     }
     return (guint)(sum >> 32);

@@ -69,13 +69,13 @@ static void converter_free(void *opaque)
     g_free(converter);
 }
 
-HcaConverter *hca_converter_new(HcaMachine *machine, const HcaConverterOps *ops,
-                                void *opaque)
+HcaConverter *hca_converter_new(HcaMachine *machine, HcaMachine *own,
+                                const HcaConverterOps *ops, void *opaque)
 {
     HcaConverter *converter = g_new(HcaConverter, 1);
     HcaLink *ends[2];
 
-    hca_local_link_pair(machine, ends);
+    hca_local_link_between(machine, own, ends);
     *converter = (HcaConverter){ ops, opaque, ends[0], ends[1], 0 };
     ends[0]->companion = converter;
     ends[0]->free_companion = converter_free;
@@ -120,7 +120,7 @@ static bool send_to_nobody(void *opaque, const uint8_t *frame, size_t length)
 HcaLink *hca_empty_ethernet_new(HcaMachine *machine)
 {
     static const HcaConverterOps ops = { .send = send_to_nobody };
-    HcaConverter *converter = hca_converter_new(machine, &ops, NULL);
+    HcaConverter *converter = hca_converter_new(machine, machine, &ops, NULL);
 
     hca_converter_set_carrier(converter, true);
     return converter->port_end;

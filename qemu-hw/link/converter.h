@@ -20,9 +20,12 @@ typedef struct HcaConverterOps {
     void (*has_room)(void *opaque);
 } HcaConverterOps;
 
-/* It starts without carrier, and is freed with its link. */
-HcaConverter *hca_converter_new(HcaMachine *machine, const HcaConverterOps *ops,
-                                void *opaque);
+/*
+ * It runs on `own`, and its link on `machine`. It starts without carrier, and
+ * is freed with its link.
+ */
+HcaConverter *hca_converter_new(HcaMachine *machine, HcaMachine *own,
+                                const HcaConverterOps *ops, void *opaque);
 /* The end that a port plugs into. */
 HcaLink *hca_converter_link(HcaConverter *converter);
 

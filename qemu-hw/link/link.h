@@ -93,6 +93,12 @@ HcaLink *hca_cable_prepare(HcaMachine *machine, const char *name,
                            GError **error);
 /* Both ends in this process. */
 void hca_local_link_pair(HcaMachine *machine, HcaLink *ends[2]);
+/*
+ * Its ends may run in two threads, if each may schedule the other's tasks. Both
+ * must stand still while an end is saved, loaded or freed.
+ */
+void hca_local_link_between(HcaMachine *near, HcaMachine *far,
+                            HcaLink *ends[2]);
 /* Receives what it sends. */
 HcaLink *hca_loopback_link_new(HcaMachine *machine);
 

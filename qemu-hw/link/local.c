@@ -64,13 +64,18 @@ static HcaLink *plug(LocalLink *local, LocalLink *peer)
     return &local->end.link;
 }
 
-void hca_local_link_pair(HcaMachine *machine, HcaLink *ends[2])
+void hca_local_link_between(HcaMachine *near, HcaMachine *far, HcaLink *ends[2])
 {
-    LocalLink *first = local_new(machine);
-    LocalLink *second = local_new(machine);
+    LocalLink *first = local_new(near);
+    LocalLink *second = local_new(far);
 
     ends[0] = plug(first, second);
     ends[1] = plug(second, first);
+}
+
+void hca_local_link_pair(HcaMachine *machine, HcaLink *ends[2])
+{
+    hca_local_link_between(machine, machine, ends);
 }
 
 HcaLink *hca_loopback_link_new(HcaMachine *machine)

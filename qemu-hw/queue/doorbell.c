@@ -55,7 +55,8 @@ static void serve_in_vcpu(HcaBusyPoll *poll, HcaQp *qp)
     poll->last_qpn = qp->qpn;
     qp->sq.helped = true;
     hca_busy_poll_begin(poll);
-    if (!alone) {
+    if (!alone || poll->on_spare_core) {
+        poll->on_spare_core = false;
         hca_busy_poll_end_deferral(poll);
     }
     hca_qp_wake(qp);
@@ -88,6 +89,14 @@ void hca_qp_doorbell(HcaQp *qp)
 {
     HcaBusyPoll *poll = hca_qp_adapter(qp)->busy_poll;
 
+    /* A kernel's request is read at once: cx4's may lie in the doorbell. */
+    if (!qp->params.privileged &&
+        hca_busy_poll_runs_in(poll, HCA_POLL_ON_SPARE_CORE)) {
+        qp->sq.helped = false;
+        hca_qp_wake(qp);
+        hca_busy_poll_hand_over(poll);
+        return;
+    }
     /* A kernel has other things to do, and waits for interrupts. */
     if (!qp->params.privileged &&
         hca_busy_poll_runs_in(poll, HCA_POLL_IN_VCPU)) {

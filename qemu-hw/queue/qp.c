@@ -90,7 +90,9 @@ static void require_doorbells(HcaSchedEntry *entry)
 {
     HcaQp *qp = HCA_CONTAINER(entry, HcaQp, sched);
 
-    hca_qp_ops(qp)->set_send_polled(qp, HCA_DOORBELL_REQUIRED);
+    if (hca_qp_ops(qp)->set_send_polled) {
+        hca_qp_ops(qp)->set_send_polled(qp, HCA_DOORBELL_REQUIRED);
+    }
 }
 
 static void init_parts(HcaQp *qp)

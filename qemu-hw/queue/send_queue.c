@@ -59,7 +59,8 @@ static void set_polled(HcaQp *qp, bool polled)
      * at the queue, so the guest must not be told to leave them out.
      */
     bool tells = polled ? !qp->sq.helped
-                        : hca_qp_adapter(qp)->busy_poll->deferred != &qp->sched;
+                        : !hca_busy_poll_comes_back(
+                              hca_qp_adapter(qp)->busy_poll, &qp->sched);
 
     if (qp->sq.polled != polled && tells && hca_qp_ops(qp)->set_send_polled) {
         hca_qp_ops(qp)->set_send_polled(qp, polled ? HCA_DOORBELL_SUPPRESSED
@@ -112,6 +113,17 @@ static HcaWorkStatus check_new_request(HcaQp *qp, const HcaSendWork *work)
     return status;
 }
 
+static void note_fetch(HcaQp *qp)
+{
+    HcaBusyPoll *poll = hca_qp_adapter(qp)->busy_poll;
+
+    poll->fetches++;
+    if (!qp->params.privileged && hca_busy_poll_watch(poll, &qp->sched) &&
+        hca_qp_ops(qp)->set_send_polled) {
+        hca_qp_ops(qp)->set_send_polled(qp, HCA_DOORBELL_SUPPRESSED);
+    }
+}
+
 /* Appends the queue's next request to the ring, which must have room. */
 static bool fetch_next_request(HcaQp *qp, HcaSendWork *work)
 {
@@ -129,6 +141,7 @@ static bool fetch_next_request(HcaQp *qp, HcaSendWork *work)
     if (fetched == HCA_FETCH_EMPTY || fetched == HCA_FETCH_BROKEN) {
         return false;
     }
+    note_fetch(qp);
     if (!sq->requests) {
         sq->requests = g_new(HcaRequest, sq->size);
     }

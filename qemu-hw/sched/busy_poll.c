@@ -18,6 +18,10 @@
 #define QUIET_TIME (50 * HCA_US)
 /* An idle CPU returns to its event loop this often. */
 #define IDLE_SLICE (200 * HCA_US)
+/* A spare core can afford to wait for longer. */
+#define SPARE_QUIET_TIME (200 * HCA_US)
+/* Its event loop has the doorbells and the interrupts, so it returns sooner. */
+#define SPARE_SLICE (10 * HCA_US)
 
 int64_t hca_busy_poll_now(const HcaBusyPoll *poll)
 {
@@ -60,38 +64,86 @@ int64_t hca_busy_poll_once(HcaBusyPoll *poll)
         hca_link_poll(adapter->ports[i].wire.link);
         hca_link_poll(adapter->ports[i].loopback.link);
     }
+    for (unsigned i = 0; i < poll->watched_count; i++) {
+        hca_sched_wake(poll->watched[i]);
+    }
     if (poll->scheduler->runnable.head) {
         hca_scheduler_run(poll->scheduler);
     }
     return hca_busy_poll_now(poll);
 }
 
-int64_t hca_busy_poll_or_yield(HcaBusyPoll *poll)
+/* Sets `busy` if the round found work. */
+static int64_t poll_or_yield(HcaBusyPoll *poll, bool *busy)
 {
-    uint64_t batches = poll->batches;
+    uint64_t before = poll->batches + poll->fetches;
     bool had_work = poll->scheduler->runnable.head;
     int64_t now = hca_busy_poll_once(poll);
 
+    *busy = had_work || before != poll->batches + poll->fetches;
     /* The peer that we wait for may need this very CPU. */
-    if (!had_work && batches == poll->batches) {
+    if (!*busy) {
         sched_yield();
     }
     return now;
 }
 
+int64_t hca_busy_poll_or_yield(HcaBusyPoll *poll)
+{
+    bool busy;
+
+    return poll_or_yield(poll, &busy);
+}
+
+/* Its index, or watched_count. */
+static unsigned find_watched(const HcaBusyPoll *poll,
+                             const HcaSchedEntry *entry)
+{
+    unsigned i = 0;
+
+    while (i < poll->watched_count && poll->watched[i] != entry) {
+        i++;
+    }
+    return i;
+}
+
+bool hca_busy_poll_comes_back(const HcaBusyPoll *poll,
+                              const HcaSchedEntry *entry)
+{
+    return poll->deferred == entry ||
+           find_watched(poll, entry) < poll->watched_count;
+}
+
+bool hca_busy_poll_watch(HcaBusyPoll *poll, HcaSchedEntry *entry)
+{
+    if (!poll->on_spare_core || poll->watched_count == HCA_MAX_WATCHED ||
+        hca_busy_poll_comes_back(poll, entry)) {
+        return false;
+    }
+    poll->watched[poll->watched_count++] = entry;
+    return true;
+}
+
 void hca_busy_poll_forget(HcaBusyPoll *poll, HcaSchedEntry *entry)
 {
-    if (poll->deferred == entry) {
+    unsigned place = find_watched(poll, entry);
+
+    if (place < poll->watched_count) {
+        poll->watched[place] = poll->watched[--poll->watched_count];
+    } else if (poll->deferred == entry) {
         poll->deferred = NULL;
-        entry->ops->require_doorbells(entry);
+    } else {
+        return;
     }
+    entry->ops->require_doorbells(entry);
 }
 
 void hca_busy_poll_end_deferral(HcaBusyPoll *poll)
 {
-    HcaSchedEntry *entry = poll->deferred;
+    while (poll->deferred || poll->watched_count) {
+        HcaSchedEntry *entry =
+            poll->deferred ? poll->deferred : poll->watched[0];
 
-    if (entry) {
         hca_busy_poll_forget(poll, entry);
         hca_sched_wake(entry);
     }
@@ -101,7 +153,8 @@ void hca_busy_poll_end(HcaBusyPoll *poll)
 {
     HcaScheduler *scheduler = poll->scheduler;
 
-    if (poll->deferred && scheduler->spinning) {
+    poll->on_spare_core = false;
+    if ((poll->deferred || poll->watched_count) && scheduler->spinning) {
         hca_busy_poll_end_deferral(poll);
         hca_scheduler_run(scheduler);
     }
@@ -169,29 +222,45 @@ void hca_busy_poll_lease(HcaBusyPoll *poll, int64_t now)
     poll->rung = true;
 }
 
-static void poll_on_idle_cpu(void *opaque)
+static void poll_in_task(void *opaque)
 {
     HcaBusyPoll *poll = opaque;
+    bool spare = hca_busy_poll_runs_in(poll, HCA_POLL_ON_SPARE_CORE);
     int64_t now = hca_busy_poll_now(poll);
-    int64_t deadline = now + IDLE_SLICE;
+    int64_t deadline = now + (spare ? SPARE_SLICE : IDLE_SLICE);
+    bool busy;
 
+    if (spare != poll->on_spare_core) {
+        hca_busy_poll_end_deferral(poll);
+    }
+    poll->on_spare_core = spare;
+    poll->leased = false;
     hca_busy_poll_begin(poll);
-    while (hca_busy_poll_runs_in(poll, HCA_POLL_ON_IDLE_CPU) &&
-           now - poll->batch_at < QUIET_TIME) {
-        uint64_t batches = poll->batches;
-        bool has_work = poll->scheduler->runnable.head;
-
+    while (hca_busy_poll_runs_in(poll, spare ? HCA_POLL_ON_SPARE_CORE
+                                             : HCA_POLL_ON_IDLE_CPU) &&
+           now - poll->busy_at < (spare ? SPARE_QUIET_TIME : QUIET_TIME)) {
         if (now >= deadline) {
             poll->scheduler->spinning = false;
-            poll->machine->task_schedule(poll->idle_task);
+            poll->machine->task_schedule(poll->task);
             return;
         }
-        now = hca_busy_poll_or_yield(poll);
-        if (has_work || poll->batches != batches) {
-            poll->batch_at = now;
+        now = poll_or_yield(poll, &busy);
+        if (busy) {
+            poll->busy_at = now;
         }
     }
     hca_busy_poll_end(poll);
+}
+
+void hca_busy_poll_hand_over(HcaBusyPoll *poll)
+{
+    /* The doorbell's own work may run first, and its queue be watched. */
+    if (!poll->on_spare_core) {
+        hca_busy_poll_end_deferral(poll);
+        poll->on_spare_core = true;
+    }
+    poll->busy_at = hca_busy_poll_now(poll);
+    poll->machine->task_schedule(poll->task);
 }
 
 void hca_busy_poll_note_batch(HcaBusyPoll *poll)
@@ -199,16 +268,19 @@ void hca_busy_poll_note_batch(HcaBusyPoll *poll)
     int64_t now;
 
     poll->batches++;
-    if (poll->scheduler->spinning ||
-        !hca_busy_poll_runs_in(poll, HCA_POLL_ON_IDLE_CPU)) {
+    if (poll->scheduler->spinning) {
         return;
     }
-    now = hca_busy_poll_now(poll);
-    if (now - poll->batch_at < QUIET_TIME) {
-        set_polling(poll, true);
-        poll->machine->task_schedule(poll->idle_task);
+    if (hca_busy_poll_runs_in(poll, HCA_POLL_ON_SPARE_CORE)) {
+        hca_busy_poll_hand_over(poll);
+    } else if (hca_busy_poll_runs_in(poll, HCA_POLL_ON_IDLE_CPU)) {
+        now = hca_busy_poll_now(poll);
+        if (now - poll->busy_at < QUIET_TIME) {
+            set_polling(poll, true);
+            poll->machine->task_schedule(poll->task);
+        }
+        poll->busy_at = now;
     }
-    poll->batch_at = now;
 }
 
 HcaBusyPoll *hca_busy_poll_new(HcaAdapter *adapter)
@@ -218,7 +290,7 @@ HcaBusyPoll *hca_busy_poll_new(HcaAdapter *adapter)
 
     poll->scheduler = adapter->scheduler;
     poll->machine = machine;
-    poll->idle_task = machine->task_new(machine, poll_on_idle_cpu, poll);
+    poll->task = machine->task_new(machine, poll_in_task, poll);
     poll->lease =
         machine->timer_new(machine, HCA_CLOCK_HOST, lease_expired, poll);
     return poll;
@@ -226,7 +298,7 @@ HcaBusyPoll *hca_busy_poll_new(HcaAdapter *adapter)
 
 void hca_busy_poll_free(HcaBusyPoll *poll)
 {
-    poll->machine->task_free(poll->idle_task);
+    poll->machine->task_free(poll->task);
     poll->machine->timer_free(poll->lease);
     g_free(poll);
 }

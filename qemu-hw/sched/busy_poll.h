@@ -2,12 +2,16 @@
 /*
  * Busy polling. Waking a thread costs many times what a packet does, and on a
  * small host it takes a guest's CPU. So for short times the adapter polls its
- * links, from a vCPU that rang a doorbell or from an idle CPU.
+ * links, from a vCPU that rang a doorbell or from an idle CPU. On a spare core
+ * it also polls the send queues that are in use, which then need no doorbells.
  */
 #ifndef HCA_SCHED_BUSY_POLL_H
 #define HCA_SCHED_BUSY_POLL_H
 
 #include "sched/scheduler.h"
+
+/* Each makes a round of polling longer by a tenth of a microsecond. */
+#define HCA_MAX_WATCHED 8
 
 /* None of it is saved: it only decides which thread does the work. */
 struct HcaBusyPoll {
@@ -16,8 +20,14 @@ struct HcaBusyPoll {
     bool polling;      /* the links wake nobody */
     uint64_t batches;  /* of frames, on any link */
     uint64_t requests; /* that have arrived whole */
-    int64_t batch_at;
-    HcaTask *idle_task;
+    uint64_t fetches;  /* of new requests, from any send queue */
+    int64_t busy_at;
+    HcaTask *task;
+
+    /* The send queues that a spare core polls */
+    bool on_spare_core;
+    unsigned watched_count;
+    HcaSchedEntry *watched[HCA_MAX_WATCHED];
 
     /* The pattern of the guest's doorbells, which queue/doorbell.c follows */
     uint64_t requests_before;
@@ -41,6 +51,13 @@ HcaBusyPoll *hca_busy_poll_new(HcaAdapter *adapter);
 void hca_busy_poll_free(HcaBusyPoll *poll);
 /* After each batch of frames. An idle CPU starts to poll if they come fast. */
 void hca_busy_poll_note_batch(HcaBusyPoll *poll);
+/* Leaves the work to a spare core, which goes on polling afterwards. */
+void hca_busy_poll_hand_over(HcaBusyPoll *poll);
+/* Returns whether a spare core polls the entry from now on, and did not yet. */
+bool hca_busy_poll_watch(HcaBusyPoll *poll, HcaSchedEntry *entry);
+/* Whether the entry is watched or deferred, and so is told when that ends. */
+bool hca_busy_poll_comes_back(const HcaBusyPoll *poll,
+                              const HcaSchedEntry *entry);
 
 /* Whether the calling thread is such a one, and the adapter runs. */
 bool hca_busy_poll_runs_in(const HcaBusyPoll *poll, HcaPollContext context);
@@ -57,8 +74,9 @@ void hca_busy_poll_lease(HcaBusyPoll *poll, int64_t now);
 /* Leaves all to wake-ups again. */
 void hca_busy_poll_end(HcaBusyPoll *poll);
 
-/* Both make the deferred entry ring again. The second also wakes it. */
+/* Makes a watched or deferred entry ring again. */
 void hca_busy_poll_forget(HcaBusyPoll *poll, HcaSchedEntry *entry);
+/* The same for all of them, which are also woken. */
 void hca_busy_poll_end_deferral(HcaBusyPoll *poll);
 
 #endif

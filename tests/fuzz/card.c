@@ -133,7 +133,8 @@ static HcaLink *wire(Machine *machine, Card *card, ScriptWiring wiring,
     }
     machine->loose_end = ends[0];
     if (wiring == WIRED_TO_NETWORK && type != HCA_PORT_INFINIBAND) {
-        card->network = hca_converter_new(machine->m, &network, NULL);
+        card->network =
+            hca_converter_new(machine->m, machine->m, &network, NULL);
         hca_converter_set_carrier(card->network, true);
         return hca_converter_link(card->network);
     }

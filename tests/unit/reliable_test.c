@@ -233,7 +233,7 @@ static void run_traffic(const Faults *faults, const char *rules, guint32 seed,
         unsigned from = roll(2);
 
         if (cores_change && !roll(8)) {
-            fake_machine_set_core(c->m, roll(HCA_POLL_ON_IDLE_CPU + 1));
+            fake_machine_set_core(c->m, roll(HCA_POLL_ON_SPARE_CORE + 1));
         }
         post_one(&models[from], &models[!from]);
         if (roll(4)) {

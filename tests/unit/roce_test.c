@@ -246,7 +246,7 @@ static void set_up(Bench *b, const void *unused)
     };
 
     b->m = fake_machine_new();
-    b->converter = hca_converter_new(b->m, &ops, b);
+    b->converter = hca_converter_new(b->m, b->m, &ops, b);
     b->link = hca_converter_link(b->converter);
     b->link->owner = &owner;
     b->link->opaque = b;

@@ -1,12 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* DMA through cached windows on guest RAM, and deferred MSI-X interrupts. */
+/* DMA through cached windows on guest RAM, without the big lock. */
 #include "qemu/osdep.h"
 
 #include "frontend/qemu/bus.h"
 
 #include "base/shared_memory.h"
-#include "frontend/qemu/trace.h"
-#include "hw/pci/msix.h"
 #include "qemu/host-utils.h"
 #include "qemu/rcu.h"
 
@@ -16,10 +14,12 @@ static void close_window(HcaRamWindow *window)
     *window = (HcaRamWindow){ 0 };
 }
 
+/* When this returns, no DMA goes by the old map any more. */
 static void memory_map_changed(MemoryListener *listener)
 {
     HcaPciBus *bus = container_of(listener, HcaPciBus, listener);
 
+    HCA_ENTER(bus->machine);
     for (unsigned i = 0; i < HCA_RAM_WINDOWS; i++) {
         close_window(&bus->windows[i]);
     }
@@ -48,6 +48,10 @@ static HcaRamWindow *open_window(HcaPciBus *bus, uint64_t address)
         bus->next_window = (bus->next_window + 1) % HCA_RAM_WINDOWS;
     }
     close_window(&probe);
+    /* The map may have changed between the two looks at it. */
+    if (!window->cache.ptr) {
+        close_window(window);
+    }
     return window;
 }
 
@@ -83,6 +87,33 @@ static void transfer_piece(AddressSpace *space, MemoryRegion *region,
 }
 
 /*
+ * The memory of a device of the host's goes by words. address_space_rw() would
+ * take the big lock for it.
+ */
+static bool transfer_words(MemoryRegion *region, hwaddr offset, uint8_t *data,
+                           size_t length, bool write, MemTxAttrs attrs)
+{
+    MemTxResult result = MEMTX_OK;
+
+    for (size_t done = 0, size; done < length; done += size) {
+        uint64_t word;
+
+        size = MIN(pow2floor(length - done),
+                   1U << ctz64((offset + done) | sizeof(word)));
+        if (write) {
+            result |= memory_region_dispatch_write(
+                region, offset + done, ldn_he_p(data + done, (int)size),
+                size_memop(size), attrs);
+        } else {
+            result |= memory_region_dispatch_read(region, offset + done, &word,
+                                                  size_memop(size), attrs);
+            stn_he_p(data + done, (int)size, word);
+        }
+    }
+    return result == MEMTX_OK;
+}
+
+/*
  * QEMU's own DMA copies with memmove(), and address_space_map() would reach
  * registers. Without `data`, this only checks. The function's address space is
  * empty while bus mastering is off.
@@ -109,12 +140,8 @@ static bool transfer(HcaBus *ops, uint64_t address, uint8_t *data,
         }
         if (data && memory_access_is_direct(region, write, attrs)) {
             transfer_piece(space, region, offset, data + done, piece, write);
-        } else if (data &&
-                   address_space_rw(space, address + done, attrs, data + done,
-                                    piece, write) != MEMTX_OK) {
-            /*
-             * The memory of a device of the host's, which QEMU does by words.
-             */
+        } else if (data && !transfer_words(region, offset, data + done, piece,
+                                           write, attrs)) {
             return false;
         }
         done += piece;
@@ -160,53 +187,25 @@ static bool bus_can_write(HcaBus *ops, uint64_t address, size_t length)
 
 static void bus_interrupt(HcaBus *ops, unsigned vector)
 {
-    HcaPciBus *bus = container_of(ops, HcaPciBus, ops);
-
-    if (!bus->raised) {
-        g_queue_push_tail_link(bus->pending_irqs, &bus->link);
-    }
-    bus->raised |= 1ULL << vector;
+    hca_vector_raise(&container_of(ops, HcaPciBus, ops)->vectors, vector);
 }
 
-void hca_pci_bus_init(HcaPciBus *bus, PCIDevice *device, GQueue *pending_irqs)
+void hca_pci_bus_init(HcaPciBus *bus, PCIDevice *device,
+                      HcaQemuMachine *machine)
 {
     *bus = (HcaPciBus){
         .ops = { bus_read, bus_write, bus_can_write, bus_interrupt },
         .device = device,
-        .pending_irqs = pending_irqs,
-        .link.data = bus,
+        .machine = machine,
         .listener = { .name = "hca", .commit = memory_map_changed },
     };
+    hca_vectors_init(&bus->vectors, device, &machine->interrupts);
     memory_listener_register(&bus->listener, pci_get_address_space(device));
 }
 
 void hca_pci_bus_fini(HcaPciBus *bus)
 {
-    hca_pci_bus_reset(bus);
+    hca_vectors_fini(&bus->vectors);
     memory_listener_unregister(&bus->listener);
     memory_map_changed(&bus->listener);
-}
-
-void hca_pci_bus_reset(HcaPciBus *bus)
-{
-    if (bus->raised) {
-        g_queue_unlink(bus->pending_irqs, &bus->link);
-        bus->raised = 0;
-    }
-}
-
-void hca_pci_send_interrupts(GQueue *pending_irqs)
-{
-    /* A message may raise another, which then has to wait for the next turn. */
-    for (guint left = pending_irqs->length; left && pending_irqs->head;
-         left--) {
-        HcaPciBus *bus = pending_irqs->head->data;
-        uint64_t raised = bus->raised;
-
-        hca_pci_bus_reset(bus);
-        for (; raised && msix_enabled(bus->device); raised &= raised - 1) {
-            hca_trace_interrupt(bus->device, ctz64(raised));
-            msix_notify(bus->device, ctz64(raised));
-        }
-    }
 }

@@ -30,10 +30,10 @@ static HcaCapture *open_file(HcaDevice *hca, const char *path, GError **error)
 {
     for (unsigned i = 0; i < hca->options.ports; i++) {
         if (hca->options.config.port_types[i] == HCA_PORT_INFINIBAND) {
-            return hca_capture_open(&hca->machine.ops, path, error);
+            return hca_capture_open(&hca->machine->ops, path, error);
         }
     }
-    return hca_capture_open_ethernet(&hca->machine.ops, path, error);
+    return hca_capture_open_ethernet(&hca->machine->ops, path, error);
 }
 
 /* If it fails, the earlier capture goes on. */
@@ -77,6 +77,7 @@ static void set_path(Object *object, const char *path, Error **errp)
 {
     HcaDevice *hca = HCA(object);
 
+    HCA_ENTER(hca->machine);
     if (g_strcmp0(path, hca->capture.path) != 0 &&
         (!hca->adapter || reopen_capture(hca, path, errp))) {
         g_free(hca->capture.path);

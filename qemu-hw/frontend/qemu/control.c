@@ -14,10 +14,10 @@ static bool pass_rules(HcaDevice *hca, const char *rules,
 {
     g_autoptr(GError) error = NULL;
 
+    HCA_ENTER(hca->machine);
     if (!take(hca->adapter, rules, &error)) {
         error_setg(errp, "%s", error->message);
     }
-    hca_pci_send_interrupts(&hca->machine.pending_irqs);
     return !error;
 }
 
@@ -132,6 +132,7 @@ static void show(Object *object, Visitor *visitor, const char *name,
     }
     visit_start_list(visitor, "rows", NULL, 0, &error_abort);
     if (adapter) {
+        HCA_ENTER(HCA(object)->machine);
         view->show(adapter, &table.report);
     }
     end_row(&table);

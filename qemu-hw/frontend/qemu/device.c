@@ -16,12 +16,16 @@ static void run_state_changed(void *opaque, bool running, RunState state)
 {
     HcaDevice *hca = opaque;
 
+    for (unsigned index = 0; index <= hca->options.vfs; index++) {
+        hca_ioeventfds_remove_all(
+            &HCA_FUNCTION(hca_device_function(hca, index))->ioeventfds);
+    }
+    HCA_ENTER(hca->machine);
+    hca_posted_writes_flush(&hca->posted);
     hca_adapter_set_paused(hca->adapter, !running);
-    if (running) {
-        for (unsigned index = 0; index <= hca->options.vfs; index++) {
-            hca_host_resume(hca_device_host(hca, index));
-        }
-        hca_pci_send_interrupts(&hca->machine.pending_irqs);
+    hca_interrupts_set_running(&hca->machine->interrupts, running);
+    for (unsigned index = 0; running && index <= hca->options.vfs; index++) {
+        hca_host_resume(hca_device_host(hca, index));
     }
 }
 
@@ -34,7 +38,7 @@ static bool plug_cables(HcaDevice *hca, HcaLink **links, Error **errp)
     for (unsigned i = 0; i < hca->options.ports && !error; i++) {
         if (hca->options.port[i].cable) {
             links[i] = (awaits_state ? hca_cable_prepare : hca_cable_new)(
-                &hca->machine.ops, hca->options.port[i].cable, &error);
+                &hca->machine->ops, hca->options.port[i].cable, &error);
         }
         if (error) {
             error_setg(errp, "cable%u: %s", i + 1, error->message);
@@ -50,8 +54,9 @@ static void plug_netdevs(HcaDevice *hca, HcaLink **links)
 {
     for (unsigned i = 0; i < hca->options.ports; i++) {
         if (hca_netdev_is_set(&hca->netdevs[i])) {
-            links[i] = hca_netdev_open(&hca->netdevs[i], DEVICE(hca), i + 1,
-                                       &hca->machine.ops);
+            links[i] =
+                hca_netdev_open(&hca->netdevs[i], DEVICE(hca), i + 1,
+                                &hca->machine->ops, &hca->main_loop->ops);
         }
     }
 }
@@ -73,18 +78,20 @@ static bool init_adapter(HcaDevice *hca, Error **errp)
 {
     HcaLink *links[HCA_MAX_PORTS] = { NULL };
 
-    hca_qemu_machine_init(&hca->machine, hca->options.polls);
+    HCA_ENTER(hca->machine);
     if (!hca_device_capture_start(hca, errp) ||
         !plug_cables(hca, links, errp)) {
         hca_device_capture_stop(hca);
-        hca_qemu_machine_fini(&hca->machine);
         return false;
     }
     plug_netdevs(hca, links);
     hca->adapter =
-        hca_adapter_new(&hca->machine.ops, &hca->options.config, links);
+        hca_adapter_new(&hca->machine->ops, &hca->options.config, links);
     set_up_ports(hca);
     hca_adapter_set_paused(hca->adapter, !runstate_is_running());
+    hca_interrupts_set_running(&hca->machine->interrupts,
+                               runstate_is_running());
+    hca_posted_writes_init(&hca->posted, &hca->machine->ops);
     return true;
 }
 
@@ -93,9 +100,10 @@ static void fini_adapter(HcaDevice *hca)
     for (unsigned i = 0; i < hca->options.ports; i++) {
         hca_netdev_close(&hca->netdevs[i]);
     }
+    HCA_ENTER(hca->machine);
+    hca_posted_writes_fini(&hca->posted, &hca->machine->ops);
     g_clear_pointer(&hca->adapter, hca_adapter_free);
     hca_device_capture_stop(hca);
-    hca_qemu_machine_fini(&hca->machine);
 }
 
 static bool init_functions(HcaDevice *hca, Error **errp)
@@ -103,7 +111,7 @@ static bool init_functions(HcaDevice *hca, Error **errp)
     HcaPciFunction *pf = HCA_FUNCTION(hca);
 
     if (!hca_pci_function_init(pf, hca->adapter, hca->options.vectors,
-                               &hca->machine.pending_irqs, errp)) {
+                               &hca->posted, errp)) {
         return false;
     }
     if (!hca_vfs_init(hca, errp)) {
@@ -117,11 +125,16 @@ static void hca_realize(PCIDevice *pci, Error **errp)
 {
     HcaDevice *hca = HCA(pci);
 
-    if (!hca_properties_apply(hca, errp) || !init_adapter(hca, errp)) {
+    if (!hca_properties_apply(hca, errp) || !hca_threading_start(hca, errp)) {
+        return;
+    }
+    if (!init_adapter(hca, errp)) {
+        hca_threading_stop(hca);
         return;
     }
     if (!hca_control_start(hca, errp) || !init_functions(hca, errp)) {
         fini_adapter(hca);
+        hca_threading_stop(hca);
         return;
     }
     hca->run_state = qemu_add_vm_change_state_handler(run_state_changed, hca);
@@ -135,6 +148,7 @@ static void hca_exit(PCIDevice *pci)
     pcie_sriov_pf_exit(pci);
     hca_pci_function_fini(HCA_FUNCTION(hca));
     fini_adapter(hca);
+    hca_threading_stop(hca);
 }
 
 static void hca_instance_init(Object *object)
@@ -161,6 +175,7 @@ static void hca_class_init(ObjectClass *klass, HcaClassData *data)
     hca_device_capture_add_property(klass);
     hca_counter_properties_add(klass);
     hca_control_add_properties(klass);
+    hca_threading_add_properties(klass);
 }
 
 static void model_class_init(ObjectClass *klass, HcaClassData *data)

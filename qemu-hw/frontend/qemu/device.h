@@ -30,7 +30,10 @@ struct HcaDevice {
     /* NAME=VALUE, as the user gave them, of the properties that a guest sees */
     char **settings;
 
-    HcaQemuMachine machine;
+    HcaThreadOptions threading;
+    HcaQemuMachine *machine;   /* NULL unless realized */
+    HcaQemuMachine *main_loop; /* for the network back ends */
+    HcaPostedWrites posted;
     VMChangeStateEntry *run_state;
     HcaAdapter *adapter;
 };
@@ -41,6 +44,11 @@ void hca_counter_properties_add(ObjectClass *klass);
 bool hca_properties_apply(HcaDevice *hca, Error **errp);
 /* Shows the ports' MACs in their properties, and to QEMU's network layer. */
 void hca_properties_set_macs(HcaDevice *hca, const HcaConfig *config);
+
+void hca_threading_add_properties(ObjectClass *klass);
+/* Makes `machine` and `main_loop`. */
+bool hca_threading_start(HcaDevice *hca, Error **errp);
+void hca_threading_stop(HcaDevice *hca);
 
 /* Adds the SR-IOV capability and realizes the VFs, if there are to be any. */
 bool hca_vfs_init(HcaDevice *hca, Error **errp);

@@ -21,40 +21,6 @@
 #define BAR_64 (PCI_BASE_ADDRESS_SPACE_MEMORY | PCI_BASE_ADDRESS_MEM_TYPE_64)
 #define BAR_64_PREFETCH (BAR_64 | PCI_BASE_ADDRESS_MEM_PREFETCH)
 
-/* An access that waited for the big lock may arrive after unplugging. */
-static uint64_t read_bar(void *opaque, hwaddr offset, unsigned size)
-{
-    const HcaPciBar *bar = opaque;
-    HcaHost *host = bar->function->host;
-
-    return host ? hca_host_model(host)->read(host, bar->index, offset, size)
-                : 0;
-}
-
-static void write_bar(void *opaque, hwaddr offset, uint64_t value,
-                      unsigned size)
-{
-    const HcaPciBar *bar = opaque;
-    HcaHost *host = bar->function->host;
-
-    if (host) {
-        hca_host_model(host)->write(host, bar->index, offset, value, size);
-        hca_pci_send_interrupts(bar->function->bus.pending_irqs);
-    }
-}
-
-/* Each access arrives as it was made, so that a wrong one is seen as such. */
-#define ANY_ACCESS \
-    { .min_access_size = 1, .max_access_size = 8, .unaligned = true }
-
-static const MemoryRegionOps bar_ops = {
-    .read = read_bar,
-    .write = write_bar,
-    .endianness = DEVICE_LITTLE_ENDIAN,
-    .valid = ANY_ACCESS,
-    .impl = ANY_ACCESS,
-};
-
 static bool init_bar(HcaPciFunction *function, unsigned index,
                      const HcaBar *wanted, Error **errp)
 {
@@ -64,8 +30,10 @@ static bool init_bar(HcaPciFunction *function, unsigned index,
     bar->function = function;
     bar->index = index;
     if (!wanted->is_device_memory) {
-        memory_region_init_io(&bar->region, OBJECT(function), &bar_ops, bar,
+        memory_region_init_io(&bar->region, OBJECT(function), &hca_bar_ops, bar,
                               wanted->name, wanted->size);
+        /* Several vCPUs may be in it at once; mmio.c has a guard of its own. */
+        bar->region.disable_reentrancy_guard = true;
     } else if (!memory_region_init_ram_flags_nomigrate(
                    &bar->region, OBJECT(function), wanted->name, wanted->size,
                    0, errp)) {
@@ -126,12 +94,16 @@ static bool init_capabilities(HcaPciFunction *function, const HcaMsix *msix,
 }
 
 bool hca_pci_function_init(HcaPciFunction *function, HcaAdapter *adapter,
-                           uint32_t vectors, GQueue *pending_irqs, Error **errp)
+                           uint32_t vectors, HcaPostedWrites *posted,
+                           Error **errp)
 {
     const HcaPciDescription *description = adapter->config.model->pci;
     PCIDevice *pci = PCI_DEVICE(function);
     uint8_t *device_memory = NULL;
 
+    function->machine = hca_qemu_machine_ref(
+        container_of(adapter->machine, HcaQemuMachine, ops));
+    function->posted = posted;
     function->vectors = vectors;
     function->vendor_capability =
         pci_is_vf(pci) ? NULL : description->vendor_capability;
@@ -159,7 +131,9 @@ bool hca_pci_function_init(HcaPciFunction *function, HcaAdapter *adapter,
     if (adapter->config.vfs) {
         pcie_ari_init(pci, ARI_CAP_OFFSET);
     }
-    hca_pci_bus_init(&function->bus, pci, pending_irqs);
+    hca_pci_bus_init(&function->bus, pci, function->machine);
+    hca_ioeventfds_init(&function->ioeventfds, function);
+    HCA_ENTER(function->machine);
     function->host = hca_host_new(adapter, hca_pci_function_index(pci),
                                   &function->bus.ops, vectors, device_memory);
     return true;
@@ -183,7 +157,11 @@ void hca_pci_function_fini(HcaPciFunction *function)
     MemoryRegion *msix_bar = &function->bars[msix->bar].region;
     PCIDevice *pci = PCI_DEVICE(function);
 
+    hca_ioeventfds_fini(&function->ioeventfds);
+    hca_enter(function->machine);
+    hca_posted_writes_flush(function->posted);
     g_clear_pointer(&function->host, hca_host_free);
+    hca_leave(function->machine);
     hca_pci_bus_fini(&function->bus);
     pcie_cap_exit(pci);
     msix_unuse_all_vectors(pci);
@@ -202,11 +180,14 @@ static void reset_hold(Object *object, ResetType type)
     const HcaVendorCapability *capability = function->vendor_capability;
     PCIDevice *pci = PCI_DEVICE(object);
 
+    hca_ioeventfds_remove_all(&function->ioeventfds);
+    HCA_ENTER(function->machine);
+    hca_posted_writes_flush(function->posted);
     hca_host_reset(function->host);
     if (capability) {
         capability->reset(function->host, pci->config + capability->offset);
     }
-    hca_pci_bus_reset(&function->bus);
+    hca_vectors_reset(&function->bus.vectors);
     pcie_cap_deverr_reset(pci);
     if (!in_function_level_reset(pci)) {
         hca_host_reset_log_limit(function->host);
@@ -223,10 +204,15 @@ static void write_config(PCIDevice *pci, uint32_t address, uint32_t value,
     pcie_cap_flr_write_config(pci, address, value, length);
     if (capability && function->host &&
         range_covers_byte(capability->offset, capability->size, address)) {
+        HCA_ENTER(function->machine);
         capability->written(function->host, pci->config + capability->offset,
                             address - capability->offset, (unsigned)length);
-        hca_pci_send_interrupts(function->bus.pending_irqs);
     }
+}
+
+static void function_finalize(Object *object)
+{
+    g_clear_pointer(&HCA_FUNCTION(object)->machine, hca_qemu_machine_unref);
 }
 
 static void function_class_init(ObjectClass *klass, HcaClassData *data)
@@ -241,6 +227,7 @@ static const TypeInfo function_types[] = {
         .parent = TYPE_PCI_DEVICE,
         .abstract = true,
         .instance_size = sizeof(HcaPciFunction),
+        .instance_finalize = function_finalize,
         .class_init = function_class_init,
         .interfaces = (InterfaceInfo[]){ { INTERFACE_PCIE_DEVICE }, {} },
     },

@@ -4,6 +4,7 @@
 #define HCA_FRONTEND_QEMU_FUNCTION_H
 
 #include "frontend/qemu/bus.h"
+#include "frontend/qemu/ioeventfd.h"
 #include "model/common/host.h"
 #include "model/common/pci.h"
 #include "qom/object.h"
@@ -24,12 +25,15 @@ struct HcaPciFunction {
     HcaPciBar bars[HCA_PCI_BARS];
     const HcaVendorCapability *vendor_capability; /* may be NULL */
     HcaPciBus bus;
-    HcaHost *host; /* NULL unless realized */
+    HcaIoeventfds ioeventfds;
+    HcaPostedWrites *posted; /* the adapter's */
+    HcaQemuMachine *machine; /* a reference, until it is finalized */
+    /* NULL unless realized. Either lock is enough to read the pointer. */
+    HcaHost *host;
 };
 
-/* The functions of an adapter share `pending_irqs`; see HcaPciBus. */
 bool hca_pci_function_init(HcaPciFunction *function, HcaAdapter *adapter,
-                           uint32_t vectors, GQueue *pending_irqs,
+                           uint32_t vectors, HcaPostedWrites *posted,
                            Error **errp);
 void hca_pci_function_fini(HcaPciFunction *function);
 /* Enters the PF's own BARs into its SR-IOV capability, as those of each VF. */

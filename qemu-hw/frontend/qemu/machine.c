@@ -1,141 +1,124 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* HcaMachine on QEMU's timers, bottom halves, descriptors and log. */
+/* Starts and stops an adapter's thread, and lets other threads in. */
 #include "qemu/osdep.h"
 
 #include "frontend/qemu/machine.h"
 
-#include "frontend/qemu/bus.h"
 #include "frontend/qemu/compat.h"
+#include "frontend/qemu/event_loop.h"
 #include "frontend/qemu/trace.h"
 #include "hw/core/cpu.h"
+#include "qapi/error.h"
 #include "qemu/error-report.h"
 #include "qemu/log.h"
 #include "qemu/main-loop.h"
-#include "qemu/timer.h"
+#include "qemu/rcu.h"
 #include "system/cpus.h"
-#include "system/qtest.h"
+#include "system/system.h"
+#include "system/tcg.h"
 
-typedef struct Call {
-    HcaQemuMachine *machine;
-    HcaCallback *callback;
-    void *opaque;
-} Call;
-
-struct HcaTimer {
-    Call call;
-    QEMUTimer timer;
-};
-
-struct HcaTask {
-    Call call;
-    QEMUBH *bh;
-};
-
-static Call new_call(HcaMachine *m, HcaCallback *callback, void *opaque)
+static void send_interrupts(HcaQemuMachine *machine)
 {
-    return (Call){ container_of(m, HcaQemuMachine, ops), callback, opaque };
-}
-
-static void enter_library(void *opaque)
-{
-    /* The callback may free what holds the call. */
-    Call call = *(Call *)opaque;
-
-    call.callback(call.opaque);
-    hca_pci_send_interrupts(&call.machine->pending_irqs);
-}
-
-static QEMUClockType clock_type(HcaClock clock)
-{
-    return clock == HCA_CLOCK_VIRTUAL ? QEMU_CLOCK_VIRTUAL
-                                      : QEMU_CLOCK_REALTIME;
-}
-
-static int64_t machine_now(HcaMachine *m, HcaClock clock)
-{
-    return qemu_clock_get_ns(clock_type(clock));
-}
-
-static HcaTimer *machine_timer_new(HcaMachine *m, HcaClock clock,
-                                   HcaCallback *expired, void *opaque)
-{
-    HcaTimer *timer = g_new0(HcaTimer, 1);
-
-    timer->call = new_call(m, expired, opaque);
-    timer_init_ns(&timer->timer, clock_type(clock), enter_library,
-                  &timer->call);
-    return timer;
-}
-
-static void machine_timer_set(HcaTimer *timer, int64_t deadline)
-{
-    timer_mod_ns(&timer->timer, deadline);
-}
-
-static void machine_timer_cancel(HcaTimer *timer)
-{
-    timer_del(&timer->timer);
-}
-
-static void machine_timer_free(HcaTimer *timer)
-{
-    timer_del(&timer->timer);
-    g_free(timer);
-}
-
-/* It needs no reentrancy guard: see hca_pci_send_interrupts(). */
-static HcaTask *machine_task_new(HcaMachine *m, HcaCallback *run, void *opaque)
-{
-    HcaTask *task = g_new0(HcaTask, 1);
-
-    task->call = new_call(m, run, opaque);
-    task->bh = qemu_bh_new(enter_library, &task->call);
-    return task;
-}
-
-static void machine_task_schedule(HcaTask *task)
-{
-    qemu_bh_schedule(task->bh);
-}
-
-static void machine_task_free(HcaTask *task)
-{
-    qemu_bh_delete(task->bh);
-    g_free(task);
-}
-
-static void machine_watch(HcaMachine *m, int fd, HcaCallback *readable,
-                          void *opaque)
-{
-    Call call = new_call(m, readable, opaque);
-    GHashTable *watches = call.machine->watches;
-
-    if (readable) {
-        Call *kept = g_memdup2(&call, sizeof(call));
-
-        qemu_set_fd_handler(fd, enter_library, NULL, kept);
-        g_hash_table_insert(watches, GINT_TO_POINTER(fd), kept);
-    } else {
-        qemu_set_fd_handler(fd, NULL, NULL, NULL);
-        g_hash_table_remove(watches, GINT_TO_POINTER(fd));
+    if (bql_locked() && hca_interrupts_are_due(&machine->interrupts)) {
+        hca_interrupts_send(&machine->interrupts);
+    }
+    if (hca_interrupts_are_due(&machine->interrupts)) {
+        qemu_bh_schedule(machine->send_interrupts);
     }
 }
 
-static HcaPollContext machine_poll_context(HcaMachine *m)
+static void send_interrupts_bh(void *opaque)
+{
+    HcaQemuMachine *machine = opaque;
+
+    BQL_LOCK_GUARD();
+    hca_stopwatch_start(&machine->big_lock);
+    send_interrupts(machine);
+    hca_stopwatch_stop(&machine->big_lock);
+}
+
+HcaQemuMachine *hca_enter(HcaQemuMachine *machine)
+{
+    if (machine) {
+        if (bql_locked()) {
+            hca_stopwatch_start(&machine->big_lock);
+        }
+        hca_lock(&machine->lock, bql_locked());
+    }
+    return machine;
+}
+
+void hca_leave(HcaQemuMachine *machine)
+{
+    if (!machine) {
+        return;
+    }
+    hca_unlock(&machine->lock);
+    if (!hca_holds_a_lock()) {
+        send_interrupts(machine);
+    }
+    if (bql_locked()) {
+        hca_stopwatch_stop(&machine->big_lock);
+    }
+}
+
+void hca_enter_from_vcpu(HcaQemuMachine *machine)
+{
+    hca_stopwatch_stop(&machine->big_lock);
+    bql_unlock();
+    hca_lock(&machine->lock, true);
+}
+
+void hca_leave_to_vcpu(HcaQemuMachine *machine)
+{
+    hca_unlock(&machine->lock);
+    bql_lock();
+    hca_stopwatch_start(&machine->big_lock);
+    send_interrupts(machine);
+}
+
+/* KVM halts a vCPU in the kernel, so there only the host's load tells. */
+static bool emulated_cpus_are_halted(void)
+{
+    CPUState *cpu;
+
+    if (!tcg_enabled()) {
+        return false;
+    }
+    RCU_READ_LOCK_GUARD();
+    CPU_FOREACH(cpu)
+    {
+        if (!qatomic_read(&cpu->halted)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static HcaPollContext poll_context(HcaMachine *m)
 {
     HcaQemuMachine *machine = container_of(m, HcaQemuMachine, ops);
 
-    /* Interrupts leave only when the library returns. */
-    if (!machine->polls || machine->pending_irqs.head || qtest_enabled()) {
+    if (!machine->polls) {
+        return HCA_POLL_FORBIDDEN;
+    }
+    if (hca_cores_have_spare(&machine->cores)) {
+        return HCA_POLL_ON_SPARE_CORE;
+    }
+    /* Queued interrupts leave only when the library returns. */
+    if (bql_locked() || hca_lock_is_wanted(&machine->lock) ||
+        hca_interrupts_are_due(&machine->interrupts)) {
         return HCA_POLL_FORBIDDEN;
     }
     if (qemu_in_vcpu_thread()) {
         return HCA_POLL_IN_VCPU;
     }
-    return all_cpu_threads_idle() ? HCA_POLL_ON_IDLE_CPU : HCA_POLL_FORBIDDEN;
+    return emulated_cpus_are_halted() || hca_cores_have_idle(&machine->cores)
+               ? HCA_POLL_ON_IDLE_CPU
+               : HCA_POLL_FORBIDDEN;
 }
 
-static void machine_log(HcaMachine *m, HcaLogKind kind, const char *line)
+static void write_log(HcaMachine *m, HcaLogKind kind, const char *line)
 {
     if (kind == HCA_LOG_GUEST) {
         qemu_log_mask(LOG_GUEST_ERROR, "hca: %s\n", line);
@@ -144,30 +127,108 @@ static void machine_log(HcaMachine *m, HcaLogKind kind, const char *line)
     }
 }
 
-void hca_qemu_machine_init(HcaQemuMachine *machine, bool polls)
+/* So that QEMU does not end in the middle of a capture's record. */
+static void hold_for_ever(Notifier *notifier, void *unused)
 {
+    hca_lock(&container_of(notifier, HcaQemuMachine, at_exit)->lock, true);
+}
+
+static IOThread *thread_new(Error **errp)
+{
+    static unsigned made;
+    g_autofree char *name = g_strdup_printf("hca-%u", made++);
+    IOThread *thread = iothread_create(name, errp);
+
+    /* The library knows better when polling pays. */
+    if (thread) {
+        object_property_set_int(OBJECT(thread), "poll-max-ns", 0, &error_abort);
+    }
+    return thread;
+}
+
+HcaQemuMachine *hca_qemu_machine_new(const HcaThreadOptions *options,
+                                     Error **errp)
+{
+    bool owns_thread = !options->in_main_loop && !options->iothread;
+    IOThread *thread = owns_thread ? thread_new(errp) : options->iothread;
+    HcaQemuMachine *machine;
+
+    if (owns_thread && !thread) {
+        return NULL;
+    }
+    machine = g_atomic_rc_box_new0(HcaQemuMachine);
     *machine = (HcaQemuMachine){
         .ops = {
-            .now = machine_now,
-            .timer_new = machine_timer_new,
-            .timer_set = machine_timer_set,
-            .timer_cancel = machine_timer_cancel,
-            .timer_free = machine_timer_free,
-            .task_new = machine_task_new,
-            .task_schedule = machine_task_schedule,
-            .task_free = machine_task_free,
-            .watch = machine_watch,
-            .poll_context = machine_poll_context,
-            .log = machine_log,
+            .poll_context = poll_context,
+            .log = write_log,
             .tracer = &hca_qemu_tracer,
             .guest_memory = MAX(current_machine->ram_size, current_machine->maxram_size),
         },
-        .watches = g_hash_table_new_full(NULL, NULL, NULL, g_free),
-        .polls = polls,
+        .thread = thread ? IOTHREAD(object_ref(thread)) : NULL,
+        .owns_thread = owns_thread,
+        .context = thread ? iothread_get_aio_context(thread) : qemu_get_aio_context(),
+        .polls = options->polls && thread,
+        .at_exit.notify = hold_for_ever,
     };
+    hca_lock_init(&machine->lock);
+    hca_event_loop_init(machine);
+    hca_cores_init(&machine->cores,
+                   thread ? options->doorbells : HCA_DOORBELLS_VCPU,
+                   options->has_peer);
+    qemu_mutex_init(&machine->interrupts.lock);
+    /*
+     * Holders of the big lock wait for the user's thread, as when they drain a
+     * disk, so that thread must never ask for it.
+     */
+    machine->send_interrupts =
+        aio_bh_new(owns_thread ? machine->context : qemu_get_aio_context(),
+                   send_interrupts_bh, machine);
+    qemu_add_exit_notifier(&machine->at_exit);
+    return machine;
 }
 
-void hca_qemu_machine_fini(HcaQemuMachine *machine)
+HcaQemuMachine *hca_qemu_machine_ref(HcaQemuMachine *machine)
 {
-    g_hash_table_destroy(machine->watches);
+    return g_atomic_rc_box_acquire(machine);
+}
+
+static void finalize(void *opaque)
+{
+    HcaQemuMachine *machine = opaque;
+
+    qemu_mutex_destroy(&machine->interrupts.lock);
+    hca_cores_fini(&machine->cores);
+    hca_event_loop_fini(machine);
+    hca_lock_fini(&machine->lock);
+}
+
+void hca_qemu_machine_unref(HcaQemuMachine *machine)
+{
+    g_atomic_rc_box_release_full(machine, finalize);
+}
+
+static void release_thread(void *opaque)
+{
+    HcaQemuMachine *machine = opaque;
+
+    if (machine->owns_thread) {
+        iothread_destroy(machine->thread);
+    }
+    object_unref(machine->thread);
+    hca_qemu_machine_unref(machine);
+}
+
+/* No call of ours is under way in the thread now, so it can be joined. */
+static void last_call(void *opaque)
+{
+    HcaQemuMachine *machine = opaque;
+
+    qemu_bh_delete(machine->send_interrupts);
+    aio_bh_schedule_oneshot(qemu_get_aio_context(), release_thread, machine);
+}
+
+void hca_qemu_machine_stop(HcaQemuMachine *machine)
+{
+    qemu_remove_exit_notifier(&machine->at_exit);
+    aio_bh_schedule_oneshot(machine->context, last_call, machine);
 }

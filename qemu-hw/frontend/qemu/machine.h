@@ -1,18 +1,63 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* QEMU's clocks, bottom halves, descriptors and log, for the library. */
+/* An adapter's lock and event loop, with QEMU's clocks and log. */
 #ifndef HCA_FRONTEND_QEMU_MACHINE_H
 #define HCA_FRONTEND_QEMU_MACHINE_H
 
 #include "base/machine.h"
+#include "frontend/qemu/cores.h"
+#include "frontend/qemu/interrupts.h"
+#include "frontend/qemu/lock.h"
+#include "frontend/qemu/stopwatch.h"
+#include "system/iothread.h"
 
 typedef struct HcaQemuMachine {
-    HcaMachine ops;
+    HcaMachine ops; /* only task_schedule() may be called without the lock */
+    HcaLock lock;
+    /* Without one, all runs in the main loop and under the big lock. */
+    IOThread *thread;
+    bool owns_thread;
+    AioContext *context;
     GHashTable *watches; /* by descriptor */
-    GQueue pending_irqs; /* see HcaPciBus; it is emptied after each callback */
     bool polls;
+    HcaCores cores;
+    HcaInterruptQueue interrupts;
+    QEMUBH *send_interrupts;
+    HcaStopwatch big_lock;
+    Notifier at_exit;
 } HcaQemuMachine;
 
-void hca_qemu_machine_init(HcaQemuMachine *machine, bool polls);
-void hca_qemu_machine_fini(HcaQemuMachine *machine);
+typedef struct HcaThreadOptions {
+    IOThread *iothread; /* the user's, if any */
+    HcaDoorbellPolicy doorbells;
+    bool in_main_loop;
+    bool polls;
+    bool has_peer;
+} HcaThreadOptions;
+
+/* NULL if no thread can be started. */
+HcaQemuMachine *hca_qemu_machine_new(const HcaThreadOptions *options,
+                                     Error **errp);
+/* Once the library has freed its timers and tasks. It drops new's reference. */
+void hca_qemu_machine_stop(HcaQemuMachine *machine);
+/* A reference keeps the lock, for a vCPU that waits while it is unplugged. */
+HcaQemuMachine *hca_qemu_machine_ref(HcaQemuMachine *machine);
+void hca_qemu_machine_unref(HcaQemuMachine *machine);
+
+/*
+ * These enclose each call of the library. Leaving sees to the interrupts that
+ * it has raised. NULL stands for a device that is not realized.
+ */
+HcaQemuMachine *hca_enter(HcaQemuMachine *machine);
+void hca_leave(HcaQemuMachine *machine);
+/* The same for a vCPU's access, which lets go of the big lock meanwhile. */
+void hca_enter_from_vcpu(HcaQemuMachine *machine);
+void hca_leave_to_vcpu(HcaQemuMachine *machine);
+
+typedef HcaQemuMachine HcaEntered;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(HcaEntered, hca_leave)
+
+/* Until the end of the block. */
+#define HCA_ENTER(machine) \
+    g_autoptr(HcaEntered) entered G_GNUC_UNUSED = hca_enter(machine)
 
 #endif

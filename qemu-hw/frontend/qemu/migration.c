@@ -114,8 +114,10 @@ static int put_adapter(QEMUFile *file, void *opaque, size_t size,
     HcaDevice *hca = opaque;
     g_autoptr(GError) error = NULL;
     g_autoptr(GBytes) settings = save_settings(hca);
-    g_autoptr(GBytes) state = hca_adapter_save(hca->adapter, &error);
+    g_autoptr(GBytes) state = NULL;
 
+    HCA_ENTER(hca->machine);
+    state = hca_adapter_save(hca->adapter, &error);
     if (!state) {
         return report_error(hca, "save its state", error);
     }
@@ -123,7 +125,7 @@ static int put_adapter(QEMUFile *file, void *opaque, size_t size,
     for (unsigned index = 0; index <= hca->options.vfs; index++) {
         pci_device_save(hca_device_function(hca, index), file);
         msix_save(hca_device_function(hca, index), file);
-        qemu_put_be64(file, bus_at(hca, index)->raised);
+        qemu_put_be64(file, bus_at(hca, index)->vectors.raised);
     }
     put_bytes(file, state);
     return 0;
@@ -150,6 +152,7 @@ static int get_adapter(QEMUFile *file, void *opaque, size_t size,
         restore_raised_vectors(bus_at(hca, index), qemu_get_be64(file));
     }
     state = get_bytes(file);
+    HCA_ENTER(hca->machine);
     if (!hca_adapter_load(hca->adapter, state, &error)) {
         return report_error(hca, "load its state", error);
     }

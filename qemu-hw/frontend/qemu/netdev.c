@@ -89,13 +89,14 @@ static NetClientInfo client_info = {
 };
 
 HcaLink *hca_netdev_open(HcaNetdev *netdev, DeviceState *device, unsigned port,
-                         HcaMachine *machine)
+                         HcaMachine *machine, HcaMachine *main_loop)
 {
     g_autofree char *name = device->id && port > 1
                                 ? g_strdup_printf("%s.%u", device->id, port)
                                 : g_strdup(device->id);
 
-    netdev->converter = hca_converter_new(machine, &converter_ops, netdev);
+    netdev->converter =
+        hca_converter_new(machine, main_loop, &converter_ops, netdev);
     netdev->resend = qemu_bh_new(resend, netdev);
     netdev->nic = qemu_new_nic(&client_info, &netdev->conf,
                                object_get_typename(OBJECT(device)), name,

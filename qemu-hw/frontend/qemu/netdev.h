@@ -20,9 +20,12 @@ static inline bool hca_netdev_is_set(const HcaNetdev *netdev)
     return netdev->conf.peers.ncs[0] != NULL;
 }
 
-/* Returns the link for the port, which comes to own it. */
+/*
+ * Returns the link for the port, which comes to own it. Back ends need the big
+ * lock, so the link's far end runs in `main_loop`.
+ */
 HcaLink *hca_netdev_open(HcaNetdev *netdev, DeviceState *device, unsigned port,
-                         HcaMachine *machine);
+                         HcaMachine *machine, HcaMachine *main_loop);
 /* Before the link is freed. Does nothing unless it is open. */
 void hca_netdev_close(HcaNetdev *netdev);
 

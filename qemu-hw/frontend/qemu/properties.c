@@ -31,6 +31,7 @@ static void get_counter(Object *object, Visitor *visitor, const char *name,
     HcaDevice *hca = HCA(object);
     uint64_t value = 0;
 
+    HCA_ENTER(hca->machine);
     for (unsigned index = 0; hca_device_host(hca, index); index++) {
         value += counter->read(hca_device_host(hca, index));
     }

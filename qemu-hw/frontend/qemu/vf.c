@@ -50,7 +50,7 @@ static void vf_realize(PCIDevice *pci, Error **errp)
     hca_pci_function_init(
         HCA_FUNCTION(pci), hca->adapter,
         MIN(hca->options.vectors, description->msix.max_vf_vectors),
-        &hca->machine.pending_irqs, errp);
+        &hca->posted, errp);
 }
 
 static void vf_exit(PCIDevice *pci)

@@ -4,6 +4,10 @@
 
 #include "model/common/host.h"
 #include "model/common/snapshot.h"
+#include "queue/qp.h"
+
+/* Looking at so many doorbell records costs about as much as a vCPU's exit. */
+#define MAX_QPS_RUNG_TOGETHER 32
 
 HcaDoorbellPage *hca_doorbell_page_at(HcaDoorbells *all, uint64_t number)
 {
@@ -50,6 +54,55 @@ void hca_doorbell_page_free(HcaCommand *command, uint32_t number)
         hca_command_unused(command, page->users)) {
         *page = (HcaDoorbellPage){ 0 };
         command->host->doorbells.count--;
+    }
+}
+
+void hca_doorbell_page_add_qp(HcaDoorbellPage *page, HcaQp *qp)
+{
+    page->users++;
+    if (qp->params.send_depth && page->send_queues++ < MAX_QPS_RUNG_TOGETHER) {
+        page->qps = g_slist_prepend(page->qps, qp);
+    }
+}
+
+void hca_doorbell_page_remove_qp(HcaDoorbellPage *page, HcaQp *qp)
+{
+    page->users--;
+    page->send_queues -= qp->params.send_depth != 0;
+    page->qps = g_slist_remove(page->qps, qp);
+}
+
+static HcaDoorbellPage *page_holding(HcaHost *host, uint64_t offset)
+{
+    return hca_doorbell_page_at(&host->doorbells,
+                                offset >> host->doorbells.log_page_size);
+}
+
+bool hca_doorbell_needs_no_value(HcaHost *host, uint64_t offset, unsigned size)
+{
+    const HcaModel *model = hca_host_model(host);
+    const HcaDoorbellPage *page = page_holding(host, offset);
+    uint32_t left = page ? page->send_queues : 0;
+
+    if (!left || !model->is_send_doorbell(
+                     offset % (1U << host->doorbells.log_page_size), size)) {
+        return false;
+    }
+    for (GSList *link = page->qps; link; link = link->next) {
+        left -= !model->awaits_own_doorbell ||
+                !model->awaits_own_doorbell(link->data);
+    }
+    return !left;
+}
+
+void hca_doorbell_ring_page(HcaHost *host, uint64_t offset)
+{
+    const HcaDoorbellPage *page = page_holding(host, offset);
+
+    if (page && host->state != HCA_FUNCTION_FAILED) {
+        for (GSList *link = page->qps; link; link = link->next) {
+            hca_qp_doorbell(link->data);
+        }
     }
 }
 
@@ -115,6 +168,6 @@ const HcaStateField hca_doorbells_fields[] = {
     HCA_LIST("pages", HcaDoorbells, pages, UINT32_MAX, save_pages, load_page),
     HCA_REBUILT(HcaDoorbells, count),
     HCA_BY_HOOK(HcaDoorbellPage, allocated, owner),
-    HCA_REBUILT(HcaDoorbellPage, users),
+    HCA_REBUILT(HcaDoorbellPage, users, send_queues, qps),
     { 0 },
 };

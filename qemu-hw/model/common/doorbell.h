@@ -14,6 +14,8 @@ typedef struct HcaDoorbellPage {
     bool allocated;
     uint16_t owner;
     uint32_t users;
+    uint32_t send_queues;
+    GSList *qps; /* with those send queues, unless there have been too many */
 } HcaDoorbellPage;
 
 typedef struct HcaDoorbells {
@@ -30,5 +32,14 @@ HcaDoorbellPage *hca_doorbell_page_at(HcaDoorbells *all, uint64_t number);
 /* Returns the lowest free number from `first` on, or 0. */
 uint32_t hca_doorbell_page_alloc(HcaCommand *command, uint32_t first);
 void hca_doorbell_page_free(HcaCommand *command, uint32_t number);
+
+void hca_doorbell_page_add_qp(HcaDoorbellPage *page, HcaQp *qp);
+void hca_doorbell_page_remove_qp(HcaDoorbellPage *page, HcaQp *qp);
+/*
+ * Whether hca_doorbell_ring_page() can stand for a write at `offset` in the
+ * BAR, whatever its value. A command can change the answer.
+ */
+bool hca_doorbell_needs_no_value(HcaHost *host, uint64_t offset, unsigned size);
+void hca_doorbell_ring_page(HcaHost *host, uint64_t offset);
 
 #endif

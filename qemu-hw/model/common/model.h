@@ -57,6 +57,12 @@ struct HcaModel {
     void (*write)(HcaHost *host, unsigned bar, uint64_t offset, uint64_t value,
                   unsigned size);
 
+    /* Whether such a write, `within` a doorbell page, rings for a send queue.
+     */
+    bool (*is_send_doorbell)(uint64_t within, unsigned size);
+    /* Whether only a doorbell that names the QP will do now. May be NULL. */
+    bool (*awaits_own_doorbell)(HcaQp *qp);
+
     /* Whether its selection lets the event in. NULL lets all in. */
     bool (*selects)(const HcaEq *eq, const HcaEvent *event);
     /* At the EQ's producer count. False if that is out of reach. */

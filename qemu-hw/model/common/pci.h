@@ -24,6 +24,12 @@ typedef struct HcaBar {
     bool is_device_memory;
 } HcaBar;
 
+/* Doorbell pages lie from `start` to the end of the BAR. */
+typedef struct HcaDoorbellRange {
+    uint8_t bar;
+    uint32_t start;
+} HcaDoorbellRange;
+
 typedef struct HcaMsix {
     uint8_t bar;
     uint32_t table_offset;
@@ -58,6 +64,7 @@ struct HcaPciDescription {
     uint16_t class_id;
     uint16_t ethernet_class_id; /* of a PF whose first port is Ethernet */
     HcaBar bars[HCA_PCI_BARS];
+    HcaDoorbellRange doorbells;
     HcaMsix msix;
     const HcaVendorCapability *vendor_capability; /* may be NULL */
 };

@@ -32,7 +32,7 @@ bool hca_host_qp_add(HcaCommand *command, HcaHostQp *qp, size_t size,
         return false;
     }
     if (qp->page) {
-        qp->page->users++;
+        hca_doorbell_page_add_qp(qp->page, &qp->core);
     }
     return true;
 }
@@ -43,7 +43,7 @@ HcaResult hca_host_qp_destroy(HcaObject *object)
 
     hca_qp_fini(&qp->core);
     if (qp->page) {
-        qp->page->users--;
+        hca_doorbell_page_remove_qp(qp->page, &qp->core);
     }
     free_qp(qp);
     return HCA_OK;
@@ -83,7 +83,7 @@ bool hca_host_qp_add_loaded(HcaLoader *loader, HcaHostQp *qp, size_t size)
         return false;
     }
     if (qp->page) {
-        qp->page->users++;
+        hca_doorbell_page_add_qp(qp->page, &qp->core);
     }
     return true;
 }

@@ -18,6 +18,7 @@ const HcaPciDescription hca_cx4_pci = {
     .ethernet_class_id = 0x0200, /* Ethernet controller */
     /* The registers take the place of the first doorbell pages. */
     .bars[0] = { "hca-control", HCA_DOORBELL_BAR_SIZE, .prefetchable = true },
+    .doorbells.start = CX4_REGISTERS_END,
     .msix = {
         .bar = 0,
         .table_offset = 0x2000,

@@ -15,6 +15,7 @@ const HcaPciDescription hca_native_pci = {
     .bars[HCA_BAR_CONTROL] = { "hca-control", HCA_CONTROL_BAR_SIZE },
     .bars[HCA_BAR_DOORBELLS] = { "hca-doorbells", HCA_DOORBELL_BAR_SIZE, .prefetchable = true },
     .bars[HCA_BAR_MEMORY] = { "hca-memory", HCA_DEVICE_MEMORY_SIZE, .prefetchable = true, .is_device_memory = true },
+    .doorbells.bar = HCA_BAR_DOORBELLS,
     .msix = {
         .bar = HCA_BAR_CONTROL,
         .table_offset = HCA_MSIX_TABLE_OFFSET,

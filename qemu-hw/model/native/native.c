@@ -70,6 +70,12 @@ static void write_bar(HcaHost *host, unsigned bar, uint64_t offset,
     }
 }
 
+static bool is_send_doorbell(uint64_t within, unsigned size)
+{
+    return within == offsetof(struct hca_doorbell_page, send) &&
+           size == sizeof(__le32);
+}
+
 static uint32_t decode_count(const uint8_t *word, uint32_t own)
 {
     return GUINT32_SWAP_LE_BE(hca_get32(word));
@@ -108,6 +114,7 @@ const HcaModel hca_native_model = {
     .firmware_pages = hca_pages_held,
     .read = read_bar,
     .write = write_bar,
+    .is_send_doorbell = is_send_doorbell,
     .write_event = hca_native_write_event,
     .decode_producer = decode_count,
     .decode_consumer = decode_count,

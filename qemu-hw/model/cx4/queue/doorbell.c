@@ -149,17 +149,26 @@ static void ring_send(const Write *write)
                        BLUE_FLAME_TIMEOUT);
 }
 
+bool hca_cx4_is_send_doorbell(uint64_t within, unsigned size)
+{
+    return within >= SEND && within < END && size >= sizeof(uint32_t) &&
+           (within + size) % BLUE_FLAME_BUFFER == sizeof(uint64_t);
+}
+
+bool hca_cx4_awaits_own_doorbell(HcaQp *qp)
+{
+    return hca_cx4_qp(&qp->object)->send_record_is_stale;
+}
+
 /* Returns whether the page has a doorbell for the write. */
 static bool dispatch(const Write *write, uint64_t within)
 {
     uint64_t end = within + write->size;
 
-    if (within >= SEND && within < END) {
-        if (end % BLUE_FLAME_BUFFER == sizeof(uint64_t)) {
-            ring_send(write);
-        } else {
-            continue_blue_flame(write);
-        }
+    if (hca_cx4_is_send_doorbell(within, write->size)) {
+        ring_send(write);
+    } else if (within >= SEND && within < END) {
+        continue_blue_flame(write);
     } else if (end == ARM_CQ + sizeof(uint64_t)) {
         arm_cq(write);
     } else if ((within == ARM_EQ || within == UPDATE_EQ) &&

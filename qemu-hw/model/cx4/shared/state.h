@@ -92,6 +92,8 @@ void hca_cx4_write_register(HcaHost *host, uint64_t offset, uint32_t value,
                             unsigned size);
 void hca_cx4_write_doorbell(HcaHost *host, uint64_t offset, uint64_t value,
                             unsigned size);
+bool hca_cx4_is_send_doorbell(uint64_t within, unsigned size);
+bool hca_cx4_awaits_own_doorbell(HcaQp *qp);
 void hca_cx4_blue_flame_reset(HcaCx4 *cx4);
 
 bool hca_cx4_selects_event(const HcaEq *eq, const HcaEvent *event);

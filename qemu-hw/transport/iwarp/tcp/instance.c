@@ -5,6 +5,7 @@
 #include "wire/ethernet.h"
 
 #include <lwip/timeouts.h>
+#include <pthread.h>
 
 /* First sequence numbers follow a clock, as RFC 6528 has it. */
 #define SEQUENCE_NANOSECONDS 64
@@ -18,12 +19,15 @@ const ip_addr_t hca_lwip_address = IPADDR4_INIT_BYTES(192, 0, 2, 1);
 const ip_addr_t ip_addr_any = IPADDR4_INIT(IPADDR_ANY);
 struct ip_globals ip_data;
 
-static HcaTcp *current;
+/* Adapters run in threads of their own, and lwIP has one set of globals. */
+static pthread_mutex_t globals_lock = PTHREAD_MUTEX_INITIALIZER;
+static _Thread_local HcaTcp *current;
 static struct netif interface;
 
 void hca_lwip_enter(HcaTcp *tcp)
 {
     g_assert(!current);
+    pthread_mutex_lock(&globals_lock);
     current = tcp;
     tcp_active_pcbs = tcp->pcb;
     tcp_listen_pcbs.pcbs = tcp->listener;
@@ -38,6 +42,7 @@ void hca_lwip_leave(void)
     current->listener = tcp_listen_pcbs.pcbs;
     current->ticks = tcp_ticks;
     current = NULL;
+    pthread_mutex_unlock(&globals_lock);
 }
 
 void hca_lwip_input(struct pbuf *segment)

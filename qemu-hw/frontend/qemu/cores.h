@@ -1,0 +1,33 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Whether the host has a core for the adapter's thread. Any thread may ask. */
+#ifndef HCA_FRONTEND_QEMU_CORES_H
+#define HCA_FRONTEND_QEMU_CORES_H
+
+/* The `doorbells` property: who does the work that a doorbell asks for. */
+typedef enum HcaDoorbellPolicy {
+    HCA_DOORBELLS_AUTO,
+    HCA_DOORBELLS_IOTHREAD,
+    HCA_DOORBELLS_VCPU,
+    HCA_DOORBELL_POLICIES,
+} HcaDoorbellPolicy;
+
+typedef struct HcaCores {
+    HcaDoorbellPolicy policy;
+    int count;   /* that QEMU may run on */
+    int guests;  /* that need one each, even while they seem idle */
+    int loadavg; /* a descriptor */
+    int64_t sampled_at;
+    int score;
+    bool idle;
+} HcaCores;
+
+void hca_cores_init(HcaCores *cores, HcaDoorbellPolicy policy, bool has_peer);
+void hca_cores_fini(HcaCores *cores);
+/* Looks at the host's load, unless it has just done so. */
+void hca_cores_sample(HcaCores *cores, bool in_iothread);
+/* A core has had nothing to run lately. */
+bool hca_cores_have_idle(HcaCores *cores);
+/* The thread can keep one while the guest and its peer both run. */
+bool hca_cores_have_spare(HcaCores *cores);
+
+#endif
