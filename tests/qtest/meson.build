@@ -72,6 +72,7 @@ hca_qtest_sources = files(
   'srq-test.c',
   'steering-test.c',
   'stored-state-test.c',
+  'thread-test.c',
   'uc-test.c',
   'ud-test.c',
   'vf-ethernet-test.c',

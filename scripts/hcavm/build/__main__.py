@@ -25,12 +25,14 @@ PARTS: dict[str, tuple[str, Callable[[], object]]] = {
               lambda: [image.root_disk(), image.modules_disk(kernel.stock())]),
     "sanitized": ("QEMU with ASan and UBSan",
                   lambda: qemu.binary(qemu.SANITIZED)),
+    "races": ("QEMU with ThreadSanitizer",
+              lambda: qemu.binary(qemu.THREAD_SANITIZED)),
     "debug-kernel": ("the kernel of run-vm.sh --debug-kernel",
                      lambda: debug_kernel.kernel().image),
     "update": ("nothing, but moves on to Debian's current versions",
                debian.update),
 }
-ON_REQUEST = ("sanitized", "debug-kernel", "update")
+ON_REQUEST = ("sanitized", "races", "debug-kernel", "update")
 
 
 def main() -> int:

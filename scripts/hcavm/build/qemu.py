@@ -81,6 +81,10 @@ SANITIZED = Flavour(
      f"--extra-cflags=-O1 -gline-tables-only {coverage.FLAGS} -fprofile-list="
      f"{cache.ROOT}/work/qemu-sanitized/src/hw/hca/counted-files"),
     coverage.PACKAGES)
+THREAD_SANITIZED = Flavour(
+    "qemu-thread-sanitized",
+    ("--cc=clang", "--enable-tsan", "--extra-cflags=-O1 -gline-tables-only"),
+    coverage.PACKAGES)
 NEWER = Flavour("qemu-newer", packages=("python3-pip", "python3-wheel"),
                 suite=debian.BACKPORTS,
                 modules=(("python3-pycotap", debian.SUITE),

@@ -4,7 +4,9 @@
 import json
 import os
 import re
+import tempfile
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -18,6 +20,12 @@ SANITIZERS = {"G_SLICE": "always-malloc",
               "UBSAN_OPTIONS": "print_stacktrace=1:halt_on_error=1"}
 QEMU_LEAKS = host.CHECKOUT / "tests/qtest/leaks-of-qemu"
 OTHER_FINDING = re.compile(r"ERROR: AddressSanitizer|runtime error:")
+
+RACE_REPORT = re.compile(r"WARNING: ThreadSanitizer.*?^SUMMARY[^\n]*",
+                         re.DOTALL | re.MULTILINE)
+# The innermost frame with a file, in the stack of each of the two accesses.
+RACING_FILE = re.compile(r"of size \d+ at .*\n(?:.*\(\S+\).*\n)*?"
+                         r" +#\d+ \S+ (\S+\.[ch])(?:\.inc)?:")
 
 Runner = Callable[[list[str], dict[str, str]], tuple[Outcome, str]]
 
@@ -41,6 +49,24 @@ def _run_sanitized_case(command: list[str],
     return _run_case(command, env | {
         "ASAN_OPTIONS": "fast_unwind_on_malloc=0:malloc_context_size=10",
         "LSAN_OPTIONS": f"suppressions={QEMU_LEAKS}"})
+
+
+def _is_ours(report: str) -> bool:
+    """A race is ours if our code makes an access; else any frame counts."""
+    racing = RACING_FILE.findall(report) if "data race" in report else []
+    return any("/qemu-hw/" in text for text in racing or [report])
+
+
+def _run_racing_case(command: list[str],
+                     env: dict[str, str]) -> tuple[Outcome, str]:
+    """Its shadow memory does not fit in with a kernel's wider ASLR."""
+    with tempfile.TemporaryDirectory() as logs:
+        outcome, output = _run_case(["setarch", "-R", *command], env | {
+            "TSAN_OPTIONS": f"exitcode=0:atexit_sleep_ms=0:log_path={logs}/q"})
+        ours = [report for log in Path(logs).iterdir()
+                for report in RACE_REPORT.findall(log.read_text())
+                if _is_ours(report)]
+    return ("failed", "\n".join(ours)) if ours else (outcome, output)
 
 
 def _cases(program: Path, selection: Selection, env: dict[str, str],
@@ -71,9 +97,10 @@ def _qtest_cases(selection: Selection, extra: dict[str, str],
                  ) -> Iterator[tuple[str, Check]]:
     env = {"QTEST_QEMU_BINARY": str(qemu.binary(flavour, emulator)),
            "HCA_STORED": str(host.CHECKOUT / "tests/stored")}
+    runners = {qemu.SANITIZED: _run_sanitized_case,
+               qemu.THREAD_SANITIZED: _run_racing_case}
     return _cases(qemu.qtest(), selection, env | extra,
-                  _run_sanitized_case if flavour is qemu.SANITIZED
-                  else _run_case)
+                  runners.get(flavour, _run_case))
 
 
 def run_unit(report: Report, selection: Selection) -> None:
@@ -81,8 +108,8 @@ def run_unit(report: Report, selection: Selection) -> None:
 
 
 def run_qtests(report: Report, selection: Selection) -> None:
-    env = {name: os.environ[name] for name in ("HCA_STORE_AS", "HCA_RELOAD")
-           if name in os.environ}
+    env = {name: os.environ[name] for name in os.environ.keys()
+           & {"HCA_STORE_AS", "HCA_RELOAD", "HCA_THREADS"}}
     report.run(_qtest_cases(selection, env))
     if selection.full:
         report.run(_qtest_cases(selection, env | {"HCA_RELOAD": "1"}))
@@ -96,6 +123,14 @@ def run_sanitized(report: Report, selection: Selection,
                         "LLVM_SYMBOLIZER_OPTS": "--functions=short"}
     report.run((f"{name} sanitized", check)
                for name, check in _qtest_cases(selection, env, qemu.SANITIZED))
+
+
+def run_races(report: Report, selection: Selection) -> None:
+    """The qtests, with each adapter in a thread of its own."""
+    env = SANITIZERS | {"HCA_SANITIZED": "1", "HCA_THREADS": "1"}
+    cases = _qtest_cases(replace(selection, full=False), env,
+                         qemu.THREAD_SANITIZED)
+    report.run((f"{name} with threads", check) for name, check in cases)
 
 
 def run_on_newer_qemu(report: Report, selection: Selection) -> None:

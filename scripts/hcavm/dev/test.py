@@ -61,14 +61,15 @@ STAGES: dict[str, Callable[[Report, Selection], None]] = {
     "unit": gtest.run_unit,
     "qtest": gtest.run_qtests,
     "sanitized": gtest.run_sanitized,
+    "races": gtest.run_races,
     "newer-qemu": gtest.run_on_newer_qemu,
     "other-machines": gtest.run_on_other_machines,
     "guest": run_guest_tests,
     "debug": run_on_debug_kernel,
     "newer-kernel": run_on_newer_kernel,
 }
-SLOW_STAGES = ("sanitized", "newer-qemu", "other-machines", "debug",
-               "newer-kernel")
+SLOW_STAGES = ("sanitized", "races", "newer-qemu", "other-machines",
+               "debug", "newer-kernel")
 GUEST_STAGES = ("guest", "debug", "newer-kernel")
 
 

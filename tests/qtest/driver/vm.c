@@ -30,8 +30,11 @@ static int blank_firmware(void)
 
 static char *machine_options(void)
 {
-    return test_format("%s -nodefaults -bios /proc/self/fd/%d",
-                       board()->options, blank_firmware());
+    return test_format("%s -nodefaults -bios /proc/self/fd/%d %s",
+                       board()->options, blank_firmware(),
+                       g_getenv("HCA_THREADS")
+                           ? "-global hca-adapter.doorbells=iothread"
+                           : "");
 }
 
 QTestState *qemu_start_with_port(void)
@@ -254,9 +257,43 @@ void vm_forgo_reloads(void)
     g_unsetenv("HCA_RELOAD");
 }
 
+/* How often each thread has run, or NULL if one is not asleep. */
+static char *sleeping_threads(QTestState *qts)
+{
+    g_autofree char *tasks = g_strdup_printf("/proc/%d/task", qtest_pid(qts));
+    g_autoptr(GDir) listing = g_dir_open(tasks, 0, NULL);
+    GString *counts = g_string_new("");
+    const char *name;
+
+    while ((name = g_dir_read_name(listing))) {
+        g_autofree char *path = g_build_filename(tasks, name, "status", NULL);
+        g_autofree char *status = NULL;
+
+        if (!g_file_get_contents(path, &status, NULL, NULL) ||
+            !strstr(status, "State:\tS")) {
+            return g_string_free(counts, true);
+        }
+        g_string_append(counts, strstr(status, "voluntary_ctxt_switches"));
+    }
+    return g_string_free(counts, false);
+}
+
+/* One look could miss a thread that another wakes meanwhile. */
+static bool is_asleep(QTestState *qts)
+{
+    g_autofree char *first = sleeping_threads(qts);
+    g_autofree char *second = first ? sleeping_threads(qts) : NULL;
+
+    return second && g_str_equal(first, second);
+}
+
 void vm_settle(Vm *vm)
 {
     vm_reload_if_asked(vm);
+    if (g_getenv("HCA_THREADS") || strstr(vm->devices, "iothread")) {
+        WAIT_UNTIL(is_asleep(vm->qts));
+        return;
+    }
     for (int i = 0; i < SETTLE_TURNS; i++) {
         qtest_readb(vm->qts, board()->ram_base);
     }
