@@ -55,13 +55,18 @@ static Connection *streaming(void)
     return c;
 }
 
-static void test_request_without_doorbell(void)
+static void post_without_doorbell(Side *side)
 {
-    Connection *c = streaming();
-    Side *side = &c->sides[0];
     HcaSendWork work = g_array_index(side->sends, HcaSendWork, 0);
 
     g_array_append_val(side->sends, work);
+}
+
+static void test_request_without_doorbell(void)
+{
+    Connection *c = streaming();
+
+    post_without_doorbell(&c->sides[0]);
     assert_settles(c);
     connection_free(c);
 }
@@ -102,7 +107,7 @@ static void test_doorbell_returns_though_the_peer_is_stuck(void)
     connection_free(c);
 }
 
-static void test_spare_core_sleeps_again(void)
+static void test_idle_cpu_sleeps_again(void)
 {
     Connection *c = connection_new(HCA_QPT_RC, MTU_4096, 1);
     bool polled = false;
@@ -117,6 +122,53 @@ static void test_spare_core_sleeps_again(void)
     connection_free(c);
 }
 
+/* Returns once the sender's queue is polled. */
+static Connection *on_spare_core(void)
+{
+    Connection *c = connection_new(HCA_QPT_RC, MTU_4096, 1);
+    const Side *side = &c->sides[0];
+
+    fake_machine_set_core(c->m, HCA_POLL_ON_SPARE_CORE);
+    post_write(c, 0, 0, MIB);
+    /* The doorbell itself has fetched nothing. */
+    g_assert_cmpuint(side->qp.sq.end, ==, 0);
+    while (!side->adapter->busy_poll->watched_count) {
+        g_assert_true(fake_machine_step(c->m));
+    }
+    return c;
+}
+
+static void test_spare_core_needs_no_doorbell(void)
+{
+    Connection *c = on_spare_core();
+
+    post_without_doorbell(&c->sides[0]);
+    assert_settles(c);
+    g_assert_cmpuint(c->sides[0].adapter->busy_poll->watched_count, ==, 0);
+    connection_free(c);
+}
+
+static void test_spare_core_is_taken_away(void)
+{
+    Connection *c = on_spare_core();
+
+    post_without_doorbell(&c->sides[0]);
+    fake_machine_set_core(c->m, HCA_POLL_FORBIDDEN);
+    assert_settles(c);
+    connection_free(c);
+}
+
+static void test_watched_qp_is_reset(void)
+{
+    Connection *c = on_spare_core();
+    HcaQpAttributes attr = { .state = HCA_QPS_RESET };
+
+    g_assert_cmpint(hca_qp_modify(&c->sides[0].qp, HCA_SET_STATE, &attr), ==,
+                    HCA_OK);
+    g_assert_cmpuint(c->sides[0].adapter->busy_poll->watched_count, ==, 0);
+    connection_free(c);
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
@@ -126,6 +178,11 @@ int main(int argc, char **argv)
     g_test_add_func("/busy-poll/reset", test_streaming_qp_is_reset);
     g_test_add_func("/busy-poll/stuck-peer",
                     test_doorbell_returns_though_the_peer_is_stuck);
-    g_test_add_func("/busy-poll/spare-core", test_spare_core_sleeps_again);
+    g_test_add_func("/busy-poll/spare-core", test_idle_cpu_sleeps_again);
+    g_test_add_func("/busy-poll/spare/no-doorbell",
+                    test_spare_core_needs_no_doorbell);
+    g_test_add_func("/busy-poll/spare/taken-away",
+                    test_spare_core_is_taken_away);
+    g_test_add_func("/busy-poll/spare/reset", test_watched_qp_is_reset);
     return g_test_run();
 }

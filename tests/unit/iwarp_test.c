@@ -149,6 +149,23 @@ static void test_traffic(void)
     }
 }
 
+static void *repeat_traffic(void *unused)
+{
+    for (unsigned round = 0; round < 4; round++) {
+        test_traffic();
+    }
+    return NULL;
+}
+
+/* Their connections share lwIP's globals. */
+static void test_adapters_in_threads(void)
+{
+    GThread *other = g_thread_new("other", repeat_traffic, NULL);
+
+    repeat_traffic(NULL);
+    g_thread_join(other);
+}
+
 static void test_bad_network(void)
 {
     for (unsigned seed = 1; seed <= (g_test_slow() ? 40 : 4); seed++) {
@@ -322,6 +339,7 @@ int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
     g_test_add_func("/iwarp/traffic", test_traffic);
+    g_test_add_func("/iwarp/threads", test_adapters_in_threads);
     g_test_add_func("/iwarp/bad-network", test_bad_network);
     g_test_add_func("/iwarp/full-cable", test_full_cable);
     g_test_add_func("/iwarp/close/delivers-first", test_close_delivers_first);

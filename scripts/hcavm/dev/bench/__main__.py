@@ -10,11 +10,12 @@ from pathlib import Path
 from ... import host
 from ...command_line import Parser
 from ...errors import EXIT_SETUP, SetupError
-from . import plot, scale, speed, targets
+from . import plot, scale, speed, targets, threads
 from .guests import Effort
 from .results import Results
 
-PARTS = (*speed.SETUPS, scale.SETUP)
+OTHER_PARTS = {scale.SETUP: scale.measure, threads.SETUP: threads.measure}
+PARTS = (*speed.SETUPS, *OTHER_PARTS)
 BY_LINK = {"infiniband": ("native", "rxe"), "iwarp": ("iwarp", "siw")}
 
 
@@ -75,8 +76,8 @@ def main() -> int:
     try:
         for part in dict.fromkeys(
                 [*given.only, *BY_LINK.get(given.link, ())] or PARTS):
-            if part == scale.SETUP:
-                scale.measure(effort, results)
+            if part in OTHER_PARTS:
+                OTHER_PARTS[part](effort, results)
             else:
                 speed.measure(part, effort, results)
         return 0 if _report(results, given.output) else 1

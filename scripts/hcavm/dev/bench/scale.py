@@ -149,15 +149,19 @@ def _long_transfers(cluster: Cluster, results: Results) -> None:
     results.add(SETUP, "monitor behind 1 GiB, worst", "ms", waits[-1])
 
 
-def _cpu_seconds(pid: int) -> float:
-    """Of its main thread, where an idle adapter would run."""
-    return int(Path(f"/proc/{pid}/schedstat").read_text().split()[0]) / 1e9
+def _cpu_seconds(pid: int, vcpus: set[int]) -> float:
+    """Of all threads but the vCPUs'."""
+    tasks = Path(f"/proc/{pid}/task").iterdir()
+    return sum(int((task / "schedstat").read_text().split()[0])
+               for task in tasks if int(task.name) not in vcpus) / 1e9
 
 
-def _percent_of_a_core(*pids: int) -> list[float]:
-    before = list(map(_cpu_seconds, pids))
+def _percent_of_a_core(node: Node, *others: int) -> list[float]:
+    vcpus = {cpu["thread-id"] for cpu in node.qmp("query-cpus-fast")}
+    pids = (node.pid, *others)
+    before = [_cpu_seconds(pid, vcpus) for pid in pids]
     time.sleep(IDLE_SECONDS)
-    return [100 / IDLE_SECONDS * (_cpu_seconds(pid) - earlier)
+    return [100 / IDLE_SECONDS * (_cpu_seconds(pid, vcpus) - earlier)
             for pid, earlier in zip(pids, before)]
 
 
@@ -165,10 +169,10 @@ def _idleness(results: Results) -> None:
     with booted(Options(nodes=2, switch=True)) as cluster:
         process = cluster.switches[0].process
         assert process
-        qemu, switch = _percent_of_a_core(cluster.nodes[1].pid, process.pid)
-    # The same thread serves the guest's timers.
+        qemu, switch = _percent_of_a_core(cluster.nodes[1], process.pid)
+    # The main thread also serves the guest's timers.
     with booted(Options(nodes=2, models=("rxe",))) as cluster:
-        bare, = _percent_of_a_core(cluster.nodes[1].pid)
+        bare, = _percent_of_a_core(cluster.nodes[1])
     for name, percent in (("idle QEMU", qemu),
                           ("idle QEMU without an adapter", bare),
                           ("idle adapter", max(qemu - bare, 0)),

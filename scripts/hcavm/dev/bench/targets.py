@@ -4,6 +4,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from . import threads
 from .results import Results
 from .scale import MEBIBYTES, OBJECTS, SETUP
 from .speed import LATENCY, LATENCY_99, RATE, READ, WRITE
@@ -77,9 +78,15 @@ def _of_scale() -> Iterator[Target]:
     yield _at_most((SETUP, "start-up"), 20)
 
 
+def _of_threads() -> Iterator[Target]:
+    for model in threads.MODELS:
+        yield _at_most((threads.SETUP, f"{threads.BIG_LOCK}, {model}"), 50)
+        yield _at_least((threads.SETUP, f"{threads.EARLY}, {model}"), 95)
+
+
 def judge(results: Results) -> Iterator[Verdict]:
     """Those targets whose figures were measured."""
-    for target in (*_of_speed(), *_of_scale()):
+    for target in (*_of_speed(), *_of_scale(), *_of_threads()):
         times = target.times
         if target.figure not in results or times and times not in results:
             continue
