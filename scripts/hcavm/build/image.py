@@ -2,11 +2,12 @@
 """Makes the guest's disks. They hold Debian's files alone, none of ours."""
 
 import shutil
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from .. import cache, host
-from . import debian
+from . import debian, layer
 from .kernel import Kernel
 
 GUEST_PACKAGES = (
@@ -22,13 +23,15 @@ RDMA_CORE_IN_GUEST = "/opt/rdma-core"
 # Images are sparse, and a guest's writes go to an overlay: this costs nothing.
 ROOT_SIZE = "16G"
 MODULES_SIZE = "8G"
+# The journal is for nodes that lose power.
+FILE_SYSTEM = ("-t", "ext4", "-J", "size=32", "-m", "0", "-E",
+               "lazy_itable_init=1,lazy_journal_init=1")
 
 
 def make_disk(tree: Path, disk: Path, size: str) -> None:
     host.install(["e2fsprogs"])
-    host.run(*host.as_root(), "mke2fs", "-q", "-t", "ext4", "-O",
-             "^has_journal", "-m", "0", "-E", "lazy_itable_init=1", "-d", tree,
-             disk, size)
+    host.run(*host.as_root(), "mke2fs", "-q", *FILE_SYSTEM, "-d", tree, disk,
+             size)
 
 
 def _tar(tree: Path, *arguments: host.Argument) -> None:
@@ -70,38 +73,53 @@ def add_packages(tree: Path, packages: list[str]) -> None:
     no_services.unlink()
 
 
+@contextmanager
+def _base_tree(out: Path) -> Iterator[Path]:
+    tree = cache.empty_directory(out / "tree")
+    try:
+        _tar(tree, "-xpf", base() / "tree.tar")
+        yield tree
+    finally:
+        cache.remove(tree)
+
+
 def root_disk(packages: Iterable[str] = ()) -> Path:
-    """The base guest with these packages added."""
-    archive = base() / "tree.tar"
+    """The base guest's disk, or a layer over it with these packages."""
     extra = sorted(set(packages) - set(GUEST_PACKAGES))
 
-    def build(out: Path) -> None:
-        tree = cache.empty_directory(out / "tree")
-        try:
-            _tar(tree, "-xpf", archive)
-            if extra:
-                host.say(f"adding to the guest: {' '.join(extra)}")
-                add_packages(tree, extra)
+    def build_base(out: Path) -> None:
+        with _base_tree(out) as tree:
             make_disk(tree, out / "disk", ROOT_SIZE)
-        finally:
-            cache.remove(tree)
 
-    return cache.entry("root-disk", (archive.parent.name, extra),
-                       build) / "disk"
+    def build_layer(out: Path) -> None:
+        host.say(f"adding to the guest: {' '.join(extra)}")
+        with _base_tree(out) as tree:
+            before = layer.listing(tree)
+            add_packages(tree, extra)
+            layer.make(disk, tree, before, out / "disk.qcow2")
+
+    disk = cache.entry("root-disk", (base().name, FILE_SYSTEM),
+                       build_base) / "disk"
+    if not extra:
+        return disk
+    # A disk that is made again has the same files in other blocks.
+    inputs = (disk, disk.stat().st_mtime_ns, extra)
+    return cache.entry("root-layer", inputs, build_layer) / "disk.qcow2"
 
 
 def modules_disk(kernel: Kernel) -> Path:
     def build(out: Path) -> None:
         make_disk(kernel.modules, out / "disk", MODULES_SIZE)
 
-    return cache.entry("modules-disk", kernel.identity, build) / "disk"
+    return cache.entry("modules-disk", (kernel.identity, FILE_SYSTEM),
+                       build) / "disk"
 
 
 def empty_overlay(disk: Path) -> bytes:
     """A qcow2 image in which all is as on the disk."""
     def build(out: Path) -> None:
         host.install(["qemu-utils"])
-        host.run("qemu-img", "create", "-q", "-f", "qcow2", "-F", "raw", "-b",
-                 disk, out / "overlay")
+        host.run("qemu-img", "create", "-q", "-f", "qcow2", "-F",
+                 disk.suffix[1:] or "raw", "-b", disk, out / "overlay")
 
     return (cache.entry("overlay", disk, build) / "overlay").read_bytes()
