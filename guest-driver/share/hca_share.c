@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later OR BSD-2-Clause
 /*
- * Keeps the launcher's /share right when several nodes use it.
+ * Keeps the launcher's 9p mounts right when several nodes use them.
  *
  * 9p allows a writable shared mapping only on a mount with a write-back cache.
  * There it hides O_APPEND from the host, even if "directio" leaves the cache to
@@ -138,26 +138,36 @@ static MKDIR_RESULT share_mkdir(struct mnt_idmap *idmap, struct inode *dir,
 	return result;
 }
 
-/* There is no exit: the inodes point here for as long as they live. */
-static int __init hca_share_init(void)
+static int wrap_mount(const char *name, const struct kernel_param *unused)
 {
 	struct path root;
-	int err = kern_path("/share", LOOKUP_DIRECTORY, &root);
+	int err = kern_path(name, LOOKUP_FOLLOW | LOOKUP_DIRECTORY, &root);
 
 	if (err)
 		return err;
-	if (root.dentry->d_sb->s_magic == V9FS_MAGIC) {
+	if (root.dentry->d_sb->s_magic != V9FS_MAGIC) {
+		path_put(&root);
+		return -ENODEV;
+	}
+	if (!v9fs_dir_ops) {
 		v9fs_dir_ops = d_inode(root.dentry)->i_op;
 		share_dir_ops = *v9fs_dir_ops;
 		share_dir_ops.lookup = share_lookup;
 		share_dir_ops.atomic_open = share_atomic_open;
 		share_dir_ops.mkdir = share_mkdir;
-		wrap_inode(root.dentry);
-	} else {
-		err = -ENODEV;
 	}
+	wrap_inode(root.dentry);
 	path_put(&root);
-	return err;
+	return 0;
+}
+
+module_param_call(wrap, wrap_mount, NULL, NULL, 0200);
+MODULE_PARM_DESC(wrap, "Write the path of each new mount here");
+
+/* There is no exit: the inodes point here for as long as they live. */
+static int __init hca_share_init(void)
+{
+	return 0;
 }
 module_init(hca_share_init);
 

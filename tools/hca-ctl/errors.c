@@ -26,6 +26,8 @@ static const json_t *find_refusal(const json_t *everyone, const json_t *request)
         g_autofree char *name = cell_text(row, "error");
 
         if (!is_request(row) && strcmp(name, "wr-flush-err") != 0 &&
+            (!json_object_get(request, "rail") ||
+             cells_equal(row, "rail", request, "rail")) &&
             cells_equal(row, "qp", request, "peer-qp") &&
             cells_equal(row, "peer-qp", request, "qp") &&
             cells_equal(row, "psn", request, "psn")) {
@@ -92,6 +94,7 @@ void table_print_errors(const json_t *errors)
         const json_t *row = json_array_get(ROWS(errors), i);
 
         print_cell(row, "node", "node", "");
+        print_cell(row, " rail ", "rail", "");
         print_cell(row, " error ", "id", ":");
         print_cell(row, " ", "function", "");
         print_cell(row, " QP ", "qp", ",");

@@ -29,6 +29,7 @@ static const char summary[] =
 
 static struct {
     char *node;
+    char *rail;
     char *port;
     gboolean json;
     char *column;
@@ -43,6 +44,7 @@ static struct {
 static const GOptionEntry entries[] = {
     { "node", 0, 0, TEXT, &given.node,
       "The node (by default your own, and 1 on the host)", "N|all" },
+    { "rail", 0, 0, TEXT, &given.rail, "The rail (by default all)", "N" },
     { "port", 0, 0, TEXT, &given.port, "The same as port=N", "N" },
     { "json", 0, 0, G_OPTION_ARG_NONE, &given.json, "Print JSON", NULL },
     { "column", 0, 0, TEXT, &given.column, "Print only this column's values",
@@ -52,7 +54,7 @@ static const GOptionEntry entries[] = {
     { "qmp", 0, 0, TEXT, &given.qmp, "On the host: any QEMU's QMP socket",
       "SOCKET" },
     { "device", 0, 0, TEXT, &given.device,
-      "The adapter's id, if a machine has several", "ID" },
+      "One adapter, by QEMU's id or the guest's name", "ID" },
     { G_OPTION_REMAINING, 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &given.words, NULL,
       "COMMAND" },
     { NULL, 0, 0, 0, NULL, NULL, NULL },
@@ -69,6 +71,9 @@ static bool parse_options(int argc, char **argv, GError **error)
     }
     if (given.qmp && given.run_directory) {
         return FAIL(error, CTL_USAGE, "give --qmp or --run-dir, not both");
+    }
+    if (given.rail && given.device) {
+        return FAIL(error, CTL_USAGE, "give --rail or --device, not both");
     }
     if (given.json && given.column) {
         return FAIL(error, CTL_USAGE, "give --json or --column, not both");
@@ -95,7 +100,14 @@ static bool find_nodes(Nodes *nodes, const char *program, GError **error)
 {
     g_autofree char *directory = directory_of_run(program);
     const char *node = given.node ? given.node : guest_node();
+    unsigned rail;
 
+    if (given.rail) {
+        if (!rail_parse(given.rail, &rail, error)) {
+            return false;
+        }
+        given.device = g_strdup_printf("hca%u", rail - 1);
+    }
     nodes->device = given.device;
     if (given.qmp) {
         g_ptr_array_add(nodes->sockets, g_strdup(given.qmp));

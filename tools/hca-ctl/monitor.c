@@ -13,7 +13,8 @@
 
 struct Monitor {
     FILE *replies;
-    char *device; /* its QOM path */
+    char *paths[MAX_RAILS + 1]; /* in QOM, by rail */
+    unsigned rail;
 };
 
 static bool connect_to(Monitor *monitor, const char *path, GError **error)
@@ -119,27 +120,47 @@ static bool list_adapters(Monitor *monitor, const char *parent,
     return children;
 }
 
-static bool find_adapter(Monitor *monitor, const char *id, GError **error)
+unsigned rail_of(const char *id)
+{
+    /* The launcher's id, and the names that the two drivers give. */
+    return g_regex_match_simple("\\A(hca|hca_|mlx5_)[0-7]\\z", id, 0, 0)
+               ? (unsigned)(id[strlen(id) - 1] - '0') + 1
+               : NO_RAIL;
+}
+
+static bool find_adapters(Monitor *monitor, const char *id, GError **error)
 {
     g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
+    bool found = false;
 
     if (!list_adapters(monitor, "/machine/peripheral", paths, error) ||
         !list_adapters(monitor, "/machine/peripheral-anon", paths, error)) {
         return false;
     }
-    if (!id && paths->len > 1) {
+    for (guint i = 0; i < paths->len; i++) {
+        const char *own = strrchr(paths->pdata[i], '/') + 1;
+        unsigned rail = rail_of(own);
+        bool named = id ? strcmp(own, id) == 0 : paths->len == 1;
+
+        if (named || (rail != NO_RAIL && !monitor->paths[rail])) {
+            g_free(monitor->paths[rail]);
+            monitor->paths[rail] = g_strdup(paths->pdata[i]);
+            found |= rail_is_among(rail, id);
+        }
+    }
+    if (!found && !id && paths->len > 1) {
         return FAIL(error, CTL_USAGE,
                     "there are %u adapters: choose one with --device ID",
                     paths->len);
     }
-    for (guint i = 0; i < paths->len; i++) {
-        if (!id || strcmp(strrchr(paths->pdata[i], '/') + 1, id) == 0) {
-            monitor->device = g_strdup(paths->pdata[i]);
-            return true;
-        }
-    }
-    return FAIL(error, CTL_NO_ADAPTER, "there is no hca device%s%s",
-                id ? " with the id " : "", id ? id : "");
+    return found || FAIL(error, CTL_NO_ADAPTER, "there is no hca device%s%s",
+                         id ? " with the id " : "", id ? id : "");
+}
+
+bool monitor_choose(Monitor *monitor, unsigned rail)
+{
+    monitor->rail = rail;
+    return monitor->paths[rail];
 }
 
 Monitor *monitor_open(const char *socket, const char *device, GError **error)
@@ -150,7 +171,7 @@ Monitor *monitor_open(const char *socket, const char *device, GError **error)
     if (connect_to(monitor, socket, error)) {
         accepted = execute(monitor, "qmp_capabilities", json_object(), error);
     }
-    return accepted && find_adapter(monitor, device, error)
+    return accepted && find_adapters(monitor, device, error)
                ? g_steal_pointer(&monitor)
                : NULL;
 }
@@ -160,16 +181,18 @@ void monitor_close(Monitor *monitor)
     if (monitor->replies) {
         (void)fclose(monitor->replies);
     }
-    g_free(monitor->device);
+    for (unsigned rail = 0; rail <= MAX_RAILS; rail++) {
+        g_free(monitor->paths[rail]);
+    }
     g_free(monitor);
 }
 
 json_t *monitor_get(Monitor *monitor, const char *property, GError **error)
 {
-    return execute(
-        monitor, "qom-get",
-        json_pack("{ssss}", "path", monitor->device, "property", property),
-        error);
+    return execute(monitor, "qom-get",
+                   json_pack("{ssss}", "path", monitor->paths[monitor->rail],
+                             "property", property),
+                   error);
 }
 
 bool monitor_set(Monitor *monitor, const char *property, const char *value,
@@ -177,8 +200,8 @@ bool monitor_set(Monitor *monitor, const char *property, const char *value,
 {
     g_autoptr(json_t) result =
         execute(monitor, "qom-set",
-                json_pack("{ssssss}", "path", monitor->device, "property",
-                          property, "value", value),
+                json_pack("{ssssss}", "path", monitor->paths[monitor->rail],
+                          "property", property, "value", value),
                 error);
 
     return result;

@@ -20,8 +20,22 @@ typedef enum CtlError {
 
 typedef struct Monitor Monitor;
 
-/* `device` is an id, or NULL for the machine's only adapter. */
+#define MAX_RAILS 8
+/* Stands for an adapter whose id names no rail. */
+#define NO_RAIL 0
+
+/* 1 for hca0, hca_0 and mlx5_0. */
+unsigned rail_of(const char *id);
+
+static inline bool rail_is_among(unsigned rail, const char *device)
+{
+    return !device || rail_of(device) == rail;
+}
+
+/* `device` is an id, or NULL for all rails, or the machine's only adapter. */
 Monitor *monitor_open(const char *socket, const char *device, GError **error);
+/* Chooses the adapter to get and set. False if that rail has none. */
+bool monitor_choose(Monitor *monitor, unsigned rail);
 void monitor_close(Monitor *monitor);
 
 json_t *monitor_get(Monitor *monitor, const char *property, GError **error);

@@ -40,6 +40,23 @@ bool nodes_parse(const Nodes *nodes, const char *text, unsigned *node,
     return true;
 }
 
+bool rail_parse(const char *text, unsigned *rail, GError **error)
+{
+    static const char prefix[] = "rail";
+    bool prefixed = g_ascii_strncasecmp(text, prefix, strlen(prefix)) == 0;
+    guint64 number;
+
+    if (!g_ascii_string_to_unsigned(text + (prefixed ? strlen(prefix) : 0), 10,
+                                    1, MAX_RAILS, &number, NULL)) {
+        return FAIL(
+            error, CTL_USAGE,
+            "there is no rail '%.40s': rails count from 1, to at most %u", text,
+            MAX_RAILS);
+    }
+    *rail = (unsigned)number;
+    return true;
+}
+
 Monitor *nodes_open(const Nodes *nodes, unsigned node, GError **error)
 {
     Monitor *monitor =

@@ -18,6 +18,8 @@ bool nodes_find(Nodes *nodes, const char *run_directory, GError **error);
 /* From "2", "node2" or "all". */
 bool nodes_parse(const Nodes *nodes, const char *text, unsigned *node,
                  GError **error);
+/* From "2" or "rail2". */
+bool rail_parse(const char *text, unsigned *rail, GError **error);
 Monitor *nodes_open(const Nodes *nodes, unsigned node, GError **error);
 
 static inline bool node_is_among(unsigned node, unsigned choice)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Reads fault rules, and takes each to its nodes. */
+/* Reads fault rules, and takes each to its nodes and rails. */
 #include "rules.h"
 
 #include "base/text.h"
@@ -8,6 +8,7 @@
 #include <string.h>
 
 #define MAX_FILE_BYTES (1 << 20)
+#define SETTING(name) "(?<![\\w-])(" name ")\\s*=\\s*(\\S*)"
 
 char *rules_read(const char *path, GError **error)
 {
@@ -25,7 +26,8 @@ char *rules_read(const char *path, GError **error)
 
 /* What one node is to get. It keeps all line ends, for the sake of messages. */
 typedef struct Share {
-    GString *text;
+    GString *texts[MAX_RAILS + 1]; /* by rail */
+    unsigned rails_named;          /* a bit for each that it must have */
     unsigned rules;
     bool named; /* so it must have an adapter */
     Monitor *monitor;
@@ -34,28 +36,45 @@ typedef struct Share {
 typedef struct Dealer {
     const Nodes *nodes;
     GRegex *node_setting;
+    GRegex *rail_setting;
     Share *shares; /* node N's is at N - 1 */
 } Dealer;
 
-static bool deal_rule(Dealer *dealer, char *rule, GError **error)
+/* Blanks the setting out. The value stays NULL if the rule has none. */
+static bool take_setting(const GRegex *setting, char *rule, char **value,
+                         GError **error)
 {
     g_autoptr(GMatchInfo) match = NULL;
-    unsigned choice = dealer->nodes->chosen;
-    int start = 0;
-    int end = 0;
+    g_autofree char *name = NULL;
+    int start;
+    int end;
 
-    if (g_regex_match(dealer->node_setting, rule, 0, &match)) {
-        g_autofree char *value = g_match_info_fetch(match, 1);
-
-        g_match_info_fetch_pos(match, 0, &start, &end);
-        if (!nodes_parse(dealer->nodes, value, &choice, error)) {
-            return false;
-        }
-        if (g_match_info_next(match, NULL)) {
-            return FAIL(error, CTL_REFUSED, "node= is given twice: keep one");
-        }
+    if (!g_regex_match(setting, rule, 0, &match)) {
+        return true;
+    }
+    name = g_match_info_fetch(match, 1);
+    *value = g_match_info_fetch(match, 2);
+    g_match_info_fetch_pos(match, 0, &start, &end);
+    if (g_match_info_next(match, NULL)) {
+        return FAIL(error, CTL_REFUSED, "%s= is given twice: keep one", name);
     }
     memset(rule + start, ' ', (size_t)(end - start));
+    return true;
+}
+
+static bool deal_rule(Dealer *dealer, char *rule, GError **error)
+{
+    g_autofree char *node = NULL;
+    g_autofree char *rail = NULL;
+    unsigned choice = dealer->nodes->chosen;
+    unsigned own_rail = NO_RAIL;
+
+    if (!take_setting(dealer->node_setting, rule, &node, error) ||
+        !take_setting(dealer->rail_setting, rule, &rail, error) ||
+        (node && !nodes_parse(dealer->nodes, node, &choice, error)) ||
+        (rail && !rail_parse(rail, &own_rail, error))) {
+        return false;
+    }
     g_strstrip(rule);
     for (guint i = 0; *rule && i < dealer->nodes->sockets->len; i++) {
         Share *share = &dealer->shares[i];
@@ -70,7 +89,13 @@ static bool deal_rule(Dealer *dealer, char *rule, GError **error)
                 "a guest may give an adapter %u rules at once, of %u bytes each",
                 GUEST_MAX_RULES, GUEST_MAX_RULE_BYTES);
         }
-        g_string_append_printf(share->text, "%s;", rule);
+        for (unsigned each = 0; each <= MAX_RAILS; each++) {
+            if (rail ? each == own_rail
+                     : rail_is_among(each, dealer->nodes->device)) {
+                g_string_append_printf(share->texts[each], "%s;", rule);
+            }
+        }
+        share->rails_named |= rail ? 1U << own_rail : 0;
         share->rules++;
         share->named |= choice != ALL_NODES;
     }
@@ -90,7 +115,9 @@ static bool deal(Dealer *dealer, const char *text, GError **error)
             }
         }
         for (guint i = 0; i < dealer->nodes->sockets->len; i++) {
-            g_string_append_c(dealer->shares[i].text, '\n');
+            for (unsigned rail = 0; rail <= MAX_RAILS; rail++) {
+                g_string_append_c(dealer->shares[i].texts[rail], '\n');
+            }
         }
         text += length + (text[length] != '\0');
     }
@@ -120,9 +147,18 @@ static bool hand_out(const Dealer *dealer, const char *property, GError **error)
     for (guint i = 0; i < dealer->nodes->sockets->len; i++) {
         const Share *share = &dealer->shares[i];
 
-        if (share->monitor &&
-            !monitor_set(share->monitor, property, share->text->str, error)) {
-            return false;
+        for (unsigned rail = 0; share->monitor && rail <= MAX_RAILS; rail++) {
+            const char *text = share->texts[rail]->str;
+            bool present = monitor_choose(share->monitor, rail);
+
+            if (!present && share->rails_named & 1U << rail) {
+                return FAIL(error, CTL_REFUSED,
+                            "node%u has no adapter on rail %u", i + 1, rail);
+            }
+            if (present && strchr(text, ';') &&
+                !monitor_set(share->monitor, property, text, error)) {
+                return false;
+            }
         }
     }
     return true;
@@ -131,20 +167,26 @@ static bool hand_out(const Dealer *dealer, const char *property, GError **error)
 bool rules_apply(const Nodes *nodes, const char *text, bool only_check,
                  GError **error)
 {
-    g_autoptr(GRegex) node_setting = g_regex_new(
-        "(?<![\\w-])node\\s*=\\s*(\\S*)", G_REGEX_CASELESS, 0, NULL);
+    g_autoptr(GRegex) node_setting =
+        g_regex_new(SETTING("node"), G_REGEX_CASELESS, 0, NULL);
+    g_autoptr(GRegex) rail_setting =
+        g_regex_new(SETTING("rail"), G_REGEX_CASELESS, 0, NULL);
     g_autofree Share *shares = g_new0(Share, nodes->sockets->len);
-    Dealer dealer = { nodes, node_setting, shares };
+    Dealer dealer = { nodes, node_setting, rail_setting, shares };
     bool done;
 
     for (guint i = 0; i < nodes->sockets->len; i++) {
-        shares[i].text = g_string_new(NULL);
+        for (unsigned rail = 0; rail <= MAX_RAILS; rail++) {
+            shares[i].texts[rail] = g_string_new(NULL);
+        }
     }
     done = deal(&dealer, text, error) && open_monitors(&dealer, error) &&
            hand_out(&dealer, "check-rules", error) &&
            (only_check || hand_out(&dealer, "inject", error));
     for (guint i = 0; i < nodes->sockets->len; i++) {
-        g_string_free(shares[i].text, TRUE);
+        for (unsigned rail = 0; rail <= MAX_RAILS; rail++) {
+            g_string_free(shares[i].texts[rail], TRUE);
+        }
         g_clear_pointer(&shares[i].monitor, monitor_close);
     }
     return done;

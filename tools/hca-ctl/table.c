@@ -32,7 +32,8 @@ static size_t find_column(const json_t *table, const char *column)
     return at;
 }
 
-static void merge(json_t *table, const json_t *part, unsigned node)
+static void merge(json_t *table, const json_t *part, unsigned node,
+                  unsigned rail)
 {
     size_t next = json_array_size(COLUMNS(table));
 
@@ -50,6 +51,9 @@ static void merge(json_t *table, const json_t *part, unsigned node)
         json_t *row = json_array_get(ROWS(part), i);
 
         json_object_set_new(row, "node", json_integer(node));
+        if (rail != NO_RAIL) {
+            json_object_set_new(row, "rail", json_integer(rail));
+        }
         json_array_append(ROWS(table), row);
     }
 }
@@ -59,11 +63,32 @@ bool table_add_node(json_t *table, const Nodes *nodes, unsigned node,
 {
     g_autofree char *property = g_strconcat("show-", view, NULL);
     g_autoptr(Monitor) monitor = nodes_open(nodes, node, error);
-    g_autoptr(json_t) part =
-        monitor ? monitor_get(monitor, property, error) : NULL;
+    unsigned rails[MAX_RAILS + 1];
+    unsigned count = 0;
 
-    merge(table, part, node);
-    return part;
+    for (unsigned rail = 0; monitor && rail <= MAX_RAILS; rail++) {
+        if (rail_is_among(rail, nodes->device) &&
+            monitor_choose(monitor, rail)) {
+            rails[count++] = rail;
+        }
+    }
+    if (count > 1 &&
+        find_column(table, "rail") == json_array_size(COLUMNS(table))) {
+        json_array_insert_new(COLUMNS(table),
+                              json_array_size(COLUMNS(table)) > 0,
+                              json_string("rail"));
+    }
+    for (unsigned i = 0; i < count; i++) {
+        g_autoptr(json_t) part = NULL;
+
+        monitor_choose(monitor, rails[i]);
+        part = monitor_get(monitor, property, error);
+        if (!part) {
+            return false;
+        }
+        merge(table, part, node, count > 1 ? rails[i] : NO_RAIL);
+    }
+    return monitor;
 }
 
 json_t *table_fetch(const Nodes *nodes, const char *view, GError **error)

@@ -49,8 +49,13 @@ typedef enum Change {
     CHANGE_NAME,
 } Change;
 
-/* The operations get no pointer of ours. They only read this. */
-static HcaShareGuard *guard;
+/* The operations only read it. */
+static const HcaShareGuard *guard_of(FsContext *context)
+{
+    V9fsState *state = container_of(context, V9fsState, ctx);
+
+    return container_of(state->ops, HcaShareGuard, ops);
+}
 
 static char *directory_key(const struct stat *directory)
 {
@@ -82,14 +87,15 @@ static bool has_directory(GHashTable *set, const struct stat *directory)
     return g_hash_table_contains(set, key);
 }
 
-static bool has_marker(int directory)
+static bool has_marker(const HcaShareGuard *guard, int directory)
 {
     struct stat file;
 
     return fstatat(directory, guard->marker, &file, AT_SYMLINK_NOFOLLOW) == 0;
 }
 
-static bool is_protected(int directory, const char *name)
+static bool is_protected(const HcaShareGuard *guard, int directory,
+                         const char *name)
 {
     g_autofree char *folded = fold_name(name);
     g_autofree char *key = NULL;
@@ -103,7 +109,7 @@ static bool is_protected(int directory, const char *name)
            g_hash_table_contains(guard->protected, key) ||
            g_regex_match(guard->reserved_names, folded, 0, NULL) ||
            (g_regex_match(guard->marked_names, folded, 0, NULL) &&
-            has_marker(directory));
+            has_marker(guard, directory));
 }
 
 static char *path_of(int descriptor)
@@ -119,7 +125,7 @@ static bool has_capabilities(int file)
 }
 
 /* Returns 0, or the errno with which to refuse. */
-static int check_file(int file, Change change)
+static int check_file(const HcaShareGuard *guard, int file, Change change)
 {
     struct stat status;
 
@@ -127,7 +133,8 @@ static int check_file(int file, Change change)
         return errno;
     }
     if (S_ISDIR(status.st_mode)) {
-        bool stays = has_directory(guard->pinned, &status) || has_marker(file);
+        bool stays =
+            has_directory(guard->pinned, &status) || has_marker(guard, file);
 
         return has_directory(guard->protected, &status) ? EROFS
                : change == CHANGE_NAME && stays         ? EBUSY
@@ -171,7 +178,7 @@ static int find_for_change(FsContext *context, const char *path, Change change)
     for (char **name = names; file >= 0 && *name; name++) {
         int directory = file;
 
-        if (is_protected(directory, *name)) {
+        if (is_protected(guard_of(context), directory, *name)) {
             errno = EROFS;
             return close_after(-1, directory);
         }
@@ -184,7 +191,7 @@ static int find_for_change(FsContext *context, const char *path, Change change)
             errno = ENOTDIR;
         }
     }
-    error = file < 0 ? 0 : check_file(file, change);
+    error = file < 0 ? 0 : check_file(guard_of(context), file, change);
     if (error) {
         errno = error;
         return close_after(-1, file);
@@ -208,8 +215,9 @@ static bool may_change_in(FsContext *context, const V9fsPath *directory,
 }
 
 /* Only root can give a file away. Others write as the host allows them to. */
-static void give_to_owner(int file)
+static void give_to_owner(FsContext *context, int file)
 {
+    const HcaShareGuard *guard = guard_of(context);
     struct stat status;
 
     if (fstat(file, &status) == 0 && !S_ISDIR(status.st_mode) &&
@@ -220,14 +228,16 @@ static void give_to_owner(int file)
 }
 
 /* The owner keeps the right to write, as the guest's root expects to have. */
-static mode_t ordinary_mode(mode_t mode, bool is_directory)
+static mode_t ordinary_mode(FsContext *context, mode_t mode, bool is_directory)
 {
-    return (mode & guard->allowed_mode) |
+    return (mode & guard_of(context)->allowed_mode) |
            (is_directory ? S_IRWXU : S_IRUSR | S_IWUSR);
 }
 
-static void give_new_file_to_owner(int file)
+static void give_new_file_to_owner(FsContext *context, int file)
 {
+    const HcaShareGuard *guard = guard_of(context);
+
     (void)!fchownat(file, "", guard->root.st_uid, guard->root.st_gid,
                     AT_EMPTY_PATH);
 }
@@ -239,7 +249,7 @@ static int open_for_writing(FsContext *context, const char *path, int flags,
     int file = may_change(context, path, CHANGE_DATA)
                    ? local_open_nofollow(context, path, flags & ~O_TRUNC, mode)
                    : -1;
-    int error = file < 0 ? 0 : check_file(file, CHANGE_DATA);
+    int error = file < 0 ? 0 : check_file(guard_of(context), file, CHANGE_DATA);
 
     if (file < 0) {
         return -1;
@@ -252,7 +262,7 @@ static int open_for_writing(FsContext *context, const char *path, int flags,
         ftruncate(file, 0) < 0) {
         return close_after(-1, file);
     }
-    give_to_owner(file);
+    give_to_owner(context, file);
     return file;
 }
 
@@ -278,11 +288,12 @@ static int guard_open2(FsContext *context, V9fsPath *directory,
                        V9fsFidOpenState *state)
 {
     g_autofree char *path = g_strjoin("/", directory->data, name, NULL);
-    int file = open_for_writing(context, path, (flags | O_CREAT) & ~O_DIRECTORY,
-                                ordinary_mode(credentials->fc_mode, false));
+    int file =
+        open_for_writing(context, path, (flags | O_CREAT) & ~O_DIRECTORY,
+                         ordinary_mode(context, credentials->fc_mode, false));
 
     if (file >= 0) {
-        give_new_file_to_owner(file);
+        give_new_file_to_owner(context, file);
         state->fd = file;
     }
     return file;
@@ -298,7 +309,8 @@ static int begin_creating(FsContext *context, const V9fsPath *directory,
 }
 
 /* Another guest may have moved something else to the name meanwhile. */
-static int finish_creating(int result, int parent, const char *name)
+static int finish_creating(FsContext *context, int result, int parent,
+                           const char *name)
 {
     int file =
         result < 0 ? -1 : openat(parent, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
@@ -308,12 +320,13 @@ static int finish_creating(int result, int parent, const char *name)
     if (file < 0) {
         return close_after(result, parent);
     }
-    if (check_file(file, CHANGE_DATA) == 0 && fstat(file, &status) == 0) {
-        give_new_file_to_owner(file);
+    if (check_file(guard_of(context), file, CHANGE_DATA) == 0 &&
+        fstat(file, &status) == 0) {
+        give_new_file_to_owner(context, file);
         /* A new directory inherits this bit. */
         if (status.st_mode & S_ISGID) {
             alias = path_of(file);
-            (void)!chmod(alias, ordinary_mode(status.st_mode, true));
+            (void)!chmod(alias, ordinary_mode(context, status.st_mode, true));
         }
     }
     close(file);
@@ -324,18 +337,18 @@ static int guard_mkdir(FsContext *context, V9fsPath *directory,
                        const char *name, FsCred *credentials)
 {
     int parent = begin_creating(context, directory, name);
-    mode_t mode = ordinary_mode(credentials->fc_mode, true);
+    mode_t mode = ordinary_mode(context, credentials->fc_mode, true);
 
-    return parent < 0
-               ? -1
-               : finish_creating(mkdirat(parent, name, mode), parent, name);
+    return parent < 0 ? -1
+                      : finish_creating(context, mkdirat(parent, name, mode),
+                                        parent, name);
 }
 
 static int guard_mknod(FsContext *context, V9fsPath *directory,
                        const char *name, FsCred *credentials)
 {
     mode_t mode = (credentials->fc_mode & S_IFMT) |
-                  ordinary_mode(credentials->fc_mode, false);
+                  ordinary_mode(context, credentials->fc_mode, false);
     int parent;
 
     if (S_ISCHR(mode) || S_ISBLK(mode)) {
@@ -343,9 +356,9 @@ static int guard_mknod(FsContext *context, V9fsPath *directory,
         return -1;
     }
     parent = begin_creating(context, directory, name);
-    return parent < 0
-               ? -1
-               : finish_creating(mknodat(parent, name, mode, 0), parent, name);
+    return parent < 0 ? -1
+                      : finish_creating(context, mknodat(parent, name, mode, 0),
+                                        parent, name);
 }
 
 static int guard_symlink(FsContext *context, const char *target,
@@ -356,7 +369,8 @@ static int guard_symlink(FsContext *context, const char *target,
 
     return parent < 0
                ? -1
-               : finish_creating(symlinkat(target, parent, name), parent, name);
+               : finish_creating(context, symlinkat(target, parent, name),
+                                 parent, name);
 }
 
 static int guard_link(FsContext *context, V9fsPath *target, V9fsPath *directory,
@@ -375,7 +389,7 @@ static int guard_link(FsContext *context, V9fsPath *target, V9fsPath *directory,
     if (file < 0) {
         return close_after(-1, parent);
     }
-    give_to_owner(file);
+    give_to_owner(context, file);
     source = path_of(file);
     return close_after(
         close_after(linkat(AT_FDCWD, source, parent, name, AT_SYMLINK_FOLLOW),
@@ -396,8 +410,8 @@ static int guard_chmod(FsContext *context, V9fsPath *path, FsCred *credentials)
         errno = ELOOP;
         return close_after(-1, file);
     }
-    give_to_owner(file);
-    return close_after(chmod(alias, ordinary_mode(credentials->fc_mode,
+    give_to_owner(context, file);
+    return close_after(chmod(alias, ordinary_mode(context, credentials->fc_mode,
                                                   S_ISDIR(status.st_mode))),
                        file);
 }
@@ -547,11 +561,11 @@ static void realize(DeviceState *device, Error **errp)
     mode_t mask = umask(0);
 
     umask(mask);
-    if (guard || !fsdev || fsdev->ops != &local_ops ||
+    if (!fsdev || fsdev->ops != &local_ops ||
         !(fsdev->export_flags & V9FS_SM_NONE) || !self->read_only ||
         !self->reserved || !self->marker || !self->marked) {
-        error_setg(errp, "give all properties, and guard only one fsdev, "
-                         "which is local and has security_model=none");
+        error_setg(errp, "give all properties, and an fsdev that has no guard, "
+                         "is local and has security_model=none");
         return;
     }
     self->reserved_names = compile_names(self->reserved);
@@ -573,7 +587,6 @@ static void realize(DeviceState *device, Error **errp)
     self->allowed_mode = ACCESSPERMS & ~(mask | S_IWOTH);
     intercept_changes(&self->ops);
     fsdev->ops = &self->ops;
-    guard = self;
 }
 
 static const Property properties[] = {

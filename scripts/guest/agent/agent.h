@@ -67,4 +67,9 @@ int barrier_main(int argc, char **argv);
 int ctl_main(int argc, char **argv);
 int on_main(int argc, char **argv);
 
+/* Takes on the root, variables and working directory of the commands. */
+void enter_workplace(void);
+/* Puts QEMU's id in place of the guest's name after --device. */
+void translate_device_names(char **words);
+
 #endif

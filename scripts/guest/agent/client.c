@@ -198,5 +198,6 @@ int ctl_main(int argc, char **argv)
         S_ISDIR(file.st_mode)) {
         errx(EXIT_FAILURE, "%s: there is no such file to read", path);
     }
+    translate_device_names(argv + 1);
     return run_remote((Spawn){ 0 }, argv + 1);
 }

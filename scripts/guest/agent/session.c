@@ -57,8 +57,9 @@ static void execute(Frame *request)
     if (!argc) {
         errx(EXIT_AGENT_FAILED, "no command");
     }
-    if (chdir("/share") < 0 && chdir("/root") < 0) {
-        warn("/root");
+    /* The launcher's own steps are for the node as it was booted. */
+    if (strcmp(argv[0], "hca-setup") != 0) {
+        enter_workplace();
     }
     execvp(argv[0], argv);
     err(errno == ENOENT ? 127 : 126, "%s", argv[0]);

@@ -11,8 +11,14 @@ from .kernel import Kernel
 
 BOOT_MODULES = ("virtio_pci", "virtio_blk", "virtio_console", "crc32c_generic",
                 "ext4")
-SCRIPTS = {"init": "init", "hca-setup": "payload/usr/local/sbin/hca-setup",
-           "hca-dhcp": "payload/usr/local/sbin/hca-dhcp"}
+SCRIPTS = {
+    "init": "init", "hca-rsh": "payload/usr/local/bin/hca-rsh",
+    **{name: f"payload/usr/local/sbin/{name}"
+       for name in ("hca-setup", "hca-dhcp")},
+    **{name: f"payload/usr/local/lib/hca/{name}"
+       for name in ("workplace.sh", "hca-mount", "hca-furnish")},
+    **{name: name for name in ("systemd/hca-agent.service",
+                               "systemd/hca-rail@.service")}}
 
 
 def _boot_modules(kernel: Kernel) -> list[str]:

@@ -6,22 +6,24 @@ import os
 import re
 import shlex
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
+from functools import partial
 from pathlib import Path
 from typing import NoReturn
 
 from .. import host
 from ..command_line import Parser
 from ..errors import SetupError
-from . import share
-from .options import LINKS, MAX_PORTS, MAX_VFS, MODELS, Options
+from . import share, workplace_arguments
+from .options import (INITS, LINKS, MAX_NUMA, MAX_PORTS, MAX_RAILS, MAX_VFS,
+                      MODELS, Options)
 
 MAX_NODES = 64
 MIN_MEMORY = 256
 # The options that name a path, and whether the host writes there.
 PATHS = {"topology": False, "faults": False, "kernel": False,
          "kernel_modules": False, "capture": True, "draw": True,
-         "run_dir": True}
+         "run_dir": True, "share": False, "root": False, "core_dumps": True}
 
 PROGRAM = "hca-run" if host.INSTALLED else "run-vm.sh"
 EPILOG = f"""\
@@ -58,9 +60,9 @@ def _expect(valid: object, text: str, wanted: str) -> None:
         raise argparse.ArgumentTypeError(f"'{text}' is not {wanted}")
 
 
-def _count(text: str) -> int:
-    _expect(text.isdecimal() and 1 <= int(text) <= MAX_NODES, text,
-            f"a number from 1 to {MAX_NODES}")
+def _count(text: str, most: int = MAX_NODES) -> int:
+    _expect(text.isdecimal() and 1 <= int(text) <= most, text,
+            f"a number from 1 to {most}")
     return int(text)
 
 
@@ -143,6 +145,11 @@ def _parser() -> _Parser:
     add("--nodes", type=_count, metavar="N", help="guests to boot (default 1)")
     add("--link", type=_links, metavar="L[,L]",
         help="infiniband (default), roce or iwarp; two make two ports")
+    add("--rails", type=partial(_count, most=MAX_RAILS), metavar="N",
+        help=f"adapters a node, up to {MAX_RAILS}, each on a fabric of its "
+        "own, with addresses named nodeK-railR")
+    add("--numa", type=partial(_count, most=MAX_NUMA), metavar="N",
+        help="spread CPUs, memory and adapters over N NUMA nodes")
     add("--user-net", nargs="?", const="", metavar="OPTIONS",
         help="give guests outside access, by a second port on QEMU's "
         "'-netdev user,OPTIONS'; {node} stands for the node's number")
@@ -159,6 +166,9 @@ def _parser() -> _Parser:
         help="keep a drawing of the fabric and its link states (.svg, .dot)")
     add("--share", type=_directory, metavar="DIR",
         help="make DIR writable at /share, the command's working directory")
+    workplace_arguments.add_to(parser)
+    add("--init", choices=INITS,
+        help="systemd boots with systemd and udev; the default has neither")
     add("--package", type=_package, action="append", dest="packages",
         metavar="NAME", help="add a Debian package to the guest (repeatable)")
     add("--hca", type=_properties, action="extend", metavar="PROP=VALUE",
@@ -169,7 +179,8 @@ def _parser() -> _Parser:
         help="put the adapter behind an emulated Intel IOMMU")
     add("--no-sm", action="store_false", dest="sm",
         help="start no subnet manager: ports stay in INIT")
-    add("--cpus", type=_count, metavar="N", help="CPUs a node (default 1)")
+    add("--cpus", type=_count, metavar="N",
+        help="CPUs a node (default 1, or one for each NUMA node)")
     add("--memory", type=_mebibytes, metavar="SIZE",
         help="memory a node, in MiB or as 2G (default 1G, more with VFs)")
     add("--timeout", type=_seconds, metavar="SECONDS",
@@ -206,11 +217,11 @@ def _parser() -> _Parser:
     return parser
 
 
-def _settings(pairs: list[tuple[str, str]]) -> dict[str, str]:
+def _settings(option: str, pairs: list[tuple[str, str]]) -> dict[str, str]:
     settings: dict[str, str] = {}
     for name, value in pairs:
         if settings.setdefault(name, value) != value:
-            raise SetupError(f"--hca {name} is given twice, with different "
+            raise SetupError(f"{option} {name} is given twice, with different "
                              "values: leave one out")
     return settings
 
@@ -218,15 +229,20 @@ def _settings(pairs: list[tuple[str, str]]) -> dict[str, str]:
 def _resolve_paths(given: argparse.Namespace) -> None:
     given.paths_as_typed = [
         Path(os.environ.get("HCA_CALLED_AS", ".")), Path("."),
-        *(path for name in ("share", *PATHS)
-          if (path := getattr(given, name)))]
-    given.share = given.share and given.share.resolve()
+        *(path for name in PATHS if (path := getattr(given, name))),
+        *(mount.directory for mount in given.mounts)]
+    shares = [*filter(None, (given.share, given.core_dumps)),
+              *(mount.directory for mount in given.mounts if mount.writable)]
     for name, written in PATHS.items():
         if path := getattr(given, name):
-            real = share.resolve(f"--{name.replace('_', '-')}", path,
-                                 given.share, written)
+            real = share.resolve(f"--{name.replace('_', '-')}", path, shares,
+                                 written)
             # A pipe has no real path.
             setattr(given, name, real if written or real.exists() else path)
+    given.mounts = tuple(dict.fromkeys(
+        replace(mount, directory=share.resolve(
+            "--mount", mount.directory, shares, written=False))
+        for mount in given.mounts))
 
 
 def parse(arguments: list[str]) -> Invocation:
@@ -244,7 +260,9 @@ def parse(arguments: list[str]) -> Invocation:
         parser.error(f"unknown option {unknown[0]}"
                      if unknown[0].startswith("-") else
                      f"unexpected '{unknown[0]}': put -- before the command")
-    given.hca = _settings(given.hca)
+    given.hca = _settings("--hca", given.hca)
+    given.env = workplace_arguments.within_limit(_settings("--env", given.env))
+    given.cpus = given.cpus or given.numa
     _resolve_paths(given)
     if given.adapters and not given.nodes:
         given.nodes = len(given.adapters)
@@ -252,6 +270,7 @@ def parse(arguments: list[str]) -> Invocation:
         option.name: getattr(given, option.name) for option in fields(Options)
         if getattr(given, option.name) is not None})
     for path in options.adapter_files():
-        share.resolve("--hca", path, options.share, written=True)
+        share.resolve("--hca", path, options.writable_directories,
+                      written=True)
     return Invocation(options, list(words), given.timeout, given.fail_fast,
                       given.print_qemu)

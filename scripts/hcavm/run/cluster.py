@@ -42,6 +42,7 @@ class Cluster:
         control_program = host_tools.ctl()
         self.options = options
         self.fabric = machine.fabric
+        self._workplace = machine.workplace
         self.barrier = Barrier(options.nodes)
         self._changed = threading.Condition()
         self._files = RunDirectory(options.run_dir)
@@ -83,9 +84,7 @@ class Cluster:
         if not self.wait(lambda: all(node.port.greeted for node in nodes),
                          BOOT_TIMEOUT):
             raise SetupError(f"no boot within {BOOT_TIMEOUT} seconds")
-        share = "share_copy" if self.options.migrate_every else "share"
-        self.set_up(nodes, "system", *[share] * bool(self.options.share),
-                    "adapter", "link")
+        self.set_up(nodes, "system", "adapter", "link")
         managed = bool(self.options.infiniband_ports)
         if managed and self.options.sm:
             self.set_up([node for node in nodes
@@ -95,6 +94,10 @@ class Cluster:
             self.set_up(nodes, *active)
         if self.options.vfs:
             self.set_up(nodes, f"vfs={self.options.vfs}", *active)
+        if self.options.init == "systemd":
+            self.set_up(nodes, "watch")
+        if steps := self._workplace.steps():
+            self.set_up(nodes, *steps)
 
     def _check_faults(self, faults: ctl.Rules) -> None:
         try:
@@ -117,8 +120,10 @@ class Cluster:
             if run.status != 0:
                 output = "\n".join(run.output.decode(errors="replace")
                                    .splitlines()[-SET_UP_LINES:])
+                # Not their arguments: those of --env may be secret.
+                names = dict.fromkeys(step.split("=")[0] for step in steps)
                 raise SetupError(
-                    f"{node.name}: set-up ({', '.join(steps)}) "
+                    f"{node.name}: set-up ({', '.join(names)}) "
                     f"{'failed' if run.status else 'hangs'}:\n{output}")
 
     def wait(self, condition: Callable[[], object],

@@ -52,11 +52,15 @@ class Fabric:
         place = self.places[index]
         if (far := self._far_place(place, port)) is not None:
             index, port = min((index, port), (far, place.links[port].peer[1]))
-        return cable_path(directory, index + 1, port)
+        rail, node = divmod(index, self.options.nodes)
+        return cable_path(directory, node + 1,
+                          self.options.plane(rail + 1, port))
 
-    def properties(self, directory: Path, number: int) -> dict[str, str]:
+    def properties(self, directory: Path, number: int,
+                   rail: int) -> dict[str, str]:
         """A port without a link gets a cable that nobody else takes."""
-        place = self.places[number - 1]
+        index = (rail - 1) * self.options.nodes + number - 1
+        place = self.places[index]
         # Only the native adapter has a choice of ports.
         native = self.options.model_of(number) == "native"
         ports = place.ports if native else 1
@@ -65,13 +69,13 @@ class Fabric:
             **({"ports": str(ports)} if native else {}),
             **{f"port-guid{port}": hex(link.port_guid)
                for port, link in place.links.items()},
-            **{f"cable{port}": str(self._cable(directory, number - 1, port))
+            **{f"cable{port}": str(self._cable(directory, index, port))
                for port in range(1, ports + 1)}}
 
     def manager_ports(self, number: int) -> list[int]:
-        """The first port of a node in each subnet runs its manager."""
+        """The first port in each subnet runs its manager, on all rails."""
         first: dict[int, tuple[int, int]] = {}
-        for node, place in enumerate(self.places, 1):
+        for node, place in enumerate(self.places[:self.options.nodes], 1):
             for port, link in place.links.items():
                 first.setdefault(link.subnet, (node, port))
         return [port for node, port in first.values() if node == number]
@@ -80,9 +84,10 @@ class Fabric:
         """For scripts/guest/hca-setup, by the kernel's command line."""
         place = self.places[number - 1]
         managers = self.manager_ports(number)
-        linked = ",".join(map(str, place.links))
-        return [*[f"HCA_PORTS={linked}"] * bool(self.options.topology),
-                f"HCA_SM_PORTS={','.join(map(str, managers or [0]))}",
+        settings = [f"HCA_SM_PORTS={','.join(map(str, managers or [0]))}"]
+        if not self.options.topology:
+            return settings
+        return [*settings, f"HCA_PORTS={','.join(map(str, place.links))}",
                 "HCA_DESCRIPTION=" + "".join(
                     chr(byte) if bytes([byte]).isalnum() else f"\\0{byte:03o}"
                     for byte in place.description[:DESCRIPTION_BYTES])]

@@ -6,25 +6,20 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..build import (debian, debug_kernel, guest_software, host_tools, image,
-                     initramfs, kernel, qemu, siw)
+from ..build import (debian, debug_kernel, guest_software, image, initramfs,
+                     kernel, qemu, siw)
 from ..build.qemu import escape
 from ..errors import SetupError
-from . import sandbox
-from .fabric import Fabric
-from .node_placement import GUID_STRIDE
-from .options import DEVICES, Options
+from . import board, sandbox
+from .adapters import Adapters, adapter_id
+from .options import Options
 from .overlay import Overlay
-from .share import Share
-from .switch import Switch, cable_path
+from .switch import Switch
+from .workplace import Workplace
 
-DEVICE_ID = "hca0"
-NETDEVS = ("netdev", "netdev2")
-# MiB of addresses that hold one function's BARs, however they are aligned.
-FUNCTION_WINDOW = 8
-# MiB for a node, and for each port of a VF: IPoIB's receive buffers are large.
-NODE_MEMORY = 1024
-VF_PORT_MEMORY = 20
+DEVICE_ID = adapter_id(1)
+# The guest has systemd and udev, but not the commands and bus around them.
+SYSTEMD_PACKAGES = ("dbus", "systemd-sysv")
 # x86-64-v3, which distributions have begun to build for. Without xsaveopt,
 # QEMU refuses to turn XSAVE on, and Linux hangs.
 EMULATED_CPU = ("Nehalem,+rdrand,+rdtscp,+abm,+avx,+avx2,+bmi1,+bmi2,+f16c,"
@@ -56,6 +51,11 @@ def kernel_of(options: Options) -> kernel.Kernel:
         debian.BACKPORTS if options.newer_kernel else debian.SUITE)
 
 
+def adapter_ids(options: Options) -> list[str]:
+    """QEMU's, in a node that has adapters."""
+    return list(map(adapter_id, options.rail_numbers))
+
+
 @dataclass(frozen=True)
 class NodeFiles:
     """A node's sockets, logs and disks."""
@@ -75,20 +75,22 @@ class Machine:
             raise SetupError("--accel kvm: this host cannot run KVM guests; "
                              "leave the option out")
         self.options = options
-        self.fabric = (Fabric(options) if options.switched
-                       and options.infiniband_ports else None)
+        self._adapters = Adapters(options)
+        self.fabric = self._adapters.fabric
         self.kernel = kernel_of(options)
+        self.workplace = Workplace(
+            options, self.kernel,
+            self.fabric.includes() if self.fabric else [])
+        packages = (*options.packages,
+                    *SYSTEMD_PACKAGES * (options.init == "systemd"))
         self.overlays = {
-            "hca-root": image.empty_overlay(image.root_disk(options.packages)),
+            "hca-root": image.empty_overlay(image.root_disk(packages)),
             "hca-modules":
                 image.empty_overlay(image.modules_disk(self.kernel))}
         self.initramfs = {
             model: initramfs.build(self.kernel, self._guest_parts(model))
             for model in sorted(set(options.models))}
         self.qemu = qemu.binary()
-        self.share = options.share and Share(
-            options.share, options, self.kernel,
-            self.fabric.includes() if self.fabric else [])
         self.confined = not sandbox.chosen_by_user(options.qemu_args)
 
     def node_files(self, directory: Path, disks_in: Path | None
@@ -99,13 +101,13 @@ class Machine:
                 for number in range(1, self.options.nodes + 1)]
 
     def _guest_parts(self, model: str) -> list[Path]:
-        parts = guest_software.programs()
+        parts = guest_software.programs() + self.workplace.guest_parts(model)
         if model == "native":
             parts += [guest_software.driver(self.kernel),
                       guest_software.provider()]
         # It is written for our kernels, and a copy of the share needs none.
-        if self.options.share and not (self.options.kernel
-                                       or self.options.migrate_every):
+        if self.options.tagged_mounts and not (self.options.kernel
+                                               or self.options.migrate_every):
             parts.append(guest_software.share_module(self.kernel))
         # Every kernel but Debian's brings its siw along.
         if model == "siw" and not self.kernel.headers:
@@ -113,32 +115,21 @@ class Machine:
         return parts
 
     def command(self, files: NodeFiles) -> list[str]:
-        emulated = self.options.model_of(files.number) in DEVICES
+        adapters = self._adapters.qemu_arguments(files.directory, files.number)
+        devices = [*self._boot(files), *self._control(files),
+                   *self.workplace.qemu_arguments(files.directory),
+                   *(word.replace("{node}", str(files.number))
+                     for word in self.options.qemu_args)]
+        # A device that names no place takes the first free address on the
+        # latest host bridge. It must not take the adapters' place.
         return [
             str(self.qemu), "-name", f"node{files.number}",
-            *sandbox.SECCOMP * self.confined,
-            *self._board(), *self._boot(files), *self._control(files),
-            *(self.share.qemu_arguments(files.directory) if self.share
-              else ()),
-            *self._wire(files), *self._user_net(files),
-            *(self._adapter(files) if emulated else self._virtio_net(files)),
-            *(word.replace("{node}", str(files.number))
-              for word in self.options.qemu_args)]
+            *sandbox.SECCOMP * self.confined, *self._board(),
+            *(devices + adapters if self.options.numa > 1
+              else adapters + devices)]
 
     def switches(self, directory: Path) -> list[Switch]:
-        """InfiniBand's share a process; each Ethernet has one of its own."""
-        found = []
-        if self.fabric:
-            found.append(Switch("switch", self.fabric.command(directory),
-                                self.fabric.standard_input(directory)))
-        capture = self.options.capture
-        for port in self.options.ethernet_ports * self.options.switched:
-            found.append(Switch(f"ethernet{port}", [
-                str(host_tools.switch()), "--ethernet",
-                *[f"--capture={capture}"] * bool(capture),
-                *(str(cable_path(directory, node, port))
-                  for node in range(1, self.options.nodes + 1))]))
-        return found
+        return self._adapters.switches(directory)
 
     def _board(self) -> list[str]:
         kvm = self.options.accel != "tcg" and kvm_works()
@@ -149,12 +140,8 @@ class Machine:
             "-machine", "q35,sata=off,smbus=off,i8042=off,smm=off",
             "-accel", "kvm" if kvm else f"tcg,thread={threads}",
             "-cpu", "host" if kvm else EMULATED_CPU,
-            "-smp", str(self.options.cpus), "-m", f"{self._memory()}M",
+            *board.cpus_and_memory(self.options),
             "-d", "guest_errors", *self._iommu()]
-
-    def _memory(self) -> int:
-        ports = self.options.total_vfs * len(self.options.links)
-        return self.options.memory or NODE_MEMORY + ports * VF_PORT_MEMORY
 
     def _iommu(self) -> list[str]:
         # VFIO insists on interrupt remapping, which needs QEMU's own I/O APIC.
@@ -164,14 +151,13 @@ class Machine:
     def _boot(self, files: NodeFiles) -> list[str]:
         number = files.number
         model = self.options.model_of(number)
-        outside = self.options.user_net is not None
         lockups = (LOCKUP_DETECTORS if self.options.debug_kernel
                    else NO_LOCKUP_DETECTORS)
         # The kernel hands settings that it does not know to its first process.
         arguments = (*KERNEL_ARGUMENTS, *lockups, f"HCA_NODE={number}",
                      f"HCA_NODES={self.options.nodes}", f"HCA_MODEL={model}",
-                     *["HCA_DHCP_PORT=2"] * outside,
-                     *(self.fabric.settings(number) if self.fabric else ()),
+                     f"HCA_INIT={self.options.init}",
+                     *self._adapters.settings(number),
                      *["intel_iommu=on"] * self.options.iommu,
                      *self.options.append)
         words = ["-kernel", str(self.kernel.image),
@@ -198,82 +184,3 @@ class Machine:
             "-chardev", server("control"),
             "-device", "virtio-serial-pci,max_ports=4",
             "-device", "virtserialport,chardev=control,name=hca-control"]
-
-    def _cabling(self, files: NodeFiles) -> dict[str, str]:
-        options = self.options
-        if self.fabric:
-            return self.fabric.properties(files.directory, files.number)
-        properties = {}
-        if options.capture and not options.switched and (
-                files.number == options.first_adapter_node):
-            properties["capture"] = str(options.capture)
-        if guid := options.hca_number("guid", 0):
-            properties["guid"] = hex(guid + (files.number - 1) * GUID_STRIDE)
-        if options.soft_models:
-            return properties | {"netdev": "wire"}
-        for port, netdev in zip(range(1, len(options.links) + 1), NETDEVS):
-            if netdev not in options.hca and (
-                    options.switched or options.nodes > 1):
-                properties[f"cable{port}"] = str(
-                    cable_path(files.directory, files.number, port)
-                    if options.switched
-                    else files.directory / f"cable{port}.sock")
-        return properties
-
-    def _links(self) -> dict[str, str]:
-        links = self.options.links
-        properties = {f"link{port}": links[port - 1]
-                      for port in self.options.ethernet_ports}
-        if self.options.user_net is not None:
-            properties |= {"ports": "2", "netdev2": "outside",
-                           "link2": properties.get("link1", "roce")}
-        elif len(links) > 1:
-            properties["ports"] = "2"
-        return properties
-
-    def _adapter(self, files: NodeFiles) -> list[str]:
-        properties = {"id": DEVICE_ID, "bus": "slot0"}
-        for name, value in self.options.hca.items():
-            properties[name] = value.replace("{node}", str(files.number))
-        for name, value in (self._cabling(files) | self._links()).items():
-            # The device refuses a wrong number of ports, so it must see it.
-            if name != "ports" or name not in properties:
-                properties[name] = escape(value)
-        slot = "pcie-root-port,id=slot0,chassis=1"
-        if vfs := self.options.total_vfs:
-            properties["vfs"] = str(vfs)
-            # The BIOS leaves no room for the BARs of VFs by itself.
-            slot += f",pref64-reserve={FUNCTION_WINDOW << vfs.bit_length()}M"
-        device = DEVICES[self.options.model_of(files.number)]
-        return [
-            "-device", slot,
-            "-device", ",".join([device, *map("=".join, properties.items())])]
-
-    def _user_net(self, files: NodeFiles) -> list[str]:
-        if self.options.user_net is None:
-            return []
-        more = self.options.user_net.replace("{node}", str(files.number))
-        return ["-netdev", f"user,id=outside,{more}".rstrip(",")]
-
-    def _wire(self, files: NodeFiles) -> list[str]:
-        """For virtio-net. Node 1 holds a hub, unless one cable will do."""
-        def cable(name: str, far_node: int) -> list[str]:
-            path = escape(files.directory / f"cable{far_node}.sock")
-            role = "server=on" if files.number == 1 else "reconnect-ms=200"
-            return ["-netdev", f"stream,id={name},{role},addr.type=unix,"
-                    f"addr.path={path}"]
-
-        if not self.options.soft_models:
-            return []
-        if files.number > 1 or self.options.nodes == 2:
-            return cable("wire", max(files.number, 2))
-        words = ["-netdev", "hubport,id=wire,hubid=0"]
-        for far in range(2, self.options.nodes + 1):
-            words += [*cable(f"to{far}", far), "-netdev",
-                      f"hubport,id=hub{far},hubid=0,netdev=to{far}"]
-        return words
-
-    def _virtio_net(self, files: NodeFiles) -> list[str]:
-        return ["-device",
-                "virtio-net-pci,netdev=wire,romfile=,host_mtu=9000,"
-                f"mac=52:54:00:11:01:{files.number:02x}"]

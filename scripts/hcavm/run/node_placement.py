@@ -2,7 +2,6 @@
 """Which adapter of a topology each node takes the place of."""
 
 import os
-import secrets
 from dataclasses import dataclass, field
 
 from ..build import host_tools
@@ -13,7 +12,9 @@ from .options import MAX_PORTS, Options
 SWITCH_PORTS = 36
 # Between the GUIDs of two nodes, leaving room for those of their ports.
 GUID_STRIDE = 0x100
-GUID_LOCAL = 0x52 << 56  # As the device's own: 0x02 would not do for SRP.
+RAIL_GUID_STRIDE = 1 << 24
+# Its first byte is the device's own: 0x02 would not do for SRP.
+SWITCH_GUID = 0x5200_00ca_0000_0000
 
 
 @dataclass(frozen=True)
@@ -31,23 +32,34 @@ class Placement:
     links: dict[int, Link] = field(default_factory=dict)
 
 
+def guid_of(first: int, node: int, rail: int) -> int:
+    return first + (node - 1) * GUID_STRIDE + (rail - 1) * RAIL_GUID_STRIDE
+
+
 def one_switch(options: Options) -> tuple[list[Placement], str]:
-    """The places and the topology of a switch for each InfiniBand port."""
+    """A switch for each InfiniBand port of each rail, and the topology.
+
+    The places are those of rail 1 in the order of the nodes, then of rail 2.
+    """
     ports = len(options.links)
-    switch_guid = GUID_LOCAL | secrets.randbits(32) << 24
-    first = options.hca_number("guid", 0) or switch_guid + GUID_STRIDE
+    first = options.hca_number("guid", 0) or SWITCH_GUID + GUID_STRIDE
     size = max(SWITCH_PORTS, options.nodes)
-    lines = [f'switchguid={switch_guid + port:x}\nSwitch {size} "switch{port}"'
-             for port in options.infiniband_ports]
-    places = []
-    for number in range(1, options.nodes + 1):
-        guid = first + (number - 1) * GUID_STRIDE
-        places.append(Placement(guid, ports, f"node{number}".encode(), {
-            port: Link(guid + port, port, (switch_guid + port, number))
-            for port in options.infiniband_ports}))
-        lines.append(f'caguid={guid:x}\nCa {ports} "node{number}"')
-        lines += [f'[{port}] "switch{port}"[{number}]'
-                  for port in places[-1].links]
+    lines, places = [], []
+    for rail in options.rail_numbers:
+        planes = {port: options.plane(rail, port)
+                  for port in options.infiniband_ports}
+        suffix = f"-rail{rail}" * (options.rails > 1)
+        lines += [f"switchguid={SWITCH_GUID + plane:x}\n"
+                  f'Switch {size} "switch{port}{suffix}"'
+                  for port, plane in planes.items()]
+        for number in range(1, options.nodes + 1):
+            guid, name = guid_of(first, number, rail), f"node{number}{suffix}"
+            places.append(Placement(guid, ports, name.encode(), {
+                port: Link(guid + port, plane, (SWITCH_GUID + plane, number))
+                for port, plane in planes.items()}))
+            lines.append(f'caguid={guid:x}\nCa {ports} "{name}"')
+            lines += [f'[{port}] "switch{port}{suffix}"[{number}]'
+                      for port in planes]
     return places, "\n".join(lines) + "\n"
 
 

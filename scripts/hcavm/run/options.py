@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ..errors import SetupError
+from . import mounts
+from .mounts import Mount
 
 LINKS = ("infiniband", "roce", "iwarp")
 # QEMU's device for each model of adapter.
@@ -15,6 +17,16 @@ SOFT_MODELS = {"rxe": "roce", "siw": "iwarp"}
 MODELS = (*DEVICES, *SOFT_MODELS)
 MAX_PORTS = 2
 MAX_VFS = 127
+MAX_RAILS = 8
+MAX_NUMA = 8
+INITS = ("minimal", "systemd")
+# The properties that name what only one adapter can have.
+ONE_ADAPTERS = ("capture", "cable", "netdev", "mac", "port-guid")
+
+
+def filled_in(value: str, node: int, rail: int) -> str:
+    """The value of --hca for one adapter."""
+    return value.replace("{node}", str(node)).replace("{rail}", str(rail))
 
 
 @dataclass(frozen=True)
@@ -24,12 +36,19 @@ class Options:
     link: str | None = None
     user_net: str | None = None
     hca: dict[str, str] = field(default_factory=dict)
+    rails: int = 1
+    numa: int = 1
     vfs: int = 0
     iommu: bool = False
     sm: bool = True
     cpus: int = 1
     memory: int | None = None
     share: Path | None = None
+    mounts: Sequence[Mount] = ()
+    root: Path | None = None
+    env: dict[str, str] = field(default_factory=dict)
+    core_dumps: Path | None = None
+    init: str = INITS[0]
     packages: Sequence[str] = ()
     kernel: Path | None = None
     kernel_modules: Path | None = None
@@ -58,6 +77,8 @@ class Options:
         self._check_cx4()
         self._check_links()
         self._check_fabric()
+        self._check_rails()
+        self._check_workplace()
         self.hca_number("guid", 0)
         if not self.vfs <= self.total_vfs <= MAX_VFS:
             raise SetupError(
@@ -99,7 +120,7 @@ class Options:
             raise SetupError(
                 f"--model {soft} has one port, which speaks "
                 f"{SOFT_MODELS[soft]}: leave out --link, and --hca ports")
-        unfit = ["switch", "topology", "draw", "user_net"]
+        unfit = ["switch", "topology", "draw", "user_net", "rails"]
         if not self.first_adapter_node:
             unfit += ["hca", "vfs", "capture", "faults"]
         for name in unfit:
@@ -167,6 +188,42 @@ class Options:
         if self.capture and "capture" in self.hca:
             raise SetupError("give --capture or --hca capture, not both")
 
+    def _check_rails(self) -> None:
+        if self.cpus < self.numa:
+            raise SetupError(f"--numa {self.numa} needs a CPU for each NUMA "
+                             f"node: give --cpus {self.numa} or more")
+        if self.rails == 1:
+            return
+        if self.topology:
+            raise SetupError("--rails makes a fabric for each rail, and "
+                             "--topology one for all: leave one out")
+        if self.capture and (self.ethernet_ports or not self.switched):
+            raise SetupError(
+                "--capture joins several rails only at InfiniBand switches: "
+                "use those, or --hca capture=node{node}-rail{rail}.pcap")
+        for name, value in self.hca.items():
+            if name.startswith(ONE_ADAPTERS) and "{rail}" not in value:
+                raise SetupError(f"--hca {name}={value} would be the same on "
+                                 "all rails: put {rail} in it")
+
+    def _check_workplace(self) -> None:
+        if len(self.mounts) > mounts.MAX_MOUNTS:
+            raise SetupError(f"--mount can be given {mounts.MAX_MOUNTS} "
+                             "times: mount a directory that holds several")
+        mounts.check(list(self.tagged_mounts.values()))
+        if self.root and self.packages:
+            raise SetupError("--root hides what --package adds: install it "
+                             "in that file system")
+        if self.root and self.init == "systemd":
+            raise SetupError("--root hides systemd from the command, and its "
+                             "units from systemd: leave one out")
+        if self.migrate_every and self.root and self.root.is_dir():
+            raise SetupError("--migrate-every cannot move a node whose --root "
+                             "is a directory: give a tar archive of it")
+        if self.migrate_every and self.core_dumps:
+            raise SetupError("--migrate-every cannot move a node that writes "
+                             "--core-dumps to the host: leave one out")
+
     def hca_number(self, name: str, default: int) -> int:
         text = self.hca.get(name, str(default))
         try:
@@ -177,11 +234,35 @@ class Options:
     def adapter_files(self) -> list[Path]:
         """The captures and the sockets that --hca names."""
         return list(dict.fromkeys(
-            Path(value.replace("{node}", str(node)))
+            Path(filled_in(value, node, rail))
             for name, value in self.hca.items()
             if name in ("capture", "cable1", "cable2")
             and not value.startswith(("tcp:", "tcp-listen:"))
-            for node in range(1, self.nodes + 1)))
+            for node in range(1, self.nodes + 1)
+            for rail in self.rail_numbers))
+
+    def plane(self, rail: int, port: int) -> int:
+        """Numbers the networks: each port of each rail has one of its own."""
+        return (rail - 1) * MAX_PORTS + port
+
+    @property
+    def rail_numbers(self) -> range:
+        return range(1, self.rails + 1)
+
+    @property
+    def tagged_mounts(self) -> dict[str, Mount]:
+        """By 9p's tag, in the order in which the guest mounts them."""
+        tagged = {f"mount{index}": mount
+                  for index, mount in enumerate(self.mounts)}
+        if self.share:
+            tagged["share"] = Mount(self.share, mounts.SHARE)
+        return dict(sorted(tagged.items(), key=lambda item: item[1].target))
+
+    @property
+    def writable_directories(self) -> list[Path]:
+        """Those of the host in which guests can write."""
+        return [*(mount.directory for mount in self.tagged_mounts.values()
+                  if mount.writable), *filter(None, [self.core_dumps])]
 
     def model_of(self, node: int) -> str:
         return self.models[(node - 1) % len(self.models)]

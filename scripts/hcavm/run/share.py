@@ -1,9 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""--share, and what the guests must not change or plant there."""
+"""The host's directories in the guests, and what must not change there."""
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from urllib.parse import quote
 
@@ -71,13 +71,14 @@ def _first_missing(path: Path) -> Path | None:
                 None)
 
 
-def resolve(option: str, path: Path, share: Path | None,
+def resolve(option: str, path: Path, shares: Sequence[Path],
             written: bool) -> Path:
-    """The real path. A link in the share may be an earlier guest's work."""
+    """The real path. A link in a share may be an earlier guest's work."""
     real = Path(os.path.realpath(path))
     for link in filter(os.path.islink, _steps(path)):
-        if share and _is_within(link.parent, share) and (
-                written or not _is_within(real, share)):
+        if any(_is_within(link.parent, share)
+               and (written or not _is_within(real, share))
+               for share in shares):
             raise SetupError(
                 f"{option} {path}: {link} is a symbolic link in the share, "
                 "where a guest may have put it: remove it, or name the real "
@@ -96,39 +97,79 @@ def _trusted(options: Options, kernel: Kernel) -> list[Path]:
     return list(filter(None, named))
 
 
-class Share:
-    def __init__(self, directory: Path, options: Options, kernel: Kernel,
-                 includes: list[Path]) -> None:
-        for path in includes:
-            resolve("--topology: include", path, directory, written=False)
-        trusted = _trusted(options, kernel) + includes
-        real = [Path(os.path.realpath(path)) for path in trusted]
-        missing = filter(None, map(_first_missing, trusted))
-        self._directory = directory
-        self._read_only = dict.fromkeys([*real, DEVICES, *missing, *(
-            step for path in (*trusted, *options.paths_as_typed)
-            for step in _the_way_to(path) if step.parent not in real)])
-        holder = next((path for path in real if _is_within(directory, path)),
-                      None)
-        self._writable = not holder
-        if holder:
-            host.say("/share is read-only, as the host relies on what is in "
-                     f"{holder}: share another directory to write")
+class _Guard:
+    """What the guests cannot change in a directory that they can write."""
 
-    def qemu_arguments(self, run: Path) -> list[str]:
-        """For frontend/qemu/share_guard.c, and the 9p device behind it."""
-        paths = (*self._read_only, run / run_directory.MANIFEST)
-        guard = {
-            "fsdev": "share",
+    def __init__(self, options: Options, trusted: list[Path]) -> None:
+        self._real = [Path(os.path.realpath(path)) for path in trusted]
+        missing = filter(None, map(_first_missing, trusted))
+        self._read_only = dict.fromkeys([*self._real, DEVICES, *missing, *(
+            step for path in (*trusted, *options.paths_as_typed)
+            for step in _the_way_to(path) if step.parent not in self._real)])
+        self._kept = [*filter(None, [options.root]), *(
+            mount.directory for mount in options.mounts if not mount.writable)]
+
+    def holder(self, directory: Path) -> Path | None:
+        """What the host relies on, and the whole directory lies in."""
+        return next((path for path in self._real
+                     if _is_within(directory, path)), None)
+
+    def device(self, tag: str, directory: Path, run: Path) -> str:
+        """That of frontend/qemu/share_guard.c."""
+        paths = (*self._read_only, run / run_directory.MANIFEST, *(
+            path for path in self._kept if not _is_within(directory, path)))
+        properties = {
+            "fsdev": tag,
             "read-only": ":".join(quote(os.fsencode(path)) for path in paths),
             "reserved": "|".join(RESERVED),
             "marker": run_directory.MANIFEST,
             "marked": run_directory.NAMES.pattern}
-        return [
-            "-fsdev", "local,id=share,security_model=none,multidevs=remap,"
-            + "readonly=on," * (not self._writable)
-            + f"path={qemu.escape(self._directory)}",
-            "-device", ",".join(["hca-share-guard", *(
-                f"{name}={qemu.escape(text)}" for name, text in guard.items())
-            ]),
-            "-device", "virtio-9p-pci,fsdev=share,mount_tag=share"]
+        return ",".join(["hca-share-guard", *(
+            f"{name}={qemu.escape(text)}"
+            for name, text in properties.items())])
+
+
+class Exports:
+    """Each has a 9p device, and is either guarded or read-only in QEMU."""
+
+    def __init__(self, options: Options, kernel: Kernel,
+                 includes: list[Path]) -> None:
+        self._directories = {tag: mount.directory for tag, mount
+                             in options.tagged_mounts.items()}
+        # By tag, with what the user calls each.
+        writable = {tag: str(mount.target) for tag, mount
+                    in options.tagged_mounts.items() if mount.writable}
+        if options.root and options.root.is_dir():
+            self._directories["root"] = options.root
+        if options.core_dumps:
+            self._directories["cores"] = options.core_dumps
+            writable["cores"] = "--core-dumps"
+        self._guards: dict[str, _Guard] = {}
+        if not writable:
+            return
+        for path in includes:
+            resolve("--topology: include", path, options.writable_directories,
+                    written=False)
+        guard = _Guard(options, _trusted(options, kernel) + includes)
+        for tag, name in writable.items():
+            if not (holder := guard.holder(self._directories[tag])):
+                self._guards[tag] = guard
+            elif tag == "cores":
+                raise SetupError(f"{name}: the host relies on what is in "
+                                 f"{holder}: choose another directory")
+            else:
+                host.say(f"{name} is read-only, as the host relies on what is "
+                         f"in {holder}: share another directory to write")
+
+    def qemu_arguments(self, run: Path) -> list[str]:
+        words = []
+        for tag, directory in self._directories.items():
+            guard = self._guards.get(tag)
+            words += ["-fsdev",
+                      f"local,id={tag},security_model=none,multidevs=remap,"
+                      + "readonly=on," * (not guard)
+                      + f"path={qemu.escape(directory)}"]
+            if guard:
+                words += ["-device", guard.device(tag, directory, run)]
+            words += ["-device", f"virtio-9p-pci,fsdev={tag},mount_tag={tag}"]
+        return words
