@@ -1,25 +1,40 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The table of the launcher's options in combination, made from their values.
 
-A new option is one more factor. Where it cannot go with another, that is one
+A new option is one more flag. Where it cannot go with another, that is one
 more refusal.
 """
 
 import itertools
 from collections import namedtuple
 
-FACTORS = {
+CHOICES = {
     "model": ("native", "cx4", "rxe", "siw", "cx4,native", "rxe,native",
               "siw,native"),
     "link": ("infiniband", "roce", "iwarp", "infiniband,roce"),
     "fabric": ("cable", "switch", "three", "topology"),
-    **dict.fromkeys(("vfs", "iommu", "migration", "capture", "faults",
-                     "user_net"), (False, True)),
 }
+# Each one's words, in which {} stands for the directory of the test's files.
+FLAGS = {
+    "vfs": "--vfs 1",
+    "iommu": "--iommu",
+    "migration": "--migrate-every 2",
+    "capture": "--capture {}/wire.pcap",
+    "faults": "--faults {}/some.faults",
+    "user_net": "--user-net restrict=on",
+    "rails": "--rails 2",
+    "numa": "--numa 2",
+    "mount": "--mount {}/given:/given:ro --env GREETING=hello",
+    "core_dumps": "--core-dumps {}/cores",
+    "root": "--root {}/root.tar",
+    "systemd": "--init systemd",
+}
+FABRICS = {"switch": "--switch", "topology": "--topology {}/fabric.net"}
 SPEAKS = {"rxe": "roce", "siw": "iwarp"}
 
 
-class Row(namedtuple("Row", FACTORS)):
+class Row(namedtuple("Row", [*CHOICES, *FLAGS],
+                     defaults=[False] * len(FLAGS))):
     def __str__(self):
         return "-".join(name if value is True else value
                         for name, value in self._asdict().items() if value)
@@ -47,19 +62,11 @@ class Row(namedtuple("Row", FACTORS)):
             [item for item in self._asdict().items() if item[1]], 2))
 
     def arguments(self, directory):
-        flags = {"switch": ["--switch"],
-                 "topology": ["--topology", directory / "fabric.net"],
-                 "vfs": ["--vfs", 1], "iommu": ["--iommu"],
-                 "migration": ["--migrate-every", 2],
-                 "capture": ["--capture", directory / "wire.pcap"],
-                 "faults": ["--faults", directory / "some.faults"],
-                 "user_net": ["--user-net", "restrict=on"]}
-        chosen = [self.fabric, *(name for name in FACTORS
-                                 if getattr(self, name) is True)]
-        return list(map(str, [
-            "--nodes", len(self.models), "--model", ",".join(self.models),
-            "--link", self.link,
-            *(word for name in chosen for word in flags.get(name, ()))]))
+        words = " ".join([
+            f"--nodes {len(self.models)} --model {','.join(self.models)}",
+            f"--link {self.link}", FABRICS.get(self.fabric, ""),
+            *(words for name, words in FLAGS.items() if getattr(self, name))])
+        return [word.format(directory) for word in words.split()]
 
 
 # The reason that the launcher gives, and the rows that deserve it.
@@ -68,7 +75,7 @@ REFUSALS = {
         lambda row: row.soft and row.link != SPEAKS[row.soft],
     "has no effect on --model":
         lambda row: row.soft and (
-            row.fabric in ("switch", "topology") or row.user_net
+            row.fabric in ("switch", "topology") or row.user_net or row.rails
             or not row.has_adapter and (row.vfs or row.capture or row.faults)),
     "--model cx4 has one port":
         lambda row: "cx4" in row.models and ("," in row.link or row.user_net),
@@ -87,8 +94,20 @@ REFUSALS = {
         lambda row: row.migration and row.capture and not row.switched,
     "--migrate-every cannot move an adapter that has an iWARP connection":
         lambda row: row.migration and row.has_adapter and row.link == "iwarp",
+    "--rails makes a fabric for each rail":
+        lambda row: row.rails and row.fabric == "topology",
+    "--capture joins several rails only at InfiniBand switches":
+        lambda row: row.rails and row.capture and not (
+            row.switched and row.link == "infiniband"),
+    "--migrate-every cannot move a node that writes --core-dumps":
+        lambda row: row.migration and row.core_dumps,
+    "--root hides systemd": lambda row: row.root and row.systemd,
 }
-ROWS = list(itertools.starmap(Row, itertools.product(*FACTORS.values())))
+# No refusal needs more than two flags.
+ROWS = [Row(*chosen, **dict.fromkeys(flags, True))
+        for chosen in itertools.product(*CHOICES.values())
+        for count in range(3)
+        for flags in itertools.combinations(FLAGS, count)]
 
 
 def reasons(row):
@@ -101,12 +120,22 @@ def covering_rows(rows, besides=()):
     missing = set().union(*good.values()).difference(*map(Row.pairs, besides))
     chosen = []
     while missing:
-        chosen.append(max(good, key=lambda row: len(good[row] & missing)))
-        missing -= good[chosen[-1]]
+        row = max(good, key=lambda row: len(good[row] & missing))
+        for flag in FLAGS:
+            fuller = row._replace(**{flag: True})
+            if (fuller.pairs() - row.pairs()) & missing and not reasons(
+                    fuller):
+                row = fuller
+        chosen.append(row)
+        missing -= row.pairs()
     return chosen
 
 
-# Mixed models, and a switch between only two nodes, are left to --full.
-USUAL_ROWS = covering_rows(row for row in ROWS
-                           if "," not in row.model and row.fabric != "switch")
+def is_usual(row):
+    """Mixed models, a switch between two nodes and slow flags need --full."""
+    return not ("," in row.model or row.fabric == "switch" or row.core_dumps
+                or row.root or row.systemd)
+
+
+USUAL_ROWS = covering_rows(filter(is_usual, ROWS))
 FURTHER_ROWS = covering_rows(ROWS, besides=USUAL_ROWS)

@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 from combinations import FURTHER_ROWS, REFUSALS, ROWS, USUAL_ROWS, reasons
+from hcavm.build import image
 from hcavm.errors import SetupError
 from hcavm.run.arguments import parse
 from launcher import TIMEOUT, read_until, run_vm, started
@@ -45,6 +46,10 @@ wait $!
 def inputs(tmp_path):
     (tmp_path / "fabric.net").write_text(TOPOLOGY)
     (tmp_path / "some.faults").write_text(FAULTS)
+    for directory in ("given", "cores"):
+        (tmp_path / directory).mkdir()
+    (tmp_path / "given/hello").touch()
+    (tmp_path / "root.tar").symlink_to(image.base() / "tree.tar")
     return tmp_path
 
 
@@ -80,6 +85,15 @@ def checks(row):
             (row.vfs, "ls /sys/bus/pci/devices/*/virtfn0/infiniband/*"),
             (row.iommu, "ls -d /sys/kernel/iommu_groups/0"),
             (row.user_net, "ip address | grep 10.0.2.15/24"),
+            (row.rails, "ping -c1 -w100 node1-rail2"),
+            (row.numa, "ls -d /sys/devices/system/node/node1/cpu1"),
+            (row.numa and row.rails,
+             "grep -x 1 /sys/class/infiniband/*/device/numa_node"),
+            (row.mount, "ls /given/$GREETING"),
+            (row.core_dumps,
+             "sh -c \"kill -ABRT \\$\\$\"; ls /run/hca/cores/core.*"),
+            (row.root, "test $(stat -fc %T /) = overlayfs"),
+            (row.systemd, "systemctl is-system-running"),
             (row.faults, "hca-ctl faults --column hits | grep -x 5")):
         if wanted:
             yield f"hca-on {last} sh -c '{command}' </dev/null"

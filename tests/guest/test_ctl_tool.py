@@ -12,14 +12,15 @@ from launcher import TIMEOUT, run_vm, wait_until
 
 RULES = "# Café\ndrop rate=1% seed=7\n\nrnr count=3 node=2  # slow\n"
 DEVICES = (["hca,id=hca0,ports=2,guid=0x100"], ["hca"], [],
-           ["hca,id=a", "hca,id=b"])
+           ["hca,id=a", "hca,id=b"], ["hca,id=hca1", "hca,id=hca0", "hca"])
 
 
 @pytest.fixture(scope="module")
 def machines(tmp_path_factory):
-    """Three nodes, the last without an adapter; and one with two."""
+    """Three nodes, the last without an adapter; and two with several."""
     directory = tmp_path_factory.mktemp("run")
-    names = [*(f"node{number}-qmp.sock" for number in (1, 2, 3)), "two.sock"]
+    names = [*(f"node{number}-qmp.sock" for number in (1, 2, 3)), "two.sock",
+             "rails.sock"]
     with ExitStack() as stack:
         for name, devices in zip(names, DEVICES):
             machine = stack.enter_context(subprocess.Popen(
@@ -110,7 +111,22 @@ def test_rows_are_selected(hca_ctl):
     assert hca_ctl("--qmp two.sock --device b show ports --column port")
 
 
+def test_rules_reach_their_rails(hca_ctl):
+    for words in ("rnr", "--rail 2 drop nth=1", "--device mlx5_0 drop nth=2",
+                  "--device hca_0 drop nth=3 rail=2"):
+        hca_ctl(f"--qmp rails.sock {words}")
+    assert [(fault["rail"], fault["rule"]) for fault in json.loads(
+        hca_ctl("--qmp rails.sock faults --json"))] == [
+            (1, "rnr"), (1, "drop nth=2"),
+            (2, "rnr"), (2, "drop nth=1"), (2, "drop nth=3")]
+    hca_ctl("--qmp rails.sock clear")
+    assert hca_ctl("--qmp rails.sock faults") == ""
+
+
 @pytest.mark.parametrize("words, status, message", [
+    ("--rail 0 faults", 2, "rails count from 1"),
+    ("--rail 2 link down", 1, "no hca device with the id hca1"),
+    ("link down rail=2", 1, "node1 has no adapter on rail 2"),
     ("", 2, "name a command or a rule"),
     ("--colour show ports", 2, "Unknown option --colour"),
     ("--node 1 --node=2 show ports", 2, "--node is given twice"),
