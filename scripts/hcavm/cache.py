@@ -6,8 +6,10 @@ has appeared. Compilers run in workspaces, which are locked and kept, so that
 they rebuild only what differs from the last build.
 """
 
+import errno
 import fcntl
 import hashlib
+import os
 import shutil
 import time
 from collections.abc import Callable, Iterator
@@ -26,15 +28,29 @@ ENTRIES_KEPT = 4
 Snapshot = dict[str, bytes]
 
 
+def _files_in(directory: str) -> Iterator[str]:
+    """Without pathlib, which would take a tenth of a launcher's start."""
+    if not os.path.isdir(directory):
+        return
+    for entry in sorted(os.scandir(directory), key=lambda entry: entry.name):
+        if entry.is_dir(follow_symlinks=False):
+            yield from _files_in(entry.path)
+        elif entry.is_file() and not (entry.name.startswith(".")
+                                      or entry.name.endswith(".md")):
+            yield entry.path
+
+
 def snapshot(*directories: str, under: str = "",
              base: Path = CHECKOUT) -> Snapshot:
     """Read directories of the checkout, but for prose and hidden files."""
-    return {
-        str(under / path.relative_to(base)): path.read_bytes()
-        for directory in directories
-        for path in sorted((base / directory).rglob("[!.]*"))
-        if path.is_file() and path.suffix != ".md"
-    }
+    files = {}
+    for directory in directories:
+        top = os.fspath(base / directory)
+        place = os.path.join(under, directory)
+        for path in _files_in(top):
+            with open(path, "rb", buffering=0) as file:
+                files[os.path.normpath(place + path[len(top):])] = file.read()
+    return files
 
 
 def snapshot_of_files(*names: str) -> Snapshot:
@@ -67,9 +83,14 @@ def remove(directory: Path) -> None:
 
 
 def empty_directory(path: Path) -> Path:
-    if path.exists():
-        remove(path)
-    path.mkdir(parents=True)
+    try:
+        if path.exists():
+            remove(path)
+    except OSError as error:
+        # A mount point can be emptied, but not removed.
+        if error.errno != errno.EBUSY or any(path.iterdir()):
+            raise
+    path.mkdir(parents=True, exist_ok=True)
     return path
 
 

@@ -29,10 +29,13 @@ CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 Argument = str | Path
 
 
-def message_line(message: str) -> str:
+def printable(message: str) -> str:
     """It may quote a guest, which must not get to drive the terminal."""
-    return "hca: " + CONTROL.sub(lambda found: f"\\x{ord(found[0]):02x}",
-                                 message)
+    return CONTROL.sub(lambda found: f"\\x{ord(found[0]):02x}", message)
+
+
+def message_line(message: str) -> str:
+    return f"hca: {printable(message)}"
 
 
 def say(message: str) -> None:
@@ -161,13 +164,19 @@ def _sudo_for(missing: Sequence[str]) -> list[str]:
     return sudo
 
 
+@once
+def _package_states() -> set[str]:
+    return set(run("dpkg-query", "-W", "-f",
+                   "${db:Status-Status} ${Package}\n").splitlines())
+
+
 def install(packages: Iterable[str]) -> None:
     """Install the Debian packages that the host lacks. Only this uses root."""
-    listing = run("dpkg-query", "-W", "-f", "${db:Status-Status} ${Package}\n")
-    present = set(listing.splitlines())
-    missing = [name for name in packages if f"installed {name}" not in present]
+    missing = [name for name in packages
+               if f"installed {name}" not in _package_states()]
     if not missing:
         return
+    _package_states.cache_clear()
     say(f"installing Debian packages: {' '.join(missing)}")
     sudo = _sudo_for(missing)
     update_package_lists(*sudo)
