@@ -7,6 +7,9 @@
 #define MAX_LMC 7
 #define MAX_PROTECTION 3
 #define MAX_TIMEOUT_CODE 31
+#define MAX_STALL_COUNT 7
+/* Each group has a mask for every 16 ports. */
+#define MAX_MASKS ((size_t)HCA_MULTICAST_ENTRIES * 16)
 
 static const HcaStateField make_fields[] = {
     HCA_NUMBER("guid", HcaPortHardware, guid),
@@ -44,17 +47,28 @@ static bool load_cleared(HcaLoader *loader, void *owner)
 
 static void save_link(HcaSaver *saver, void *owner)
 {
-    hca_link_save(((HcaNodePort *)owner)->link, saver);
+    HcaLink *link = ((HcaNodePort *)owner)->link;
+
+    if (link) {
+        hca_link_save(link, saver);
+    }
 }
 
 static bool load_link(HcaLoader *loader, void *owner)
 {
-    return hca_link_load(((HcaNodePort *)owner)->link, loader);
+    HcaLink *link = ((HcaNodePort *)owner)->link;
+
+    return !link || hca_link_load(link, loader);
+}
+
+static HcaNode *neighbour_of(const HcaNodePort *port)
+{
+    return port->link ? hca_neighbour_of(port->link) : NULL;
 }
 
 static void save_neighbour(HcaSaver *saver, void *owner)
 {
-    HcaNode *neighbour = hca_neighbour_of(((HcaNodePort *)owner)->link);
+    HcaNode *neighbour = neighbour_of(owner);
 
     if (neighbour) {
         hca_save_fields(saver, hca_node_fields, neighbour);
@@ -63,7 +77,7 @@ static void save_neighbour(HcaSaver *saver, void *owner)
 
 static bool load_neighbour(HcaLoader *loader, void *owner)
 {
-    HcaNode *neighbour = hca_neighbour_of(((HcaNodePort *)owner)->link);
+    HcaNode *neighbour = neighbour_of(owner);
 
     if (!neighbour || hca_load_fields(loader, hca_node_fields, neighbour)) {
         return true;
@@ -94,7 +108,7 @@ static bool is_one_choice(uint8_t bits)
 static bool check_rates(HcaLoader *loader, void *owner)
 {
     const HcaNodePort *port = owner;
-    uint32_t offered = port->link->abilities;
+    uint32_t offered = port->link ? port->link->abilities : 0;
 
     return can_train_to(port, port->enabled_widths, port->enabled_speeds,
                         port->enabled_extended_speeds) &&
@@ -171,9 +185,6 @@ static const HcaStateField port_fields[] = {
     HCA_RECORDS("traps", HcaNodePort, traps, trap_fields),
     HCA_POST_LOAD(watch_traps),
     HCA_REBUILT(HcaNodePort, node, number, tap, trap_timer),
-    /* Only a switch's ports use these. */
-    HCA_REBUILT(HcaNodePort, queue_lifetime, stall_count, enforces_inbound,
-                enforces_outbound),
     { 0 },
 };
 
@@ -204,7 +215,134 @@ const HcaStateField hca_node_fields[] = {
     HCA_ARRAY("description", HcaNode, description),
     HCA_NUMBER("last_transaction", HcaNode, last_transaction),
     HCA_LIST("ports", HcaNode, ports, UINT8_MAX, save_ports, load_port),
-    HCA_REBUILT(HcaNode, machine, owner, opaque, tables, type, vendor_id,
-                device_id, path_migration, initial_description),
+    HCA_REBUILT(HcaNode, machine, owner, opaque, type, vendor_id, device_id,
+                path_migration, initial_description),
+    { 0 },
+};
+
+static const HcaStateField relay_fields[] = {
+    HCA_UP_TO("queue_lifetime", HcaNodePort, queue_lifetime, MAX_TIMEOUT_CODE),
+    HCA_UP_TO("stall_count", HcaNodePort, stall_count, MAX_STALL_COUNT),
+    HCA_NUMBER("enforces_inbound", HcaNodePort, enforces_inbound),
+    HCA_NUMBER("enforces_outbound", HcaNodePort, enforces_outbound),
+    { 0 },
+};
+
+static size_t lane_bytes(const HcaNode *node)
+{
+    return hca_node_all_ports(node) * sizeof(HcaLaneMap);
+}
+
+/* What a switch has for each port, and last for its port 0. */
+static void save_relays(HcaSaver *saver, void *owner)
+{
+    HcaNode *node = owner;
+
+    for (unsigned i = 0; i < hca_node_all_ports(node); i++) {
+        const HcaLaneMap *lanes = node->tables->lanes[node->ports[i].number];
+
+        hca_save_next(saver);
+        hca_save_fields(saver, relay_fields, &node->ports[i]);
+        if (lanes) {
+            hca_save_array(saver, "lanes", lanes, lane_bytes(node), 1);
+        }
+    }
+}
+
+static bool load_relay(HcaLoader *loader, void *owner)
+{
+    HcaNode *node = owner;
+    unsigned index = hca_load_index(loader);
+    HcaLaneMap **lanes;
+
+    if (index >= hca_node_all_ports(node)) {
+        return false;
+    }
+    lanes = &node->tables->lanes[node->ports[index].number];
+    *lanes = g_realloc(*lanes, lane_bytes(node));
+    memset(*lanes, 0, lane_bytes(node));
+    return hca_load_fields(loader, relay_fields, &node->ports[index]) &&
+           hca_load_array(loader, "lanes", *lanes, lane_bytes(node), 1);
+}
+
+static void save_linear(HcaSaver *saver, void *owner)
+{
+    const GByteArray *linear = ((HcaSwitchTables *)owner)->linear;
+
+    hca_save_number(saver, "length", linear->len);
+    hca_save_array(saver, "ports", linear->data, linear->len, 1);
+}
+
+static bool load_linear(HcaLoader *loader, void *owner)
+{
+    GByteArray *linear = ((HcaSwitchTables *)owner)->linear;
+    unsigned length =
+        (unsigned)hca_load_number(loader, "length", HCA_FIRST_MULTICAST_LID);
+    g_autofree uint8_t *ports = g_malloc0(length + 1);
+
+    hca_load_array(loader, "ports", ports, length, 1);
+    g_byte_array_append(g_byte_array_set_size(linear, 0), ports, length);
+    /* The table grows by whole blocks. */
+    return length % HCA_SMP_DATA_BYTES == 0;
+}
+
+static void save_multicast(HcaSaver *saver, void *owner)
+{
+    const GArray *masks = ((HcaSwitchTables *)owner)->multicast;
+
+    hca_save_number(saver, "length", masks->len);
+    hca_save_array(saver, "masks", masks->data, masks->len, sizeof(uint16_t));
+}
+
+static bool load_multicast(HcaLoader *loader, void *owner)
+{
+    GArray *masks = ((HcaSwitchTables *)owner)->multicast;
+
+    g_array_set_size(masks,
+                     (unsigned)hca_load_number(loader, "length", MAX_MASKS));
+    return hca_load_array(loader, "masks", masks->data, masks->len,
+                          sizeof(uint16_t));
+}
+
+static const HcaStateField table_fields[] = {
+    HCA_SETTING("enhanced_port0", HcaSwitchTables, enhanced_port0),
+    HCA_NUMBER("port_state_changed", HcaSwitchTables, port_state_changed),
+    HCA_UP_TO("lifetime", HcaSwitchTables, lifetime, MAX_TIMEOUT_CODE),
+    HCA_ARRAY("default_ports", HcaSwitchTables, default_ports),
+    HCA_UP_TO("linear_top", HcaSwitchTables, linear_top,
+              HCA_FIRST_MULTICAST_LID - 1),
+    HCA_CUSTOM("linear", HcaSwitchTables, linear, save_linear, load_linear),
+    HCA_CUSTOM("multicast", HcaSwitchTables, multicast, save_multicast,
+               load_multicast),
+    HCA_BY_HOOK(HcaSwitchTables, lanes),
+    HCA_REBUILT(HcaSwitchTables, arrival, ports),
+    { 0 },
+};
+
+static void save_tables(HcaSaver *saver, void *owner)
+{
+    hca_save_fields(saver, table_fields, ((HcaNode *)owner)->tables);
+}
+
+static bool load_tables(HcaLoader *loader, void *owner)
+{
+    return hca_load_fields(loader, table_fields, ((HcaNode *)owner)->tables);
+}
+
+static void save_port0(HcaSaver *saver, void *owner)
+{
+    hca_save_fields(saver, port_fields, hca_switch_port0(owner));
+}
+
+static bool load_port0(HcaLoader *loader, void *owner)
+{
+    return hca_load_fields(loader, port_fields, hca_switch_port0(owner));
+}
+
+const HcaStateField hca_switch_fields[] = {
+    HCA_ALSO(hca_node_fields),
+    HCA_COMPUTED_RECORD("port0", save_port0, load_port0),
+    HCA_COMPUTED_LIST("relays", UINT8_MAX, save_relays, load_relay),
+    HCA_CUSTOM("tables", HcaNode, tables, save_tables, load_tables),
     { 0 },
 };

@@ -19,6 +19,7 @@ typedef struct Loop {
     GQueue tasks;      /* those that are scheduled */
     GSequence *timers; /* those that are set, earliest first */
     GHashTable *watches;
+    int64_t clock_offset;
 } Loop;
 
 typedef struct Call {
@@ -45,7 +46,12 @@ static Loop *loop_of(HcaMachine *machine)
 
 static int64_t now(HcaMachine *machine, HcaClock clock)
 {
-    return g_get_monotonic_time() * HCA_US;
+    return g_get_monotonic_time() * HCA_US + loop_of(machine)->clock_offset;
+}
+
+void loop_set_time(HcaMachine *machine, int64_t time)
+{
+    loop_of(machine)->clock_offset += time - now(machine, HCA_CLOCK_HOST);
 }
 
 static HcaTimer *timer_new(HcaMachine *machine, HcaClock clock,
@@ -166,7 +172,7 @@ static gboolean prepare(GSource *source, int *timeout)
     if (loop->tasks.length) {
         *timeout = 0;
     } else if (timer) {
-        int64_t left = timer->deadline - now(NULL, HCA_CLOCK_HOST);
+        int64_t left = timer->deadline - now(&loop->machine, HCA_CLOCK_HOST);
 
         *timeout = (int)CLAMP((left + HCA_MS - 1) / HCA_MS, 0, INT_MAX);
     }
@@ -183,7 +189,7 @@ static gboolean check(GSource *source)
 static gboolean dispatch(GSource *source, GSourceFunc unused, void *data)
 {
     Loop *loop = (Loop *)source;
-    int64_t start = now(NULL, HCA_CLOCK_HOST);
+    int64_t start = now(&loop->machine, HCA_CLOCK_HOST);
     HcaTimer *timer;
 
     for (unsigned i = 0; i < TASKS_PER_TURN && loop->tasks.length; i++) {

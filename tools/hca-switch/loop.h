@@ -7,5 +7,7 @@
 
 HcaMachine *loop_machine_new(void);
 void loop_machine_free(HcaMachine *machine);
+/* The clock goes on from there. Timers that are set keep their deadlines. */
+void loop_set_time(HcaMachine *machine, int64_t time);
 
 #endif

@@ -7,6 +7,7 @@
 #include "loop.h"
 #include "output.h"
 #include "picture.h"
+#include "state.h"
 
 #include <glib-unix.h>
 #include <inttypes.h>
@@ -19,6 +20,8 @@
 
 #define DEFAULT_PORTS 36
 #define KEPT_HEAP (16 << 20)
+/* Of the main loop, for the packets within the fabric to come out. */
+#define DRAINING_TURNS 10000
 #define GUID_LOCAL (0x02ULL << 56)
 
 static struct {
@@ -29,6 +32,8 @@ static struct {
     GStrv adapters;
     char *capture;
     char *draw;
+    char *save;
+    char *load;
     gboolean ethernet;
     gboolean check;
     gboolean print;
@@ -56,6 +61,11 @@ static const GOptionEntry entries[] = {
     { "draw", 0, 0, G_OPTION_ARG_FILENAME, &given.draw,
       "Keep a drawing of the links and their states (.svg, .png, .dot)",
       "FILE" },
+    { "save", 0, 0, G_OPTION_ARG_FILENAME, &given.save,
+      "On SIGINT or SIGTERM, write the switches' state to this file", "FILE" },
+    { "load", 0, 0, G_OPTION_ARG_FILENAME, &given.load,
+      "Go on from a saved state; the other options must be as they were",
+      "FILE" },
     { "check", 0, 0, G_OPTION_ARG_NONE, &given.check,
       "Read the topology, draw it if asked, and exit", NULL },
     { "print", 0, 0, G_OPTION_ARG_NONE, &given.print,
@@ -72,6 +82,7 @@ static const GOptionEntry entries[] = {
 typedef struct Program {
     HcaMachine *machine;
     HcaPauseRelay *absences;
+    GPtrArray *cables;
     HcaTopology *topology;
     HcaFabric *fabric;
     HcaBridge *bridge;
@@ -114,7 +125,7 @@ static bool parse_options(int argc, char **argv, GError **error)
                 !only_reads()) ||
                MISUSE(
                    error,
-                   "--ethernet takes some cables, and no other option but --capture");
+                   "--ethernet takes some cables, and no other option but --capture, --save and --load");
     }
     if (given.topology) {
         return (!cables && given.ports == -1) ||
@@ -218,10 +229,12 @@ static bool list_adapters(const Program *program, GError **error)
 
 static HcaLink *open_cable(Program *program, const char *name, GError **error)
 {
-    HcaLink *link = hca_cable_new(program->machine, name, error);
+    HcaLink *link = (given.load ? hca_cable_prepare
+                                : hca_cable_new)(program->machine, name, error);
 
     if (link) {
         hca_pause_relay_add(program->absences, link);
+        g_ptr_array_add(program->cables, link);
     }
     return link;
 }
@@ -309,6 +322,39 @@ static bool draw(Program *program, GError **error)
            (program->picture = picture_new(program->fabric, given.draw, error));
 }
 
+static void set_cables_paused(Program *program, bool paused)
+{
+    for (unsigned i = 0; i < program->cables->len; i++) {
+        hca_link_set_paused(program->cables->pdata[i], paused);
+    }
+}
+
+static bool load(Program *program, const HcaStateField *fields, void *owner,
+                 GError **error)
+{
+    if (given.load &&
+        !state_load(given.load, program->machine, fields, owner, error)) {
+        return false;
+    }
+    set_cables_paused(program, false);
+    return true;
+}
+
+static bool save(Program *program, GError **error)
+{
+    unsigned turns = 0;
+
+    set_cables_paused(program, true);
+    while (turns < DRAINING_TURNS && g_main_context_iteration(NULL, false)) {
+        turns++;
+    }
+    return given.ethernet
+               ? state_save(given.save, program->machine, hca_bridge_fields,
+                            program->bridge, error)
+               : state_save(given.save, program->machine, hca_fabric_fields,
+                            program->fabric, error);
+}
+
 static bool start_fabric(Program *program, GError **error)
 {
     if (!plug_all(program, error) ||
@@ -317,7 +363,8 @@ static bool start_fabric(Program *program, GError **error)
         return false;
     }
     hca_fabric_start(program->fabric, program->capture ? &program->tap : NULL);
-    return draw(program, error);
+    return load(program, hca_fabric_fields, program->fabric, error) &&
+           draw(program, error);
 }
 
 static bool start_bridge(Program *program, GError **error)
@@ -331,8 +378,9 @@ static bool start_bridge(Program *program, GError **error)
         }
         hca_bridge_plug(program->bridge, link);
     }
-    return !given.capture || (program->capture = hca_capture_open_ethernet(
-                                  program->machine, given.capture, error));
+    return (!given.capture || (program->capture = hca_capture_open_ethernet(
+                                   program->machine, given.capture, error))) &&
+           load(program, hca_bridge_fields, program->bridge, error);
 }
 
 static bool serve(Program *program, GError **error)
@@ -350,7 +398,7 @@ static bool serve(Program *program, GError **error)
     while (!program->stopping) {
         g_main_context_iteration(NULL, true);
     }
-    return true;
+    return !given.save || save(program, error);
 }
 
 static bool run(Program *program, GError **error)
@@ -390,6 +438,7 @@ int main(int argc, char **argv)
 {
     Program program = { .machine = loop_machine_new(),
                         .absences = hca_pause_relay_new(),
+                        .cables = g_ptr_array_new(),
                         .tap = { record },
                         .capturing = true };
     g_autoptr(GError) error = NULL;
@@ -406,6 +455,7 @@ int main(int argc, char **argv)
     g_clear_pointer(&program.capture, hca_capture_close);
     g_clear_pointer(&program.topology, hca_topology_free);
     hca_pause_relay_free(program.absences);
+    g_ptr_array_unref(program.cables);
     loop_machine_free(program.machine);
     return error ? EXIT_FAILURE : EXIT_SUCCESS;
 }

@@ -268,3 +268,61 @@ void hca_bridge_free(HcaBridge *bridge)
     g_ptr_array_unref(bridge->ports);
     g_free(bridge);
 }
+
+static void save_link(HcaSaver *saver, void *owner)
+{
+    hca_link_save(((Port *)owner)->link, saver);
+}
+
+static bool load_link(HcaLoader *loader, void *owner)
+{
+    return hca_link_load(((Port *)owner)->link, loader);
+}
+
+static void save_fdb(HcaSaver *saver, void *owner)
+{
+    for (GList *place = ((Port *)owner)->fdb.tail; place; place = place->prev) {
+        hca_save_next(saver);
+        hca_save_number(saver, "address", ((FdbEntry *)place->data)->address);
+    }
+}
+
+static bool load_fdb_entry(HcaLoader *loader, void *owner)
+{
+    learn(owner, hca_load_number(loader, "address", UINT64_MAX));
+    return true;
+}
+
+static const HcaStateField port_fields[] = {
+    HCA_CUSTOM("link", Port, link, save_link, load_link),
+    HCA_NUMBER("carrier", Port, carrier),
+    HCA_LIST("fdb", Port, fdb, HCA_BRIDGE_FDB_ENTRIES, save_fdb,
+             load_fdb_entry),
+    { 0 },
+};
+
+static void save_ports(HcaSaver *saver, void *owner)
+{
+    const GPtrArray *ports = ((HcaBridge *)owner)->ports;
+
+    for (unsigned i = 0; i < ports->len; i++) {
+        hca_save_next(saver);
+        hca_save_fields(saver, port_fields, ports->pdata[i]);
+    }
+}
+
+static bool load_port(HcaLoader *loader, void *owner)
+{
+    const GPtrArray *ports = ((HcaBridge *)owner)->ports;
+    unsigned index = hca_load_index(loader);
+
+    return index < ports->len
+               ? hca_load_fields(loader, port_fields, ports->pdata[index])
+               : hca_load_refuse(loader, "it was saved with more cables: "
+                                         "give the same ones");
+}
+
+const HcaStateField hca_bridge_fields[] = {
+    HCA_COMPUTED_LIST("ports", UINT16_MAX, save_ports, load_port),
+    { 0 },
+};

@@ -23,4 +23,7 @@ HcaBridge *hca_bridge_new(HcaMachine *machine, HcaBridgeTap *tap, void *opaque);
 void hca_bridge_plug(HcaBridge *bridge, HcaLink *link);
 void hca_bridge_free(HcaBridge *bridge);
 
+/* Its state while its links are paused, without the frames that wait in it. */
+extern const HcaStateField hca_bridge_fields[];
+
 #endif

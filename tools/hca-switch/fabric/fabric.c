@@ -4,6 +4,7 @@
 
 #include "fabric/patch.h"
 #include "fabric/relay.h"
+#include "mad/snapshot.h"
 
 typedef struct Member {
     bool omitted;
@@ -237,6 +238,65 @@ void hca_fabric_start(HcaFabric *fabric, HcaTap *tap)
         }
     }
 }
+
+static const HcaStateField *fields_of(const Member *member)
+{
+    return member->relay ? hca_switch_fields : hca_node_fields;
+}
+
+static void save_members(HcaSaver *saver, void *owner)
+{
+    const HcaFabric *fabric = owner;
+
+    for (unsigned i = 0; i < fabric->topology->nodes->len; i++) {
+        const Member *member = &fabric->members[i];
+
+        hca_save_next(saver);
+        hca_save_number(saver, "present", member->node != NULL);
+        if (member->node) {
+            hca_save_fields(saver, fields_of(member), member->node);
+        }
+    }
+}
+
+static bool refuse_other_fabric(HcaLoader *loader)
+{
+    return hca_load_refuse(loader, "it was saved with another fabric: give "
+                                   "the same topology, adapters and cables");
+}
+
+static bool load_member(HcaLoader *loader, void *owner)
+{
+    const HcaFabric *fabric = owner;
+    unsigned index = hca_load_index(loader);
+    const Member *member =
+        index < fabric->topology->nodes->len ? &fabric->members[index] : NULL;
+
+    if (!member || hca_load_number(loader, "present", 1) != !!member->node) {
+        return refuse_other_fabric(loader);
+    }
+    return !member->node ||
+           hca_load_fields(loader, fields_of(member), member->node);
+}
+
+static void save_size(HcaSaver *saver, void *owner)
+{
+    hca_save_number(saver, "size", ((HcaFabric *)owner)->topology->nodes->len);
+}
+
+static bool check_size(HcaLoader *loader, void *owner)
+{
+    return hca_load_number(loader, "size", UINT32_MAX) ==
+               ((HcaFabric *)owner)->topology->nodes->len ||
+           refuse_other_fabric(loader);
+}
+
+const HcaStateField hca_fabric_fields[] = {
+    HCA_ON_SAVE(save_size),
+    HCA_POST_LOAD(check_size),
+    HCA_COMPUTED_LIST("nodes", UINT16_MAX, save_members, load_member),
+    { 0 },
+};
 
 const HcaTopology *hca_fabric_topology(const HcaFabric *fabric)
 {

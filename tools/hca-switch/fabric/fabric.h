@@ -23,6 +23,12 @@ void hca_fabric_omit_adapter(HcaFabric *fabric, const HcaTopologyNode *adapter);
 /* `tap`, if any, sees each packet that enters or leaves the fabric, once. */
 void hca_fabric_start(HcaFabric *fabric, HcaTap *tap);
 
+/*
+ * The state of a started fabric whose plugged links are paused. Packets that
+ * wait within it are no part of that.
+ */
+extern const HcaStateField hca_fabric_fields[];
+
 const HcaTopology *hca_fabric_topology(const HcaFabric *fabric);
 /* NULL for an adapter that was left out. */
 HcaNode *hca_fabric_node(const HcaFabric *fabric, const HcaTopologyNode *node);

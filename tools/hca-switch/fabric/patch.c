@@ -209,6 +209,33 @@ static void patch_free(HcaLink *link)
     g_free(end);
 }
 
+static bool check_peer(HcaLoader *loader, void *owner)
+{
+    const Patch *end = owner;
+
+    return end->peer || !end->carrier;
+}
+
+static const HcaStateField fields[] = {
+    HCA_RECORD("link", Patch, link, hca_link_fields),
+    HCA_NUMBER("enabled", Patch, enabled),
+    HCA_NUMBER("carrier", Patch, carrier),
+    HCA_NUMBER("interrupted", Patch, interrupted),
+    HCA_POST_LOAD(check_peer),
+    { 0 },
+};
+
+static void patch_save(HcaLink *link, HcaSaver *saver)
+{
+    hca_save_fields(saver, fields, patch_of(link));
+}
+
+static bool patch_load(HcaLink *link, HcaLoader *loader)
+{
+    schedule_receive(patch_of(link));
+    return hca_load_fields(loader, fields, patch_of(link));
+}
+
 static const HcaLinkOps patch_ops = {
     .set_enabled = patch_set_enabled,
     .set_held = patch_set_held,
@@ -216,6 +243,8 @@ static const HcaLinkOps patch_ops = {
     .commit = patch_commit,
     .flush = patch_flush,
     .free = patch_free,
+    .save = patch_save,
+    .load = patch_load,
 };
 
 HcaLink *hca_patch_new(HcaMachine *machine)
