@@ -47,7 +47,8 @@ void hca_port_announce_paused(HcaPort *port)
 {
     HcaPausedPeers absence = { 0 };
 
-    if (port->adapter->paused) {
+    /* Nobody is to wait for a VM that was reset, and then stopped. */
+    if (port->adapter->paused && hca_port_is_enabled(port->ib)) {
         absence.addresses[0] =
             hca_port_is_ethernet(port) ? macs_of(port) : lids_of(port->ib);
     }

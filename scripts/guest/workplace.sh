@@ -6,6 +6,11 @@
 ROOT=/run/hca/root
 OURS=/proc/1/root/usr/local/lib/hca
 
+# A snapshot has them loaded, so that each run has only to mount.
+step_mount_modules() {
+    modprobe -qa 9p 9pnet_virtio || :
+}
+
 # $1 is TAG:live|copy:ro|rw:PATH.
 step_mount() {
     path=${1#*:*:*:} words=${1%:"${1#*:*:*:}"}

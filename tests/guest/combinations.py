@@ -28,6 +28,8 @@ FLAGS = {
     "core_dumps": "--core-dumps {}/cores",
     "root": "--root {}/root.tar",
     "systemd": "--init systemd",
+    "cold": "--cold",
+    "reboot": "--allow-reboot",
 }
 FABRICS = {"switch": "--switch", "topology": "--topology {}/fabric.net"}
 SPEAKS = {"rxe": "roce", "siw": "iwarp"}
@@ -101,6 +103,8 @@ REFUSALS = {
             row.switched and row.link == "infiniband"),
     "--migrate-every cannot move a node that writes --core-dumps":
         lambda row: row.migration and row.core_dumps,
+    "--migrate-every cannot move a node that is down":
+        lambda row: row.migration and row.reboot,
     "--root hides systemd": lambda row: row.root and row.systemd,
 }
 # No refusal needs more than two flags.
@@ -134,7 +138,7 @@ def covering_rows(rows, besides=()):
 def is_usual(row):
     """Mixed models, a switch between two nodes and slow flags need --full."""
     return not ("," in row.model or row.fabric == "switch" or row.core_dumps
-                or row.root or row.systemd)
+                or row.root or row.systemd or row.cold or row.reboot)
 
 
 USUAL_ROWS = covering_rows(filter(is_usual, ROWS))

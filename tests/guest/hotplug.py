@@ -45,11 +45,15 @@ def reboot(node):
     node.cluster.vms.reboot(node.vm, "busybox reboot -f")
 
 
-def kexec(node):
+def load_kernel(node):
     command = node.vm.command
     kernel = kernel_of(node.cluster.options)
     # Newer packages have it among the modules.
     node.upload(next(kernel.image.parent.rglob("vmlinuz*")), "/tmp/kernel")
     node.upload(Path(command[command.index("-initrd") + 1]), "/tmp/initrd")
     node.run("kexec --load /tmp/kernel --initrd=/tmp/initrd --reuse-cmdline")
+
+
+def kexec(node):
+    load_kernel(node)
     node.cluster.vms.reboot(node.vm, "kexec --exec")

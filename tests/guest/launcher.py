@@ -60,3 +60,26 @@ def processes_naming(path):
 
 def wait_until(condition):
     eventually(lambda: bool(condition()), True, TIMEOUT)
+
+
+class ClusterThatIsUp:
+    def __init__(self, directory):
+        self.directory = directory
+
+    def words(self, *arguments):
+        return ["exec", "--run-dir", *map(str, (self.directory, *arguments))]
+
+    def exec(self, *arguments, stdin=""):
+        return run_vm(*self.words(*arguments), stdin=stdin)
+
+
+@contextmanager
+def staying_up(directory, *options):
+    # The limit is for a cluster whose test was killed.
+    limit = () if "--timeout" in options else ("--timeout", TIMEOUT)
+    done = run_vm("up", "--run-dir", directory, *options, *limit)
+    assert (done.returncode, done.stdout) == (0, ""), done.stderr
+    try:
+        yield ClusterThatIsUp(directory)
+    finally:
+        run_vm("down", "--run-dir", directory)

@@ -8,6 +8,7 @@ from combinations import FURTHER_ROWS, REFUSALS, ROWS, USUAL_ROWS, reasons
 from hcavm.build import image
 from hcavm.errors import SetupError
 from hcavm.run.arguments import parse
+from hcavm.run.snapshot_key import must_boot
 from launcher import TIMEOUT, read_until, run_vm, started
 
 # As real hosts are: two ports, of which one has a link.
@@ -78,6 +79,9 @@ def checks(row):
     options = "--events --rounds 2 --max-size 20000"
     if row.link == "iwarp":
         options += " --ops send,write,read" + " --spare-siw" * bool(row.soft)
+    if row.reboot:
+        yield (f"hca-on {last} sh -c 'echo b >/proc/sysrq-trigger' </dev/null "
+               f"|| hca-on {last} ping -c1 -w200 node1 </dev/null")
     traffic = PINGS if row.model == "siw" else TRAFFIC
     yield traffic.format(last=last, options=options)
     for wanted, command in (
@@ -107,6 +111,11 @@ def checks(row):
     *(pytest.param(row, marks=pytest.mark.full) for row in FURTHER_ROWS)
 ], ids=str)
 def test_row_works(row, no_cluster, inputs, scratch):
+    if not must_boot(parse(row.arguments(inputs)).options):
+        # So that the checks run on nodes that were resumed.
+        saving = run_vm(*row.arguments(inputs), "--", "true")
+        assert saving.returncode == 0, saving.stderr
+        assert "snapshot" not in saving.stderr
     with started(*row.arguments(inputs), stdin=subprocess.PIPE,
                  stderr=subprocess.STDOUT) as launcher:
         last = f"migrated node{len(row.models)}"
@@ -115,5 +124,6 @@ def test_row_works(row, no_cluster, inputs, scratch):
         script = "\n".join(["set -ex", *checks(row), f"exit {ALL_HELD}\n"])
         output += launcher.communicate(script.encode(), TIMEOUT)[0].decode()
     assert launcher.returncode == ALL_HELD, output
+    assert "snapshot" not in output
     if row.capture:
         assert (inputs / "wire.pcap").stat().st_size > PCAP_HEADER + 20000

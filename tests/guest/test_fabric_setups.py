@@ -221,7 +221,7 @@ def test_tcp_between_namespaces(no_cluster, namespaces, processes, between):
                 re.sub(r"cable1=[^,]*", f"cable1={cable}", word)
                 for word in node.vm.command]
 
-    with booted(prepare, nodes=2, memory=384) as cluster:
+    with booted(prepare, nodes=2, memory=384, cold=True) as cluster:
         check_traffic(*cluster, BRIEF)
         print(cluster.pair("ib_write_bw -s 1048576 -n 200",
                            "ib_write_bw -s 1048576 -n 200 node1")[1])

@@ -3,6 +3,7 @@
 #include "base/options.h"
 #include "base/text.h"
 #include "guest.h"
+#include "power.h"
 #include "rules.h"
 #include "table.h"
 
@@ -25,7 +26,8 @@ static const char summary[] =
     "  clear [ID...]             Remove all faults, or these\n"
     "  show VIEW [COLUMN=VALUE...]\n"
     "                            Show " VIEWS "\n"
-    "  why [COLUMN=VALUE...]     Explain the latest errors";
+    "  why [COLUMN=VALUE...]     Explain the latest errors\n"
+    "  power off|on|cycle        Switch the node that --node names";
 
 static struct {
     char *node;
@@ -212,6 +214,16 @@ static bool inject(const Nodes *nodes, char **words, GError **error)
     return false;
 }
 
+static bool power(const Nodes *nodes, char **words, GError **error)
+{
+    if (!given.node || given.qmp || given.port || given.device) {
+        return FAIL(error, CTL_USAGE,
+                    "power switches whole nodes of a run: give --node, and no "
+                    "--qmp, --port or --device");
+    }
+    return power_switch(nodes, words, error);
+}
+
 static bool run(const Nodes *nodes, GError **error)
 {
     static const struct {
@@ -219,7 +231,7 @@ static bool run(const Nodes *nodes, GError **error)
         bool (*run)(const Nodes *nodes, char **words, GError **error);
     } commands[] = {
         { "show", show }, { "faults", list_faults }, { "why", explain },
-        { "load", load }, { "check", load },
+        { "load", load }, { "check", load },         { "power", power },
     };
 
     for (size_t i = 0; i < G_N_ELEMENTS(commands); i++) {

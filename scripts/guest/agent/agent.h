@@ -26,6 +26,8 @@ enum {
     FRAME_RESIZE, /* a struct winsize */
     FRAME_EXIT,   /* one byte of status; children's output may follow */
     FRAME_CLOSE,  /* ends a channel, and kills its command if that runs */
+    FRAME_SIGNAL, /* one byte: its number, for the command's process group */
+    FRAME_RENEW,  /* a Renewal; FRAME_EXIT answers it */
 };
 
 enum {
@@ -46,6 +48,12 @@ typedef struct Spawn {
     struct winsize window;
 } Spawn;
 
+/* What a guest that was resumed from a snapshot must not keep. */
+typedef struct Renewal {
+    uint64_t nanoseconds; /* since 1970 */
+    uint8_t seed[64];
+} Renewal;
+
 typedef struct Frame {
     Header header;
     char payload[PAYLOAD_MAX];
@@ -62,6 +70,9 @@ bool frame_receive(int fd, Frame *frame);
 
 /* Runs the command of a FRAME_SPAWN, and serves its channel. */
 void session_run(int channel, Frame *request);
+
+/* Sets the clock, and reseeds the kernel's random numbers. */
+bool renew(const Frame *request);
 
 int barrier_main(int argc, char **argv);
 int ctl_main(int argc, char **argv);

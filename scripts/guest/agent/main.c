@@ -109,6 +109,13 @@ static void serve_host(void)
         start_session();
         return;
     }
+    if (header->type == FRAME_RENEW) {
+        frame.payload[0] = (char)!renew(&frame);
+        frame.header.type = FRAME_EXIT;
+        frame.header.length = 1;
+        send_to_host(header->channel);
+        return;
+    }
     for (int slot = SLOT_FIRST_CHANNEL; slot < SLOTS; slot++) {
         if (slots[slot].fd < 0 || channels[slot] != header->channel) {
             continue;

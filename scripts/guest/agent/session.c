@@ -142,6 +142,14 @@ static void forward_output(Session *s, int watch)
     }
 }
 
+static void signal_command(const Session *s, int number)
+{
+    /* It may not have made its own process group yet. */
+    if (kill(-s->pid, number) < 0) {
+        kill(s->pid, number);
+    }
+}
+
 static bool serve_channel(Session *s, Frame *frame)
 {
     if (!frame_receive(s->fds[WATCH_CHANNEL], frame)) {
@@ -151,6 +159,10 @@ static bool serve_channel(Session *s, Frame *frame)
         s->awaiting_ack = false;
     } else if (frame->header.type == FRAME_RESIZE) {
         ioctl(s->fds[WATCH_STDIN], TIOCSWINSZ, frame->payload);
+    } else if (frame->header.type == FRAME_SIGNAL) {
+        if (s->state == RUNNING) {
+            signal_command(s, (uint8_t)frame->payload[0]);
+        }
     } else if (frame->header.length == 0) {
         close_watch(s, WATCH_STDIN);
     } else if (frame->header.length <= DATA_MAX) {

@@ -9,14 +9,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from functools import partial
 from pathlib import Path
-from typing import NoReturn
 
-from .. import host
-from ..command_line import Parser
 from ..errors import SetupError
 from . import share, workplace_arguments
 from .options import (INITS, LINKS, MAX_NUMA, MAX_PORTS, MAX_RAILS, MAX_VFS,
                       MODELS, Options)
+from .usage import PROGRAM, UsageParser, seconds
+from .usage import expect as _expect
 
 MAX_NODES = 64
 MIN_MEMORY = 256
@@ -25,13 +24,19 @@ PATHS = {"topology": False, "faults": False, "kernel": False,
          "kernel_modules": False, "capture": True, "draw": True,
          "run_dir": True, "share": False, "root": False, "core_dumps": True}
 
-PROGRAM = "hca-run" if host.INSTALLED else "run-vm.sh"
+USAGE = """\
+%(prog)s [OPTIONS] [-- COMMAND [ARG...]]
+       %(prog)s up --run-dir DIR [OPTIONS]
+       %(prog)s exec --run-dir DIR [--node N] [-- COMMAND [ARG...]]
+       %(prog)s down --run-dir DIR"""
 EPILOG = f"""\
 COMMAND runs as root on every node, with HCA_NODE (from 1) and HCA_NODES set.
 Without one, you get a shell on node 1. In the guests:
   node1, node2...         names of the addresses on the RDMA interface
   hca-barrier             returns once every node has called it
   hca-on NODE [COMMAND]   gives a shell, or runs a command, on another node
+
+"up" leaves the cluster running, for "exec" to run commands in, until "down".
 
 The exit status is the commands' first non-zero one, 124 for a timeout, or 125
 for failed set-up or a guest kernel crash. docs/reference/run-vm.md has more.
@@ -48,16 +53,6 @@ class Invocation:
     timeout: float | None
     fail_fast: bool
     print_qemu: bool
-
-
-class _Parser(Parser):
-    def error(self, message: str) -> NoReturn:
-        raise SetupError(f"{message} (see --help)")
-
-
-def _expect(valid: object, text: str, wanted: str) -> None:
-    if not valid:
-        raise argparse.ArgumentTypeError(f"'{text}' is not {wanted}")
 
 
 def _count(text: str, most: int = MAX_NODES) -> int:
@@ -78,12 +73,6 @@ def _mebibytes(text: str) -> int:
     _expect(amount >= MIN_MEMORY, text,
             f"a size of at least {MIN_MEMORY}M, such as 512M or 2G")
     return amount
-
-
-def _seconds(text: str) -> float:
-    _expect(re.fullmatch(r"\d{1,9}(\.\d+)?", text) and float(text), text,
-            "a positive number of seconds")
-    return float(text)
 
 
 def _models(text: str) -> list[str]:
@@ -134,9 +123,9 @@ def _new_file(text: str) -> Path:
     return Path(text)
 
 
-def _parser() -> _Parser:
-    parser = _Parser(
-        prog=PROGRAM, usage="%(prog)s [OPTIONS] [-- COMMAND [ARG...]]",
+def _parser() -> UsageParser:
+    parser = UsageParser(
+        prog=PROGRAM, usage=USAGE,
         description="Boots guests with the driver loaded, opensm running on "
         "node 1, ports\nACTIVE and IPoIB up.", epilog=EPILOG,
         formatter_class=argparse.RawDescriptionHelpFormatter,
@@ -183,13 +172,17 @@ def _parser() -> _Parser:
         help="CPUs a node (default 1, or one for each NUMA node)")
     add("--memory", type=_mebibytes, metavar="SIZE",
         help="memory a node, in MiB or as 2G (default 1G, more with VFs)")
-    add("--timeout", type=_seconds, metavar="SECONDS",
+    add("--timeout", type=seconds, metavar="SECONDS",
         help="stop if the commands take longer; booting does not count")
     add("--fail-fast", action="store_true",
         help="end the run as soon as one node's command fails")
+    add("--cold", action="store_true",
+        help="boot the nodes, instead of resuming a snapshot of them")
+    add("--allow-reboot", action="store_true",
+        help="let a node that reboots or crashes come back; the run goes on")
     add("--faults", type=_file_or_pipe, metavar="FILE",
         help="inject the fault rules in FILE as the commands start")
-    add("--migrate-every", type=_seconds, metavar="SECONDS",
+    add("--migrate-every", type=seconds, metavar="SECONDS",
         help="live-migrate the nodes in turn while the commands run; /share "
         "is then a copy")
     add("--model", type=_models, dest="models", metavar="M[,M...]",

@@ -8,14 +8,17 @@ import socket
 import struct
 import termios
 import threading
+import time
 from collections.abc import Callable, Container, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from enum import IntEnum
 
+from .. import host
 from ..errors import EXIT_SETUP, SetupError
 
 HEADER = struct.Struct("<III")
 SPAWN = struct.Struct("<II8s")
+RENEWAL = struct.Struct("<Q64s")
 PAYLOAD_MAX = 128 * 1024
 DATA_MAX = 32 * 1024
 # As many as the agent can serve at a time.
@@ -24,6 +27,10 @@ GUEST_CHANNELS_MAX = 512
 HELD_MAX = 16 << 20
 # Of a command's collected output, the last so many bytes are kept.
 COLLECTED_MAX = 64 << 20
+# Above any channel that a guest may remember from before its snapshot.
+FIRST_RESUMED_CHANNEL = 1 << 20
+# The number that stands for the launcher where a node is named.
+HOST = 0
 
 
 class Frame(IntEnum):
@@ -37,6 +44,8 @@ class Frame(IntEnum):
     RESIZE = 7
     EXIT = 8
     CLOSE = 9
+    SIGNAL = 10
+    RENEW = 11
 
 
 _DATA = range(DATA_MAX + 1)
@@ -45,7 +54,7 @@ LENGTHS: dict[int, Container[int]] = {
     Frame.HELLO: [0], Frame.SPAWN: range(SPAWN.size, PAYLOAD_MAX + 1),
     Frame.BARRIER: [0], Frame.STDIN: _DATA, Frame.STDOUT: _DATA,
     Frame.STDERR: _DATA, Frame.ACK: [0], Frame.RESIZE: [8], Frame.EXIT: [1],
-    Frame.CLOSE: [0],
+    Frame.CLOSE: [0], Frame.SIGNAL: [1],
 }
 
 Receiver = Callable[[Frame, bytes], None]
@@ -61,11 +70,14 @@ class Channel:
         self.port.send(frame, self.number, payload)
         if frame == Frame.CLOSE:
             self.port.channels.pop(self.number, None)
+        elif frame == Frame.SPAWN and self.port.lost:
+            self.receive(Frame.CLOSE, self.port.lost.encode(errors="replace"))
 
     def finish(self, status: int, complaint: str = "") -> None:
         """End a client in the guest with this exit status."""
         if complaint:
-            self.send(Frame.STDERR, f"{complaint}\n".encode())
+            text = f"{host.printable(complaint)}\n".encode(errors="replace")
+            self.send(Frame.STDERR, text[-DATA_MAX:])
         self.send(Frame.EXIT, bytes([status]))
 
 
@@ -75,16 +87,21 @@ Opener = Callable[[Channel, Frame, bytes], None]
 class Port:
     """The channels to one guest. Those that it opens have odd numbers."""
 
-    def __init__(self, name: str, connection: socket.socket) -> None:
+    def __init__(self, name: str, connection: socket.socket,
+                 first_channel: int = 2) -> None:
         self._name = name
         self.channels: dict[int, Channel] = {}
         self.greeted = False
+        # Why we have hung up, if we have.
+        self.lost = ""
+        # Called if the guest greets again, as it does after a kexec.
+        self.restarted: Callable[[], None] = lambda: None
         self._connection = connection
         # The reader's: it takes each to its end, and then the next.
         self._unread = [connection]
         self._held: bytearray | None = None
         self._sending = threading.Condition(threading.Lock())
-        self._numbers = itertools.count(2, 2)
+        self._numbers = itertools.count(first_channel, 2)
 
     def open(self, number: int | None = None) -> Channel:
         channel = Channel(self, number or next(self._numbers))
@@ -133,6 +150,18 @@ class Port:
         self._connection = connection
         self._unread.append(connection)
 
+    def hang_up(self, reason: str = "the connection has ended") -> None:
+        """serve() then delivers what has arrived, and returns."""
+        self.lost = reason
+        with suppress(OSError):
+            self._connection.shutdown(socket.SHUT_RDWR)
+
+    def cut_channels(self, reason: str) -> None:
+        """Each gets a CLOSE with the reason, which no guest can send."""
+        for number in list(self.channels):
+            if channel := self.channels.pop(number, None):
+                channel.receive(Frame.CLOSE, reason.encode(errors="replace"))
+
     def serve(self, accept: Opener, changed: Callable[[], None]) -> None:
         """Deliver frames until the guest has gone."""
         while len(header := self._read(HEADER.size)) == HEADER.size:
@@ -168,6 +197,8 @@ class Port:
             # After a reboot, the guest numbers its channels anew.
             for stale in self._guest_channels():
                 self._deliver(Frame.CLOSE, stale, b"", accept)
+            if self.greeted:
+                self.restarted()
             self.greeted = True
         elif frame in (Frame.SPAWN, Frame.BARRIER):
             opened = self._guest_channels()
@@ -181,14 +212,30 @@ class Port:
                 self.channels.pop(number, None)
 
 
+class Renewal:
+    """Gives a guest that was saved the time, and randomness of its own."""
+
+    def __init__(self, port: Port) -> None:
+        self.status: int | None = None
+        self._channel = port.open()
+        self._channel.receive = self._receive
+        self._channel.send(Frame.RENEW,
+                           RENEWAL.pack(time.time_ns(), os.urandom(64)))
+
+    def _receive(self, frame: Frame, payload: bytes) -> None:
+        self.status = payload[0] if frame == Frame.EXIT else EXIT_SETUP
+        self._channel.port.channels.pop(self._channel.number, None)
+
+
 class Process:
     """A command in a guest. Its output goes to a sink, or is collected."""
 
     def __init__(self, port: Port, command: Sequence[str],
                  sink: Receiver | None = None,
-                 window: bytes | None = None) -> None:
-        request = SPAWN.pack(0, window is not None, window or b"") + b"".join(
-            os.fsencode(word) + b"\0" for word in command)
+                 window: bytes | None = None, node: int = HOST) -> None:
+        """The node matters only on a port that leads to a launcher."""
+        request = SPAWN.pack(node, window is not None, window or b"")
+        request += b"".join(os.fsencode(word) + b"\0" for word in command)
         if len(request) > PAYLOAD_MAX:
             raise SetupError("the command is too long: put it in a script, "
                              "and use --share")
@@ -209,6 +256,10 @@ class Process:
     def close_input(self) -> None:
         self.channel.send(Frame.STDIN)
 
+    def signal(self, number: int) -> None:
+        if self.status is None:
+            self.channel.send(Frame.SIGNAL, bytes([number]))
+
     def kill(self) -> None:
         """Kill it and its process group, unless it has ended."""
         if self.status is None:
@@ -220,7 +271,7 @@ class Process:
         self._input_taken.release()
 
     def _collect(self, frame: Frame, payload: bytes) -> None:
-        if frame != Frame.EXIT:
+        if frame in (Frame.STDOUT, Frame.STDERR):
             self.output += payload
             del self.output[:-COLLECTED_MAX]
 
@@ -230,6 +281,10 @@ class Process:
         elif frame in (Frame.STDOUT, Frame.STDERR):
             self._sink(frame, payload)
             self.channel.send(Frame.ACK)
+        elif frame == Frame.CLOSE and payload and self.status is None:
+            # Its node has gone down, so it has no status of its own.
+            self._sink(frame, payload)
+            self._end(EXIT_SETUP)
         elif frame in (Frame.EXIT, Frame.CLOSE) and self.status is None:
             if frame == Frame.CLOSE:
                 self._sink(Frame.STDERR,

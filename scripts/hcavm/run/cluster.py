@@ -7,20 +7,22 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
+from .. import host
 from ..build import host_tools
-from ..errors import EXIT_SETUP, SetupError
-from . import ctl
+from ..errors import SetupError
+from . import ctl, snapshot, snapshot_key
 from .barrier import Barrier
-from .channel import SPAWN, Channel, Frame, Process
+from .channel import Process, Renewal
 from .machine import Machine
-from .node import Node
+from .node import LOGS, Node
 from .options import Options
+from .power import Power
+from .requests import Requests
 from .run_directory import RunDirectory
+from .snapshot_store import Snapshot
 from .switch import STOP_TIMEOUT
 
 BOOT_TIMEOUT = 300
-# The node that a guest names to run hca-ctl.
-HOST = 0
 # The lines of a failed step that are shown.
 SET_UP_LINES = 40
 
@@ -36,68 +38,159 @@ def commands(options: Options) -> list[list[str]]:
 class Cluster:
     """Whoever makes one must call stop()."""
 
-    def __init__(self, options: Options) -> None:
-        self._faults = options.faults and ctl.read_rules(options.faults)
+    def __init__(self, options: Options,
+                 say: Callable[[str], None] = host.say) -> None:
+        self._faults = (ctl.read_rules(options.faults) if options.faults
+                        else None)
         machine = Machine(options)
         control_program = host_tools.ctl()
         self.options = options
         self.fabric = machine.fabric
         self._workplace = machine.workplace
         self.barrier = Barrier(options.nodes)
+        # Whether boot() found a snapshot.
+        self.resumed = False
+        self._say = say
         self._changed = threading.Condition()
-        self._files = RunDirectory(options.run_dir)
-        self.directory = self._files.path
+        self.files = RunDirectory(options.run_dir)
+        self.directory = self.files.path
         self.nodes = [
             Node(files, machine.command(files), machine.confined)
             for files in machine.node_files(self.directory, self.directory)]
+        self.power = Power(self.nodes, self.barrier, self._bring_back,
+                           self.notify, say)
+        self.requests = Requests(options, self.files, control_program,
+                                 self.nodes, self.barrier, self.power)
+        self.control = self.requests.control
         for node in self.nodes:
-            node.begin_logs(self._files)
+            node.attach(self.files, partial(self.requests.from_guest, node),
+                        self.notify)
         if self.fabric:
-            self.fabric.write_topology(self._files)
+            self.fabric.write_topology(self.files)
         self.switches = machine.switches(self.directory)
-        self.control = ctl.Control(control_program, self._files)
+        for switch in self.switches:
+            switch.attach(self.files, self.notify)
 
     def boot(self, nodes: Sequence[Node] = ()) -> None:
         """Start all nodes, or these, and wait until they are ready for use."""
-        faults = None if nodes else self._faults
-        nodes = nodes or self.nodes
-        for switch in self.switches:
-            if not switch.process:
-                switch.start(self._files, self._notify)
-        for node in nodes:
-            node.start(partial(self._accept, node), self._notify)
-        if faults:
-            self._check_faults(faults)
-        self._bring_up(nodes)
-        if faults:
-            self.control.pass_rules("load", faults)
+        if nodes or snapshot_key.must_boot(self.options):
+            self._boot(nodes or self.nodes, None if nodes else self._faults)
+        else:
+            self._start_from_snapshot()
+        self._begin_run(nodes or self.nodes)
+        if nodes:
+            return
+        if self._faults:
+            self.control.pass_rules("load", self._faults)
+        if self.options.allow_reboot:
+            self.power.allow_reboots()
+        self.requests.listen()
 
     def reboot(self, node: Node, command: str) -> None:
         """Run a shell command that restarts the guest, in the same QEMU."""
         node.qmp("set-action", reboot="reset")
         node.port.greeted = False
         Process(node.port, ["sh", "-c", command])
-        self._bring_up([node])
-        node.qmp("set-action", reboot="shutdown")
+        self._bring_back(node)
 
-    def _bring_up(self, nodes: Sequence[Node]) -> None:
-        if not self.wait(lambda: all(node.port.greeted for node in nodes),
-                         BOOT_TIMEOUT):
+    def snapshot_key(self) -> str:
+        return snapshot_key.key_of(
+            self.options, self.directory, self.nodes, self.switches,
+            self.fabric.includes() if self.fabric else [])
+
+    def _start_from_snapshot(self) -> None:
+        key = self.snapshot_key()
+        self.resumed = self._resume(Snapshot(key))
+        if self.resumed:
+            return
+        self._boot(self.nodes, self._faults, saves=True)
+        # A file that has changed during the boot may have shaped it.
+        if trouble := snapshot.save(key, lambda: self.snapshot_key() == key,
+                                    self.nodes, self.switches):
+            self._say(f"no snapshot of this cluster was saved: {trouble}")
+        self._renew()
+
+    def _resume(self, saved: Snapshot) -> bool:
+        if not saved.exists():
+            return False
+        try:
+            snapshot.resume(saved, self.nodes, self.switches)
+            self._renew()
+            return True
+        except (SetupError, OSError) as error:
+            self.power_off()
+            self._say(f"booting, as the snapshot cannot be resumed: {error}")
+        saved.discard()
+        for node in self.nodes:
+            for log in LOGS:
+                node.write_log(log, b"")
+        return False
+
+    def _renew(self) -> None:
+        """Twice: a guest that has only just resumed takes the time late."""
+        for _ in range(2):
+            renewals = {node: Renewal(node.port) for node in self.nodes}
+            self.wait(lambda: all(each.status is not None
+                                  for each in renewals.values()), BOOT_TIMEOUT)
+        for node, renewal in renewals.items():
+            if renewal.status != 0:
+                raise SetupError(f"{node.name}: the guest does not take the "
+                                 "time and new random numbers: use --cold")
+
+    def _boot(self, nodes: Sequence[Node], faults: ctl.Rules | None,
+              saves: bool = False) -> None:
+        for switch in self.switches:
+            if not switch.process:
+                switch.start(saves=saves)
+        for node in nodes:
+            node.start()
+        if faults:
+            self._check_faults(faults)
+        self._await_greeting(nodes)
+        self._bring_up(nodes)
+
+    def _await_greeting(self, nodes: Sequence[Node]) -> None:
+        if not self._wait_on(
+                nodes, lambda: all(node.port.greeted for node in nodes)):
             raise SetupError(f"no boot within {BOOT_TIMEOUT} seconds")
-        self.set_up(nodes, "system", "adapter", "link")
+
+    def _bring_up(self, nodes: Sequence[Node], linked: bool = True) -> None:
+        """All that a snapshot holds. Unless `linked`, no port is awaited."""
+        self.set_up(nodes, "system", *self._workplace.early_steps(),
+                    "adapter", *["link"] * linked)
         managed = bool(self.options.infiniband_ports)
         if managed and self.options.sm:
             self.set_up([node for node in nodes
                          if self.fabric or node.number == 1], "sm")
-        active = ["active"] * (self.options.sm or not managed)
+        active = ["active"] * (linked and (self.options.sm or not managed))
         if active:
             self.set_up(nodes, *active)
         if self.options.vfs:
             self.set_up(nodes, f"vfs={self.options.vfs}", *active)
         if self.options.init == "systemd":
             self.set_up(nodes, "watch")
+
+    def _begin_run(self, nodes: Sequence[Node]) -> None:
+        """What belongs to one run, and so comes after the snapshot."""
         if steps := self._workplace.steps():
             self.set_up(nodes, *steps)
+
+    def _bring_back(self, node: Node) -> None:
+        self._await_greeting([node])
+        node.qmp("set-action", reboot="shutdown")
+        try:
+            self._bring_up([node], linked=not any(
+                map(self.power.stays_off, self._needed_for_links())))
+        finally:
+            # Even without its ports, it is of use for finding out why.
+            self._begin_run([node])
+
+    def _needed_for_links(self) -> Sequence[Node]:
+        """The far ends of cables, and the subnet managers' nodes."""
+        if self.options.topology or not self.options.switched and (
+                not self.options.soft_models):
+            return self.nodes
+        return self.nodes[:1] if self.options.infiniband_ports else []
 
     def _check_faults(self, faults: ctl.Rules) -> None:
         try:
@@ -113,9 +206,8 @@ class Cluster:
                 for node in nodes}
         for run in runs.values():
             run.close_input()
-        self.wait(lambda: any(run.status for run in runs.values())
-                  or all(run.status == 0 for run in runs.values()),
-                  BOOT_TIMEOUT)
+        self._wait_on(nodes, lambda: any(run.status for run in runs.values())
+                      or all(run.status == 0 for run in runs.values()))
         for node, run in sorted(runs.items(), key=lambda x: not x[1].status):
             if run.status != 0:
                 output = "\n".join(run.output.decode(errors="replace")
@@ -125,6 +217,17 @@ class Cluster:
                 raise SetupError(
                     f"{node.name}: set-up ({', '.join(names)}) "
                     f"{'failed' if run.status else 'hangs'}:\n{output}")
+
+    def _wait_on(self, nodes: Sequence[Node],
+                 condition: Callable[[], object]) -> bool:
+        """For a part of their boot."""
+        def settled() -> object:
+            for node in nodes:
+                if self.power.is_interrupted(node) or not node.running:
+                    raise SetupError(f"{node.name} went down while it booted")
+            return condition()
+
+        return self.wait(settled, BOOT_TIMEOUT)
 
     def wait(self, condition: Callable[[], object],
              timeout: float | None) -> bool:
@@ -141,39 +244,21 @@ class Cluster:
         with self._changed:
             return self._changed.wait_for(settled, timeout)
 
+    def notify(self) -> None:
+        with self._changed:
+            self._changed.notify_all()
+
     def power_off(self, patience: float = STOP_TIMEOUT) -> None:
         # The switches first, so that their last drawing shows the links.
         for switch in self.switches:
             switch.stop(patience)
-        for node in self.nodes:
-            node.kill()
+        Node.kill_all(self.nodes)
 
-    def stop(self, keep_logs: bool) -> None:
+    def stop(self, keep_logs: bool,
+             reason: str = "the cluster was taken down") -> None:
+        self.requests.close(reason)
         self.power_off()
-        self.control.close()
         for node in self.nodes:
             for disk in node.files.disks.values():
                 disk.close()
-        self._files.close(keep_logs)
-
-    def _notify(self) -> None:
-        with self._changed:
-            self._changed.notify_all()
-
-    def _accept(self, node: Node, caller: Channel, frame: Frame,
-                payload: bytes) -> None:
-        """Serve hca-barrier, hca-ctl and hca-on."""
-        if frame == Frame.BARRIER:
-            self.barrier.arrive(node.number, caller)
-            return
-        wanted = SPAWN.unpack_from(payload)[0]
-        if wanted == HOST:
-            self.control.serve(node.number, caller, payload[SPAWN.size:])
-            return
-        for target in self.nodes:
-            if target.number == wanted and target.running:
-                far_end = target.port.open()
-                far_end.receive, caller.receive = caller.send, far_end.send
-                far_end.send(frame, payload)
-                return
-        caller.finish(EXIT_SETUP, f"hca-on: there is no node{wanted}")
+        self.files.close(keep_logs)

@@ -3,7 +3,7 @@
 
 import threading
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -17,6 +17,8 @@ NAME = "hca-ctl"
 INPUT_MAX = (1 << 20) + 1
 # Of output that the guests have asked for, and not yet read.
 UNREAD_MAX = 256 << 20
+# hca-ctl's status when its output is a request that only we can carry out.
+FOR_THE_LAUNCHER = 100
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,9 @@ class _Call:
 class Control:
     """The hca-ctl of one run, to which that run's directory has a link."""
 
-    def __init__(self, program: Path, directory: RunDirectory) -> None:
+    def __init__(self, program: Path, directory: RunDirectory,
+                 carry_out: Callable[[Channel, list[str]], None]) -> None:
+        self._carry_out = carry_out
         self._program = program
         self._directory = directory.path
         self._calls: set[_Call] = set()
@@ -129,6 +133,9 @@ class Control:
                 {"HCA_CTL_GUEST": str(call.node)})
         except OSError as error:
             call.caller.finish(EXIT_SETUP, f"{NAME}: {error.strerror}")
+            return
+        if status == FOR_THE_LAUNCHER:
+            self._carry_out(call.caller, output.decode().split())
             return
         with self._changed:
             for frame, data in (Frame.STDOUT, output), (Frame.STDERR, errors):

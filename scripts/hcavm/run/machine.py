@@ -10,7 +10,7 @@ from ..build import (debian, debug_kernel, guest_software, image, initramfs,
                      kernel, qemu, siw)
 from ..build.qemu import escape
 from ..errors import SetupError
-from . import board, sandbox
+from . import board, host_cpu, sandbox
 from .adapters import Adapters, adapter_id
 from .options import Options
 from .overlay import Overlay
@@ -75,6 +75,7 @@ class Machine:
             raise SetupError("--accel kvm: this host cannot run KVM guests; "
                              "leave the option out")
         self.options = options
+        self._kvm = options.accel != "tcg" and kvm_works()
         self._adapters = Adapters(options)
         self.fabric = self._adapters.fabric
         self.kernel = kernel_of(options)
@@ -132,7 +133,7 @@ class Machine:
         return self._adapters.switches(directory)
 
     def _board(self) -> list[str]:
-        kvm = self.options.accel != "tcg" and kvm_works()
+        kvm = self._kvm
         # Code for a lone vCPU needs no atomic instructions, and is faster.
         threads = "multi" if self.options.cpus > 1 else "single"
         return [
@@ -148,13 +149,19 @@ class Machine:
         return ["-machine", "kernel-irqchip=split",
                 "-device", "intel-iommu,intremap=on"] * self.options.iommu
 
+    def _clock_rate(self) -> list[str]:
+        """An emulated CPU has the host's TSC. On a busy host Linux would get
+        its rate wrong, and a snapshot would keep that."""
+        return [] if self._kvm else [f"tsc_early_khz={host_cpu.tsc_mhz()}000"]
+
     def _boot(self, files: NodeFiles) -> list[str]:
         number = files.number
         model = self.options.model_of(number)
         lockups = (LOCKUP_DETECTORS if self.options.debug_kernel
                    else NO_LOCKUP_DETECTORS)
         # The kernel hands settings that it does not know to its first process.
-        arguments = (*KERNEL_ARGUMENTS, *lockups, f"HCA_NODE={number}",
+        arguments = (*KERNEL_ARGUMENTS, *lockups, *self._clock_rate(),
+                     f"HCA_NODE={number}",
                      f"HCA_NODES={self.options.nodes}", f"HCA_MODEL={model}",
                      f"HCA_INIT={self.options.init}",
                      *self._adapters.settings(number),

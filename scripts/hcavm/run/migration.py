@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Moves a running node into a new QEMU process."""
 
-import socket
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -28,12 +27,16 @@ class HeirFiles(NodeFiles):
             name.replace(".", "~.") if name in SOCKETS else name)
 
 
-def _wait(node: Node, condition: Callable[[], object]) -> None:
+def wait_for(node: Node, condition: Callable[[], object]) -> None:
     deadline = time.monotonic() + TIMEOUT
     while not condition():
         if time.monotonic() > deadline:
             raise SetupError(f"{node.name}: the migration does not end")
-        time.sleep(0.02)
+        time.sleep(0.005)
+
+
+def has_ended(report: dict[str, Any]) -> bool:
+    return report.get("status") in ("completed", "failed", "cancelled")
 
 
 @contextmanager
@@ -51,23 +54,14 @@ def _heir_of(node: Node, command: Sequence[str]) -> Iterator[Node]:
         heir.kill()
 
 
-def _connect_control(heir: Node) -> socket.socket:
-    """Before the state arrives, or the guest would see its host go away."""
-    connection = heir.connect("control.sock")
-    _wait(heir, lambda: not any(
-        chardev["label"] == "control" and "disconnected" in chardev["filename"]
-        for chardev in heir.qmp("query-chardev")))
-    return connection
-
-
 def _transfer(node: Node, heir: Node, bandwidth: int,
               meanwhile: Callable[[], object]) -> dict[str, Any]:
     address = f"unix:{node.files['move.sock']}"
     report: dict[str, Any] = {}
 
-    def has_ended() -> bool:
+    def is_over() -> bool:
         report.update(node.qmp("query-migrate"))
-        return report.get("status") in ("completed", "failed", "cancelled")
+        return has_ended(report)
 
     for end in (node, heir):
         end.qmp("migrate-set-capabilities", capabilities=CAPABILITIES)
@@ -75,7 +69,7 @@ def _transfer(node: Node, heir: Node, bandwidth: int,
     heir.qmp("migrate-incoming", uri=address)
     node.qmp("migrate", uri=address)
     meanwhile()
-    _wait(node, has_ended)
+    wait_for(node, is_over)
     return report
 
 
@@ -89,8 +83,8 @@ def migrate(node: Node, command: Sequence[str] = (),
     """
     log_start = node.files["qemu.log"].stat().st_size
     with _heir_of(node, command or node.command) as heir, node.port.held():
-        _wait(node, node.port.is_drained)
-        with _connect_control(heir) as control:
+        wait_for(node, node.port.is_drained)
+        with heir.connect_control() as control:
             report = _transfer(node, heir, bandwidth, meanwhile)
             if report["status"] != "completed":
                 raise SetupError("\n".join([

@@ -1,25 +1,27 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """One virtual machine: its QEMU process, its logs and its connections."""
 
-import json
 import os
 import re
 import socket
 import subprocess
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from ..errors import SetupError
 from . import sandbox
-from .channel import Opener, Port
+from .channel import FIRST_RESUMED_CHANNEL, Opener, Port
 from .machine import NodeFiles
+from .monitor import TIMEOUT, Message, Monitor
 from .run_directory import RunDirectory, last_words
 
-QMP_TIMEOUT = 120
+LOGS = ("console.log", "qemu.log")
+# For a guest's last output, which nobody may be reading.
+LAST_FRAMES_TIMEOUT = 5
 PANIC = re.compile(r"Kernel panic - not syncing.*")
 OOPS = re.compile(r"Oops: .*")
 BUG = re.compile(r"(BUG: |kernel BUG at ).*")
@@ -53,12 +55,20 @@ class Node:
         self.failure: Exception | None = None
         self.port: Port
         self.confined = confined
+        self.on_event: Callable[[Message], None] = lambda event: None
+        self._accept: Opener
+        self._changed: Callable[[], None]
+        self._monitor: Monitor
+        self._server: threading.Thread
+        self._console_start = 0
         self._qemu: subprocess.Popen[bytes] | None = None
         # The QEMUs that the guest has lived in since it was started.
         self._homes: list[subprocess.Popen[bytes]] = []
 
-    def begin_logs(self, directory: RunDirectory) -> None:
-        for log in ("console.log", "qemu.log"):
+    def attach(self, directory: RunDirectory, accept: Opener,
+               changed: Callable[[], None]) -> None:
+        self._accept, self._changed = accept, changed
+        for log in LOGS:
             directory.create(self.files[log].name)
         directory.log_command(self.name, self.command)
 
@@ -74,36 +84,78 @@ class Node:
     def log(self, name: str) -> str:
         return self.files[f"{name}.log"].read_text(errors="replace")
 
-    def launch(self) -> None:
-        """Call this from the main thread: QEMU dies with its starter."""
-        with self.files["qemu.log"].open("ab") as log:
-            self._qemu = sandbox.start(
-                self.command, self.confined, stdout=log, stderr=log, pass_fds=[
-                    disk.descriptor for disk in self.files.disks.values()])
-        self._homes = [self._qemu]
+    def write_log(self, name: str, content: bytes) -> None:
+        self.files[name].write_bytes(content)
 
-    def start(self, accept: Opener, changed: Callable[[], None]) -> None:
-        """Launch it on fresh disks, and serve its guest."""
+    def launch(self, *arguments: str, descriptors: Sequence[int] = ()) -> None:
+        """Call this from the main thread: QEMU dies with its starter."""
         self.failure = None
+        ours, theirs = socket.socketpair()
+        with theirs, self.files["qemu.log"].open("ab") as log:
+            self._qemu = sandbox.start(
+                [*self.command, "-chardev",
+                 f"socket,id=launcher,fd={theirs.fileno()}",
+                 "-mon", "launcher,mode=control", *arguments],
+                self.confined, stdout=log, stderr=log, pass_fds=[
+                    theirs.fileno(), *descriptors,
+                    *(disk.descriptor for disk in self.files.disks.values())])
+        self._homes = [self._qemu]
+        self._monitor = Monitor(ours, lambda event: self.on_event(event))
+
+    def start(self) -> None:
+        """Launch it on fresh disks, and serve its guest."""
         for disk in self.files.disks.values():
             disk.reset()
         self.launch()
-        self.port = Port(self.name, self.connect("control.sock"))
-        threading.Thread(
-            target=self._serve, daemon=True,
-            args=(self._homes, self.port, accept, changed)).start()
+        self.serve(self.connect("control.sock"))
+
+    def serve(self, control: socket.socket, resumed: bool = False) -> None:
+        self.port = Port(self.name, control,
+                         FIRST_RESUMED_CHANNEL if resumed else 2)
+        self.port.greeted = resumed
+        self._server = threading.Thread(
+            target=self._serve, daemon=True, args=(self._homes, self.port))
+        self._server.start()
+
+    def reset_and_halt(self, reason: str) -> None:
+        """As a loss of power, but QEMU keeps its disks, cables and faults.
+
+        The firmware may reset the machine again, so resets stay allowed.
+        """
+        self.qmp("stop")
+        self.qmp("set-action", reboot="reset")
+        self._execute("system_reset", {}, "RESET")
+        # Only now do the cables' far ends learn that there is nobody to await.
+        self.qmp("cont")
+        self.qmp("stop")
+        # Half a frame may be on its way, so the next boot gets a new stream.
+        self.port.hang_up(reason)
+        self._server.join(LAST_FRAMES_TIMEOUT)
+        self.port.cut_channels(reason)
+        self._console_start = self.files["console.log"].stat().st_size
+        self._wait_for_control(connected=False)
+        self.serve(self.connect_control())
 
     def give_way_to(self, heir: "Node") -> None:
         """Take the QEMU that the guest has migrated to, and end the old."""
         self._homes += heir._homes
+        self._monitor = heir._monitor
         self._qemu, heir._qemu = heir._qemu, self._qemu
         heir.kill()
 
     def kill(self) -> None:
         """Pull the plug."""
-        qemu, self._qemu = self._qemu, None
-        if qemu:
+        Node.kill_all([self])
+
+    @staticmethod
+    def kill_all(nodes: "Sequence[Node]") -> None:
+        """At once, as each QEMU takes a while to give its memory back."""
+        dying = [node._qemu for node in nodes if node._qemu]
+        for node in nodes:
+            node._qemu = None
+        for qemu in dying:
             qemu.kill()
+        for qemu in dying:
             qemu.wait()
 
     def heap_bytes(self) -> int:
@@ -115,22 +167,39 @@ class Node:
 
     def qmp(self, command: str, **arguments: object) -> Any:
         """Run a command in QEMU's monitor, and return its result."""
-        with self.connect("qmp.sock") as monitor, suppress(
-                OSError, json.JSONDecodeError):
-            monitor.settimeout(QMP_TIMEOUT)
-            monitor.sendall(b'{"execute": "qmp_capabilities"}' + json.dumps(
-                {"execute": command, "arguments": arguments, "id": 1}
-            ).encode())
-            for line in monitor.makefile("rb"):
-                reply = json.loads(line)
-                if "error" in reply:
-                    raise SetupError(f"{command}: {reply['error']['desc']}")
-                if "id" in reply:
-                    return reply["return"]
+        return self._execute(command, arguments)
+
+    def _execute(self, command: str, arguments: Message,
+                 event: str | None = None) -> Any:
+        qemu = self._qemu
+        reply = self._monitor.execute(command, arguments, event)
+        if reply and "error" in reply:
+            raise SetupError(f"{command}: {reply['error']['desc']}")
+        if reply:
+            return reply["return"]
+        with suppress(subprocess.TimeoutExpired):
+            raise self._cause_of_death(qemu.wait(1) if qemu else None)
         raise SetupError(f"{self.name}: QEMU did not answer {command}")
 
+    def connect_control(self) -> socket.socket:
+        """Before a state arrives, or the guest would see its host go away."""
+        self.qmp("query-status")  # Its sockets are there once it answers.
+        connection = self.connect("control.sock")
+        self._wait_for_control(connected=True)
+        return connection
+
+    def _wait_for_control(self, connected: bool) -> None:
+        deadline = time.monotonic() + TIMEOUT
+        while connected == any(
+                chardev["label"] == "control"
+                and chardev["filename"].startswith("disconnected")
+                for chardev in self.qmp("query-chardev")):
+            if time.monotonic() > deadline:
+                raise SetupError(f"{self.name}: QEMU ignores its control.sock")
+            time.sleep(0.002)
+
     def connect(self, name: str) -> socket.socket:
-        deadline = time.monotonic() + QMP_TIMEOUT
+        deadline = time.monotonic() + TIMEOUT
         while self._qemu and self._qemu.poll() is None:
             connection = socket.socket(socket.AF_UNIX)
             if connection.connect_ex(os.fspath(self.files[name])) == 0:
@@ -141,23 +210,30 @@ class Node:
             time.sleep(0.01)
         raise self._cause_of_death(self._qemu.poll() if self._qemu else None)
 
-    def _serve(self, homes: "list[subprocess.Popen[bytes]]", port: Port,
-               accept: Opener, changed: Callable[[], None]) -> None:
+    def crash(self) -> str:
+        """What made the kernel of this boot panic, if it did."""
+        return crash_in(last_words(self.files["console.log"],
+                                   self._console_start))
+
+    def _serve(self, homes: "list[subprocess.Popen[bytes]]",
+               port: Port) -> None:
         failure: Exception
         try:
-            port.serve(accept, changed)
+            port.serve(self._accept, self._changed)
+            if port.lost:
+                return
             # Its last words may follow the closing of its sockets.
             with suppress(subprocess.TimeoutExpired):
-                homes[-1].wait(QMP_TIMEOUT)
+                homes[-1].wait(TIMEOUT)
             failure = self._cause_of_death(homes[-1].poll())
         except Exception as error:  # For the main thread to raise.
             failure = error
         if homes[-1] is self._qemu:
             self.failure = failure
-        changed()
+        self._changed()
 
     def _cause_of_death(self, status: int | None) -> SetupError:
-        if crash := crash_in(last_words(self.files["console.log"])):
+        if crash := self.crash():
             return SetupError(
                 f"{self.name}: the guest kernel crashed: {crash}")
         if not status:

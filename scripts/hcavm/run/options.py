@@ -65,6 +65,8 @@ class Options:
     draw: Path | None = None
     faults: Path | None = None
     migrate_every: float | None = None
+    cold: bool = False
+    allow_reboot: bool = False
     # The same command must find the same files again, whatever guests do.
     paths_as_typed: Sequence[Path] = ()
 
@@ -97,6 +99,9 @@ class Options:
                 "iwarp" in self.links):
             raise SetupError("--migrate-every cannot move an adapter that has "
                              "an iWARP connection: use --link roce")
+        if self.migrate_every and self.allow_reboot:
+            raise SetupError("--migrate-every cannot move a node that is "
+                             "down: leave --allow-reboot out")
         if self.kernel_modules and not self.kernel:
             raise SetupError("--kernel-modules needs --kernel")
         kernels = [f"--{name.replace('_', '-')}" for name in

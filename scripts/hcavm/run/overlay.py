@@ -11,17 +11,20 @@ from pathlib import Path
 
 class Overlay:
     def __init__(self, empty: bytes, directory: Path | None) -> None:
-        self._empty = empty
+        self.empty = empty
         self._file = tempfile.TemporaryFile(dir=directory)
         # QEMU inherits the descriptor, and opens this path.
         self.descriptor = self._file.fileno()
         self.path = f"/proc/self/fd/{self.descriptor}"
 
-    def reset(self) -> None:
-        """Drop all that the guest has written."""
+    def content(self) -> bytes:
+        return Path(self.path).read_bytes()
+
+    def reset(self, content: bytes | None = None) -> None:
+        """Drop all that the guest has written, or has since content()."""
         self._file.truncate(0)
         self._file.seek(0)
-        self._file.write(self._empty)
+        self._file.write(content or self.empty)
         self._file.flush()
 
     def close(self) -> None:

@@ -24,6 +24,7 @@ TAIL_BYTES = 256 * 1024
 # The other names that a run uses. Guests cannot write these beside a manifest.
 NAMES = re.compile(
     r"hca-ctl|switch-topology\.net|(switch|ethernet\d+)(-command)?\.log"
+    r"|launcher\.(log|sock)"
     r"|node\d+-(command|console|qemu)\.log|node\d+-(control|move|qmp)~?\.sock"
     r"|cable\d+(-node\d+)?\.sock.*")
 

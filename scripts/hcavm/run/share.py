@@ -134,15 +134,15 @@ class Exports:
 
     def __init__(self, options: Options, kernel: Kernel,
                  includes: list[Path]) -> None:
-        self._directories = {tag: mount.directory for tag, mount
-                             in options.tagged_mounts.items()}
+        self.directories = {tag: mount.directory for tag, mount
+                            in options.tagged_mounts.items()}
         # By tag, with what the user calls each.
         writable = {tag: str(mount.target) for tag, mount
                     in options.tagged_mounts.items() if mount.writable}
         if options.root and options.root.is_dir():
-            self._directories["root"] = options.root
+            self.directories["root"] = options.root
         if options.core_dumps:
-            self._directories["cores"] = options.core_dumps
+            self.directories["cores"] = options.core_dumps
             writable["cores"] = "--core-dumps"
         self._guards: dict[str, _Guard] = {}
         if not writable:
@@ -152,7 +152,7 @@ class Exports:
                     written=False)
         guard = _Guard(options, _trusted(options, kernel) + includes)
         for tag, name in writable.items():
-            if not (holder := guard.holder(self._directories[tag])):
+            if not (holder := guard.holder(self.directories[tag])):
                 self._guards[tag] = guard
             elif tag == "cores":
                 raise SetupError(f"{name}: the host relies on what is in "
@@ -163,7 +163,7 @@ class Exports:
 
     def qemu_arguments(self, run: Path) -> list[str]:
         words = []
-        for tag, directory in self._directories.items():
+        for tag, directory in self.directories.items():
             guard = self._guards.get(tag)
             words += ["-fsdev",
                       f"local,id={tag},security_model=none,multidevs=remap,"

@@ -9,8 +9,9 @@ import termios
 import threading
 import tty
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from queue import Queue
 
 from .. import host
 from .channel import DATA_MAX, Frame, Process
@@ -21,6 +22,8 @@ DESCRIPTORS = {Frame.STDOUT: STDOUT, Frame.STDERR: STDERR}
 BACKLOG_MAX = 256 << 10
 # A longer line is cut, as it would otherwise take memory without end.
 LINE_MAX = 64 << 20
+# Of the input, by so much may one node's command be ahead of another's.
+INPUT_AHEAD_MAX = 64 << 20
 
 
 class _Writer:
@@ -103,7 +106,7 @@ class Output:
         self._lock = threading.Lock()
 
     def __call__(self, frame: Frame, data: bytes) -> None:
-        if frame == Frame.EXIT:
+        if frame not in DESCRIPTORS:
             self.flush()
             return
         descriptor = DESCRIPTORS[frame]
@@ -135,14 +138,35 @@ class Output:
         lines.clear()
 
 
-def forward_input(process: Process) -> None:
-    def pump() -> None:
-        with suppress(OSError):
-            while data := os.read(0, DATA_MAX):
-                process.write(data)
+def forward_input(processes: Sequence[Process]) -> None:
+    """Each gets all of it. One that does not read holds up the others late."""
+    ahead = INPUT_AHEAD_MAX // DATA_MAX if len(processes) > 1 else 1
+    queues = {process: Queue[bytes](ahead) for process in processes}
+
+    def feed(process: Process) -> None:
+        while data := queues[process].get():
+            process.write(data)
         process.close_input()
 
+    def pump() -> None:
+        with suppress(OSError):
+            while data := _read_input():
+                for queue in queues.values():
+                    queue.put(data)
+        for queue in queues.values():
+            queue.put(b"")
+
     threading.Thread(target=pump, daemon=True).start()
+    for process in processes:
+        threading.Thread(target=feed, args=(process,), daemon=True).start()
+
+
+def _read_input() -> bytes:
+    while True:
+        try:
+            return os.read(0, DATA_MAX)
+        except BlockingIOError:
+            select.select([0], [], [])
 
 
 def window() -> bytes | None:

@@ -24,21 +24,38 @@ def cable_path(directory: Path, node: int, port: int) -> Path:
 class Switch:
     def __init__(self, name: str, command: list[str],
                  standard_input: Path | None = None) -> None:
-        self._input = standard_input or Path(os.devnull)
-        self._name = name
+        self.standard_input = standard_input or Path(os.devnull)
+        self.name = name
         self.command = command
         self.failure: Exception | None = None
         self.process: subprocess.Popen[bytes] | None = None
+        self._log: Path
+        self._changed: Callable[[], None]
+        self._saved: Path | None = None
 
-    def start(self, directory: RunDirectory,
-              changed: Callable[[], None]) -> None:
+    def attach(self, directory: RunDirectory,
+               changed: Callable[[], None]) -> None:
+        self._log = directory.create(f"{self.name}.log")
+        self._changed = changed
+        directory.log_command(self.name, self.command)
+
+    def start(self, state: bytes | None = None, saves: bool = False) -> None:
         """Call this from the main thread: the switch dies with its starter."""
-        log = directory.create(f"{self._name}.log")
-        directory.log_command(self._name, self.command)
-        with log.open("ab") as errors, self._input.open("rb") as given:
+        memory = os.memfd_create("state")
+        path = Path(f"/proc/self/fd/{memory}")
+        path.write_bytes(state or b"")
+        flags = [*[f"--load={path}"] * bool(state),
+                 *[f"--save={path}"] * saves]
+        log, start = self._log, self._log.stat().st_size
+        self.failure = None
+        with log.open("ab") as errors, self.standard_input.open("rb") as given:
             process = self.process = sandbox.start(
-                self.command, stdin=given, stdout=subprocess.PIPE,
-                stderr=errors)
+                [*self.command, *flags], stdin=given, stdout=subprocess.PIPE,
+                stderr=errors, pass_fds=[memory])
+        if saves:
+            self._saved = path
+        else:
+            os.close(memory)
 
         def cause_of_death() -> SetupError:
             return SetupError("\n".join([
@@ -49,17 +66,36 @@ class Switch:
             process.wait()
             if process is self.process:
                 self.failure = cause_of_death()
-                changed()
+                self._changed()
 
         assert process.stdout
         with process.stdout as output:
             if not output.readline():
                 raise cause_of_death()
-        for warning in last_words(log):
+        # An earlier start of the same run has told of the topology's flaws.
+        for warning in () if start else last_words(log):
             host.say(warning)
         threading.Thread(target=watch, daemon=True).start()
 
+    def save(self) -> bytes:
+        """Restarts a switch that saves, from the state that it returns."""
+        assert self._saved
+        self._end(STOP_TIMEOUT)
+        state = self._saved.read_bytes()
+        self.stop()
+        if not state:
+            raise SetupError("\n".join(["hca-switch could not save its state",
+                                        *last_words(self._log)[-5:]]))
+        self.start(state)
+        return state
+
     def stop(self, timeout: float = STOP_TIMEOUT) -> None:
+        self._end(timeout)
+        if self._saved:
+            os.close(int(self._saved.name))
+            self._saved = None
+
+    def _end(self, timeout: float) -> None:
         process, self.process = self.process, None
         if process:
             process.terminate()

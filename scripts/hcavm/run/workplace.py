@@ -34,6 +34,10 @@ class Workplace:
                       "virtio-blk-pci,drive=user-root,serial=hca-user-root"]
         return words
 
+    def early_steps(self) -> list[str]:
+        """Before the snapshot. They follow from QEMU's command line alone."""
+        return ["mount_modules"] * bool(self._exports.directories)
+
     def steps(self) -> list[str]:
         """Those of scripts/guest/hca-setup."""
         options = self._options
