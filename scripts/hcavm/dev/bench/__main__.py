@@ -10,11 +10,12 @@ from pathlib import Path
 from ... import host
 from ...command_line import Parser
 from ...errors import EXIT_SETUP, SetupError
-from . import plot, scale, speed, targets, threads
+from . import plot, scale, speed, start, targets, threads
 from .guests import Effort
 from .results import Results
 
-OTHER_PARTS = {scale.SETUP: scale.measure, threads.SETUP: threads.measure}
+OTHER_PARTS = {scale.SETUP: scale.measure, threads.SETUP: threads.measure,
+               start.SETUP: start.measure}
 PARTS = (*speed.SETUPS, *OTHER_PARTS)
 BY_LINK = {"infiniband": ("native", "rxe"), "iwarp": ("iwarp", "siw")}
 

@@ -1,9 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Many objects, long transfers, idleness and start-up."""
+"""Many objects, long transfers and idleness."""
 
-import os
 import re
-import subprocess
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -180,15 +178,6 @@ def _idleness(results: Results) -> None:
         results.add(SETUP, name, "% of a core", percent)
 
 
-def _start_up(effort: Effort, results: Results) -> None:
-    for _ in range(min(effort.repeats, 3)):
-        start = time.perf_counter()
-        if subprocess.run([os.fspath(host.CHECKOUT / "scripts/run-vm.sh"),
-                           "--nodes", "2", "--", "true"]).returncode:
-            raise SetupError("run-vm.sh failed")
-        results.add(SETUP, "start-up", "s", time.perf_counter() - start)
-
-
 def measure(effort: Effort, results: Results) -> None:
     host.say("measuring scale")
     with booted(Options(nodes=2, memory=4096)) as cluster:
@@ -196,4 +185,3 @@ def measure(effort: Effort, results: Results) -> None:
         _long_transfers(cluster, results)
         _many_objects(cluster, effort, results)
     _idleness(results)
-    _start_up(effort, results)

@@ -4,7 +4,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from . import threads
+from . import start, threads
 from .results import Results
 from .scale import MEBIBYTES, OBJECTS, SETUP
 from .speed import LATENCY, LATENCY_99, RATE, READ, WRITE
@@ -75,7 +75,16 @@ def _of_scale() -> Iterator[Target]:
                        FEW_MILLISECONDS)
     yield _at_most((SETUP, "idle adapter"), 1)
     yield _at_most((SETUP, "idle switch"), 1)
-    yield _at_most((SETUP, "start-up"), 20)
+
+
+def _of_start() -> Iterator[Target]:
+    for shape in start.SHAPES:
+        yield _at_most((start.SETUP, f"{shape}, warm"),
+                       1 / 5 if shape in start.TWO_NODES else 1 / 10,
+                       (start.SETUP, f"{shape}, cold"))
+    for shape in start.TWO_NODES:
+        yield _at_most((start.SETUP, f"{shape}, cold"), 20)
+    yield _at_most((start.SETUP, start.EXEC), 0.2)
 
 
 def _of_threads() -> Iterator[Target]:
@@ -86,7 +95,7 @@ def _of_threads() -> Iterator[Target]:
 
 def judge(results: Results) -> Iterator[Verdict]:
     """Those targets whose figures were measured."""
-    for target in (*_of_speed(), *_of_scale(), *_of_threads()):
+    for target in (*_of_speed(), *_of_scale(), *_of_threads(), *_of_start()):
         times = target.times
         if target.figure not in results or times and times not in results:
             continue
