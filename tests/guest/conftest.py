@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Boots each kind of cluster once, and checks it after every test."""
+"""Starts each kind of cluster once, and checks it after every test."""
 
 import tempfile
 import zlib
@@ -8,9 +8,9 @@ from pathlib import Path
 import debugging
 import pytest
 from harness import GuestCluster
-from hcavm.errors import SetupError
-from hcavm.run.options import Options
+from hcavm.testing.plugin import options_of as marked_options
 
+pytest_plugins = ["hcavm.testing.plugin"]
 LAST_ON_CLUSTER = pytest.StashKey()
 
 
@@ -35,12 +35,9 @@ def is_plain(test):
 
 
 def options_of(test):
-    marker = test.get_closest_marker("cluster")
     newer = test.config.option.newer_kernel and is_plain(test)
-    return Options(**{"nodes": 2,
-                      "debug_kernel": test.config.option.debug_kernel,
-                      "newer_kernel": newer,
-                      **(marker.kwargs if marker else {})})
+    return marked_options(test, debug_kernel=test.config.option.debug_kernel,
+                          newer_kernel=newer)
 
 
 def kind_of(test):
@@ -71,80 +68,39 @@ def pytest_collection_modifyitems(config, items):
     items[:] = [test for group in groups.values() for test in group]
 
 
-class Pool:
-    """Keeps the last cluster running, in case the next test wants it too."""
+class CheckedCluster(GuestCluster):
+    spent = False
 
-    def __init__(self):
-        self.cluster = None
-        self.keep_logs = False
-        self._unbootable = {}
+    @property
+    def running(self):
+        return super().running and not self.spent
 
-    def get(self, options):
-        if self.cluster and self.cluster.options != options:
-            self.stop()
-        if not self.cluster and repr(options) not in self._unbootable:
-            self._boot(options)
-        if not self.cluster:
-            pytest.fail(self._unbootable[repr(options)], pytrace=False)
-        return self.cluster
-
-    def _boot(self, options):
-        try:
-            self.cluster = GuestCluster(options)
-            self.cluster.vms.boot()
-        except SetupError as error:
-            logs = self.keep() if self.cluster else ""
-            self._unbootable[repr(options)] = f"{error}\n{logs}"
-            self.stop()
-
-    def keep(self):
-        self.keep_logs = True
-        return f"the logs are in {self.cluster.vms.directory}"
-
-    def stop(self):
-        if self.cluster:
-            self.cluster.vms.stop(self.keep_logs)
-        self.cluster, self.keep_logs = None, False
+    def review(self, test):
+        complaints = self.complaints({
+            rule for marker in test.iter_markers("breaks")
+            for rule in marker.args})
+        spent = any(map(debugging.has_lost_lockdep, self))
+        if (self.options.debug_kernel and self.running
+                and (spent or LAST_ON_CLUSTER in test.stash)):
+            complaints += debugging.findings(self)
+        self.spent = spent
+        return complaints
 
 
 @pytest.fixture(scope="session")
-def pool():
-    pool = Pool()
-    yield pool
-    pool.stop()
+def cluster_type():
+    return CheckedCluster
 
 
 @pytest.fixture
-def cluster(request, pool):
-    cluster = pool.get(options_of(request.node))
-    allowed = {rule for marker in request.node.iter_markers("breaks")
-               for rule in marker.args}
-    failures_before = request.session.testsfailed
-    yield cluster
-
-    failed = request.session.testsfailed > failures_before
-    if failed:
-        print(*cluster.jobs[-6:], pool.keep(), sep="\n")
-    cluster.end_jobs()
-    complaints = cluster.complaints(allowed)
-    running = all(node.vm.running for node in cluster) and not cluster.hung
-    spent = any(map(debugging.has_lost_lockdep, cluster))
-    if (cluster.options.debug_kernel and running
-            and (spent or LAST_ON_CLUSTER in request.node.stash)):
-        complaints += debugging.findings(cluster)
-    if complaints:
-        complaints.append(pool.keep())
-    # What went wrong here must not fail the tests that follow.
-    if failed or complaints or spent or not running:
-        pool.stop()
-    if complaints:
-        pytest.fail("\n".join(complaints), pytrace=False)
+def cluster_options(request):
+    return options_of(request.node)
 
 
 @pytest.fixture
-def no_cluster(pool):
+def no_cluster(cluster_pool):
     """For a test that boots guests of its own."""
-    pool.stop()
+    cluster_pool.stop()
 
 
 @pytest.fixture
