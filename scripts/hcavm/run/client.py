@@ -10,7 +10,7 @@ import threading
 from collections.abc import Callable, Iterable
 
 from ..errors import EXIT_SETUP, SetupError
-from . import service, streams
+from . import service, streams, waiting
 from .channel import Port, Process
 from .commands import EXIT_TIMEOUT, Commands, Timeout
 from .usage import PROGRAM, UsageParser, expect, seconds
@@ -57,16 +57,14 @@ class Launcher:
 
     def wait(self, condition: Callable[[], object],
              timeout: float | None = None) -> bool:
-        with self._changed:
-            self._changed.wait_for(lambda: self._failure or condition(),
-                                   timeout)
+        waiting.wait_for(self._changed, lambda: self._failure or condition(),
+                         timeout)
         if self._failure:
             raise self._failure
         return bool(condition())
 
     def wait_for_its_end(self) -> None:
-        with self._changed:
-            self._changed.wait_for(lambda: self._gone)
+        waiting.wait_for(self._changed, lambda: self._gone, None)
 
     def _explain(self, error: OSError) -> str:
         directory = self._directory

@@ -10,7 +10,7 @@ from pathlib import Path
 from .. import host
 from ..build import host_tools
 from ..errors import SetupError
-from . import ctl, snapshot, snapshot_key
+from . import ctl, snapshot, snapshot_key, waiting
 from .barrier import Barrier
 from .channel import Process, Renewal
 from .machine import Machine
@@ -241,8 +241,7 @@ class Cluster:
                     raise switch.failure
             return bool(condition())
 
-        with self._changed:
-            return self._changed.wait_for(settled, timeout)
+        return waiting.wait_for(self._changed, settled, timeout)
 
     def notify(self) -> None:
         with self._changed:

@@ -15,6 +15,7 @@ from queue import Queue
 
 from .. import host
 from .channel import DATA_MAX, Frame, Process
+from .waiting import wait_for
 
 STDOUT, STDERR = 1, 2
 DESCRIPTORS = {Frame.STDOUT: STDOUT, Frame.STDERR: STDERR}
@@ -44,9 +45,8 @@ class _Writer:
 
     def wait(self, backlog: int, timeout: float | None = None) -> None:
         """Wait until no more than that is left. Raises if a write failed."""
-        with self._changed:
-            self._changed.wait_for(
-                lambda: self._failure or self._bytes <= backlog, timeout)
+        wait_for(self._changed,
+                 lambda: self._failure or self._bytes <= backlog, timeout)
         if self._failure:
             raise self._failure
 
