@@ -62,6 +62,7 @@ struct HcaMachine {
     void (*watch)(HcaMachine *m, int fd, HcaCallback *readable, void *opaque);
 
     HcaPollContext (*poll_context)(HcaMachine *m); /* NULL forbids polling */
+    void (*yield)(void); /* between polls: lets another thread have the CPU */
 
     void (*log)(HcaMachine *m, HcaLogKind kind, const char *line);
     const HcaTracer *tracer; /* may be NULL */

@@ -2,8 +2,6 @@
 /* The polling loops, and the rules for when they pay. */
 #include "sched/busy_poll.h"
 
-#include <sched.h>
-
 /* A round trip to a peer that polls too. Each credit adds to the wait. */
 #define REPLY_TIME (100 * HCA_US)
 #define TIME_PER_CREDIT (25 * HCA_US)
@@ -83,7 +81,7 @@ static int64_t poll_or_yield(HcaBusyPoll *poll, bool *busy)
     *busy = had_work || before != poll->batches + poll->fetches;
     /* The peer that we wait for may need this very CPU. */
     if (!*busy) {
-        sched_yield();
+        poll->machine->yield();
     }
     return now;
 }

@@ -160,6 +160,7 @@ HcaQemuMachine *hca_qemu_machine_new(const HcaThreadOptions *options,
     *machine = (HcaQemuMachine){
         .ops = {
             .poll_context = poll_context,
+            .yield = g_thread_yield,
             .log = write_log,
             .tracer = &hca_qemu_tracer,
             .guest_memory = MAX(current_machine->ram_size, current_machine->maxram_size),

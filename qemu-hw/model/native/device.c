@@ -12,7 +12,7 @@ const HcaPciDescription hca_native_pci = {
     .vf_revision = HCA_PCI_REVISION,
     .class_id = HCA_PCI_CLASS,
     .ethernet_class_id = HCA_PCI_CLASS,
-    .bars[HCA_BAR_CONTROL] = { "hca-control", HCA_CONTROL_BAR_SIZE },
+    .bars[HCA_BAR_CONTROL] = { "hca-control", .size = HCA_CONTROL_BAR_SIZE },
     .bars[HCA_BAR_DOORBELLS] = { "hca-doorbells", HCA_DOORBELL_BAR_SIZE, .prefetchable = true },
     .bars[HCA_BAR_MEMORY] = { "hca-memory", HCA_DEVICE_MEMORY_SIZE, .prefetchable = true, .is_device_memory = true },
     .doorbells.bar = HCA_BAR_DOORBELLS,

@@ -263,9 +263,15 @@ static HcaPollContext look_at_core(HcaMachine *m)
     return fake_of(m)->core;
 }
 
+/* All of a test runs in one thread. */
+static void keep_cpu(void)
+{
+}
+
 void fake_machine_set_core(HcaMachine *m, HcaPollContext core)
 {
     m->poll_context = look_at_core;
+    m->yield = keep_cpu;
     fake_of(m)->core = core;
 }
 
