@@ -21,11 +21,12 @@ SANITIZERS = {"G_SLICE": "always-malloc",
 QEMU_LEAKS = host.CHECKOUT / "tests/qtest/leaks-of-qemu"
 OTHER_FINDING = re.compile(r"ERROR: AddressSanitizer|runtime error:")
 
+QEMU_RACES = host.CHECKOUT / "tests/qtest/races-of-qemu"
 RACE_REPORT = re.compile(r"WARNING: ThreadSanitizer.*?^SUMMARY[^\n]*",
                          re.DOTALL | re.MULTILINE)
-# The innermost frame with a file, in the stack of each of the two accesses.
-RACING_FILE = re.compile(r"of size \d+ at .*\n(?:.*\(\S+\).*\n)*?"
-                         r" +#\d+ \S+ (\S+\.[ch])(?:\.inc)?:")
+# What follows the stacks of the accesses: who made the memory and the threads.
+RACE_BACKGROUND = re.compile(r"^  (Location is|Mutex M|Thread T)",
+                             re.MULTILINE)
 
 Runner = Callable[[list[str], dict[str, str]], tuple[Outcome, str]]
 
@@ -52,9 +53,7 @@ def _run_sanitized_case(command: list[str],
 
 
 def _is_ours(report: str) -> bool:
-    """A race is ours if our code makes an access; else any frame counts."""
-    racing = RACING_FILE.findall(report) if "data race" in report else []
-    return any("/qemu-hw/" in text for text in racing or [report])
+    return "/qemu-hw/" in RACE_BACKGROUND.split(report)[0]
 
 
 def _run_racing_case(command: list[str],
@@ -62,7 +61,8 @@ def _run_racing_case(command: list[str],
     """Its shadow memory does not fit in with a kernel's wider ASLR."""
     with tempfile.TemporaryDirectory() as logs:
         outcome, output = _run_case(["setarch", "-R", *command], env | {
-            "TSAN_OPTIONS": f"exitcode=0:atexit_sleep_ms=0:log_path={logs}/q"})
+            "TSAN_OPTIONS": f"exitcode=0:atexit_sleep_ms=0:log_path={logs}/q:"
+                            f"suppressions={QEMU_RACES}"})
         ours = [report for log in Path(logs).iterdir()
                 for report in RACE_REPORT.findall(log.read_text())
                 if _is_ours(report)]
