@@ -29,8 +29,8 @@ step_env() {
 # It waits for the pipe's end, so the dump is whole before the run is over.
 step_core_dumps() {
     $OURS/hca-mount cores live rw /run/hca/cores
-    echo "|/usr/bin/dd bs=256k iflag=fullblock conv=sparse status=none" \
-        "of=/run/hca/cores/core.node$HCA_NODE.%e.%p" \
+    # With the time, as each run gives out the same process IDs.
+    echo "|$OURS/hca-keep-core core.node$HCA_NODE.%e.%p.%t" \
         >/proc/sys/kernel/core_pattern
     echo 1024 >/proc/sys/kernel/core_pipe_limit
 }

@@ -99,8 +99,9 @@ def test_pulled_cable_takes_down_only_its_rail(cluster, kind):
     node1.wait_until("ping -c1 -w1 node2-rail3")
 
 
+# MPICH brings lstopo along, and its tests have made that layer.
 @pytest.mark.full
-@pytest.mark.cluster(nodes=1, rails=8, numa=4, cpus=4, packages=("hwloc-nox",))
+@pytest.mark.cluster(nodes=1, rails=8, numa=4, cpus=4, packages=("mpich",))
 def test_lstopo_shows_each_adapter_in_its_package(cluster):
     packages = cluster[0].run("lstopo-no-graphics").split("Package L#")[1:]
     assert [re.findall(r'NUMANode L#(\d)|OpenFabrics "(\w+)"', package)

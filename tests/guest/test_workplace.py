@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from hcavm import host
 from hcavm.build import image, portable_verbs
-from launcher import run_vm
+from launcher import lines_of, run_vm
 from test_share import REFUSED
 
 pytestmark = pytest.mark.usefixtures("no_cluster")
@@ -64,6 +64,7 @@ with open("my out/setuid", "r+b") as file, mmap.mmap(file.fileno(), 0) as m:
     assert (out / "setuid").read_bytes().startswith(b"new")
     assert not (out / "setuid").stat().st_mode & 0o7000
     core, = cores.glob("core.node1.sh.*")
+    assert core.stat().st_mode & 0o777 == 0o600
     assert re.match(b"\x7fELF.*TEXT=in-the-core", core.read_bytes(), re.DOTALL)
 
 
@@ -87,10 +88,12 @@ def test_root_of_the_host_stays_as_it_is(scratch):
         given=/proc/1/root/var/lib/hca/root/given
         chroot /proc/1/root mount -o remount,rw /var/lib/hca/root/given
         cat $given$PWD/file; refused "echo >$given$PWD/file"
+        ls $given/proc/{os.getpid()} | grep -x cmdline
+        refused "cat $given/proc/{os.getpid()}/cmdline"
         getent hosts node1""")
     assert result.stdout == (
         Path("/etc/os-release").read_text()
-        + "new\nold\n10.11.1.1       node1\n"), result.stderr
+        + "new\nold\ncmdline\n10.11.1.1       node1\n"), result.stderr
     assert (scratch / "file").read_text() == "old\n"
 
 
@@ -132,3 +135,26 @@ def test_libraries_for_a_root_need_no_glibc_after_2_34():
     home = portable_verbs.libraries() / portable_verbs.HOME
     symbols = host.run("objdump", "-T", *portable_verbs.LIBRARIES, cwd=home)
     assert max(map(int, re.findall(r"GLIBC_2\.(\d+)", symbols))) <= 34
+
+
+@pytest.mark.full
+def test_programs_of_a_root_reach_the_native_adapter():
+    """The guest's tree has no provider for it, and perftest links libmlx5."""
+    result = run_vm("--nodes", 2, "--root", image.base() / "tree.tar", "--",
+                    "sh", "-ec", """
+        if [ $HCA_NODE = 1 ]; then
+            ibv_rc_pingpong --chk && ib_write_bw -n 10 &
+            exec hca-barrier
+        fi
+        for client in "ibv_rc_pingpong --chk" "ib_write_bw -n 10"; do
+            until hca-on node1 ss -ltn </dev/null | grep -q :18515; do
+                sleep 0.1
+            done
+            $client node1
+        done
+        hca-ctl --node 1 show counters function=pf counter=received_bytes \\
+            --column value
+        hca-barrier""")
+    assert result.returncode == 0, result.stderr
+    assert "invalid data" not in result.stdout
+    assert int(lines_of(2, result.stdout)[-1]) >= 1000 * 4096 + 10 * 65536

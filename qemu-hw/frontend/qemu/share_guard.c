@@ -14,6 +14,8 @@
 #include "qemu/module.h"
 #include "qom/object.h"
 
+#include <linux/magic.h>
+#include <sys/vfs.h>
 #include <sys/xattr.h>
 
 #define TYPE_HCA_SHARE_GUARD "hca-share-guard"
@@ -266,6 +268,28 @@ static int open_for_writing(FsContext *context, const char *path, int flags,
     return file;
 }
 
+/*
+ * /proc has the memory of the user's processes, other VMs among them. QEMU
+ * refuses a device only once it has opened it, which can start a watchdog.
+ */
+static bool may_read(FsContext *context, const char *path)
+{
+    int file = local_open_nofollow(context, path, O_PATH, 0);
+    struct statfs system;
+    struct stat status;
+
+    if (file < 0) {
+        return false;
+    }
+    if (fstat(file, &status) < 0 || fstatfs(file, &system) < 0) {
+        return close_after(false, file);
+    }
+    errno = EACCES;
+    return close_after(!S_ISCHR(status.st_mode) && !S_ISBLK(status.st_mode) &&
+                           system.f_type != PROC_SUPER_MAGIC,
+                       file);
+}
+
 static int guard_open(FsContext *context, V9fsPath *path, int flags,
                       V9fsFidOpenState *state)
 {
@@ -274,7 +298,9 @@ static int guard_open(FsContext *context, V9fsPath *path, int flags,
     /* Only open2 may create, as it knows the file's mode. */
     flags &= ~O_CREAT;
     if ((flags & O_ACCMODE) == O_RDONLY) {
-        return local_ops.open(context, path, flags & ~O_TRUNC, state);
+        return may_read(context, path->data)
+                   ? local_ops.open(context, path, flags & ~O_TRUNC, state)
+                   : -1;
     }
     file = open_for_writing(context, path->data, flags, 0);
     if (file >= 0) {

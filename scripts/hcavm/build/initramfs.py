@@ -16,7 +16,8 @@ SCRIPTS = {
     **{name: f"payload/usr/local/sbin/{name}"
        for name in ("hca-setup", "hca-dhcp")},
     **{name: f"payload/usr/local/lib/hca/{name}"
-       for name in ("workplace.sh", "hca-mount", "hca-furnish")},
+       for name in ("workplace.sh", "hca-mount", "hca-furnish",
+                    "hca-keep-core")},
     **{name: name for name in ("systemd/hca-agent.service",
                                "systemd/hca-rail@.service")}}
 

@@ -13,7 +13,7 @@ SHARE = PurePosixPath("/share")
 # A mount must not hide these, nor lie in the kernel's own file systems.
 NEEDED = ("/bin", "/sbin", "/lib/modules", "/lib64", "/etc/hosts", "/usr/bin",
           "/usr/sbin", "/usr/lib/modules", "/usr/lib64", "/usr/local/bin",
-          "/usr/local/sbin", "/usr/local/lib/hca", "/run/hca")
+          "/usr/local/sbin", "/usr/local/lib/hca", "/run/hca", "/var/lib/hca")
 KERNELS_OWN = ("/dev", "/proc", "/sys", "/run/hca")
 
 

@@ -130,7 +130,7 @@ class _Guard:
 
 
 class Exports:
-    """Each has a 9p device, and is either guarded or read-only in QEMU."""
+    """Each has a 9p device and a guard. QEMU keeps some wholly read-only."""
 
     def __init__(self, options: Options, kernel: Kernel,
                  includes: list[Path]) -> None:
@@ -144,16 +144,16 @@ class Exports:
         if options.core_dumps:
             self.directories["cores"] = options.core_dumps
             writable["cores"] = "--core-dumps"
-        self._guards: dict[str, _Guard] = {}
-        if not writable:
+        self._writable: set[str] = set()
+        if not self.directories:
             return
         for path in includes:
             resolve("--topology: include", path, options.writable_directories,
                     written=False)
-        guard = _Guard(options, _trusted(options, kernel) + includes)
+        self._guard = _Guard(options, _trusted(options, kernel) + includes)
         for tag, name in writable.items():
-            if not (holder := guard.holder(self.directories[tag])):
-                self._guards[tag] = guard
+            if not (holder := self._guard.holder(self.directories[tag])):
+                self._writable.add(tag)
             elif tag == "cores":
                 raise SetupError(f"{name}: the host relies on what is in "
                                  f"{holder}: choose another directory")
@@ -164,12 +164,10 @@ class Exports:
     def qemu_arguments(self, run: Path) -> list[str]:
         words = []
         for tag, directory in self.directories.items():
-            guard = self._guards.get(tag)
             words += ["-fsdev",
                       f"local,id={tag},security_model=none,multidevs=remap,"
-                      + "readonly=on," * (not guard)
-                      + f"path={qemu.escape(directory)}"]
-            if guard:
-                words += ["-device", guard.device(tag, directory, run)]
-            words += ["-device", f"virtio-9p-pci,fsdev={tag},mount_tag={tag}"]
+                      + "readonly=on," * (tag not in self._writable)
+                      + f"path={qemu.escape(directory)}",
+                      "-device", self._guard.device(tag, directory, run),
+                      "-device", f"virtio-9p-pci,fsdev={tag},mount_tag={tag}"]
         return words

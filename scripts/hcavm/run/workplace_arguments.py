@@ -39,6 +39,13 @@ def _directory(text: str) -> Path:
     return Path(text)
 
 
+def _writable_directory(text: str) -> Path:
+    if not os.access(_directory(text), os.W_OK | os.X_OK):
+        raise ArgumentTypeError(f"you cannot write to '{text}': choose "
+                                "another directory")
+    return Path(text)
+
+
 def _mount(text: str) -> Mount:
     parts = re.fullmatch(r"(.+):/+([^:\n]*)(?::(ro|rw))?", text, re.DOTALL)
     if not parts:
@@ -68,7 +75,7 @@ def add_to(parser: ArgumentParser) -> None:
         metavar="NAME[=VALUE]",
         help="set a variable for the commands, by default to its value here "
         "(repeatable)")
-    add("--core-dumps", type=_directory, metavar="DIR",
+    add("--core-dumps", type=_writable_directory, metavar="DIR",
         help="keep the core dumps of programs that crash in DIR")
 
 
