@@ -5,7 +5,7 @@ hca_sources = []
 
 layers = [
   'base', 'wire', 'link', 'mad', 'function', 'fault', 'sched', 'memory',
-  'queue', 'port', 'sriov', 'transport', 'adapter', 'model', 'control',
+  'queue', 'strict', 'port', 'sriov', 'transport', 'adapter', 'model', 'control',
 ]
 foreach layer : layers
   subdir(layer)

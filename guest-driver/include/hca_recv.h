@@ -16,6 +16,7 @@ struct hca_recv_queue {
 	__u64 *ids; /* by tag */
 	__u32 posted;
 	__u32 completed;
+	__u32 withheld; /* entries of the ring that may not be used */
 	__u16 max_sges;
 };
 
@@ -65,7 +66,8 @@ static inline int hca_recv_check(const struct hca_recv_queue *rq,
 {
 	if (unlikely((__u32)wr->num_sge > rq->max_sges))
 		return -EINVAL;
-	if (unlikely(rq->posted - hca_load(rq->completed) >= ring->count))
+	if (unlikely(rq->posted - hca_load(rq->completed) + rq->withheld >=
+		     ring->count))
 		return -ENOMEM;
 	return 0;
 }

@@ -37,6 +37,7 @@ struct hca_send_queue {
 	__u32 rung;
 	struct hca_send_queue **lagging; /* its CQ's */
 	__u32 completed; /* advances under the CQ's lock */
+	__u32 withheld; /* entries of the ring that may not be used */
 	__u32 opcodes; /* bit N allows opcode N */
 	__u16 max_sges;
 	__u16 max_inline;
@@ -199,7 +200,8 @@ static inline int hca_send_open(struct hca_send_queue *sq, __u8 opcode,
 
 	if (unlikely(!(sq->opcodes & 1U << opcode)))
 		return -EINVAL;
-	if (unlikely(sq->added - hca_load(sq->completed) >= sq->ring.count))
+	if (unlikely(sq->added - hca_load(sq->completed) + sq->withheld >=
+		     sq->ring.count))
 		return -ENOMEM;
 
 	if (flags & HCA_VERB(SEND_SIGNALED))

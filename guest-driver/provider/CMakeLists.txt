@@ -13,5 +13,6 @@ rdma_provider(hca
   qp.c
   raw.c
   srq.c
+  strict.c
   wr.c
 )

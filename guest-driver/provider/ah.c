@@ -58,6 +58,7 @@ static int hca_destroy_ah(struct ibv_ah *ibv)
 	struct hca_ah *ah = to_hca_ah(ibv);
 	int err = 0;
 
+	hca_mark_last_user(ah);
 	if (hca_port_is_ethernet(&to_hca_context(ibv->context)->limits,
 				 ah->av.port))
 		err = ibv_cmd_destroy_ah(ibv);

@@ -90,8 +90,9 @@ static const struct verbs_context_ops hca_context_ops = {
 
 static int hca_map_doorbells(struct hca_context *context, uint64_t offset)
 {
-	void *page = mmap(NULL, context->page_size, PROT_WRITE, MAP_SHARED,
-			  context->verbs.context.cmd_fd, (off_t)offset);
+	void *page = mmap(NULL, context->page_size, PROT_READ | PROT_WRITE,
+			  MAP_SHARED, context->verbs.context.cmd_fd,
+			  (off_t)offset);
 
 	if (page == MAP_FAILED)
 		return -errno;
@@ -155,6 +156,7 @@ static struct verbs_context *hca_open(struct ibv_device *device, int fd,
 		return hca_refuse(NULL, -err);
 	}
 	context->limits = answer.limits;
+	context->strict = hca_device_is_strict(context);
 	for (i = 0; i < ARRAY_SIZE(tables); i++)
 		verbs_set_ops(&context->verbs, tables[i]);
 	return &context->verbs;

@@ -86,6 +86,7 @@ static struct ibv_cq_ex *hca_create_cq_ex(struct ibv_context *ibv,
 	cq->queue.ring = cq->buffer.ring;
 	cq->queue.record = cq->record.record;
 	cq->queue.doorbells = context->doorbells;
+	hca_limit_cq(cq, attr->cqe);
 	hca_cq_extend(&cq->verbs.cq_ex);
 	return &cq->verbs.cq_ex;
 }
@@ -143,6 +144,8 @@ static int hca_resize_cq(struct ibv_cq *ibv, int entries)
 				cq->buffer.pd ? &cq->buffer.pd->ibv : NULL);
 	if (!err)
 		err = hca_cq_move(cq, &buffer);
+	if (!err)
+		hca_limit_cq(cq, entries);
 	pthread_mutex_unlock(&cq->resize_mutex);
 	hca_buffer_free(&buffer);
 	return -err;

@@ -25,6 +25,7 @@ struct hca_context {
 	struct hca_abi_limits limits;
 	struct hca_doorbell_page *doorbells;
 	size_t page_size;
+	bool strict; /* the device was in strict mode when this was opened */
 
 	pthread_mutex_t mutex; /* guards the fields below */
 	struct list_head record_pages; /* those with a free record */
@@ -82,11 +83,15 @@ struct hca_qp {
 	struct hca_buffer send_buffer;
 	struct hca_buffer recv_buffer;
 	struct hca_record record;
+	struct hca_ah **ahs; /* in strict mode: that of each datagram */
 };
 
 struct hca_ah {
 	struct ibv_ah ibv;
 	struct hca_address_vector av;
+	/* Its last request: the queue's user index, and its count. */
+	uint32_t last_index;
+	uint32_t last_count;
 };
 
 #define to_hca_context(ptr) container_of(ptr, struct hca_context, verbs.context)
@@ -184,7 +189,32 @@ int hca_rss_from_verb(const struct ibv_qp_init_attr_ex *attr,
 /* srq.c */
 extern const struct verbs_context_ops hca_srq_ops;
 
+/* strict.c */
+bool hca_device_is_strict(const struct hca_context *context);
+/* Each leaves a queue no more than was asked for, in strict mode. */
+void hca_limit_qp(struct hca_qp *qp, const struct ibv_qp_cap *asked);
+void hca_limit_srq(struct hca_srq *srq, uint32_t requests, uint32_t sges);
+void hca_limit_cq(struct hca_cq *cq, uint32_t entries);
+/* Corrects what the kernel says of a QP. */
+void hca_report_limits(struct hca_qp *qp, struct ibv_qp_cap *cap);
+/* Tells the device the depth of its send queue, which a reset wipes. */
+void hca_announce_depth(struct hca_qp *qp);
+/* The open request uses the address handle. */
+void hca_note_user(struct hca_ah *ah, struct hca_qp *qp);
+/* Tells the device if the last request that used it is still outstanding. */
+void hca_mark_last_user(struct hca_ah *ah);
+
 /* wr.c */
 int hca_qp_extend(struct hca_qp *qp, uint64_t operations);
+
+static inline void hca_set_address(struct hca_send_queue *sq, struct ibv_ah *ah,
+				   uint32_t qpn, uint32_t qkey)
+{
+	struct hca_qp *qp = container_of(sq, struct hca_qp, queues.send);
+
+	hca_send_set_datagram(sq, &to_hca_ah(ah)->av, qpn, qkey);
+	if (unlikely(qp->ahs))
+		hca_note_user(to_hca_ah(ah), qp);
+}
 
 #endif

@@ -108,6 +108,7 @@ static void hca_qp_free(struct hca_context *context, struct hca_qp *qp)
 	hca_record_free(context, &qp->record);
 	hca_buffer_free(&qp->recv_buffer);
 	hca_buffer_free(&qp->send_buffer);
+	free(qp->ahs);
 	free(qp);
 }
 
@@ -132,6 +133,7 @@ static struct ibv_qp *hca_create_qp_ex(struct ibv_context *ibv,
 {
 	bool extended = attr->comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS;
 	struct hca_context *context = to_hca_context(ibv);
+	struct ibv_qp_cap asked = attr->cap;
 	struct hca_qp *qp;
 	int err;
 
@@ -154,6 +156,8 @@ static struct ibv_qp *hca_create_qp_ex(struct ibv_context *ibv,
 		hca_qp_free(context, qp);
 		return hca_refuse(NULL, -err);
 	}
+	hca_limit_qp(qp, &asked);
+	hca_report_limits(qp, &attr->cap);
 	if (extended)
 		qp->verbs.comp_mask |= VERBS_QP_EX;
 	return &qp->verbs.qp;
@@ -250,6 +254,7 @@ static int hca_modify_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int mask)
 		hca_qp_detach_cqs(qp);
 	else
 		hca_qp_attach_cqs(qp);
+	hca_announce_depth(to_hca_qp(qp));
 	return 0;
 }
 
@@ -257,8 +262,11 @@ static int hca_query_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int mask,
 			struct ibv_qp_init_attr *init)
 {
 	struct ibv_query_qp cmd;
+	int err = ibv_cmd_query_qp(qp, attr, mask, init, &cmd, sizeof(cmd));
 
-	return ibv_cmd_query_qp(qp, attr, mask, init, &cmd, sizeof(cmd));
+	hca_report_limits(to_hca_qp(qp), &attr->cap);
+	hca_report_limits(to_hca_qp(qp), &init->cap);
+	return err;
 }
 
 const struct verbs_context_ops hca_qp_ops = {

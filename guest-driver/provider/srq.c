@@ -59,11 +59,21 @@ static void hca_srq_free(struct hca_context *context, struct hca_srq *srq)
 	free(srq);
 }
 
+static void hca_report_srq_limits(const struct hca_srq *srq,
+				  struct ibv_srq_attr *attr)
+{
+	const struct hca_recv_queue *queue = &srq->shared.queue;
+
+	attr->max_wr = queue->ring.count - queue->withheld;
+	attr->max_sge = queue->max_sges;
+}
+
 static struct ibv_srq *hca_create_srq_ex(struct ibv_context *ibv,
 					 struct ibv_srq_init_attr_ex *attr)
 {
 	struct hca_context *context = to_hca_context(ibv);
 	enum ibv_srq_type type = IBV_SRQT_BASIC;
+	struct ibv_srq_attr asked = attr->attr;
 	struct hca_srq *srq;
 	int err;
 
@@ -84,6 +94,8 @@ static struct ibv_srq *hca_create_srq_ex(struct ibv_context *ibv,
 		hca_srq_free(context, srq);
 		return hca_refuse(NULL, -err);
 	}
+	hca_limit_srq(srq, asked.max_wr, asked.max_sge);
+	hca_report_srq_limits(srq, &attr->attr);
 	return &srq->verbs.srq;
 }
 
@@ -144,10 +156,15 @@ static int hca_srq_resize(struct hca_srq *srq, uint32_t *requests)
 	pthread_mutex_lock(&srq->resize_mutex);
 	err = hca_srq_alloc_ring(&buffer, srq->verbs.srq.pd, *requests,
 				 srq->shared.queue.max_sges);
-	if (!err)
+	if (!err) {
+		/* For a while it has two rings, of different sizes. */
+		hca_limit_srq(srq, UINT32_MAX, UINT32_MAX);
 		err = hca_srq_move(srq, &buffer);
-	if (!err)
-		*requests = srq->buffer.ring.count;
+	}
+	if (!err) {
+		hca_limit_srq(srq, *requests, UINT32_MAX);
+		*requests = srq->buffer.ring.count - srq->shared.queue.withheld;
+	}
 	pthread_mutex_unlock(&srq->resize_mutex);
 	hca_buffer_free(&buffer);
 	return err;
@@ -178,8 +195,10 @@ static int hca_modify_srq(struct ibv_srq *srq, struct ibv_srq_attr *attr,
 static int hca_query_srq(struct ibv_srq *srq, struct ibv_srq_attr *attr)
 {
 	struct ibv_query_srq cmd;
+	int err = ibv_cmd_query_srq(srq, attr, &cmd, sizeof(cmd));
 
-	return ibv_cmd_query_srq(srq, attr, &cmd, sizeof(cmd));
+	hca_report_srq_limits(to_hca_srq(srq), attr);
+	return err;
 }
 
 static int hca_get_srq_num(struct ibv_srq *ibv, uint32_t *number)

@@ -196,8 +196,7 @@ static void hca_wr_set_ud_addr(struct ibv_qp_ex *ibv, struct ibv_ah *ah,
 	struct hca_qp *qp = hca_qp_of(ibv);
 
 	if (hca_wr_continue(qp, qp->queues.send.datagram))
-		hca_send_set_datagram(&qp->queues.send, &to_hca_ah(ah)->av, qpn,
-				      qkey);
+		hca_set_address(&qp->queues.send, ah, qpn, qkey);
 }
 
 static void hca_wr_set_xrc_srqn(struct ibv_qp_ex *ibv, uint32_t srq)

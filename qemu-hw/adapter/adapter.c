@@ -19,6 +19,7 @@
 #include "sriov/alias_guid.h"
 #include "sriov/cm_ids.h"
 #include "sriov/vf.h"
+#include "strict/strict.h"
 
 /* Tells the built-in neighbours' GUIDs from the adapter's own. */
 #define NEIGHBOUR_GUID_BIT (1ULL << 58)
@@ -222,6 +223,7 @@ HcaAdapter *hca_adapter_new(HcaMachine *machine, const HcaConfig *config,
     adapter->cm_ids = config->vfs ? hca_cm_ids_new() : NULL;
     adapter->faults = hca_faults_new();
     adapter->errors = hca_errors_new();
+    adapter->strict_state = hca_strict_new(adapter);
     hca_timer_list_init(&adapter->timers, machine);
     adapter->scheduler = hca_scheduler_new(adapter);
     adapter->busy_poll = hca_busy_poll_new(adapter);
@@ -246,6 +248,7 @@ void hca_adapter_free(HcaAdapter *adapter)
         hca_link_free(adapter->ports[i].loopback.link);
     }
     hca_node_free(adapter->node);
+    hca_strict_free(adapter->strict_state);
     hca_errors_free(adapter->errors);
     hca_faults_free(adapter->faults);
     hca_busy_poll_free(adapter->busy_poll);
@@ -269,7 +272,9 @@ void hca_adapter_set_paused(HcaAdapter *adapter, bool paused)
         hca_link_set_paused(adapter->ports[i].wire.link, paused);
         hca_link_set_paused(adapter->ports[i].loopback.link, paused);
     }
-    if (!paused) {
+    if (paused) {
+        hca_strict_settle(adapter);
+    } else {
         hca_scheduler_kick(adapter->scheduler);
     }
 }

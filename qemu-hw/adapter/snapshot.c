@@ -112,7 +112,7 @@ const HcaStateField hca_adapter_fields[] = {
     HCA_CUSTOM("cm_ids", HcaAdapter, cm_ids, save_cm_ids, load_cm_ids),
     HCA_NUMBER("last_dc_serial", HcaAdapter, last_dc_serial),
     HCA_RECORD("statistics", HcaAdapter, statistics, statistics_fields),
-    HCA_BY_HOOK(HcaAdapter, functions, faults),
+    HCA_BY_HOOK(HcaAdapter, functions, faults, strict_state, strict),
     HCA_REBUILT(HcaAdapter, machine, groups, transports, packet_transport,
                 scheduler, busy_poll, timers, paused, errors),
     { 0 },

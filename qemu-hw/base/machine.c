@@ -15,7 +15,7 @@ bool hca_may_log(HcaMachine *m, int64_t *paid_at, unsigned burst)
 
 void hca_log(HcaMachine *m, HcaLogKind kind, const char *format, ...)
 {
-    char line[256];
+    char line[512];
     va_list arguments;
 
     if (!hca_may_log(m, &m->log_paid_at[kind], HCA_LOG_BURST)) {

@@ -64,7 +64,14 @@ struct HcaMachine {
     HcaPollContext (*poll_context)(HcaMachine *m); /* NULL forbids polling */
     void (*yield)(void); /* between polls: lets another thread have the CPU */
 
+    /*
+     * A clock that stands still while the guest waits for a CPU of the host. It
+     * is slow to read. If it is NULL, the virtual clock serves.
+     */
+    int64_t (*guest_time)(HcaMachine *m);
+
     void (*log)(HcaMachine *m, HcaLogKind kind, const char *line);
+    const char *name;        /* the user's for the adapter; may be NULL */
     const HcaTracer *tracer; /* may be NULL */
     uint64_t guest_memory;   /* the most that it can have; 0 if unknown */
 

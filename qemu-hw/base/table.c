@@ -40,6 +40,12 @@ bool hca_table_set_next_handle(HcaTable *table, uint32_t handle)
     return true;
 }
 
+bool hca_table_has_given(const HcaTable *table, uint32_t handle)
+{
+    return handle >= FIRST_HANDLE && handle <= table->last_handle &&
+           table->last_handle != LAST_HANDLE;
+}
+
 static uint64_t secrets[4];
 
 static void choose_secrets(void)

@@ -21,6 +21,8 @@ void hca_table_fini(HcaTable *table);
 uint32_t hca_table_add(HcaTable *table, void *entry);
 /* Has the next entry get this handle. False if that is taken or impossible. */
 bool hca_table_set_next_handle(HcaTable *table, uint32_t handle);
+/* Whether an entry has had it since the handles last started over. */
+bool hca_table_has_given(const HcaTable *table, uint32_t handle);
 
 /* For keys that a guest chooses: it cannot tell which of them will collide. */
 guint hca_hash(uint64_t high, uint64_t low);

@@ -9,6 +9,7 @@ hca_sources += files(
   'show.c',
   'show_connections.c',
   'show_objects.c',
+  'show_trouble.c',
   'snapshot.c',
   'summary.c',
 )

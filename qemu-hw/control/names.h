@@ -3,11 +3,10 @@
 #ifndef HCA_CONTROL_NAMES_H
 #define HCA_CONTROL_NAMES_H
 
-#include "base/names.h"
+#include "function/work.h"
 
 extern const HcaName hca_qp_type_names[];
 extern const HcaName hca_qp_state_names[];
-extern const HcaName hca_work_names[];
 extern const HcaName hca_work_status_names[];
 extern const HcaName hca_packet_names[];
 extern const HcaName hca_protocol_names[];

@@ -284,5 +284,9 @@ const HcaView hca_views[] = {
     { "counters", "Counters of ports and of running functions", show_counters },
     { "faults", "The injected faults, and how often each struck", show_faults },
     { "errors", "The latest errors, each with its cause", show_errors },
+    { "findings", "The bugs that strict mode has found", hca_show_findings },
+    { "waits", "The QPs whose work is held up, and by what", hca_show_waits },
+    { "refusals", "Why the latest requests were dropped or put off",
+      hca_show_refusals },
     { 0 },
 };

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* What the views share. None of them touches the guest's memory. */
+/* What the views share. None of them changes anything. */
 #ifndef HCA_CONTROL_SHOW_H
 #define HCA_CONTROL_SHOW_H
 
@@ -14,5 +14,8 @@ void hca_show_cqs(HcaAdapter *adapter, HcaReport *report);
 void hca_show_srqs(HcaAdapter *adapter, HcaReport *report);
 void hca_show_keys(HcaAdapter *adapter, HcaReport *report);
 void hca_show_connections(HcaAdapter *adapter, HcaReport *report);
+void hca_show_findings(HcaAdapter *adapter, HcaReport *report);
+void hca_show_waits(HcaAdapter *adapter, HcaReport *report);
+void hca_show_refusals(HcaAdapter *adapter, HcaReport *report);
 
 #endif

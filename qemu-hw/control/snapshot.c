@@ -6,6 +6,7 @@
 #include "control/rule.h"
 #include "port/fault_link.h"
 #include "model/common/snapshot.h"
+#include "strict/strict.h"
 
 #include <string.h>
 
@@ -80,6 +81,7 @@ const HcaStateField hca_snapshot_fields[] = {
     HCA_COMPUTED_LIST("faults", HCA_MAX_FAULTS, save_faults, load_fault),
     HCA_ON_SAVE(save_last_fault),
     HCA_POST_LOAD(load_last_fault),
+    HCA_ALSO(hca_strict_fields),
     HCA_BY_HOOK(HcaFaults, all, last_id),
     HCA_REBUILT(HcaFaults, active_kinds),
     { 0 },

@@ -18,6 +18,7 @@ HcaErrors *hca_errors_new(void)
 void hca_errors_free(HcaErrors *errors)
 {
     g_queue_clear_full(&errors->latest, free_error);
+    g_queue_clear_full(&errors->refusals, g_free);
     g_free(errors->cause);
     g_free(errors);
 }

@@ -41,6 +41,7 @@ struct HcaErrors {
     GQueue latest; /* oldest first */
     uint64_t last_id;
     char *cause;
+    GQueue refusals; /* see refusals.h */
 };
 
 HcaErrors *hca_errors_new(void);

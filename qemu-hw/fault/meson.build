@@ -3,4 +3,5 @@ hca_sources += files(
   'error_log.c',
   'fault.c',
   'frame.c',
+  'refusals.c',
 )

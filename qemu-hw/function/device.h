@@ -117,6 +117,9 @@ typedef struct HcaFaults HcaFaults;
 typedef struct HcaFunction HcaFunction;
 typedef struct HcaQp HcaQp;
 typedef struct HcaScheduler HcaScheduler;
+typedef struct HcaStrict HcaStrict;
+typedef struct HcaStrictHooks HcaStrictHooks;
+typedef struct HcaStrictQp HcaStrictQp;
 typedef struct HcaTransportOps HcaTransportOps;
 
 /* A way out of a port, and the QPs that wait for room in it. */
@@ -157,6 +160,8 @@ struct HcaAdapter {
     /* These are the user's: no reset clears them. */
     HcaFaults *faults;
     HcaErrors *errors;
+    HcaStrict *strict_state;
+    const HcaStrictHooks *strict; /* NULL while strict mode is off */
 
     HcaStatistics statistics;
 };

@@ -78,6 +78,18 @@ typedef struct HcaInterfaceOps {
     /* With HCA_CHANGED_ bits. */
     void (*port_changed)(HcaFunction *function, unsigned port,
                          unsigned changes);
+    /* Whether a CQ has failed for lack of room. May be NULL. */
+    bool (*cq_has_overrun)(HcaObject *cq);
+
+    /*
+     * For strict mode; each may be NULL. A depth is what the program asked for,
+     * if the model can know that. That of a CQ is 0 if it cannot overrun, and
+     * that of a send queue is in cookies.
+     */
+    uint32_t (*cq_depth)(HcaObject *cq);
+    bool (*cq_is_full)(HcaObject *cq);
+    uint32_t (*send_depth)(HcaQp *qp);
+    bool zero_is_2_gib; /* as the length of a scatter entry, on its cards */
 } HcaInterfaceOps;
 
 /* For a VF, the PF decides them. */

@@ -7,4 +7,5 @@ hca_sources += files(
   'object.c',
   'snapshot.c',
   'vport.c',
+  'work.c',
 )

@@ -3,6 +3,7 @@
 #ifndef HCA_FUNCTION_WORK_H
 #define HCA_FUNCTION_WORK_H
 
+#include "base/names.h"
 #include "function/device.h"
 #include "wire/dif.h"
 #include "wire/flow.h"
@@ -15,6 +16,7 @@ enum {
     HCA_MAY_BIND = 1 << 4,
     HCA_MAY_FLUSH_GLOBAL = 1 << 5,
     HCA_MAY_FLUSH_PERSISTENT = 1 << 6,
+    HCA_MAY_RELAX = 1 << 7, /* the order in which writes land */
 
     HCA_MAY_REMOTE = HCA_MAY_WRITE | HCA_MAY_READ | HCA_MAY_ATOMIC,
     HCA_MAY_FLUSH = HCA_MAY_FLUSH_GLOBAL | HCA_MAY_FLUSH_PERSISTENT,
@@ -165,6 +167,9 @@ typedef enum HcaWorkOpcode {
     HCA_WORK_RECV_WRITE,
 } HcaWorkOpcode;
 
+/* As libibverbs has them, for rules and reports. */
+extern const HcaName hca_work_names[];
+
 static inline bool hca_work_is_receive(HcaWorkOpcode opcode)
 {
     return opcode == HCA_WORK_RECV || opcode == HCA_WORK_RECV_WRITE;
@@ -209,7 +214,8 @@ typedef struct HcaSendWork {
         uint32_t qkey;
         uint64_t dc_key; /* a DC initiator has these too */
         uint16_t pkey_index;
-        uint16_t mss; /* of a raw QP too */
+        uint16_t mss;         /* of a raw QP too */
+        bool lost_its_handle; /* the program has destroyed its AH */
     } datagram;
     struct {
         bool may_be_udp; /* of a large send */

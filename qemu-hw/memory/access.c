@@ -95,12 +95,16 @@ static bool copy_indirect(HcaMemoryCursor *cursor, uint8_t *data,
         HcaMemoryCursor inner;
         HcaSge part;
 
-        if (!hca_key_part_at(key, cursor->offset, &part) ||
-            cursor->depth >= HCA_MAX_INDIRECTION) {
+        if (cursor->depth >= HCA_MAX_INDIRECTION) {
             hca_blame(key->object.function,
-                      "indirect key 0x%x is longer than its list, or more "
-                      "than %u keys deep",
+                      "indirect key 0x%x is more than %u keys deep",
                       hca_key_value(key), HCA_MAX_INDIRECTION);
+            return false;
+        }
+        if (!hca_key_part_at(key, cursor->offset, &part)) {
+            hca_blame(key->object.function,
+                      "indirect key 0x%x is longer than its list",
+                      hca_key_value(key));
             return false;
         }
         part.length = MIN(length, part.length);

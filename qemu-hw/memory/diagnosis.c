@@ -46,12 +46,14 @@ static char *describe_identity(const HcaKey *key, const HcaObject *pd,
                                uint32_t value)
 {
     if (!key) {
-        return g_strdup("names no region or window: it is wrong, or was "
-                        "deregistered");
+        return g_strdup_printf("names no region or window %s",
+                               hca_key_is_gone(pd->function, value)
+                                   ? "any more: it was deregistered"
+                                   : "that there has ever been");
     }
     if (!key->valid) {
         return g_strdup_printf(
-            "names a %s that was invalidated, or never %s", noun(key),
+            "names a %s that is not %s at present", noun(key),
             key->object.kind == HCA_KIND_WINDOW ? "bound" : "registered");
     }
     if (hca_key_value(key) != value) {

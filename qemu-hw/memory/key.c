@@ -317,6 +317,13 @@ HcaKey *hca_key_find_any(HcaFunction *function, uint32_t key)
     return hca_key_from_handle(function, key >> HCA_KEY_HANDLE_SHIFT);
 }
 
+bool hca_key_is_gone(HcaFunction *function, uint32_t key)
+{
+    return !hca_key_find_any(function, key) &&
+           hca_table_has_given(&function->tables[HCA_KIND_REGION],
+                               key >> HCA_KEY_HANDLE_SHIFT);
+}
+
 HcaKey *hca_key_lookup(HcaFunction *function, uint32_t key)
 {
     HcaKey *found = hca_key_find_any(function, key);

@@ -95,6 +95,8 @@ HcaKey *hca_key_from_handle(HcaFunction *function, uint32_t handle);
 uint32_t hca_key_value(const HcaKey *key);
 /* Whatever its state and its key byte. */
 HcaKey *hca_key_find_any(HcaFunction *function, uint32_t key);
+/* Whether its region or window existed once, and has been destroyed. */
+bool hca_key_is_gone(HcaFunction *function, uint32_t key);
 /* NULL unless the key is valid and has this key byte. */
 HcaKey *hca_key_lookup(HcaFunction *function, uint32_t key);
 

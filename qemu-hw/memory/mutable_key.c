@@ -96,7 +96,7 @@ static const char *check_update(const HcaKey *key, const HcaKeyUpdate *update)
     }
     return is_sound(&merged)
                ? NULL
-               : "its page size is impossible, or its length beyond its pages";
+               : "its entries cannot cover its range with its page size";
 }
 
 static void apply(HcaKey *key, HcaKeyUser *qp, const HcaKeyUpdate *update)
@@ -149,7 +149,8 @@ static const char *check_binding(const HcaKey *window,
             continue;
         }
         if (!region || region->pd != window->pd) {
-            return "the window's region does not exist, or is in another PD";
+            return region ? "the window's region is in another PD"
+                          : "the window's region does not exist";
         }
         if (!hca_key_covers(region, range->address, range->length)) {
             return "the window does not lie within its region";
@@ -172,7 +173,7 @@ const char *hca_key_check_update(const HcaKeyUser *qp, uint32_t key,
     const char *flaw;
 
     if (!found || !hca_key_type_is_mutable(found->type) || found->frozen) {
-        return "it does not exist, or was not made to be updated";
+        return found ? "it was not made to be updated" : "it does not exist";
     }
     if (!qp->owns_all_keys &&
         (found->pd != qp->pd || pd_after(found, update) != qp->pd)) {

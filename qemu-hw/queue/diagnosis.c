@@ -40,9 +40,8 @@ static void blame_length(HcaQp *qp, const HcaSendWork *work)
               length, length - most, most);
     } else {
         BLAME(qp,
-              "its %" PRIu64 " bytes, or a segment of them, are too many "
-              "for the port",
-              length);
+              "its packets would have %" PRIu64 " bytes, too many for the port",
+              hca_work_longest_packet(work));
     }
 }
 
@@ -130,9 +129,6 @@ static void blame_silence(HcaQp *qp)
                     qp->attr.retries + 1U, qp->attr.path.timeout);
     if (hca_vport_state(hca_qp_vport(qp)) != HCA_PORT_ACTIVE) {
         g_string_append_printf(why, "; port %u is not ACTIVE", qp->attr.port);
-    } else if (!fault) {
-        g_string_append(why, "; it is out of reach, not in RTR or RTS, or set "
-                             "up with another address, PSN or P_Key");
     }
     if (fault) {
         g_string_append_printf(why, "; fault %u (%s) is active", fault->id,
@@ -186,9 +182,14 @@ void hca_blame_completion(const HcaCompletion *completion, bool sending)
         BLAME(qp, "flushed, as the QP was reset or destroyed");
         break;
     default:
-        BLAME(qp, "its queue entry is malformed, or was changed before it "
-                  "completed");
+        BLAME(qp, "its queue entry is malformed");
     }
+}
+
+static bool has_overrun(const HcaQp *qp, HcaObject *cq)
+{
+    return cq && hca_qp_ops(qp)->cq_has_overrun &&
+           hca_qp_ops(qp)->cq_has_overrun(cq);
 }
 
 void hca_blame_event(HcaQp *qp, HcaAsyncEvent event)
@@ -198,14 +199,42 @@ void hca_blame_event(HcaQp *qp, HcaAsyncEvent event)
     } else if (event == HCA_ASYNC_QP_REQUEST_ERROR) {
         BLAME(qp, "the peer sent an invalid request");
     } else if (qp->cq_failed) {
-        BLAME(qp, "a CQ of the QP overran or is out of reach: poll it more "
-                  "often, or make it larger");
+        BLAME(qp, "%s",
+              has_overrun(qp, qp->params.send_cq) ||
+                      has_overrun(qp, qp->params.recv_cq)
+                  ? "a CQ of the QP overran: poll it more often, or "
+                    "make it larger"
+                  : "a CQ of the QP has failed");
     } else if (qp->params.srq && qp->params.srq->failed) {
         BLAME(qp, "its SRQ %u has failed", qp->params.srq->object.handle);
+    } else if (hca_has_feature(hca_qp_adapter(qp), HCA_FEATURE_IWARP)) {
+        BLAME(qp, "its connection broke");
     } else {
-        BLAME(qp, "one of its queues is out of reach or corrupt, or its "
-                  "connection broke");
+        BLAME(qp, "one of its queues is unusable: QEMU's log of guest errors "
+                  "has the rule that was broken");
     }
+}
+
+static const char *explain_registration(HcaQp *qp, const HcaSendWork *work)
+{
+    const HcaKey *key = hca_key_find_any(qp->object.function, work->key);
+    bool is_plain = work->opcode == HCA_WORK_REGISTER;
+
+    if (!key || key->pd != qp->params.pd) {
+        return key ? "it is in another PD than the QP" : "it does not exist";
+    }
+    if (key->type != (is_plain ? HCA_FAST_REGION : HCA_INTEGRITY_REGION)) {
+        return "it is no region of this kind";
+    }
+    if (!is_plain) {
+        return "its signature, extents and rights do not go together";
+    }
+    if (key->object.users) {
+        return "it has windows";
+    }
+    return work->mapping.page_count > key->capacity
+               ? "it cannot hold so many pages"
+               : "its range, pages and rights do not go together";
 }
 
 void hca_blame_key_work(HcaQp *qp, const HcaSendWork *work)
@@ -220,9 +249,7 @@ void hca_blame_key_work(HcaQp *qp, const HcaSendWork *work)
     } else if (work->opcode == HCA_WORK_BIND) {
         hca_blame_binding(&qp->key_user, work->key, &work->binding);
     } else {
-        hca_blame(function,
-                  "key 0x%x could not be registered: it is no region of this "
-                  "kind in the QP's PD, has windows, or cannot hold the pages",
-                  work->key);
+        hca_blame(function, "key 0x%x could not be registered: %s", work->key,
+                  explain_registration(qp, work));
     }
 }

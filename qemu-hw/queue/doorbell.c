@@ -4,6 +4,7 @@
  * help.
  */
 #include "queue/qp.h"
+#include "queue/strict_hooks.h"
 #include "sched/busy_poll.h"
 
 /* The longest that a vCPU copies, so that its guest still takes interrupts. */
@@ -89,6 +90,9 @@ void hca_qp_doorbell(HcaQp *qp)
 {
     HcaBusyPoll *poll = hca_qp_adapter(qp)->busy_poll;
 
+    if (hca_qp_strict(qp) && hca_qp_strict(qp)->doorbell(qp)) {
+        return;
+    }
     /* A kernel's request is read at once: cx4's may lie in the doorbell. */
     if (!qp->params.privileged &&
         hca_busy_poll_runs_in(poll, HCA_POLL_ON_SPARE_CORE)) {

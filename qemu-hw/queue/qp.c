@@ -6,6 +6,7 @@
 #include "memory/key.h"
 #include "queue/qp_errors.h"
 #include "queue/recv_queue.h"
+#include "queue/strict_hooks.h"
 #include "sched/busy_poll.h"
 #include "sched/scheduler.h"
 
@@ -182,6 +183,7 @@ void hca_qp_fini(HcaQp *qp)
 
 void hca_qp_enter_reset(HcaQp *qp)
 {
+    HCA_TELL_STRICT(abandoning, qp);
     if (qp->transport->qp_before_reset) {
         qp->transport->qp_before_reset(qp);
     }
@@ -192,6 +194,7 @@ void hca_qp_enter_reset(HcaQp *qp)
     if (qp->transport->qp_reset) {
         qp->transport->qp_reset(qp);
     }
+    HCA_TELL_STRICT(stopped, qp);
     hca_receive_reset(qp);
     hca_sq_reset(qp);
     hca_paging_reset(qp);
@@ -220,6 +223,7 @@ void hca_qp_enter_error(HcaQp *qp)
     }
     qp->attr.state = HCA_QPS_ERROR;
     qp->draining = false;
+    HCA_TELL_STRICT(stopped, qp);
     if (qp->transport->qp_error) {
         qp->transport->qp_error(qp);
     }
@@ -251,6 +255,14 @@ void hca_qp_complete(HcaQp *qp, HcaObject *cq, HcaCompletion *completion)
         hca_errors_add_completion(completion);
     }
     completion->qp = qp->parent ? qp->parent : qp;
+    if (!hca_qp_strict(qp) ||
+        !hca_qp_strict(qp)->hold_completion(cq, completion)) {
+        hca_qp_deliver(qp, cq, completion);
+    }
+}
+
+void hca_qp_deliver(HcaQp *qp, HcaObject *cq, const HcaCompletion *completion)
+{
     /* The QP fails in its next turn, as the caller still uses its state. */
     if (!hca_qp_ops(qp)->complete(cq, completion) && !qp->cq_failed) {
         qp->cq_failed = true;

@@ -129,6 +129,7 @@ struct HcaQp {
     HcaRecvQueue rq;
     HcaPaging paging;
     HcaSchedEntry sched;
+    HcaStrictQp *strict; /* only in strict mode */
 
     /* Only the transport looks inside. It is inline to save a pointer chase. */
     uint64_t transport_part[HCA_QP_TRANSPORT_WORDS];
@@ -170,6 +171,8 @@ void hca_qp_enter_error(HcaQp *qp);
 /* The event, then ERROR. Does nothing if the QP is there already. */
 void hca_qp_fail(HcaQp *qp, HcaAsyncEvent event);
 void hca_qp_complete(HcaQp *qp, HcaObject *cq, HcaCompletion *completion);
+/* Its last step, which hands the completion to the model. */
+void hca_qp_deliver(HcaQp *qp, HcaObject *cq, const HcaCompletion *completion);
 
 void hca_qp_count(HcaQp *qp, HcaStatistic statistic);
 void hca_count_completion(const HcaCompletion *completion);

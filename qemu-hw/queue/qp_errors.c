@@ -53,8 +53,9 @@ static void blame_flush(const HcaQp *qp)
                   "flushed, as error %" G_GUINT64_FORMAT " had stopped the QP",
                   qp->last_error);
     } else {
-        hca_blame(qp->object.function,
-                  "flushed, as software had moved the QP to ERROR or RESET");
+        hca_blame(qp->object.function, "flushed, as software had %s",
+                  qp->attr.state == HCA_QPS_ERROR ? "moved the QP to ERROR"
+                                                  : "taken the QP out of use");
     }
 }
 

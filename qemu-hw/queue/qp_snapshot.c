@@ -171,7 +171,7 @@ const HcaStateField hca_qp_fields[] = {
     HCA_ON_SAVE(save_turn),
     HCA_POST_LOAD(load_turn),
     HCA_BY_HOOK(HcaQp, sched),
-    HCA_REBUILT(HcaQp, key_user, transport, info, parent, last_error),
+    HCA_REBUILT(HcaQp, key_user, transport, info, parent, last_error, strict),
     { 0 },
 };
 

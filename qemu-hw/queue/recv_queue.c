@@ -8,6 +8,7 @@
 #include "queue/qp.h"
 #include "queue/qp_errors.h"
 #include "queue/qp_faults.h"
+#include "queue/strict_hooks.h"
 #include "sched/scheduler.h"
 
 static HcaSrq *find_srq(HcaQp *qp, uint32_t handle)
@@ -26,8 +27,10 @@ HcaSrq *hca_xrc_srq(HcaQp *qp, uint32_t handle)
 
 static bool inject_rnr(HcaQp *qp)
 {
-    return hca_qp_is_reliable(qp) && hca_qp_is_receiving(qp) &&
-           hca_fault_strike_work(HCA_FAULT_RNR, qp, HCA_WORK_RECV, NULL);
+    qp->rq.refused_by_fault =
+        hca_qp_is_reliable(qp) && hca_qp_is_receiving(qp) &&
+        hca_fault_strike_work(HCA_FAULT_RNR, qp, HCA_WORK_RECV, NULL);
+    return qp->rq.refused_by_fault;
 }
 
 static bool inject_recv_error(HcaQp *qp)
@@ -71,6 +74,9 @@ static HcaVerdict take_recv_wqe(HcaQp *qp, uint32_t xrc_srq,
     }
     rq->holds_recv = true;
     rq->recv_srq = srq ? srq->object.handle : 0;
+    if (fetch == HCA_FETCH_OK) {
+        HCA_TELL_STRICT(took_receive, qp);
+    }
     return !inject_recv_error(qp) && fetch == HCA_FETCH_OK &&
                    rq->recv->data.count <= hca_qp_adapter(qp)->config.max_sges
                ? HCA_ACCEPTED

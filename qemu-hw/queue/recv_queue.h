@@ -11,6 +11,7 @@ typedef struct HcaRecvQueue {
     uint32_t recv_srq; /* the handle of the SRQ that it came from, or 0 */
     bool holds_recv;
     uint8_t forced_status; /* an HcaWorkStatus that a fault gave it, or 0 */
+    bool refused_by_fault; /* when a receive was last asked for */
 } HcaRecvQueue;
 
 /* What becomes of a request. */

@@ -82,5 +82,6 @@ const HcaStateField hca_recv_queue_fields[] = {
     HCA_UP_TO("forced_status", HcaRecvQueue, forced_status,
               HCA_WORK_STATUSES - 1),
     HCA_POST_LOAD(check_recv_queue),
+    HCA_REBUILT(HcaRecvQueue, refused_by_fault),
     { 0 },
 };

@@ -11,10 +11,9 @@
 #include "queue/qp_errors.h"
 #include "queue/qp_faults.h"
 #include "queue/send_work.h"
+#include "queue/strict_hooks.h"
 #include "sched/busy_poll.h"
 #include "sched/scheduler.h"
-
-#include <string.h>
 
 /* A power of two. */
 static uint32_t ring_size(uint32_t send_depth)
@@ -69,20 +68,26 @@ static void set_polled(HcaQp *qp, bool polled)
     qp->sq.polled = polled;
 }
 
-static HcaFetch fetch_work(HcaQp *qp, uint32_t cookie, HcaSendWork *work)
+static HcaFetch fetch_new_work(HcaQp *qp, HcaSendWork *work)
 {
-    memset(work, 0, offsetof(HcaSendWork, data.sges));
-    return hca_qp_ops(qp)->fetch_send(qp, cookie, work);
+    return hca_qp_strict(qp) && !hca_qp_strict(qp)->may_fetch(qp)
+               ? HCA_FETCH_EMPTY
+               : hca_work_fetch(qp, qp->sq.next_cookie, work);
 }
 
 bool hca_request_fetch_again(HcaQp *qp, const HcaRequest *request,
                              HcaSendWork *work)
 {
-    return fetch_work(qp, request->cookie, work) == HCA_FETCH_OK &&
-           work->opcode == request->opcode &&
-           hca_work_check(qp, work) == HCA_WC_SUCCESS &&
-           hca_work_length(work) == request->length &&
-           hca_work_packets(qp, work) == request->packets;
+    if (hca_work_fetch(qp, request->cookie, work) == HCA_FETCH_OK &&
+        work->opcode == request->opcode &&
+        hca_work_check(qp, work) == HCA_WC_SUCCESS &&
+        hca_work_length(work) == request->length &&
+        hca_work_packets(qp, work) == request->packets) {
+        return true;
+    }
+    hca_blame(qp->object.function,
+              "its queue entry was changed before it completed");
+    return false;
 }
 
 void hca_request_gather_failed(HcaQp *qp, HcaRequest *request,
@@ -128,12 +133,12 @@ static void note_fetch(HcaQp *qp)
 static bool fetch_next_request(HcaQp *qp, HcaSendWork *work)
 {
     HcaSendQueue *sq = &qp->sq;
-    HcaFetch fetched = fetch_work(qp, sq->next_cookie, work);
+    HcaFetch fetched = fetch_new_work(qp, work);
     HcaRequest *request;
 
     if (fetched == HCA_FETCH_EMPTY && sq->polled) {
         set_polled(qp, false);
-        fetched = fetch_work(qp, sq->next_cookie, work);
+        fetched = fetch_new_work(qp, work);
     }
     if (fetched == HCA_FETCH_BROKEN) {
         hca_qp_fail(qp, HCA_ASYNC_QP_FATAL);
@@ -184,6 +189,7 @@ static void complete_oldest(HcaQp *qp, HcaWorkStatus status)
         .data = g_steal_pointer(&sq->answer),
     };
 
+    HCA_TELL_STRICT(retiring, qp, status);
     if (sq->current == sq->oldest) {
         sq->current++;
     } else if (is_rd_atomic(request)) {
@@ -233,6 +239,9 @@ void hca_sq_retire(HcaQp *qp)
     }
     if (qp->draining) {
         qp->draining = false;
+        if (hca_qp_strict(qp)) {
+            hca_qp_strict(qp)->release_completions(hca_qp_adapter(qp));
+        }
         if (qp->wants_drain_event) {
             hca_qp_ops(qp)->event(&qp->object, HCA_ASYNC_QP_DRAINED);
         }
@@ -293,15 +302,6 @@ static bool window_is_open(HcaQp *qp)
            sq->current - sq->oldest < sq->size;
 }
 
-/* How many entries of a key a local request writes. */
-static uint32_t key_entries(const HcaSendWork *work)
-{
-    if (work->update) {
-        return work->update->count;
-    }
-    return work->opcode == HCA_WORK_REGISTER ? work->mapping.page_count : 0;
-}
-
 typedef enum Step {
     STEP_TAKEN,
     STEP_BLOCKED, /* something other than a doorbell will wake the QP */
@@ -342,8 +342,8 @@ static Step process_request(HcaQp *qp)
             return STEP_BLOCKED;
         }
         request->executed = true;
-        hca_sched_spend(&qp->sched,
-                        key_entries(&work) * (uint32_t)sizeof(uint64_t));
+        hca_sched_spend(&qp->sched, hca_work_key_entries(&work) *
+                                        (uint32_t)sizeof(uint64_t));
     }
     sq->current++;
     return STEP_TAKEN;

@@ -4,6 +4,7 @@
 
 #include "memory/access.h"
 #include "memory/mutable_key.h"
+#include "queue/strict_hooks.h"
 
 #include <string.h>
 
@@ -144,10 +145,16 @@ bool hca_work_gather(HcaQp *qp, const HcaSendWork *work, uint32_t offset,
         copied = MIN(length, work->inline_length - offset);
         memcpy(data, work->inline_data + offset, copied);
     }
-    return copied == length ||
-           hca_scatter_read(qp->params.pd, &work->data,
-                            offset + copied - work->inline_length,
-                            data + copied, length - copied, miss);
+    if (copied == length) {
+        return true;
+    }
+    offset += copied - work->inline_length;
+    if (!hca_scatter_read(qp->params.pd, &work->data, offset, data + copied,
+                          length - copied, miss)) {
+        return false;
+    }
+    HCA_TELL_STRICT(gathered, qp, offset, data + copied, length - copied);
+    return true;
 }
 
 uint64_t hca_work_longest_packet(const HcaSendWork *work)
@@ -194,6 +201,14 @@ bool hca_work_build_packet(HcaQp *qp, const HcaRequest *request,
     hca_offload_finish_segment(carrier, packet, header, length, offset, index,
                                index + 1 == request->packets);
     return true;
+}
+
+uint32_t hca_work_key_entries(const HcaSendWork *work)
+{
+    if (work->update) {
+        return work->update->count;
+    }
+    return work->opcode == HCA_WORK_REGISTER ? work->mapping.page_count : 0;
 }
 
 HcaWorkStatus hca_work_execute_local(HcaQp *qp, const HcaSendWork *work)

@@ -6,6 +6,8 @@
 #include "queue/qp.h"
 #include "wire/offload.h"
 
+#include <string.h>
+
 typedef enum HcaDataFlow {
     HCA_DATA_OUT,  /* gathered and sent */
     HCA_DATA_IN,   /* the response is scattered */
@@ -23,6 +25,13 @@ typedef struct HcaWorkKind {
     bool masked;
     bool privileged; /* it names DMA addresses */
 } HcaWorkKind;
+
+static inline HcaFetch hca_work_fetch(HcaQp *qp, uint32_t cookie,
+                                      HcaSendWork *work)
+{
+    memset(work, 0, offsetof(HcaSendWork, data.sges));
+    return hca_qp_ops(qp)->fetch_send(qp, cookie, work);
+}
 
 const HcaWorkKind *hca_work_kind(HcaWorkOpcode opcode);
 uint64_t hca_work_length(const HcaSendWork *work);
@@ -43,6 +52,8 @@ uint32_t hca_work_packet_length(const HcaRequest *request,
 bool hca_work_build_packet(HcaQp *qp, const HcaRequest *request,
                            const HcaSendWork *work, HcaCarrier carrier,
                            uint32_t index, uint8_t *packet, HcaPageMiss *miss);
+/* How many entries of a key a local request writes. */
+uint32_t hca_work_key_entries(const HcaSendWork *work);
 HcaWorkStatus hca_work_execute_local(HcaQp *qp, const HcaSendWork *work);
 
 #endif

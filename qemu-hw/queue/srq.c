@@ -5,6 +5,7 @@
 #include "queue/srq.h"
 
 #include "queue/snapshot.h"
+#include "queue/strict_hooks.h"
 
 HcaResult hca_srq_init(HcaFunction *function, HcaSrq *srq, size_t extra)
 {
@@ -29,8 +30,13 @@ HcaResult hca_srq_init(HcaFunction *function, HcaSrq *srq, size_t extra)
 
 HcaResult hca_srq_fini(HcaSrq *srq)
 {
-    HcaResult result = hca_object_remove(&srq->object);
+    HcaAdapter *adapter = srq->object.function->adapter;
+    HcaResult result;
 
+    if (adapter->strict && srq->xrcd) {
+        adapter->strict->release_completions(adapter);
+    }
+    result = hca_object_remove(&srq->object);
     if (result == HCA_OK) {
         hca_object_release(srq->pd);
         hca_object_release(srq->xrcd);

@@ -107,6 +107,8 @@ struct HcaTransportOps {
     void (*page_fault_resolved)(HcaQp *qp, unsigned side);
     /* Says why check_send() may have refused it. False if it cannot tell. */
     bool (*blame_send)(HcaQp *qp, const HcaSendWork *work);
+    /* What its oldest request is waiting for. The caller frees the text. */
+    char *(*explain_wait)(HcaQp *qp);
 
     /*
      * An InfiniBand or RoCE packet. `looped` says that this port sent it. Only

@@ -207,3 +207,54 @@ TEST(explain, registration_needs_the_kernels_qp)
     expect_send_error(p.a, LOCAL_OPERATION);
     assert_why(p.a, "loc-qp-op-err", "only a QP of the kernel may *");
 }
+
+static void assert_last_why(Card *card, const char *view, const char *pattern)
+{
+    const char *why = qdict_get_str(shown_row(card, view, NULL, NULL), "why");
+
+    if (!g_pattern_match_simple(pattern, why)) {
+        g_error("\"%s\" does not match \"%s\"", why, pattern);
+    }
+}
+
+/* The two ends must agree on the PSN, by which hca-ctl joins their rows. */
+static void assert_stuck(Pair *p, const char *wait, const char *refusal)
+{
+    uint32_t psn = qp_query(p->a).send_psn;
+
+    post(p->a, SEND);
+    vm_settle(p->a->card->vm);
+    assert_last_why(p->a->card, "waits", wait);
+    assert_last_why(p->b->card, "refusals", refusal);
+    assert_number(shown_row(p->a->card, "waits", NULL, NULL), "psn", psn);
+    assert_number(shown_row(p->b->card, "refusals", NULL, NULL), "psn", psn);
+    qp_reset(p->a);
+    qp_reset(p->b);
+    g_assert_cmpuint(count_rows(p->a->card, "waits"), ==, 0);
+}
+
+TEST(explain, both_ends_say_why_a_qp_is_stuck)
+{
+    Card *card = card_new("");
+    Pair p = pair_between(card, card, HCA_QP_RC);
+    const char *silence = "* with timeout 0 this QP waits for ever";
+
+    vm_forgo_reloads();
+    p.a->attributes.rnr_retries = 7;
+    qp_connect(p.a, p.b);
+    assert_stuck(&p, "* not ready (RNR), * tries for ever",
+                 "its QP * has no receive posted");
+
+    qp_advance(p.a, HCA_QP_RTS);
+    qp_advance(p.b, HCA_QP_INIT);
+    assert_stuck(&p, silence, "its QP * is in INIT, *");
+
+    p.b->attributes.recv_psn = 5;
+    qp_connect(p.a, p.b);
+    assert_stuck(&p, silence, "its QP * has rq_psn 5, *");
+
+    p.b->attributes.path.av.dlid = 9;
+    qp_advance(p.a, HCA_QP_RTS);
+    qp_advance(p.b, HCA_QP_RTS);
+    assert_stuck(&p, silence, "* connected to LID 9, and the sender has LID 1");
+}

@@ -310,7 +310,7 @@ TEST(qp, wrong_doorbells)
     expect_broken(card, "doorbell-owner");
     doorbell_write(card, foreign + 1, DOORBELL(send), p.a->handle);
     expect_broken(card, "doorbell-access");
-    doorbell_write(card, own, DOORBELL(reserved), p.a->handle);
+    doorbell_write(card, own, DOORBELL(mode), p.a->handle);
     expect_broken(card, "doorbell-access");
     qpci_io_writew(card->pci, card->doorbells, own * HCA_PAGE_SIZE,
                    p.a->handle);

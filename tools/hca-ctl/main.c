@@ -13,8 +13,9 @@
 #include <string.h>
 
 #define EXIT_USAGE 2
-#define VIEWS \
-    "ports functions qps cqs srqs keys connections counters faults errors"
+#define VIEWS                                                               \
+    "ports functions qps cqs srqs keys connections counters faults errors " \
+    "findings waits refusals"
 
 static const char summary[] =
     "  RULE                      Inject a fault, such as: link down, link up,\n"
@@ -26,7 +27,8 @@ static const char summary[] =
     "  clear [ID...]             Remove all faults, or these\n"
     "  show VIEW [COLUMN=VALUE...]\n"
     "                            Show " VIEWS "\n"
-    "  why [COLUMN=VALUE...]     Explain the latest errors\n"
+    "  why [COLUMN=VALUE...]     Explain the latest errors, the findings of\n"
+    "                            strict mode, and what is stuck\n"
     "  power off|on|cycle        Switch the node that --node names";
 
 static struct {
@@ -125,7 +127,9 @@ static bool find_nodes(Nodes *nodes, const char *program, GError **error)
 static json_t *fetch_rows(const Nodes *nodes, const char *view,
                           char **conditions, GError **error)
 {
-    g_autoptr(json_t) table = table_fetch(nodes, view, error);
+    bool why = strcmp(view, "why") == 0;
+    g_autoptr(json_t) table = why ? table_fetch_trouble(nodes, error)
+                                  : table_fetch(nodes, view, error);
     g_autofree char *port = g_strconcat("port=", given.port, NULL);
 
     if (!table || (given.port && !table_filter(table, port, error))) {
@@ -136,7 +140,7 @@ static json_t *fetch_rows(const Nodes *nodes, const char *view,
             return NULL;
         }
     }
-    if (strcmp(view, "errors") == 0) {
+    if (why || strcmp(view, "errors") == 0) {
         table_ask_peers(table, nodes);
     }
     return g_steal_pointer(&table);
@@ -173,7 +177,7 @@ static bool list_faults(const Nodes *nodes, char **words, GError **error)
 
 static bool explain(const Nodes *nodes, char **words, GError **error)
 {
-    return print_view(nodes, "errors", words + 1, table_print_errors, error);
+    return print_view(nodes, "why", words + 1, table_print_errors, error);
 }
 
 static bool load(const Nodes *nodes, char **words, GError **error)

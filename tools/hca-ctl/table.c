@@ -32,8 +32,7 @@ static size_t find_column(const json_t *table, const char *column)
     return at;
 }
 
-static void merge(json_t *table, const json_t *part, unsigned node,
-                  unsigned rail)
+void table_append(json_t *table, const json_t *part)
 {
     size_t next = json_array_size(COLUMNS(table));
 
@@ -47,6 +46,12 @@ static void merge(json_t *table, const json_t *part, unsigned node,
         }
         next = at + 1;
     }
+    json_array_extend(ROWS(table), ROWS(part));
+}
+
+static void merge(json_t *table, const json_t *part, unsigned node,
+                  unsigned rail)
+{
     for (size_t i = 0; i < json_array_size(ROWS(part)); i++) {
         json_t *row = json_array_get(ROWS(part), i);
 
@@ -54,8 +59,8 @@ static void merge(json_t *table, const json_t *part, unsigned node,
         if (rail != NO_RAIL) {
             json_object_set_new(row, "rail", json_integer(rail));
         }
-        json_array_append(ROWS(table), row);
     }
+    table_append(table, part);
 }
 
 bool table_add_node(json_t *table, const Nodes *nodes, unsigned node,

@@ -11,7 +11,11 @@ bool table_add_node(json_t *table, const Nodes *nodes, unsigned node,
                     const char *view, GError **error);
 /* Keeps the rows that have this value, given as COLUMN=VALUE. */
 bool table_filter(json_t *table, const char *condition, GError **error);
-/* Adds to each remote error what the other end knows of it. */
+/* The rows of both. Those of `part` are not copied. */
+void table_append(json_t *table, const json_t *part);
+/* The errors, the findings, and the waits that do not end by themselves. */
+json_t *table_fetch_trouble(const Nodes *nodes, GError **error);
+/* Adds to each remote error or wait what the other end knows of it. */
 void table_ask_peers(json_t *errors, const Nodes *nodes);
 
 void table_print(const json_t *table);

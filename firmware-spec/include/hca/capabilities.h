@@ -35,6 +35,7 @@ enum hca_capability {
 	HCA_CAP_ETHERNET = 1ULL << 21, /* a port is an Ethernet port */
 	HCA_CAP_ROCE_V1 = 1ULL << 22, /* HCA_GID_ROCE_V1 */
 	HCA_CAP_CNP = 1ULL << 23, /* answers ECN marks, and counts CNPs */
+	HCA_CAP_RELAXED_ORDERING = 1ULL << 24, /* HCA_ACCESS_RELAXED_ORDERING */
 	HCA_CAP_RAW_PACKET = 1ULL << 25, /* HCA_QP_RAW, and flow rules */
 	HCA_CAP_RSS = 1ULL << 26, /* SET_RSS */
 	HCA_CAP_VLAN_OFFLOAD = 1ULL << 27, /* raw QPs insert and strip tags */

@@ -31,9 +31,9 @@ enum hca_send_polled {
 
 /* The doorbell record of a QP, SRQ or CQ: aligned to its size, zero at first. */
 struct hca_doorbell_record {
-	__le32 send_producer; /* QP: send requests posted */
+	__le32 send_producer; /* QP: send requests posted. CQ: 0, or its depth */
 	__le32 recv_producer; /* QP, SRQ: receives posted; needs no doorbell */
-	__le32 consumer; /* CQ: entries consumed */
+	__le32 consumer; /* CQ: entries consumed. QP: 0, or its send depth */
 	__le32 send_polled; /* QP, set by the device: enum hca_send_polled */
 };
 HCA_ASSERT_SIZE(hca_doorbell_record, 16);
@@ -72,6 +72,7 @@ enum hca_access {
 	HCA_ACCESS_ZERO_BASED = 1 << 5, /* addresses are offsets from the start */
 	HCA_ACCESS_FLUSH_GLOBAL = 1 << 6,
 	HCA_ACCESS_FLUSH_PERSISTENT = 1 << 7,
+	HCA_ACCESS_RELAXED_ORDERING = 1 << 8, /* writes may land in any order */
 };
 
 /* A key's page entry is a page-aligned DMA address with this bit. */
@@ -122,6 +123,10 @@ struct hca_wqe_control {
 };
 HCA_ASSERT_SIZE(hca_wqe_control, 16);
 
+enum hca_datagram_flags {
+	HCA_DATAGRAM_AH_DESTROYED = 1 << 0, /* may be set after posting */
+};
+
 struct hca_wqe_datagram {
 	struct hca_address_vector av;
 	__le32 qpn;
@@ -129,7 +134,7 @@ struct hca_wqe_datagram {
 	__le16 pkey_index; /* GSI only */
 	__le16 mss; /* LSO: TCP payload bytes in each packet */
 	__le16 header_length; /* LSO: bytes of the IPoIB, IP and TCP headers */
-	__le16 reserved;
+	__le16 flags; /* enum hca_datagram_flags */
 };
 HCA_ASSERT_SIZE(hca_wqe_datagram, 64);
 

@@ -80,14 +80,16 @@ HCA_ASSERT_SIZE(hca_init_segment, 128);
 
 /*
  * Doorbell page N starts at N << log_doorbell_page_size (see INIT_HCA) in
- * HCA_BAR_DOORBELLS. Writes are aligned and 32 bits wide; reads give zero.
+ * HCA_BAR_DOORBELLS. Accesses are aligned and 32 bits wide.
  */
 struct hca_doorbell_page {
 	__le32 send; /* WO: a QP's handle; its send queue has new requests */
 	__le32 arm_cq; /* WO: a CQ's handle; one event for any completion */
 	__le32 arm_cq_solicited; /* WO: the same, for solicited or failed ones */
-	__le32 reserved;
+	__le32 mode; /* RO: HCA_MODE_STRICT, or 0 */
 };
 HCA_ASSERT_SIZE(hca_doorbell_page, 16);
+
+#define HCA_MODE_STRICT 1
 
 #endif

@@ -16,6 +16,8 @@ static const struct {
 	{ IB_ACCESS_MW_BIND, HCA_ACCESS_BIND, HCA_CAP_WINDOWS },
 	{ IB_ZERO_BASED, HCA_ACCESS_ZERO_BASED },
 	{ IB_ACCESS_FLUSH_GLOBAL, HCA_ACCESS_FLUSH_GLOBAL, HCA_CAP_FLUSH },
+	{ IB_ACCESS_RELAXED_ORDERING, HCA_ACCESS_RELAXED_ORDERING,
+	  HCA_CAP_RELAXED_ORDERING },
 };
 
 /* Software grants rights without asking whether the adapter can use them. */

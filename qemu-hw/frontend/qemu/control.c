@@ -5,6 +5,7 @@
 #include "frontend/qemu/control.h"
 
 #include "control/control.h"
+#include "frontend/qemu/strict.h"
 #include "qapi/error.h"
 #include "qapi/visitor.h"
 
@@ -48,6 +49,7 @@ bool hca_control_start(HcaDevice *hca, Error **errp)
 {
     ERRP_GUARD();
 
+    hca_device_strict_start(hca);
     if (hca->first_rules &&
         !pass_rules(hca, hca->first_rules, hca_inject, errp)) {
         error_prepend(errp, "inject: ");
@@ -154,6 +156,7 @@ void hca_control_add_properties(ObjectClass *klass)
     object_class_property_add_str(klass, "check-rules", NULL, check_rules);
     object_class_property_set_description(
         klass, "check-rules", "Fault rules to check, at run time only");
+    hca_strict_add_properties(klass);
     for (const HcaView *view = hca_views; view->name; view++) {
         g_autofree char *name = g_strconcat("show-", view->name, NULL);
 

@@ -80,6 +80,9 @@ bool hca_cores_have_idle(HcaCores *cores)
 
 bool hca_cores_have_spare(HcaCores *cores)
 {
+    if (qatomic_read(&cores->is_strict)) {
+        return false;
+    }
     return cores->policy == HCA_DOORBELLS_AUTO
                ? cores->count > cores->guests && hca_cores_have_idle(cores)
                : cores->policy == HCA_DOORBELLS_IOTHREAD;

@@ -19,6 +19,7 @@ typedef struct HcaCores {
     int64_t sampled_at;
     int score;
     bool idle;
+    bool is_strict; /* strict mode must see a request as it was posted */
 } HcaCores;
 
 void hca_cores_init(HcaCores *cores, HcaDoorbellPolicy policy, bool has_peer);

@@ -9,6 +9,7 @@
 #include "frontend/qemu/netdev.h"
 #include "model/common/properties.h"
 #include "qom/object.h"
+#include "strict/strict.h"
 #include "system/runstate.h"
 
 #define TYPE_HCA "hca-adapter"
@@ -27,6 +28,8 @@ struct HcaDevice {
     HcaNetdev netdevs[HCA_MAX_PORTS];
     HcaDeviceCapture capture;
     char *first_rules;
+    HcaStrictSettings strict;
+    bool has_strict_seed;
     /* NAME=VALUE, as the user gave them, of the properties that a guest sees */
     char **settings;
 

@@ -118,6 +118,12 @@ static HcaPollContext poll_context(HcaMachine *m)
                : HCA_POLL_FORBIDDEN;
 }
 
+static int64_t guest_time(HcaMachine *m)
+{
+    return hca_guest_clock_read(
+        &container_of(m, HcaQemuMachine, ops)->guest_clock);
+}
+
 static void write_log(HcaMachine *m, HcaLogKind kind, const char *line)
 {
     if (kind == HCA_LOG_GUEST) {
@@ -162,6 +168,7 @@ HcaQemuMachine *hca_qemu_machine_new(const HcaThreadOptions *options,
             .poll_context = poll_context,
             .yield = g_thread_yield,
             .log = write_log,
+            .guest_time = guest_time,
             .tracer = &hca_qemu_tracer,
             .guest_memory = MAX(current_machine->ram_size, current_machine->maxram_size),
         },

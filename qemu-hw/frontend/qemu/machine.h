@@ -5,6 +5,7 @@
 
 #include "base/machine.h"
 #include "frontend/qemu/cores.h"
+#include "frontend/qemu/guest_clock.h"
 #include "frontend/qemu/interrupts.h"
 #include "frontend/qemu/lock.h"
 #include "frontend/qemu/stopwatch.h"
@@ -24,6 +25,7 @@ typedef struct HcaQemuMachine {
     QEMUBH *send_interrupts;
     HcaStopwatch big_lock;
     Notifier at_exit;
+    HcaGuestClock guest_clock;
 } HcaQemuMachine;
 
 typedef struct HcaThreadOptions {

@@ -10,6 +10,7 @@
 
 #include "control/snapshot.h"
 #include "frontend/qemu/device.h"
+#include "frontend/qemu/strict.h"
 #include "hw/pci/msix.h"
 #include "migration/qemu-file-types.h"
 #include "qemu/error-report.h"
@@ -156,6 +157,7 @@ static int get_adapter(QEMUFile *file, void *opaque, size_t size,
     if (!hca_adapter_load(hca->adapter, state, &error)) {
         return report_error(hca, "load its state", error);
     }
+    hca_device_strict_follow(hca);
     hca->options.config.guid = hca->adapter->config.guid;
     /* QEMU announces them on the network when the migration has ended. */
     hca_properties_set_macs(hca, &hca->adapter->config);

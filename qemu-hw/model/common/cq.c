@@ -38,8 +38,7 @@ bool hca_cq_read_consumer(HcaCq *cq)
 static void raise_event(HcaCq *cq)
 {
     cq->arming = HCA_NOT_ARMED;
-    cq->unreported = 0;
-    cq->has_solicited = false;
+    hca_cq_forget_unreported(cq);
     cq->gathered = 0;
     hca_soft_timer_cancel(&cq->delay);
     hca_eq_raise_completion(cq->eq, cq->object.handle);
@@ -87,6 +86,37 @@ void hca_cq_arm(HcaCq *cq, HcaArming arming)
     hca_cq_arm_at(cq, arming, cq->consumer);
 }
 
+void hca_cq_forget_unreported(HcaCq *cq)
+{
+    cq->unreported = 0;
+    cq->has_solicited = false;
+}
+
+bool hca_cq_has_overrun(HcaObject *object)
+{
+    return hca_cq(object)->overran;
+}
+
+uint32_t hca_cq_depth(HcaObject *object)
+{
+    const HcaCq *cq = hca_cq(object);
+
+    return cq->failed || cq->flags & HCA_CQ_FLAG_IGNORE_OVERRUN
+               ? 0
+               : hca_ring_entries(&cq->ring);
+}
+
+bool hca_cq_is_full(HcaObject *object)
+{
+    HcaCq *cq = hca_cq(object);
+    uint32_t depth = object->function->ops->cq_depth(object);
+    /* ibv_next_poll() gives an entry back only when it moves on from it. */
+    uint32_t room = MIN(depth + 1, hca_ring_entries(&cq->ring));
+
+    return depth && hca_cq_unconsumed(cq) >= room && hca_cq_read_consumer(cq) &&
+           (int32_t)hca_cq_unconsumed(cq) >= (int32_t)room;
+}
+
 static bool has_room(const HcaCq *cq)
 {
     return hca_cq_unconsumed(cq) < hca_ring_entries(&cq->ring) ||
@@ -102,10 +132,10 @@ bool hca_cq_complete(HcaCq *cq, const HcaCompletion *completion,
     if (cq->failed || (!has_room(cq) && !hca_cq_read_consumer(cq))) {
         return false;
     }
-    if (!has_room(cq) ||
-        hca_fault_strike_work(HCA_FAULT_OVERRUN_CQ, completion->qp,
-                              completion->opcode, &cq->object) ||
-        !write(cq, completion)) {
+    cq->overran = !has_room(cq) ||
+                  hca_fault_strike_work(HCA_FAULT_OVERRUN_CQ, completion->qp,
+                                        completion->opcode, &cq->object);
+    if (cq->overran || !write(cq, completion)) {
         hca_cq_fail(cq);
         return false;
     }
@@ -219,6 +249,7 @@ static const HcaStateField cq_fields[] = {
     HCA_NUMBER("moderation_us", HcaCq, moderation_us),
     HCA_NUMBER("gathered", HcaCq, gathered),
     HCA_TIMER("delay", HcaCq, delay),
+    HCA_REBUILT(HcaCq, overran),
     { 0 },
 };
 

@@ -24,6 +24,7 @@ typedef struct HcaCq {
     uint32_t flags;
     uint8_t compression; /* a form of the model's own; 0 for none */
     bool failed;
+    bool overran; /* only to explain that */
     HcaRing ring;
     uint64_t record;
     uint32_t producer;
@@ -58,9 +59,15 @@ void hca_cq_fail(HcaCq *cq);
 void hca_cq_arm(HcaCq *cq, HcaArming arming);
 /* The same, for a doorbell that brings the consumer count along. */
 void hca_cq_arm_at(HcaCq *cq, HcaArming arming, uint32_t consumer);
+/* From now on, only entries that are still to come can raise an event. */
+void hca_cq_forget_unreported(HcaCq *cq);
 void hca_cq_moderate(HcaCq *cq, uint16_t count, uint16_t period_us);
 /* Returns false, and fails the CQ, if the record is out of reach. */
 bool hca_cq_read_consumer(HcaCq *cq);
+/* For HcaInterfaceOps. */
+bool hca_cq_has_overrun(HcaObject *object);
+uint32_t hca_cq_depth(HcaObject *object);
+bool hca_cq_is_full(HcaObject *object);
 /* `write` puts the entry at the producer count, if that is within reach. */
 bool hca_cq_complete(HcaCq *cq, const HcaCompletion *completion,
                      bool (*write)(HcaCq *cq, const HcaCompletion *completion));

@@ -3,6 +3,7 @@
 #include "model/common/host.h"
 
 #include "memory/key.h"
+#include "strict/strict.h"
 #include "transport/iwarp/rnic.h"
 #include "model/common/cq.h"
 #include "model/common/domain.h"
@@ -55,6 +56,7 @@ void hca_host_stop(HcaHost *host)
 {
     HcaBus *bus = host->function.bus;
 
+    hca_strict_forget_function(&host->function);
     host->function.bus = &disabled_bus;
     hca_host_model(host)->destroy_objects(host);
     hca_keys_destroy_all(&host->function);

@@ -35,7 +35,9 @@ static const Capability on_any_port[] = {
     { CX4_FIELD(0x080, 8), HCA_LOG_MAX_WQES },   /* log_max_srq_sz */
     { CX4_FIELD(0x088, 8), HCA_LOG_MAX_WQES },   /* log_max_qp_sz */
     { CX4_FIELD(0x0c8, 8), HCA_LOG_MAX_CQES },   /* log_max_cq_sz */
+    { CX4_FIELD(0x0d0, 1), 1 },                  /* relaxed_ordering_write_umr */
     { CX4_FIELD(0x0e0, 8), HCA_LOG_MAX_EQES },   /* log_max_eq_sz */
+    { CX4_FIELD(0x0e8, 1), 1 },                  /* relaxed_ordering_write */
     { CX4_FIELD(0x100, 8), HCA_MAX_INDIRECTION },
     { CX4_FIELD(0x109, 7), 64 },                 /* log_max_mrw_sz */
     { CX4_FIELD(0x118, 1), 1 },                  /* long UMR offsets */

@@ -2,6 +2,7 @@
 /* The ConnectX-4's HcaModel: its defaults, BAR accesses and saved state. */
 #include "model/cx4/cx4.h"
 
+#include "model/common/cq.h"
 #include "model/common/snapshot.h"
 #include "model/cx4/memory/umem.h"
 #include "model/cx4/queue/qp.h"
@@ -25,6 +26,10 @@ static const HcaInterfaceOps interface_ops = {
     .event = hca_cx4_object_event,
     .steer = hca_cx4_steer,
     .port_changed = hca_cx4_port_changed,
+    .cq_has_overrun = hca_cq_has_overrun,
+    .cq_depth = hca_cq_depth,
+    .cq_is_full = hca_cq_is_full,
+    .zero_is_2_gib = true,
 };
 
 /*

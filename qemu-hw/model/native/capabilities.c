@@ -40,7 +40,7 @@ static const uint64_t capability_bits[HCA_FEATURES] = {
 static uint64_t capabilities(const HcaFunction *function)
 {
     const HcaAdapter *adapter = function->adapter;
-    uint64_t bits = 0;
+    uint64_t bits = HCA_CAP_RELAXED_ORDERING;
 
     for (unsigned feature = 0; feature < HCA_FEATURES; feature++) {
         if (hca_has_feature(adapter, feature)) {

@@ -25,6 +25,7 @@ hca_sources += files(
   'queue/raw.c',
   'queue/send_wqe.c',
   'queue/srq.c',
+  'queue/strict.c',
   'shared/codes.c',
   'shared/command.c',
   'shared/layout.c',

@@ -9,6 +9,7 @@
 #include "model/native/port/port.h"
 #include "model/native/queue/qp.h"
 #include "model/native/queue/srq.h"
+#include "model/native/queue/strict.h"
 #include "model/native/shared/state.h"
 #include "adapter/adapter.h"
 
@@ -38,6 +39,10 @@ static const HcaInterfaceOps interface_ops = {
     .translate = hca_native_translate,
     .page_fault = hca_native_page_fault,
     .port_changed = hca_native_port_changed,
+    .cq_has_overrun = hca_cq_has_overrun,
+    .cq_depth = hca_native_cq_depth,
+    .cq_is_full = hca_cq_is_full,
+    .send_depth = hca_native_send_depth,
 };
 
 static void configure(HcaConfig *config)
@@ -55,7 +60,7 @@ static uint32_t read_bar(HcaHost *host, unsigned bar, uint64_t offset,
                          unsigned size)
 {
     return bar == HCA_BAR_CONTROL ? hca_native_read_control(host, offset, size)
-                                  : 0;
+                                  : hca_native_read_doorbell(host, offset);
 }
 
 static void write_bar(HcaHost *host, unsigned bar, uint64_t offset,

@@ -7,6 +7,7 @@
 #include "port/paused_peers.h"
 #include "queue/send_work.h"
 #include "sched/scheduler.h"
+#include "strict/transport.h"
 #include "transport/ib/egress.h"
 #include "transport/ib/qp.h"
 
@@ -14,7 +15,6 @@
 #define TIMEOUT_UNIT 4096LL
 /* About a millisecond. Real adapters have a floor, too. */
 #define MIN_TIMEOUT_CODE 8
-#define RNR_FOR_EVER 7
 /*
  * A peer that has not yet taken our packets off the cable has lost none: its
  * host is busy. For up to this long, waiting for it costs no retry.
@@ -98,11 +98,12 @@ static void handle_rnr_nak(HcaQp *qp, unsigned timer_code)
         return;
     }
     hca_qp_count(qp, HCA_STAT_RNR_NAKS);
-    if (qp->attr.rnr_retries != RNR_FOR_EVER &&
-        retry->rnr_retries_used++ >= qp->attr.rnr_retries) {
+    if (qp->attr.rnr_retries != HCA_RNR_FOR_EVER &&
+        retry->rnr_retries_used >= qp->attr.rnr_retries) {
         hca_sq_fail(qp, HCA_WC_RNR_RETRIES_EXCEEDED);
         return;
     }
+    retry->rnr_retries_used += retry->rnr_retries_used < UINT8_MAX;
     rewind_send_queue(qp);
     retry->retries_used = 0;
     retry->excused = 0;
@@ -278,6 +279,9 @@ static HcaWorkStatus store_response(HcaQp *qp, const HcaPacket *packet,
     }
     if (!hca_request_fetch_again(qp, request, &work)) {
         return HCA_WC_LOCAL_OPERATION;
+    }
+    if (hca_qp_strict(qp)) {
+        hca_strict_before_response(qp, qp->sq.oldest, &work, offset + length);
     }
     if (request->signaled && length == request->length &&
         hca_qp_completes_with_data(qp, request->opcode, length) &&

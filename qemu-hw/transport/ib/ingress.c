@@ -3,6 +3,7 @@
 #include "transport/ib/ingress.h"
 
 #include "base/bytes.h"
+#include "fault/refusals.h"
 #include "port/eswitch.h"
 #include "queue/qp.h"
 #include "sched/busy_poll.h"
@@ -202,6 +203,76 @@ static bool deliver_unicast(HcaPort *port, const HcaPacket *packet)
     return owner && deliver_to_qp(port, owner->special[qpn], packet);
 }
 
+/* Unlike check_source(), this counts nothing. */
+static char *explain_source(HcaPort *port, HcaQp *qp, const HcaPacket *packet)
+{
+    const HcaAddress *peer = &qp->attr.path.address;
+    bool is_roce = hca_packet_is_roce(packet);
+
+    if (qp->params.type == HCA_QPT_DC_TARGET ||
+        (is_roce ? hca_gids_equal(&packet->sgid, &peer->dgid)
+                 : check_source(hca_qp_vport(qp), peer, packet))) {
+        return g_strdup("does not take this request from its sender");
+    }
+    if (is_roce || !((packet->slid ^ peer->dlid) >> port->ib->lmc)) {
+        return g_strdup("is connected to another GID than the sender's");
+    }
+    return g_strdup_printf("is connected to LID %u, and the sender has LID %u",
+                           peer->dlid, packet->slid);
+}
+
+/* Asks deliver_to_qp()'s questions again, of a packet that it has dropped. */
+static char *explain_drop(HcaPort *port, HcaQp *qp, const HcaPacket *packet)
+{
+    uint16_t pkey;
+
+    if (!qp) {
+        return g_strdup("does not exist");
+    }
+    if (qp->transport != &hca_ib_transport ||
+        qp->params.type == HCA_QPT_LOCAL ||
+        packet->opcode.transport != hca_qp_transport(qp)) {
+        return g_strdup("is of another type");
+    }
+    if (!hca_qp_is_receiving(qp) || qp->cq_failed) {
+        return g_strdup_printf("is in %s, and takes requests only from RTR on",
+                               qp->attr.state == HCA_QPS_RESET  ? "RESET"
+                               : qp->attr.state == HCA_QPS_INIT ? "INIT"
+                                                                : "ERROR");
+    }
+    if (hca_qp_port(qp) != port) {
+        return g_strdup_printf("is on port %u, and the request came to port %u",
+                               qp->attr.port, port->ib->number);
+    }
+    if (!hca_vport_is_open(hca_qp_vport(qp))) {
+        return g_strdup("belongs to a function whose link is off");
+    }
+    if (!check_destination(hca_qp_vport(qp), packet)) {
+        return g_strdup("does not have the GID that the request was sent to");
+    }
+    pkey = hca_vport_pkey(hca_qp_vport(qp), qp->attr.path.pkey_index);
+    if (!hca_pkeys_match(pkey, packet->pkey)) {
+        return g_strdup_printf("has P_Key 0x%04x, and the request had 0x%04x",
+                               pkey, packet->pkey);
+    }
+    return explain_source(port, qp, packet);
+}
+
+static void note_drop(HcaPort *port, const HcaPacket *packet)
+{
+    g_autofree char *why = NULL;
+
+    if (packet->opcode.transport == HCA_TRANSPORT_UD ||
+        hca_packet_is_multicast(packet) ||
+        hca_operation_is_response(packet->opcode.operation)) {
+        return;
+    }
+    why = explain_drop(
+        port, hca_table_find(&port->adapter->qps, packet->dest_qpn), packet);
+    hca_refusals_add(port->adapter, packet, false, "its QP %u %s",
+                     packet->dest_qpn, why);
+}
+
 void hca_ib_receive_packet(HcaPort *port, const HcaPacket *packet, bool looped)
 {
     if (hca_packet_is_roce(packet) && !hca_roce_admit(port, packet)) {
@@ -212,6 +283,7 @@ void hca_ib_receive_packet(HcaPort *port, const HcaPacket *packet, bool looped)
             : deliver_unicast(port, packet)) {
         return;
     }
+    note_drop(port, packet);
     port->adapter->statistics.dropped += hca_packet_count(packet);
     if (packet->vl == HCA_MANAGEMENT_VL) {
         port->ib->counters[HCA_COUNT_VL15_DROPPED]++;

@@ -7,6 +7,8 @@
 #include "transport/ib/dc.h"
 #include "transport/ib/responder.h"
 
+#define HCA_RNR_FOR_EVER 7
+
 /* A reliable requester's timeouts and retries. */
 typedef struct HcaRetry {
     HcaSoftTimer

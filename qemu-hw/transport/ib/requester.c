@@ -4,6 +4,7 @@
 
 #include "base/bytes.h"
 #include "queue/send_work.h"
+#include "queue/strict_hooks.h"
 #include "transport/ib/completer.h"
 #include "transport/ib/egress.h"
 #include "transport/ib/qp.h"
@@ -13,6 +14,8 @@
 
 /* A loss has all that is in flight sent again, and other stations are slow. */
 #define LOSSY_WINDOW_PACKETS 128
+/* With the longest message behind it, well within half of the PSNs. */
+#define MAX_OVERTAKEN_PACKETS (1U << 20)
 
 static void fill_headers(const HcaSendWork *work, uint32_t offset,
                          uint32_t left, HcaPacket *packet)
@@ -99,7 +102,14 @@ bool hca_requester_transmit(HcaQp *qp, HcaRequest *request,
 
 int32_t hca_requester_window(HcaQp *qp)
 {
-    return hca_qp_egress(qp)->link->peer_abilities & HCA_ABILITY_LOSSY
-               ? LOSSY_WINDOW_PACKETS
-               : WINDOW_BYTES / hca_qp_mtu(qp);
+    int32_t window = hca_qp_egress(qp)->link->peer_abilities & HCA_ABILITY_LOSSY
+                         ? LOSSY_WINDOW_PACKETS
+                         : WINDOW_BYTES / hca_qp_mtu(qp);
+
+    /* So that the next request can overtake even a long read. */
+    if (hca_qp_strict(qp) && qp->sq.reads_pending) {
+        window += (int32_t)MIN(hca_request_at(qp, qp->sq.oldest)->packets,
+                               MAX_OVERTAKEN_PACKETS);
+    }
+    return window;
 }

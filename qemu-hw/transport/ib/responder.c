@@ -7,6 +7,7 @@
 #include "queue/diagnosis.h"
 #include "queue/recv_queue.h"
 #include "sched/scheduler.h"
+#include "strict/transport.h"
 #include "transport/ib/diagnosis.h"
 #include "transport/ib/responder_resources.h"
 #include "transport/ib/roce.h"
@@ -103,6 +104,12 @@ static void complete_receive(HcaQp *qp, const HcaPacket *packet,
     hca_ib_receive_complete(qp, packet, &completion);
 }
 
+/* How many of the packet's first bytes are strict mode's to place. */
+static uint32_t withheld_bytes(HcaQp *qp, const HcaPacket *packet)
+{
+    return hca_qp_strict(qp) ? hca_strict_withhold(qp, packet) : 0;
+}
+
 static HcaVerdict execute_send(HcaQp *qp, HcaObject *pd,
                                const HcaPacket *packet, HcaPageMiss *miss)
 {
@@ -114,8 +121,11 @@ static HcaVerdict execute_send(HcaQp *qp, HcaObject *pd,
         hca_receive_fits(qp, packet->length);
 
     if (verdict == HCA_ACCEPTED && !in_completion) {
-        verdict = hca_receive_write(qp, hca_ib_qp(qp)->responder.received,
-                                    packet->payload, packet->length, miss);
+        uint32_t skipped = withheld_bytes(qp, packet);
+
+        verdict = hca_receive_write(
+            qp, hca_ib_qp(qp)->responder.received + skipped,
+            packet->payload + skipped, packet->length - skipped, miss);
     }
     if (verdict != HCA_ACCEPTED || !packet->opcode.last) {
         return verdict;
@@ -136,12 +146,18 @@ static bool write_payload(HcaQp *qp, HcaObject *pd, const HcaPacket *packet,
 {
     const HcaResponder *responder = &hca_ib_qp(qp)->responder;
     HcaMemoryCursor place;
+    uint32_t skipped;
 
-    return hca_check_rkey(&qp->key_user, pd, responder->rkey,
-                          responder->address + responder->received,
-                          responder->length - responder->received,
-                          HCA_MAY_WRITE, &place) &&
-           hca_memory_write(&place, packet->payload, packet->length, miss);
+    if (!hca_check_rkey(&qp->key_user, pd, responder->rkey,
+                        responder->address + responder->received,
+                        responder->length - responder->received, HCA_MAY_WRITE,
+                        &place)) {
+        return false;
+    }
+    skipped = withheld_bytes(qp, packet);
+    place.offset += skipped;
+    return hca_memory_write(&place, packet->payload + skipped,
+                            packet->length - skipped, miss);
 }
 
 static HcaVerdict execute_write(HcaQp *qp, HcaObject *pd,
@@ -234,6 +250,9 @@ static void handle_in_sequence(HcaQp *qp, const HcaPacket *packet)
 
     hca_ib_qp(qp)->responder.nak_due = 0;
     hca_ib_qp(qp)->responder.nak_sent = false;
+    if (hca_qp_strict(qp)) {
+        hca_strict_before_request(qp, packet);
+    }
     verdict = hca_paging_is_paused(qp, HCA_RESPONDER)
                   ? HCA_AWAITS_PAGE
                   : execute_request(qp, packet, &miss);
@@ -244,16 +263,24 @@ static void handle_in_sequence(HcaQp *qp, const HcaPacket *packet)
     if (verdict == HCA_INVALID_REQUEST && hca_qp_is_reliable(qp)) {
         hca_blame_request(qp, packet);
     }
-    if (verdict == HCA_ACCEPTED) {
-        count_request(qp, packet);
-    } else {
+    if (verdict != HCA_ACCEPTED) {
+        hca_note_not_ready(qp, packet, verdict);
         hca_responder_refuse(qp, verdict);
+        return;
+    }
+    count_request(qp, packet);
+    if (hca_qp_strict(qp)) {
+        hca_strict_after_request(qp, packet);
     }
 }
 
 static void handle_duplicate(HcaQp *qp, const HcaPacket *packet)
 {
     hca_qp_count(qp, HCA_STAT_DUPLICATE_REQUESTS);
+    hca_note_wrong_psn(qp, packet);
+    if (hca_qp_strict(qp)) {
+        hca_strict_answer_now(qp);
+    }
     if (hca_operation_is_rd_atomic(packet->opcode.operation)) {
         hca_responder_replay(qp, packet);
     } else if (!hca_ib_qp(qp)->responder.ack_due ||
@@ -283,6 +310,7 @@ void hca_responder_receive(HcaQp *qp, const HcaPacket *packet)
         hca_packet_slice(packet, (uint32_t)-start, (uint32_t)end, &rest);
         handle_in_sequence(qp, &rest);
     } else if (!hca_ib_qp(qp)->responder.nak_sent) {
+        hca_note_wrong_psn(qp, packet);
         hca_qp_count(qp, HCA_STAT_OUT_OF_SEQUENCE);
         queue_nak(qp, HCA_NAK_SEQUENCE);
     }

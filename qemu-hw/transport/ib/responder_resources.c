@@ -7,6 +7,7 @@
 #include "base/bytes.h"
 #include "memory/access.h"
 #include "sched/scheduler.h"
+#include "strict/transport.h"
 #include "transport/ib/egress.h"
 #include "transport/ib/qp.h"
 #include "transport/ib/responder.h"
@@ -182,19 +183,29 @@ static Executor *const executors[] = {
     [HCA_OP_ATOMIC_WRITE] = execute_atomic_write,
 };
 
+static const HcaWorkOpcode opcodes[] = {
+    [HCA_OP_READ] = HCA_WORK_READ,
+    [HCA_OP_COMPARE_SWAP] = HCA_WORK_COMPARE_SWAP,
+    [HCA_OP_FETCH_ADD] = HCA_WORK_FETCH_ADD,
+    [HCA_OP_FLUSH] = HCA_WORK_FLUSH,
+    [HCA_OP_ATOMIC_WRITE] = HCA_WORK_ATOMIC_WRITE,
+};
+
 /* Age 0 is the oldest slot, and the one that the next answer replaces. */
 static HcaResponderResource *resource_at(HcaResponder *responder, unsigned age)
 {
     return &responder->answers[(responder->answer_count + age) % HCA_MAX_READS];
 }
 
-static bool has_room(HcaQp *qp)
+bool hca_responder_has_room(HcaQp *qp)
 {
     unsigned depth = qp->attr.responder_depth;
+    HcaResponder *responder = &hca_ib_qp(qp)->responder;
     const HcaResponderResource *limit =
-        resource_at(&hca_ib_qp(qp)->responder, HCA_MAX_READS - depth);
+        responder->answers ? resource_at(responder, HCA_MAX_READS - depth)
+                           : NULL;
 
-    return depth && (!limit->packets || limit->sent_once);
+    return depth && (!limit || !limit->packets || limit->sent_once);
 }
 
 HcaVerdict hca_responder_execute_rd_atomic(HcaQp *qp, HcaObject *pd,
@@ -216,9 +227,12 @@ HcaVerdict hca_responder_execute_rd_atomic(HcaQp *qp, HcaObject *pd,
     if (!responder->answers) {
         responder->answers = g_new0(HcaResponderResource, HCA_MAX_READS);
     }
-    verdict = has_room(qp)
-                  ? executors[answer.operation](qp, pd, packet, &answer, miss)
-                  : HCA_INVALID_REQUEST;
+    if (!hca_responder_has_room(qp)) {
+        hca_strict_too_many_reads(qp, opcodes[answer.operation],
+                                  packet->address);
+        return HCA_INVALID_REQUEST;
+    }
+    verdict = executors[answer.operation](qp, pd, packet, &answer, miss);
     if (verdict == HCA_ACCEPTED) {
         *resource_at(responder, 0) = answer;
         responder->answer_count++;
@@ -392,6 +406,9 @@ void hca_responder_serve(HcaQp *qp)
     bool answering = qp->attr.state != HCA_QPS_ERROR ||
                      responder->nak_due > HCA_NAK_SEQUENCE;
 
+    if (hca_qp_strict(qp) && !hca_strict_may_answer(qp)) {
+        return;
+    }
     for (unsigned age = 0; responder->answers && age < HCA_MAX_READS; age++) {
         HcaResponderResource *answer = resource_at(responder, age);
 

@@ -20,5 +20,7 @@ void hca_responder_serve(HcaQp *qp);
 void hca_responder_flush_ack(HcaQp *qp);
 /* What a FLUSH needs, of its key and of the QP. */
 unsigned hca_flush_rights(const HcaPacket *packet);
+/* For one more read or atomic. */
+bool hca_responder_has_room(HcaQp *qp);
 
 #endif

@@ -256,5 +256,6 @@ const HcaTransportOps hca_ib_transport = {
     .send_window = hca_requester_window,
     .page_fault_resolved = page_fault_resolved,
     .blame_send = hca_ib_blame_send,
+    .explain_wait = hca_ib_explain_wait,
     .receive_packet = hca_ib_receive_packet,
 };

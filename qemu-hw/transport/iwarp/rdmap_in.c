@@ -5,6 +5,7 @@
 #include "memory/diagnosis.h"
 #include "queue/diagnosis.h"
 #include "queue/recv_queue.h"
+#include "strict/transport.h"
 #include "transport/iwarp/connection.h"
 
 typedef HcaTermination Handler(HcaConnection *connection, const HcaFpdu *fpdu);
@@ -84,10 +85,11 @@ static HcaTermination handle_read_request(HcaConnection *connection,
     if (fpdu->length < HCA_READ_REQUEST_SIZE || !fpdu->last) {
         return HCA_TERM_RDMAP_MALFORMED;
     }
+    hca_read_request_parse(&read, fpdu->payload);
     if (out->answers_due - out->answers_sent >= qp->attr.responder_depth) {
+        hca_strict_too_many_reads(qp, HCA_WORK_READ, read.source_offset);
         return HCA_TERM_DDP_NO_BUFFER;
     }
-    hca_read_request_parse(&read, fpdu->payload);
     if (read.length) {
         cause = hca_rdmap_check(qp, read.source_tag, read.source_offset,
                                 read.length, HCA_MAY_READ);
@@ -171,6 +173,11 @@ static HcaTermination handle_read_response(HcaConnection *connection,
 
         if (cause != HCA_TERM_NONE) {
             return cause;
+        }
+        if (hca_qp_strict(connection->qp)) {
+            hca_strict_before_response(
+                connection->qp, in->reads[in->reads_answered % HCA_MAX_READS],
+                &work, in->read_offset + fpdu->length);
         }
         status = place_response(connection->qp, &work, in->read_offset, fpdu);
     }

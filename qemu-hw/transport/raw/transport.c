@@ -26,10 +26,18 @@ static const HcaQpTypeInfo *find_qp_type(const HcaAdapter *adapter,
 
 static bool blame_send(HcaQp *qp, const HcaSendWork *work)
 {
-    hca_blame(
-        qp->object.function,
-        "it asks for an offload that is switched off, or for a large "
-        "send without an MSS or exactly the Ethernet, IP and TCP headers");
+    const char *why = "it is a large send whose inline headers are not exactly "
+                      "those of Ethernet, IP and TCP";
+
+    if (work->frame.insert_vlan &&
+        !hca_has_feature(hca_qp_adapter(qp), HCA_FEATURE_VLAN)) {
+        why = "it asks for a VLAN tag, and that offload is switched off";
+    } else if (work->opcode != HCA_WORK_LSO) {
+        return false;
+    } else if (!work->datagram.mss) {
+        why = "it is a large send with an MSS of 0";
+    }
+    hca_blame(qp->object.function, "%s", why);
     return true;
 }
 

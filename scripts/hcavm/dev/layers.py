@@ -15,8 +15,9 @@ from . import linters
 # Each may use itself and those before it. The folders that a * stands for may
 # not use each other, so a new transport, model or front end needs no row here.
 LAYERS = ("base", "wire", "link", "mad", "function", "fault", "sched",
-          "memory", "queue", "port", "sriov", "transport/*", "adapter",
-          "model/common", "model/*", "model", "control", "frontend/*")
+          "memory", "queue", "strict", "port", "sriov", "transport/*",
+          "adapter", "model/common", "model/*", "model", "control",
+          "frontend/*")
 # The one header of the specification without layouts: the rules' names.
 RULES_HEADER = Path("hca/rules.h")
 QEMU_DIRECTORIES = ("qemu", "hw", "qapi", "qom", "qobject", "exec", "system",

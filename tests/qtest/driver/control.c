@@ -114,3 +114,12 @@ void assert_why(const Qp *qp, const char *error, const char *format, ...)
         g_error("\"%s\" does not match \"%s\"", why, pattern);
     }
 }
+
+void set_strict(Card *card, bool on)
+{
+    qtest_qmp_assert_success(
+        card->vm->qts,
+        "{'execute': 'qom-set', 'arguments':"
+        " {'path': %s, 'property': 'strict', 'value': %i}}",
+        path_of(card), on);
+}

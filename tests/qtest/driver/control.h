@@ -12,6 +12,8 @@ void inject(Card *card, const char *format, ...) G_GNUC_PRINTF(2, 3);
 /* NULL if the rules were accepted. */
 const char *rule_refusal(Card *card, const char *property, const char *rules);
 
+void set_strict(Card *card, bool on);
+
 size_t count_rows(Card *card, const char *view);
 /* The last row whose column has this value; with NULL, the last of all. */
 QDict *shown_row(Card *card, const char *view, const char *column,

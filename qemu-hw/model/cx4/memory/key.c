@@ -76,6 +76,7 @@ static const struct {
     { 20, 0, HCA_MAY_WRITE, CX4_FIELD(0x12, 1) },
     { 21, 0, HCA_MAY_ATOMIC, CX4_FIELD(0x11, 1) },
     { 23, 0, 0, 0 }, /* a fence that is always there */
+    { 25, 0, HCA_MAY_RELAX, CX4_FIELD(0x0d, 1) },
     { 29, HCA_UPDATE_VALID, 0, 0 },
 };
 

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The doorbells, and the commands for their pages. */
 #include "model/native/queue/qp.h"
+#include "model/native/queue/strict.h"
 #include "model/native/shared/state.h"
 
 #define AT(name) [offsetof(struct hca_doorbell_page, name) / sizeof(__le32)]
@@ -28,11 +29,13 @@ static void ring_send(HcaObject *object)
 
 static void ring_arm(HcaObject *object)
 {
+    hca_native_prepare_arming(hca_cq(object));
     hca_cq_arm(hca_cq(object), HCA_ARMED_FOR_ANY);
 }
 
 static void ring_arm_solicited(HcaObject *object)
 {
+    hca_native_prepare_arming(hca_cq(object));
     hca_cq_arm(hca_cq(object), HCA_ARMED_FOR_SOLICITED);
 }
 

@@ -48,17 +48,20 @@ static bool decode_datagram(Decoder *decoder)
     const struct hca_wqe_datagram *segment =
         next_segment(decoder, sizeof(*segment));
     HcaSendWork *work = decoder->work;
+    uint16_t flags;
 
     if (!segment) {
         return false;
     }
+    flags = hca_le16(segment->flags);
+    work->datagram.lost_its_handle = flags & HCA_DATAGRAM_AH_DESTROYED;
     work->datagram.qpn = hca_le32(segment->qpn);
     work->datagram.qkey = hca_le32(segment->qkey);
     work->datagram.pkey_index = hca_le16(segment->pkey_index);
     work->datagram.mss = hca_le16(segment->mss);
     decoder->header_length = hca_le16(segment->header_length);
     return hca_decode_address(&work->datagram.address, &segment->av) &&
-           !segment->reserved;
+           !(flags & ~HCA_DATAGRAM_AH_DESTROYED);
 }
 
 static bool decode_frame(Decoder *decoder)
@@ -333,7 +336,9 @@ void hca_native_set_send_polled(HcaQp *core, HcaDoorbellMode polled)
         [HCA_DOORBELL_DEFERRED] = HCA_POLLED_LATE,
     };
     HcaNativeQp *qp = hca_native_qp(&core->object);
-    __le32 value = hca_le32(codes[polled]);
+    /* Strict mode must hear of each request when it is posted. */
+    __le32 value =
+        hca_le32(hca_qp_adapter(core)->strict ? HCA_POLLED_NOT : codes[polled]);
 
     if (!qp->base.send.ring.pages) {
         return;

@@ -17,6 +17,7 @@ static const struct {
     { HCA_ACCESS_BIND, HCA_MAY_BIND },
     { HCA_ACCESS_FLUSH_GLOBAL, HCA_MAY_FLUSH_GLOBAL },
     { HCA_ACCESS_FLUSH_PERSISTENT, HCA_MAY_FLUSH_PERSISTENT },
+    { HCA_ACCESS_RELAXED_ORDERING, HCA_MAY_RELAX },
 };
 
 unsigned hca_decode_access(uint32_t access)

@@ -8,7 +8,7 @@
 
 #include <hca/queues.h>
 
-#define HCA_ACCESS_DEFINED ((HCA_ACCESS_FLUSH_PERSISTENT << 1) - 1)
+#define HCA_ACCESS_DEFINED ((HCA_ACCESS_RELAXED_ORDERING << 1) - 1)
 
 /* For a value that passes between the guest and the core unchanged. */
 #define HCA_SAME(guest, core) G_STATIC_ASSERT((int)(guest) == (int)(core))
