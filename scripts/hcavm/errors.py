@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The failure that every command reports in the same way."""
 
+EXIT_FINDINGS = 123
 EXIT_SETUP = 125
 
 

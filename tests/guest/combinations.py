@@ -30,6 +30,7 @@ FLAGS = {
     "systemd": "--init systemd",
     "cold": "--cold",
     "reboot": "--allow-reboot",
+    "strict": "--strict",
 }
 FABRICS = {"switch": "--switch", "topology": "--topology {}/fabric.net"}
 SPEAKS = {"rxe": "roce", "siw": "iwarp"}
@@ -78,7 +79,8 @@ REFUSALS = {
     "has no effect on --model":
         lambda row: row.soft and (
             row.fabric in ("switch", "topology") or row.user_net or row.rails
-            or not row.has_adapter and (row.vfs or row.capture or row.faults)),
+            or not row.has_adapter and (
+                row.vfs or row.capture or row.faults or row.strict)),
     "--model cx4 has one port":
         lambda row: "cx4" in row.models and ("," in row.link or row.user_net),
     "--model cx4 has no iWARP":

@@ -12,6 +12,9 @@ from hcavm.testing.plugin import options_of as marked_options
 
 pytest_plugins = ["hcavm.testing.plugin"]
 LAST_ON_CLUSTER = pytest.StashKey()
+# The tests of software that is correct, and so must cause no finding.
+UNDER_STRICT = ("traffic", "cx4_traffic", "rdma_core", "rping", "ucx", "mpi",
+                "middleware", "ipoib", "storage")
 
 
 def pytest_addoption(parser):
@@ -20,6 +23,8 @@ def pytest_addoption(parser):
                      help="boot every shared cluster with that kernel")
     parser.addoption("--newer-kernel", action="store_true",
                      help="run the plain two-node tests, on that kernel")
+    parser.addoption("--strict-mode", action="store_true",
+                     help="run the tests of stock software, under --strict")
     parser.addoption("--name-part", default="",
                      help="run only the tests whose names contain this")
 
@@ -34,10 +39,18 @@ def is_plain(test):
             and set(asked.get("hca", ())) <= {"vfs"})
 
 
+def is_for_strict_mode(test):
+    marker = test.get_closest_marker("cluster")
+    return ("cluster" in test.fixturenames
+            and test.path.stem.removeprefix("test_") in UNDER_STRICT
+            and not (marker and marker.kwargs.get("models") == ("rxe",)))
+
+
 def options_of(test):
     newer = test.config.option.newer_kernel and is_plain(test)
+    strict = test.config.option.strict_mode and is_for_strict_mode(test)
     return marked_options(test, debug_kernel=test.config.option.debug_kernel,
-                          newer_kernel=newer)
+                          newer_kernel=newer, strict=strict)
 
 
 def kind_of(test):
@@ -57,6 +70,8 @@ def pytest_collection_modifyitems(config, items):
     groups = {}
     if config.option.newer_kernel:
         items[:] = filter(is_plain, items)
+    if config.option.strict_mode:
+        items[:] = filter(is_for_strict_mode, items)
     for test in items:
         if config.option.name_part in test.nodeid and (
                 config.option.full or not test.get_closest_marker("full")):
@@ -79,6 +94,10 @@ class CheckedCluster(GuestCluster):
         complaints = self.complaints({
             rule for marker in test.iter_markers("breaks")
             for rule in marker.args})
+        expected = {kind for marker in test.iter_markers("finds")
+                    for kind in marker.args}
+        complaints += [str(finding) for finding in self.vms.strict.news()
+                       if finding.kind not in expected]
         spent = any(map(debugging.has_lost_lockdep, self))
         if (self.options.debug_kernel and self.running
                 and (spent or LAST_ON_CLUSTER in test.stash)):

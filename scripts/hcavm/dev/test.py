@@ -56,6 +56,10 @@ def run_on_newer_kernel(report: Report, selection: Selection) -> None:
     _run_pytest(report, replace(selection, full=False), "--newer-kernel")
 
 
+def run_under_strict(report: Report, selection: Selection) -> None:
+    _run_pytest(report, replace(selection, full=True), "--strict-mode")
+
+
 STAGES: dict[str, Callable[[Report, Selection], None]] = {
     "lint": lint.run,
     "unit": gtest.run_unit,
@@ -67,10 +71,11 @@ STAGES: dict[str, Callable[[Report, Selection], None]] = {
     "guest": run_guest_tests,
     "debug": run_on_debug_kernel,
     "newer-kernel": run_on_newer_kernel,
+    "strict": run_under_strict,
 }
 SLOW_STAGES = ("sanitized", "races", "newer-qemu", "other-machines",
-               "debug", "newer-kernel")
-GUEST_STAGES = ("guest", "debug", "newer-kernel")
+               "debug", "newer-kernel", "strict")
+GUEST_STAGES = ("guest", "debug", "newer-kernel", "strict")
 
 
 def _parse() -> tuple[list[str], Selection]:

@@ -38,8 +38,9 @@ Without one, you get a shell on node 1. In the guests:
 
 "up" leaves the cluster running, for "exec" to run commands in, until "down".
 
-The exit status is the commands' first non-zero one, 124 for a timeout, or 125
-for failed set-up or a guest kernel crash. docs/reference/run-vm.md has more.
+The exit status is the commands' first non-zero one, 123 for findings of
+--strict, 124 for a timeout, or 125 for failed set-up or a guest kernel crash.
+docs/reference/run-vm.md has more.
 
 Example:
   {PROGRAM} --nodes 2 --share . -- ./my-test.sh
@@ -73,6 +74,16 @@ def _mebibytes(text: str) -> int:
     _expect(amount >= MIN_MEMORY, text,
             f"a size of at least {MIN_MEMORY}M, such as 512M or 2G")
     return amount
+
+
+def _seed(text: str) -> int:
+    _expect(re.fullmatch(r"[0-9]{1,19}", text), text,
+            "a number of up to 19 digits")
+    return int(text)
+
+
+def _kinds(text: str) -> list[str]:
+    return re.findall(r"[^,+\s]+", text.lower().replace("_", "-"))
 
 
 def _models(text: str) -> list[str]:
@@ -182,6 +193,13 @@ def _parser() -> UsageParser:
         help="let a node that reboots or crashes come back; the run goes on")
     add("--faults", type=_file_or_pipe, metavar="FILE",
         help="inject the fault rules in FILE as the commands start")
+    add("--strict", action="store_true",
+        help="make the adapter as late as the rules allow, and report the "
+        "bugs that it proves (docs/reference/strict.md)")
+    add("--seed", type=_seed, metavar="N",
+        help="repeat the delays of a run with --strict (default: random)")
+    add("--strict-ignore", type=_kinds, action="extend", metavar="KIND[,KIND]",
+        help="leave out these kinds of findings (repeatable)")
     add("--migrate-every", type=seconds, metavar="SECONDS",
         help="live-migrate the nodes in turn while the commands run; /share "
         "is then a copy")

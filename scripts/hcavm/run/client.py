@@ -6,10 +6,11 @@ import os
 import queue
 import signal
 import socket
+import sys
 import threading
 from collections.abc import Callable, Iterable
 
-from ..errors import EXIT_SETUP, SetupError
+from ..errors import EXIT_FINDINGS, EXIT_SETUP, SetupError
 from . import service, streams, waiting
 from .channel import Port, Process
 from .commands import EXIT_TIMEOUT, Commands, Timeout
@@ -154,6 +155,14 @@ def _chosen_nodes(launcher: Launcher, wanted: int | None) -> range:
     return range(wanted, wanted + 1) if wanted else range(1, count + 1)
 
 
+def _report_findings(launcher: Launcher, say: Callable[[str], None]) -> int:
+    """Those of --strict that nobody has been told yet. Returns a status."""
+    lines = launcher.ask("findings").output.decode().splitlines()
+    for line in lines:
+        say(line)
+    return EXIT_FINDINGS if lines else 0
+
+
 def execute(arguments: list[str]) -> int:
     given, command = _parse_exec(arguments)
     launcher = Launcher(given.run_dir)
@@ -182,8 +191,9 @@ def execute(arguments: list[str]) -> int:
                 status = commands.shell(launcher.wait,
                                         "; the cluster stays up after 'exit'")
             _kill(commands)
+            found = _report_findings(launcher, console.say)
             commands.drain()
-        return status
+        return status or found
     except (SetupError, Timeout) as error:
         _kill(commands)
         console.say(str(error))
@@ -202,6 +212,8 @@ def down(arguments: list[str]) -> int:
     given = _parser("down", "", "Ends a cluster that is up. Its logs are kept."
                     ).parse_args(arguments)
     launcher = Launcher(given.run_dir)
+    status = _report_findings(
+        launcher, lambda line: print(f"hca: {line}", file=sys.stderr))
     launcher.ask("down")
     launcher.wait_for_its_end()
-    return 0
+    return status

@@ -20,6 +20,7 @@ from .power import Power
 from .requests import Requests
 from .run_directory import RunDirectory
 from .snapshot_store import Snapshot
+from .strict import Strict
 from .switch import STOP_TIMEOUT
 
 BOOT_TIMEOUT = 300
@@ -59,8 +60,10 @@ class Cluster:
             for files in machine.node_files(self.directory, self.directory)]
         self.power = Power(self.nodes, self.barrier, self._bring_back,
                            self.notify, say)
+        self.strict = Strict(options, self.wait, self.power.stays_off)
         self.requests = Requests(options, self.files, control_program,
-                                 self.nodes, self.barrier, self.power)
+                                 self.nodes, self.barrier, self.power,
+                                 self.strict.report)
         self.control = self.requests.control
         for node in self.nodes:
             node.attach(self.files, partial(self.requests.from_guest, node),
@@ -174,6 +177,7 @@ class Cluster:
         """What belongs to one run, and so comes after the snapshot."""
         if steps := self._workplace.steps():
             self.set_up(nodes, *steps)
+        self.strict.start(nodes)
 
     def _bring_back(self, node: Node) -> None:
         self._await_greeting([node])

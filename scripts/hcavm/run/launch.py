@@ -12,7 +12,7 @@ from contextlib import suppress
 from functools import partial
 
 from .. import host
-from ..errors import EXIT_SETUP, SetupError
+from ..errors import EXIT_FINDINGS, EXIT_SETUP, SetupError
 from . import service, streams
 from .arguments import Invocation, parse
 from .channel import Port
@@ -42,13 +42,19 @@ class Run:
             cluster.boot()
             self._ports.update(
                 (node.number, node.port) for node in cluster.nodes)
+            if cluster.options.strict:
+                self._console.say(
+                    f"strict mode, with --seed {cluster.strict.seed}")
             with self._commands.time_limit(self._invocation.timeout):
                 status = work(self)
+                if self._report_findings():
+                    status = status or EXIT_FINDINGS
                 cluster.power_off()
                 self._commands.drain()
             return status
         except (SetupError, Timeout) as error:
             keep_logs, reason = True, str(error)
+            self._report_findings()
             self._stop()
             self._console.say(reason)
             self._console.say(f"the logs are in {cluster.directory}")
@@ -85,6 +91,12 @@ class Run:
         except Timeout:
             raise Timeout("the cluster's --timeout has run out") from None
         return 0
+
+    def _report_findings(self) -> bool:
+        lines = self._cluster.strict.report()
+        for line in lines:
+            self._console.say(line)
+        return bool(lines)
 
     def _stop(self) -> None:
         self._cluster.power_off(GRACE_SECONDS)

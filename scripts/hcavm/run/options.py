@@ -17,6 +17,8 @@ SOFT_MODELS = {"rxe": "roce", "siw": "iwarp"}
 MODELS = (*DEVICES, *SOFT_MODELS)
 MAX_PORTS = 2
 MAX_VFS = 127
+# The one kind of finding that is the launcher's, and not the adapter's.
+KERNEL_WARNING = "kernel-warning"
 MAX_RAILS = 8
 MAX_NUMA = 8
 INITS = ("minimal", "systemd")
@@ -67,6 +69,9 @@ class Options:
     migrate_every: float | None = None
     cold: bool = False
     allow_reboot: bool = False
+    strict: bool = False
+    seed: int | None = None
+    strict_ignore: Sequence[str] = ()
     # The same command must find the same files again, whatever guests do.
     paths_as_typed: Sequence[Path] = ()
 
@@ -102,6 +107,8 @@ class Options:
         if self.migrate_every and self.allow_reboot:
             raise SetupError("--migrate-every cannot move a node that is "
                              "down: leave --allow-reboot out")
+        if not self.strict and (self.seed is not None or self.strict_ignore):
+            raise SetupError("--seed and --strict-ignore need --strict")
         if self.kernel_modules and not self.kernel:
             raise SetupError("--kernel-modules needs --kernel")
         kernels = [f"--{name.replace('_', '-')}" for name in
@@ -127,7 +134,7 @@ class Options:
                 f"{SOFT_MODELS[soft]}: leave out --link, and --hca ports")
         unfit = ["switch", "topology", "draw", "user_net", "rails"]
         if not self.first_adapter_node:
-            unfit += ["hca", "vfs", "capture", "faults"]
+            unfit += ["hca", "vfs", "capture", "faults", "strict"]
         for name in unfit:
             if getattr(self, name) != getattr(Options(), name):
                 raise SetupError(

@@ -22,12 +22,14 @@ class Requests:
 
     def __init__(self, options: Options, directory: RunDirectory,
                  control_program: Path, nodes: list[Node], barrier: Barrier,
-                 supply: power.Power) -> None:
+                 supply: power.Power,
+                 findings: Callable[[], list[str]]) -> None:
         self._options = options
         self._directory = directory.path
         self._nodes = {node.number: node for node in nodes}
         self._barrier = barrier
         self._power = supply
+        self._findings = findings
         self._service: Service | None = None
         self.control = ctl.Control(control_program, directory, self._switch)
         # What "down" calls. A run with a command of its own ends with that.
@@ -72,6 +74,11 @@ class Requests:
                 caller.finish(0)
             case ["abandon", reason]:
                 self._abandon_barrier(caller, reason)
+            case ["findings"]:
+                # A run with a command of its own reports them itself.
+                for line in self._findings() if self.on_down else ():
+                    caller.send(Frame.STDOUT, f"{line}\n".encode())
+                caller.finish(0)
             case ["down"]:
                 self._down(caller)
             case ["power", *_] as words:

@@ -22,7 +22,7 @@ from .switch import Switch
 # The options that act only after the boot, or only through the command lines.
 PER_RUN = {"allow_reboot", "core_dumps", "draw", "env", "faults",
            "migrate_every", "mounts", "paths_as_typed", "root", "run_dir",
-           "share"}
+           "seed", "share", "strict", "strict_ignore"}
 # Words that only tell the host's side where things go.
 HOST_ONLY = ("hca-share-guard,", "--draw=")
 # Adapters with these meet a world that is not saved, or record their boot.

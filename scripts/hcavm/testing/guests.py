@@ -187,4 +187,5 @@ class Guests:
 
     def review(self, test: object) -> list[str]:
         """Why the test that has just ended is to fail all the same."""
-        return [str(vm.failure) for vm in self.vms.nodes if vm.failure]
+        return [str(vm.failure) for vm in self.vms.nodes if vm.failure] + [
+            str(finding) for finding in self.vms.strict.news()]

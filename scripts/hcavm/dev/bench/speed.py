@@ -32,6 +32,7 @@ class Setup:
     slowness: float = 1
     """Its runs are so many times shorter."""
     sweeps: bool = False
+    latency: bool = True
     perftest: Sequence[str] = ()
     checker: Sequence[str] | None = ()
     """None for the kernel's software, which is not ours to check."""
@@ -44,6 +45,7 @@ SETUPS = {
     "roce": Setup(Options(nodes=2, link="roce")),
     "vfs": Setup(Options(nodes=2, vfs=1), perftest=("-d", "hca_1", "-x", "0"),
                  checker=("--device", "hca_1", "--grh")),
+    "strict": Setup(Options(nodes=2, strict=True), latency=False),
     "rxe": Setup(Options(nodes=2, models=("rxe",)), 100, sweeps=True,
                  checker=None),
     "iwarp": Setup(Options(nodes=2, link="iwarp"), 10,
@@ -72,7 +74,7 @@ def _headline(cluster: Cluster, name: str, effort: Effort,
         results.add(name, measure, "MiB/s",
                     run(program, MIB, 5000)[MIB_PER_SECOND])
     # Between two siw nodes, ib_send_lat now and then hangs.
-    if "iwarp" not in setup.options.links:
+    if setup.latency and "iwarp" not in setup.options.links:
         columns = run("ib_send_lat", 64, 50000)
         results.add(name, LATENCY, "us", columns[MEDIAN])
         results.add(name, LATENCY_99, "us", columns[PERCENTILE_99])

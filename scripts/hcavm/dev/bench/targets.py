@@ -55,6 +55,8 @@ def _of_speed() -> Iterator[Target]:
         for measure in (WRITE, READ):
             yield _at_least((setup, measure), 0.5, ("native", measure))
         yield _at_most((setup, LATENCY), 2, ("native", LATENCY))
+    for measure in (WRITE, READ):
+        yield _at_least(("strict", measure), 0.25, ("native", measure))
     yield _at_least(("iwarp", WRITE), 5, ("siw", WRITE))
 
 

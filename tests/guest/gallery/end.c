@@ -1,0 +1,107 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Posts, waits and judges for the gallery's programs. A failure is sticky. */
+#include "end.h"
+
+#include <poll.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "../common/util.h"
+
+#define PATIENCE_SECONDS 30
+/* It spins at first, as a real program would, and then spares the host. */
+#define SPINS 200
+#define PAUSE_US 500
+#define LOOKS_BEFORE_EVENTS (SPINS + 100)
+
+void expect(End *e, bool condition)
+{
+    e->failed |= !condition;
+}
+
+void expect_bytes(End *e, const uint8_t *bytes, uint8_t value)
+{
+    expect(e, bytes[0] == value && !memcmp(bytes, bytes + 1, e->size - 1));
+}
+
+void post_request(End *e, struct ibv_qp *qp, struct ibv_send_wr *request)
+{
+    struct ibv_send_wr *refused;
+
+    expect(e, !e->failed && !ibv_post_send(qp, request, &refused));
+}
+
+void post_work(End *e, enum ibv_wr_opcode opcode, Work work)
+{
+    struct ibv_sge sge = {
+        .addr = (uintptr_t)(work.local ? work.local : e->data),
+        .length = work.length ? work.length : e->size,
+        .lkey = (work.mr ? work.mr : e->mr)->lkey,
+    };
+    struct ibv_send_wr request = {
+        .wr_id = work.id,
+        .sg_list = &sge,
+        .num_sge = 1,
+        .opcode = opcode,
+        .send_flags = work.flags | (work.unsignaled ? 0 : IBV_SEND_SIGNALED),
+        .wr.rdma = { e->peer_data + work.remote_offset, e->peer_key },
+    };
+
+    if (work.ah) {
+        request.wr.ud.ah = work.ah;
+        request.wr.ud.remote_qpn = e->attr.dest_qp_num;
+        request.wr.ud.remote_qkey = QKEY;
+    }
+    post_request(e, work.qp ? work.qp : e->qp, &request);
+}
+
+/* A program that hangs is not one that fails: it ends the whole gallery. */
+static void pause_after(unsigned looks, double since)
+{
+    if (looks < SPINS) {
+        return;
+    }
+    if (now_seconds() > since + PATIENCE_SECONDS) {
+        fail("nothing happened for %d seconds", PATIENCE_SECONDS);
+    }
+    usleep(PAUSE_US);
+}
+
+/* An overrun CQ may never give the completion that is awaited. */
+static void look_for_overrun(End *e)
+{
+    struct pollfd ready = { e->adapter->context->async_fd, POLLIN, 0 };
+    struct ibv_async_event event;
+
+    if (poll(&ready, 1, 0) == 1) {
+        MUST(ibv_get_async_event(e->adapter->context, &event));
+        expect(e, event.event_type != IBV_EVENT_CQ_ERR);
+        ibv_ack_async_event(&event);
+    }
+}
+
+uint64_t await(End *e)
+{
+    struct ibv_wc wc = { .status = IBV_WC_GENERAL_ERR };
+    double since = now_seconds();
+
+    for (unsigned looks = 0; !e->failed && !ibv_poll_cq(e->cq, 1, &wc);
+         looks++) {
+        pause_after(looks, since);
+        if (looks >= LOOKS_BEFORE_EVENTS) {
+            look_for_overrun(e);
+        }
+    }
+    expect(e, wc.status == IBV_WC_SUCCESS);
+    return wc.wr_id;
+}
+
+void await_byte(End *e, const uint8_t *place, uint8_t value)
+{
+    double since = now_seconds();
+
+    for (unsigned looks = 0; __atomic_load_n(place, __ATOMIC_ACQUIRE) != value;
+         looks++) {
+        pause_after(looks, since);
+    }
+}
