@@ -144,4 +144,7 @@ def is_usual(row):
 
 
 USUAL_ROWS = covering_rows(filter(is_usual, ROWS))
-FURTHER_ROWS = covering_rows(ROWS, besides=USUAL_ROWS)
+# Each pair is first tried without --cold, and so from a snapshot.
+FURTHER_ROWS = covering_rows((row for row in ROWS if not row.cold),
+                             besides=USUAL_ROWS)
+FURTHER_ROWS += covering_rows(ROWS, besides=USUAL_ROWS + FURTHER_ROWS)

@@ -149,7 +149,7 @@ def cost_of_discovery(adapters, directory):
     """The switch's ports, seconds of CPU and peak KiB, from its start on."""
     topology = directory / f"{adapters}.net"
     topology.write_text(fat_tree(adapters))
-    with booted(topology=topology, sm=False) as cluster:
+    with booted(topology=topology, sm=False, cold=True) as cluster:
         found = cluster[0].run("ibnetdiscover -t 10000 | grep -c '^Ca'", 1200)
         assert int(found) == adapters
         process = Path(f"/proc/{cluster.vms.switches[0].process.pid}")
