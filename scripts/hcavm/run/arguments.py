@@ -27,7 +27,7 @@ PATHS = {"topology": False, "faults": False, "kernel": False,
 USAGE = """\
 %(prog)s [OPTIONS] [-- COMMAND [ARG...]]
        %(prog)s up --run-dir DIR [OPTIONS]
-       %(prog)s exec --run-dir DIR [--node N] [-- COMMAND [ARG...]]
+       %(prog)s exec --run-dir DIR [OPTIONS] [-- COMMAND [ARG...]]
        %(prog)s down --run-dir DIR"""
 EPILOG = f"""\
 COMMAND runs as root on every node, with HCA_NODE (from 1) and HCA_NODES set.
@@ -37,6 +37,7 @@ Without one, you get a shell on node 1. In the guests:
   hca-on NODE [COMMAND]   gives a shell, or runs a command, on another node
 
 "up" leaves the cluster running, for "exec" to run commands in, until "down".
+"exec --help" lists its own options.
 
 The exit status is the commands' first non-zero one, 123 for findings of
 --strict, 124 for a timeout, or 125 for failed set-up or a guest kernel crash.
