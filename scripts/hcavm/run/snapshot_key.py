@@ -20,7 +20,7 @@ from .options import Options
 from .switch import Switch
 
 # The options that act only after the boot, or only through the command lines.
-PER_RUN = {"allow_reboot", "core_dumps", "draw", "env", "faults",
+PER_RUN = {"accel", "allow_reboot", "core_dumps", "draw", "env", "faults",
            "migrate_every", "mounts", "paths_as_typed", "root", "run_dir",
            "seed", "share", "strict", "strict_ignore"}
 # Words that only tell the host's side where things go.
