@@ -224,6 +224,7 @@ TEST(cx4, blue_flame_copy_is_used)
                          cx->card->control.addr + cx4_doorbell_offset(qp) + at,
                          ldq_le_p(block + at) | (at == 8 ? 8 << 24 : 0));
         }
+        vm_settle(cx->card->vm);
         /* One that is cut short is taken from the ring, in the end. */
         g_assert_cmpint(cx4_ring_has_entry(cx, &qp->cq), ==, sent == CX4_ENTRY);
         vm_step(cx->card->vm, MILLISECOND);

@@ -87,8 +87,9 @@ static uint8_t create_without_end(Card *card, uint16_t opcode,
 static void assert_paid_for(Card *card, uint16_t opcode, const void *input,
                             size_t length)
 {
-    /* ASan puts guards around each block. */
-    unsigned cost = g_getenv("HCA_SANITIZED") ? 2 : 1;
+    /* A sanitizer keeps guards or shadows of each block. */
+    uint64_t cost =
+        g_ascii_strtoull(g_getenv("HCA_MEMORY_COST") ?: "1", NULL, 10);
     unsigned before;
 
     /* Saving takes memory of its own, and longer with each object. */

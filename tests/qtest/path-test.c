@@ -13,6 +13,7 @@ static Pair slow_write(uint8_t rate)
     qp_connect(p.a, p.b);
     post(p.a, WRITE, .sge = { sge(p.at_a, 0, SLOW_LENGTH) },
          .remote = remote(p.at_b, 0));
+    vm_settle(p.a->card->vm); /* until it has begun */
     return p;
 }
 

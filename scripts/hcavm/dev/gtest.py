@@ -27,6 +27,8 @@ RACE_REPORT = re.compile(r"WARNING: ThreadSanitizer.*?^SUMMARY[^\n]*",
 # What follows the stacks of the accesses: who made the memory and the threads.
 RACE_BACKGROUND = re.compile(r"^  (Location is|Mutex M|Thread T)",
                              re.MULTILINE)
+# These qtests follow DMA with a debugger, in one thread.
+STEPS_THE_MAIN_THREAD = "/hca/polled/"
 
 Runner = Callable[[list[str], dict[str, str]], tuple[Outcome, str]]
 
@@ -119,7 +121,7 @@ def run_sanitized(report: Report, selection: Selection,
                   profile: str = os.devnull) -> None:
     """The qtests. A finding gives QEMU an exit status that fails the test."""
     # The symbols of the counters would be taken for the names of functions.
-    env = SANITIZERS | {"HCA_SANITIZED": "1", "LLVM_PROFILE_FILE": profile,
+    env = SANITIZERS | {"HCA_MEMORY_COST": "2", "LLVM_PROFILE_FILE": profile,
                         "LLVM_SYMBOLIZER_OPTS": "--functions=short"}
     report.run((f"{name} sanitized", check)
                for name, check in _qtest_cases(selection, env, qemu.SANITIZED))
@@ -127,10 +129,11 @@ def run_sanitized(report: Report, selection: Selection,
 
 def run_races(report: Report, selection: Selection) -> None:
     """The qtests, with each adapter in a thread of its own."""
-    env = SANITIZERS | {"HCA_SANITIZED": "1", "HCA_THREADS": "1"}
+    env = SANITIZERS | {"HCA_MEMORY_COST": "10", "HCA_THREADS": "1"}
     cases = _qtest_cases(replace(selection, full=False), env,
                          qemu.THREAD_SANITIZED)
-    report.run((f"{name} with threads", check) for name, check in cases)
+    report.run((f"{name} with threads", check) for name, check in cases
+               if STEPS_THE_MAIN_THREAD not in name)
 
 
 def run_on_newer_qemu(report: Report, selection: Selection) -> None:
