@@ -86,6 +86,13 @@ static void serve_in_vcpu(HcaBusyPoll *poll, HcaQp *qp)
     hca_busy_poll_lease(poll, now);
 }
 
+void hca_qp_serve_now(HcaQp *qp)
+{
+    hca_scheduler_expect_slice(qp->sched.scheduler);
+    hca_qp_wake(qp);
+    hca_scheduler_run(qp->sched.scheduler);
+}
+
 void hca_qp_doorbell(HcaQp *qp)
 {
     HcaBusyPoll *poll = hca_qp_adapter(qp)->busy_poll;
@@ -93,7 +100,7 @@ void hca_qp_doorbell(HcaQp *qp)
     if (hca_qp_strict(qp) && hca_qp_strict(qp)->doorbell(qp)) {
         return;
     }
-    /* A kernel's request is read at once: cx4's may lie in the doorbell. */
+    /* A kernel has other things to do, and waits for interrupts. */
     if (!qp->params.privileged &&
         hca_busy_poll_runs_in(poll, HCA_POLL_ON_SPARE_CORE)) {
         qp->sq.helped = false;
@@ -101,13 +108,10 @@ void hca_qp_doorbell(HcaQp *qp)
         hca_busy_poll_hand_over(poll);
         return;
     }
-    /* A kernel has other things to do, and waits for interrupts. */
     if (!qp->params.privileged &&
         hca_busy_poll_runs_in(poll, HCA_POLL_IN_VCPU)) {
         serve_in_vcpu(poll, qp);
         return;
     }
-    hca_scheduler_expect_slice(qp->sched.scheduler);
-    hca_qp_wake(qp);
-    hca_scheduler_run(qp->sched.scheduler);
+    hca_qp_serve_now(qp);
 }

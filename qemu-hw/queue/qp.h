@@ -150,8 +150,10 @@ void hca_qp_transition_masks(const HcaQp *qp, HcaQpState to, unsigned *required,
 /* Whether some series of such calls could have led to its attributes. */
 bool hca_qp_attributes_are_sound(const HcaQp *qp);
 
-/* Its send queue has new requests. Does a first slice of the work at once. */
+/* Its send queue has new requests. A spare core is left to serve them. */
 void hca_qp_doorbell(HcaQp *qp);
+/* Does a first slice of the work before it returns. */
+void hca_qp_serve_now(HcaQp *qp);
 
 /* NULL if no transport offers the type. `transport` may be NULL. */
 const HcaQpTypeInfo *hca_qp_type_find(const HcaAdapter *adapter, HcaQpType type,

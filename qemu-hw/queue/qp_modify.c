@@ -203,6 +203,10 @@ HcaResult hca_qp_modify(HcaQp *qp, unsigned mask,
     if (result == HCA_OK && to >= HCA_QPS_RTS) {
         hca_qp_doorbell(qp);
     }
+    /* An idle queue has drained when the command ends. */
+    if (result == HCA_OK && qp->draining) {
+        hca_qp_serve_now(qp);
+    }
     return result;
 }
 

@@ -122,7 +122,6 @@ TEST(eq, endless_backlog_fails_the_function)
     Qp *qp = qp_new_datagram(card, HCA_QP_UD);
     const unsigned events = HCA_EQ_BACKLOG + 2;
     struct hca_command_slot batch[HCA_COMMAND_SLOTS];
-    uint8_t *last_owner = &card->slots[HCA_COMMAND_SLOTS - 1].owner;
     Eq *eq;
 
     cites("eq-overrun");
@@ -146,8 +145,6 @@ TEST(eq, endless_backlog_fails_the_function)
         g_assert_cmpuint(reg_read(card, REG(state)), ==, HCA_STATE_RUNNING);
         memcpy(card->slots, batch, sizeof(batch));
         reg_write(card, REG(command_doorbell), UINT32_MAX);
-        WAIT_UNTIL(qatomic_load_acquire(last_owner) == HCA_OWNER_DRIVER ||
-                   reg_read(card, REG(state)) != HCA_STATE_RUNNING);
     }
     expect_failure(card, HCA_HEALTH_EQ_OVERRUN, eq->number);
 }

@@ -43,7 +43,6 @@ static void slow_down(Qp *qp)
 {
     qp->attributes.path.av.static_rate = SLOW_RATE;
     assert_status(qp_modify(qp, HCA_QP_SQD, 0), OK);
-    vm_settle(qp->card->vm); /* until it has drained */
     assert_status(qp_set(qp, HCA_QP_ATTR_AV), OK);
     assert_status(qp_modify(qp, HCA_QP_RTS, 0), OK);
 }

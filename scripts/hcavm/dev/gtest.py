@@ -27,6 +27,9 @@ RACE_REPORT = re.compile(r"WARNING: ThreadSanitizer.*?^SUMMARY[^\n]*",
 # What follows the stacks of the accesses: who made the memory and the threads.
 RACE_BACKGROUND = re.compile(r"^  (Location is|Mutex M|Thread T)",
                              re.MULTILINE)
+# ThreadSanitizer loses track of the big lock once a coroutine has dropped it.
+UNDER_ONE_LOCK = re.compile(
+    r"\(mutexes:[^)]*\bwrite (M\d+)\b.*\(mutexes:[^)]*\bwrite \1\b", re.DOTALL)
 # These qtests follow DMA with a debugger, in one thread.
 STEPS_THE_MAIN_THREAD = "/hca/polled/"
 
@@ -55,7 +58,8 @@ def _run_sanitized_case(command: list[str],
 
 
 def _is_ours(report: str) -> bool:
-    return "/qemu-hw/" in RACE_BACKGROUND.split(report)[0]
+    accesses = RACE_BACKGROUND.split(report)[0]
+    return "/qemu-hw/" in accesses and not UNDER_ONE_LOCK.search(accesses)
 
 
 def _run_racing_case(command: list[str],

@@ -97,6 +97,7 @@ static void end_blue_flame(HcaCx4 *cx4)
     hca_soft_timer_cancel(&flame->timer);
     if (qp) {
         hca_qp_doorbell(&qp->base.core);
+        hca_qp_serve_now(&qp->base.core); /* while the copy is there */
     }
     flame->received = 0;
 }
