@@ -180,6 +180,8 @@ static GVariant *read_stored(const char *path)
     uint8_t block[4096];
     int length;
 
+    /* Beside a clock that steps, a thread would write other timestamps. */
+    g_unsetenv("HCA_THREADS");
     while ((length = gzread(file, block, sizeof(block))) > 0) {
         g_byte_array_append(bytes, block, length);
     }
