@@ -30,8 +30,8 @@ RACE_BACKGROUND = re.compile(r"^  (Location is|Mutex M|Thread T)",
 # ThreadSanitizer loses track of the big lock once a coroutine has dropped it.
 UNDER_ONE_LOCK = re.compile(
     r"\(mutexes:[^)]*\bwrite (M\d+)\b.*\(mutexes:[^)]*\bwrite \1\b", re.DOTALL)
-# These qtests follow DMA with a debugger, in one thread.
-STEPS_THE_MAIN_THREAD = "/hca/polled/"
+# The first single-step the main thread; the other needs more than 8 GiB.
+NOT_UNDER_TSAN = re.compile("/hca/polled/|/hca/vf/all_127_move_data")
 
 Runner = Callable[[list[str], dict[str, str]], tuple[Outcome, str]]
 
@@ -137,7 +137,7 @@ def run_races(report: Report, selection: Selection) -> None:
     cases = _qtest_cases(replace(selection, full=False), env,
                          qemu.THREAD_SANITIZED)
     report.run((f"{name} with threads", check) for name, check in cases
-               if STEPS_THE_MAIN_THREAD not in name)
+               if not NOT_UNDER_TSAN.search(name))
 
 
 def run_on_newer_qemu(report: Report, selection: Selection) -> None:
