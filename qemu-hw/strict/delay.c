@@ -21,6 +21,8 @@
 #define QP_PATIENCE 24
 #define ADAPTER_PATIENCE 16
 #define REFILL_PERIOD (50 * HCA_MS)
+/* A busy host stretches a delay, and the next then comes as much later. */
+#define REST_FACTOR 12
 
 /* The subnet and the driver need these, whatever programs do. */
 static bool is_spared(const HcaQp *qp)
@@ -69,7 +71,7 @@ bool hca_strict_spend(HcaStrictQp *s, unsigned cost)
         s->patience -= cost;
         return true;
     }
-    periods = (hca_now(strict->adapter->machine) - strict->refilled_at) /
+    periods = MAX(hca_now(strict->adapter->machine) - strict->refilled_at, 0) /
               REFILL_PERIOD;
     strict->refilled_at += periods * REFILL_PERIOD;
     strict->patience =
@@ -113,6 +115,7 @@ HcaDeadline hca_long_deadline(HcaStrictQp *s)
         .guest_time = guest_time(machine) +
                       hca_strict_random(s, LONG_DELAY, 3 * LONG_DELAY / 2),
         .time = hca_now(machine) + LONGEST_DELAY,
+        .began = hca_now(machine),
     };
 }
 
@@ -120,7 +123,8 @@ bool hca_deadline_has_passed(HcaStrict *strict, const HcaDeadline *deadline,
                              HcaSoftTimer *timer)
 {
     HcaAdapter *adapter = strict->adapter;
-    int64_t left = deadline->time - hca_now(adapter->machine);
+    int64_t now = hca_now(adapter->machine);
+    int64_t left = deadline->time - now;
 
     if (left > 0 && deadline->guest_time) {
         int64_t of_guest = deadline->guest_time - guest_time(adapter->machine);
@@ -130,6 +134,11 @@ bool hca_deadline_has_passed(HcaStrict *strict, const HcaDeadline *deadline,
     }
     if (left > 0) {
         hca_soft_timer_set(&adapter->timers, timer, left);
+    } else if (deadline->guest_time) {
+        int64_t rest = REST_FACTOR * MIN(now - deadline->began, LONGEST_DELAY);
+
+        strict->refilled_at =
+            MAX(strict->refilled_at, deadline->began + rest - REFILL_PERIOD);
     }
     return left <= 0;
 }

@@ -17,6 +17,7 @@
 typedef struct HcaDeadline {
     int64_t guest_time; /* 0 for a short delay */
     int64_t time;       /* on the virtual clock */
+    int64_t began;      /* likewise, of a long delay */
 } HcaDeadline;
 
 /* A send request, from its doorbell until it ends. */
