@@ -47,6 +47,8 @@ def programs_for(model):
 
 def _run(cluster, command, loopback):
     """What each node that took part has printed."""
+    # Passing each line on at once would take longer than its run.
+    command = f"trap 'cat /tmp/gallery' EXIT; {command} >/tmp/gallery"
     if loopback:
         return {cluster[0]: cluster[0].run(command)}
     return dict(zip(cluster, cluster.pair(

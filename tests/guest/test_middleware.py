@@ -9,6 +9,8 @@ from protocols import carried_by_rdma, guests
 UCX_PORT = 13337
 LIBFABRIC_PORT = 47592
 UCX_MESSAGES = 200
+# It writes its sentinel into a buffer that earlier puts are still sending.
+REUSES_SOURCE = pytest.mark.finds("source-changed")
 
 
 def ucx_perftest(cluster, transport, test, size):
@@ -22,7 +24,8 @@ def ucx_perftest(cluster, transport, test, size):
 
 @pytest.mark.parametrize("transport, test, size", [
     pytest.param("rc_verbs", "am_lat -D bcopy", 2001, marks=guests()),
-    pytest.param("rc_verbs", "put_bw -D zcopy", 65537, marks=guests()),
+    pytest.param("rc_verbs", "put_bw -D zcopy", 65537,
+                 marks=[guests(), REUSES_SOURCE]),
     pytest.param("ud_verbs", "am_lat -D bcopy", 2001, marks=guests()),
     pytest.param("ud_verbs", "am_lat -D bcopy", 1001,
                  marks=guests("roce", vfs="2"), id="ud_verbs-on-roce"),
@@ -35,7 +38,7 @@ def test_ucx_perftest(cluster, transport, test, size):
 @cx4.INFINIBAND
 @pytest.mark.parametrize("transport, test, size", [
     ("rc_mlx5", "am_lat -D short", 32),  # by BlueFlame
-    ("rc_mlx5", "put_bw -D zcopy", 65537),
+    pytest.param("rc_mlx5", "put_bw -D zcopy", 65537, marks=REUSES_SOURCE),
     ("rc_verbs", "fadd", 8),
     ("dc_mlx5", "am_lat -D bcopy", 2001),
     ("ud_mlx5", "am_lat -D bcopy", 2001),
