@@ -10,7 +10,7 @@
 /* Of the guest's own time: several system calls, even under emulation. */
 #define LONG_DELAY (3 * HCA_MS)
 /* On the virtual clock, for a guest that hardly gets a CPU. */
-#define LONGEST_DELAY (250 * HCA_MS)
+#define LONGEST_DELAY HCA_SECOND
 #define MIN_LOOK (100 * HCA_US)
 #define MAX_LOOK HCA_MS
 

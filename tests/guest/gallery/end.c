@@ -12,7 +12,6 @@
 /* It spins at first, as a real program would, and then spares the host. */
 #define SPINS 200
 #define PAUSE_US 500
-#define LOOKS_BEFORE_EVENTS (SPINS + 100)
 
 void expect(End *e, bool condition)
 {
@@ -68,12 +67,22 @@ static void pause_after(unsigned looks, double since)
 }
 
 /* An overrun CQ may never give the completion that is awaited. */
-static void look_for_overrun(End *e)
+static void sleep_until_event(End *e)
 {
-    struct pollfd ready = { e->adapter->context->async_fd, POLLIN, 0 };
+    struct pollfd ready[] = { { e->channel->fd, POLLIN, 0 },
+                              { e->adapter->context->async_fd, POLLIN, 0 } };
     struct ibv_async_event event;
+    struct ibv_cq *cq;
+    void *context;
 
-    if (poll(&ready, 1, 0) == 1) {
+    if (!SYS(poll(ready, 2, PATIENCE_SECONDS * 1000))) {
+        fail("no completion came for %d seconds", PATIENCE_SECONDS);
+    }
+    if (ready[0].revents) {
+        MUST(ibv_get_cq_event(e->channel, &cq, &context));
+        ibv_ack_cq_events(cq, 1);
+    }
+    if (ready[1].revents) {
         MUST(ibv_get_async_event(e->adapter->context, &event));
         expect(e, event.event_type != IBV_EVENT_CQ_ERR);
         ibv_ack_async_event(&event);
@@ -83,13 +92,13 @@ static void look_for_overrun(End *e)
 uint64_t await(End *e)
 {
     struct ibv_wc wc = { .status = IBV_WC_GENERAL_ERR };
-    double since = now_seconds();
 
-    for (unsigned looks = 0; !e->failed && !ibv_poll_cq(e->cq, 1, &wc);
-         looks++) {
-        pause_after(looks, since);
-        if (looks >= LOOKS_BEFORE_EVENTS) {
-            look_for_overrun(e);
+    for (bool armed = false; !e->failed && !ibv_poll_cq(e->cq, 1, &wc);
+         armed = !armed) {
+        if (armed) {
+            sleep_until_event(e);
+        } else {
+            MUST(ibv_req_notify_cq(e->cq, 0));
         }
     }
     expect(e, wc.status == IBV_WC_SUCCESS);

@@ -5,6 +5,7 @@
  */
 #include <poll.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "../common/util.h"
 #include "end.h"
@@ -284,7 +285,10 @@ static void expect_whole_batch(End *e)
 {
     struct ibv_wc wc;
 
-    await(e);
+    /* It polls, as one that waited for an event would come too late. */
+    while (!ibv_poll_cq(e->cq, 1, &wc)) {
+        usleep(100);
+    }
     await_if(e, e->mended);
     expect(e, e->mended || ibv_poll_cq(e->cq, 1, &wc) == 1);
 }
