@@ -202,6 +202,9 @@ static void write_config(PCIDevice *pci, uint32_t address, uint32_t value,
 
     pci_default_write_config(pci, address, value, length);
     pcie_cap_flr_write_config(pci, address, value, length);
+    if (function->host) {
+        hca_vectors_update(&function->bus.vectors);
+    }
     if (capability && function->host &&
         range_covers_byte(capability->offset, capability->size, address)) {
         HCA_ENTER(function->machine);

@@ -84,10 +84,27 @@ void hca_interrupts_set_running(HcaInterruptQueue *queue, bool running)
     update_due(queue);
 }
 
-static void set_routed(HcaVectors *vectors, uint64_t mask, bool routed)
+static void set_routed(HcaVectors *vectors, uint64_t routed)
 {
     QEMU_LOCK_GUARD(&vectors->queue->lock);
-    vectors->routed = routed ? vectors->routed | mask : vectors->routed & ~mask;
+    vectors->routed = routed;
+}
+
+/* KVM would deliver what QEMU keeps pending or drops: those go by the queue. */
+void hca_vectors_update(HcaVectors *vectors)
+{
+    PCIDevice *device = vectors->device;
+    bool may_send =
+        msix_enabled(device) &&
+        pci_get_word(device->config + PCI_COMMAND) & PCI_COMMAND_MASTER;
+    uint64_t routed = 0;
+
+    for (unsigned vector = 0; may_send && vector < HCA_MAX_VECTORS; vector++) {
+        if (vectors->irqfds[vector] && !msix_is_masked(device, vector)) {
+            routed |= 1ULL << vector;
+        }
+    }
+    set_routed(vectors, routed);
 }
 
 /* NULL if KVM has no route left, or QEMU no descriptor. */
@@ -126,24 +143,23 @@ static int vector_unmasked(PCIDevice *device, unsigned vector,
 {
     HcaVectors *vectors = &HCA_FUNCTION(device)->bus.vectors;
     HcaIrqfd **irqfd = &vectors->irqfds[vector];
-    bool routed;
 
-    if (*irqfd) {
-        routed = !kvm_irqchip_update_msi_route(kvm_state, (*irqfd)->virq,
-                                               message, device);
+    if (!*irqfd) {
+        *irqfd = irqfd_new(device, vector);
+    } else if (!kvm_irqchip_update_msi_route(kvm_state, (*irqfd)->virq, message,
+                                             device)) {
         kvm_irqchip_commit_routes(kvm_state);
     } else {
-        *irqfd = irqfd_new(device, vector);
-        routed = *irqfd;
+        set_routed(vectors, 0);
+        g_clear_pointer(irqfd, irqfd_free);
     }
-    set_routed(vectors, 1ULL << vector, routed);
+    hca_vectors_update(vectors);
     return 0;
 }
 
-/* Its interrupts then go by the queue, and QEMU keeps them pending. */
 static void vector_masked(PCIDevice *device, unsigned vector)
 {
-    set_routed(&HCA_FUNCTION(device)->bus.vectors, 1ULL << vector, false);
+    hca_vectors_update(&HCA_FUNCTION(device)->bus.vectors);
 }
 
 void hca_vectors_init(HcaVectors *vectors, PCIDevice *device,
@@ -158,7 +174,7 @@ void hca_vectors_init(HcaVectors *vectors, PCIDevice *device,
 void hca_vectors_reset(HcaVectors *vectors)
 {
     take_raised(vectors);
-    set_routed(vectors, UINT64_MAX, false);
+    set_routed(vectors, 0);
     for (unsigned vector = 0; vector < HCA_MAX_VECTORS; vector++) {
         g_clear_pointer(&vectors->irqfds[vector], irqfd_free);
     }

@@ -26,7 +26,7 @@ typedef struct HcaVectors {
     HcaInterruptQueue *queue;
     GList link;
     uint64_t raised; /* bit N: vector N waits for delivery */
-    uint64_t routed; /* bit N: it is unmasked, and has an irqfd */
+    uint64_t routed; /* bit N: it may be sent, and has an irqfd */
     HcaIrqfd *irqfds[HCA_MAX_VECTORS];
 } HcaVectors;
 
@@ -34,6 +34,8 @@ typedef struct HcaVectors {
 void hca_vectors_init(HcaVectors *vectors, PCIDevice *device,
                       HcaInterruptQueue *queue);
 void hca_vectors_fini(HcaVectors *vectors);
+/* After a write to the configuration space. */
+void hca_vectors_update(HcaVectors *vectors);
 /* Drops the interrupts that wait. */
 void hca_vectors_reset(HcaVectors *vectors);
 void hca_interrupts_set_running(HcaInterruptQueue *queue, bool running);
