@@ -20,6 +20,7 @@ test_support = static_library(
 # Each is NAME_test.c.
 unit_tests = [
   'agent',
+  'avx_store',
   'soft_timer',
   'busy_poll',
   'bridge',
@@ -48,10 +49,14 @@ unit_tests = [
   'transport',
 ]
 
+# What a test needs beside the library.
+more_sources = {'avx_store': files('../../qemu-hw/frontend/qemu/avx_store.c')}
+
 foreach name : unit_tests
   program = executable(
     name + '_test',
     name + '_test.c',
+    more_sources.get(name, []),
     include_directories: test_includes,
     link_with: test_support,
     dependencies: fabric_dep,

@@ -22,3 +22,4 @@ hca_pci_sources = files(
   'vf.c',
 )
 hca_share_sources = files('share_guard.c')
+hca_kvm_sources = files('avx_store.c', 'vector_store.c')

@@ -68,3 +68,21 @@ system_ss.add(
     objects: hca_share_lib.extract_all_objects(recursive: false),
   ),
 )
+
+# For guests under the KVM of an x86 host.
+if host_machine.cpu_family() == 'x86_64' and host_machine.system() == 'linux'
+  hca_kvm_lib = static_library(
+    'hca-kvm',
+    hca_kvm_sources + genh,
+    c_args: hca_qemu_warnings,
+    include_directories: hca_includes,
+    dependencies: glib,
+    build_by_default: false,
+  )
+  specific_ss.add(
+    when: ['CONFIG_HCA', 'CONFIG_KVM'],
+    if_true: declare_dependency(
+      objects: hca_kvm_lib.extract_all_objects(recursive: false),
+    ),
+  )
+endif
