@@ -3,11 +3,13 @@
 
 import tempfile
 import zlib
+from dataclasses import replace
 from pathlib import Path
 
 import debugging
 import pytest
 from harness import GuestCluster
+from hcavm.run.machine import Machine
 from hcavm.testing.plugin import options_of as marked_options
 
 pytest_plugins = ["hcavm.testing.plugin"]
@@ -25,6 +27,8 @@ def pytest_addoption(parser):
                      help="run the plain two-node tests, on that kernel")
     parser.addoption("--strict-mode", action="store_true",
                      help="run the tests of stock software, under --strict")
+    parser.addoption("--build-guests", action="store_true",
+                     help="build what the collected tests' clusters boot")
     parser.addoption("--name-part", default="",
                      help="run only the tests whose names contain this")
 
@@ -83,7 +87,14 @@ def pytest_collection_modifyitems(config, items):
     items[:] = [test for group in groups.values() for test in group]
 
 
+def pytest_collection_finish(session):
+    if session.config.option.build_guests:
+        for test in {kind_of(test): test for test in session.items}.values():
+            Machine(replace(options_of(test), accel="tcg"))
+
+
 class CheckedCluster(GuestCluster):
+    # A test sets it if the next one needs new guests.
     spent = False
 
     @property
@@ -102,7 +113,7 @@ class CheckedCluster(GuestCluster):
         if (self.options.debug_kernel and self.running
                 and (spent or LAST_ON_CLUSTER in test.stash)):
             complaints += debugging.findings(self)
-        self.spent = spent
+        self.spent |= spent
         return complaints
 
 

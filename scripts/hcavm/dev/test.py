@@ -1,12 +1,13 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The command line of scripts/test.sh."""
 
+import shutil
 import signal
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from xml.etree import ElementTree
@@ -14,32 +15,71 @@ from xml.etree import ElementTree
 from .. import host
 from ..command_line import Parser
 from ..errors import SetupError
-from . import gtest, lint
+from ..run.machine import kvm_works
+from . import gtest, lint, nested
 from .report import Outcome, Report, Selection, summary
 
-PYTEST_RAN = (0, 1, 5)  # All passed, some failed, none was selected.
+GUEST_TESTS = host.CHECKOUT / "tests/guest"
+# Named so that pytest leaves it out unless it is asked for.
+KVM_TESTS = "kvm_tests.py"
+RESULTS = "results.xml"
+NONE_SELECTED = 5
+PYTEST_RAN = (0, 1, NONE_SELECTED)  # With 1, some tests failed.
 # One cluster mostly waits for itself, and leaves half of two cores idle.
 TWO_CLUSTERS_AT_ONCE = ("--numprocesses=2", "--dist=loadgroup")
 
 
-def _run_pytest(report: Report, selection: Selection, *flags: str) -> None:
+def _pytest(selection: Selection, directory: Path,
+            flags: Sequence[str]) -> list[str]:
     host.install(["python3-pytest", "python3-pytest-xdist"])
-    with tempfile.TemporaryDirectory() as directory:
-        results = Path(directory) / "results.xml"
-        with subprocess.Popen(
-                ["setpriv", "--pdeathsig", "INT", sys.executable, "-s", "-m",
-                 "pytest", f"--junitxml={results}",
-                 f"--name-part={selection.name_part}",
-                 *["--full"] * selection.full, *flags],
-                cwd=host.CHECKOUT / "tests/guest",
-                stdin=subprocess.DEVNULL) as pytest:
-            if pytest.wait() not in PYTEST_RAN or not results.exists():
-                raise SetupError("pytest could not run the tests")
-        for case in ElementTree.parse(results).iter("testcase"):
-            kinds = {child.tag for child in case}
-            outcome: Outcome = ("failed" if kinds & {"failure", "error"} else
-                                "skipped" if "skipped" in kinds else "passed")
-            report.add(f"{case.get('classname')} {case.get('name')}", outcome)
+    return [sys.executable, "-s", "-m", "pytest",
+            f"--junitxml={directory / RESULTS}",
+            f"--name-part={selection.name_part}",
+            *["--full"] * selection.full, *flags]
+
+
+def _call(command: Sequence[str], directory: Path) -> int:
+    with subprocess.Popen(["setpriv", "--pdeathsig", "INT", *command],
+                          cwd=GUEST_TESTS, stdin=subprocess.DEVNULL) as pytest:
+        status = pytest.wait()
+    if status not in PYTEST_RAN or not (directory / RESULTS).exists():
+        raise SetupError("pytest could not run the tests")
+    return status
+
+
+def _judge(report: Report, command: Sequence[str], directory: Path) -> None:
+    _call(command, directory)
+    for case in ElementTree.parse(directory / RESULTS).iter("testcase"):
+        kinds = {child.tag for child in case}
+        outcome: Outcome = ("failed" if kinds & {"failure", "error"} else
+                            "skipped" if "skipped" in kinds else "passed")
+        report.add(f"{case.get('classname')} {case.get('name')}", outcome)
+
+
+def _run_pytest(report: Report, selection: Selection, *flags: str) -> None:
+    with tempfile.TemporaryDirectory() as name:
+        _judge(report, _pytest(selection, Path(name), flags), Path(name))
+
+
+def run_under_kvm(report: Report, selection: Selection) -> None:
+    if kvm_works():
+        _run_pytest(report, selection, KVM_TESTS)
+        return
+    with tempfile.TemporaryDirectory() as name:
+        share = Path(name)
+        # In the guest, building would take hours.
+        if _call(_pytest(selection, share, [
+                KVM_TESTS, "--collect-only", "--build-guests", "-qqq"]),
+                share) == NONE_SELECTED:
+            return
+        (share / RESULTS).unlink()
+        host.say("this host has no KVM, so the tests nest in a guest that has")
+        inner = _pytest(selection, nested.SHARE, [KVM_TESTS])
+        _judge(report, nested.command(inner, GUEST_TESTS, share), share)
+        for logs in share.glob("tmp/*"):
+            kept = tempfile.mkdtemp(prefix=f"{logs.name}-")
+            shutil.copytree(logs, kept, symlinks=True, dirs_exist_ok=True)
+            host.say(f"the logs of /tmp/{logs.name} are now in {kept}")
 
 
 def run_guest_tests(report: Report, selection: Selection) -> None:
@@ -69,13 +109,14 @@ STAGES: dict[str, Callable[[Report, Selection], None]] = {
     "newer-qemu": gtest.run_on_newer_qemu,
     "other-machines": gtest.run_on_other_machines,
     "guest": run_guest_tests,
+    "kvm": run_under_kvm,
     "debug": run_on_debug_kernel,
     "newer-kernel": run_on_newer_kernel,
     "strict": run_under_strict,
 }
 SLOW_STAGES = ("sanitized", "races", "newer-qemu", "other-machines",
                "debug", "newer-kernel", "strict")
-GUEST_STAGES = ("guest", "debug", "newer-kernel", "strict")
+GUEST_STAGES = ("guest", "kvm", "debug", "newer-kernel", "strict")
 
 
 def _parse() -> tuple[list[str], Selection]:
