@@ -22,8 +22,10 @@ def run_vm(*arguments, stdin=""):
 
 @contextmanager
 def started(*arguments, **options):
-    launcher = subprocess.Popen([RUN_VM, *map(str, arguments)],
-                                **{"stdout": subprocess.PIPE, **options})
+    # Tests that run in the background have inherited ignored signals.
+    launcher = subprocess.Popen(
+        ["env", "--default-signal", RUN_VM, *map(str, arguments)],
+        **{"stdout": subprocess.PIPE, **options})
     with launcher:
         try:
             yield launcher
