@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The decoder of AVX stores, on instructions that the assembler has made. */
-#include "frontend/qemu/avx_store.h"
+#include "frontend/qemu/kvm/avx_store.h"
 
 #include <glib.h>
 #include <string.h>

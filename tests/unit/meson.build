@@ -50,7 +50,7 @@ unit_tests = [
 ]
 
 # What a test needs beside the library.
-more_sources = {'avx_store': files('../../qemu-hw/frontend/qemu/avx_store.c')}
+more_sources = {'avx_store': files('../../qemu-hw/frontend/qemu/kvm/avx_store.c')}
 
 foreach name : unit_tests
   program = executable(

@@ -3,8 +3,8 @@
 #ifndef HCA_FRONTEND_QEMU_FUNCTION_H
 #define HCA_FRONTEND_QEMU_FUNCTION_H
 
-#include "frontend/qemu/bus.h"
-#include "frontend/qemu/ioeventfd.h"
+#include "frontend/qemu/dma/bus.h"
+#include "frontend/qemu/kvm/ioeventfd.h"
 #include "model/common/host.h"
 #include "model/common/pci.h"
 #include "qom/object.h"

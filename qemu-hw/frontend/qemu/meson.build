@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 hca_pci_sources = files(
-  'bus.c',
+  'dma/bus.c',
   'capture.c',
   'control.c',
   'cores.c',
@@ -9,7 +9,7 @@ hca_pci_sources = files(
   'function.c',
   'guest_clock.c',
   'interrupts.c',
-  'ioeventfd.c',
+  'kvm/ioeventfd.c',
   'lock.c',
   'machine.c',
   'migration.c',
@@ -22,4 +22,4 @@ hca_pci_sources = files(
   'vf.c',
 )
 hca_share_sources = files('share_guard.c')
-hca_kvm_sources = files('avx_store.c', 'vector_store.c')
+hca_kvm_sources = files('kvm/avx_store.c', 'kvm/vector_store.c')

@@ -3,8 +3,8 @@
  * A send doorbell that is rung often gets an ioeventfd, so that the vCPU stays
  * in KVM. That discards the value, so it rings for all QPs of the page.
  */
-#ifndef HCA_FRONTEND_QEMU_IOEVENTFD_H
-#define HCA_FRONTEND_QEMU_IOEVENTFD_H
+#ifndef HCA_FRONTEND_QEMU_KVM_IOEVENTFD_H
+#define HCA_FRONTEND_QEMU_KVM_IOEVENTFD_H
 
 #include "frontend/qemu/mmio.h"
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The DMA and the interrupts of one PCI function, for the library. */
-#ifndef HCA_FRONTEND_QEMU_BUS_H
-#define HCA_FRONTEND_QEMU_BUS_H
+#ifndef HCA_FRONTEND_QEMU_DMA_BUS_H
+#define HCA_FRONTEND_QEMU_DMA_BUS_H
 
 #include "base/copier.h"
 #include "frontend/qemu/compat.h"

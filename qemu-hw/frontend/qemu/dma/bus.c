@@ -2,7 +2,7 @@
 /* DMA through cached windows on guest RAM, without the big lock. */
 #include "qemu/osdep.h"
 
-#include "frontend/qemu/bus.h"
+#include "frontend/qemu/dma/bus.h"
 
 #include "base/shared_memory.h"
 #include "qemu/host-utils.h"

@@ -5,7 +5,7 @@
  */
 #include "qemu/osdep.h"
 
-#include "frontend/qemu/avx_store.h"
+#include "frontend/qemu/kvm/avx_store.h"
 #include "frontend/qemu/compat.h"
 #include "hw/core/cpu.h"
 #include "qemu/bitops.h"

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Decodes the AVX and AVX-512 instructions that store a register, or a lane. */
-#ifndef HCA_FRONTEND_QEMU_AVX_STORE_H
-#define HCA_FRONTEND_QEMU_AVX_STORE_H
+#ifndef HCA_FRONTEND_QEMU_KVM_AVX_STORE_H
+#define HCA_FRONTEND_QEMU_KVM_AVX_STORE_H
 
 #include <stdbool.h>
 #include <stdint.h>

@@ -2,7 +2,7 @@
 /* Gives a function's busiest send doorbells ioeventfds, and takes them back. */
 #include "qemu/osdep.h"
 
-#include "frontend/qemu/ioeventfd.h"
+#include "frontend/qemu/kvm/ioeventfd.h"
 
 #include "frontend/qemu/function.h"
 #include "qemu/main-loop.h"

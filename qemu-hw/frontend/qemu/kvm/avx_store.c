@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Decodes VEX and EVEX prefixes, the opcodes of stores, and their addresses. */
-#include "frontend/qemu/avx_store.h"
+#include "frontend/qemu/kvm/avx_store.h"
 
 #include <glib.h>
 
