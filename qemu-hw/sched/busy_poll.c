@@ -136,14 +136,19 @@ void hca_busy_poll_forget(HcaBusyPoll *poll, HcaSchedEntry *entry)
     entry->ops->require_doorbells(entry);
 }
 
+static void stop_polling_entry(HcaSchedEntry *entry)
+{
+    entry->ops->require_doorbells(entry);
+    hca_sched_wake(entry);
+}
+
 void hca_busy_poll_end_deferral(HcaBusyPoll *poll)
 {
-    while (poll->deferred || poll->watched_count) {
-        HcaSchedEntry *entry =
-            poll->deferred ? poll->deferred : poll->watched[0];
-
-        hca_busy_poll_forget(poll, entry);
-        hca_sched_wake(entry);
+    if (poll->deferred) {
+        stop_polling_entry(g_steal_pointer(&poll->deferred));
+    }
+    while (poll->watched_count) {
+        stop_polling_entry(poll->watched[--poll->watched_count]);
     }
 }
 
