@@ -2,6 +2,7 @@
 /* What a guest sees that polls memory while the device accesses it. */
 #include "driver/cx4_work.h"
 #include "driver/driver.h"
+#include "driver/iommu.h"
 #include "driver/paged.h"
 #include "driver/raw.h"
 #include "driver/watch.h"
@@ -110,37 +111,9 @@ TEST(polled, sources)
     check_loads(card_new(NULL));
 }
 
-/* VT-d translates its DMA, by one page of 1 GiB at address 0. */
-static Card *card_behind_iommu(void)
-{
-    const uint64_t command = 0xfed90018, root_address = 0xfed90020;
-    const uint32_t translate = 1U << 31, set_root = 1U << 30;
-    const uint64_t present = 1, three_levels = 1, writable_page = 0x83;
-    Vm *vm = vm_start_with(
-        test_format("-device intel-iommu -device hca,id=hca%d,addr=%d",
-                    VM_SLOT_ALONE, VM_SLOT_ALONE));
-    uint64_t *root = vm_alloc(vm, PAGE, PAGE);
-    uint64_t *contexts = vm_alloc(vm, PAGE, PAGE);
-    uint64_t *table = vm_alloc(vm, PAGE, PAGE);
-    uint64_t *context = contexts + (size_t)2 * QPCI_DEVFN(VM_SLOT_ALONE, 0);
-    Card *card;
-
-    root[0] = vm_address(vm, contexts) | present;
-    context[0] = vm_address(vm, table) | present;
-    context[1] = three_levels;
-    table[0] = writable_page;
-    qtest_writeq(vm->qts, root_address, vm_address(vm, root));
-    qtest_writel(vm->qts, command, set_root);
-    qtest_writel(vm->qts, command, translate);
-    g_assert_cmphex(qtest_readl(vm->qts, command + 4) & translate, !=, 0);
-    card = card_bring_up(card_probe_slot(vm, VM_SLOT_ALONE));
-    port_activate(card, 1, 1);
-    return card;
-}
-
 TEST(polled, behind_vt_d)
 {
-    Card *card = card_behind_iommu();
+    Card *card = iommu_new("")->card;
 
     check_stores(card, HCA_WQE_WRITE);
     check_loads(card);

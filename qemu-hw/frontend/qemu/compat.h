@@ -9,6 +9,7 @@
 #include "hw/core/qdev-properties-system.h"
 #include "hw/core/qdev-properties.h"
 #include "system/accel-irq.h"
+#include "system/address-spaces.h"
 #include "system/memory_cached.h"
 
 typedef const void HcaClassData;
@@ -21,6 +22,7 @@ typedef AccelRouteChange HcaRouteChange;
 
 #else
 
+#include "exec/address-spaces.h"
 #include "hw/boards.h"
 #include "hw/qdev-properties-system.h"
 #include "hw/qdev-properties.h"

@@ -1,10 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 hca_pci_sources = files(
-  'dma/bus.c',
   'capture.c',
   'control.c',
   'cores.c',
   'device.c',
+  'dma/bus.c',
+  'dma/iotlb.c',
   'event_loop.c',
   'function.c',
   'guest_clock.c',

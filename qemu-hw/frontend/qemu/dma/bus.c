@@ -14,15 +14,45 @@ static void close_window(HcaRamWindow *window)
     *window = (HcaRamWindow){ 0 };
 }
 
-/* When this returns, no DMA goes by the old map any more. */
-static void memory_map_changed(MemoryListener *listener)
+/*
+ * When this returns, no DMA goes by the old map any more. It must not send
+ * interrupts as hca_leave() does: they are lost while the IOMMU is the caller.
+ */
+static void change_map(MemoryListener *listener, MemoryRegionSection *section,
+                       void (*change)(HcaIotlb *, MemoryRegionSection *))
 {
     HcaPciBus *bus = container_of(listener, HcaPciBus, listener);
 
-    HCA_ENTER(bus->machine);
+    hca_lock(&bus->machine->lock, true);
+    if (change) {
+        change(&bus->iotlb, section);
+    }
+    hca_iotlb_flush(&bus->iotlb);
     for (unsigned i = 0; i < HCA_RAM_WINDOWS; i++) {
         close_window(&bus->windows[i]);
     }
+    hca_unlock(&bus->machine->lock);
+}
+
+static void section_added(MemoryListener *listener,
+                          MemoryRegionSection *section)
+{
+    if (memory_region_is_iommu(section->mr)) {
+        change_map(listener, section, hca_iotlb_add_section);
+    }
+}
+
+static void section_removed(MemoryListener *listener,
+                            MemoryRegionSection *section)
+{
+    if (memory_region_is_iommu(section->mr)) {
+        change_map(listener, section, hca_iotlb_remove_section);
+    }
+}
+
+static void memory_map_changed(MemoryListener *listener)
+{
+    change_map(listener, NULL, NULL);
 }
 
 static bool window_covers(const HcaRamWindow *window, uint64_t address,
@@ -32,10 +62,11 @@ static bool window_covers(const HcaRamWindow *window, uint64_t address,
            length <= window->cache.len - (address - window->start);
 }
 
-/* Only plain RAM has one: all behind an IOMMU is translated each time. */
+/* Only plain RAM has one. */
 static HcaRamWindow *open_window(HcaPciBus *bus, uint64_t address)
 {
-    AddressSpace *space = pci_get_address_space(bus->device);
+    AddressSpace *space = bus->iotlb.iommu ? &address_space_memory
+                                           : pci_get_address_space(bus->device);
     HcaRamWindow *window = &bus->windows[bus->next_window];
     HcaRamWindow probe = { 0 };
 
@@ -149,35 +180,69 @@ static bool transfer(HcaBus *ops, uint64_t address, uint8_t *data,
     return true;
 }
 
-/* Long reads are of payloads, on their way into a cable. */
-static bool bus_read(HcaBus *ops, uint64_t address, void *data, size_t length)
+/* `target` is where `address` leads. Long reads are on their way to a cable. */
+static bool copy(HcaPciBus *bus, uint64_t address, uint64_t target,
+                 uint8_t *data, size_t length, bool write)
 {
-    HcaPciBus *bus = container_of(ops, HcaPciBus, ops);
-    HcaRamWindow *window = find_window(bus, address, length);
+    HcaRamWindow *window = find_window(bus, target, length);
+    uint64_t offset;
 
     if (!window || !length) {
-        return transfer(ops, address, data, length, false);
+        return transfer(&bus->ops, address, data, length, write);
     }
-    hca_copy_out(&bus->copier, data,
-                 window->cache.ptr + (address - window->start), length);
+    offset = target - window->start;
+    if (!write) {
+        hca_copy_out(&bus->copier, data, window->cache.ptr + offset, length);
+        return true;
+    }
+    hca_shared_store(window->cache.ptr + offset, data, length);
+    /* For migration, and for code that was translated from there. */
+    address_space_cache_invalidate(&window->cache, offset, length);
     return true;
+}
+
+static bool copy_by_pages(HcaPciBus *bus, uint64_t address, uint8_t *data,
+                          size_t length, bool write)
+{
+    if (length && length - 1 > UINT64_MAX - address) {
+        return false;
+    }
+    for (size_t piece; length; length -= piece) {
+        uint64_t target = address;
+        HcaTranslation result =
+            hca_iotlb_translate(&bus->iotlb, bus->device, &target, write);
+
+        piece = MIN(length, HCA_IOTLB_PAGE - address % HCA_IOTLB_PAGE);
+        if (result == HCA_REFUSED ||
+            !(result == HCA_TRANSLATED
+                  ? copy(bus, address, target, data, piece, write)
+                  : transfer(&bus->ops, address, data, piece, write))) {
+            return false;
+        }
+        address += piece;
+        data += piece;
+    }
+    return true;
+}
+
+static bool access_memory(HcaBus *ops, uint64_t address, uint8_t *data,
+                          size_t length, bool write)
+{
+    HcaPciBus *bus = container_of(ops, HcaPciBus, ops);
+
+    return bus->iotlb.iommu ? copy_by_pages(bus, address, data, length, write)
+                            : copy(bus, address, address, data, length, write);
+}
+
+static bool bus_read(HcaBus *ops, uint64_t address, void *data, size_t length)
+{
+    return access_memory(ops, address, data, length, false);
 }
 
 static bool bus_write(HcaBus *ops, uint64_t address, const void *data,
                       size_t length)
 {
-    HcaRamWindow *window =
-        find_window(container_of(ops, HcaPciBus, ops), address, length);
-
-    if (!window || !length) {
-        return transfer(ops, address, (void *)data, length, true);
-    }
-    hca_shared_store(window->cache.ptr + (address - window->start), data,
-                     length);
-    /* For migration, and for code that was translated from there. */
-    address_space_cache_invalidate(&window->cache, address - window->start,
-                                   length);
-    return true;
+    return access_memory(ops, address, (void *)data, length, true);
 }
 
 static bool bus_can_write(HcaBus *ops, uint64_t address, size_t length)
@@ -197,7 +262,11 @@ void hca_pci_bus_init(HcaPciBus *bus, PCIDevice *device,
         .ops = { bus_read, bus_write, bus_can_write, bus_interrupt },
         .device = device,
         .machine = machine,
-        .listener = { .name = "hca", .commit = memory_map_changed },
+        .iotlb.lock = &machine->lock,
+        .listener = { .name = "hca",
+                      .region_add = section_added,
+                      .region_del = section_removed,
+                      .commit = memory_map_changed },
     };
     hca_vectors_init(&bus->vectors, device, &machine->interrupts);
     memory_listener_register(&bus->listener, pci_get_address_space(device));

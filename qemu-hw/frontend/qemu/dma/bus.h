@@ -4,7 +4,7 @@
 #define HCA_FRONTEND_QEMU_DMA_BUS_H
 
 #include "base/copier.h"
-#include "frontend/qemu/compat.h"
+#include "frontend/qemu/dma/iotlb.h"
 #include "frontend/qemu/machine.h"
 
 /* A PC has RAM below and above 4 GiB. */
@@ -21,9 +21,13 @@ typedef struct HcaPciBus {
     HcaQemuMachine *machine;
     HcaVectors vectors;
 
-    /* The RAM of the latest accesses, until the memory map changes. */
+    /*
+     * The RAM of the latest accesses, until the memory map changes. With the
+     * IOTLB in use, they go by the addresses that it gives.
+     */
     HcaRamWindow windows[HCA_RAM_WINDOWS];
     unsigned next_window;
+    HcaIotlb iotlb;
     MemoryListener listener;
     HcaCopier copier;
 } HcaPciBus;
