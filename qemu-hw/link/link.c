@@ -68,7 +68,7 @@ const HcaStateField hca_link_fields[] = {
     HCA_NUMBER("abilities", HcaLink, abilities),
     HCA_NUMBER("peer_abilities", HcaLink, peer_abilities),
     HCA_REBUILT(HcaLink, ops, owner, opaque, inner, paused_peers_changed,
-                watcher, companion, free_companion),
+                watcher, shortcut_news, companion, free_companion),
     { 0 },
 };
 

@@ -7,7 +7,7 @@
 #define HCA_LINK_LINK_H
 
 #include "base/snapshot.h"
-#include "wire/packet.h"
+#include "wire/route.h"
 
 typedef struct HcaLink HcaLink;
 
@@ -21,7 +21,23 @@ typedef struct HcaPausedPeers {
     uint64_t addresses[HCA_PAUSED_PEER_HOPS];
 } HcaPausedPeers;
 
-/* Called from the machine's callbacks and from hca_link_poll(), only. */
+/* What a switch says of a shortcut: see shortcut.h. */
+typedef struct HcaShortcutTerms {
+    HcaRouteKey key;
+    uint16_t mtu; /* of an InfiniBand route */
+    uint8_t id;
+    uint8_t writes; /* whether the end that is told so is the writer */
+    uint8_t reserved[4];
+} HcaShortcutTerms;
+
+/* Takes those of an offer's descriptors that it keeps, and leaves -1. */
+typedef void HcaShortcutNews(void *opaque, const HcaShortcutTerms *terms,
+                             int *fds);
+
+/*
+ * Called from the machine's callbacks and from hca_link_poll(), only. A link
+ * may also hand over its last frames as it is paused.
+ */
 typedef struct HcaLinkOwner {
     /* The payload is gone when this returns. The owner may send from here. */
     void (*receive)(void *opaque, const HcaFrame *frame);
@@ -46,6 +62,10 @@ typedef struct HcaLinkOps {
     bool (*delivered)(HcaLink *link, uint64_t mark);
     void (*free)(HcaLink *link);
     void (*flush_soon)(HcaLink *link); /* if NULL, `flush` */
+    /* For a switch. Both are NULL, or neither. */
+    bool (*takes_shortcuts)(HcaLink *link);
+    bool (*tell_of_shortcut)(HcaLink *link, const HcaShortcutTerms *terms,
+                             const int *fds);
     /* These may be NULL, and are then the inner link's, if there is one. */
     void (*set_polled)(HcaLink *link, bool polled);
     void (*announce_paused)(HcaLink *link, const HcaPausedPeers *absence);
@@ -65,6 +85,8 @@ struct HcaLink {
     /* If set, it is called when hca_link_paused_peers() has news. */
     HcaCallback *paused_peers_changed;
     void *watcher;
+    /* Set, before it is enabled, by an owner that takes shortcuts. */
+    HcaShortcutNews *shortcut_news;
     /* Something that is freed with the link, if set. */
     void *companion;
     GDestroyNotify free_companion;
@@ -91,6 +113,8 @@ HcaLink *hca_stream_link_prepare(HcaMachine *machine, const char *address,
                                  bool listens, GError **error);
 HcaLink *hca_cable_prepare(HcaMachine *machine, const char *name,
                            GError **error);
+/* Takes an adapter's cable, and adds the shortcuts that a switch offers. */
+HcaLink *hca_shortcut_link_new(HcaMachine *machine, HcaLink *cable);
 /* Both ends in this process. */
 void hca_local_link_pair(HcaMachine *machine, HcaLink *ends[2]);
 /*

@@ -5,7 +5,9 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
+#include <sys/eventfd.h>
 #include <sys/file.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -168,18 +170,14 @@ bool hca_peer_is_same_user(int connection)
            peer.uid == geteuid();
 }
 
-bool hca_greeting_send(int connection, HcaGreetingKind kind,
-                       const HcaHistory *history, const int *fds)
+static bool send_greeting(int connection, HcaGreeting greeting, const int *fds)
 {
-    HcaGreeting greeting = { .version = HCA_CABLE_VERSION, .kind = kind };
     struct iovec part = { &greeting, sizeof(greeting) };
     struct msghdr message = { .msg_iov = &part, .msg_iovlen = 1 };
     Control control = { .bytes = { 0 } };
 
     memcpy(greeting.magic, HCA_GREETING_MAGIC, sizeof(greeting.magic));
-    if (history) {
-        greeting.history = *history;
-    }
+    greeting.version = HCA_CABLE_VERSION;
     if (fds) {
         control.header.cmsg_level = SOL_SOCKET;
         control.header.cmsg_type = SCM_RIGHTS;
@@ -189,6 +187,26 @@ bool hca_greeting_send(int connection, HcaGreetingKind kind,
         message.msg_controllen = sizeof(control);
     }
     return sendmsg(connection, &message, MSG_NOSIGNAL) == sizeof(greeting);
+}
+
+bool hca_greeting_send(int connection, HcaGreetingKind kind,
+                       const HcaHistory *history, const int *fds)
+{
+    HcaGreeting greeting = { .kind = kind };
+
+    if (history) {
+        greeting.history = *history;
+    }
+    return send_greeting(connection, greeting, fds);
+}
+
+bool hca_greeting_send_terms(int connection, const HcaShortcutTerms *terms,
+                             const int *fds)
+{
+    HcaGreeting greeting = { .kind = HCA_GREETING_SHORTCUT, .history = { 0 } };
+
+    greeting.terms = *terms;
+    return send_greeting(connection, greeting, fds);
 }
 
 static void take_fds(const struct msghdr *message, int fds[HCA_OFFER_FDS])
@@ -241,4 +259,52 @@ HcaGreetingResult hca_greeting_receive(int connection, HcaGreeting *greeting,
                            sizeof(greeting->magic))
                ? HCA_RECEIVED_GREETING
                : HCA_RECEIVED_GARBAGE;
+}
+
+bool hca_offer_create(int fds[HCA_OFFER_FDS], size_t bytes)
+{
+    int memory = memfd_create("hca-cable", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+
+    fds[HCA_FD_MEMORY] = memory;
+    fds[HCA_FD_WAKE_LISTENER] = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
+    fds[HCA_FD_WAKE_JOINER] = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
+    return memory >= 0 && fds[HCA_FD_WAKE_LISTENER] >= 0 &&
+           fds[HCA_FD_WAKE_JOINER] >= 0 &&
+           ftruncate(memory, (off_t)bytes) == 0 &&
+           fcntl(memory, F_ADD_SEALS,
+                 F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0;
+}
+
+/* Memory that could shrink would let the peer kill us by SIGBUS. */
+static bool is_safe_memory(int fd, size_t bytes)
+{
+    int seals = fcntl(fd, F_GET_SEALS);
+    struct stat file;
+
+    return seals >= 0 && seals & F_SEAL_SHRINK && fstat(fd, &file) == 0 &&
+           (size_t)file.st_size == bytes;
+}
+
+/* An eventfd has no file type, unlike all that could block or raise SIGPIPE. */
+static bool is_safe_eventfd(int fd)
+{
+    struct stat file;
+
+    return fstat(fd, &file) == 0 && !(file.st_mode & S_IFMT) &&
+           fcntl(fd, F_SETFL, O_NONBLOCK) == 0;
+}
+
+bool hca_offer_is_safe(const int fds[HCA_OFFER_FDS], size_t bytes)
+{
+    return is_safe_memory(fds[HCA_FD_MEMORY], bytes) &&
+           is_safe_eventfd(fds[HCA_FD_WAKE_LISTENER]) &&
+           is_safe_eventfd(fds[HCA_FD_WAKE_JOINER]);
+}
+
+void *hca_offer_map(const int fds[HCA_OFFER_FDS], size_t bytes)
+{
+    void *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED,
+                        fds[HCA_FD_MEMORY], 0);
+
+    return memory == MAP_FAILED ? NULL : memory;
 }

@@ -6,6 +6,8 @@
 #ifndef HCA_LINK_LINK_SOCKET_H
 #define HCA_LINK_LINK_SOCKET_H
 
+#include "link/link.h"
+
 #include <glib.h>
 #include <string.h>
 #include <stdbool.h>
@@ -32,7 +34,8 @@ typedef enum HcaSocketOutcome {
 typedef enum HcaGreetingKind {
     HCA_GREETING_OFFER = 1, /* from the listener, with the descriptors */
     HCA_GREETING_ANSWER = 2,
-    HCA_GREETING_TAKEN = 3, /* from a listener that has a peer */
+    HCA_GREETING_TAKEN = 3,    /* from a listener that has a peer */
+    HCA_GREETING_SHORTCUT = 4, /* from a switch, once the cable is connected */
 } HcaGreetingKind;
 
 /* The descriptors of an offer. */
@@ -57,7 +60,10 @@ typedef struct HcaGreeting {
     char magic[8];
     uint32_t version;
     uint32_t kind;
-    HcaHistory history;
+    union {
+        HcaHistory history;
+        HcaShortcutTerms terms;
+    };
 } HcaGreeting;
 
 /* Whether so many bytes are enough: another version's may be shorter. */
@@ -91,9 +97,18 @@ bool hca_peer_is_same_user(int connection);
 /* `history` may be NULL, and `fds` is unless this is an offer. */
 bool hca_greeting_send(int connection, HcaGreetingKind kind,
                        const HcaHistory *history, const int *fds);
+bool hca_greeting_send_terms(int connection, const HcaShortcutTerms *terms,
+                             const int *fds);
 /* The caller closes `fds`, whatever was heard. Missing ones are -1. */
 HcaGreetingResult hca_greeting_receive(int connection, HcaGreeting *greeting,
                                        int fds[HCA_OFFER_FDS]);
+
+/* Makes an offer's descriptors. The caller closes them, even on failure. */
+bool hca_offer_create(int fds[HCA_OFFER_FDS], size_t bytes);
+/* Whether a peer's can be used without harm. */
+bool hca_offer_is_safe(const int fds[HCA_OFFER_FDS], size_t bytes);
+/* NULL if it fails, with errno set. */
+void *hca_offer_map(const int fds[HCA_OFFER_FDS], size_t bytes);
 
 /* Closes those that are open, and leaves -1. */
 void hca_close_fds(int *fds, unsigned count);

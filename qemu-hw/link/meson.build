@@ -13,5 +13,7 @@ hca_sources += files(
   'ring.c',
   'ring_snapshot.c',
   'shm.c',
+  'shortcut.c',
+  'shortcut_link.c',
   'stream.c',
 )

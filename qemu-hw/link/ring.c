@@ -9,22 +9,6 @@
 #include <string.h>
 #include <sys/mman.h>
 
-/* Room that only ACKs and SMPs may use, so that a full ring cannot deadlock. */
-#define URGENT_RESERVE (HCA_RING_BYTES / 8)
-/* A refused writer waits until no more than this is in the ring. */
-#define LOW_WATER (HCA_RING_BYTES / 2)
-/* These bound one batch, so that a fast sender cannot starve other work. */
-#define BATCH_BYTES (HCA_RING_BYTES / 4)
-#define BATCH_RECORDS 256
-
-G_STATIC_ASSERT(sizeof(HcaRecord) == 128);
-G_STATIC_ASSERT(offsetof(HcaCableRing, data) == 256);
-G_STATIC_ASSERT(ATOMIC_LLONG_LOCK_FREE == 2);
-
-#define LOAD(field) atomic_load_explicit(&(field), memory_order_acquire)
-#define STORE(field, value) \
-    atomic_store_explicit(&(field), value, memory_order_release)
-
 HcaCableRing *hca_cable_ring_new(void)
 {
     /* Aligned, zeroed, and costing no memory until it is used. */
@@ -70,28 +54,9 @@ static void wake_peer(HcaRingLink *end)
     }
 }
 
-/*
- * One side asks and then looks for work; the other publishes work and then
- * looks for the request. The fences make at least one of them see the other.
- */
-static void request_wakeup(_Atomic uint32_t *request)
-{
-    STORE(*request, 1);
-    atomic_thread_fence(memory_order_seq_cst);
-}
-
-/* A store would take the line from the peer's cache. */
-static void cancel_wakeup(_Atomic uint32_t *request)
-{
-    if (LOAD(*request)) {
-        STORE(*request, 0);
-    }
-}
-
 static void wake_if_asked(HcaRingLink *end, _Atomic uint32_t *request)
 {
-    atomic_thread_fence(memory_order_seq_cst);
-    if (LOAD(*request) && atomic_exchange(request, 0)) {
+    if (hca_wakeup_take(request)) {
         wake_peer(end);
     }
 }
@@ -119,20 +84,21 @@ static void fail(HcaRingLink *end, const char *cause)
 /* A peer that has yet to write to new rings is as it was. */
 static bool peer_has_published(HcaRingLink *end)
 {
-    return is_usable(end) && LOAD(end->in->epoch);
+    return is_usable(end) && HCA_ACQUIRE(end->in->epoch);
 }
 
 static void read_peer_epoch(HcaRingLink *end)
 {
     if (peer_has_published(end)) {
-        end->peer_epoch = LOAD(end->in->epoch);
-        end->link.peer_abilities = LOAD(end->in->abilities);
+        end->peer_epoch = HCA_ACQUIRE(end->in->epoch);
+        end->link.peer_abilities = HCA_ACQUIRE(end->in->abilities);
     }
 }
 
 static bool peer_epoch_moved(HcaRingLink *end)
 {
-    return peer_has_published(end) && LOAD(end->in->epoch) != end->peer_epoch;
+    return peer_has_published(end) &&
+           HCA_ACQUIRE(end->in->epoch) != end->peer_epoch;
 }
 
 static void train(HcaRingLink *end)
@@ -157,15 +123,16 @@ static void train(HcaRingLink *end)
 
 static void publish_epoch(HcaRingLink *end)
 {
-    STORE(end->out->abilities, end->link.abilities);
-    STORE(end->out->epoch, end->epoch);
+    HCA_RELEASE(end->out->abilities, end->link.abilities);
+    HCA_RELEASE(end->out->takes_shortcuts, end->link.shortcut_news != NULL);
+    HCA_RELEASE(end->out->epoch, end->epoch);
     wake_peer(end);
 }
 
 /* Bytes that the peer has yet to take. */
 static uint64_t read_backlog(HcaRingLink *end)
 {
-    uint64_t tail = LOAD(end->out->tail);
+    uint64_t tail = HCA_ACQUIRE(end->out->tail);
 
     if (tail < end->out_tail || tail > end->out_head) {
         fail(end, "its read position is impossible");
@@ -181,9 +148,9 @@ static bool has_drained(HcaRingLink *end)
         return true;
     }
     if (!end->polled) {
-        request_wakeup(&end->out->writer_waits);
+        hca_wakeup_request(&end->out->writer_waits);
     }
-    return read_backlog(end) <= LOW_WATER;
+    return read_backlog(end) <= HCA_LOW_WATER;
 }
 
 static void link_flush(HcaLink *link)
@@ -198,8 +165,7 @@ static void link_flush(HcaLink *link)
 
 static bool has_room(HcaRingLink *end, uint32_t length, bool urgent)
 {
-    uint64_t limit = HCA_RING_BYTES - (urgent ? 0 : URGENT_RESERVE) -
-                     hca_record_size(length);
+    uint64_t limit = hca_backlog_limit(length, urgent);
 
     return end->out_head - end->out_tail <= limit || read_backlog(end) <= limit;
 }
@@ -211,7 +177,7 @@ static uint8_t *link_reserve(HcaLink *link, uint32_t length, bool urgent)
     g_assert(length <= HCA_MAX_BURST);
     end->reserved = is_trained(end) && has_room(end, length, urgent);
     if (end->reserved) {
-        return hca_record_at(end->out, end->out_head) + sizeof(HcaRecord);
+        return hca_payload_at(end->out, end->out_head);
     }
     if (!is_trained(end)) {
         if (!end->sink) {
@@ -230,71 +196,39 @@ static uint8_t *link_reserve(HcaLink *link, uint32_t length, bool urgent)
 static void link_commit(HcaLink *link, const HcaFrame *frame)
 {
     HcaRingLink *end = end_of(link);
-    HcaRecord record = {
-        .session = session(end),
-        .payload_length = frame->payload_length,
-        .burst_mtu = frame->burst_mtu,
-        .header_length = frame->header_length,
-        .hops = frame->trail.hops,
-    };
 
     if (!end->reserved) {
         return;
     }
-    memcpy(record.header, frame->header, frame->header_length);
-    memcpy(hca_record_at(end->out, end->out_head), &record, sizeof(record));
+    hca_record_write(end->out, end->out_head, frame, session(end));
     end->out_head += hca_record_size(frame->payload_length);
-    STORE(end->out->head, end->out_head);
+    HCA_RELEASE(end->out->head, end->out_head);
     end->reserved = false;
     end->unflushed = true;
 }
 
-/* Copies and checks the next record, which must end by `head`. */
-static bool read_record(HcaRingLink *end, uint64_t head, HcaRecord *record)
+static bool belongs_to_carrier(const HcaRingLink *end, uint32_t sent_in)
 {
-    memcpy(record, hca_record_at(end->in, end->in_tail), sizeof(*record));
-    /* The compiler must not read the shared original in place of the copy. */
-    atomic_signal_fence(memory_order_seq_cst);
-    if (record->payload_length > HCA_MAX_BURST ||
-        record->header_length > HCA_MAX_HEADER ||
-        hca_record_size(record->payload_length) > head - end->in_tail) {
-        fail(end, "a frame has an impossible length");
-        return false;
-    }
-    return true;
+    return end->carrier && !end->interrupted && sent_in == session(end);
 }
 
-static bool belongs_to_carrier(const HcaRingLink *end, const HcaRecord *record)
+static bool deliver(HcaRingLink *end, const HcaFrame *frame, uint32_t sent_in)
 {
-    return end->carrier && !end->interrupted && record->session == session(end);
-}
-
-static bool deliver(HcaRingLink *end, const HcaRecord *record)
-{
-    HcaFrame frame;
-
-    if (!belongs_to_carrier(end, record)) {
+    if (!belongs_to_carrier(end, sent_in)) {
         train(end);
-        if (!belongs_to_carrier(end, record)) {
+        if (!belongs_to_carrier(end, sent_in)) {
             return false;
         }
     }
-    frame.payload = hca_record_at(end->in, end->in_tail) + sizeof(*record);
-    frame.payload_length = record->payload_length;
-    frame.burst_mtu = record->burst_mtu;
-    frame.header_length = record->header_length;
-    frame.trail = (HcaTrail){ .hops = record->hops };
-    memcpy(frame.header, record->header, sizeof(frame.header));
-    end->link.owner->receive(end->link.opaque, &frame);
+    end->link.owner->receive(end->link.opaque, frame);
     return true;
 }
 
 static void receive_batch(HcaRingLink *end)
 {
-    uint64_t head = LOAD(end->in->head);
-    uint64_t stop = MIN(head, end->in_tail + BATCH_BYTES);
+    uint64_t head = HCA_ACQUIRE(end->in->head);
+    uint64_t stop = MIN(head, end->in_tail + HCA_BATCH_BYTES);
     bool delivered = false;
-    HcaRecord record;
 
     if (head == end->in_tail) {
         return;
@@ -303,35 +237,42 @@ static void receive_batch(HcaRingLink *end)
         fail(end, "its write position is impossible");
         return;
     }
-    cancel_wakeup(&end->in->reader_sleeps);
-    for (unsigned i = 0;
-         i < BATCH_RECORDS && end->in_tail < stop && !end->paused &&
-         !end->held && read_record(end, head, &record);
+    hca_wakeup_cancel(&end->in->reader_sleeps);
+    for (unsigned i = 0; i < HCA_BATCH_RECORDS && end->in_tail < stop &&
+                         !end->paused && !end->held;
          i++) {
-        delivered |= deliver(end, &record);
-        end->in_tail += hca_record_size(record.payload_length);
-        STORE(end->in->tail, end->in_tail);
+        uint32_t sent_in;
+        HcaFrame frame;
+
+        if (!hca_record_read(end->in, end->in_tail, head, &frame, &sent_in)) {
+            fail(end, "a frame has an impossible length");
+            break;
+        }
+        delivered |= deliver(end, &frame, sent_in);
+        end->in_tail += hca_record_size(frame.payload_length);
+        HCA_RELEASE(end->in->tail, end->in_tail);
     }
     if (delivered) {
         end->link.owner->received(end->link.opaque);
     }
-    if (LOAD(end->in->head) - end->in_tail <= LOW_WATER) {
+    if (HCA_ACQUIRE(end->in->head) - end->in_tail <= HCA_LOW_WATER) {
         wake_if_asked(end, &end->in->writer_waits);
     }
 }
 
 static bool has_input(HcaRingLink *end)
 {
-    return is_usable(end) && !end->held && LOAD(end->in->head) != end->in_tail;
+    return is_usable(end) && !end->held &&
+           HCA_ACQUIRE(end->in->head) != end->in_tail;
 }
 
 static void sleep_or_continue(HcaRingLink *end)
 {
     if (!has_input(end)) {
-        request_wakeup(&end->in->reader_sleeps);
+        hca_wakeup_request(&end->in->reader_sleeps);
     }
     if (has_input(end)) {
-        STORE(end->in->reader_sleeps, 0);
+        HCA_RELEASE(end->in->reader_sleeps, 0);
         hca_ring_link_serve_soon(end);
     }
 }
@@ -381,7 +322,7 @@ void hca_ring_link_serve(HcaRingLink *end)
     if (end->refused && has_drained(end)) {
         end->refused = false;
         if (end->out) {
-            cancel_wakeup(&end->out->writer_waits);
+            hca_wakeup_cancel(&end->out->writer_waits);
         }
         end->link.owner->writable(end->link.opaque);
     }
@@ -424,7 +365,7 @@ static void link_set_polled(HcaLink *link, bool polled)
         return;
     }
     if (polled) {
-        cancel_wakeup(&end->in->reader_sleeps);
+        hca_wakeup_cancel(&end->in->reader_sleeps);
         return;
     }
     if (end->refused && has_drained(end)) {
@@ -457,7 +398,7 @@ static void link_set_paused(HcaLink *link, bool paused)
 
     end->paused = paused;
     if (end->in) {
-        STORE(end->in->reader_paused, paused);
+        HCA_RELEASE(end->in->reader_paused, paused);
         wake_peer(end);
     }
     if (!paused) {
@@ -494,7 +435,7 @@ static bool link_peer_is_paused(HcaLink *link)
 {
     HcaRingLink *end = end_of(link);
 
-    return is_trained(end) && LOAD(end->out->reader_paused);
+    return is_trained(end) && HCA_ACQUIRE(end->out->reader_paused);
 }
 
 static bool link_delivered(HcaLink *link, uint64_t mark)
@@ -503,6 +444,23 @@ static bool link_delivered(HcaLink *link, uint64_t mark)
 
     return mark <= end->lost_mark || !is_trained(end) ||
            mark <= link_mark(link) - read_backlog(end);
+}
+
+static bool link_takes_shortcuts(HcaLink *link)
+{
+    HcaRingLink *end = end_of(link);
+
+    return end->medium->tell_of_shortcut && is_trained(end) &&
+           HCA_ACQUIRE(end->in->takes_shortcuts) && !link_peer_is_paused(link);
+}
+
+static bool link_tell_of_shortcut(HcaLink *link, const HcaShortcutTerms *terms,
+                                  const int *fds)
+{
+    HcaRingLink *end = end_of(link);
+
+    return end->medium->tell_of_shortcut &&
+           end->medium->tell_of_shortcut(end, terms, fds);
 }
 
 static void leave_parking(HcaRingLink *end)
@@ -542,6 +500,8 @@ static const HcaLinkOps ring_ops = {
     .set_polled = link_set_polled,
     .announce_paused = link_announce_paused,
     .paused_peers = link_paused_peers,
+    .takes_shortcuts = link_takes_shortcuts,
+    .tell_of_shortcut = link_tell_of_shortcut,
     .save = hca_ring_link_save,
     .load = hca_ring_link_load,
 };
@@ -572,7 +532,7 @@ void hca_ring_link_attach(HcaRingLink *end, HcaCableRing *out, HcaCableRing *in)
     end->out = out;
     end->in = in;
     in->absence = end->absence;
-    STORE(in->reader_paused, end->paused);
+    HCA_RELEASE(in->reader_paused, end->paused);
     publish_epoch(end);
     hca_ring_link_serve_soon(end);
 }

@@ -1,51 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/*
- * A link over two rings in memory, one a direction. The layout is part of the
- * cable protocol, and the peer may write anything into it at any time.
- */
+/* A link over two rings in memory, one a direction. */
 #ifndef HCA_LINK_RING_H
 #define HCA_LINK_RING_H
 
-#include "link/link.h"
 #include "link/link_socket.h"
-
-#include <stdalign.h>
-#include <stdatomic.h>
-
-#define HCA_CACHE_LINE 64
-#define HCA_RING_BYTES (1U << 20)
-
-/* In `reader_paused`: the reader hangs up to migrate, and will be back. */
-#define HCA_READER_LEAVES 2
-
-/* Its payload follows it, padded to whole cache lines. */
-typedef struct HcaRecord {
-    uint32_t session; /* the sum of both epochs, as the writer saw them */
-    uint32_t payload_length;
-    uint16_t burst_mtu;
-    uint16_t header_length;
-    uint8_t header[HCA_MAX_HEADER];
-    uint8_t hops;
-    uint8_t reserved[3];
-} HcaRecord;
-
-/* Starts zeroed. Positions count bytes, and do not wrap. */
-typedef struct HcaCableRing {
-    /* The writer's */
-    alignas(HCA_CACHE_LINE) _Atomic uint64_t head;
-    _Atomic uint32_t epoch; /* odd while enabled; grows with each change */
-    _Atomic uint32_t abilities;
-    /* The reader's */
-    alignas(HCA_CACHE_LINE) _Atomic uint64_t tail;
-    _Atomic uint32_t reader_paused;
-    HcaPausedPeers absence; /* a change always wakes the writer */
-    /* Each is set by the one who wants waking, and cleared by the waker. */
-    alignas(HCA_CACHE_LINE) _Atomic uint32_t reader_sleeps;
-    alignas(HCA_CACHE_LINE) _Atomic uint32_t writer_waits;
-    /* A record that begins near the end runs on, so that it is in one piece. */
-    alignas(HCA_CACHE_LINE)
-        uint8_t data[HCA_RING_BYTES + sizeof(HcaRecord) + HCA_MAX_BURST];
-} HcaCableRing;
+#include "link/record.h"
 
 typedef struct HcaRingLink HcaRingLink;
 
@@ -62,6 +21,9 @@ typedef struct HcaRingMedium {
     HcaRingLink *(*far_end)(HcaRingLink *end);
     void (*plug)(HcaRingLink *end);
     void (*unplug)(HcaRingLink *end);
+    /* NULL unless the cable can pass descriptors. */
+    bool (*tell_of_shortcut)(HcaRingLink *end, const HcaShortcutTerms *terms,
+                             const int *fds);
 } HcaRingMedium;
 
 struct HcaRingLink {
@@ -103,17 +65,6 @@ struct HcaRingLink {
     HcaTimer *migration_timer;
     HcaHistory told;
 };
-
-static inline uint32_t hca_record_size(uint32_t payload_length)
-{
-    return (uint32_t)sizeof(HcaRecord) +
-           ((payload_length + HCA_CACHE_LINE - 1) & ~(HCA_CACHE_LINE - 1U));
-}
-
-static inline uint8_t *hca_record_at(HcaCableRing *ring, uint64_t position)
-{
-    return ring->data + position % HCA_RING_BYTES;
-}
 
 /* A ring in this process's own memory. */
 HcaCableRing *hca_cable_ring_new(void);

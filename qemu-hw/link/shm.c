@@ -1,12 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
  * The cable between two processes. Its socket carries the handshake, and then
- * only tells of the peer's death.
+ * only tells of shortcuts, and of the peer's death.
  */
 #include "link/link_migration.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
@@ -122,10 +121,9 @@ static void eventfd_readable(void *opaque)
 
 static bool start(ShmLink *shm, const HcaHistory *peer)
 {
-    HcaCableRing *rings = mmap(NULL, MEMORY_BYTES, PROT_READ | PROT_WRITE,
-                               MAP_SHARED, shm->fds[HCA_FD_MEMORY], 0);
+    HcaCableRing *rings = hca_offer_map(shm->fds, MEMORY_BYTES);
 
-    if (rings == MAP_FAILED) {
+    if (!rings) {
         warn(shm, "cannot map its memory: %s", g_strerror(errno));
         return false;
     }
@@ -137,25 +135,6 @@ static bool start(ShmLink *shm, const HcaHistory *peer)
                                      &rings[is_listener(shm)], peer);
 }
 
-/* Memory that could shrink would let the peer kill us by SIGBUS. */
-static bool is_safe_memory(int fd)
-{
-    int seals = fcntl(fd, F_GET_SEALS);
-    struct stat file;
-
-    return seals >= 0 && seals & F_SEAL_SHRINK && fstat(fd, &file) == 0 &&
-           file.st_size == MEMORY_BYTES;
-}
-
-/* An eventfd has no file type, unlike all that could block or raise SIGPIPE. */
-static bool is_safe_eventfd(int fd)
-{
-    struct stat file;
-
-    return fstat(fd, &file) == 0 && !(file.st_mode & S_IFMT) &&
-           fcntl(fd, F_SETFL, O_NONBLOCK) == 0;
-}
-
 static bool take_offer(ShmLink *shm, const HcaHistory *peer,
                        int fds[HCA_OFFER_FDS])
 {
@@ -163,9 +142,7 @@ static bool take_offer(ShmLink *shm, const HcaHistory *peer,
         shm->fds[i] = fds[i];
         fds[i] = -1;
     }
-    if (!is_safe_memory(shm->fds[HCA_FD_MEMORY]) ||
-        !is_safe_eventfd(own_eventfd(shm)) ||
-        !is_safe_eventfd(peer_eventfd(shm))) {
+    if (!hca_offer_is_safe(shm->fds, MEMORY_BYTES)) {
         warn(shm, "the peer's offer is unusable");
         return false;
     }
@@ -178,6 +155,7 @@ static bool take_offer(ShmLink *shm, const HcaHistory *peer,
 static bool handle_greeting(ShmLink *shm, const HcaGreeting *greeting,
                             int fds[HCA_OFFER_FDS])
 {
+    HcaLink *link = &shm->end.link;
     HcaGreetingKind due =
         is_listener(shm) ? HCA_GREETING_ANSWER : HCA_GREETING_OFFER;
 
@@ -193,6 +171,11 @@ static bool handle_greeting(ShmLink *shm, const HcaGreeting *greeting,
         /* So that the peer learns the cause too. */
         hca_greeting_send(shm->connection, HCA_GREETING_ANSWER, NULL, NULL);
         return false;
+    }
+    if (shm->rings && greeting->kind == HCA_GREETING_SHORTCUT &&
+        link->shortcut_news) {
+        link->shortcut_news(link->opaque, &greeting->terms, fds);
+        return true;
     }
     if (shm->rings || greeting->kind != due) {
         warn(shm, "the peer spoke out of turn");
@@ -225,26 +208,12 @@ static void connection_readable(void *opaque)
     hca_close_fds(fds, HCA_OFFER_FDS);
 }
 
-static bool create_offer(int fds[HCA_OFFER_FDS])
-{
-    int memory = memfd_create("hca-cable", MFD_CLOEXEC | MFD_ALLOW_SEALING);
-
-    fds[HCA_FD_MEMORY] = memory;
-    fds[HCA_FD_WAKE_LISTENER] = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
-    fds[HCA_FD_WAKE_JOINER] = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
-    return memory >= 0 && fds[HCA_FD_WAKE_LISTENER] >= 0 &&
-           fds[HCA_FD_WAKE_JOINER] >= 0 &&
-           ftruncate(memory, MEMORY_BYTES) == 0 &&
-           fcntl(memory, F_ADD_SEALS,
-                 F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0;
-}
-
 static void send_offer(ShmLink *shm, int connection)
 {
     shm->connection = connection;
     watch(shm, connection, connection_readable);
     set_timer(shm, ANSWER_TIMEOUT);
-    if (!create_offer(shm->fds)) {
+    if (!hca_offer_create(shm->fds, MEMORY_BYTES)) {
         warn(shm, "cannot create its memory: %s", g_strerror(errno));
         hang_up(shm, RETRY_LATER);
     } else if (!hca_greeting_send(connection, HCA_GREETING_OFFER,
@@ -357,6 +326,14 @@ static void unplug(HcaRingLink *end)
     end->machine->timer_cancel(shm->timer);
 }
 
+static bool tell_of_shortcut(HcaRingLink *end, const HcaShortcutTerms *terms,
+                             const int *fds)
+{
+    ShmLink *shm = shm_of(end);
+
+    return shm->rings && hca_greeting_send_terms(shm->connection, terms, fds);
+}
+
 static void shm_free(HcaRingLink *end)
 {
     unplug(end);
@@ -370,6 +347,7 @@ static const HcaRingMedium shm_medium = {
     .free = shm_free,
     .plug = plug,
     .unplug = unplug,
+    .tell_of_shortcut = tell_of_shortcut,
 };
 
 static ShmLink *shm_new(HcaMachine *machine, const char *path, GError **error)

@@ -87,10 +87,11 @@ typedef enum HcaFraming {
     HCA_FRAMING_IPV6,
 } HcaFraming;
 
-/* No part of a packet: switches pass it along to end routing loops. */
+/* No part of a packet: switches pass it along, as to end routing loops. */
 typedef struct HcaTrail {
     uint32_t serial; /* given on entering a switch's process; 0 if made there */
     uint8_t hops;
+    uint8_t shortcut; /* if not 0, the route's next frames take that one */
 } HcaTrail;
 
 /* A packet or burst as a link carries it. For Ethernet, see ethernet.h. */

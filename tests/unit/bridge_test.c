@@ -2,6 +2,7 @@
 /* The learning Ethernet switch. */
 #include "base/bytes.h"
 #include "fabric/bridge.h"
+#include "support/cable_end.h"
 #include "support/fake_machine.h"
 #include "wire/ethernet.h"
 
@@ -23,6 +24,8 @@ typedef struct Lan {
     HcaMachine *m;
     HcaBridge *bridge;
     Host hosts[HOSTS];
+    char *paths[HOSTS];
+    unsigned tapped;
 } Lan;
 
 static void receive(void *opaque, const HcaFrame *frame)
@@ -43,23 +46,28 @@ static void ignore_carrier(void *opaque, bool present)
 {
 }
 
-static void set_up(Lan *lan, const void *unused)
+static void count_tapped(void *lan, const HcaFrame *frame)
+{
+    ((Lan *)lan)->tapped++;
+}
+
+static void set_up(Lan *lan, const void *shared)
 {
     static const HcaLinkOwner owner = { receive, ignore, ignore,
                                         ignore_carrier };
 
     lan->m = fake_machine_new();
-    lan->bridge = hca_bridge_new(lan->m, NULL, NULL);
+    lan->bridge = hca_bridge_new(lan->m, count_tapped, lan);
     for (unsigned i = 0; i < HOSTS; i++) {
         HcaLink *ends[2];
 
-        hca_local_link_pair(lan->m, ends);
-        hca_bridge_plug(lan->bridge, ends[0]);
-        lan->hosts[i] = (Host){ ends[1], 0x020000000001 + i, .in_order = true };
-        ends[1]->owner = &owner;
-        ends[1]->opaque = &lan->hosts[i];
-        ends[1]->abilities = HCA_ABILITY_ETHERNET;
-        hca_link_set_enabled(ends[1], true);
+        lan->paths[i] = cable_to_switch(lan->m, shared, ends);
+        hca_bridge_plug(lan->bridge, ends[1]);
+        lan->hosts[i] = (Host){ ends[0], 0x020000000001 + i, .in_order = true };
+        ends[0]->owner = &owner;
+        ends[0]->opaque = &lan->hosts[i];
+        ends[0]->abilities = HCA_ABILITY_ETHERNET;
+        hca_link_set_enabled(ends[0], true);
     }
     fake_machine_run(lan->m);
 }
@@ -69,6 +77,7 @@ static void tear_down(Lan *lan, const void *unused)
     hca_bridge_free(lan->bridge);
     for (unsigned i = 0; i < HOSTS; i++) {
         hca_link_free(lan->hosts[i].link);
+        g_clear_pointer(&lan->paths[i], cable_path_free);
     }
     fake_machine_free(lan->m);
 }
@@ -211,8 +220,27 @@ static void test_stalled_host_blocks_no_other(Lan *lan, const void *unused)
     assert_reaches(a, b->mac, 0x2);
 }
 
-#define ADD(name) \
-    g_test_add("/bridge/" #name, Lan, NULL, set_up, test_##name, tear_down)
+static void test_shortcut_follows_a_station(Lan *lan, const void *unused)
+{
+    Host *a = &lan->hosts[0], *b = a + 1, *c = a + 2;
+
+    assert_reaches(b, BROADCAST, 0x5);
+    for (unsigned i = 0; i < 100; i++) {
+        assert_reaches(a, b->mac, 0x2);
+    }
+    g_assert_cmpuint(lan->tapped, <, 2 * HCA_BUSY_FRAMES);
+    assert_reaches(a, BROADCAST, 0x6);
+    c->mac = b->mac;
+    assert_reaches(c, a->mac, 0x1);
+    assert_reaches(a, b->mac, 0x4);
+}
+
+#define ADD_SHARED(name)                                                    \
+    g_test_add("/bridge/shared/" #name, Lan, "shared", set_up, test_##name, \
+               tear_down)
+#define ADD(name)                                                            \
+    g_test_add("/bridge/" #name, Lan, NULL, set_up, test_##name, tear_down); \
+    ADD_SHARED(name)
 
 int main(int argc, char **argv)
 {
@@ -222,5 +250,6 @@ int main(int argc, char **argv)
     ADD(addresses_crowd_out_only_their_own);
     ADD(congestion_loses_nothing);
     ADD(stalled_host_blocks_no_other);
+    ADD_SHARED(shortcut_follows_a_station);
     return g_test_run();
 }

@@ -42,6 +42,7 @@ unit_tests = [
   'restore',
   'roce',
   'shm',
+  'shortcut',
   'snapshot',
   'stream',
   'switch_agent',

@@ -199,11 +199,12 @@ static void test_bad_answers(Place *p, const void *unused)
         HcaGreeting greeting;
         const char *warning;
     } answers[] = {
-        { { "GET /", HCA_CABLE_VERSION, HCA_GREETING_ANSWER, { 0 } },
+        { { "GET /", HCA_CABLE_VERSION, HCA_GREETING_ANSWER, .history = { 0 } },
           "not the end of a cable" },
-        { { HCA_GREETING_MAGIC, 99, HCA_GREETING_ANSWER, { 0 } },
+        { { HCA_GREETING_MAGIC, 99, HCA_GREETING_ANSWER, .history = { 0 } },
           "version 99" },
-        { { HCA_GREETING_MAGIC, HCA_CABLE_VERSION, HCA_GREETING_OFFER, { 0 } },
+        { { HCA_GREETING_MAGIC, HCA_CABLE_VERSION, HCA_GREETING_OFFER,
+            .history = { 0 } },
           "out of turn" },
     };
     int fd;
@@ -219,9 +220,9 @@ static void test_bad_answers(Place *p, const void *unused)
     }
     /* Another version's may be shorter. */
     fd = join(p);
-    g_assert_no_errno(
-        (int)write(fd, &(HcaGreeting){ HCA_GREETING_MAGIC, 98, 0, { 0 } },
-                   offsetof(HcaGreeting, history)));
+    g_assert_no_errno((int)write(
+        fd, &(HcaGreeting){ HCA_GREETING_MAGIC, 98, 0, .history = { 0 } },
+        offsetof(HcaGreeting, history)));
     settle(p);
     g_assert_cmpuint(fake_machine_logged(p->m, "version 98"), ==, 1);
     close(fd);

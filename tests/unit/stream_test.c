@@ -184,13 +184,16 @@ static void test_bad_peers(Cable *c, const void *unused)
         uint32_t record[32];
         const char *warning;
     } cases[] = {
-        { { "GET / H", 1, 2, { 0 } }, .warning = "not the end of a cable" },
-        { { HCA_GREETING_MAGIC, 9, 2, { 0 } }, .warning = "another version" },
-        { { HCA_GREETING_MAGIC, 1, 1, { 0 } }, .warning = "out of turn" },
-        { { HCA_GREETING_MAGIC, 1, 2, { 0 } },
+        { { "GET / H", 1, 2, .history = { 0 } },
+          .warning = "not the end of a cable" },
+        { { HCA_GREETING_MAGIC, 9, 2, .history = { 0 } },
+          .warning = "another version" },
+        { { HCA_GREETING_MAGIC, 1, 1, .history = { 0 } },
+          .warning = "out of turn" },
+        { { HCA_GREETING_MAGIC, 1, 2, .history = { 0 } },
           { .length = 1 << 30 },
           .warning = "impossible length" },
-        { { HCA_GREETING_MAGIC, 1, 2, { 0 } },
+        { { HCA_GREETING_MAGIC, 1, 2, .history = { 0 } },
           { .length = 128 },
           { 0, 1 << 20 },
           .warning = "impossible length" },

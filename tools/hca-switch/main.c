@@ -299,7 +299,7 @@ static void record_frame(void *opaque, const HcaFrame *frame)
 {
     Program *program = opaque;
 
-    if (program->capture && program->capturing) {
+    if (program->capturing) {
         hca_capture_frame(program->capture, 0, frame);
     }
 }
@@ -310,10 +310,27 @@ static gboolean set_flag(void *flag)
     return G_SOURCE_CONTINUE;
 }
 
-static gboolean clear_flag(void *flag)
+static HcaShortcuts *shortcuts_of(Program *program)
 {
-    *(bool *)flag = false;
+    return program->bridge ? hca_bridge_shortcuts(program->bridge)
+                           : hca_fabric_shortcuts(program->fabric);
+}
+
+static gboolean set_capturing(Program *program, bool capturing)
+{
+    program->capturing = program->capture && capturing;
+    hca_shortcuts_forbid(shortcuts_of(program), program->capturing);
     return G_SOURCE_CONTINUE;
+}
+
+static gboolean start_capturing(void *program)
+{
+    return set_capturing(program, true);
+}
+
+static gboolean stop_capturing(void *program)
+{
+    return set_capturing(program, false);
 }
 
 static bool draw(Program *program, GError **error)
@@ -344,6 +361,7 @@ static bool save(Program *program, GError **error)
 {
     unsigned turns = 0;
 
+    hca_shortcuts_forbid(shortcuts_of(program), true);
     set_cables_paused(program, true);
     while (turns < DRAINING_TURNS && g_main_context_iteration(NULL, false)) {
         turns++;
@@ -387,12 +405,13 @@ static bool serve(Program *program, GError **error)
 {
     g_unix_signal_add(SIGINT, set_flag, &program->stopping);
     g_unix_signal_add(SIGTERM, set_flag, &program->stopping);
-    g_unix_signal_add(SIGUSR1, clear_flag, &program->capturing);
-    g_unix_signal_add(SIGUSR2, set_flag, &program->capturing);
+    g_unix_signal_add(SIGUSR1, stop_capturing, program);
+    g_unix_signal_add(SIGUSR2, start_capturing, program);
     signal(SIGPIPE, SIG_IGN);
     if (!(given.ethernet ? start_bridge : start_fabric)(program, error)) {
         return false;
     }
+    start_capturing(program);
     puts("ready");
     fflush(stdout);
     while (!program->stopping) {
@@ -439,8 +458,7 @@ int main(int argc, char **argv)
     Program program = { .machine = loop_machine_new(),
                         .absences = hca_pause_relay_new(),
                         .cables = g_ptr_array_new(),
-                        .tap = { record },
-                        .capturing = true };
+                        .tap = { record } };
     g_autoptr(GError) error = NULL;
 
     setlocale(LC_CTYPE, "");

@@ -9,6 +9,8 @@ fabric_lib = static_library(
     'fabric/fabric.c',
     'fabric/patch.c',
     'fabric/relay.c',
+    'fabric/route_probe.c',
+    'fabric/shortcuts.c',
     'fabric/topology.c',
     'fabric/topology_read.c',
     'fabric/topology_syntax.c',

@@ -42,6 +42,8 @@ static bool plug_cables(HcaDevice *hca, HcaLink **links, Error **errp)
         }
         if (error) {
             error_setg(errp, "cable%u: %s", i + 1, error->message);
+        } else if (links[i]) {
+            links[i] = hca_shortcut_link_new(&hca->machine->ops, links[i]);
         }
     }
     for (unsigned i = 0; i < hca->options.ports && error; i++) {

@@ -180,6 +180,19 @@ void cable_path_free(char *path)
     g_free(path);
 }
 
+char *cable_to_switch(HcaMachine *m, bool shared, HcaLink *ends[2])
+{
+    char *path = shared ? cable_path_new() : NULL;
+
+    if (shared) {
+        ends[0] = hca_shortcut_link_new(m, hca_shm_link_new(m, path, NULL));
+        ends[1] = hca_shm_link_new(m, path, NULL);
+    } else {
+        hca_local_link_pair(m, ends);
+    }
+    return path;
+}
+
 unsigned count_descriptors(void)
 {
     g_autoptr(GDir) directory = g_dir_open("/proc/self/fd", 0, NULL);

@@ -31,6 +31,12 @@ void cable_end_exchange(HcaMachine *m, CableEnd *a, CableEnd *b);
 char *cable_path_new(void);
 void cable_path_free(char *path);
 
+/*
+ * The ends of a host and of a switch. Only with `shared` are they as between
+ * processes, which take shortcuts; the socket's path is then to be freed.
+ */
+char *cable_to_switch(HcaMachine *m, bool shared, HcaLink *ends[2]);
+
 /* Of this process, to show that a cable leaves none open. */
 unsigned count_descriptors(void);
 

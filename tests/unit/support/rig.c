@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "rig.h"
 
+#include "cable_end.h"
+
 #include <string.h>
 
 static const char plan[] = "Ca 1 \"a\"\n[1] \"left\"[1]\n"
@@ -216,7 +218,7 @@ unsigned rig_flood(Rig *r, HcaPacket packet, unsigned most)
     return sent;
 }
 
-static void add_host(Rig *r, RigNode name)
+static void add_host(Rig *r, RigNode name, bool shared)
 {
     static HcaNodeOwner owner;
     HcaNodeConfig config = { .guid = name << 8, .ports = 1, .max_mtu = 5 };
@@ -225,7 +227,7 @@ static void add_host(Rig *r, RigNode name)
 
     owner = hca_hostless_owner;
     owner.receive = receive;
-    hca_local_link_pair(r->m, ends);
+    host->path = cable_to_switch(r->m, shared, ends);
     host->node = hca_node_new(r->m, &config, ends, &owner, host);
     host->port = host->node->ports;
     host->packets = g_array_new(false, false, sizeof(HcaPacket));
@@ -257,7 +259,7 @@ static void manage(Rig *r, RigNode node)
     }
 }
 
-void rig_set_up(Rig *r, const void *unused)
+void rig_set_up(Rig *r, const void *shared)
 {
     r->m = fake_machine_new();
     r->data = r->mad + HCA_MAD_DATA;
@@ -265,7 +267,7 @@ void rig_set_up(Rig *r, const void *unused)
     r->fabric = hca_fabric_new(r->m, r->topology);
     r->tap.see = count_tapped;
     for (RigNode host = A; host <= D; host++) {
-        add_host(r, host);
+        add_host(r, host, shared);
     }
     hca_fabric_start(r->fabric, &r->tap);
     fake_machine_run(r->m);
@@ -282,6 +284,7 @@ void rig_tear_down(Rig *r, const void *unused)
     for (RigNode host = A; host <= D; host++) {
         g_clear_pointer(&r->hosts[host].node, hca_node_free);
         g_array_unref(r->hosts[host].packets);
+        g_clear_pointer(&r->hosts[host].path, cable_path_free);
     }
     hca_topology_free(r->topology);
     fake_machine_free(r->m);

@@ -31,6 +31,7 @@ typedef enum RigNode {
 typedef struct RigHost {
     HcaNode *node;
     HcaNodePort *port;
+    char *path;      /* of its cable, if it has one */
     GArray *packets; /* all that it received, without their payloads */
     uint8_t mad[HCA_MAD_BYTES]; /* the last payload of that size */
     bool takes_any_payload;
@@ -59,8 +60,9 @@ typedef void RigTest(Rig *r, const void *data);
 
 /* The test starts with every link active, and routes over port 7. */
 void rig_add_test(const char *path, RigTest *test);
-/* The same by hand, for a zeroed rig. */
-void rig_set_up(Rig *r, const void *unused);
+/* The same by hand, for a zeroed rig. Unless `shared` is NULL, see
+ * cable_to_switch(). */
+void rig_set_up(Rig *r, const void *shared);
 void rig_tear_down(Rig *r, const void *unused);
 
 HcaNodePort *rig_port(Rig *r, RigNode node, unsigned port);

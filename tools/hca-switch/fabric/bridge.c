@@ -35,6 +35,7 @@ struct HcaBridge {
     void *opaque;
     GPtrArray *ports;
     GHashTable *fdb;
+    HcaShortcuts *shortcuts;
 };
 
 static FdbEntry *find_fdb_entry(HcaBridge *bridge, uint64_t address)
@@ -42,18 +43,9 @@ static FdbEntry *find_fdb_entry(HcaBridge *bridge, uint64_t address)
     return g_hash_table_lookup(bridge->fdb, &address);
 }
 
-static uint64_t address_of(const HcaEthernet *header, const HcaMac *mac)
-{
-    uint64_t address = hca_ethernet_vlan(header);
-
-    for (size_t i = 0; i < sizeof(mac->raw); i++) {
-        address = address << 8 | mac->raw[i];
-    }
-    return address;
-}
-
 static void remove_fdb_entry(FdbEntry *fdb_entry)
 {
+    hca_shortcuts_close_all(fdb_entry->port->bridge->shortcuts);
     g_queue_unlink(&fdb_entry->port->fdb, &fdb_entry->place);
     g_hash_table_remove(fdb_entry->port->bridge->fdb, fdb_entry);
 }
@@ -62,6 +54,9 @@ static void learn(Port *port, uint64_t address)
 {
     FdbEntry *fdb_entry = find_fdb_entry(port->bridge, address);
 
+    if (fdb_entry && fdb_entry->port != port) {
+        hca_shortcuts_close_all(port->bridge->shortcuts);
+    }
     if (fdb_entry) {
         g_queue_unlink(&fdb_entry->port->fdb, &fdb_entry->place);
     } else {
@@ -175,6 +170,7 @@ static void receive(void *opaque, const HcaFrame *frame)
     Port *from = opaque;
     HcaBridge *bridge = from->bridge;
     HcaEthernet header;
+    HcaRouteKey key;
     FdbEntry *fdb_entry;
 
     if (!from->carrier) {
@@ -188,11 +184,16 @@ static void receive(void *opaque, const HcaFrame *frame)
         is_link_local(&header.destination)) {
         return;
     }
-    learn(from, address_of(&header, &header.source));
-    fdb_entry =
-        find_fdb_entry(bridge, address_of(&header, &header.destination));
+    key = hca_route_key_of_ethernet(&header);
+    learn(from, key.from);
+    fdb_entry = find_fdb_entry(bridge, key.to);
     if (fdb_entry) {
         forward(from, fdb_entry->port, frame);
+        if (fdb_entry->port != from &&
+            hca_shortcuts_note_frame(bridge->shortcuts, from->link, &key)) {
+            hca_shortcuts_open(bridge->shortcuts, from->link,
+                               fdb_entry->port->link, &key, 0, NULL);
+        }
         return;
     }
     for (unsigned i = 0; i < bridge->ports->len; i++) {
@@ -232,6 +233,7 @@ HcaBridge *hca_bridge_new(HcaMachine *machine, HcaBridgeTap *tap, void *opaque)
         .machine = machine,
         .tap = tap,
         .opaque = opaque,
+        .shortcuts = hca_shortcuts_new(machine),
         .ports = g_ptr_array_new_with_free_func(g_free),
         .fdb =
             g_hash_table_new_full(hca_int64_hash, g_int64_equal, g_free, NULL),
@@ -255,8 +257,14 @@ void hca_bridge_plug(HcaBridge *bridge, HcaLink *link)
     hca_link_set_enabled(link, true);
 }
 
+HcaShortcuts *hca_bridge_shortcuts(HcaBridge *bridge)
+{
+    return bridge->shortcuts;
+}
+
 void hca_bridge_free(HcaBridge *bridge)
 {
+    hca_shortcuts_free(bridge->shortcuts);
     for (unsigned i = 0; i < bridge->ports->len; i++) {
         Port *port = bridge->ports->pdata[i];
 

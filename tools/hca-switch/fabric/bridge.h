@@ -8,7 +8,7 @@
 #ifndef HCA_FABRIC_BRIDGE_H
 #define HCA_FABRIC_BRIDGE_H
 
-#include "link/link.h"
+#include "fabric/shortcuts.h"
 
 #define HCA_BRIDGE_STALL_TIMEOUT 1000000000LL /* nanoseconds */
 /* Each port's own, so that none can crowd out the others. */
@@ -21,6 +21,8 @@ typedef void HcaBridgeTap(void *opaque, const HcaFrame *frame);
 HcaBridge *hca_bridge_new(HcaMachine *machine, HcaBridgeTap *tap, void *opaque);
 /* Adds a port. The bridge enables the link, and frees it in the end. */
 void hca_bridge_plug(HcaBridge *bridge, HcaLink *link);
+/* The tap does not see what passes them. */
+HcaShortcuts *hca_bridge_shortcuts(HcaBridge *bridge);
 void hca_bridge_free(HcaBridge *bridge);
 
 /* Its state while its links are paused, without the frames that wait in it. */

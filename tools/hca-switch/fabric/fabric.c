@@ -18,6 +18,8 @@ struct HcaFabric {
     const HcaTopology *topology;
     Member *members; /* as the topology's nodes */
     uint32_t last_serial;
+    HcaShortcuts *shortcuts;
+    HcaRouteProbe *probe;
     HcaTap border_tap;
     HcaTap *tap;
 };
@@ -29,7 +31,14 @@ HcaFabric *hca_fabric_new(HcaMachine *machine, const HcaTopology *topology)
     fabric->machine = machine;
     fabric->topology = topology;
     fabric->members = g_new0(Member, topology->nodes->len);
+    fabric->shortcuts = hca_shortcuts_new(machine);
+    fabric->probe = hca_route_probe_new(fabric->shortcuts);
     return fabric;
+}
+
+HcaShortcuts *hca_fabric_shortcuts(HcaFabric *fabric)
+{
+    return fabric->shortcuts;
 }
 
 static HcaLink *plugged_link(const HcaFabric *fabric,
@@ -48,6 +57,7 @@ bool hca_fabric_is_border(const HcaFabric *fabric, const HcaTopologyNode *node,
 
 void hca_fabric_free(HcaFabric *fabric)
 {
+    hca_shortcuts_close_all(fabric->shortcuts);
     for (unsigned i = 0; i < fabric->topology->nodes->len; i++) {
         const HcaTopologyNode *plan = fabric->topology->nodes->pdata[i];
         Member *member = &fabric->members[i];
@@ -63,6 +73,8 @@ void hca_fabric_free(HcaFabric *fabric)
         }
         g_free((void *)member->plugged);
     }
+    hca_route_probe_free(fabric->probe);
+    hca_shortcuts_free(fabric->shortcuts);
     g_free(fabric->members);
     g_free(fabric);
 }
@@ -192,7 +204,7 @@ static void build(HcaFabric *fabric, const HcaTopologyNode *plan)
     }
     if (plan->type == HCA_NODE_SWITCH) {
         member->relay = hca_relay_new(fabric->machine, &config, links,
-                                      &fabric->last_serial);
+                                      &fabric->last_serial, fabric->probe);
         member->node = hca_relay_node(member->relay);
     } else {
         member->node = hca_node_new(fabric->machine, &config, links,

@@ -3,6 +3,7 @@
 #ifndef HCA_FABRIC_FABRIC_H
 #define HCA_FABRIC_FABRIC_H
 
+#include "fabric/shortcuts.h"
 #include "fabric/topology.h"
 
 typedef struct HcaFabric HcaFabric;
@@ -29,6 +30,8 @@ void hca_fabric_start(HcaFabric *fabric, HcaTap *tap);
  */
 extern const HcaStateField hca_fabric_fields[];
 
+/* The tap does not see what passes them. */
+HcaShortcuts *hca_fabric_shortcuts(HcaFabric *fabric);
 const HcaTopology *hca_fabric_topology(const HcaFabric *fabric);
 /* NULL for an adapter that was left out. */
 HcaNode *hca_fabric_node(const HcaFabric *fabric, const HcaTopologyNode *node);

@@ -14,6 +14,7 @@ struct HcaRelay {
     HcaEgressQueue *egress_queues; /* port N is at N; there is none at 0 */
     bool *borders;                 /* likewise */
     uint32_t *last_serial;
+    HcaRouteProbe *probe;
     uint32_t *multicasts; /* the serials of the latest */
 };
 
@@ -71,6 +72,8 @@ static void send_out(HcaRelay *relay, uint8_t in, uint8_t out,
         }
     }
     leaving.trail.hops++;
+    hca_route_probe_pass(relay->probe, port_of(relay, in), egress->port,
+                         relay->borders[out], &leaving);
     hca_egress_queue_send(egress, in ? &relay->egress_queues[in] : NULL,
                           &leaving);
 }
@@ -129,6 +132,9 @@ static void hand_to_agents(HcaRelay *relay, uint8_t in, const HcaPacket *packet)
 {
     HcaNodePort *port0 = port_of(relay, 0);
 
+    if (packet->length == HCA_MAD_BYTES) {
+        hca_route_probe_before_agents(relay->probe, packet->payload);
+    }
     relay->node->tables->arrival = in;
     port0->counters[HCA_COUNT_RCV_BYTES] += hca_packet_wire_bytes(packet);
     count(relay, 0, HCA_COUNT_UNICAST_RCV, packet);
@@ -208,12 +214,14 @@ static void follow_directed_route(HcaRelay *relay, uint8_t in,
     }
 }
 
-static void relay_packet(HcaRelay *relay, uint8_t in, const HcaPacket *packet)
+static void relay_packet(HcaRelay *relay, uint8_t in, const HcaPacket *arrived)
 {
     uint8_t smp[HCA_MAD_BYTES];
+    HcaPacket copy = *arrived;
+    HcaPacket *packet = &copy;
 
     if (packet->vl == HCA_MANAGEMENT_VL && packet->length == sizeof(smp)) {
-        memcpy(smp, packet->payload, sizeof(smp));
+        packet->payload = memcpy(smp, packet->payload, sizeof(smp));
         if (smp[HCA_MAD_CLASS] == HCA_CLASS_DIRECTED) {
             follow_directed_route(relay, in, packet, smp);
             return;
@@ -235,6 +243,7 @@ static void receive(void *opaque, HcaNodePort *port, const HcaPacket *arrived)
     if (relay->borders[in]) {
         *relay->last_serial = *relay->last_serial % UINT32_MAX + 1;
         packet.trail.serial = *relay->last_serial;
+        hca_route_probe_enter(relay->probe, port, &packet);
     }
     if (!partition_admits(port, &packet, true)) {
         count(relay, in, HCA_COUNT_RCV_CONSTRAINT, &packet);
@@ -283,6 +292,7 @@ static void port_changed(void *opaque, HcaNodePort *port, unsigned changes)
     HcaRelay *relay = opaque;
 
     if (changes & HCA_CHANGED_FROM_ACTIVE) {
+        hca_route_probe_forget(relay->probe);
         hca_egress_queue_clear(&relay->egress_queues[port->number]);
     }
 }
@@ -296,10 +306,12 @@ static const HcaNodeOwner relay_owner = {
 };
 
 HcaRelay *hca_relay_new(HcaMachine *machine, const HcaNodeConfig *config,
-                        HcaLink **links, uint32_t *last_serial)
+                        HcaLink **links, uint32_t *last_serial,
+                        HcaRouteProbe *probe)
 {
     HcaRelay *relay = g_new0(HcaRelay, 1);
 
+    relay->probe = probe;
     relay->node = hca_node_new(machine, config, links, &relay_owner, relay);
     relay->egress_queues = g_new0(HcaEgressQueue, config->ports + 1U);
     relay->borders = g_new0(bool, config->ports + 1U);
