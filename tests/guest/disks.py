@@ -4,22 +4,16 @@
 import json
 from contextlib import contextmanager
 
+from hcavm.dev.nvme import (CONFIG, MOUNT_CONFIG, NVME_NAME, UNEXPORT_SCRIPT,
+                            export_script)
 from hcavm.run.options import DEVICES
 from protocols import MIB, arranged, carried_by_rdma, digest, fill
 
 DISK = "/dev/ram0"
 DISK_BYTES = 16 * MIB
-CONFIG = "/sys/kernel/config"
-NVME_NAME = "nqn.2025-01.test.hca:disk"
-NVME_SUBSYSTEM = f"{CONFIG}/nvmet/subsystems/{NVME_NAME}"
-NVME_PORT = f"{CONFIG}/nvmet/ports/1"
-# By this a client knows the disk again when its server has rebooted.
-NVME_UUID = "68636100-0000-4000-8000-000000000001"
 NVME_DISK = "/sys/block/nvme?n1"
 SCSI_DISK = "/sys/class/scsi_disk/*/device/block/*"
 BACKSTORE = f"{CONFIG}/target/core/iblock_0/disk"
-MOUNT_CONFIG = f"""modprobe configfs
-    mountpoint -q {CONFIG} || mount -t configfs none {CONFIG}"""
 
 # Small blocks travel inside the command, and the others by RDMA. A buffer that
 # starts inside a page makes the client register memory at an offset.
@@ -45,28 +39,12 @@ def ram_disk(server):
 
 
 def nvme_export_script(server, disk, protected=False):
-    subsystem, port = NVME_SUBSYSTEM, NVME_PORT
-    return f"""
-        {MOUNT_CONFIG}
-        modprobe nvmet_rdma
-        mkdir {subsystem} {subsystem}/namespaces/1 {port}
-        echo 1 >{subsystem}/attr_allow_any_host
-        echo {protected:d} >{subsystem}/attr_pi_enable
-        echo {disk} >{subsystem}/namespaces/1/device_path
-        echo {NVME_UUID} >{subsystem}/namespaces/1/device_uuid
-        echo 1 >{subsystem}/namespaces/1/enable
-        echo rdma >{port}/addr_trtype
-        echo ipv4 >{port}/addr_adrfam
-        echo {address_of(server)} >{port}/addr_traddr
-        echo 4420 >{port}/addr_trsvcid
-        echo {protected:d} >{port}/param_pi_enable
-        ln -s {subsystem} {port}/subsystems"""
+    return export_script(address_of(server), disk, protected=protected)
 
 
 def nvme_export(server, disk, protected=False):
-    return arranged(server, nvme_export_script(server, disk, protected), f"""
-        rm {NVME_PORT}/subsystems/{NVME_NAME}
-        rmdir {NVME_PORT} {NVME_SUBSYSTEM}/namespaces/1 {NVME_SUBSYSTEM}""")
+    return arranged(server, nvme_export_script(server, disk, protected),
+                    UNEXPORT_SCRIPT)
 
 
 @contextmanager

@@ -10,10 +10,13 @@ from pathlib import Path
 import pytest
 from captures import tshark
 from checker import check_traffic
-from fabrics import counters, fat_tree, fields, ibsim_examples, lid_of
-from harness import PORT, GuestCluster
+from endless import Traffic, between_pfs
+from fabrics import counters, fields, ibsim_examples, lid_of
+from harness import PORT, GuestCluster, eventually, tcp_listening
 from hcavm import host
 from hcavm.build import host_tools
+from hcavm.dev.topologies import fat_tree
+from hcavm.run.migration import migrate
 from hcavm.run.options import Options
 from launcher import run_vm, wait_until
 
@@ -73,6 +76,40 @@ def test_stopped_node_costs_only_its_own_packets(cluster):
     finally:
         node2.qmp("cont")
     node1.wait_until("ping -c 1 -W 1 node2")
+
+
+@pytest.mark.parametrize("link", [
+    pytest.param(link, marks=pytest.mark.cluster(**TWO_ON_A_SWITCH, link=link))
+    for link in (None, "roce")])
+def test_busy_route_needs_no_switch(cluster, link):
+    """It survives a migration, and ends when its peer dies."""
+    def shortcuts(node):
+        maps = Path(f"/proc/{node.vm.pid}/maps").read_text()
+        return maps.count("hca-cable") - 1
+
+    node1, node2 = cluster
+    switch = cluster.vms.switches[0].process
+    traffic = Traffic(between_pfs(cluster), options="--max-size 300000")
+    eventually(lambda: min(map(shortcuts, cluster)) >= 2, True)
+    migrate(node2.vm)
+    traffic.await_progress()
+    eventually(lambda: min(map(shortcuts, cluster)) >= 2, True)
+    switch.send_signal(signal.SIGSTOP)
+    try:
+        traffic.await_progress()
+    finally:
+        switch.send_signal(signal.SIGCONT)
+    traffic.finish()
+
+    server = node2.start("ib_write_bw -F -s 1048576 -D 600")
+    server.wait_until(tcp_listening(18515))
+    client = node1.start("ib_write_bw -F -s 1048576 -D 600 node2")
+    client.wait_for_output("#bytes")
+    eventually(lambda: shortcuts(node1) >= 2, True)
+    node2.vm.kill()
+    cluster.spent = True
+    client.wait_for_output("Failed status 12")  # Retries exceeded.
+    eventually(lambda: shortcuts(node1), 0)
 
 
 @pytest.mark.full

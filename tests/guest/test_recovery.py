@@ -5,10 +5,11 @@ from pathlib import Path
 
 import pytest
 from checker import CHECKER_PORT, check_traffic, start_checkers
-from disks import (DISK_BYTES, NVME_DISK, NVME_PORT, NVME_SUBSYSTEM, appeared,
-                   nvme_export, nvme_export_script, nvme_host)
+from disks import (DISK_BYTES, NVME_DISK, appeared, nvme_export,
+                   nvme_export_script, nvme_host)
 from functions import PF
 from harness import eventually, tcp_listening
+from hcavm.dev.nvme import NVME_PORT, NVME_SUBSYSTEM
 from hotplug import REPORTER, health, kexec, plug, reboot, restore, unplug
 from memory import heap_kib
 from protocols import arranged, digest, guests

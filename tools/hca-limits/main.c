@@ -1,13 +1,16 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Measures what the host can do, for the benchmark to hold the adapter to. */
 #include <glib.h>
+#include <netinet/in.h>
 #include <stdalign.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/eventfd.h>
+#include <sys/socket.h>
 #include <time.h>
+#include <unistd.h>
 
 #define MIB (1 << 20)
 #define PAGE 4096
@@ -94,6 +97,41 @@ static double relay_rate(void)
     return COPIES / (now() - start);
 }
 
+static void *read_all(void *connection)
+{
+    while (read(GPOINTER_TO_INT(connection), target, MIB) > 0) {
+    }
+    return NULL;
+}
+
+/* The same through a TCP connection on loopback. */
+static double tcp_rate(void)
+{
+    struct sockaddr_in place = { .sin_family = AF_INET,
+                                 .sin_addr.s_addr = htonl(INADDR_LOOPBACK) };
+    struct sockaddr *address = (struct sockaddr *)&place;
+    socklen_t size = sizeof(place);
+    int listener = socket(AF_INET, SOCK_STREAM, 0);
+    int writer = socket(AF_INET, SOCK_STREAM, 0);
+    double start = now();
+    GThread *reader;
+    int sent = 0;
+
+    if (listener < 0 || writer < 0 || bind(listener, address, size) ||
+        listen(listener, 1) || getsockname(listener, address, &size) ||
+        connect(writer, address, size)) {
+        g_error("cannot connect on loopback: %s", g_strerror(errno));
+    }
+    reader = g_thread_new("reader", read_all,
+                          GINT_TO_POINTER(accept(listener, NULL, NULL)));
+    while (sent < COPIES && write(writer, source, MIB) == MIB) {
+        sent++;
+    }
+    close(writer);
+    g_thread_join(reader);
+    return sent / (now() - start);
+}
+
 static void *sleep_and_wake(void *opaque)
 {
     Sleeper *sleeper = opaque;
@@ -155,6 +193,7 @@ int main(void)
     memset(target, 2, MIB);
     printf("memcpy %.1f\n", copy_rate());
     printf("relay %.1f\n", relay_rate());
+    printf("TCP %.1f\n", tcp_rate());
     printf("wake-up %.2f\n", wake_time());
     return 0;
 }

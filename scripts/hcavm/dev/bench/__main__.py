@@ -10,12 +10,13 @@ from pathlib import Path
 from ... import host
 from ...command_line import Parser
 from ...errors import EXIT_SETUP, SetupError
-from . import plot, scale, speed, start, targets, threads
+from . import (features, mpi, plot, protocols, scale, speed, start, subnet,
+               targets, threads)
 from .guests import Effort
 from .results import Results
 
-OTHER_PARTS = {scale.SETUP: scale.measure, threads.SETUP: threads.measure,
-               start.SETUP: start.measure}
+OTHER_PARTS = {part.SETUP: part.measure for part in (
+    features, protocols, mpi, subnet, scale, threads, start)}
 PARTS = (*speed.SETUPS, *OTHER_PARTS)
 BY_LINK = {"infiniband": ("native", "rxe"), "iwarp": ("iwarp", "siw")}
 
@@ -72,15 +73,15 @@ def _parse() -> argparse.Namespace:
 
 def main() -> int:
     given = _parse()
-    effort = Effort(given.repeats, given.scale)
+    effort = Effort(given.repeats, given.scale, sweeps=bool(given.output))
     results = Results()
+    parts = dict.fromkeys([*given.only, *BY_LINK.get(given.link, ())] or PARTS)
     try:
-        for part in dict.fromkeys(
-                [*given.only, *BY_LINK.get(given.link, ())] or PARTS):
+        if setups := [part for part in parts if part in speed.SETUPS]:
+            speed.measure(setups, effort, results)
+        for part in parts:
             if part in OTHER_PARTS:
                 OTHER_PARTS[part](effort, results)
-            else:
-                speed.measure(part, effort, results)
         return 0 if _report(results, given.output) else 1
     except SetupError as error:
         host.say(str(error))

@@ -2,7 +2,7 @@
 """Two nodes, and programs that run between them."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -42,16 +42,22 @@ hca-check --$end node1 --exact --ops send,write,read --rounds 2 "$@"
 class Effort:
     repeats: int
     scale: float
+    sweeps: bool
+    """Whether to run each size, for the plots."""
 
     def of(self, iterations: float) -> int:
         return max(round(iterations * self.scale), FEWEST_ITERATIONS)
 
 
 @contextmanager
-def booted(options: Options) -> Iterator[Cluster]:
+def booted(options: Options,
+           prepare: Callable[[Cluster], None] | None = None
+           ) -> Iterator[Cluster]:
     cluster = Cluster(options)
     failed = False
     try:
+        if prepare:
+            prepare(cluster)
         cluster.boot()
         yield cluster
     except SetupError as error:
@@ -62,8 +68,21 @@ def booted(options: Options) -> Iterator[Cluster]:
         cluster.stop(keep_logs=failed)
 
 
+def set_running(cluster: Cluster, running: bool) -> None:
+    """A cluster that is stopped takes no CPU from the one that is measured."""
+    for node in cluster.nodes:
+        node.qmp("cont" if running else "stop")
+
+
+@contextmanager
+def in_its_turn(cluster: Cluster) -> Iterator[None]:
+    set_running(cluster, True)
+    yield
+    set_running(cluster, False)
+
+
 class Pair:
-    """A script that runs on both nodes."""
+    """A script that runs on all nodes."""
 
     def __init__(self, cluster: Cluster, script: str, *words: object) -> None:
         self.cluster = cluster
@@ -83,13 +102,21 @@ class Pair:
             run.kill()
 
     def wait(self) -> str:
-        """Returns node 2's output."""
+        """Returns the last node's output."""
         self.cluster.wait(lambda: self.ended, RUN_TIMEOUT)
         outputs = [run.output.decode(errors="replace") for run in self.runs]
         if any(run.status != 0 for run in self.runs):
             raise SetupError(
                 "\n".join([f"{' '.join(self.words)} failed:", *outputs]))
         return outputs[-1]
+
+
+def figures(output: str, pattern: str) -> list[float]:
+    """The groups of a regular expression, in what a program has printed."""
+    found = re.search(pattern, output, re.MULTILINE)
+    if not found:
+        raise SetupError(f"no result is in this output:\n{output}")
+    return [float(group) for group in found.groups()]
 
 
 def start_perftest(cluster: Cluster, program: str, size: int, iterations: int,

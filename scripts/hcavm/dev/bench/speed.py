@@ -1,56 +1,98 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Stock perftest on each set-up, and what the host itself can do."""
+"""Stock perftest on each set-up in turn, and what the host itself can do."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import re
+import socket
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
 
 from ... import host
 from ...build import host_tools
 from ...run.cluster import Cluster
 from ...run.options import Options
-from .guests import Effort, booted, check_payloads, perftest
+from ..topologies import fat_tree_file
+from .guests import (Effort, booted, check_payloads, in_its_turn, perftest,
+                     set_running)
 from .results import Results
 
 MIB = 1 << 20
 SIZES = [64 << shift for shift in range(0, 15, 2)]
 WRITE = "write bandwidth, 1 MiB"
 READ = "read bandwidth, 1 MiB"
+SEND = "send bandwidth, 1 MiB"
+PAGES = "write bandwidth, 4 KiB"
+RATE = "write rate, 64 B"
 LATENCY = "send latency, 64 B"
 LATENCY_99 = "send latency, 64 B, 99th percentile"
-RATE = "write rate, 64 B"
+BY_EVENTS = "send latency, 64 B, by events"
+READ_LATENCY = "read latency, 64 B"
+ATOMIC_LATENCY = "atomic latency"
 # Columns of perftest's results.
 MIB_PER_SECOND = 3
 MILLIONS_PER_SECOND = 4
 MEDIAN = 4
 PERCENTILE_99 = 7
 WORST = 3
+# Each one's program, size, iterations and options.
+RUNS: dict[str, tuple[str, int, int, Sequence[str]]] = {
+    WRITE: ("ib_write_bw", MIB, 5000, ()),
+    READ: ("ib_read_bw", MIB, 5000, ()),
+    SEND: ("ib_send_bw", MIB, 5000, ()),
+    PAGES: ("ib_write_bw", 4096, 200000, ()),
+    RATE: ("ib_write_bw", 64, 300000, ()),
+    LATENCY: ("ib_send_lat", 64, 30000, ()),
+    BY_EVENTS: ("ib_send_lat", 64, 3000, ("--events",)),
+    READ_LATENCY: ("ib_read_lat", 64, 20000, ()),
+    ATOMIC_LATENCY: ("ib_atomic_lat", 8, 20000, ()),
+}
+BANDWIDTHS = (WRITE, READ)
+TWO = Options(nodes=2)
+
+
+def _cable_by_tcp(cluster: Cluster) -> None:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    for node, end in zip(cluster.nodes, ("tcp-listen", "tcp")):
+        node.command[:] = [
+            re.sub(r"cable1=[^,]*", f"cable1={end}:127.0.0.1:{port}", word)
+            for word in node.command]
 
 
 @dataclass(frozen=True)
 class Setup:
     options: Options
+    measures: Sequence[str] = (*BANDWIDTHS, LATENCY, RATE)
     slowness: float = 1
     """Its runs are so many times shorter."""
     sweeps: bool = False
-    latency: bool = True
     perftest: Sequence[str] = ()
     checker: Sequence[str] | None = ()
     """None for the kernel's software, which is not ours to check."""
+    fat_tree: int = 0
+    """So many adapters. The nodes are the first and the last."""
+    prepare: Callable[[Cluster], None] | None = None
 
 
 SETUPS = {
-    "native": Setup(Options(nodes=2), sweeps=True),
-    "cx4": Setup(Options(nodes=2, models=("cx4",)), sweeps=True),
-    "switch": Setup(Options(nodes=2, switch=True), 3),
-    "roce": Setup(Options(nodes=2, link="roce")),
-    "vfs": Setup(Options(nodes=2, vfs=1), perftest=("-d", "hca_1", "-x", "0"),
+    "native": Setup(TWO, tuple(RUNS), sweeps=True),
+    "cx4": Setup(replace(TWO, models=("cx4",)), tuple(RUNS), sweeps=True),
+    "switch": Setup(replace(TWO, switch=True)),
+    "fat-tree": Setup(TWO, fat_tree=36),
+    "roce": Setup(replace(TWO, link="roce")),
+    "roce-switch": Setup(replace(TWO, link="roce", switch=True)),
+    "iommu": Setup(replace(TWO, iommu=True)),
+    "vfs": Setup(replace(TWO, vfs=1), perftest=("-d", "hca_1", "-x", "0"),
                  checker=("--device", "hca_1", "--grh")),
-    "strict": Setup(Options(nodes=2, strict=True), latency=False),
-    "rxe": Setup(Options(nodes=2, models=("rxe",)), 100, sweeps=True,
+    "tcp-cable": Setup(replace(TWO, cold=True), slowness=3,
+                       prepare=_cable_by_tcp),
+    "strict": Setup(replace(TWO, strict=True), BANDWIDTHS, 3),
+    "rxe": Setup(replace(TWO, models=("rxe",)), slowness=100, sweeps=True,
                  checker=None),
-    "iwarp": Setup(Options(nodes=2, link="iwarp"), 10,
+    "iwarp": Setup(replace(TWO, link="iwarp"), slowness=10,
                    perftest=("--rdma_cm",)),
-    "siw": Setup(Options(nodes=2, models=("siw",)), 100,
+    # Between two siw nodes, ib_send_lat now and then hangs.
+    "siw": Setup(replace(TWO, models=("siw",)), BANDWIDTHS, 100,
                  perftest=("--rdma_cm",), checker=None),
 }
 
@@ -62,24 +104,21 @@ def measure_host(results: Results) -> None:
                     float(value))
 
 
-def _headline(cluster: Cluster, name: str, effort: Effort,
-              results: Results) -> None:
+def _run(cluster: Cluster, name: str, measure: str, effort: Effort,
+         results: Results) -> None:
     setup = SETUPS[name]
-
-    def run(program: str, size: int, iterations: int) -> list[float]:
-        return perftest(cluster, program, size,
-                        effort.of(iterations / setup.slowness), setup.perftest)
-
-    for measure, program in ((WRITE, "ib_write_bw"), (READ, "ib_read_bw")):
-        results.add(name, measure, "MiB/s",
-                    run(program, MIB, 5000)[MIB_PER_SECOND])
-    # Between two siw nodes, ib_send_lat now and then hangs.
-    if setup.latency and "iwarp" not in setup.options.links:
-        columns = run("ib_send_lat", 64, 50000)
-        results.add(name, LATENCY, "us", columns[MEDIAN])
+    program, size, iterations, options = RUNS[measure]
+    columns = perftest(cluster, program, size,
+                       effort.of(iterations / setup.slowness),
+                       (*setup.perftest, *options))
+    if measure == RATE:
+        results.add(name, measure, "msg/s", columns[MILLIONS_PER_SECOND] * 1e6)
+    elif program.endswith("_bw"):
+        results.add(name, measure, "MiB/s", columns[MIB_PER_SECOND])
+    else:
+        results.add(name, measure, "us", columns[MEDIAN])
+    if measure == LATENCY:
         results.add(name, LATENCY_99, "us", columns[PERCENTILE_99])
-        results.add(name, RATE, "msg/s",
-                    run("ib_write_bw", 64, 500000)[MILLIONS_PER_SECOND] * 1e6)
 
 
 def _sweep(cluster: Cluster, name: str, effort: Effort,
@@ -95,16 +134,34 @@ def _sweep(cluster: Cluster, name: str, effort: Effort,
         results.add(name, f"latency/{size}", "us", columns[MEDIAN])
 
 
-def measure(name: str, effort: Effort, results: Results) -> None:
-    setup = SETUPS[name]
-    host.say(f"measuring {name}")
-    with booted(setup.options) as cluster:
+def _start(setup: Setup, stack: ExitStack) -> Cluster:
+    options = setup.options
+    if setup.fat_tree:
+        options = replace(
+            options, adapters=("host0", f"host{setup.fat_tree - 1}"),
+            topology=stack.enter_context(fat_tree_file(setup.fat_tree)))
+    cluster = stack.enter_context(booted(options, setup.prepare))
+    set_running(cluster, False)
+    return cluster
+
+
+def measure(names: Sequence[str], effort: Effort, results: Results) -> None:
+    """The set-ups take turns, as the host's speed drifts."""
+    host.say(f"measuring {', '.join(names)}")
+    with ExitStack() as stack:
+        clusters = {name: _start(SETUPS[name], stack) for name in names}
         for _ in range(effort.repeats):
-            if name == "native":
-                measure_host(results)
-            _headline(cluster, name, effort, results)
-        if setup.sweeps:
-            _sweep(cluster, name, effort, results)
-        if setup.checker is not None:
-            for size in SIZES if setup.sweeps else (64, MIB):
-                check_payloads(cluster, size, setup.checker)
+            measure_host(results)
+            for each in RUNS:
+                for name, cluster in clusters.items():
+                    if each in SETUPS[name].measures:
+                        with in_its_turn(cluster):
+                            _run(cluster, name, each, effort, results)
+        for name, cluster in clusters.items():
+            setup = SETUPS[name]
+            with in_its_turn(cluster):
+                if setup.sweeps and effort.sweeps:
+                    _sweep(cluster, name, effort, results)
+                if setup.checker is not None:
+                    for size in (64, MIB):
+                        check_payloads(cluster, size, setup.checker)

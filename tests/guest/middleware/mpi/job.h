@@ -23,5 +23,7 @@ void expect_words(const char *what, const uint64_t *found, int count, int owner,
 
 void test_collectives(int count);
 void test_windows(void);
+/* For the benchmark. Rank 0 prints "NAME BYTES MICROSECONDS" for each. */
+void time_operations(int count, double seconds);
 
 #endif

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* An MPI job whose ranks check every word that they receive. */
+/*
+ * An MPI job whose ranks check every word that they receive. Given a number of
+ * seconds, it also times operations for so long each.
+ */
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -55,6 +58,9 @@ int main(int argc, char **argv)
     previous = (rank + ranks - 1) % ranks;
     for (size_t i = 0; i < ARRAY_SIZE(counts); i++) {
         test_collectives(counts[i]);
+        if (argc > 1) {
+            time_operations(counts[i], strtod(argv[1], NULL));
+        }
     }
     test_windows();
     MPI_Get_processor_name(node, &length);
