@@ -109,10 +109,10 @@ struct hca_abi_create_srq {
 	__u32 reserved;
 };
 
-/* Answers the creation of a CQ, QP or WQ. */
+/* Answers the creation of a CQ, QP, WQ, or SRQ with tag matching. */
 struct hca_abi_queue_resp {
 	__u32 comp_mask;
-	__u32 handle; /* for doorbells */
+	__u32 handle; /* for doorbells and requests */
 };
 
 /* Answers the creation of an address handle, on an Ethernet port. */

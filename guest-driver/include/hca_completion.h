@@ -13,11 +13,12 @@ struct hca_cq_member {
 	struct hca_work_queues *queues; /* NULL while it is in no ring */
 };
 
-/* What a CQE's user index names: a QP, or an XRC SRQ with only `shared`. */
+/* What a CQE's user index names: a QP, or an SRQ that has a CQ of its own. */
 struct hca_work_queues {
 	struct hca_send_queue send;
 	struct hca_recv_queue recv;
 	struct hca_shared_queue *shared;
+	struct hca_tag_list *tags; /* a provider's; NULL without tag matching */
 	__u32 user_index;
 	__u32 qpn;
 	struct hca_cq_member sender;

@@ -10,6 +10,7 @@
 
 #include <hca/integrity.h>
 #include <hca/raw_packet.h>
+#include <hca/tag_matching.h>
 
 /* While the device defers a queue, so many requests share one doorbell's exit.
  */
@@ -66,7 +67,7 @@ struct hca_wqe_kind {
 	__u64 capability;
 };
 
-#define HCA_WQE_OPCODES (HCA_WQE_REGISTER_INTEGRITY + 1)
+#define HCA_WQE_OPCODES (HCA_WQE_TAG_SYNC + 1)
 
 static inline const struct hca_wqe_kind *hca_wqe_kind(__u8 opcode)
 {
@@ -77,6 +78,8 @@ static inline const struct hca_wqe_kind *hca_wqe_kind(__u8 opcode)
 		REGISTER = sizeof(struct hca_wqe_register),
 		BIND = sizeof(struct hca_wqe_bind),
 		INTEGRITY = sizeof(struct hca_wqe_integrity),
+		TAG = sizeof(struct hca_wqe_tag),
+		ON_UD = 1 << HCA_QP_UD,
 		ON_ALL = HCA_ON_CONNECTED | HCA_ON_DATAGRAM,
 		KEYS = HCA_CAP_FAST_REGISTRATION | HCA_CAP_WINDOWS,
 	};
@@ -105,6 +108,11 @@ static inline const struct hca_wqe_kind *hca_wqe_kind(__u8 opcode)
 				   HCA_CAP_WINDOWS },
 		[HCA_WQE_REGISTER_INTEGRITY] = { HCA_ON_CONNECTED, INTEGRITY,
 						 false, HCA_CAP_INTEGRITY },
+		[HCA_WQE_TAG_ADD] = { ON_UD, TAG, false, HCA_CAP_TAG_MATCHING },
+		[HCA_WQE_TAG_REMOVE] = { ON_UD, TAG, false,
+					 HCA_CAP_TAG_MATCHING },
+		[HCA_WQE_TAG_SYNC] = { ON_UD, TAG, false,
+				       HCA_CAP_TAG_MATCHING },
 	};
 
 	return &kinds[opcode];

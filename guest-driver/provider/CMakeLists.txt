@@ -14,5 +14,6 @@ rdma_provider(hca
   raw.c
   srq.c
   strict.c
+  tag.c
   wr.c
 )

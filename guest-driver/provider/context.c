@@ -132,7 +132,7 @@ static struct verbs_context *hca_open(struct ibv_device *device, int fd,
 	static const struct verbs_context_ops *const tables[] = {
 		&hca_ah_ops,	 &hca_context_ops, &hca_cq_ops,	  &hca_dm_ops,
 		&hca_domain_ops, &hca_key_ops,	   &hca_poll_ops, &hca_post_ops,
-		&hca_qp_ops,	 &hca_raw_ops,	   &hca_srq_ops,
+		&hca_qp_ops,	 &hca_raw_ops,	   &hca_srq_ops,  &hca_tag_ops,
 	};
 	struct hca_abi_context_resp answer = {};
 	struct hca_context *context;

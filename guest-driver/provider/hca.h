@@ -70,7 +70,7 @@ struct hca_cq {
 struct hca_srq {
 	struct verbs_srq verbs;
 	struct hca_shared_queue shared;
-	struct hca_work_queues xrc; /* in the index only for an XRC SRQ */
+	struct hca_work_queues queues; /* in the index only if it has a CQ */
 	pthread_mutex_t resize_mutex; /* guards buffer */
 	struct hca_buffer buffer;
 	struct hca_record record;
@@ -203,6 +203,24 @@ void hca_announce_depth(struct hca_qp *qp);
 void hca_note_user(struct hca_ah *ah, struct hca_qp *qp);
 /* Tells the device if the last request that used it is still outstanding. */
 void hca_mark_last_user(struct hca_ah *ah);
+
+/* tag.c */
+extern const struct verbs_context_ops hca_tag_ops;
+int hca_tag_list_create(struct hca_srq *srq, uint32_t handle,
+			const struct ibv_srq_init_attr_ex *attr);
+void hca_tag_list_destroy(struct hca_tag_list *list);
+/* As hca_complete(). Returns false if the program is not to see the CQE. */
+bool hca_tag_complete(struct hca_work_queues *queues, const struct hca_cqe *cqe,
+		      uint64_t *id);
+/* Sets the status, the opcode and the flags. */
+void hca_tag_cqe_to_wc(const struct hca_cqe *cqe, struct ibv_wc *wc);
+void hca_tag_read_info(const struct hca_cqe *cqe, struct ibv_wc_tm_info *info);
+
+static inline bool hca_is_tag_cqe(const struct hca_cqe *cqe)
+{
+	return cqe->opcode >= HCA_WQE_TAG_ADD && cqe->opcode != HCA_CQE_RECV &&
+	       cqe->opcode != HCA_CQE_RECV_WRITE;
+}
 
 /* wr.c */
 int hca_qp_extend(struct hca_qp *qp, uint64_t operations);

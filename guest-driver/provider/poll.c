@@ -6,6 +6,15 @@
 #include "hca.h"
 #include "hca_cqe.h"
 
+static bool hca_finish(struct hca_work_queues *queues,
+		       const struct hca_cqe *cqe, uint64_t *id)
+{
+	if (unlikely(queues->tags))
+		return hca_tag_complete(queues, cqe, id);
+	*id = hca_complete(queues, cqe);
+	return true;
+}
+
 /* Consumes the oldest entry, which stays intact until the CQ is released. */
 static const struct hca_cqe *hca_next_cqe(struct hca_cq *cq, uint64_t *id)
 {
@@ -13,15 +22,19 @@ static const struct hca_cqe *hca_next_cqe(struct hca_cq *cq, uint64_t *id)
 		to_hca_context(cq->verbs.cq.context);
 	struct hca_work_queues *queues;
 	const struct hca_cqe *cqe;
+	bool skipped = false;
 
 	/* Only a process that wrote over its rings meets an unknown index. */
 	do {
 		cqe = hca_cq_take(&cq->queue);
-		if (!cqe)
+		if (!cqe) {
+			if (unlikely(skipped))
+				hca_cq_release(&cq->queue);
 			return NULL;
+		}
+		skipped = true;
 		queues = hca_index_lookup(context, le32toh(cqe->user_index));
-	} while (unlikely(!queues));
-	*id = hca_complete(queues, cqe);
+	} while (unlikely(!queues) || !hca_finish(queues, cqe, id));
 	return cqe;
 }
 
@@ -57,6 +70,8 @@ static int hca_poll_cq(struct ibv_cq *ibv, int budget, struct ibv_wc *wc)
 		if (!cqe)
 			break;
 		hca_cqe_to_wc(cqe, wc);
+		if (unlikely(hca_is_tag_cqe(cqe)))
+			hca_tag_cqe_to_wc(cqe, wc);
 		wc->sl = hca_cqe_sl(cqe);
 		wc->qp_num = le32toh(cqe->qpn);
 		wc->imm_data = hca_cqe_operand(cqe);
@@ -80,6 +95,14 @@ static struct hca_cq *hca_cq_of(struct ibv_cq_ex *cq)
 	return container_of(cq, struct hca_cq, verbs.cq_ex);
 }
 
+static struct ibv_wc hca_tag_wc(const struct hca_cqe *cqe)
+{
+	struct ibv_wc wc = {};
+
+	hca_tag_cqe_to_wc(cqe, &wc);
+	return wc;
+}
+
 static int hca_advance(struct ibv_cq_ex *ibv)
 {
 	struct hca_cq *cq = hca_cq_of(ibv);
@@ -87,7 +110,10 @@ static int hca_advance(struct ibv_cq_ex *ibv)
 	cq->current = hca_next_cqe(cq, &ibv->wr_id);
 	if (!cq->current)
 		return ENOENT;
-	ibv->status = hca_cqe_status(cq->current);
+	if (unlikely(hca_is_tag_cqe(cq->current)))
+		ibv->status = hca_tag_wc(cq->current).status;
+	else
+		ibv->status = hca_cqe_status(cq->current);
 	return 0;
 }
 
@@ -128,6 +154,8 @@ static const struct hca_cqe *hca_current(struct ibv_cq_ex *cq)
 
 static enum ibv_wc_opcode hca_read_opcode(struct ibv_cq_ex *cq)
 {
+	if (unlikely(hca_is_tag_cqe(hca_current(cq))))
+		return hca_tag_wc(hca_current(cq)).opcode;
 	return hca_cqe_opcode(hca_current(cq));
 }
 
@@ -158,6 +186,8 @@ static uint32_t hca_read_src_qp(struct ibv_cq_ex *cq)
 
 static unsigned int hca_read_wc_flags(struct ibv_cq_ex *cq)
 {
+	if (unlikely(hca_is_tag_cqe(hca_current(cq))))
+		return hca_tag_wc(hca_current(cq)).wc_flags;
 	return hca_cqe_flags(hca_current(cq));
 }
 
@@ -186,6 +216,11 @@ static uint64_t hca_read_completion_ts(struct ibv_cq_ex *cq)
 	return le64toh(hca_current(cq)->timestamp);
 }
 
+static void hca_read_tm_info(struct ibv_cq_ex *cq, struct ibv_wc_tm_info *info)
+{
+	hca_tag_read_info(hca_current(cq), info);
+}
+
 void hca_cq_extend(struct ibv_cq_ex *cq)
 {
 	cq->start_poll = hca_start_poll;
@@ -202,6 +237,7 @@ void hca_cq_extend(struct ibv_cq_ex *cq)
 	cq->read_sl = hca_read_sl;
 	cq->read_dlid_path_bits = hca_read_dlid_path_bits;
 	cq->read_cvlan = hca_read_cvlan;
+	cq->read_tm_info = hca_read_tm_info;
 	cq->read_completion_ts = hca_read_completion_ts;
 }
 

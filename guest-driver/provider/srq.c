@@ -17,14 +17,17 @@ static int hca_srq_alloc_ring(struct hca_buffer *buffer, struct ibv_pd *pd,
 }
 
 static int hca_srq_init(struct hca_context *context, struct hca_srq *srq,
-			struct ibv_srq_init_attr_ex *attr)
+			struct ibv_srq_init_attr_ex *attr, uint32_t *handle)
 {
 	struct {
 		struct ibv_create_xsrq core;
 		struct hca_abi_create_srq driver;
 	} cmd = {};
 	struct hca_recv_queue *queue = &srq->shared.queue;
-	struct ib_uverbs_create_srq_resp resp;
+	struct {
+		struct ib_uverbs_create_srq_resp core;
+		struct hca_abi_queue_resp driver;
+	} resp = {};
 	int err;
 
 	pthread_mutex_init(&srq->resize_mutex, NULL);
@@ -35,8 +38,8 @@ static int hca_srq_init(struct hca_context *context, struct hca_srq *srq,
 		err = hca_record_alloc(context, &srq->record);
 	if (!err)
 		err = hca_shared_add_tags(&srq->shared, srq->buffer.ring.count);
-	if (!err && srq->xrc.shared)
-		err = hca_index_add(context, &srq->xrc);
+	if (!err && srq->queues.shared)
+		err = hca_index_add(context, &srq->queues);
 	if (err)
 		return err;
 	hca_recv_set_ring(queue, &context->limits, &srq->buffer.ring);
@@ -44,19 +47,35 @@ static int hca_srq_init(struct hca_context *context, struct hca_srq *srq,
 
 	cmd.driver.ring = hca_buffer_describe(&srq->buffer);
 	cmd.driver.record = (uintptr_t)queue->record;
-	cmd.driver.user_index = srq->xrc.user_index;
-	return -ibv_cmd_create_srq_ex(&context->verbs.context, &srq->verbs,
-				      attr, &cmd.core, sizeof(cmd), &resp,
-				      sizeof(resp));
+	cmd.driver.user_index = srq->queues.user_index;
+	err = ibv_cmd_create_srq_ex(&context->verbs.context, &srq->verbs, attr,
+				    &cmd.core, sizeof(cmd), &resp.core,
+				    sizeof(resp));
+	*handle = resp.driver.handle;
+	return -err;
 }
 
 static void hca_srq_free(struct hca_context *context, struct hca_srq *srq)
 {
-	hca_index_remove(context, &srq->xrc);
+	hca_index_remove(context, &srq->queues);
 	hca_free_ids(srq->shared.queue.ids);
 	hca_record_free(context, &srq->record);
 	hca_buffer_free(&srq->buffer);
 	free(srq);
+}
+
+static int hca_destroy_srq(struct ibv_srq *ibv)
+{
+	struct hca_srq *srq = to_hca_srq(ibv);
+	int err = ibv_cmd_destroy_srq(ibv);
+
+	if (err)
+		return err;
+	if (srq->queues.shared)
+		hca_cq_purge(&to_hca_cq(srq->verbs.cq)->queue, &srq->queues);
+	hca_tag_list_destroy(srq->queues.tags);
+	hca_srq_free(to_hca_context(ibv->context), srq);
+	return 0;
 }
 
 static void hca_report_srq_limits(const struct hca_srq *srq,
@@ -68,6 +87,12 @@ static void hca_report_srq_limits(const struct hca_srq *srq,
 	attr->max_sge = queue->max_sges;
 }
 
+static bool hca_describes_list(const struct ibv_srq_init_attr_ex *attr)
+{
+	return attr->comp_mask & IBV_SRQ_INIT_ATTR_CQ && attr->cq &&
+	       attr->comp_mask & IBV_SRQ_INIT_ATTR_TM && attr->tm_cap.max_ops;
+}
+
 static struct ibv_srq *hca_create_srq_ex(struct ibv_context *ibv,
 					 struct ibv_srq_init_attr_ex *attr)
 {
@@ -75,23 +100,31 @@ static struct ibv_srq *hca_create_srq_ex(struct ibv_context *ibv,
 	enum ibv_srq_type type = IBV_SRQT_BASIC;
 	struct ibv_srq_attr asked = attr->attr;
 	struct hca_srq *srq;
+	uint32_t handle;
 	int err;
 
 	if (attr->comp_mask & IBV_SRQ_INIT_ATTR_TYPE)
 		type = attr->srq_type;
-	if (!hca_has(ibv, HCA_CAP_SRQ) || type > IBV_SRQT_XRC)
+	if (!hca_has(ibv, HCA_CAP_SRQ) || type > IBV_SRQT_TM ||
+	    (type == IBV_SRQT_TM && !hca_has(ibv, HCA_CAP_TAG_MATCHING)))
 		return hca_refuse(NULL, EOPNOTSUPP);
-	if (!(attr->comp_mask & IBV_SRQ_INIT_ATTR_PD))
+	if (!(attr->comp_mask & IBV_SRQ_INIT_ATTR_PD) ||
+	    (type == IBV_SRQT_TM && !hca_describes_list(attr)))
 		return hca_refuse(NULL, EINVAL);
 
 	srq = calloc(1, sizeof(*srq));
 	if (!srq)
 		return NULL;
-	if (type == IBV_SRQT_XRC)
-		srq->xrc.shared = &srq->shared;
-	err = hca_srq_init(context, srq, attr);
+	if (type != IBV_SRQT_BASIC)
+		srq->queues.shared = &srq->shared;
+	err = hca_srq_init(context, srq, attr, &handle);
 	if (err) {
 		hca_srq_free(context, srq);
+		return hca_refuse(NULL, -err);
+	}
+	err = type == IBV_SRQT_TM ? hca_tag_list_create(srq, handle, attr) : 0;
+	if (err) {
+		hca_destroy_srq(&srq->verbs.srq);
 		return hca_refuse(NULL, -err);
 	}
 	hca_limit_srq(srq, asked.max_wr, asked.max_sge);
@@ -113,19 +146,6 @@ static struct ibv_srq *hca_create_srq(struct ibv_pd *pd,
 	if (srq)
 		attr->attr = extended.attr;
 	return srq;
-}
-
-static int hca_destroy_srq(struct ibv_srq *ibv)
-{
-	struct hca_srq *srq = to_hca_srq(ibv);
-	int err = ibv_cmd_destroy_srq(ibv);
-
-	if (err)
-		return err;
-	if (srq->xrc.shared)
-		hca_cq_purge(&to_hca_cq(srq->verbs.cq)->queue, &srq->xrc);
-	hca_srq_free(to_hca_context(ibv->context), srq);
-	return 0;
 }
 
 static int hca_srq_move(struct hca_srq *srq, struct hca_buffer *buffer)
@@ -205,7 +225,7 @@ static int hca_get_srq_num(struct ibv_srq *ibv, uint32_t *number)
 {
 	struct hca_srq *srq = to_hca_srq(ibv);
 
-	if (!srq->xrc.shared)
+	if (!srq->queues.shared || srq->queues.tags)
 		return EOPNOTSUPP;
 	*number = srq->verbs.srq_num;
 	return 0;

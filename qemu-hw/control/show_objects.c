@@ -2,8 +2,10 @@
 /* The views with a row for each object of a kind. */
 #include "control/names.h"
 #include "control/show.h"
+#include "memory/integrity.h"
 #include "memory/key.h"
 #include "queue/qp.h"
+#include "queue/tag_list.h"
 #include "model/common/cq.h"
 #include "model/common/srq.h"
 
@@ -100,13 +102,21 @@ static void show_srq(HcaObject *object, HcaReport *report)
     const HcaSrq *srq = HCA_CONTAINER(object, HcaSrq, object);
 
     report->number(report, "srq", object->handle);
-    report->text(report, "type", srq->xrcd ? "xrc" : "basic");
+    report->text(report, "type",
+                 srq->xrcd   ? "xrc"
+                 : srq->tags ? "tag-matching"
+                             : "basic");
     report->text(report, "state", srq->failed ? "ERROR" : "OK");
     show_handle(report, "pd", srq->pd);
     report->number(report, "entries",
                    hca_work_queue_depth(&hca_host_srq(object)->queue));
     report->number(report, "limit", srq->limit);
     report->number(report, "users", object->users);
+    if (srq->tags) {
+        report->number(report, "tags", srq->tags->listed.length);
+        report->number(report, "unhandled",
+                       (uint16_t)(srq->tags->unexpected - srq->tags->handled));
+    }
 }
 
 void hca_show_srqs(HcaAdapter *adapter, HcaReport *report)
@@ -136,6 +146,19 @@ static void show_access(HcaReport *report, unsigned access)
     report->text(report, "access", list->len ? list->str : "local-read");
 }
 
+static void show_absent_pages(HcaReport *report, const HcaKey *key)
+{
+    uint64_t last = (key->first_byte + key->length - 1) >> key->log_page_size;
+    uint32_t absent = 0;
+
+    for (uint32_t i = 0; key->length && i <= last && i < key->capacity; i++) {
+        absent += !(key->pages[i] & HCA_PAGE_ENTRY_PRESENT);
+    }
+    if (absent) {
+        report->number(report, "absent-pages", absent);
+    }
+}
+
 static void show_key(HcaObject *object, HcaReport *report)
 {
     static const HcaName types[] = {
@@ -145,16 +168,16 @@ static void show_key(HcaObject *object, HcaReport *report)
         { "fast", HCA_FAST_REGION },
         { "window-1", HCA_WINDOW_1 },
         { "window-2", HCA_WINDOW_2 },
-        { "on-demand", HCA_ON_DEMAND_REGION },
+        { "on-demand", HCA_TABLE_REGION },
         { "integrity", HCA_INTEGRITY_REGION },
-        { "region", HCA_MUTABLE_REGION },
-        { "indirect", HCA_INDIRECT_KEY },
+        { "region", HCA_LIST_KEY },
         { 0 },
     };
     const HcaKey *key = HCA_CONTAINER(object, HcaKey, object);
 
     hca_report_hex(report, "key", hca_key_value(key));
-    report->text(report, "type", hca_name_of(types, key->type));
+    report->text(report, "type",
+                 key->indirect ? "indirect" : hca_name_of(types, key->type));
     report->text(report, "state", key->valid ? "valid" : "free");
     show_handle(report, "pd", key->pd);
     if (key->valid) {
@@ -163,6 +186,14 @@ static void show_key(HcaObject *object, HcaReport *report)
             report->number(report, "length", key->length);
         }
         show_access(report, key->access);
+    }
+    if (key->valid && key->type == HCA_LIST_KEY && key->on_demand &&
+        !key->indirect) {
+        show_absent_pages(report, key);
+    }
+    if (key->valid && key->is_signed) {
+        report->text(report, "signature",
+                     key->integrity->failed ? "failed" : "good");
     }
 }
 

@@ -30,6 +30,9 @@ static const char *const names[HCA_STATS] = {
     [HCA_STAT_ECN_MARKED] = "np_ecn_marked_roce_packets",
     [HCA_STAT_CNPS_SENT] = "np_cnp_sent",
     [HCA_STAT_CNPS_RECEIVED] = "rp_cnp_ignored",
+    [HCA_STAT_TAGS_MATCHED] = "rx_tag_matched",
+    [HCA_STAT_TAGS_UNEXPECTED] = "rx_tag_unexpected",
+    [HCA_STAT_RENDEZVOUS] = "rx_tag_rendezvous",
 };
 
 const char *hca_statistic_name(HcaStatistic statistic)

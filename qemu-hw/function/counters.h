@@ -33,6 +33,9 @@ typedef enum HcaStatistic {
     HCA_STAT_ECN_MARKED,
     HCA_STAT_CNPS_SENT,
     HCA_STAT_CNPS_RECEIVED,
+    HCA_STAT_TAGS_MATCHED,
+    HCA_STAT_TAGS_UNEXPECTED,
+    HCA_STAT_RENDEZVOUS, /* matched messages whose data the adapter fetched */
     HCA_STATS,
 } HcaStatistic;
 

@@ -22,6 +22,10 @@
 #define HCA_MAX_FAST_PAGES 4096
 #define HCA_MAX_EXTENTS 1024
 #define HCA_MAX_KEY_SEGMENTS 4096
+/* Enough for 48 bits of addresses, at 1 GiB each. */
+#define HCA_MAX_ON_DEMAND_SEGMENTS (1U << 18)
+#define HCA_MAX_ATOMIC 256 /* bytes */
+#define HCA_MAX_TAGS 1024  /* entries of one SRQ's list */
 #define HCA_MAX_INDIRECTION 4
 /* Of each function, so that none can use up what the others need. */
 #define HCA_MAX_GROUPS 8192
@@ -60,6 +64,12 @@ typedef enum HcaFeature {
     /* These are off by default. */
     HCA_FEATURE_MASKED_ATOMICS,
     HCA_FEATURE_DC,
+    HCA_FEATURE_TAG_MATCHING,
+    HCA_FEATURE_LARGE_ATOMICS,
+    HCA_FEATURE_MEMORY_FAULTS, /* a page fault names memory, not a request */
+    HCA_FEATURE_SQD,           /* a bad signature can drain a send queue */
+    HCA_FEATURE_PACKET_PACING,
+    HCA_FEATURE_FLOW_COUNTERS,
     HCA_FEATURES,
 } HcaFeature;
 

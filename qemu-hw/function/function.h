@@ -61,8 +61,11 @@ typedef struct HcaInterfaceOps {
     /* Page entries of an on-demand region. False if they are out of reach. */
     bool (*translate)(const HcaKey *region, uint64_t first, uint32_t count,
                       uint64_t *entries);
-    /* That HcaSide of the QP has paused. */
-    void (*page_fault)(HcaQp *qp, unsigned side);
+    /*
+     * That HcaSide of the QP has paused. The model may give the fault another
+     * token. Returns false if no driver listens, so that the access fails.
+     */
+    bool (*page_fault)(HcaQp *qp, unsigned side);
     /* Returns false if the guest could not be told. */
     bool (*integrity_error)(HcaObject *key, uint64_t report,
                             const HcaDifError *error);
@@ -73,7 +76,8 @@ typedef struct HcaInterfaceOps {
      * destinations there are. `sender` is NULL unless it is the function's own.
      */
     unsigned (*steer)(HcaFunction *function, const HcaQp *sender,
-                      const uint8_t *frame, const HcaFlowFields *fields,
+                      const uint8_t *frame, uint32_t length,
+                      const HcaFlowFields *fields,
                       HcaDestination destinations[HCA_MAX_DESTINATIONS]);
     /* With HCA_CHANGED_ bits. */
     void (*port_changed)(HcaFunction *function, unsigned port,
@@ -119,6 +123,8 @@ struct HcaFunction {
     HcaRnic *rnic;   /* only with iWARP */
 
     uint32_t held_datagrams;
+    /* HcaBadBlocks, from an access until its QP reports them, right after. */
+    GSList *bad_blocks;
 };
 
 uint64_t hca_default_guid(const HcaFunction *function);

@@ -211,7 +211,8 @@ const HcaStateField hca_function_fields[] = {
                load_device_memory),
     HCA_POST_LOAD(lift_quotas),
     HCA_REBUILT(HcaFunction, adapter, index, bus, ops, device_memory_size,
-                budget, charged, shortfall, counts, groups, held_datagrams),
+                budget, charged, shortfall, counts, groups, held_datagrams,
+                bad_blocks),
     { 0 },
 };
 

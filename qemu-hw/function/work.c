@@ -22,6 +22,10 @@ const HcaName hca_work_names[] = {
     { "masked-cmp-and-swp", HCA_WORK_MASKED_COMPARE_SWAP },
     { "masked-fetch-and-add", HCA_WORK_MASKED_FETCH_ADD },
     { "nop", HCA_WORK_NOP },
+    { "set-psv", HCA_WORK_SET_PSV },
+    { "tag-add", HCA_WORK_TAG_ADD },
+    { "tag-del", HCA_WORK_TAG_REMOVE },
+    { "tag-sync", HCA_WORK_TAG_SYNC },
     { "recv", HCA_WORK_RECV },
     { 0 },
 };

@@ -85,7 +85,18 @@ typedef struct HcaSignature {
     uint32_t data_extents;
     uint32_t tuple_extents; /* with none, memory's tuples follow their blocks */
     uint64_t report;        /* the model gets it back with an error */
+    /* Only of a list key */
+    uint8_t copy_mask; /* the bytes of a tuple that pass between the domains */
+    uint32_t psvs[2];  /* the model's names for the memory's and the wire's */
 } HcaSignature;
+
+/* A block that failed its check in a list key. */
+typedef struct HcaBadBlock {
+    uint32_t key;
+    bool in_memory; /* or else on the wire */
+    uint8_t guard_size;
+    HcaDifError error;
+} HcaBadBlock;
 
 /* What an integrity region covers. The library checks all of it. */
 typedef struct HcaIntegrityMapping {
@@ -111,6 +122,9 @@ enum {
     HCA_UPDATE_PAGE_SIZE = 1 << 5,
     HCA_UPDATE_BOUND = 1 << 6,
     HCA_UPDATE_INVALIDABLE = 1 << 7,
+    HCA_UPDATE_SIGNED = 1 << 8,
+    HCA_UPDATE_REARM = 1 << 9, /* the next bad block is reported again */
+    HCA_UPDATE_PSV = 1 << 10,
 };
 
 /* A change of any parts of a mutable key. The library checks all of it. */
@@ -125,6 +139,7 @@ typedef struct HcaKeyUpdate {
     uint32_t pd;
     uint64_t iova;
     uint64_t length;
+    bool endless; /* in place of a length: as far as the entries reach */
     uint8_t log_page_size;
     bool bound;       /* to the QP that asks */
     bool invalidable; /* by a peer */
@@ -141,7 +156,53 @@ typedef struct HcaKeyUpdate {
      */
     const uint16_t *strides;
     uint32_t repeats;
+
+    bool is_signed;                /* whether the key's signature is in use */
+    const HcaSignature *signature; /* if set, it replaces the key's */
+    /* The domain that has this PSV gets the seed and tags of this tuple. */
+    uint32_t psv;
+    uint64_t psv_tuple;
 } HcaKeyUpdate;
+
+#define HCA_TAG_HEADER 16
+
+/* A change of an SRQ's list of tagged buffers. */
+typedef struct HcaTagOperation {
+    uint32_t srq;
+    uint32_t cookie; /* for its report */
+    uint16_t index;
+    uint16_t next_index; /* the list keeps it for the model */
+    uint16_t handled;    /* unexpected messages, if `syncs` */
+    bool syncs;
+    bool reports; /* in the SRQ's CQ */
+    uint64_t tag;
+    uint64_t mask;
+    HcaSge buffer;
+} HcaTagOperation;
+
+typedef enum HcaTagEvent {
+    /* Messages in one of the SRQ's own receives */
+    HCA_TAG_NO_TAG,
+    HCA_TAG_UNEXPECTED,
+    /* Messages for a tagged buffer. Only the first leaves it in use. */
+    HCA_TAG_MATCHED,
+    HCA_TAG_DELIVERED,
+    HCA_TAG_MATCHED_AND_DELIVERED,
+    HCA_TAG_RENDEZVOUS_INCOMPLETE, /* the buffer has the request, not data */
+    /* Changes of the list */
+    HCA_TAG_ADDED,
+    HCA_TAG_REMOVED,
+    HCA_TAG_NOT_REMOVED,
+    HCA_TAG_SYNCED,
+} HcaTagEvent;
+
+/* What a completion of an SRQ with tag matching says beyond a plain one. */
+typedef struct HcaTagReport {
+    HcaTagEvent event;
+    uint16_t index;                 /* of the tagged buffer */
+    uint16_t unexpected;            /* messages so far, after a change */
+    uint8_t header[HCA_TAG_HEADER]; /* of the message, with its match */
+} HcaTagReport;
 
 typedef enum HcaWorkOpcode {
     HCA_WORK_SEND,
@@ -162,6 +223,10 @@ typedef enum HcaWorkOpcode {
     HCA_WORK_MASKED_COMPARE_SWAP,
     HCA_WORK_MASKED_FETCH_ADD,
     HCA_WORK_NOP,
+    HCA_WORK_SET_PSV,
+    HCA_WORK_TAG_ADD,
+    HCA_WORK_TAG_REMOVE,
+    HCA_WORK_TAG_SYNC,
     /* Only in completions */
     HCA_WORK_RECV,
     HCA_WORK_RECV_WRITE,
@@ -173,6 +238,11 @@ extern const HcaName hca_work_names[];
 static inline bool hca_work_is_receive(HcaWorkOpcode opcode)
 {
     return opcode == HCA_WORK_RECV || opcode == HCA_WORK_RECV_WRITE;
+}
+
+static inline bool hca_work_is_tag_operation(HcaWorkOpcode opcode)
+{
+    return opcode >= HCA_WORK_TAG_ADD && opcode <= HCA_WORK_TAG_SYNC;
 }
 
 /*
@@ -198,7 +268,9 @@ typedef struct HcaSendWork {
             uint64_t compare;
             uint64_t swap_mask; /* or the top bit of each field of a sum */
             uint64_t compare_mask;
-            uint8_t masked_size;
+            /* Above 8 bytes, those two or four, each of that size. */
+            const uint8_t *operands;
+            uint16_t masked_size;
             uint32_t flush_length;
             uint8_t flush_placement; /* 1: global, 2: persistent */
             bool flush_whole_region;
@@ -207,6 +279,7 @@ typedef struct HcaSendWork {
         HcaBinding binding; /* HCA_WORK_BIND */
         /* HCA_WORK_REGISTER_INTEGRITY; NULL if it could not be read */
         const HcaIntegrityMapping *integrity;
+        HcaTagOperation tag; /* HCA_WORK_TAG_ */
     };
     struct {
         HcaAddress address;
@@ -308,6 +381,9 @@ typedef struct HcaCompletion {
     HcaMac smac;
     bool has_vlan; /* its priority is in `sl` */
     uint16_t vlan;
+    /* With either, the completion may belong to no request of the QP. */
+    const HcaTagReport *tag;
+    const HcaBadBlock *bad_block;
 } HcaCompletion;
 
 /* A raw QP that is to get a frame. */

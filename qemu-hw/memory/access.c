@@ -59,9 +59,12 @@ static bool check_lkey(HcaObject *pd, const HcaSge *sge, bool write,
 
 /* How many of the bytes lie together in DMA space; 0 at an absent page. */
 static uint32_t contiguous(const HcaMemoryCursor *cursor, uint32_t length,
-                           uint64_t *address)
+                           bool write, uint64_t *address)
 {
+    const uint64_t flags = HCA_PAGE_ENTRY_PRESENT | HCA_PAGE_ENTRY_WRITABLE;
     const HcaKey *region = cursor->region;
+    uint64_t needed =
+        region->on_demand && write ? flags : HCA_PAGE_ENTRY_PRESENT;
     uint64_t page_size = 1ULL << region->log_page_size;
     uint64_t skipped = cursor->offset & (page_size - 1);
     uint64_t run = page_size - skipped;
@@ -72,28 +75,116 @@ static uint32_t contiguous(const HcaMemoryCursor *cursor, uint32_t length,
         return length;
     }
     page = &region->pages[cursor->offset >> region->log_page_size];
-    if (!(*page & HCA_PAGE_ENTRY_PRESENT)) {
+    if ((*page & needed) != needed) {
         return 0;
     }
-    *address = *page - HCA_PAGE_ENTRY_PRESENT + skipped;
+    *address = (*page & ~flags) + skipped;
     for (; run < length && page[1] == page[0] + page_size; page++) {
         run += page_size;
     }
     return (uint32_t)MIN(run, length);
 }
 
-static bool copy_memory(HcaMemoryCursor *cursor, uint8_t *data, uint32_t length,
-                        bool write, HcaPageMiss *miss);
+/* Without `data`, this and the copies below only check keys and pages. */
+static bool copy_pages(HcaMemoryCursor *cursor, uint8_t *data, uint32_t length,
+                       bool write, HcaPageMiss *miss)
+{
+    HcaBus *bus = cursor->region->object.function->bus;
+    bool needs_write = write || cursor->will_write;
 
-/* The keys within need only local rights. */
-static bool copy_indirect(HcaMemoryCursor *cursor, uint8_t *data,
-                          uint32_t length, bool write, HcaPageMiss *miss)
+    while (length) {
+        uint64_t address = 0;
+        uint32_t run = contiguous(cursor, length, needs_write, &address);
+
+        if (!run && cursor->region->on_demand) {
+            hca_note_miss(cursor, length, 0, needs_write, miss);
+        }
+        if (!run || (data && !(write ? bus->write(bus, address, data, run)
+                                     : bus->read(bus, address, data, run)))) {
+            return false;
+        }
+        cursor->offset += run;
+        data = data ? data + run : NULL;
+        length -= run;
+    }
+    return true;
+}
+
+static void copy_device_memory(HcaMemoryCursor *cursor, uint8_t *data,
+                               uint32_t length, bool write)
+{
+    uint8_t *memory =
+        cursor->region->object.function->device_memory + cursor->offset;
+
+    if (data && write) {
+        hca_shared_store(memory, data, length);
+    } else if (data) {
+        hca_shared_load(data, memory, length);
+    }
+    cursor->offset += length;
+}
+
+static bool copy_memory(HcaMemoryCursor *cursor, uint8_t *data, uint32_t length,
+                        bool write, HcaPageMiss *miss)
+{
+    const HcaKey *region = cursor->region;
+
+    if (region->is_signed || region->type == HCA_INTEGRITY_REGION) {
+        return hca_integrity_copy(cursor, data, length, write, miss);
+    }
+    if (region->indirect) {
+        return hca_memory_copy_indirect(cursor, data, length, write, miss);
+    }
+    if (region->type == HCA_TABLE_REGION) {
+        return hca_on_demand_copy(cursor, data, length, write, miss);
+    }
+    if (region->type == HCA_DEVICE_REGION) {
+        copy_device_memory(cursor, data, length, write);
+        return true;
+    }
+    return copy_pages(cursor, data, length, write, miss);
+}
+
+/* `part` is all that this entry has from the cursor on. */
+static bool copy_part(const HcaMemoryCursor *cursor, const HcaSge *part,
+                      uint8_t *data, uint32_t length, bool write,
+                      HcaPageMiss *miss)
+{
+    HcaKey *key = cursor->region;
+    HcaSge touched = { part->address, length, part->key };
+    HcaMemoryCursor inner;
+
+    if (key->on_demand && !hca_key_lookup(key->object.function, part->key)) {
+        hca_note_miss(cursor, length, 0, write || cursor->will_write, miss);
+        return false;
+    }
+    /* The keys within need only local rights. */
+    if (!check_lkey(key->pd, &touched, write, &inner)) {
+        return false;
+    }
+    inner.depth = cursor->depth + 1;
+    inner.will_write = cursor->will_write;
+    if (cursor->end > cursor->offset + length) {
+        inner.end =
+            inner.offset + MIN(part->length, cursor->end - cursor->offset);
+    }
+    if (copy_memory(&inner, data, length, write, miss)) {
+        return true;
+    }
+    if (key->on_demand) {
+        hca_adopt_miss(cursor, part, miss);
+    }
+    return false;
+}
+
+bool hca_memory_copy_indirect(HcaMemoryCursor *cursor, uint8_t *data,
+                              uint32_t length, bool write, HcaPageMiss *miss)
 {
     HcaKey *key = cursor->region;
 
     while (length) {
-        HcaMemoryCursor inner;
         HcaSge part;
+        uint32_t run;
 
         if (cursor->depth >= HCA_MAX_INDIRECTION) {
             hca_blame(key->object.function,
@@ -107,64 +198,29 @@ static bool copy_indirect(HcaMemoryCursor *cursor, uint8_t *data,
                       hca_key_value(key));
             return false;
         }
-        part.length = MIN(length, part.length);
-        if (!check_lkey(key->pd, &part, write, &inner)) {
+        run = MIN(length, part.length);
+        if (!copy_part(cursor, &part, data, run, write, miss)) {
             return false;
         }
-        inner.depth = cursor->depth + 1;
-        if (!copy_memory(&inner, data, part.length, write, miss)) {
-            return false;
-        }
-        cursor->offset += part.length;
-        data += part.length;
-        length -= part.length;
+        cursor->offset += run;
+        data = data ? data + run : NULL;
+        length -= run;
     }
     return true;
 }
 
-static bool copy_memory(HcaMemoryCursor *cursor, uint8_t *data, uint32_t length,
-                        bool write, HcaPageMiss *miss)
+/*
+ * A packet that misses a page comes again, so none of it may land before. A
+ * table region sees to that itself.
+ */
+static bool write_memory(HcaMemoryCursor *cursor, uint8_t *data,
+                         uint32_t length, HcaPageMiss *miss)
 {
-    HcaFunction *function = cursor->region->object.function;
-    HcaBus *bus = function->bus;
+    HcaMemoryCursor trial = *cursor;
 
-    if (cursor->region->type == HCA_INDIRECT_KEY) {
-        return copy_indirect(cursor, data, length, write, miss);
-    }
-    if (cursor->region->type == HCA_ON_DEMAND_REGION) {
-        return hca_on_demand_copy(cursor, data, length, write, miss);
-    }
-    if (cursor->region->type == HCA_INTEGRITY_REGION) {
-        uint64_t offset = cursor->offset;
-
-        cursor->offset += length;
-        return write ? hca_integrity_write(cursor->region, offset, data, length)
-                     : hca_integrity_read(cursor->region, offset, data, length);
-    }
-    if (cursor->region->type == HCA_DEVICE_REGION) {
-        uint8_t *memory = function->device_memory + cursor->offset;
-
-        if (write) {
-            hca_shared_store(memory, data, length);
-        } else {
-            hca_shared_load(data, memory, length);
-        }
-        cursor->offset += length;
-        return true;
-    }
-    while (length) {
-        uint64_t address = 0;
-        uint32_t run = contiguous(cursor, length, &address);
-
-        if (!run || !(write ? bus->write(bus, address, data, run)
-                            : bus->read(bus, address, data, run))) {
-            return false;
-        }
-        cursor->offset += run;
-        data += run;
-        length -= run;
-    }
-    return true;
+    return (!miss || cursor->region->type != HCA_LIST_KEY ||
+            copy_memory(&trial, NULL, length, true, miss)) &&
+           copy_memory(cursor, data, length, true, miss);
 }
 
 bool hca_memory_read(HcaMemoryCursor *cursor, void *data, uint32_t length,
@@ -176,7 +232,7 @@ bool hca_memory_read(HcaMemoryCursor *cursor, void *data, uint32_t length,
 bool hca_memory_write(HcaMemoryCursor *cursor, const void *data,
                       uint32_t length, HcaPageMiss *miss)
 {
-    return copy_memory(cursor, (uint8_t *)data, length, true, miss);
+    return write_memory(cursor, (uint8_t *)data, length, miss);
 }
 
 uint64_t hca_scatter_length(const HcaScatter *scatter)
@@ -204,13 +260,6 @@ bool hca_scatter_is_accessible(HcaObject *pd, const HcaScatter *scatter,
     return true;
 }
 
-static bool is_writable(const HcaMemoryCursor *cursor, uint32_t length,
-                        HcaPageMiss *miss)
-{
-    return cursor->region->type != HCA_ON_DEMAND_REGION ||
-           hca_on_demand_is_writable(cursor, length, miss);
-}
-
 /*
  * `wholly` says that the request goes on to the end of the list. Without
  * `data`, this only checks the keys and pages for a write.
@@ -236,8 +285,9 @@ static bool copy_scatter(HcaObject *pd, const HcaScatter *scatter,
         if (wholly) {
             cursor.end = cursor.offset + scatter->sges[i].length - offset;
         }
-        if (data ? !copy_memory(&cursor, data, part.length, write, miss)
-                 : !is_writable(&cursor, part.length, miss)) {
+        if (data && write
+                ? !write_memory(&cursor, data, part.length, miss)
+                : !copy_memory(&cursor, data, part.length, write, miss)) {
             return false;
         }
         offset = 0;
@@ -247,7 +297,7 @@ static bool copy_scatter(HcaObject *pd, const HcaScatter *scatter,
     return !length;
 }
 
-/* A packet that misses a page comes again, so none of it may land before. */
+/* As in write_memory(), nothing lands before all pages are there. */
 static bool write_scatter(HcaObject *pd, const HcaScatter *scatter,
                           uint32_t offset, const void *data, uint32_t length,
                           bool wholly, HcaPageMiss *miss)

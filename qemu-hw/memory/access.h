@@ -29,6 +29,13 @@ bool hca_memory_read(HcaMemoryCursor *cursor, void *data, uint32_t length,
 bool hca_memory_write(HcaMemoryCursor *cursor, const void *data,
                       uint32_t length, HcaPageMiss *miss);
 
+/*
+ * For integrity.c: the bytes of an indirect key as they lie in memory. Without
+ * `data`, this only checks the keys and pages.
+ */
+bool hca_memory_copy_indirect(HcaMemoryCursor *cursor, uint8_t *data,
+                              uint32_t length, bool write, HcaPageMiss *miss);
+
 uint64_t hca_scatter_length(const HcaScatter *scatter);
 bool hca_scatter_is_accessible(HcaObject *pd, const HcaScatter *scatter,
                                bool write);

@@ -24,21 +24,22 @@ static const char *right_name(unsigned rights)
 static char *describe_range(const HcaKey *key, const HcaAccess *access)
 {
     uint64_t start = access->address - key->iova;
+    uint64_t size = hca_key_size(key);
     g_autofree char *how = NULL;
 
     if (access->address < key->iova) {
         how = g_strdup_printf("starts %" PRIu64 " bytes before", -start);
-    } else if (start >= key->length) {
+    } else if (start >= size) {
         how = g_strdup_printf("starts %" PRIu64 " bytes past the end of",
-                              start - key->length);
+                              start - size);
     } else {
         return g_strdup_printf("overran its %s (%" PRIu64 " bytes at 0x%" PRIx64
                                ") by %" PRIu64 " bytes",
-                               noun(key), key->length, key->iova,
-                               access->length - (key->length - start));
+                               noun(key), size, key->iova,
+                               access->length - (size - start));
     }
     return g_strdup_printf("%s its %s (%" PRIu64 " bytes at 0x%" PRIx64 ")",
-                           how, noun(key), key->length, key->iova);
+                           how, noun(key), size, key->iova);
 }
 
 /* NULL if the key names a valid region or window of that PD. */

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * Inserts, checks and strips T10-DIF tuples as an integrity region is accessed.
+ * Inserts, checks and strips tuples as a key with a signature is accessed.
  */
 #include "memory/integrity.h"
 
@@ -14,23 +14,26 @@
 
 /* A unit, apart from any layout. */
 typedef struct Unit {
+    const HcaMemoryCursor *cursor; /* of the access that it is part of */
+    HcaPageMiss *miss;
     uint32_t number;
     uint32_t size; /* of its data */
-    uint8_t data[HCA_DIF_LARGE_BLOCK];
+    uint8_t data[HCA_DIF_LARGEST_BLOCK];
     uint8_t in_memory[MOST_TUPLES * HCA_DIF_TUPLE];
     uint8_t on_wire[MOST_TUPLES * HCA_DIF_TUPLE];
 } Unit;
 
 static uint32_t block_size_of(const HcaDifDomain *domain)
 {
-    return domain->guard == HCA_DIF_NONE ? HCA_DIF_SMALL_BLOCK
-                                         : domain->block_size;
+    return domain->guard == HCA_DIF_NONE ? 0 : domain->block_size;
 }
 
 static uint32_t unit_size(const HcaSignature *signature)
 {
-    return MAX(block_size_of(&signature->memory),
-               block_size_of(&signature->wire));
+    uint32_t size =
+        MAX(block_size_of(&signature->memory), block_size_of(&signature->wire));
+
+    return size ? size : HCA_DIF_SMALL_BLOCK;
 }
 
 static uint32_t blocks_in(uint32_t unit_size, const HcaDifDomain *domain)
@@ -40,7 +43,8 @@ static uint32_t blocks_in(uint32_t unit_size, const HcaDifDomain *domain)
 
 static uint32_t with_tuples(uint32_t unit_size, const HcaDifDomain *domain)
 {
-    return unit_size + blocks_in(unit_size, domain) * HCA_DIF_TUPLE;
+    return unit_size +
+           blocks_in(unit_size, domain) * hca_dif_tuple_size(domain);
 }
 
 /* Of a unit in the data extents, which hold the tuples if no others do. */
@@ -116,6 +120,50 @@ bool hca_integrity_map(HcaIntegrity *integrity, const HcaSignature *signature,
     return true;
 }
 
+static bool fits_unit(const HcaDifDomain *domain, uint32_t size)
+{
+    return domain->guard == HCA_DIF_NONE ||
+           (domain->block_size >= HCA_DIF_SMALL_BLOCK &&
+            size % domain->block_size == 0);
+}
+
+bool hca_signature_is_valid(const HcaSignature *signature)
+{
+    uint32_t size = unit_size(signature);
+
+    return size <= HCA_DIF_LARGEST_BLOCK &&
+           fits_unit(&signature->memory, size) &&
+           fits_unit(&signature->wire, size) && !signature->data_extents &&
+           !signature->tuple_extents;
+}
+
+uint64_t hca_signature_wire_length(const HcaSignature *signature,
+                                   uint64_t memory_length)
+{
+    return MIN(memory_length, UINT32_MAX) / size_in_memory(signature) *
+           with_tuples(unit_size(signature), &signature->wire);
+}
+
+void hca_integrity_update(HcaIntegrity *integrity, const HcaKeyUpdate *update)
+{
+    HcaSignature *signature = &integrity->signature;
+    HcaDifDomain *domains[] = { &signature->memory, &signature->wire };
+
+    if (update->signature) {
+        *signature = *update->signature;
+        integrity->received = 0;
+    }
+    if (update->signature || update->fields & HCA_UPDATE_REARM) {
+        integrity->failed = false;
+    }
+    for (size_t i = 0; i < G_N_ELEMENTS(domains); i++) {
+        if (update->fields & HCA_UPDATE_PSV &&
+            signature->psvs[i] == update->psv) {
+            hca_dif_set_start(domains[i], update->psv_tuple);
+        }
+    }
+}
+
 /* The extents are long enough. */
 static bool transfer(HcaFunction *function, const HcaExtent *extent,
                      uint32_t count, uint64_t offset, uint8_t *data,
@@ -149,6 +197,26 @@ static bool transfer(HcaFunction *function, const HcaExtent *extent,
     return true;
 }
 
+/* `offset` counts the bytes of the data extents, or of a list key's entries. */
+static bool transfer_data(const Unit *unit, uint64_t offset, uint8_t *data,
+                          uint32_t length, bool write)
+{
+    HcaKey *key = unit->cursor->region;
+    HcaMemoryCursor memory = {
+        .region = key,
+        .offset = offset,
+        .end = offset + length,
+        .depth = unit->cursor->depth,
+    };
+
+    return key->indirect
+               ? hca_memory_copy_indirect(&memory, data, length, write,
+                                          unit->miss)
+               : transfer(key->object.function, key->integrity->extents,
+                          key->integrity->signature.data_extents, offset, data,
+                          length, write);
+}
+
 /* Moves the data from `start` to `end`, and perhaps all tuples. */
 static bool move_in_memory(HcaKey *key, Unit *unit, uint32_t start,
                            uint32_t end, bool tuples_too, bool write)
@@ -160,12 +228,13 @@ static bool move_in_memory(HcaKey *key, Unit *unit, uint32_t start,
     uint32_t tuples = blocks_in(unit->size, &signature->memory) * HCA_DIF_TUPLE;
     uint64_t at = (uint64_t)unit->number * size_in_memory(signature);
     uint32_t block = signature->memory.block_size;
+    uint32_t tuple_size = hca_dif_tuple_size(&signature->memory);
     uint8_t *tuple = unit->in_memory;
 
     if (!tuples || signature->tuple_extents) {
-        return transfer(function, extents, count, at + start,
-                        unit->data + start, end - start, write) &&
-               (!tuples_too ||
+        return transfer_data(unit, at + start, unit->data + start, end - start,
+                             write) &&
+               (!tuples_too || !tuples ||
                 transfer(function, extents + count, signature->tuple_extents,
                          (uint64_t)unit->number * tuples, tuple, tuples,
                          write));
@@ -173,14 +242,13 @@ static bool move_in_memory(HcaKey *key, Unit *unit, uint32_t start,
     for (uint32_t done = 0; done < end; done += block) {
         uint32_t from = CLAMP(start, done, done + block);
 
-        if (!transfer(function, extents, count, at + from - done,
-                      unit->data + from, MIN(done + block, end) - from,
-                      write) ||
-            (tuples_too && !transfer(function, extents, count, at + block,
-                                     tuple, HCA_DIF_TUPLE, write))) {
+        if (!transfer_data(unit, at + from - done, unit->data + from,
+                           MIN(done + block, end) - from, write) ||
+            (tuples_too &&
+             !transfer_data(unit, at + block, tuple, tuple_size, write))) {
             return false;
         }
-        at += block + HCA_DIF_TUPLE;
+        at += block + tuple_size;
         tuple += HCA_DIF_TUPLE;
     }
     return true;
@@ -196,7 +264,7 @@ static uint32_t move_on_wire(const HcaDifDomain *wire, Unit *unit,
 
     for (uint8_t *tuple = unit->on_wire; length; tuple += HCA_DIF_TUPLE) {
         uint32_t run = MIN(block, length);
-        uint32_t rest = MIN(HCA_DIF_TUPLE, length - run);
+        uint32_t rest = MIN(hca_dif_tuple_size(wire), length - run);
 
         memcpy(to_wire ? bytes : unit->data + data,
                to_wire ? unit->data + data : bytes, run);
@@ -212,6 +280,7 @@ static uint32_t move_on_wire(const HcaDifDomain *wire, Unit *unit,
 static void protect(const Unit *unit, const HcaDifDomain *from,
                     const uint8_t *old, const HcaDifDomain *to, uint8_t *tuples)
 {
+    const HcaKey *key = unit->cursor->region;
     uint32_t blocks = blocks_in(unit->size, to);
 
     for (size_t i = 0; i < blocks; i++) {
@@ -219,12 +288,38 @@ static void protect(const Unit *unit, const HcaDifDomain *from,
         uint32_t block = unit->number * blocks + (uint32_t)i;
         size_t at = i * HCA_DIF_TUPLE;
 
-        if (blocks_in(unit->size, from) == blocks) {
-            hca_dif_convert(from, old + at, to, block, data, tuples + at);
-        } else {
+        if (blocks_in(unit->size, from) != blocks) {
             hca_dif_generate(to, block, data, tuples + at);
+        } else if (key->is_signed) {
+            hca_dif_copy(to, key->integrity->signature.copy_mask, old + at,
+                         block, data, tuples + at);
+        } else {
+            hca_dif_convert(from, old + at, to, block, data, tuples + at);
         }
     }
+}
+
+/* A list key's errors go to a CQ, which only the QP behind the access knows. */
+static bool report(HcaKey *key, const HcaDifDomain *domain,
+                   const HcaDifError *error)
+{
+    const HcaSignature *signature = &key->integrity->signature;
+    HcaFunction *function = key->object.function;
+    HcaBadBlock bad = {
+        .key = hca_key_value(key),
+        .in_memory = domain == &signature->memory,
+        .guard_size = domain->guard >= HCA_DIF_CRC32 ? sizeof(uint32_t)
+                                                     : sizeof(uint16_t),
+        .error = *error,
+    };
+
+    if (!key->is_signed) {
+        return function->ops->integrity_error(&key->object, signature->report,
+                                              error);
+    }
+    function->bad_blocks =
+        g_slist_append(function->bad_blocks, g_memdup2(&bad, sizeof(bad)));
+    return true;
 }
 
 /* False only if an error could not be reported: it must not pass unseen. */
@@ -240,8 +335,7 @@ static bool verify(HcaKey *key, const Unit *unit, const HcaDifDomain *domain,
                             unit->number * blocks + (uint32_t)i,
                             unit->data + i * domain->block_size,
                             tuples + i * HCA_DIF_TUPLE, &error)) {
-            integrity->failed = key->object.function->ops->integrity_error(
-                &key->object, integrity->signature.report, &error);
+            integrity->failed = report(key, domain, &error);
             return integrity->failed;
         }
     }
@@ -265,11 +359,13 @@ static bool corrupt_on_demand(HcaKey *key, Unit *unit, bool inbound)
     return true;
 }
 
-bool hca_integrity_read(HcaKey *key, uint64_t offset, uint8_t *data,
-                        uint32_t length)
+static bool read_units(const HcaMemoryCursor *cursor, uint8_t *data,
+                       uint32_t length, HcaPageMiss *miss)
 {
+    HcaKey *key = cursor->region;
     const HcaSignature *signature = &key->integrity->signature;
-    Unit unit = { .size = unit_size(signature) };
+    Unit unit = { cursor, miss, .size = unit_size(signature) };
+    uint64_t offset = cursor->offset;
     uint32_t whole = with_tuples(unit.size, &signature->wire);
     uint8_t bytes[HCA_MAX_INTEGRITY_UNIT];
 
@@ -289,8 +385,11 @@ bool hca_integrity_read(HcaKey *key, uint64_t offset, uint8_t *data,
         if (!verify(key, &unit, &signature->memory, unit.in_memory)) {
             return false;
         }
-        move_on_wire(&signature->wire, &unit, bytes, whole, true);
-        memcpy(data, bytes + skipped, run);
+        move_on_wire(&signature->wire, &unit, run == whole ? data : bytes,
+                     whole, true);
+        if (run != whole) {
+            memcpy(data, bytes + skipped, run);
+        }
         offset += run;
         data += run;
         length -= run;
@@ -325,11 +424,13 @@ static bool place_received(HcaKey *key, Unit *unit, uint32_t fresh, bool whole)
     return move_in_memory(key, unit, start, end, whole, true);
 }
 
-bool hca_integrity_write(HcaKey *key, uint64_t offset, const uint8_t *data,
-                         uint32_t length)
+static bool write_units(const HcaMemoryCursor *cursor, const uint8_t *data,
+                        uint32_t length, HcaPageMiss *miss)
 {
+    HcaKey *key = cursor->region;
     HcaIntegrity *integrity = key->integrity;
-    Unit unit = { .size = unit_size(&integrity->signature) };
+    Unit unit = { cursor, miss, .size = unit_size(&integrity->signature) };
+    uint64_t offset = cursor->offset;
     uint32_t whole = with_tuples(unit.size, &integrity->signature.wire);
 
     while (length) {
@@ -357,4 +458,47 @@ bool hca_integrity_write(HcaKey *key, uint64_t offset, const uint8_t *data,
         length -= run;
     }
     return true;
+}
+
+/* Checks the pages of all units that the range touches. */
+static bool check_units(const HcaMemoryCursor *cursor, uint32_t length,
+                        bool write, HcaPageMiss *miss)
+{
+    const HcaSignature *signature = &cursor->region->integrity->signature;
+    uint32_t whole = with_tuples(unit_size(signature), &signature->wire);
+    uint64_t first = cursor->offset / whole;
+    uint64_t end = (cursor->offset + length + whole - 1) / whole;
+    HcaMemoryCursor memory = {
+        .region = cursor->region,
+        .offset = first * size_in_memory(signature),
+        .end = end * size_in_memory(signature),
+        .depth = cursor->depth,
+    };
+
+    return hca_memory_copy_indirect(
+        &memory, NULL, (uint32_t)(memory.end - memory.offset), write, miss);
+}
+
+bool hca_integrity_copy(HcaMemoryCursor *cursor, uint8_t *data, uint32_t length,
+                        bool write, HcaPageMiss *miss)
+{
+    HcaKey *key = cursor->region;
+    bool done;
+
+    /* Those who pass no `miss` do not look for bad blocks either. */
+    if (key->is_signed && (!miss || cursor->will_write)) {
+        hca_blame(key->object.function,
+                  "key 0x%x has a signature, so it is of no use for atomics, "
+                  "frames or the lists of other keys",
+                  hca_key_value(key));
+        return false;
+    }
+    if (!data) {
+        done = !key->indirect || check_units(cursor, length, write, miss);
+    } else {
+        done = write ? write_units(cursor, data, length, miss)
+                     : read_units(cursor, data, length, miss);
+    }
+    cursor->offset += length;
+    return done;
 }

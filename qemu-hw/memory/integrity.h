@@ -1,16 +1,16 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * Integrity regions. Requests address their bytes as they are on the wire, and
- * each access converts between that and how they lie in memory.
+ * Integrity regions and signed list keys. Requests address their bytes as they
+ * are on the wire, and each access converts between that and memory's form.
  */
 #ifndef HCA_MEMORY_INTEGRITY_H
 #define HCA_MEMORY_INTEGRITY_H
 
-#include "memory/key.h"
+#include "memory/access.h"
 
 /* The longest block, with the tuples that it has if the other is shorter. */
 #define HCA_MAX_INTEGRITY_UNIT \
-    (HCA_DIF_LARGE_BLOCK +     \
+    (HCA_DIF_LARGEST_BLOCK +   \
      HCA_DIF_LARGE_BLOCK / HCA_DIF_SMALL_BLOCK * HCA_DIF_TUPLE)
 
 struct HcaIntegrity {
@@ -31,13 +31,18 @@ HcaIntegrity *hca_integrity_new(uint32_t capacity);
 bool hca_integrity_map(HcaIntegrity *integrity, const HcaSignature *signature,
                        const HcaExtent *extents, uint64_t *wire_length);
 
+/* For a list key, whose entries hold the tuples behind their blocks. */
+bool hca_signature_is_valid(const HcaSignature *signature);
+uint64_t hca_signature_wire_length(const HcaSignature *signature,
+                                   uint64_t memory_length);
+void hca_integrity_update(HcaIntegrity *integrity, const HcaKeyUpdate *update);
+
 /*
- * The range lies within the region. Both fail where memory is out of reach, but
- * not for a bad tuple. A write also fails if it leaves a gap in a unit.
+ * The range lies within the key. This fails where memory is out of reach, but
+ * not for a bad tuple. A write also fails if it leaves a gap in a unit. Without
+ * `data`, it only checks a list key's pages.
  */
-bool hca_integrity_read(HcaKey *key, uint64_t offset, uint8_t *data,
-                        uint32_t length);
-bool hca_integrity_write(HcaKey *key, uint64_t offset, const uint8_t *data,
-                         uint32_t length);
+bool hca_integrity_copy(HcaMemoryCursor *cursor, uint8_t *data, uint32_t length,
+                        bool write, HcaPageMiss *miss);
 
 #endif

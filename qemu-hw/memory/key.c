@@ -17,22 +17,28 @@ static bool is_window(HcaKeyType type)
 
 static size_t size_of(const HcaKeyParams *params)
 {
-    size_t entry = params->type == HCA_INDIRECT_KEY ? sizeof(HcaKeySegment)
-                                                    : sizeof(uint64_t);
+    size_t entry = params->indirect ? sizeof(HcaKeySegment) : sizeof(uint64_t);
 
-    return sizeof(HcaKey) + (params->type == HCA_INTEGRITY_REGION
-                                 ? hca_integrity_size(params->capacity)
-                                 : params->capacity * entry);
+    if (params->type == HCA_INTEGRITY_REGION) {
+        return sizeof(HcaKey) + hca_integrity_size(params->capacity);
+    }
+    return sizeof(HcaKey) + params->capacity * entry +
+           (params->may_be_signed ? hca_integrity_size(0) : 0);
 }
 
-static bool is_supported(const HcaAdapter *adapter, HcaKeyType type)
+static bool is_supported(const HcaAdapter *adapter, const HcaKeyParams *params)
 {
-    switch (type) {
+    switch (params->type) {
+    case HCA_LIST_KEY:
+        return (!params->on_demand ||
+                hca_has_feature(adapter, HCA_FEATURE_PAGING)) &&
+               (!params->may_be_signed ||
+                hca_has_feature(adapter, HCA_FEATURE_INTEGRITY));
     case HCA_DEVICE_REGION:
         return hca_has_feature(adapter, HCA_FEATURE_DEVICE_MEMORY);
     case HCA_FAST_REGION:
         return hca_has_feature(adapter, HCA_FEATURE_FAST_REGISTRATION);
-    case HCA_ON_DEMAND_REGION:
+    case HCA_TABLE_REGION:
         return hca_has_feature(adapter, HCA_FEATURE_PAGING);
     case HCA_INTEGRITY_REGION:
         return hca_has_feature(adapter, HCA_FEATURE_INTEGRITY);
@@ -103,6 +109,15 @@ static bool fits_pages(const HcaMapping *mapping, uint32_t capacity)
            pages_are_valid(mapping->pages, mapping->page_count, log);
 }
 
+static uint32_t most_entries(const HcaKeyParams *params)
+{
+    if (!params->indirect) {
+        return HCA_MAX_KEY_PAGES;
+    }
+    return params->on_demand ? HCA_MAX_ON_DEMAND_SEGMENTS
+                             : HCA_MAX_KEY_SEGMENTS;
+}
+
 static bool params_are_valid(const HcaFunction *function,
                              const HcaKeyParams *params)
 {
@@ -111,16 +126,14 @@ static bool params_are_valid(const HcaFunction *function,
     if (params->type == HCA_PAGED_REGION) {
         return fits_pages(mapping, params->capacity);
     }
-    if (params->type == HCA_ON_DEMAND_REGION) {
+    if (params->type == HCA_TABLE_REGION) {
         return fits_tables(mapping, params->capacity);
     }
     if (mapping->page_count) {
         return false;
     }
-    if (hca_key_type_is_mutable(params->type)) {
-        return params->capacity <= (params->type == HCA_INDIRECT_KEY
-                                        ? HCA_MAX_KEY_SEGMENTS
-                                        : HCA_MAX_KEY_PAGES);
+    if (params->type == HCA_LIST_KEY) {
+        return params->capacity <= most_entries(params);
     }
     if (params->type == HCA_FAST_REGION) {
         return params->capacity && params->capacity <= HCA_MAX_FAST_PAGES;
@@ -197,7 +210,7 @@ HcaResult hca_key_create(HcaFunction *function, const HcaKeyParams *params,
     HcaResult result;
     HcaKey *key;
 
-    if (!is_supported(function->adapter, params->type)) {
+    if (!is_supported(function->adapter, params)) {
         return HCA_UNSUPPORTED;
     }
     if (!params->pd || !params_are_valid(function, params)) {
@@ -211,9 +224,15 @@ HcaResult hca_key_create(HcaFunction *function, const HcaKeyParams *params,
     }
     key->type = params->type;
     set_owner(key, params);
+    key->is_mutable = params->is_mutable;
+    key->indirect = params->indirect;
+    key->on_demand = params->on_demand || key->type == HCA_TABLE_REGION;
+    if (params->may_be_signed) {
+        key->integrity = hca_integrity_new(0);
+    }
     if (key->type == HCA_INTEGRITY_REGION) {
         key->integrity = hca_integrity_new(params->capacity);
-    } else if (key->type == HCA_INDIRECT_KEY) {
+    } else if (key->indirect) {
         key->segments = g_new0(HcaKeySegment, params->capacity);
         key->capacity = params->capacity;
     } else {
@@ -222,8 +241,7 @@ HcaResult hca_key_create(HcaFunction *function, const HcaKeyParams *params,
     if (key->type == HCA_PHYSICAL_REGION) {
         set_mapping(key, &(HcaMapping){ .access = params->mapping.access,
                                         .length = UINT64_MAX });
-    } else if (key->type == HCA_PAGED_REGION ||
-               key->type == HCA_ON_DEMAND_REGION ||
+    } else if (key->type == HCA_PAGED_REGION || key->type == HCA_TABLE_REGION ||
                key->type == HCA_DEVICE_REGION) {
         set_mapping(key, &params->mapping);
     }
@@ -477,7 +495,7 @@ static bool mapping_is_sound(const HcaKey *key, const HcaKey *parent)
         return fits_pages(&mapping, key->capacity);
     case HCA_PAGED_REGION:
         return fits_pages(&mapping, key->capacity);
-    case HCA_ON_DEMAND_REGION:
+    case HCA_TABLE_REGION:
         return fits_tables(&mapping, key->capacity);
     case HCA_DEVICE_REGION:
         return fits(&mapping, key->object.function->device_memory_size);
@@ -490,11 +508,11 @@ static bool mapping_is_sound(const HcaKey *key, const HcaKey *parent)
 
 bool hca_key_restore(HcaKey *key, HcaKey *parent, HcaKeyUser *qp)
 {
-    if (hca_key_type_is_mutable(key->type)) {
+    if (key->type == HCA_LIST_KEY) {
         hca_key_set_qp(key, qp);
         return !parent && hca_mutable_key_recompute(key, 0);
     }
-    if (key->invalidable) {
+    if (key->invalidable || key->is_signed) {
         return false;
     }
     if (!key->valid) {

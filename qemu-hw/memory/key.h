@@ -18,10 +18,9 @@ typedef enum HcaKeyType {
     HCA_FAST_REGION, /* paged, and updated by work requests */
     HCA_WINDOW_1,
     HCA_WINDOW_2,
-    HCA_ON_DEMAND_REGION, /* its one entry is for the model to follow */
+    HCA_TABLE_REGION,     /* its one entry leads to the driver's page tables */
     HCA_INTEGRITY_REGION, /* its capacity is in extents */
-    HCA_MUTABLE_REGION,   /* paged. See mutable_key.h for these two */
-    HCA_INDIRECT_KEY,
+    HCA_LIST_KEY,         /* see mutable_key.h */
     HCA_KEY_TYPES,
 } HcaKeyType;
 
@@ -54,7 +53,8 @@ struct HcaKey {
     unsigned access;
     uint64_t iova;
     uint64_t length;
-    uint64_t first_byte; /* in the first page, device memory or the parent */
+    uint64_t wire_length; /* takes its place while the key is signed */
+    uint64_t first_byte;  /* in the first page, device memory or the parent */
 
     uint32_t capacity;
     uint64_t *pages;
@@ -63,8 +63,13 @@ struct HcaKey {
     uint32_t block_segments; /* so many of the first ones repeat; 0 for none */
     uint32_t repeats;
     HcaIntegrity *integrity;
-    bool frozen;      /* a mutable key that no work request may update */
-    bool invalidable; /* a mutable key, by a peer */
+
+    /* A list key has any of these. A table region is always on demand. */
+    bool is_mutable;  /* work requests may update it */
+    bool indirect;    /* its entries are ranges of other keys, not pages */
+    bool on_demand;   /* an entry that is absent causes a page fault */
+    bool is_signed;   /* accesses pass through the signature in `integrity` */
+    bool invalidable; /* by a peer */
 
     HcaKey *parent; /* of a window: always a region */
     HcaKeyUser *qp; /* of a type 2 window */
@@ -77,6 +82,11 @@ typedef struct HcaKeyParams {
     uint8_t key_byte;
     uint32_t capacity;
     HcaMapping mapping; /* unused by fast regions and windows */
+    /* Only of a list key */
+    bool is_mutable;
+    bool indirect;
+    bool on_demand;
+    bool may_be_signed;
 } HcaKeyParams;
 
 /* The library allocates keys, as a model keeps nothing of its own in them. */
@@ -111,16 +121,19 @@ void hca_keys_unbind_from(HcaKeyUser *qp);
 /* Leaves only the peer of that QP its use. NULL undoes that. */
 void hca_key_set_qp(HcaKey *key, HcaKeyUser *qp);
 
-static inline bool hca_key_type_is_mutable(HcaKeyType type)
+/* How many bytes requests can address. */
+static inline uint64_t hca_key_size(const HcaKey *key)
 {
-    return type == HCA_MUTABLE_REGION || type == HCA_INDIRECT_KEY;
+    return key->is_signed ? key->wire_length : key->length;
 }
 
 static inline bool hca_key_covers(const HcaKey *key, uint64_t address,
                                   uint64_t length)
 {
-    return address >= key->iova && length <= key->length &&
-           address - key->iova <= key->length - length;
+    uint64_t size = hca_key_size(key);
+
+    return address >= key->iova && length <= size &&
+           address - key->iova <= size - length;
 }
 
 /* Of an HcaFunction. Its PDs and QPs must load first. */

@@ -5,14 +5,19 @@
 
 #define LOG_SMALLEST_PAGE 12
 
+/* The saved type of a list key that is indirect. */
+#define SAVED_AS_INDIRECT HCA_KEY_TYPES
+
 /* What a key is created with, in a key that only holds these. */
 static const HcaStateField creation_fields[] = {
-    HCA_UP_TO("type", HcaKey, type, HCA_KEY_TYPES - 1),
     HCA_OBJECT("pd", HcaKey, pd, PD),
     HCA_NUMBER("key_byte", HcaKey, key_byte),
-    HCA_BY_HOOK(HcaKey, object, capacity),
+    HCA_BY_HOOK(HcaKey, object, type, capacity, is_mutable, indirect,
+                on_demand),
     { 0 },
 };
+
+G_STATIC_ASSERT(SAVED_AS_INDIRECT == 9);
 
 static void save_pages(HcaSaver *saver, void *owner)
 {
@@ -31,7 +36,7 @@ static bool load_pages(HcaLoader *loader, void *owner)
 }
 
 static const HcaStateField domain_fields[] = {
-    HCA_UP_TO("guard", HcaDifDomain, guard, HCA_DIF_IP_CHECKSUM),
+    HCA_UP_TO("guard", HcaDifDomain, guard, HCA_DIF_CRC32C),
     HCA_NUMBER("block_size", HcaDifDomain, block_size),
     HCA_NUMBER("seed", HcaDifDomain, seed),
     HCA_NUMBER("application_tag", HcaDifDomain, application_tag),
@@ -50,6 +55,8 @@ static const HcaStateField signature_fields[] = {
     HCA_UP_TO("data_extents", HcaSignature, data_extents, HCA_MAX_EXTENTS),
     HCA_UP_TO("tuple_extents", HcaSignature, tuple_extents, HCA_MAX_EXTENTS),
     HCA_NUMBER("report", HcaSignature, report),
+    HCA_NUMBER("copy_mask", HcaSignature, copy_mask),
+    HCA_ARRAY("psvs", HcaSignature, psvs),
     { 0 },
 };
 
@@ -101,7 +108,7 @@ static void save_integrity(HcaSaver *saver, void *owner)
 {
     HcaKey *key = owner;
 
-    if (key->integrity && key->valid) {
+    if (key->integrity && (key->valid || key->type == HCA_LIST_KEY)) {
         hca_save_fields(saver, integrity_fields, key->integrity);
     }
 }
@@ -113,6 +120,10 @@ static bool load_integrity(HcaLoader *loader, void *owner)
     g_autofree HcaIntegrity *trial = NULL;
     uint64_t length;
 
+    if (integrity && key->type == HCA_LIST_KEY) {
+        return hca_load_fields(loader, integrity_fields, integrity) &&
+               hca_signature_is_valid(&integrity->signature);
+    }
     if (!integrity || !key->valid) {
         return true;
     }
@@ -137,11 +148,59 @@ static const HcaStateField segment_fields[] = {
     { 0 },
 };
 
+/* A record for each segment would take too long. */
+static bool is_long(const HcaKey *key)
+{
+    return key->indirect && key->capacity > HCA_MAX_KEY_SEGMENTS;
+}
+
+enum {
+    ADDRESS_WORD,
+    KEY_WORD, /* with the length above it */
+    WORDS,
+};
+
+static void save_long_list(HcaSaver *saver, void *owner)
+{
+    HcaKey *key = owner;
+    size_t count = is_long(key) ? key->capacity : 0;
+    g_autofree uint64_t *words = g_new(uint64_t, count *WORDS);
+
+    for (size_t i = 0; i < count; i++) {
+        const HcaSge *part = &key->segments[i].part;
+
+        words[i * WORDS + ADDRESS_WORD] = part->address;
+        words[i * WORDS + KEY_WORD] = (uint64_t)part->length << 32 | part->key;
+    }
+    hca_save_array(saver, "long_list", words, count * WORDS, sizeof(*words));
+}
+
+static bool load_long_list(HcaLoader *loader, void *owner)
+{
+    HcaKey *key = owner;
+    size_t count = is_long(key) ? key->capacity : 0;
+    g_autofree uint64_t *words = g_new0(uint64_t, count *WORDS);
+
+    if (!hca_load_array(loader, "long_list", words, count * WORDS,
+                        sizeof(*words))) {
+        return false;
+    }
+    for (size_t i = 0; i < count; i++) {
+        key->segments[i].part = (HcaSge){
+            .address = words[i * WORDS + ADDRESS_WORD],
+            .length = (uint32_t)(words[i * WORDS + KEY_WORD] >> 32),
+            .key = (uint32_t)words[i * WORDS + KEY_WORD],
+        };
+    }
+    return true;
+}
+
 static void save_segments(HcaSaver *saver, void *owner)
 {
     HcaKey *key = owner;
 
-    for (uint32_t i = 0; key->segments && i < key->capacity; i++) {
+    for (uint32_t i = 0; key->segments && !is_long(key) && i < key->capacity;
+         i++) {
         hca_save_next(saver);
         hca_save_fields(saver, segment_fields, &key->segments[i]);
     }
@@ -166,10 +225,13 @@ static const HcaStateField mapping_fields[] = {
     HCA_CUSTOM("pages", HcaKey, pages, save_pages, load_pages),
     HCA_LIST("segments", HcaKey, segments, HCA_MAX_KEY_SEGMENTS, save_segments,
              load_segment),
+    HCA_ON_SAVE(save_long_list),
+    HCA_POST_LOAD(load_long_list),
     HCA_NUMBER("equal_segments", HcaKey, equal_segments),
     HCA_NUMBER("block_segments", HcaKey, block_segments),
     HCA_NUMBER("repeats", HcaKey, repeats),
-    HCA_NUMBER("frozen", HcaKey, frozen),
+    HCA_NUMBER("is_signed", HcaKey, is_signed),
+    HCA_REBUILT(HcaKey, wire_length),
     HCA_NUMBER("invalidable", HcaKey, invalidable),
     HCA_CUSTOM("integrity", HcaKey, integrity, save_integrity, load_integrity),
     { 0 },
@@ -179,9 +241,17 @@ static void save_key(HcaSaver *saver, void *owner)
 {
     HcaKey *key = owner;
 
+    hca_save_number(saver, "type",
+                    key->indirect ? SAVED_AS_INDIRECT : key->type);
     hca_save_fields(saver, creation_fields, key);
     hca_save_number(saver, "capacity",
-                    key->integrity ? key->integrity->capacity : key->capacity);
+                    key->type == HCA_INTEGRITY_REGION ? key->integrity->capacity
+                                                      : key->capacity);
+    if (key->type == HCA_LIST_KEY) {
+        hca_save_number(saver, "frozen", !key->is_mutable);
+        hca_save_number(saver, "on_demand", key->on_demand);
+        hca_save_number(saver, "may_be_signed", key->integrity != NULL);
+    }
     hca_save_fields(saver, binding_fields, key);
     hca_save_fields(saver, mapping_fields, key);
 }
@@ -190,17 +260,24 @@ static void save_key(HcaSaver *saver, void *owner)
 static HcaKey *create(HcaLoader *loader, const HcaKey *plan)
 {
     static const uint64_t root = HCA_PAGE_ENTRY_PRESENT;
+    uint64_t type = hca_load_number(loader, "type", SAVED_AS_INDIRECT);
     HcaKeyParams params = {
-        .type = plan->type,
+        .type = (HcaKeyType)MIN(type, HCA_LIST_KEY),
+        .indirect = type == SAVED_AS_INDIRECT,
         .pd = plan->pd,
         .key_byte = plan->key_byte,
         .capacity = (uint32_t)hca_load_number(loader, "capacity", UINT32_MAX),
         .mapping = { .log_page_size = LOG_SMALLEST_PAGE,
-                     .page_count = plan->type == HCA_ON_DEMAND_REGION,
+                     .page_count = type == HCA_TABLE_REGION,
                      .pages = &root },
     };
     HcaKey *key = NULL;
 
+    if (params.type == HCA_LIST_KEY) {
+        params.is_mutable = !hca_load_number(loader, "frozen", 1);
+        params.on_demand = hca_load_number(loader, "on_demand", 1);
+        params.may_be_signed = hca_load_number(loader, "may_be_signed", 1);
+    }
     if (hca_load_handle(loader, HCA_KIND_REGION)) {
         hca_load_result(loader,
                         hca_key_create(hca_load_scope(loader), &params, &key));

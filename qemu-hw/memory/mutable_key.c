@@ -1,9 +1,41 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Checks and applies updates of mutable keys, and resolves indirect ones. */
+/* Checks and applies updates of list keys, and resolves indirect ones. */
 #include "memory/mutable_key.h"
+
+#include "memory/integrity.h"
 
 #define MIN_LOG_PAGE_SIZE 12
 #define MAX_LOG_PAGE_SIZE 31
+/* A driver covers all addresses with a few pages that are never present. */
+#define MAX_LOG_ON_DEMAND_PAGE_SIZE 63
+
+static bool has_page_size(const HcaKey *key)
+{
+    return key->indirect ? key->log_page_size <= MAX_LOG_PAGE_SIZE
+                         : key->log_page_size >= MIN_LOG_PAGE_SIZE &&
+                               key->log_page_size <=
+                                   (key->on_demand ? MAX_LOG_ON_DEMAND_PAGE_SIZE
+                                                   : MAX_LOG_PAGE_SIZE);
+}
+
+static uint64_t first_byte_of(const HcaKey *key)
+{
+    return !key->indirect && key->valid && has_page_size(key)
+               ? key->iova & ((1ULL << key->log_page_size) - 1)
+               : 0;
+}
+
+/* The longest that its entries allow the key to be. */
+static uint64_t reach_of(const HcaKey *key)
+{
+    uint64_t room = UINT64_MAX;
+
+    if ((!key->indirect || key->equal_segments) && has_page_size(key) &&
+        key->capacity <= UINT64_MAX >> key->log_page_size) {
+        room = (uint64_t)key->capacity << key->log_page_size;
+    }
+    return room - MIN(room, first_byte_of(key));
+}
 
 /* Only the key's own members: not its entries, its PD or its QP. */
 static void merge(HcaKey *key, const HcaKeyUpdate *update)
@@ -16,7 +48,11 @@ static void merge(HcaKey *key, const HcaKeyUpdate *update)
     TAKE(LENGTH, length);
     TAKE(PAGE_SIZE, log_page_size);
     TAKE(INVALIDABLE, invalidable);
+    TAKE(SIGNED, is_signed);
 #undef TAKE
+    if (update->fields & HCA_UPDATE_LENGTH && update->endless) {
+        key->length = MIN(reach_of(key), UINT64_MAX - key->iova);
+    }
     if (update->count) {
         key->block_segments = update->strides ? update->count : 0;
         key->repeats = update->repeats;
@@ -25,18 +61,11 @@ static void merge(HcaKey *key, const HcaKeyUpdate *update)
                   (update->access & update->access_mask);
 }
 
-static uint64_t first_byte_of(const HcaKey *key)
-{
-    return key->type == HCA_MUTABLE_REGION && key->valid
-               ? key->iova & ((1ULL << key->log_page_size) - 1)
-               : 0;
-}
-
 static bool is_sound(const HcaKey *key)
 {
-    uint64_t room;
-
-    if (key->block_segments > (key->equal_segments ? 0 : key->capacity)) {
+    if (key->block_segments >
+            (key->indirect && !key->equal_segments ? key->capacity : 0) ||
+        (key->is_signed && !(key->integrity && key->indirect))) {
         return false;
     }
     if (!key->valid) {
@@ -45,17 +74,8 @@ static bool is_sound(const HcaKey *key)
     if (key->length && key->length - 1 > UINT64_MAX - key->iova) {
         return false;
     }
-    if (key->type == HCA_INDIRECT_KEY && !key->equal_segments) {
-        return true;
-    }
-    if ((key->type != HCA_INDIRECT_KEY &&
-         key->log_page_size < MIN_LOG_PAGE_SIZE) ||
-        key->log_page_size > MAX_LOG_PAGE_SIZE) {
-        return false;
-    }
-    room = (uint64_t)key->capacity << key->log_page_size;
-    return first_byte_of(key) <= room &&
-           key->length <= room - first_byte_of(key);
+    return (key->indirect && !key->equal_segments) ||
+           (has_page_size(key) && key->length <= reach_of(key));
 }
 
 bool hca_mutable_key_recompute(HcaKey *key, uint32_t first)
@@ -64,7 +84,12 @@ bool hca_mutable_key_recompute(HcaKey *key, uint32_t first)
         return false;
     }
     key->first_byte = first_byte_of(key);
-    for (uint32_t i = first; key->segments && i < key->capacity; i++) {
+    if (key->is_signed) {
+        key->wire_length =
+            hca_signature_wire_length(&key->integrity->signature, key->length);
+    }
+    for (uint32_t i = first;
+         key->indirect && !key->equal_segments && i < key->capacity; i++) {
         HcaKeySegment *segment = &key->segments[i];
 
         segment->start = i ? segment[-1].start + segment[-1].part.length : 0;
@@ -94,6 +119,14 @@ static const char *check_update(const HcaKey *key, const HcaKeyUpdate *update)
     if (update->strides && (update->first || key->equal_segments)) {
         return "a repeated block must be the whole list of a plain indirect key";
     }
+    if ((merged.is_signed || update->signature) &&
+        (!key->integrity || !key->indirect)) {
+        return "it was not created with room for a signature";
+    }
+    if (update->signature && !hca_signature_is_valid(update->signature)) {
+        return "neither of its signature's block sizes is a multiple of the "
+               "other";
+    }
     return is_sound(&merged)
                ? NULL
                : "its entries cannot cover its range with its page size";
@@ -118,6 +151,9 @@ static void apply(HcaKey *key, HcaKeyUser *qp, const HcaKeyUpdate *update)
         } else {
             key->pages[update->first + i] = update->pages[i];
         }
+    }
+    if (key->integrity) {
+        hca_integrity_update(key->integrity, update);
     }
     hca_mutable_key_recompute(key, update->count ? (uint32_t)update->first
                                                  : key->capacity);
@@ -167,19 +203,17 @@ static const char *check_binding(const HcaKey *window,
 const char *hca_key_check_update(const HcaKeyUser *qp, uint32_t key,
                                  const HcaKeyUpdate *update)
 {
-
     const HcaKey *found = key_named(qp, key);
-
     const char *flaw;
 
-    if (!found || !hca_key_type_is_mutable(found->type) || found->frozen) {
+    if (!found || !found->is_mutable) {
         return found ? "it was not made to be updated" : "it does not exist";
     }
     if (!qp->owns_all_keys &&
         (found->pd != qp->pd || pd_after(found, update) != qp->pd)) {
         return "it is in another PD than the QP";
     }
-    if (!qp->privileged && found->type != HCA_INDIRECT_KEY) {
+    if (!qp->privileged && !found->indirect) {
         return "it is a region, which only the kernel's QPs may change";
     }
     if (found->valid ? update->must_be_free : update->must_be_valid) {

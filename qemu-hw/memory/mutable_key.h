@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * Keys that are created free, and of which an update may change any part. An
- * indirect one is a list of ranges of other keys. Those are looked up at each
- * access, so it does not keep them from being destroyed.
+ * List keys. They are created free, and an update may change any part of them.
+ * The entries of an indirect one are ranges of other keys. Those are looked up
+ * at each access, so it does not keep them from being destroyed.
  */
 #ifndef HCA_MEMORY_MUTABLE_KEY_H
 #define HCA_MEMORY_MUTABLE_KEY_H

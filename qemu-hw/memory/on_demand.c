@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Translates the pages of an on-demand region at each access. */
+/* Describes missing pages, and translates those of a table region. */
 #include "memory/on_demand.h"
 
 /*
@@ -10,28 +10,45 @@
 
 static uint64_t pages_spanned(const HcaMemoryCursor *cursor, uint64_t length)
 {
-    uint8_t log = cursor->region->log_page_size;
+    uint8_t log = hca_key_log_miss_size(cursor->region);
 
     return ((cursor->offset + length - 1) >> log) - (cursor->offset >> log) + 1;
 }
 
-/* `present` pages of the place were there. */
-static void note_miss(const HcaMemoryCursor *cursor, uint32_t length,
-                      uint32_t present, bool write, HcaPageMiss *miss)
+void hca_note_miss(const HcaMemoryCursor *cursor, uint32_t length,
+                   uint32_t present, bool write, HcaPageMiss *miss)
 {
     const HcaKey *region = cursor->region;
-    uint64_t wanted = MAX(cursor->end - cursor->offset, length);
+    uint64_t wanted =
+        MAX(cursor->end - MIN(cursor->offset, cursor->end), length);
 
     if (!miss) {
         return;
     }
     *miss = (HcaPageMiss){
         .key = hca_key_value(region),
-        .page = (cursor->offset >> region->log_page_size) + present,
+        .page = (cursor->offset >> hca_key_log_miss_size(region)) + present,
         .pages =
             (uint32_t)MIN(pages_spanned(cursor, wanted) - present, UINT32_MAX),
         .write = write,
     };
+}
+
+void hca_adopt_miss(const HcaMemoryCursor *cursor, const HcaSge *part,
+                    HcaPageMiss *miss)
+{
+    const HcaKey *inner =
+        hca_key_lookup(cursor->region->object.function, part->key);
+    HcaMemoryCursor missed = *cursor;
+    uint64_t start, page;
+
+    if (!miss || !miss->pages || !inner || miss->key != part->key) {
+        return;
+    }
+    start = part->address - inner->iova + inner->first_byte;
+    page = miss->page << hca_key_log_miss_size(inner);
+    missed.offset += MAX(page, start) - start;
+    hca_note_miss(&missed, 1, 0, miss->write, miss);
 }
 
 static bool translate(const HcaMemoryCursor *cursor, uint32_t length,
@@ -48,20 +65,11 @@ static bool translate(const HcaMemoryCursor *cursor, uint32_t length,
     }
     for (uint32_t i = 0; i < count; i++) {
         if ((entries[i] & needed) != needed) {
-            note_miss(cursor, length, i, write, miss);
+            hca_note_miss(cursor, length, i, write, miss);
             return false;
         }
     }
     return true;
-}
-
-bool hca_on_demand_is_writable(const HcaMemoryCursor *cursor, uint32_t length,
-                               HcaPageMiss *miss)
-{
-    uint64_t entries[BATCH];
-
-    return translate(cursor, length, true, entries,
-                     (uint32_t)MIN(pages_spanned(cursor, length), BATCH), miss);
 }
 
 bool hca_on_demand_copy(HcaMemoryCursor *cursor, uint8_t *data, uint32_t length,
@@ -83,12 +91,12 @@ bool hca_on_demand_copy(HcaMemoryCursor *cursor, uint8_t *data, uint32_t length,
             uint64_t address = (entries[i] & ~in_page) + skipped;
             uint32_t run = (uint32_t)MIN(in_page + 1 - skipped, length);
 
-            if (!(write ? bus->write(bus, address, data, run)
-                        : bus->read(bus, address, data, run))) {
+            if (data && !(write ? bus->write(bus, address, data, run)
+                                : bus->read(bus, address, data, run))) {
                 return false;
             }
             cursor->offset += run;
-            data += run;
+            data = data ? data + run : NULL;
             length -= run;
         }
     }

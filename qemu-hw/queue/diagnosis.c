@@ -7,6 +7,7 @@
 #include "memory/mutable_key.h"
 #include "queue/qp.h"
 #include "queue/send_work.h"
+#include "queue/tag_list.h"
 
 #include <inttypes.h>
 
@@ -18,6 +19,11 @@ static void blame_length(HcaQp *qp, const HcaSendWork *work)
     uint64_t length = hca_work_length(work);
     uint32_t most = HCA_MAX_MESSAGE;
 
+    if (fixed && length == fixed) {
+        BLAME(qp, "its %u bytes of operands do not fit the path MTU of %u",
+              hca_work_operands_length(work), hca_qp_mtu(qp));
+        return;
+    }
     if (fixed) {
         BLAME(qp, "it has %" PRIu64 " bytes, and must have exactly %u", length,
               fixed);
@@ -79,8 +85,7 @@ static char *describe_request(HcaQp *qp, const HcaCompletion *completion)
 {
     HcaSendWork work = { 0 };
 
-    if (hca_qp_ops(qp)->fetch_send(qp, completion->cookie, &work) !=
-        HCA_FETCH_OK) {
+    if (hca_work_fetch(qp, completion->cookie, &work) != HCA_FETCH_OK) {
         return g_strdup("the request");
     }
     if (hca_work_kind(work.opcode)->operation == HCA_OP_SEND) {
@@ -241,7 +246,10 @@ void hca_blame_key_work(HcaQp *qp, const HcaSendWork *work)
 {
     HcaFunction *function = qp->object.function;
 
-    if (work->update) {
+    if (hca_work_is_tag_operation(work->opcode)) {
+        hca_blame(function, "the list of tags could not be changed: %s",
+                  hca_tags_check_operation(qp, work));
+    } else if (work->update) {
         hca_blame(function, "key 0x%x could not be updated: %s", work->key,
                   hca_key_check_update(&qp->key_user, work->key, work->update));
     } else if (work->opcode == HCA_WORK_INVALIDATE) {

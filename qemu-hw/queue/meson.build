@@ -1,7 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 hca_sources += files(
+  'bad_block.c',
   'diagnosis.c',
   'doorbell.c',
+  'pacer.c',
   'page_fault.c',
   'qp.c',
   'qp_counters.c',
@@ -11,8 +13,11 @@ hca_sources += files(
   'qp_snapshot.c',
   'recv_queue.c',
   'recv_queue_snapshot.c',
+  'rendezvous.c',
   'send_queue.c',
   'send_queue_snapshot.c',
   'send_work.c',
   'srq.c',
+  'tag_list.c',
+  'tag_match.c',
 )

@@ -48,8 +48,11 @@ bool hca_paging_pause(HcaQp *qp, HcaSide side, uint32_t psn,
             .psn = psn,
             .miss = *miss,
         };
+        if (!hca_qp_ops(qp)->page_fault(qp, side)) {
+            fault->state = HCA_PAGE_FAULT_NONE;
+            return false;
+        }
         hca_qp_count(qp, HCA_STAT_PAGE_FAULTS);
-        hca_qp_ops(qp)->page_fault(qp, side);
     }
     return true;
 }

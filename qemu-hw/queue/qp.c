@@ -6,6 +6,7 @@
 #include "memory/key.h"
 #include "queue/qp_errors.h"
 #include "queue/recv_queue.h"
+#include "queue/rendezvous.h"
 #include "queue/strict_hooks.h"
 #include "sched/busy_poll.h"
 #include "sched/scheduler.h"
@@ -36,7 +37,12 @@ static bool params_are_valid(const HcaQpTypeInfo *info,
                              const HcaQpParams *params)
 {
     bool receives = params->has_recv_queue || params->srq;
+    bool has_tags = params->srq && params->srq->tags;
 
+    if ((has_tags && !info->matches_tags) ||
+        (params->rendezvous && (!has_tags || params->send_depth))) {
+        return false;
+    }
     if (info->queues == HCA_QUEUES_OF_XRCD) {
         return params->xrcd && !params->pd && !params->send_depth && !receives;
     }
@@ -138,8 +144,9 @@ HcaResult hca_qp_init(HcaFunction *function, HcaQp *qp,
     }
     special = hca_qp_is_special(qp);
     qp->qpn = special && !qp->info->subnet_management;
-    bytes = sizeof(*qp) + extra + sizeof(HcaRecvWork) +
-            hca_sq_size(params->send_depth) + qp->info->extra_bytes;
+    bytes = sizeof(*qp) + extra + sizeof(HcaRecvWork) + hca_sq_size(params) +
+            qp->info->extra_bytes +
+            (params->rendezvous ? sizeof(HcaRendezvousQueue) : 0);
     if (!params_are_valid(qp->info, params) || (special && !port)) {
         return HCA_BAD_PARAMETER;
     }
@@ -196,7 +203,9 @@ void hca_qp_enter_reset(HcaQp *qp)
     }
     HCA_TELL_STRICT(stopped, qp);
     hca_receive_reset(qp);
+    hca_rendezvous_reset(qp);
     hca_sq_reset(qp);
+    hca_pacer_reset(qp);
     hca_paging_reset(qp);
     hca_busy_poll_forget(hca_qp_adapter(qp)->busy_poll, &qp->sched);
     hca_sched_remove(&qp->sched);
@@ -204,7 +213,8 @@ void hca_qp_enter_reset(HcaQp *qp)
         .port = hca_qp_is_special(qp) ? qp->params.port : 0,
     };
     qp->draining = false;
-
+    qp->drains_on_bad_block = false;
+    qp->must_drain = false;
     qp->cq_failed = false;
 }
 

@@ -6,6 +6,7 @@
 #define HCA_QUEUE_QP_H
 
 #include "memory/key.h"
+#include "queue/pacer.h"
 #include "queue/page_fault.h"
 #include "queue/recv_queue.h"
 #include "queue/srq.h"
@@ -100,10 +101,13 @@ typedef struct HcaQpParams {
     bool signal_all;
     bool privileged;
     bool block_loopback;
+    bool rendezvous; /* its requester fetches the data for its SRQ's tags */
 } HcaQpParams;
 
 /* Room for the largest transport's part. Each asserts that its own fits. */
 #define HCA_QP_TRANSPORT_WORDS 33
+
+typedef struct HcaRendezvousQueue HcaRendezvousQueue;
 
 struct HcaQp {
     union {
@@ -119,6 +123,9 @@ struct HcaQp {
     uint32_t qpn;
     bool draining;
     bool wants_drain_event;
+    bool drains_on_bad_block; /* so that software can cancel what follows */
+    bool must_drain;          /* it has met one, and is not yet in SQD */
+    uint16_t largest_atomic;  /* that it answers, if above 8 bytes */
     bool cq_failed;
     bool speaks_for_qp1; /* a UD QP that sends MADs in a partition */
     uint8_t statistic_set;
@@ -128,6 +135,8 @@ struct HcaQp {
     HcaSendQueue sq;
     HcaRecvQueue rq;
     HcaPaging paging;
+    HcaPacer pacer;
+    HcaRendezvousQueue *rendezvous; /* allocated on first use */
     HcaSchedEntry sched;
     HcaStrictQp *strict; /* only in strict mode */
 
@@ -176,8 +185,19 @@ void hca_qp_complete(HcaQp *qp, HcaObject *cq, HcaCompletion *completion);
 /* Its last step, which hands the completion to the model. */
 void hca_qp_deliver(HcaQp *qp, HcaObject *cq, const HcaCompletion *completion);
 
+/* Completes the function's bad blocks. False if that side has no CQ. */
+bool hca_qp_report_bad_blocks(HcaQp *qp, HcaSide side);
+
 void hca_qp_count(HcaQp *qp, HcaStatistic statistic);
 void hca_count_completion(const HcaCompletion *completion);
+
+/* Follows each access to memory that has a `miss`. `done` is its result. */
+static inline bool hca_qp_end_access(HcaQp *qp, HcaSide side, bool done)
+{
+    return (!qp->object.function->bad_blocks ||
+            hca_qp_report_bad_blocks(qp, side)) &&
+           done;
+}
 
 static inline void hca_qp_wake(HcaQp *qp)
 {

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The saved state of a QP, but for the work in flight. */
 #include "queue/qp.h"
+#include "queue/rendezvous.h"
 #include "queue/snapshot.h"
 #include "sched/scheduler.h"
 
@@ -17,6 +18,7 @@ static const HcaStateField params_fields[] = {
     HCA_NUMBER("signal_all", HcaQpParams, signal_all),
     HCA_NUMBER("privileged", HcaQpParams, privileged),
     HCA_NUMBER("block_loopback", HcaQpParams, block_loopback),
+    HCA_NUMBER("rendezvous", HcaQpParams, rendezvous),
     { 0 },
 };
 
@@ -158,11 +160,23 @@ static bool load_turn(HcaLoader *loader, void *owner)
     return true;
 }
 
+static const HcaStateField pacer_fields[] = {
+    HCA_TIME("paced_until", HcaPacer, until),
+    HCA_TIMER("pace_alarm", HcaPacer, timer),
+    { 0 },
+};
+
 const HcaStateField hca_qp_fields[] = {
     HCA_RECORD("attr", HcaQp, attr, attribute_fields),
     HCA_POST_LOAD(check_attributes),
     HCA_NUMBER("draining", HcaQp, draining),
     HCA_NUMBER("wants_drain_event", HcaQp, wants_drain_event),
+    HCA_NUMBER("drains_on_bad_block", HcaQp, drains_on_bad_block),
+    HCA_NUMBER("must_drain", HcaQp, must_drain),
+    HCA_UP_TO("largest_atomic", HcaQp, largest_atomic, HCA_MAX_ATOMIC),
+    HCA_INCLUDE(HcaQp, pacer, pacer_fields),
+    HCA_CUSTOM("rendezvous", HcaQp, rendezvous, hca_rendezvous_save,
+               hca_rendezvous_load),
     HCA_NUMBER("cq_failed", HcaQp, cq_failed),
     HCA_UP_TO("statistic_set", HcaQp, statistic_set, HCA_STAT_SETS - 1),
     HCA_NUMBER("speaks_for_qp1", HcaQp, speaks_for_qp1),
@@ -181,5 +195,6 @@ void hca_qp_forget(HcaQp *qp)
         qp->transport->qp_forget(qp);
     }
     hca_receive_reset(qp);
+    g_clear_pointer(&qp->rendezvous, g_free);
     hca_qp_enter_reset(qp);
 }

@@ -9,6 +9,7 @@
 #include "queue/qp_errors.h"
 #include "queue/qp_faults.h"
 #include "queue/strict_hooks.h"
+#include "queue/tag_match.h"
 #include "sched/scheduler.h"
 
 static HcaSrq *find_srq(HcaQp *qp, uint32_t handle)
@@ -25,7 +26,7 @@ HcaSrq *hca_xrc_srq(HcaQp *qp, uint32_t handle)
     return srq && srq->xrcd && srq->xrcd == qp->params.xrcd ? srq : NULL;
 }
 
-static bool inject_rnr(HcaQp *qp)
+bool hca_receive_injects_rnr(HcaQp *qp)
 {
     qp->rq.refused_by_fault =
         hca_qp_is_reliable(qp) && hca_qp_is_receiving(qp) &&
@@ -57,7 +58,7 @@ static HcaVerdict take_recv_wqe(HcaQp *qp, uint32_t xrc_srq,
     if (rq->holds_recv) {
         return HCA_ACCEPTED;
     }
-    if ((!srq && !qp->params.has_recv_queue) || inject_rnr(qp)) {
+    if ((!srq && !qp->params.has_recv_queue) || hca_receive_injects_rnr(qp)) {
         return HCA_NOT_READY;
     }
     if (!rq->recv) {
@@ -86,6 +87,21 @@ static HcaVerdict take_recv_wqe(HcaQp *qp, uint32_t xrc_srq,
 HcaVerdict hca_receive_take(HcaQp *qp, uint32_t xrc_srq)
 {
     return take_recv_wqe(qp, xrc_srq, 0);
+}
+
+HcaVerdict hca_receive_hold(HcaQp *qp, const HcaSge *buffer)
+{
+    HcaRecvQueue *rq = &qp->rq;
+
+    if (!rq->recv) {
+        rq->recv = g_new0(HcaRecvWork, 1);
+    }
+    rq->recv->cookie = rq->tag.index;
+    rq->recv->data.count = 1;
+    rq->recv->data.sges[0] = *buffer;
+    rq->holds_recv = true;
+    rq->recv_srq = qp->params.srq->object.handle;
+    return inject_recv_error(qp) ? HCA_RECV_MALFORMED : HCA_ACCEPTED;
 }
 
 HcaVerdict hca_receive_take_for_frame(HcaQp *qp, uint32_t length)
@@ -121,6 +137,9 @@ HcaVerdict hca_receive_write(HcaQp *qp, uint32_t offset, const void *data,
 {
     const HcaScatter *scatter = &qp->rq.recv->data;
 
+    if (qp->rq.tag.event >= HCA_TAG_MATCHED) {
+        hca_tags_trim(qp, &offset, &data, &length);
+    }
     if ((uint64_t)offset + length > hca_scatter_length(scatter)) {
         hca_blame(
             qp->object.function,
@@ -132,8 +151,9 @@ HcaVerdict hca_receive_write(HcaQp *qp, uint32_t offset, const void *data,
             offset + length - hca_scatter_length(scatter));
         return HCA_RECV_TOO_SHORT;
     }
-    return hca_scatter_write(pd_of_receive(qp), scatter, offset, data, length,
-                             miss)
+    return hca_qp_end_access(qp, HCA_RESPONDER,
+                             hca_scatter_write(pd_of_receive(qp), scatter,
+                                               offset, data, length, miss))
                ? HCA_ACCEPTED
                : HCA_RECV_PROTECTED;
 }
@@ -147,10 +167,12 @@ void hca_receive_finish(HcaQp *qp, HcaCompletion *completion)
     rq->recv_srq = 0;
     completion->cookie = rq->recv->cookie;
     completion->srq = srq;
-    /* An XRC SRQ can be destroyed while a message for it is arriving. */
-    if (!qp->params.xrcd) {
+    if (hca_qp_matches_tags(qp)) {
+        hca_tags_finish(qp, completion);
+    } else if (!qp->params.xrcd) {
         hca_qp_complete(qp, qp->params.recv_cq, completion);
     } else if (srq) {
+        /* An XRC SRQ can be destroyed while a message for it is arriving. */
         hca_qp_complete(qp, srq->cq, completion);
     }
 }

@@ -12,6 +12,7 @@ typedef struct HcaRecvQueue {
     bool holds_recv;
     uint8_t forced_status; /* an HcaWorkStatus that a fault gave it, or 0 */
     bool refused_by_fault; /* when a receive was last asked for */
+    HcaTagReport tag; /* what its completion is to say, with tag matching */
 } HcaRecvQueue;
 
 /* What becomes of a request. */
@@ -37,6 +38,9 @@ HcaVerdict hca_receive_take(HcaQp *qp, uint32_t xrc_srq);
  * The same for a raw QP, with room for so many bytes if its queue can choose.
  */
 HcaVerdict hca_receive_take_for_frame(HcaQp *qp, uint32_t length);
+/* For tag matching: holds that buffer in place of a receive of the SRQ. */
+HcaVerdict hca_receive_hold(HcaQp *qp, const HcaSge *buffer);
+bool hca_receive_injects_rnr(HcaQp *qp);
 HcaVerdict hca_receive_write(HcaQp *qp, uint32_t offset, const void *data,
                              uint32_t length, HcaPageMiss *miss);
 /* Whether hca_receive_write() would take a whole message of that length. */

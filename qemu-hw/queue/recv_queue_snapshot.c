@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The saved state of the receive request that a QP holds. */
 #include "queue/snapshot.h"
+#include "queue/tag_match.h"
 
 static void save_sges(HcaSaver *saver, void *owner)
 {
@@ -31,6 +32,14 @@ static const HcaStateField recv_fields[] = {
     HCA_NUMBER("cookie", HcaRecvWork, cookie),
     HCA_RECORD("data", HcaRecvWork, data, scatter_fields),
     HCA_REBUILT(HcaRecvWork, left, frame_length, padding, is_filler),
+    { 0 },
+};
+
+static const HcaStateField tag_fields[] = {
+    HCA_UP_TO("event", HcaTagReport, event, HCA_TAG_RENDEZVOUS_INCOMPLETE),
+    HCA_NUMBER("index", HcaTagReport, index),
+    HCA_BYTES("header", HcaTagReport, header),
+    HCA_REBUILT(HcaTagReport, unexpected),
     { 0 },
 };
 
@@ -71,6 +80,9 @@ static bool check_recv_queue(HcaLoader *loader, void *owner)
 {
     HcaQp *qp = HCA_CONTAINER(owner, HcaQp, rq);
 
+    if (qp->rq.tag.event && !(qp->rq.holds_recv && hca_qp_matches_tags(qp))) {
+        return false;
+    }
     return qp->rq.holds_recv ? hca_qp_is_receiving(qp) && has_source(qp)
                              : !qp->rq.recv_srq;
 }
@@ -81,6 +93,7 @@ const HcaStateField hca_recv_queue_fields[] = {
     HCA_NUMBER("recv_srq", HcaRecvQueue, recv_srq),
     HCA_UP_TO("forced_status", HcaRecvQueue, forced_status,
               HCA_WORK_STATUSES - 1),
+    HCA_RECORD("tag", HcaRecvQueue, tag, tag_fields),
     HCA_POST_LOAD(check_recv_queue),
     HCA_REBUILT(HcaRecvQueue, refused_by_fault),
     { 0 },

@@ -10,25 +10,28 @@
 #include "queue/diagnosis.h"
 #include "queue/qp_errors.h"
 #include "queue/qp_faults.h"
+#include "queue/rendezvous.h"
 #include "queue/send_work.h"
 #include "queue/strict_hooks.h"
 #include "sched/busy_poll.h"
 #include "sched/scheduler.h"
 
 /* A power of two. */
-static uint32_t ring_size(uint32_t send_depth)
+static uint32_t ring_size(const HcaQpParams *params)
 {
+    uint32_t depth =
+        params->rendezvous ? HCA_RENDEZVOUS_REQUESTS : params->send_depth;
     uint32_t size = HCA_WINDOW_REQUESTS;
 
-    while (size > send_depth) {
+    while (size > depth) {
         size /= 2;
     }
     return size;
 }
 
-size_t hca_sq_size(uint32_t send_depth)
+size_t hca_sq_size(const HcaQpParams *params)
 {
-    return ring_size(send_depth) * sizeof(HcaRequest);
+    return ring_size(params) * sizeof(HcaRequest);
 }
 
 void hca_sq_reset(HcaQp *qp)
@@ -37,7 +40,7 @@ void hca_sq_reset(HcaQp *qp)
     g_free(qp->sq.requests);
     g_free(qp->sq.deferred_cause);
     qp->sq = (HcaSendQueue){
-        .size = ring_size(qp->params.send_depth),
+        .size = ring_size(&qp->params),
 
     };
 }
@@ -196,7 +199,9 @@ static void complete_oldest(HcaQp *qp, HcaWorkStatus status)
         sq->reads_pending--;
     }
     sq->oldest++;
-    if (request->signaled || status != HCA_WC_SUCCESS) {
+    if (qp->params.rendezvous) {
+        hca_rendezvous_complete(qp, &completion);
+    } else if (request->signaled || status != HCA_WC_SUCCESS) {
         hca_qp_complete(qp, qp->params.send_cq, &completion);
     }
 }
@@ -367,11 +372,38 @@ void hca_sq_finish_flush(HcaQp *qp)
     flush_send_queue(qp);
 }
 
+/*
+ * After a bad block. A request that waits behind a fence goes back into the
+ * queue, where software may cancel it.
+ */
+static void begin_drain(HcaQp *qp)
+{
+    HcaSendQueue *sq = &qp->sq;
+    const HcaRequest *last =
+        sq->current != sq->end ? hca_request_at(qp, sq->end - 1) : NULL;
+
+    qp->must_drain = false;
+    if (qp->attr.state != HCA_QPS_RTS) {
+        return;
+    }
+    if (last && last->psn == sq->unsent_psn && !last->executed) {
+        sq->end--;
+        sq->next_cookie = last->cookie;
+        qp->attr.send_psn = last->psn;
+    }
+    qp->attr.state = HCA_QPS_SQD;
+    qp->draining = true;
+    qp->wants_drain_event = true;
+}
+
 void hca_sq_serve(HcaQp *qp)
 {
     Step outcome = STEP_TAKEN;
 
     while (outcome == STEP_TAKEN && hca_qp_is_sending(qp) && !qp->cq_failed) {
+        if (qp->must_drain) {
+            begin_drain(qp);
+        }
         if (!qp->sq.size) {
             outcome = STEP_IDLE;
         } else {

@@ -5,6 +5,8 @@
 
 #include "function/function.h"
 
+typedef struct HcaQpParams HcaQpParams;
+
 /* The most requests in flight. It bounds the memory that each QP holds. */
 #define HCA_WINDOW_REQUESTS 256
 
@@ -49,7 +51,7 @@ typedef struct HcaSendQueue {
 } HcaSendQueue;
 
 /* The host memory that the requester of such a queue can come to hold. */
-size_t hca_sq_size(uint32_t send_depth);
+size_t hca_sq_size(const HcaQpParams *params);
 void hca_sq_reset(HcaQp *qp);
 void hca_sq_start(HcaQp *qp);
 /* Sends, or in an error state flushes, for one turn. */

@@ -5,6 +5,7 @@
 #include "memory/access.h"
 #include "memory/mutable_key.h"
 #include "queue/strict_hooks.h"
+#include "queue/tag_list.h"
 
 #include <string.h>
 
@@ -55,6 +56,11 @@ static const HcaWorkKind kinds[] = {
                                     .operation = HCA_OP_FETCH_ADD,
                                     .masked = true },
     [HCA_WORK_NOP] = { .flow = HCA_LOCAL },
+    [HCA_WORK_SET_PSV] = { .features = WITH(INTEGRITY), .flow = HCA_LOCAL },
+    [HCA_WORK_TAG_ADD] = { .features = WITH(TAG_MATCHING), .flow = HCA_LOCAL },
+    [HCA_WORK_TAG_REMOVE] = { .features = WITH(TAG_MATCHING),
+                              .flow = HCA_LOCAL },
+    [HCA_WORK_TAG_SYNC] = { .features = WITH(TAG_MATCHING), .flow = HCA_LOCAL },
 };
 
 const HcaWorkKind *hca_work_kind(HcaWorkOpcode opcode)
@@ -74,6 +80,15 @@ uint32_t hca_work_fixed_length(const HcaSendWork *work)
     return kind->masked ? work->remote.masked_size : kind->fixed_length;
 }
 
+uint32_t hca_work_operands_length(const HcaSendWork *work)
+{
+    const HcaWorkKind *kind = hca_work_kind(work->opcode);
+
+    return kind->masked ? hca_large_operands_length(kind->operation,
+                                                    work->remote.masked_size)
+                        : 0;
+}
+
 static bool is_offered(HcaQp *qp, const HcaSendWork *work)
 {
     const HcaWorkKind *kind = hca_work_kind(work->opcode);
@@ -91,9 +106,10 @@ static bool is_well_formed(HcaQp *qp, const HcaSendWork *work)
 {
     const HcaConfig *config = &hca_qp_adapter(qp)->config;
     HcaDataFlow flow = hca_work_kind(work->opcode)->flow;
-    /* Neither large-send headers nor an atomic write's value count as such. */
-    bool inline_is_limited =
-        work->opcode != HCA_WORK_LSO && work->opcode != HCA_WORK_ATOMIC_WRITE;
+    /* Headers and an atomic write's value do not count as such. */
+    bool inline_is_limited = work->opcode != HCA_WORK_LSO &&
+                             work->opcode != HCA_WORK_ATOMIC_WRITE &&
+                             !qp->params.rendezvous;
 
     if (work->opcode == HCA_WORK_FLUSH &&
         (!work->remote.flush_placement ||
@@ -114,6 +130,10 @@ HcaWorkStatus hca_work_check(HcaQp *qp, const HcaSendWork *work)
         return HCA_WC_LOCAL_OPERATION;
     }
     if (fixed_length ? length != fixed_length : length > HCA_MAX_MESSAGE) {
+        return HCA_WC_LOCAL_LENGTH;
+    }
+    if (hca_work_operands_length(work) &&
+        HCA_MASKED_PAYLOAD + hca_work_operands_length(work) > hca_qp_mtu(qp)) {
         return HCA_WC_LOCAL_LENGTH;
     }
     if (hca_work_kind(work->opcode)->flow == HCA_LOCAL ||
@@ -149,8 +169,10 @@ bool hca_work_gather(HcaQp *qp, const HcaSendWork *work, uint32_t offset,
         return true;
     }
     offset += copied - work->inline_length;
-    if (!hca_scatter_read(qp->params.pd, &work->data, offset, data + copied,
-                          length - copied, miss)) {
+    if (!hca_qp_end_access(qp, HCA_REQUESTER,
+                           hca_scatter_read(qp->params.pd, &work->data, offset,
+                                            data + copied, length - copied,
+                                            miss))) {
         return false;
     }
     HCA_TELL_STRICT(gathered, qp, offset, data + copied, length - copied);
@@ -215,10 +237,16 @@ HcaWorkStatus hca_work_execute_local(HcaQp *qp, const HcaSendWork *work)
 {
     bool done;
 
-    if (work->opcode == HCA_WORK_NOP) {
-        done = true;
-    } else if (work->update) {
+    if (hca_work_is_tag_operation(work->opcode)) {
+        return hca_tags_operate(qp, work) ? HCA_WC_SUCCESS
+                                          : HCA_WC_LOCAL_OPERATION;
+    }
+    if (work->update) {
+        HCA_TELL_STRICT(updating_key, qp, work->key);
         done = hca_key_update_by(&qp->key_user, work->key, work->update);
+    } else if (work->opcode == HCA_WORK_NOP ||
+               work->opcode == HCA_WORK_SET_PSV) {
+        done = true; /* no key has that PSV */
     } else if (work->opcode == HCA_WORK_REGISTER) {
         done = hca_key_register(&qp->key_user, work->key, &work->mapping);
     } else if (work->opcode == HCA_WORK_REGISTER_INTEGRITY) {

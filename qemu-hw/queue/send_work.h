@@ -3,7 +3,7 @@
 #ifndef HCA_QUEUE_SEND_WORK_H
 #define HCA_QUEUE_SEND_WORK_H
 
-#include "queue/qp.h"
+#include "queue/rendezvous.h"
 #include "wire/offload.h"
 
 #include <string.h>
@@ -30,13 +30,16 @@ static inline HcaFetch hca_work_fetch(HcaQp *qp, uint32_t cookie,
                                       HcaSendWork *work)
 {
     memset(work, 0, offsetof(HcaSendWork, data.sges));
-    return hca_qp_ops(qp)->fetch_send(qp, cookie, work);
+    return qp->params.rendezvous ? hca_rendezvous_fetch(qp, cookie, work)
+                                 : hca_qp_ops(qp)->fetch_send(qp, cookie, work);
 }
 
 const HcaWorkKind *hca_work_kind(HcaWorkOpcode opcode);
 uint64_t hca_work_length(const HcaSendWork *work);
 /* 0 unless the request must have exactly so many bytes. */
 uint32_t hca_work_fixed_length(const HcaSendWork *work);
+/* What an atomic of more than 8 bytes sends beyond a masked one's payload. */
+uint32_t hca_work_operands_length(const HcaSendWork *work);
 /* All but the keys, which are checked when they are used. */
 HcaWorkStatus hca_work_check(HcaQp *qp, const HcaSendWork *work);
 /* The PSNs that a checked request uses. */

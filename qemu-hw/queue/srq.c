@@ -6,21 +6,27 @@
 
 #include "queue/snapshot.h"
 #include "queue/strict_hooks.h"
+#include "queue/tag_list.h"
 
 HcaResult hca_srq_init(HcaFunction *function, HcaSrq *srq, size_t extra)
 {
     HcaResult result;
 
     if (!hca_has_feature(function->adapter,
-                         srq->xrcd ? HCA_FEATURE_XRC : HCA_FEATURE_SRQ)) {
+                         srq->xrcd ? HCA_FEATURE_XRC : HCA_FEATURE_SRQ) ||
+        (srq->tag_entries &&
+         !hca_has_feature(function->adapter, HCA_FEATURE_TAG_MATCHING))) {
         return HCA_UNSUPPORTED;
     }
-    if (!srq->pd || !srq->xrcd != !srq->cq) {
+    if (!srq->pd || (srq->xrcd || srq->tag_entries) != !!srq->cq ||
+        (srq->xrcd && srq->tag_entries) || srq->tag_entries > HCA_MAX_TAGS) {
         return HCA_BAD_PARAMETER;
     }
     result = hca_object_add(function, &srq->object, HCA_KIND_SRQ,
-                            sizeof(*srq) + extra);
+                            sizeof(*srq) + extra +
+                                hca_tag_list_size(srq->tag_entries));
     if (result == HCA_OK) {
+        srq->tags = g_malloc0(hca_tag_list_size(srq->tag_entries));
         hca_object_hold(srq->pd);
         hca_object_hold(srq->xrcd);
         hca_object_hold(srq->cq);
@@ -33,11 +39,12 @@ HcaResult hca_srq_fini(HcaSrq *srq)
     HcaAdapter *adapter = srq->object.function->adapter;
     HcaResult result;
 
-    if (adapter->strict && srq->xrcd) {
+    if (adapter->strict && srq->cq) {
         adapter->strict->release_completions(adapter);
     }
     result = hca_object_remove(&srq->object);
     if (result == HCA_OK) {
+        g_clear_pointer(&srq->tags, g_free);
         hca_object_release(srq->pd);
         hca_object_release(srq->xrcd);
         hca_object_release(srq->cq);
@@ -73,12 +80,22 @@ const HcaStateField hca_srq_fields[] = {
     HCA_OBJECT("cq", HcaSrq, cq, CQ),
     HCA_NUMBER("limit", HcaSrq, limit),
     HCA_NUMBER("failed", HcaSrq, failed),
+    HCA_NUMBER("tag_entries", HcaSrq, tag_entries),
+    HCA_ON_SAVE(hca_tag_list_save),
+    HCA_BY_HOOK(HcaSrq, tags),
     { 0 },
 };
 
 bool hca_load_srq(HcaLoader *loader, HcaSrq *srq, size_t extra)
 {
-    return hca_load_handle(loader, HCA_KIND_SRQ) &&
-           hca_load_result(loader,
-                           hca_srq_init(hca_load_scope(loader), srq, extra));
+    if (!hca_load_handle(loader, HCA_KIND_SRQ) ||
+        !hca_load_result(loader,
+                         hca_srq_init(hca_load_scope(loader), srq, extra))) {
+        return false;
+    }
+    if (!hca_tag_list_load(loader, srq)) {
+        hca_srq_fini(srq);
+        return false;
+    }
+    return true;
 }

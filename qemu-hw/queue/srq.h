@@ -5,16 +5,20 @@
 
 #include "function/function.h"
 
+typedef struct HcaTagList HcaTagList;
+
 struct HcaSrq {
     HcaObject object;
     HcaObject *pd;
-    HcaObject *xrcd; /* XRC only */
-    HcaObject *cq;   /* XRC only */
-    uint32_t limit;  /* the model arms it; 0 is off */
+    HcaObject *xrcd;      /* XRC only */
+    HcaObject *cq;        /* with XRC or tag matching */
+    uint32_t tag_entries; /* 0 without tag matching */
+    HcaTagList *tags;
+    uint32_t limit; /* the model arms it; 0 is off */
     bool failed;
 };
 
-/* The caller has filled in pd, xrcd and cq. */
+/* The caller has filled in pd, xrcd, cq and tag_entries. */
 HcaResult hca_srq_init(HcaFunction *function, HcaSrq *srq, size_t extra);
 HcaResult hca_srq_fini(HcaSrq *srq);
 

@@ -19,6 +19,8 @@ struct HcaStrictHooks {
     /* The oldest request is about to end. */
     void (*retiring)(HcaQp *qp, HcaWorkStatus status);
     void (*took_receive)(HcaQp *qp);
+    /* A request of the QP is about to change that list key. */
+    void (*updating_key)(HcaQp *qp, uint32_t key);
     /* Returns whether it keeps a copy, for hca_qp_deliver() to get later. */
     bool (*hold_completion)(HcaObject *cq, const HcaCompletion *completion);
     /* Before an event that must follow them, or the end of what they name. */

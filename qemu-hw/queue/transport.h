@@ -46,15 +46,16 @@ typedef struct HcaQpTypeInfo {
     size_t extra_bytes;   /* host memory that its part can come to hold */
     const char *why_no_immediate; /* for the error log; may be NULL */
 
-    bool reliable;    /* a request ends when it is acknowledged */
-    bool has_peer_qp; /* it knows its peer by number, and has a path MTU */
-    bool datagram;    /* each message is one packet, with its own address */
-    bool dynamic;     /* it connects to the peer that each request names */
-    bool names_srq;   /* each request names the peer's SRQ */
-    bool raw_frames;  /* it sends and receives whole Ethernet frames */
-    bool offloads;    /* it can fill in IP checksums */
-    bool local_only;  /* it sends nothing, and needs no PD */
-    bool special;     /* each vport has one: QP0 or QP1 */
+    bool reliable;     /* a request ends when it is acknowledged */
+    bool has_peer_qp;  /* it knows its peer by number, and has a path MTU */
+    bool datagram;     /* each message is one packet, with its own address */
+    bool dynamic;      /* it connects to the peer that each request names */
+    bool names_srq;    /* each request names the peer's SRQ */
+    bool matches_tags; /* its SRQ may have a list of tagged buffers */
+    bool raw_frames;   /* it sends and receives whole Ethernet frames */
+    bool offloads;     /* it can fill in IP checksums */
+    bool local_only;   /* it sends nothing, and needs no PD */
+    bool special;      /* each vport has one: QP0 or QP1 */
     bool subnet_management; /* it is QP0, which only InfiniBand has */
 
     /* Checks beyond those of hca_work_check(). May be NULL. */

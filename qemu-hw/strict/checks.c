@@ -68,7 +68,8 @@ void hca_check_posted(HcaStrictQp *s, const HcaPosted *posted,
 
     if (posted->signaled) {
         check_cq(qp, posted);
-    } else if (work->next_cookie - s->ledger.quiet_since >= s->ledger.depth) {
+    } else if (!hca_work_is_tag_operation(work->opcode) &&
+               work->next_cookie - s->ledger.quiet_since >= s->ledger.depth) {
         REPORT(qp, posted, NOTHING_SIGNALED,
                "fills the send queue's %u entries with none signalled, so "
                "none will ever be freed",

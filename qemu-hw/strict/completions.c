@@ -15,14 +15,20 @@ typedef struct Held {
     HcaPosted *posted; /* a late request, which is watched until then */
     HcaCompletion completion;
     uint8_t data[HCA_MAX_COMPLETION_DATA];
+    HcaTagReport tag;
 } Held;
+
+/* All that tells of a list of tags keeps its order with the matches. */
+static bool is_among_receives(const HcaCompletion *completion)
+{
+    return completion->tag || hca_work_is_receive(completion->opcode);
+}
 
 static uint32_t *count_of(const HcaCompletion *completion)
 {
     HcaStrictQp *s = completion->qp->strict;
 
-    return hca_work_is_receive(completion->opcode) ? &s->held_receives
-                                                   : &s->held_sends;
+    return is_among_receives(completion) ? &s->held_receives : &s->held_sends;
 }
 
 static void check_room(HcaObject *cq, const HcaCompletion *completion)
@@ -49,7 +55,7 @@ static void release_first(HcaLane *lane)
 
     --*count_of(&held->completion);
     hca_posted_free(lane->strict, held->posted);
-    if (hca_work_is_receive(held->completion.opcode)) {
+    if (is_among_receives(&held->completion)) {
         hca_piece_land(s);
     } else if (s->hold == HCA_HOLD_DRAINING && !s->held_sends) {
         hca_qp_wake(qp);
@@ -124,16 +130,17 @@ bool hca_completions_hold(HcaObject *cq, const HcaCompletion *completion)
 {
     HcaQp *qp = completion->qp;
     HcaStrict *strict = hca_strict_of(qp);
-    HcaLane *lane = hca_work_is_receive(completion->opcode) ? &strict->receives
-                                                            : &strict->sends;
+    HcaLane *lane =
+        is_among_receives(completion) ? &strict->receives : &strict->sends;
     HcaStrictQp *s = qp->strict;
     Held *held;
 
     if (completion->status == HCA_WC_LOCAL_PROTECTION &&
-        lane == &strict->receives) {
+        hca_work_is_receive(completion->opcode)) {
         hca_check_failed_receive(qp);
     }
-    if (completion->status != HCA_WC_SUCCESS || strict->adapter->paused) {
+    if (completion->status != HCA_WC_SUCCESS || completion->bad_block ||
+        strict->adapter->paused) {
         hca_completions_release(strict->adapter);
         if (s) {
             hca_piece_land(s);
@@ -158,6 +165,10 @@ bool hca_completions_hold(HcaObject *cq, const HcaCompletion *completion)
         held->completion.data =
             memcpy(held->data, completion->data,
                    MIN(completion->length, sizeof(held->data)));
+    }
+    if (completion->tag) {
+        held->tag = *completion->tag;
+        held->completion.tag = &held->tag;
     }
     ++*count_of(completion);
     g_queue_push_tail(&lane->held, held);

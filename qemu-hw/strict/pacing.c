@@ -84,6 +84,12 @@ static void overtake_others(const HcaStrictQp *s)
     }
 }
 
+/* NULL if the send queue is not software's. */
+static HcaStrictQp *strict_sender(HcaQp *qp)
+{
+    return qp->params.send_depth ? hca_strict_qp(qp) : NULL;
+}
+
 bool hca_pacing_doorbell(HcaQp *qp)
 {
     HcaStrictQp *s;
@@ -99,7 +105,7 @@ bool hca_pacing_doorbell(HcaQp *qp)
                            .opcode = HCA_WORK_NOP },
             "a request was posted to the send queue before the QP was in RTS");
     }
-    s = hca_qp_is_sending(qp) && qp->sq.size ? hca_strict_qp(qp) : NULL;
+    s = hca_qp_is_sending(qp) ? strict_sender(qp) : NULL;
     if (!s) {
         return false;
     }
@@ -124,7 +130,7 @@ bool hca_pacing_doorbell(HcaQp *qp)
 
 bool hca_pacing_may_fetch(HcaQp *qp)
 {
-    HcaStrictQp *s = qp->attr.state == HCA_QPS_RTS ? hca_strict_qp(qp) : NULL;
+    HcaStrictQp *s = qp->attr.state == HCA_QPS_RTS ? strict_sender(qp) : NULL;
     HcaPosted *next;
 
     if (!s) {

@@ -26,6 +26,7 @@ static HcaObject *pd_of(const HcaQp *qp, bool is_write)
     return qp->params.srq && !is_write ? qp->params.srq->pd : qp->params.pd;
 }
 
+/* Without `bytes`, it only checks that the pages are there. */
 static bool store(HcaQp *qp, const HcaPiece *piece, const uint8_t *bytes)
 {
     const HcaSge *place = &piece->place;
@@ -55,13 +56,31 @@ void hca_piece_land(HcaStrictQp *s)
     }
 }
 
+void hca_pieces_land_in(HcaQp *qp, uint32_t key)
+{
+    const HcaKey *region = hca_key_find_any(qp->object.function, key);
+
+    if (!region || !region->valid || !region->on_demand) {
+        return;
+    }
+    for (GList *link = hca_strict_of(qp)->qps.head; link; link = link->next) {
+        HcaStrictQp *s = link->data;
+
+        if (s->piece && s->qp->object.function == qp->object.function &&
+            s->piece->place.key == hca_key_value(region)) {
+            hca_piece_land(s);
+        }
+    }
+}
+
 /* Only a key that nothing but its owner's command can take away. */
 static const HcaKey *find_region(HcaQp *qp, uint32_t value)
 {
     const HcaKey *key = hca_key_lookup(qp->object.function, value);
 
     return key && (key->type == HCA_PAGED_REGION ||
-                   (key->type == HCA_MUTABLE_REGION && !key->invalidable))
+                   (key->type == HCA_LIST_KEY && !key->indirect &&
+                    !key->invalidable))
                ? key
                : NULL;
 }
@@ -129,7 +148,7 @@ static HcaSge choose_place(HcaQp *qp, const HcaPacket *packet)
     if (is_relaxed_write(qp, packet)) {
         place = (HcaSge){ packet->address, length, packet->rkey };
     } else if (packet->opcode.operation == HCA_OP_SEND &&
-               qp->rq.recv->data.count &&
+               qp->rq.tag.event < HCA_TAG_MATCHED && qp->rq.recv->data.count &&
                find_region(qp, qp->rq.recv->data.sges[0].key) &&
                hca_receive_fits(qp, length)) {
         place = qp->rq.recv->data.sges[0];
@@ -158,8 +177,8 @@ uint32_t hca_strict_withhold(HcaQp *qp, const HcaPacket *packet)
     *s->piece = (HcaPiece){ place, is_write, .in_message = true };
     memcpy(s->piece->bytes, packet->payload, place.length);
     /* A receive owns its memory. A write's target may be read at any time. */
-    if (!is_write &&
-        !store(qp, s->piece, memset(poison, HCA_POISON, place.length))) {
+    if (!store(qp, s->piece,
+               is_write ? NULL : memset(poison, HCA_POISON, place.length))) {
         g_clear_pointer(&s->piece, g_free);
         return 0;
     }

@@ -211,5 +211,7 @@ void hca_completions_drop(HcaStrict *strict, const HcaFunction *function);
 
 /* Puts the QP's piece into memory, if it has one. */
 void hca_piece_land(HcaStrictQp *s);
+/* The same for all pieces in a region that may be about to lose pages. */
+void hca_pieces_land_in(HcaQp *qp, uint32_t key);
 
 #endif

@@ -36,6 +36,7 @@ static const HcaStrictHooks hooks = {
     .gathered = hca_watch_gathered,
     .retiring = hca_pacing_retiring,
     .took_receive = hca_check_receive,
+    .updating_key = hca_pieces_land_in,
     .hold_completion = hca_completions_hold,
     .release_completions = hca_completions_release,
     .abandoning = hca_check_abandoned,

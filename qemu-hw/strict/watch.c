@@ -104,10 +104,10 @@ static bool destination_is_free(const HcaLedger *ledger,
 
 static bool is_plain_key(const HcaKey *key, bool keys_may_change)
 {
-    if (key->type == HCA_FAST_REGION || key->type == HCA_MUTABLE_REGION) {
-        return !keys_may_change;
+    if (key->type == HCA_FAST_REGION || key->type == HCA_LIST_KEY) {
+        return !keys_may_change && !key->indirect;
     }
-    return key->type != HCA_INDIRECT_KEY && key->type != HCA_INTEGRITY_REGION;
+    return key->type != HCA_INTEGRITY_REGION;
 }
 
 /* Whether reaching its memory now has no effects, and is what it will reach. */

@@ -58,6 +58,16 @@ enum {
     HCA_MASKED_PAYLOAD = 20,
 };
 
+/* Operands of more than 8 bytes follow that: two of a sum, or else four. */
+static inline uint32_t hca_large_operands_length(HcaOperation operation,
+                                                 uint32_t size)
+{
+    if (size <= sizeof(uint64_t)) {
+        return 0;
+    }
+    return (operation == HCA_OP_FETCH_ADD ? 2 : 4) * size;
+}
+
 typedef struct HcaGid {
     uint8_t raw[16];
 } HcaGid;

@@ -9,7 +9,7 @@ CHECKOUT = Path(__file__).resolve().parents[2]
 SPECIFICATION = CHECKOUT / "firmware-spec"
 
 SCALAR_SIZES = {"u8": 1, "le16": 2, "be16": 2, "le32": 4, "be32": 4,
-                "le64": 8}
+                "le64": 8, "be64": 8}
 COMMENT = r"(?: /\* (.*) \*/)?"
 DEFINE = re.compile(rf"^#define (HCA_\w+) (\w+){COMMENT}$", re.MULTILINE)
 BLOCK = re.compile(r"^(enum|struct) (\w+) \{\n(.*?)^\};",

@@ -16,7 +16,8 @@ pytest_plugins = ["hcavm.testing.plugin"]
 LAST_ON_CLUSTER = pytest.StashKey()
 # The tests of software that is correct, and so must cause no finding.
 UNDER_STRICT = ("traffic", "cx4_traffic", "rdma_core", "rping", "ucx", "mpi",
-                "middleware", "ipoib", "storage")
+                "middleware", "ipoib", "storage", "cx4_offloads",
+                "integrity")
 
 
 def pytest_addoption(parser):

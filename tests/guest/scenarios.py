@@ -13,6 +13,8 @@ SCENARIOS = [
                             source.read_text(), re.DOTALL)
     for name in re.findall(r'"(.+?)"', table)]
 NEED_ETHERNET = [name for name in SCENARIOS if name.startswith("raw/")]
+TAGS = [name for name in SCENARIOS if name.startswith("tag/")]
+NEED_CX4 = [name for name in SCENARIOS if name.startswith("card/")]
 LOSS = "loss/work-is-flushed"
 
 

@@ -18,7 +18,8 @@ from test_migration import Traffic
 SHORT = "--events --rounds 1 --max-size 100000"
 # What the card or its driver does not have, or does in another way.
 NOT_ON_CX4 = re.compile(
-    "paging/|loss/|memory/(device|dma-buf|flush)|process/scribbles"
+    "paging/|loss/|tag/|card/|memory/(device|dma-buf|flush)"
+    "|process/scribbles"
     "|qp/(send-queue-drains|migration-on-failure)|srq/(resize|xrc)"
     "|window/(needs-the-bind|holds)|fault/port-events|multicast-under-two")
 

@@ -134,6 +134,8 @@ def test_virtual_functions(cluster):
             vf.wait_for_carrier()
         rping(vfs)
         check(vfs)
+        check(vfs, options="--paging implicit --events")
+        vfs[0].run(f"hca-verbs --device {vfs[0].device} tag/rendezvous")
     finally:
         cluster.end_jobs()
         for node in cluster:

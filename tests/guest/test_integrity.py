@@ -8,12 +8,15 @@ so does the client's block layer unless a test turns that off.
 import re
 from contextlib import contextmanager
 
+import cx4
 import pytest
 from disks import (DISK_BYTES, NVME_DISK, SCSI_DISK, appeared, backstore,
                    check_disk, iser, nvme_export, nvme_host)
 from protocols import MIB, arranged, digest, guests
 
-pytestmark = guests()
+on_each_model = pytest.mark.parametrize("model", [
+    pytest.param("native", marks=guests()),
+    pytest.param("cx4", marks=cx4.INFINIBAND)])
 
 
 @contextmanager
@@ -73,7 +76,8 @@ def check_corruption(cluster, served, disk, node, direction):
     return node.run("dmesg")
 
 
-def test_nvme_passes_tuples_through(cluster):
+@on_each_model
+def test_nvme_passes_tuples_through(cluster, model):
     server, client = cluster
     with over_nvme(cluster) as (served, disk):
         assert "TYPE1-CRC" in client.run(f"cat {settings_of(disk)}/format")
@@ -85,9 +89,10 @@ def test_nvme_passes_tuples_through(cluster):
         check_round_trip(cluster, served, disk)
 
 
+@on_each_model
 @pytest.mark.parametrize("dif, block", [
     (1, 4096), pytest.param(3, 512, marks=pytest.mark.full)])
-def test_nvme_generates_and_strips_tuples(cluster, dif, block):
+def test_nvme_generates_and_strips_tuples(cluster, model, dif, block):
     server, client = cluster
     with over_nvme(cluster, dif=dif, block=block) as (served, disk):
         assert f"TYPE{dif}-CRC" in client.run(
@@ -99,7 +104,8 @@ def test_nvme_generates_and_strips_tuples(cluster, dif, block):
         check_corruption(cluster, served, disk, client, "out")
 
 
-def test_iser_converts_ip_checksums(cluster):
+@on_each_model
+def test_iser_converts_ip_checksums(cluster, model):
     server, client = cluster
     with protected_disk(server) as served, backstore(server, served), \
             iser(client, server, protected=True):

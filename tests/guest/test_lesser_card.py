@@ -7,7 +7,7 @@ FEATURES = [
     "uc", "srq", "srq-resize", "xrc", "atomics", "atomic-write", "flush",
     "windows", "reregistration", "device-memory", "path-migration",
     "multicast", "block-loopback", "cq-resize", "cq-moderation", "timestamps",
-    "on-demand-paging"]
+    "on-demand-paging", "tag-matching"]
 COUNTS = {"qps": 40, "cqs": 50, "mrs": 60}
 # IPoIB and the management QPs take their share.
 KERNEL_SHARE = 10

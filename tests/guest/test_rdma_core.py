@@ -11,7 +11,7 @@ from protocols import guests
 
 HERE = Path(__file__).parent
 TOTAL = 182
-LEAST_PASSES = 152
+LEAST_PASSES = 159
 TIMEOUT = 1800
 ROCE_GIDS = {"v1": 2, "v2-ipv4": 3, "v2-ipv6": 5}
 SAMPLE = {
@@ -80,19 +80,21 @@ def test_rdma_core_suite_on_roce(cluster, gid):
 @cx4.ROCE_WITH_NATIVE
 def test_rdma_core_suite_on_cx4_with_roce(cluster):
     check_whole_suite(cluster[0], ROCE_GIDS["v2-ipv4"],
-                      listed_skips("any", "cx4"), least=128)
+                      listed_skips("any", "cx4", "cx4-on-roce"), least=163)
 
 
 @cx4.INFINIBAND
 @pytest.mark.full
 def test_rdma_core_suite_on_cx4(cluster):
     check_whole_suite(cluster[0], 0, listed_skips("infiniband", "any", "cx4"),
-                      least=116)
+                      least=155)
 
 
 @pytest.mark.parametrize("module, count", [
     pytest.param("test_mlx5_cq", 9, marks=cx4.INFINIBAND),
     pytest.param("test_mlx5_dc", 8, marks=cx4.INFINIBAND),
+    pytest.param("test_mlx5_dm_ops", 2, marks=cx4.INFINIBAND),
+    pytest.param("test_mlx5_pp", 1, marks=cx4.ROCE_WITH_NATIVE),
     pytest.param("test_mlx5_mkey", 12, marks=cx4.INFINIBAND),
     pytest.param("test_mlx5_uar", 1, marks=cx4.INFINIBAND),
     pytest.param("test_mlx5_devx", 3, marks=[pytest.mark.full, WITH_SCAPY])])

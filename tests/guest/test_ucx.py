@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""UCX's one-sided operations on its default settings, with checked data."""
+"""UCX's one-sided operations and tagged messages, with checked data."""
 
 import re
 
@@ -15,8 +15,8 @@ PLAIN_ATOMICS = 3
 FULL = pytest.mark.full
 
 
-def run_checked(cluster, command):
-    """Returns the program's counts, and the counters of the target."""
+def run_pair(cluster, command):
+    """Returns the program's output, and the counters of the target."""
     target, initiator = cluster
     install(cluster, middleware.program("ucx"))
     with counting(target) as counters:
@@ -25,6 +25,11 @@ def run_checked(cluster, command):
             f"{command.format('initiator')} <replies | "
             f"hca-on {target.name} {command.format('target')} >replies")
     assert not UCX_COMPLAINT.search(output), output
+    return output, counters
+
+
+def run_checked(cluster, command):
+    output, counters = run_pair(cluster, command)
     counts = re.search(r"all equal: (?P<gets>\d+) gets, (?P<atomics>\d+) "
                        r"atomics of (?P<kinds>\d+) kinds", output).groupdict()
     return {name: int(count) for name, count in counts.items()}, counters
@@ -62,6 +67,18 @@ def test_ucp(cluster, link, transports):
     assert counters["rx_atomic_requests"] == done["atomics"]
     # UCP flushes remotely only while something is under way.
     assert counters["rx_read_requests"] > done["gets"]
+
+
+@cx4.INFINIBAND
+@pytest.mark.parametrize("settings", [
+    "", pytest.param("UCX_IB_MLX5_DEVX=n", marks=FULL)])
+def test_adapter_matches_tags(cluster, settings):
+    output, counters = run_pair(
+        cluster, f"env UCX_RC_TM_ENABLE=y {settings} hca-ucx {{}} tags")
+    print({name: n for name, n in counters.items() if "_tag_" in name})
+    assert "all equal: 120 tagged messages" in output
+    assert counters["rx_tag_matched"] > counters["rx_tag_rendezvous"] > 0
+    assert counters["rx_tag_unexpected"]
 
 
 @FULL

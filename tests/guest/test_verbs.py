@@ -3,7 +3,7 @@
 
 import pytest
 from harness import BROKEN_RULE
-from scenarios import LOSS, NEED_ETHERNET, SCENARIOS, run_scenario
+from scenarios import LOSS, NEED_CX4, NEED_ETHERNET, SCENARIOS, run_scenario
 
 pytestmark = pytest.mark.cluster(nodes=1, cpus=2)
 
@@ -16,7 +16,7 @@ def test_every_scenario_has_a_test(cluster):
 
 @pytest.mark.parametrize("name", [
     name for name in SCENARIOS
-    if name not in (SCRIBBLING, LOSS, *NEED_ETHERNET)])
+    if name not in (SCRIBBLING, LOSS, *NEED_ETHERNET, *NEED_CX4)])
 def test_scenario(cluster, name):
     run_scenario(cluster[0], name)
 

@@ -2,7 +2,7 @@
 """The scenarios of hca-verbs once more, on a RoCE port."""
 
 import pytest
-from scenarios import LOSS, NEED_ETHERNET, SCENARIOS, run_scenario
+from scenarios import LOSS, NEED_CX4, NEED_ETHERNET, SCENARIOS, run_scenario
 
 pytestmark = [pytest.mark.cluster(nodes=1, cpus=2, link="roce"),
               pytest.mark.full]
@@ -10,7 +10,7 @@ pytestmark = [pytest.mark.cluster(nodes=1, cpus=2, link="roce"),
 NEED_INFINIBAND = ("fault/port-events", "qp/migration-on-request",
                    "qp/migration-on-failure")
 ELSEWHERE = ("process/scribbles-on-its-rings", LOSS, *NEED_ETHERNET,
-             *NEED_INFINIBAND)
+             *NEED_CX4, *NEED_INFINIBAND)
 
 
 @pytest.mark.parametrize("name", [n for n in SCENARIOS if n not in ELSEWHERE])

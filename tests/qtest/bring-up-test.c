@@ -129,8 +129,8 @@ TEST(bring_up, capabilities)
     card_enable(card);
     g_assert_cmphex(caps->capabilities, ==,
                     ((HCA_CAP_LSO << 1) - 1) | HCA_CAP_PAGING |
-                        HCA_CAP_INTEGRITY | HCA_CAP_COUNTERS |
-                        HCA_CAP_RELAXED_ORDERING);
+                        HCA_CAP_INTEGRITY | HCA_CAP_TAG_MATCHING |
+                        HCA_CAP_COUNTERS | HCA_CAP_RELAXED_ORDERING);
     g_assert_cmpuint(caps->ports, ==, 1);
     g_assert_cmpuint(caps->vectors, ==, qpci_msix_table_size(card->pci));
     g_assert_cmpuint(caps->clock_khz, ==, 1000000);

@@ -88,9 +88,9 @@ TEST(cx4, unsupported_commands_are_named)
 {
     Cx4 *cx = cx4_new();
 
-    g_assert_cmphex(cx4_call(cx, 0x717, FIELDS()), ==, CX4_BAD_OPCODE);
+    g_assert_cmphex(cx4_call(cx, 0x700, FIELDS()), ==, CX4_BAD_OPCODE);
     g_assert_nonnull(strstr(vm_next_broken_rule(cx->card->vm),
-                            "create-xrq is not supported"));
+                            "create-srq is not supported"));
     g_assert_cmphex(cx4_call(cx, 0xffff, FIELDS()), ==, CX4_BAD_OPCODE);
     expect_broken(cx->card, "command-opcode");
     refused(cx, BAD_OPCODE, CREATE_TIR);

@@ -2,112 +2,8 @@
 /* hca-cx4: its Ethernet port, and the way of frames through it. */
 #include "driver/control.h"
 #include "driver/cx4_devx.h"
+#include "driver/cx4_nic.h"
 #include "driver/migration.h"
-#include "driver/wire.h"
-
-#define TABLE 0xa8, 24
-#define TABLE_LEVEL 0xc8, 8
-#define TABLE_LOG_SIZE 0xd8, 8
-#define TABLE_FORWARDS_MISSES 0xc4, 4
-#define TABLE_MISS 0xe8, 24
-#define DOMAIN_NUMBER 0x228, 24
-#define ENTRY_INDEX 0x100, 32
-#define FRAME 60
-#define LAST_MAC_BYTE 0x68, 8 /* of the destination, in a match */
-
-typedef struct Nic {
-    Cx4 *cx;
-    Wire *wire;
-    uint32_t domain;
-} Nic;
-
-static Nic nic_new(void)
-{
-    Nic nic = { .wire = wire_new("netdev") };
-
-    nic.cx = cx4_run(cx4_probe(
-        test_format("link1=roce,mac1=02:00:00:00:00:c4,%s", nic.wire->option)));
-    nic.domain = must(nic.cx, ALLOC_TRANSPORT_DOMAIN);
-    must(nic.cx, ACCESS_REG, { REGISTER_ID, 0x5006 }, { BODY(0x14, 4), 1 },
-         { BODY(0x20, 1), 1 });
-    WAIT_UNTIL(
-        (must(nic.cx, QUERY_VPORT_STATE), field_of(nic.cx->output, 0x7c, 4)));
-    return nic;
-}
-
-/* An SQ, or with no TIS an RQ. It is ready. */
-static Cx4Qp *queue_new(Cx4 *cx, uint32_t tis)
-{
-    Cx4Qp *qp = cx4_queues_new(cx);
-
-    qp->requests = qp->receives;
-    qp->number = cx4_must(
-        cx, tis ? CX4_CREATE_SQ : CX4_CREATE_RQ,
-        FIELDS({ QUEUE_CQ, qp->cq.number }, { 0x200, 16, !!tis },
-               { 0x268, 24, tis }, { WQ_TYPE, 1 }, { WQ_PD, cx->pd },
-               { WQ_UAR, cx->uar }, { WQ_RECORD, cx4_address(cx, qp->record) },
-               { WQ_LOG_STRIDE, tis ? 6 : 4 }, { WQ_LOG_ENTRIES, CX4_LOG_WORK },
-               { PAGE_LIST, cx4_address(cx, qp->receives) }));
-    cx4_must(cx, tis ? CX4_MODIFY_SQ : CX4_MODIFY_RQ,
-             FIELDS({ NUMBER, qp->number }, { QUEUE_STATE, 1 }));
-    return qp;
-}
-
-static uint32_t tir_to(const Nic *nic, const Cx4Qp *rq)
-{
-    return must(nic->cx, CREATE_TIR, { DOMAIN_NUMBER, nic->domain },
-                { 0x1e8, 24, rq->number });
-}
-
-static uint32_t table_new(Cx4 *cx, unsigned level)
-{
-    return must(cx, CREATE_FLOW_TABLE, { TABLE_LEVEL, level },
-                { TABLE_LOG_SIZE, 2 });
-}
-
-static uint32_t group_new(Cx4 *cx, uint32_t table, uint8_t mask)
-{
-    return must(cx, CREATE_FLOW_GROUP, { TABLE, table }, { 0x120, 32, 3 },
-                { 0x200 + LAST_MAC_BYTE, mask });
-}
-
-/* Returns the status. A destination is a TIR with 2 in its top byte. */
-static uint8_t set_entry(Cx4 *cx, uint32_t table, uint32_t group, uint8_t byte,
-                         uint32_t destination)
-{
-    return cx4_call(cx, CX4_SET_FLOW_TABLE_ENTRY,
-                    FIELDS({ TABLE, table }, { ENTRY_INDEX, byte },
-                           { 0x220, 32, group }, { 0x270, 16, 4 },
-                           { 0x288, 24, 1 }, { 0x400 + LAST_MAC_BYTE, byte },
-                           { 0x1a00, 32, destination }));
-}
-
-/* Its addresses and ports are those of a published RSS vector. */
-static WireFrame *frame_to(uint8_t last_byte)
-{
-    WireFrame *frame = wire_frame_new(FRAME);
-
-    fields_put(frame->bytes,
-               FIELDS({ 0, 48, 0x020000000000 | last_byte },
-                      { 48, 48, 0x020000000099 },
-                      { 96, 48, 0x080045000000 | (FRAME - 14) },
-                      { 176, 16, 0x4006 }, { 208, 64, 0x420995bba18e6450 },
-                      { 272, 32, 2794 << 16 | 1766 }, { 368, 4, 5 }));
-    return frame;
-}
-
-static const uint8_t *expect_arrival(const Nic *nic, Cx4Qp *rq,
-                                     uint8_t last_byte)
-{
-    uint8_t *buffer = cx4_buffer(nic->cx, FRAME);
-    const uint8_t *cqe;
-
-    cx4_post_recv(rq, buffer, FRAME);
-    wire_send(nic->wire, frame_to(last_byte));
-    cqe = cx4_expect_received(rq, FRAME);
-    g_assert_cmpmem(buffer, FRAME, frame_to(last_byte)->bytes, FRAME);
-    return cqe;
-}
 
 static void expect_in_use(Cx4 *cx, uint16_t opcode, Field object)
 {
@@ -144,8 +40,9 @@ TEST(cx4, frames_are_sent)
     Nic nic = nic_new();
     Cx4 *cx = nic.cx;
     uint32_t tis = must(cx, CREATE_TIS, { DOMAIN_NUMBER, nic.domain });
-    Cx4Qp *sq = queue_new(cx, tis);
-    uint8_t *frame = memcpy(cx4_buffer(cx, FRAME), frame_to(7)->bytes, FRAME);
+    Cx4Qp *sq = nic_queue_new(cx, tis);
+    uint8_t *frame =
+        memcpy(cx4_buffer(cx, FRAME), nic_frame_to(7)->bytes, FRAME);
     const WireFrame *sent;
 
     must(cx, MODIFY_TIS, { NUMBER, tis }, { CHANGES, 1 });
@@ -175,14 +72,14 @@ TEST(cx4, udp_is_segmented)
     Nic nic = nic_new();
     Cx4 *cx = nic.cx;
     Cx4Qp *sq =
-        queue_new(cx, must(cx, CREATE_TIS, { DOMAIN_NUMBER, nic.domain }));
+        nic_queue_new(cx, must(cx, CREATE_TIS, { DOMAIN_NUMBER, nic.domain }));
     uint8_t *payload = cx4_buffer(cx, 2 * mss);
     uint8_t *wqe = cx4_enqueue(
         sq, 0x0e, 6,
         FIELDS({ SEGMENT(1, 32, 2), 3 }, { SEGMENT(1, 48, 16), mss },
                { SEGMENT(1, 96, 16), headers }, DATA(5, cx, payload, 2 * mss)));
 
-    memcpy(wqe + 30, frame_to(7)->bytes, headers);
+    memcpy(wqe + 30, nic_frame_to(7)->bytes, headers);
     wqe[30 + 23] = 17;
     cx4_ring_doorbell(sq);
     cx4_expect_done(sq);
@@ -199,7 +96,7 @@ TEST(cx4, udp_is_segmented)
 TEST(cx4, table_outlives_its_groups)
 {
     Cx4 *cx = nic_new().cx;
-    uint32_t table = table_new(cx, 1), group = group_new(cx, table, 0);
+    uint32_t table = nic_table_new(cx, 1), group = nic_group_new(cx, table, 0);
 
     refused(cx, BUSY, DESTROY_FLOW_TABLE, { TABLE, table });
     expect_broken(cx->card, "destroy-order");
@@ -236,26 +133,28 @@ TEST(cx4, flow_tables)
 {
     Nic nic = nic_new();
     Cx4 *cx = nic.cx;
-    Cx4Qp *chosen = queue_new(cx, 0), *rest = queue_new(cx, 0);
-    uint32_t root = table_new(cx, 1), last = table_new(cx, 2);
-    uint32_t by_mac = group_new(cx, root, 0xff), any = group_new(cx, last, 0);
-    uint32_t tir = tir_to(&nic, chosen);
+    Cx4Qp *chosen = nic_queue_new(cx, 0), *rest = nic_queue_new(cx, 0);
+    uint32_t root = nic_table_new(cx, 1), last = nic_table_new(cx, 2);
+    uint32_t by_mac = nic_group_new(cx, root, 0xff),
+             any = nic_group_new(cx, last, 0);
+    uint32_t tir = nic_tir_to(&nic, chosen);
 
-    g_assert_cmphex(set_entry(cx, root, by_mac, 1, 2 << 24 | tir), ==, 0);
-    g_assert_cmphex(set_entry(cx, root, by_mac, 1, 2 << 24 | tir), ==,
+    g_assert_cmphex(nic_set_entry(cx, root, by_mac, 1, 2 << 24 | tir), ==, 0);
+    g_assert_cmphex(nic_set_entry(cx, root, by_mac, 1, 2 << 24 | tir), ==,
                     CX4_BAD_RESOURCE_STATE);
-    g_assert_cmphex(set_entry(cx, root, by_mac, 4, 2 << 24 | tir), ==,
+    g_assert_cmphex(nic_set_entry(cx, root, by_mac, 4, 2 << 24 | tir), ==,
                     CX4_BAD_PARAMETER);
-    g_assert_cmphex(set_entry(cx, last, any, 1, 1 << 24 | root), ==,
+    g_assert_cmphex(nic_set_entry(cx, last, any, 1, 1 << 24 | root), ==,
                     CX4_BAD_PARAMETER); /* a loop */
-    g_assert_cmphex(set_entry(cx, last, any, 0, 2 << 24 | tir_to(&nic, rest)),
-                    ==, 0);
+    g_assert_cmphex(
+        nic_set_entry(cx, last, any, 0, 2 << 24 | nic_tir_to(&nic, rest)), ==,
+        0);
     must(cx, MODIFY_FLOW_TABLE, { TABLE, root }, { 0x70, 16, 1 },
          { TABLE_FORWARDS_MISSES, 1 }, { TABLE_MISS, last });
     must(cx, SET_FLOW_TABLE_ROOT, { TABLE, root });
     g_assert_true(vm_reload(cx->card->vm));
-    expect_arrival(&nic, chosen, 1);
-    expect_arrival(&nic, rest, 2);
+    nic_expect_arrival(&nic, chosen, 1);
+    nic_expect_arrival(&nic, rest, 2);
 
     refused(cx, BUSY, DESTROY_FLOW_GROUP, { TABLE, root },
             { 0xc0, 32, by_mac });
@@ -268,7 +167,7 @@ TEST(cx4, flow_tables)
     must(cx, DELETE_FLOW_TABLE_ENTRY, { TABLE, root }, { ENTRY_INDEX, 1 });
     must(cx, DESTROY_TIR, { NUMBER, tir });
     must(cx, DESTROY_RQ, { NUMBER, chosen->number });
-    expect_arrival(&nic, rest, 1);
+    nic_expect_arrival(&nic, rest, 1);
     must(cx, DESTROY_FLOW_GROUP, { TABLE, root }, { 0xc0, 32, by_mac });
     must(cx, DESTROY_FLOW_TABLE, { TABLE, root });
     must(cx, QUERY_RQ, { NUMBER, rest->number });
@@ -279,17 +178,18 @@ TEST(cx4, rss)
 {
     Nic nic = nic_new();
     Cx4 *cx = nic.cx;
-    Cx4Qp *even = queue_new(cx, 0), *odd = queue_new(cx, 0);
+    Cx4Qp *even = nic_queue_new(cx, 0), *odd = nic_queue_new(cx, 0);
     uint32_t rqt = must(cx, CREATE_RQT, { 0x1b0, 16, 2 }, { 0x1d0, 16, 1 },
                         { 0x880, 32, odd->number });
     uint32_t tir = must(cx, CREATE_TIR, { DOMAIN_NUMBER, nic.domain },
                         { 0x120, 4, 1 }, { 0x208, 24, rqt });
-    uint32_t table = table_new(cx, 1);
+    uint32_t table = nic_table_new(cx, 1);
 
     g_assert_cmphex(
-        set_entry(cx, table, group_new(cx, table, 0), 0, 2 << 24 | tir), ==, 0);
+        nic_set_entry(cx, table, nic_group_new(cx, table, 0), 0, 2 << 24 | tir),
+        ==, 0);
     must(cx, SET_FLOW_TABLE_ROOT, { TABLE, table });
-    expect_arrival(&nic, odd, 1);
+    nic_expect_arrival(&nic, odd, 1);
     refused(cx, BAD_PARAMETER, MODIFY_RQT, { NUMBER, rqt }, { CHANGES, 1 },
             { 0x1d0, 16, 3 });
     must(cx, MODIFY_RQT, { NUMBER, rqt }, { CHANGES, 1 }, { 0x1d0, 16, 2 },
@@ -297,7 +197,7 @@ TEST(cx4, rss)
     must(cx, MODIFY_TIR, { NUMBER, tir }, { CHANGES, 4 }, { 0x220, 4, 2 },
          { 0x39c, 4, 0xf }, { 0x240, 64, 0x6d5a56da255b0ec2 },
          { 0x280, 64, 0x4167253d43a38fb0 });
-    assert_field(expect_arrival(&nic, even, 1), CQE_HASH, 0x51ccc178);
+    assert_field(nic_expect_arrival(&nic, even, 1), CQE_HASH, 0x51ccc178);
     must(cx, QUERY_RQT, { NUMBER, rqt });
     g_assert_cmpuint(field_of(cx->output, 0x8a0, 32), ==, odd->number);
     must(cx, QUERY_TIR, { NUMBER, tir });
@@ -316,11 +216,11 @@ TEST(cx4, rss)
 static void steer_all_to(const Nic *nic, const Cx4Qp *rq)
 {
     Cx4 *cx = nic->cx;
-    uint32_t table = table_new(cx, 1);
+    uint32_t table = nic_table_new(cx, 1);
 
     must(cx, MODIFY_RQ, { NUMBER, rq->number }, { QUEUE_STATE, 1 });
-    g_assert_cmphex(set_entry(cx, table, group_new(cx, table, 0), 0,
-                              2 << 24 | tir_to(nic, rq)),
+    g_assert_cmphex(nic_set_entry(cx, table, nic_group_new(cx, table, 0), 0,
+                                  2 << 24 | nic_tir_to(nic, rq)),
                     ==, 0);
     must(cx, SET_FLOW_TABLE_ROOT, { TABLE, table });
 }
@@ -359,7 +259,7 @@ static const uint8_t *send_frame_of(const Nic *nic, uint32_t length)
     WireFrame *frame = wire_frame_new(length);
 
     memcpy(frame->bytes, cx4_buffer(nic->cx, length), length);
-    memcpy(frame->bytes, frame_to(1)->bytes, FRAME);
+    memcpy(frame->bytes, nic_frame_to(1)->bytes, FRAME);
     wire_send(nic->wire, frame);
     return frame->bytes;
 }
@@ -452,7 +352,7 @@ static Cx4Qp *compressing_rq_new(const Nic *nic)
 static void deliver(const Nic *nic, Cx4Qp *rq, uint8_t protocol)
 {
     uint8_t *buffer = vm_alloc(nic->cx->card->vm, FRAME, 8);
-    WireFrame *frame = frame_to(1);
+    WireFrame *frame = nic_frame_to(1);
 
     frame->bytes[23] = protocol;
     frame->bytes[FRAME - 1] = 1 + rq->receive_count;
@@ -548,7 +448,8 @@ TEST(cx4, process_needs_the_right_to_send_frames)
     Nic nic = nic_new();
     Cx4 *cx = cx4_process_new(nic.cx, 1);
     Cx4Qp *sq = cx4_devx_queues_new(cx);
-    uint8_t *frame = memcpy(cx4_buffer(cx, FRAME), frame_to(7)->bytes, FRAME);
+    uint8_t *frame =
+        memcpy(cx4_buffer(cx, FRAME), nic_frame_to(7)->bytes, FRAME);
     const WireFrame *sent;
 
     g_assert_cmphex(
@@ -568,9 +469,11 @@ TEST(cx4, process_receives_only_what_the_driver_steers_to_it)
 {
     Nic nic = nic_new(), own = nic;
     Cx4 *cx = own.cx = cx4_process_new(nic.cx, 1);
-    Cx4Qp *rq = cx4_devx_queues_new(cx), *other = queue_new(nic.cx, 0);
-    uint32_t root = table_new(nic.cx, 1), group = group_new(nic.cx, root, 0);
-    uint32_t table = table_new(cx, 2), any = group_new(cx, table, 0), tir;
+    Cx4Qp *rq = cx4_devx_queues_new(cx), *other = nic_queue_new(nic.cx, 0);
+    uint32_t root = nic_table_new(nic.cx, 1),
+             group = nic_group_new(nic.cx, root, 0);
+    uint32_t table = nic_table_new(cx, 2), any = nic_group_new(cx, table, 0),
+             tir;
 
     own.domain = must(cx, ALLOC_TRANSPORT_DOMAIN);
     cx4_describe_wq(rq, 4);
@@ -585,14 +488,16 @@ TEST(cx4, process_receives_only_what_the_driver_steers_to_it)
             { 0x1e8, 24, other->number });
     refused(cx, BAD_RESOURCE, CREATE_RQT, { 0x1b0, 16, 1 }, { 0x1d0, 16, 1 },
             { 0x880, 32, other->number });
-    g_assert_cmphex(set_entry(cx, root, group, 0, 2 << 24 | tir), ==,
+    g_assert_cmphex(nic_set_entry(cx, root, group, 0, 2 << 24 | tir), ==,
                     CX4_BAD_RESOURCE);
-    g_assert_cmphex(set_entry(cx, table, any, 0, 2 << 24 | tir_to(&nic, other)),
-                    ==, CX4_BAD_RESOURCE);
+    g_assert_cmphex(
+        nic_set_entry(cx, table, any, 0, 2 << 24 | nic_tir_to(&nic, other)), ==,
+        CX4_BAD_RESOURCE);
     vm_forgive_rules(cx->card->vm);
 
-    g_assert_cmphex(set_entry(cx, table, any, 0, 2 << 24 | tir), ==, 0);
-    g_assert_cmphex(set_entry(nic.cx, root, group, 0, 1 << 24 | table), ==, 0);
+    g_assert_cmphex(nic_set_entry(cx, table, any, 0, 2 << 24 | tir), ==, 0);
+    g_assert_cmphex(nic_set_entry(nic.cx, root, group, 0, 1 << 24 | table), ==,
+                    0);
     must(nic.cx, SET_FLOW_TABLE_ROOT, { TABLE, root });
-    expect_arrival(&own, rq, 1);
+    nic_expect_arrival(&own, rq, 1);
 }

@@ -9,17 +9,6 @@
 #define PAGE ((size_t)4096)
 #define IOVA 0x7000000
 
-/* Its peer is another QP, whose failure does not flush its requests. */
-static Cx4Qp *client_new(Cx4 *cx, bool privileged)
-{
-    Cx4Qp *qp = cx4_qp_new(cx, CX4_RC, FIELDS({ QP_PRIVILEGED, privileged }));
-    Cx4Qp *server = cx4_qp_new(cx, CX4_RC, FIELDS());
-
-    cx4_qp_connect(qp, server->number);
-    cx4_qp_connect(server, qp->number);
-    return qp;
-}
-
 TEST(cx4, send_write_and_read)
 {
     Cx4 *cx = cx4_new();
@@ -135,7 +124,7 @@ TEST(cx4, atomics)
           0x7700000009 },
     };
     Cx4 *cx = cx4_new();
-    Cx4Qp *qp = client_new(cx, false);
+    Cx4Qp *qp = cx4_client_new(cx, false);
     uint8_t *word = cx4_buffer(cx, 16), *result = word + 8;
 
     for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
@@ -261,7 +250,7 @@ static uint32_t free_key(Cx4 *cx, unsigned mode)
 TEST(cx4, umr_registers_and_invalidates)
 {
     Cx4 *cx = cx4_new();
-    Cx4Qp *qp = client_new(cx, true);
+    Cx4Qp *qp = cx4_client_new(cx, true);
     uint8_t *from = cx4_buffer(cx, 2 * PAGE), *to = cx4_buffer(cx, 2 * PAGE);
     uint32_t key = free_key(cx, KEY_OF_PAGES);
 
@@ -295,11 +284,11 @@ TEST(cx4, umr_is_checked)
     submit(qp, UMR, 12, MAPPING(free_key(cx, KEY_OF_PAGES), PAGE),
            { SEGMENT(8, 0, 64), page });
     cx4_expect_error(qp, CX4_KEY_OPERATION);
-    qp = client_new(cx, true);
+    qp = cx4_client_new(cx, true);
     submit(qp, UMR, 12, MAPPING(free_key(cx, KEY_OF_PAGES), 9 * PAGE),
            { SEGMENT(8, 0, 64), page });
     cx4_expect_error(qp, CX4_KEY_OPERATION);
-    qp = client_new(cx, true);
+    qp = cx4_client_new(cx, true);
     submit(qp, UMR, 12, MAPPING(cx->key, PAGE), { SEGMENT(8, 0, 64), page });
     cx4_expect_error(qp, CX4_KEY_OPERATION);
 }
@@ -307,7 +296,7 @@ TEST(cx4, umr_is_checked)
 TEST(cx4, indirect_keys)
 {
     Cx4 *cx = cx4_new();
-    Cx4Qp *qp = client_new(cx, false);
+    Cx4Qp *qp = cx4_client_new(cx, false);
     uint8_t *from = cx4_buffer(cx, 30), *to = cx4_buffer(cx, 30);
     uint32_t key = free_key(cx, KEY_OF_KEYS), loop = free_key(cx, KEY_OF_KEYS);
 
@@ -320,7 +309,7 @@ TEST(cx4, indirect_keys)
     g_assert_cmpmem(to + 20, 10, from, 10);
     g_assert_cmpmem(to, 20, from + 10, 20);
 
-    qp = client_new(cx, true);
+    qp = cx4_client_new(cx, true);
     submit(qp, UMR, 12, MAPPING(loop, 30), { SEGMENT(8, 0, 32), 30 },
            { SEGMENT(8, 32, 32), loop | 0x55 }, { SEGMENT(8, 64, 64), IOVA });
     cx4_expect_done(qp);
@@ -348,13 +337,13 @@ TEST(cx4, windows_are_checked_at_binding)
         { region | 0x55, IOVA, remote_write, false },
         { region | 0x55, IOVA, atomic, false },
     };
-    Cx4Qp *qp = client_new(cx, true);
+    Cx4Qp *qp = cx4_client_new(cx, true);
 
     submit(qp, UMR, 12, MAPPING(region, PAGE), { KEY_RIGHTS(IN_UMR), 0 },
            { SEGMENT(8, 0, 64), page });
     cx4_expect_done(qp);
     for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
-        qp = client_new(cx, false);
+        qp = cx4_client_new(cx, false);
         submit(qp, UMR, 12, MAPPING(free_key(cx, KEY_OF_KEYS), 30),
                { KEY_RIGHTS(IN_UMR), cases[i].rights },
                { SEGMENT(8, 0, 32), 30 }, { SEGMENT(8, 32, 32), cases[i].key },

@@ -38,6 +38,15 @@ static bool has_srq(Card *card)
     return supported(srq_create(srq_prepare(card, 2)));
 }
 
+static bool has_tag_matching(Card *card)
+{
+    Srq *srq = srq_prepare(card, 2);
+
+    srq->input->cq = cq_new(card, 2)->handle;
+    srq->input->tag_entries = 1;
+    return supported(srq_create(srq));
+}
+
 static bool resizes(Card *card, uint16_t opcode, uint32_t handle,
                     const Ring *old)
 {
@@ -249,7 +258,9 @@ static const struct {
     bool (*works)(Card *card);
 } features[] = {
     { "uc", HCA_CAP_UC, has_uc },
-    { "srq", HCA_CAP_SRQ | HCA_CAP_SRQ_RESIZE | HCA_CAP_XRC, has_srq },
+    { "srq",
+      HCA_CAP_SRQ | HCA_CAP_SRQ_RESIZE | HCA_CAP_XRC | HCA_CAP_TAG_MATCHING,
+      has_srq },
     { "srq-resize", HCA_CAP_SRQ_RESIZE, has_srq_resize },
     { "xrc", HCA_CAP_XRC, has_xrc },
     { "atomics", HCA_CAP_ATOMICS, has_atomics },
@@ -269,6 +280,7 @@ static const struct {
     { "timestamps", HCA_CAP_TIMESTAMPS, has_timestamps },
     { "checksum", HCA_CAP_CHECKSUM | HCA_CAP_LSO, has_checksum },
     { "lso", HCA_CAP_LSO, has_lso },
+    { "tag-matching", HCA_CAP_TAG_MATCHING, has_tag_matching },
     { "on-demand-paging", HCA_CAP_PAGING, has_paging },
     { "counters", HCA_CAP_COUNTERS, has_counters },
 };

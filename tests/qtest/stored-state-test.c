@@ -209,12 +209,14 @@ TEST(stored, earlier_releases)
 TEST(stored, cx4_keeps_its_capabilities_until_it_restarts)
 {
     g_autoptr(GVariant) stored = read_stored(stored_path("3c7530c-cx4.gz"));
+    const uint64_t device_memory = 4 * MiB - 384 * KiB;
     Cx4 *cx = cx4_in(replay(stored));
 
     g_assert_true(vm_reload(cx->card->vm));
     must(cx, QUERY_HCA_CAP);
     assert_field(cx->output, BODY(0x463, 5), 1); /* log_max_uctx */
     assert_field(cx->output, BODY(0x108, 1), 0); /* fixed_buffer_size */
+    assert_field(cx->output, BODY(0x227, 1), 0); /* pg */
     must(cx, CREATE_UCTX);
     refused(cx, LIMIT, CREATE_UCTX);
 
@@ -222,4 +224,13 @@ TEST(stored, cx4_keeps_its_capabilities_until_it_restarts)
     expect_broken(cx->card, "teardown-clean");
     must(cx, QUERY_HCA_CAP);
     assert_field(cx->output, BODY(0x108, 1), 1);
+    assert_field(cx->output, BODY(0x227, 1), 1);
+
+    /* Device memory takes the place of doorbell pages, so it needs a reset. */
+    assert_field(cx->output, BODY(0x1a8, 1), 0);
+    card_function_reset(cx->card);
+    cx->card->control = qpci_iomap(cx->card->pci, 0, NULL);
+    card_set_bus_master(cx->card, true);
+    cx4_write(cx, device_memory, 0x600d);
+    g_assert_cmphex(cx4_read(cx, device_memory), ==, 0x600d);
 }

@@ -41,6 +41,7 @@ enum hca_capability {
 	HCA_CAP_VLAN_OFFLOAD = 1ULL << 27, /* raw QPs insert and strip tags */
 	HCA_CAP_PAGING = 1ULL << 32, /* HCA_KEY_ON_DEMAND, and page faults */
 	HCA_CAP_INTEGRITY = 1ULL << 36, /* HCA_KEY_INTEGRITY */
+	HCA_CAP_TAG_MATCHING = 1ULL << 37, /* SRQs with tag_entries */
 	HCA_CAP_IWARP = 1ULL << 38, /* an RNIC: RC runs over TCP, and UD is absent */
 	HCA_CAP_COUNTERS = 1ULL << 47, /* QUERY_COUNTERS and its kin */
 };
@@ -77,7 +78,8 @@ struct hca_general_caps {
 	__u8 max_reads; /* reads and atomics in flight on a QP, each way */
 	__u8 ack_delay; /* the local CA ACK delay, as a timeout code */
 	__le16 total_vfs; /* of a PF */
-	__u8 reserved1[148];
+	__le32 max_tags; /* entries of one SRQ's list */
+	__u8 reserved1[144];
 };
 HCA_ASSERT_SIZE(hca_general_caps, 256);
 

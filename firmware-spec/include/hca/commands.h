@@ -421,9 +421,10 @@ struct hca_create_srq {
 	__le64 record; /* DMA address of its struct hca_doorbell_record */
 	__le32 pd;
 	__le32 xrcd; /* XRC only */
-	__le32 cq; /* XRC only */
-	__le32 user_index; /* XRC only: CQEs return it */
-	__u8 reserved[32];
+	__le32 cq; /* only with XRC or tag matching */
+	__le32 user_index; /* likewise: CQEs return it */
+	__le32 tag_entries; /* 0 without tag matching */
+	__u8 reserved[28];
 	__le64 addresses[];
 };
 HCA_ASSERT_SIZE(hca_create_srq, 64);

@@ -102,6 +102,9 @@ enum hca_wqe_opcode {
 	HCA_WQE_INVALIDATE = 0x11, /* none */
 	HCA_WQE_BIND = 0x12, /* bind */
 	HCA_WQE_REGISTER_INTEGRITY = 0x13, /* integrity; privileged QPs only */
+	HCA_WQE_TAG_ADD = 0x14, /* tag; UD only */
+	HCA_WQE_TAG_REMOVE = 0x15, /* tag; UD only */
+	HCA_WQE_TAG_SYNC = 0x16, /* tag; UD only */
 };
 
 enum hca_wqe_flags {
@@ -205,6 +208,9 @@ HCA_ASSERT_SIZE(hca_recv_wqe, 16);
 enum hca_cqe_opcode {
 	HCA_CQE_RECV = 0x80,
 	HCA_CQE_RECV_WRITE = 0x81, /* an RDMA write with immediate data */
+	HCA_CQE_RECV_UNTAGGED = 0x82, /* tag matching: it has no tag */
+	HCA_CQE_RECV_UNEXPECTED = 0x83, /* tag matching: it matched nothing */
+	HCA_CQE_RECV_TAGGED = 0x84, /* tag matching: it took a tagged buffer */
 };
 
 enum hca_cqe_status {
@@ -221,6 +227,8 @@ enum hca_cqe_status {
 	HCA_CQE_REMOTE_OPERATION = 0x0a, /* the responder failed on its own side */
 	HCA_CQE_RETRIES_EXCEEDED = 0x0b,
 	HCA_CQE_RNR_RETRIES_EXCEEDED = 0x0c,
+	HCA_CQE_TAG_GONE = 0x0d, /* the buffer to remove is not in the list */
+	HCA_CQE_RENDEZVOUS_INCOMPLETE = 0x0e, /* software must fetch the data */
 };
 
 enum hca_cqe_flags {
@@ -232,6 +240,8 @@ enum hca_cqe_flags {
 	HCA_CQE_VLAN = 1 << 5, /* it had a tag: see `vlan`, and `sl` for priority */
 	HCA_CQE_HASH_L3 = 1 << 6, /* `hash` covers IP addresses alone */
 	HCA_CQE_HASH_L4 = 1 << 7, /* `hash` covers ports */
+	HCA_CQE_TAG_MATCHED = 1 << 8, /* the tagged buffer has left the list */
+	HCA_CQE_TAG_DELIVERED = 1 << 9, /* it holds its data */
 };
 
 /* What a datagram's first 40 bytes hold. */

@@ -159,6 +159,14 @@ static void hca_describe_options(struct hca_dev *dev,
 		attr->max_srq_wr = dev->limits.max_wqes;
 		attr->max_srq_sge = dev->limits.max_sges;
 	}
+	if (hca_has(dev, HCA_CAP_TAG_MATCHING))
+		attr->tm_caps = (struct ib_tm_caps){
+			.max_rndv_hdr_size = HCA_MAX_RENDEZVOUS_REQUEST,
+			.max_num_tags = le32_to_cpu(caps->max_tags),
+			.flags = IB_TM_CAP_RNDV_RC,
+			.max_ops = dev->limits.max_wqes,
+			.max_sge = 1,
+		};
 	if (hca_has(dev, HCA_CAP_FAST_REGISTRATION))
 		attr->max_fast_reg_page_list_len =
 			le32_to_cpu(caps->max_fast_pages);

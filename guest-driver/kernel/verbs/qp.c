@@ -148,7 +148,7 @@ static int hca_qp_describe(struct hca_dev *dev, struct hca_qp *qp,
 	if ((!init->send_cq && !init->rwq_ind_tbl) ||
 	    (receives && !init->recv_cq))
 		return -EINVAL;
-	if (init->srq && (init->srq->srq_type != IB_SRQT_BASIC ||
+	if (init->srq && (init->srq->srq_type == IB_SRQT_XRC ||
 			  init->qp_type == IB_QPT_XRC_INI))
 		return -EINVAL;
 

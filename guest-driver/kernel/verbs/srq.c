@@ -37,7 +37,7 @@ static void hca_srq_free_memory(struct hca_dev *dev, struct hca_srq *srq)
 }
 
 static int hca_srq_create(struct hca_dev *dev, struct hca_srq *srq,
-			  u32 user_index)
+			  u32 user_index, u32 tags)
 {
 	struct ib_srq *ibsrq = &srq->ibsrq;
 	struct hca_create_srq *create;
@@ -50,11 +50,13 @@ static int hca_srq_create(struct hca_dev *dev, struct hca_srq *srq,
 	hca_buffer_describe(&srq->buffer, &create->ring, create->addresses);
 	create->record = cpu_to_le64(srq->record.address);
 	create->pd = cpu_to_le32(to_hca_pd(ibsrq->pd)->handle);
-	if (ibsrq->srq_type == IB_SRQT_XRC) {
-		struct hca_xrcd *xrcd = to_hca_xrcd(ibsrq->ext.xrc.xrcd);
+	create->tag_entries = cpu_to_le32(tags);
+	if (ibsrq->srq_type == IB_SRQT_XRC)
+		create->xrcd =
+			cpu_to_le32(to_hca_xrcd(ibsrq->ext.xrc.xrcd)->handle);
+	if (ib_srq_has_cq(ibsrq->srq_type)) {
 		struct hca_cq *cq = to_hca_cq(ibsrq->ext.cq);
 
-		create->xrcd = cpu_to_le32(xrcd->handle);
 		create->cq = cpu_to_le32(cq->queue.handle);
 		create->user_index = cpu_to_le32(user_index);
 	}
@@ -76,19 +78,33 @@ static int hca_destroy_srq(struct ib_srq *ibsrq, struct ib_udata *udata)
 	return 0;
 }
 
+static int hca_srq_answer(struct hca_srq *srq, struct ib_udata *udata)
+{
+	struct hca_abi_queue_resp answer = { .handle = srq->handle };
+
+	return hca_respond(udata, &answer, sizeof(answer));
+}
+
 static int hca_create_srq(struct ib_srq *ibsrq, struct ib_srq_init_attr *init,
 			  struct ib_udata *udata)
 {
 	struct hca_dev *dev = to_hca_dev(ibsrq->device);
 	struct hca_srq *srq = to_hca_srq(ibsrq);
 	struct hca_recv_queue *queue = &srq->shared.queue;
-	bool xrc = init->srq_type == IB_SRQT_XRC;
+	bool tagged = init->srq_type == IB_SRQT_TM;
+	u32 tags = tagged ? init->ext.tag_matching.max_num_tags : 0;
 	struct hca_abi_create_srq request;
 	int err;
 
-	/* The kernel's verbs cannot tell which QP an XRC receive came by. */
-	if (xrc ? !udata : init->srq_type != IB_SRQT_BASIC)
+	/*
+	 * The kernel's verbs cannot tell which QP an XRC receive came by, and
+	 * cannot change a list of tags.
+	 */
+	if ((init->srq_type != IB_SRQT_BASIC && !udata) ||
+	    (tagged && !hca_has(dev, HCA_CAP_TAG_MATCHING)))
 		return -EOPNOTSUPP;
+	if (tagged && (!tags || tags > le32_to_cpu(dev->caps.max_tags)))
+		return -EINVAL;
 	err = hca_read_request(udata, &request, sizeof(request));
 	if (err || request.reserved)
 		return err ?: -EOPNOTSUPP;
@@ -98,7 +114,7 @@ static int hca_create_srq(struct ib_srq *ibsrq, struct ib_srq_init_attr *init,
 	err = hca_srq_get_memory(dev, srq, &init->attr,
 				 udata ? &request : NULL);
 	if (!err)
-		err = hca_srq_create(dev, srq, request.user_index);
+		err = hca_srq_create(dev, srq, request.user_index, tags);
 	if (err) {
 		hca_srq_free_memory(dev, srq);
 		return err;
@@ -108,10 +124,12 @@ static int hca_create_srq(struct ib_srq *ibsrq, struct ib_srq_init_attr *init,
 	queue->record = srq->record.cpu;
 	init->attr.max_wr = queue->ring.count;
 	init->attr.max_sge = queue->max_sges;
-	if (xrc)
+	if (init->srq_type == IB_SRQT_XRC)
 		ibsrq->ext.xrc.srq_num = srq->handle;
 
-	err = xa_insert(&dev->srqs, srq->handle, srq, GFP_KERNEL);
+	err = tagged ? hca_srq_answer(srq, udata) : 0;
+	if (!err)
+		err = xa_insert(&dev->srqs, srq->handle, srq, GFP_KERNEL);
 	if (err)
 		hca_destroy_srq(ibsrq, udata);
 	return err;

@@ -46,6 +46,27 @@ static bool init_bar(HcaPciFunction *function, unsigned index,
     return true;
 }
 
+static bool init_memory_window(HcaPciFunction *function,
+                               const HcaMemoryWindow *window, Error **errp)
+{
+    if (!memory_region_init_ram_flags_nomigrate(&function->memory_window,
+                                                OBJECT(function), "hca-memory",
+                                                window->size, 0, errp)) {
+        return false;
+    }
+    memory_region_add_subregion(&function->bars[window->bar].region,
+                                window->offset, &function->memory_window);
+    return true;
+}
+
+void hca_pci_function_sync_window(HcaPciFunction *function)
+{
+    if (memory_region_is_ram(&function->memory_window)) {
+        memory_region_set_enabled(&function->memory_window,
+                                  hca_host_shows_memory_window(function->host));
+    }
+}
+
 static void add_vendor_capability(PCIDevice *pci,
                                   const HcaVendorCapability *capability)
 {
@@ -125,6 +146,13 @@ bool hca_pci_function_init(HcaPciFunction *function, HcaAdapter *adapter,
                 memory_region_get_ram_ptr(&function->bars[i].region);
         }
     }
+    if (description->memory_window.size &&
+        hca_has_feature(adapter, HCA_FEATURE_DEVICE_MEMORY)) {
+        if (!init_memory_window(function, &description->memory_window, errp)) {
+            return false;
+        }
+        device_memory = memory_region_get_ram_ptr(&function->memory_window);
+    }
     if (!init_capabilities(function, &description->msix, errp)) {
         return false;
     }
@@ -184,6 +212,8 @@ static void reset_hold(Object *object, ResetType type)
     HCA_ENTER(function->machine);
     hca_posted_writes_flush(function->posted);
     hca_host_reset(function->host);
+    function->host->hides_memory_window = false;
+    hca_pci_function_sync_window(function);
     if (capability) {
         capability->reset(function->host, pci->config + capability->offset);
     }

@@ -23,6 +23,7 @@ struct HcaPciFunction {
 
     uint32_t vectors;
     HcaPciBar bars[HCA_PCI_BARS];
+    MemoryRegion memory_window; /* only if the model has one */
     const HcaVendorCapability *vendor_capability; /* may be NULL */
     HcaPciBus bus;
     HcaIoeventfds ioeventfds;
@@ -35,6 +36,8 @@ struct HcaPciFunction {
 bool hca_pci_function_init(HcaPciFunction *function, HcaAdapter *adapter,
                            uint32_t vectors, HcaPostedWrites *posted,
                            Error **errp);
+/* Shows or hides the memory window, as the function's state says. */
+void hca_pci_function_sync_window(HcaPciFunction *function);
 void hca_pci_function_fini(HcaPciFunction *function);
 /* Enters the PF's own BARs into its SR-IOV capability, as those of each VF. */
 void hca_pci_function_describe_vf_bars(HcaPciFunction *pf);

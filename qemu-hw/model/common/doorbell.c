@@ -3,6 +3,7 @@
 #include "model/common/doorbell.h"
 
 #include "model/common/host.h"
+#include "model/common/pci.h"
 #include "model/common/snapshot.h"
 #include "queue/qp.h"
 
@@ -31,7 +32,11 @@ HcaDoorbellPage *hca_command_doorbell_page(HcaCommand *command, uint32_t number)
 uint32_t hca_doorbell_page_alloc(HcaCommand *command, uint32_t first)
 {
     HcaDoorbells *all = &command->host->doorbells;
-    uint32_t end = HCA_DOORBELL_BAR_SIZE >> all->log_page_size;
+    uint32_t room =
+        hca_host_shows_memory_window(command->host)
+            ? hca_host_model(command->host)->pci->memory_window.offset
+            : HCA_DOORBELL_BAR_SIZE;
+    uint32_t end = room >> all->log_page_size;
     uint32_t number = first;
 
     while (number < end && all->pages[number].allocated) {

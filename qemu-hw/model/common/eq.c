@@ -109,7 +109,7 @@ static void add_to_backlog(HcaEq *eq, const HcaEvent *event)
     }
 }
 
-static void deliver_event(HcaEq *eq, const HcaEvent *event)
+void hca_eq_raise(HcaEq *eq, const HcaEvent *event)
 {
     const HcaModel *model = hca_host_model(eq->host);
 
@@ -151,14 +151,14 @@ void hca_raise_event(HcaHost *host, HcaEventType type, uint32_t object,
     HcaEq *eq = hca_eq_of_class(host, class_of(type));
 
     if (eq) {
-        deliver_event(
+        hca_eq_raise(
             eq, &(HcaEvent){ .type = type, .object = object, .data = data });
     }
 }
 
 void hca_eq_raise_completion(HcaEq *eq, uint32_t cq)
 {
-    deliver_event(eq, &(HcaEvent){ .type = HCA_EQE_COMPLETION, .object = cq });
+    hca_eq_raise(eq, &(HcaEvent){ .type = HCA_EQE_COMPLETION, .object = cq });
 }
 
 void hca_eq_forget_completion(HcaEq *eq, uint32_t cq)

@@ -54,6 +54,7 @@ void hca_eqs_destroy_all(HcaHost *host);
 /* To the EQ that has the type's class. Without one, the event is lost. */
 void hca_raise_event(HcaHost *host, HcaEventType type, uint32_t object,
                      uint32_t data);
+void hca_eq_raise(HcaEq *eq, const HcaEvent *event);
 void hca_eq_raise_completion(HcaEq *eq, uint32_t cq);
 /* Drops a completion event that still waits. */
 void hca_eq_forget_completion(HcaEq *eq, uint32_t cq);

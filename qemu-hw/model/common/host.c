@@ -7,6 +7,7 @@
 #include "transport/iwarp/rnic.h"
 #include "model/common/cq.h"
 #include "model/common/domain.h"
+#include "model/common/pci.h"
 #include "adapter/adapter.h"
 
 #include <string.h>
@@ -109,13 +110,16 @@ HcaHost *hca_host_new(HcaAdapter *adapter, unsigned index, HcaBus *bus,
                       unsigned vectors, uint8_t *device_memory)
 {
     HcaHost *host = g_malloc0(adapter->config.model->size);
+    uint32_t window = adapter->config.model->pci->memory_window.size;
     HcaMachine *machine = adapter->machine;
 
     hca_function_init(&host->function, adapter, index, bus,
                       adapter->config.model->ops);
     host->function.device_memory = device_memory;
-    host->function.device_memory_size =
-        device_memory ? HCA_DEVICE_MEMORY_SIZE : 0;
+    if (device_memory) {
+        host->function.device_memory_size =
+            window ? window : HCA_DEVICE_MEMORY_SIZE;
+    }
     host->bus = bus;
     host->vectors = vectors;
     host->clean_up = machine->task_new(machine, clean_up, host);
@@ -145,6 +149,12 @@ void hca_host_reset(HcaHost *host)
     function->bus = host->bus;
     host->state = HCA_FUNCTION_DISABLED;
     host->health = (HcaHealth){ 0 };
+}
+
+bool hca_host_shows_memory_window(const HcaHost *host)
+{
+    return hca_host_model(host)->pci->memory_window.size &&
+           host->function.device_memory && !host->hides_memory_window;
 }
 
 uint64_t hca_host_objects(const HcaHost *host)

@@ -38,12 +38,17 @@ struct HcaHost {
     HcaHealth health;
     HcaRuleLog rules;
     HcaDoorbells doorbells;
+    /*
+     * The guest started on a release that had doorbell pages in the place of
+     * the memory window. A front end hides it then, and ends that at a reset.
+     */
+    bool hides_memory_window;
     HcaEq *eqs[HCA_MAX_EQS + 1]; /* by number */
 };
 
 /*
- * `index` is 0 for the PF, and N + 1 for VF N. `device_memory` has
- * HCA_DEVICE_MEMORY_SIZE bytes, or is NULL.
+ * `index` is 0 for the PF, and N + 1 for VF N. `device_memory` is NULL, or
+ * has the size of the model's memory window or else HCA_DEVICE_MEMORY_SIZE.
  */
 HcaHost *hca_host_new(HcaAdapter *adapter, unsigned index, HcaBus *bus,
                       unsigned vectors, uint8_t *device_memory);
@@ -51,6 +56,7 @@ void hca_host_free(HcaHost *host);
 /* A function-level reset. It starts no DMA. */
 void hca_host_reset(HcaHost *host);
 uint64_t hca_host_objects(const HcaHost *host);
+bool hca_host_shows_memory_window(const HcaHost *host);
 /* 0 in a model that takes none. */
 uint64_t hca_host_firmware_pages(const HcaHost *host);
 void hca_host_destroy_each(HcaHost *host, HcaKind kind,

@@ -30,6 +30,14 @@ typedef struct HcaDoorbellRange {
     uint32_t start;
 } HcaDoorbellRange;
 
+/* Device memory that lies among a BAR's registers, and has no BAR of its own.
+ */
+typedef struct HcaMemoryWindow {
+    uint8_t bar;
+    uint32_t offset; /* the doorbell pages end here */
+    uint32_t size;   /* 0 if there is none */
+} HcaMemoryWindow;
+
 typedef struct HcaMsix {
     uint8_t bar;
     uint32_t table_offset;
@@ -66,6 +74,7 @@ struct HcaPciDescription {
     HcaBar bars[HCA_PCI_BARS];
     HcaDoorbellRange doorbells;
     HcaMsix msix;
+    HcaMemoryWindow memory_window;
     const HcaVendorCapability *vendor_capability; /* may be NULL */
 };
 

@@ -59,8 +59,8 @@ uint32_t hca_completion_user_index(const HcaCompletion *completion)
 {
     HcaSrq *srq = completion->srq;
 
-    return srq && srq->xrcd ? hca_host_srq(&srq->object)->user_index
-                            : hca_host_qp(&completion->qp->object)->user_index;
+    return srq && srq->cq ? hca_host_srq(&srq->object)->user_index
+                          : hca_host_qp(&completion->qp->object)->user_index;
 }
 
 const HcaStateField hca_host_qp_fields[] = {

@@ -46,6 +46,7 @@ const HcaStateField hca_host_opening_fields[] = {
 };
 
 const HcaStateField hca_host_resource_fields[] = {
+    HCA_NUMBER("hides_memory_window", HcaHost, hides_memory_window),
     HCA_RECORD("doorbells", HcaHost, doorbells, hca_doorbells_fields),
     HCA_ALSO(hca_eqs_fields),
     HCA_ALSO(hca_domains_fields),

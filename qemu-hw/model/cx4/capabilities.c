@@ -9,19 +9,24 @@
 #define LOG_BLUE_FLAME_REGISTER 9
 #define LOG_MAX_QUEUES 12 /* of each kind that serves Ethernet */
 #define FIRST_SOURCE_PORT 0xc000
+#define LOG_MAX_TAGS 10
 
 enum {
     GENERAL = 0,
     ETHERNET = 1,
+    PAGING = 2,
     ATOMIC = 3,
     ROCE = 4,
     FLOW_TABLE = 7,
+    QOS = 0xc,
+    DEVICE_MEMORY = 0xf,
 };
 
 enum {
     OTHER_FUNCTION = CX4_FIELD(0x40, 1),
     LOG_UAR_PAGE_SIZE = CX4_FIELD(0x490, 16),
     ATOMICS_IN_HOST_ORDER = CX4_FIELD(0x40, 2),
+    MEMORY_FAULTS = CX4_FIELD(0x600, 1),
 };
 
 /* A table of these ends with a row that has no field. */
@@ -41,7 +46,6 @@ static const Capability on_any_port[] = {
     { CX4_FIELD(0x100, 8), HCA_MAX_INDIRECTION },
     { CX4_FIELD(0x109, 7), 64 },                 /* log_max_mrw_sz */
     { CX4_FIELD(0x118, 1), 1 },                  /* long UMR offsets */
-    { CX4_FIELD(0x169, 1), 1 },                  /* a QP's counters can change */
     { CX4_FIELD(0x180, 1), 1 },                  /* out_of_seq_cnt */
     { CX4_FIELD(0x182, 1), 1 },                  /* retransmission counters */
     { CX4_FIELD(0x184, 1), 1 },                  /* an RQ's counters can change */
@@ -173,10 +177,76 @@ static const Capability of_flow_tables[] = {
     { CX4_FIELD(0x380, 32), 0xff0dfc00 },        /* they can all be masked */
     { 0 },
 };
+
+/* All operations, but on UC. A datagram may wait for a page too. */
+#define PAGING_SCHEME(at) \
+    { CX4_FIELD((at) + 0x040, 1), 1 },           /* under signatures */ \
+    { CX4_FIELD((at) + 0x080, 6), 0x3f },        /* RC */ \
+    { CX4_FIELD((at) + 0x0c0, 6), 0x31 },        /* UD */ \
+    { CX4_FIELD((at) + 0x0e0, 6), 0x3f },        /* XRC */ \
+    { CX4_FIELD((at) + 0x100, 6), 0x3f }         /* DC */
+#define LARGE_SIZES (2 * HCA_MAX_ATOMIC - 16)
+#define FIELDS(...) (const Capability[]){ __VA_ARGS__, { 0 } }
+
+/* What each offload adds to a group. */
+static const struct {
+    HcaFeature feature;
+    unsigned group;
+    const Capability *fields;
+} offloads[] = {
+    { HCA_FEATURE_PAGING, GENERAL, FIELDS(
+        { CX4_FIELD(0x119, 1), 1 },              /* null_mkey */
+        { CX4_FIELD(0x227, 1), 1 }) },           /* pg */
+    { HCA_FEATURE_PAGING, PAGING, FIELDS(PAGING_SCHEME(0)) },
+    { HCA_FEATURE_MEMORY_FAULTS, PAGING, FIELDS(
+        PAGING_SCHEME(0x200),
+        { CX4_FIELD(0x245, 1), 1 }) },           /* page_prefetch */
+    { HCA_FEATURE_INTEGRITY, GENERAL, FIELDS(
+        { CX4_FIELD(0x148, 1), 1 },              /* CRC-32C */
+        { CX4_FIELD(0x1f0, 1), 1 },              /* blocks of 4048 bytes */
+        { CX4_FIELD(0x212, 1), 1 },              /* sigerr_cqe */
+        { CX4_FIELD(0x217, 1), 1 },              /* sho */
+        { CX4_FIELD(0x480, 1), 1 }) },           /* an error names its domain */
+    { HCA_FEATURE_SQD, GENERAL, FIELDS(
+        { CX4_FIELD(0x20f, 1), 1 }) },           /* drain_sigerr */
+    { HCA_FEATURE_TAG_MATCHING, GENERAL, FIELDS(
+        { CX4_FIELD(0x5f0, 2), 3 },              /* with rendezvous on RC */
+        { CX4_FIELD(0x5f3, 5), LOG_MAX_TAGS },
+        { CX4_FIELD(0x5fb, 5), LOG_MAX_QUEUES }) }, /* log_max_xrq */
+    { HCA_FEATURE_DEVICE_MEMORY, GENERAL, FIELDS(
+        { CX4_FIELD(0x1a8, 1), 1 }) },           /* device_memory */
+    { HCA_FEATURE_DEVICE_MEMORY, DEVICE_MEMORY, FIELDS(
+        { CX4_FIELD(0x000, 1), 1 },              /* memic */
+        { CX4_FIELD(0x020, 8), 1 | 2 | 4 },      /* the sizes of an increment */
+        { CX4_FIELD(0x02b, 5), CX4_LOG_MEMIC_UNIT },
+        { CX4_FIELD(0x030, 8), 1 | 2 | 4 },      /* and of a test-and-set */
+        { CX4_FIELD(0x038, 8), HCA_LOG_PAGE_SIZE - CX4_LOG_MEMIC_UNIT },
+        { CX4_FIELD(0x060, 32), CX4_MEMIC },
+        { CX4_FIELD(0x080, 32), CX4_MEMIC_SIZE },
+        { CX4_FIELD(0x0a0, 32), CX4_MEMIC_SIZE },
+        { CX4_FIELD(0x200, 32), 3 }) },          /* those two operations */
+    { HCA_FEATURE_LARGE_ATOMICS, ATOMIC, FIELDS(
+        { CX4_FIELD(0xb0, 16), LARGE_SIZES },
+        { CX4_FIELD(0xd0, 16), LARGE_SIZES }) },
+    { HCA_FEATURE_PACKET_PACING, GENERAL, FIELDS(
+        { CX4_FIELD(0x21b, 1), 1 }) },           /* qos */
+    { HCA_FEATURE_PACKET_PACING, QOS, FIELDS(
+        { CX4_FIELD(0x00, 1), 1 },               /* packet_pacing */
+        { CX4_FIELD(0x0b, 1), 1 },               /* for user contexts too */
+        { CX4_FIELD(0x40, 32), CX4_MAX_RATE_LIMIT },
+        { CX4_FIELD(0x60, 32), 1 },              /* the lowest rate */
+        { CX4_FIELD(0x90, 16), CX4_RATE_LIMITS }) },
+    { HCA_FEATURE_FLOW_COUNTERS, GENERAL, FIELDS(
+        { CX4_FIELD(0x348, 8), CX4_LOG_MAX_COUNTER_QUERY },
+        { CX4_FIELD(0x350, 16), 1 << LOG_MAX_QUEUES }) },
+    { HCA_FEATURE_FLOW_COUNTERS, FLOW_TABLE, FIELDS(
+        { CX4_FIELD(0x202, 1), 1 }) },           /* flow_counter */
+};
 /* clang-format on */
 
 G_STATIC_ASSERT(HCA_MAX_LARGE_SEND == 1 << 18);
 G_STATIC_ASSERT(HCA_MAX_DESTINATIONS == 1 << 5);
+G_STATIC_ASSERT(HCA_MAX_TAGS == 1 << LOG_MAX_TAGS);
 G_STATIC_ASSERT(HCA_PORT_PKEYS == 128 && CX4_GIDS == 8); /* the codes for 0 */
 
 static void put_all(uint8_t *group, const Capability *list)
@@ -217,6 +287,7 @@ static void describe_limits(const HcaFunction *function, uint8_t *group)
 static void describe(HcaHost *host, uint8_t *group)
 {
     enum {
+        QP_COUNTERS_CAN_CHANGE = CX4_FIELD(0x169, 1),
         VPORT_COUNTERS = CX4_FIELD(0x181, 1),
         MANAGES_VPORTS = CX4_FIELD(0x1a0, 1),
     };
@@ -231,6 +302,8 @@ static void describe(HcaHost *host, uint8_t *group)
         put_all(group, with_striding);
     }
     describe_limits(function, group);
+    cx4_put(group, QP_COUNTERS_CAN_CHANGE,
+            hca_has_feature(function->adapter, HCA_FEATURE_COUNTERS));
     /* Without this bit, the driver asks the agent, which it can clear. */
     cx4_put(group, VPORT_COUNTERS, ethernet || hca_is_vf(function));
     cx4_put(group, MANAGES_VPORTS,
@@ -239,7 +312,7 @@ static void describe(HcaHost *host, uint8_t *group)
             hca_cx4(host)->setup.log_doorbell_page_size);
 }
 
-/* Its lowest bit asks for the current values, which are also the highest. */
+/* Its lowest bit asks for the current values, and not for the highest. */
 static unsigned group_of(HcaCommand *command)
 {
     hca_cx4_supported(command, !cx4_get(command->input, OTHER_FUNCTION),
@@ -264,6 +337,29 @@ static void query_hca_cap(HcaCommand *command)
                (group == ATOMIC || hca_cx4_is_ethernet(command->host))) {
         put_all(output, groups[group]);
     }
+    for (size_t i = 0; i < G_N_ELEMENTS(offloads); i++) {
+        if (offloads[i].group == group &&
+            hca_cx4_offers(command->host, offloads[i].feature)) {
+            put_all(output, offloads[i].fields);
+        }
+    }
+    if (group == PAGING) {
+        cx4_put(output, MEMORY_FAULTS,
+                cx4_get(command->input, CX4_MODIFIER) & 1
+                    ? hca_cx4(command->host)->setup.memory_faults
+                    : hca_cx4_offers(command->host, HCA_FEATURE_MEMORY_FAULTS));
+    }
+}
+
+static void choose_fault_scheme(HcaCommand *command, bool memory_faults)
+{
+    HcaFeature needed =
+        memory_faults ? HCA_FEATURE_MEMORY_FAULTS : HCA_FEATURE_PAGING;
+
+    if (hca_cx4_supported(command, hca_cx4_offers(command->host, needed),
+                          "op_mod or mem_page_fault")) {
+        hca_cx4(command->host)->setup.memory_faults = memory_faults;
+    }
 }
 
 /* A request for lower limits is accepted, and changes nothing. */
@@ -273,7 +369,9 @@ static void set_hca_cap(HcaCommand *command)
     uint32_t log_size = cx4_get(wanted, LOG_UAR_PAGE_SIZE);
     unsigned group = group_of(command);
 
-    if (group != GENERAL) {
+    if (group == PAGING) {
+        choose_fault_scheme(command, cx4_get(wanted, MEMORY_FAULTS));
+    } else if (group != GENERAL) {
         hca_cx4_supported(command,
                           group == ROCE ||
                               (group == ATOMIC &&

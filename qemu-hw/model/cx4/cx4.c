@@ -4,6 +4,8 @@
 
 #include "model/common/cq.h"
 #include "model/common/snapshot.h"
+#include "model/cx4/memory/device_memory.h"
+#include "model/cx4/memory/page_fault.h"
 #include "model/cx4/memory/umem.h"
 #include "model/cx4/queue/qp.h"
 #include "model/cx4/queue/send_wqe.h"
@@ -15,6 +17,8 @@
 
 #define LOG_EQE_SIZE 6
 #define LOG_CQE_SIZE 6
+/* Each signature key of the kernel comes with two PSVs. */
+#define MAX_AUXILIARY_OBJECTS HCA_MAX_QUOTA
 #define WITH(feature) (1ULL << HCA_FEATURE_##feature)
 
 static const HcaInterfaceOps interface_ops = {
@@ -24,6 +28,7 @@ static const HcaInterfaceOps interface_ops = {
     .complete = hca_cx4_complete,
     .completion_room = hca_cx4_completion_room,
     .event = hca_cx4_object_event,
+    .page_fault = hca_cx4_page_fault,
     .steer = hca_cx4_steer,
     .port_changed = hca_cx4_port_changed,
     .cq_has_overrun = hca_cq_has_overrun,
@@ -48,7 +53,12 @@ static void configure(HcaConfig *config)
                        WITH(MASKED_ATOMICS) | WITH(FAST_REGISTRATION) |
                        WITH(WINDOWS) | WITH(PATH_MIGRATION) | WITH(MULTICAST) |
                        WITH(BLOCK_LOOPBACK) | WITH(CHECKSUM) | WITH(LSO) |
-                       WITH(VLAN) | WITH(ROCE_V1) | WITH(CNP) | WITH(DC);
+                       WITH(VLAN) | WITH(ROCE_V1) | WITH(CNP) | WITH(DC) |
+                       WITH(PAGING) | WITH(MEMORY_FAULTS) | WITH(INTEGRITY) |
+                       WITH(SQD) | WITH(TAG_MATCHING) | WITH(DEVICE_MEMORY) |
+                       WITH(LARGE_ATOMICS) | WITH(PACKET_PACING) |
+                       WITH(FLOW_COUNTERS) | WITH(COUNTERS);
+    config->max_objects[HCA_KIND_AUXILIARY] = MAX_AUXILIARY_OBJECTS;
 }
 
 static void init(HcaHost *host)
@@ -59,8 +69,11 @@ static void init(HcaHost *host)
 static uint32_t read_bar(HcaHost *host, unsigned bar, uint64_t offset,
                          unsigned size)
 {
-    return offset < CX4_REGISTERS_END
-               ? hca_cx4_read_register(host, offset, size)
+    if (offset < CX4_REGISTERS_END) {
+        return hca_cx4_read_register(host, offset, size);
+    }
+    return offset >= CX4_MEMIC && hca_host_shows_memory_window(host)
+               ? hca_cx4_read_memic(host, offset, size)
                : 0;
 }
 
@@ -69,6 +82,8 @@ static void write_bar(HcaHost *host, unsigned bar, uint64_t offset,
 {
     if (offset < CX4_REGISTERS_END) {
         hca_cx4_write_register(host, offset, (uint32_t)value, size);
+    } else if (offset >= CX4_MEMIC && hca_host_shows_memory_window(host)) {
+        hca_cx4_write_memic(host, offset, value, size);
     } else if (host->state != HCA_FUNCTION_FAILED) {
         hca_cx4_write_doorbell(host, offset, value, size);
     }
@@ -98,15 +113,16 @@ static void destroy_objects(HcaHost *host)
 /* Without DEVX, there was only the driver's own user context. */
 static bool post_load_contexts(HcaLoader *loader, void *owner)
 {
+    HcaHost *host = hca_function_host(hca_load_scope(loader));
     HcaCx4Setup *setup = owner;
 
     setup->contexts[1] |= (uint8_t)hca_load_number(loader, "has_asking_context",
                                                    CX4_CONTEXT_EXISTS);
     /* No driver has seen the capabilities yet. */
-    if (hca_function_host(hca_load_scope(loader))->state ==
-        HCA_FUNCTION_DISABLED) {
+    if (host->state == HCA_FUNCTION_DISABLED) {
         setup->predates_devx = false;
     }
+    host->hides_memory_window |= setup->predates_devx;
     return !setup->contexts[0];
 }
 
@@ -122,6 +138,11 @@ static const HcaStateField setup_fields[] = {
     HCA_ARRAY("counter_set_owners", HcaCx4Setup, counter_set_owners),
     HCA_NUMBER("root_table", HcaCx4Setup, root_table),
     HCA_ARRAY("enabled_vfs", HcaCx4Setup, enabled_vfs),
+    HCA_NUMBER("memory_faults", HcaCx4Setup, memory_faults),
+    HCA_NUMBER("last_fault_token", HcaCx4Setup, last_fault_token),
+    HCA_NUMBER("memic_pages", HcaCx4Setup, memic_pages),
+    HCA_ARRAY("rate_limits", HcaCx4Setup, rate_limits),
+    HCA_ARRAY("rate_limit_owners", HcaCx4Setup, rate_limit_owners),
     { 0 },
 };
 
@@ -147,6 +168,7 @@ const HcaModel hca_cx4_model = {
     .name = "hca-cx4",
     .description = "RDMA adapter for the stock drivers of a ConnectX-4",
     .pci = &hca_cx4_pci,
+    .properties = hca_cx4_properties,
     .check_options = hca_cx4_check_options,
     .size = sizeof(HcaCx4),
     .ops = &interface_ops,

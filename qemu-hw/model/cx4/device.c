@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The ConnectX-4's PCI description, and its limits on the properties. */
+/* The ConnectX-4's PCI description, its own properties, and their limits. */
 #include "base/text.h"
 #include "model/common/properties.h"
 #include "model/cx4/shared/state.h"
@@ -26,7 +26,22 @@ const HcaPciDescription hca_cx4_pci = {
         .max_vectors = HCA_MAX_VECTORS,
         .max_vf_vectors = HCA_MAX_VF_VECTORS,
     },
+    .memory_window = { 0, CX4_MEMIC, CX4_MEMIC_SIZE },
     .vendor_capability = &hca_cx4_gateway_capability,
+};
+
+const HcaProperty hca_cx4_properties[] = {
+    HCA_FEATURE_PROPERTY("on-demand-paging", PAGING),
+    HCA_FEATURE_PROPERTY("memory-faults", MEMORY_FAULTS),
+    HCA_FEATURE_PROPERTY("integrity", INTEGRITY),
+    HCA_FEATURE_PROPERTY("sqd", SQD),
+    HCA_FEATURE_PROPERTY("tag-matching", TAG_MATCHING),
+    HCA_FEATURE_PROPERTY("device-memory", DEVICE_MEMORY),
+    HCA_FEATURE_PROPERTY("large-atomics", LARGE_ATOMICS),
+    HCA_FEATURE_PROPERTY("packet-pacing", PACKET_PACING),
+    HCA_FEATURE_PROPERTY("flow-counters", FLOW_COUNTERS),
+    HCA_FEATURE_PROPERTY("qp-counters", COUNTERS),
+    { 0 },
 };
 
 /* The capabilities give these limits as logarithms. */

@@ -7,16 +7,31 @@
 #define SHORTEST 8 /* an opcode and a modifier, or a status and a syndrome */
 
 static const HcaCx4Command *const tables[] = {
-    hca_cx4_capability_commands,   hca_cx4_lifecycle_commands,
-    hca_cx4_page_commands,         hca_cx4_domain_commands,
-    hca_cx4_user_context_commands, hca_cx4_umem_commands,
-    hca_cx4_eq_commands,           hca_cx4_cq_commands,
-    hca_cx4_key_commands,          hca_cx4_qp_commands,
-    hca_cx4_transition_commands,   hca_cx4_dct_commands,
-    hca_cx4_srq_commands,          hca_cx4_vport_commands,
-    hca_cx4_register_commands,     hca_cx4_counter_commands,
-    hca_cx4_nic_commands,          hca_cx4_queue_commands,
-    hca_cx4_transport_commands,    hca_cx4_flow_commands,
+    hca_cx4_capability_commands,
+    hca_cx4_lifecycle_commands,
+    hca_cx4_page_commands,
+    hca_cx4_domain_commands,
+    hca_cx4_user_context_commands,
+    hca_cx4_umem_commands,
+    hca_cx4_eq_commands,
+    hca_cx4_cq_commands,
+    hca_cx4_key_commands,
+    hca_cx4_qp_commands,
+    hca_cx4_transition_commands,
+    hca_cx4_dct_commands,
+    hca_cx4_srq_commands,
+    hca_cx4_vport_commands,
+    hca_cx4_register_commands,
+    hca_cx4_counter_commands,
+    hca_cx4_nic_commands,
+    hca_cx4_queue_commands,
+    hca_cx4_transport_commands,
+    hca_cx4_flow_commands,
+    hca_cx4_paging_commands,
+    hca_cx4_signature_commands,
+    hca_cx4_device_memory_commands,
+    hca_cx4_flow_counter_commands,
+    hca_cx4_rate_limit_commands,
 };
 
 static const HcaCx4Command *find_type(HcaHost *host, uint16_t opcode)
@@ -27,7 +42,10 @@ static const HcaCx4Command *find_type(HcaHost *host, uint16_t opcode)
     for (size_t i = 0; i < G_N_ELEMENTS(tables); i++) {
         for (const HcaCx4Command *type = tables[i]; type->run; type++) {
             if (type->opcode == opcode) {
-                return type->only & other ? NULL : type;
+                return type->only & other ||
+                               type->features & ~hca_cx4_offloads(host)
+                           ? NULL
+                           : type;
             }
         }
     }

@@ -32,6 +32,7 @@ static const uint64_t capability_bits[HCA_FEATURES] = {
     [HCA_FEATURE_VLAN] = HCA_CAP_VLAN_OFFLOAD,
     [HCA_FEATURE_PAGING] = HCA_CAP_PAGING,
     [HCA_FEATURE_INTEGRITY] = HCA_CAP_INTEGRITY,
+    [HCA_FEATURE_TAG_MATCHING] = HCA_CAP_TAG_MATCHING,
     [HCA_FEATURE_ROCE_V1] = HCA_CAP_ROCE_V1,
     [HCA_FEATURE_CNP] = HCA_CAP_CNP,
     [HCA_FEATURE_COUNTERS] = HCA_CAP_COUNTERS,
@@ -111,6 +112,7 @@ static void describe(const HcaHost *host, struct hca_general_caps *caps)
         .max_reads = HCA_MAX_READS,
         .ack_delay = HCA_ACK_DELAY,
         .total_vfs = hca_le16(hca_is_vf(function) ? 0 : config->vfs),
+        .max_tags = limit_of(adapter, HCA_FEATURE_TAG_MATCHING, HCA_MAX_TAGS),
     };
 }
 

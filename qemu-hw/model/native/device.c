@@ -54,6 +54,7 @@ const HcaProperty hca_native_properties[] = {
     HCA_FEATURE_PROPERTY("counters", COUNTERS),
     HCA_FEATURE_PROPERTY("on-demand-paging", PAGING),
     HCA_FEATURE_PROPERTY("integrity", INTEGRITY),
+    HCA_FEATURE_PROPERTY("tag-matching", TAG_MATCHING),
     HCA_FEATURE_PROPERTY("roce-v1", ROCE_V1),
     HCA_FEATURE_PROPERTY("cnp", CNP),
     { 0 },

@@ -26,6 +26,7 @@ hca_sources += files(
   'queue/send_wqe.c',
   'queue/srq.c',
   'queue/strict.c',
+  'queue/tag_matching.c',
   'shared/codes.c',
   'shared/command.c',
   'shared/layout.c',

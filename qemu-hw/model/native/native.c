@@ -49,6 +49,7 @@ static void configure(HcaConfig *config)
 {
     hca_config_defaults(config);
     config->model = &hca_native_model;
+    config->features |= 1ULL << HCA_FEATURE_TAG_MATCHING;
 }
 
 static void init(HcaHost *host)

@@ -242,10 +242,11 @@ static bool response_matches(HcaQp *qp, const HcaPacket *packet, uint32_t left)
     HcaOperation asked = oldest_kind(qp)->operation;
     uint32_t full = hca_packet_count(packet) * hca_qp_mtu(qp);
 
-    if (hca_operation_is_atomic(asked)) {
+    /* A larger one is answered as a read is. */
+    if (hca_operation_is_atomic(asked) && left <= sizeof(packet->original)) {
         return packet->opcode.operation == HCA_OP_ATOMIC_ACK;
     }
-    left = asked == HCA_OP_READ ? left : 0;
+    left = asked == HCA_OP_READ || hca_operation_is_atomic(asked) ? left : 0;
     return hca_operation_is_rd_atomic(asked) &&
            packet->opcode.operation == HCA_OP_READ_RESPONSE &&
            (!packet->burst_mtu || packet->burst_mtu == hca_qp_mtu(qp)) &&
@@ -292,8 +293,9 @@ static HcaWorkStatus store_response(HcaQp *qp, const HcaPacket *packet,
         }
         return HCA_WC_SUCCESS;
     }
-    return hca_scatter_fill(qp->params.pd, &work.data, offset, data, length,
-                            miss)
+    return hca_qp_end_access(qp, HCA_REQUESTER,
+                             hca_scatter_fill(qp->params.pd, &work.data, offset,
+                                              data, length, miss))
                ? HCA_WC_SUCCESS
                : HCA_WC_LOCAL_PROTECTION;
 }

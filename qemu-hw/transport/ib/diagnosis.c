@@ -6,6 +6,7 @@
 #include "fault/refusals.h"
 #include "port/paused_peers.h"
 #include "queue/send_work.h"
+#include "queue/tag_match.h"
 #include "transport/ib/egress.h"
 #include "transport/ib/responder_resources.h"
 
@@ -88,6 +89,20 @@ void hca_blame_request(HcaQp *qp, const HcaPacket *packet)
               "the peer's request needs IBV_ACCESS_%s, which this "
               "QP's access flags lack",
               right);
+    } else if (operation == HCA_OP_SEND && packet->opcode.first &&
+               !hca_ib_qp(qp)->responder.in_message &&
+               hca_qp_matches_tags(qp)) {
+        BLAME(qp,
+              "the peer's rendezvous request has %u bytes: it must have from "
+              "%u to %u, and invalidate no key",
+              packet->length, HCA_RENDEZVOUS_HEADERS,
+              HCA_MAX_RENDEZVOUS_REQUEST);
+    } else if (packet->opcode.masked && packet->length > HCA_MASKED_PAYLOAD) {
+        BLAME(qp,
+              "the peer's large atomic at 0x%" PRIx64 " is not aligned to its "
+              "size, or is beyond this QP's atomic mode of %u bytes",
+              packet->address,
+              MAX((qp->parent ? qp->parent : qp)->largest_atomic, ATOMIC_SIZE));
     } else if ((hca_operation_is_atomic(operation) ||
                 operation == HCA_OP_ATOMIC_WRITE) &&
                packet->address % ATOMIC_SIZE) {

@@ -14,8 +14,6 @@
 
 /* From this size on, the peer starts on a burst while the next is copied. */
 #define EARLY_FLUSH_BYTES 16384
-/* How far ahead of its static rate a QP may get, as timers are coarse. */
-#define PACING_SLACK HCA_MS
 
 /* In Mb/s, by a path record's rate code. */
 static const uint32_t static_rates[] = {
@@ -98,19 +96,8 @@ static uint32_t limited_rate(HcaQp *qp, const HcaAddress *address)
 
 static bool exceeds_static_rate(HcaQp *qp, const HcaOutgoing *out)
 {
-    HcaAdapter *adapter = hca_qp_adapter(qp);
-    int64_t ahead;
-
-    if (!out->packet.length || !limited_rate(qp, out->address)) {
-        return false;
-    }
-    ahead = hca_ib_qp(qp)->paced_until - hca_now(adapter->machine);
-    if (ahead <= PACING_SLACK) {
-        return false;
-    }
-    hca_soft_timer_set(&adapter->timers, &hca_ib_qp(qp)->pace_timer,
-                       ahead - PACING_SLACK / 2);
-    return true;
+    return out->packet.length && limited_rate(qp, out->address) &&
+           hca_pacer_is_ahead(qp);
 }
 
 static void charge_static_rate(HcaQp *qp, const HcaAddress *address,
@@ -119,10 +106,7 @@ static void charge_static_rate(HcaQp *qp, const HcaAddress *address,
     uint32_t rate = limited_rate(qp, address);
 
     if (rate) {
-        int64_t now = hca_now(hca_qp_adapter(qp)->machine);
-
-        hca_ib_qp(qp)->paced_until = MAX(hca_ib_qp(qp)->paced_until, now) +
-                                     8 * HCA_US * wire_bytes / rate;
+        hca_pacer_charge(qp, wire_bytes, rate * 1000);
     }
 }
 

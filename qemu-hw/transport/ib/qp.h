@@ -25,10 +25,8 @@ typedef struct HcaIbQp {
     HcaRetry retry;
     HcaResponder responder;
     HcaDc dc;
-    GQueue held;         /* datagrams, while the responder waits for a page */
-    GSList *groups;      /* multicast groups that it is attached to */
-    int64_t paced_until; /* by the static rate */
-    HcaSoftTimer pace_timer;
+    GQueue held;      /* datagrams, while the responder waits for a page */
+    GSList *groups;   /* multicast groups that it is attached to */
     int64_t next_cnp; /* it sends none before this time */
     bool established; /* a packet has arrived in RTR */
     bool migration_refused;

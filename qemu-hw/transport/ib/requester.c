@@ -46,6 +46,10 @@ static void put_masks(const HcaSendWork *work, uint8_t *payload)
     hca_put64(payload + HCA_MASKED_SWAP_MASK, work->remote.swap_mask);
     hca_put64(payload + HCA_MASKED_COMPARE_MASK, work->remote.compare_mask);
     hca_put32(payload + HCA_MASKED_SIZE, work->remote.masked_size);
+    if (hca_work_operands_length(work)) {
+        memcpy(payload + HCA_MASKED_PAYLOAD, work->remote.operands,
+               hca_work_operands_length(work));
+    }
 }
 
 /* Sends from packet `first` on. Returns the PSNs used, or 0 if it cannot. */
@@ -66,7 +70,7 @@ static uint32_t send_burst(HcaQp *qp, HcaRequest *request,
     }
     fill_headers(work, offset, left, packet);
     if (packet->opcode.masked) {
-        packet->length = HCA_MASKED_PAYLOAD;
+        packet->length = HCA_MASKED_PAYLOAD + hca_work_operands_length(work);
     }
     packet->psn = qp->sq.current_psn;
     packet->ack_request = hca_qp_is_reliable(qp);

@@ -6,6 +6,7 @@
 #include "memory/diagnosis.h"
 #include "queue/diagnosis.h"
 #include "queue/recv_queue.h"
+#include "queue/tag_match.h"
 #include "sched/scheduler.h"
 #include "strict/transport.h"
 #include "transport/ib/diagnosis.h"
@@ -27,6 +28,7 @@ void hca_responder_reset(HcaQp *qp)
 {
 
     g_free(hca_ib_qp(qp)->responder.answers);
+    g_free(hca_ib_qp(qp)->responder.large_originals);
     hca_ib_qp(qp)->responder = (HcaResponder){ 0 };
 }
 
@@ -113,13 +115,19 @@ static uint32_t withheld_bytes(HcaQp *qp, const HcaPacket *packet)
 static HcaVerdict execute_send(HcaQp *qp, HcaObject *pd,
                                const HcaPacket *packet, HcaPageMiss *miss)
 {
-    HcaVerdict verdict = hca_receive_take(qp, packet->xrc_srq);
+    bool has_tags = hca_qp_matches_tags(qp);
+    HcaVerdict verdict = has_tags && packet->opcode.first
+                             ? hca_tags_receive(qp, packet)
+                             : hca_receive_take(qp, packet->xrc_srq);
     bool in_completion =
-        verdict == HCA_ACCEPTED && packet->opcode.first &&
+        verdict == HCA_ACCEPTED && !has_tags && packet->opcode.first &&
         packet->opcode.last &&
         hca_qp_completes_with_data(qp, HCA_WORK_RECV, packet->length) &&
         hca_receive_fits(qp, packet->length);
 
+    if (!qp->rq.holds_recv) {
+        return verdict; /* refused, or the start of a rendezvous */
+    }
     if (verdict == HCA_ACCEPTED && !in_completion) {
         uint32_t skipped = withheld_bytes(qp, packet);
 
@@ -156,8 +164,9 @@ static bool write_payload(HcaQp *qp, HcaObject *pd, const HcaPacket *packet,
     }
     skipped = withheld_bytes(qp, packet);
     place.offset += skipped;
-    return hca_memory_write(&place, packet->payload + skipped,
-                            packet->length - skipped, miss);
+    return hca_qp_end_access(qp, HCA_RESPONDER,
+                             hca_memory_write(&place, packet->payload + skipped,
+                                              packet->length - skipped, miss));
 }
 
 static HcaVerdict execute_write(HcaQp *qp, HcaObject *pd,

@@ -35,6 +35,8 @@ typedef struct HcaResponder {
     uint64_t address;
 
     HcaResponderResource *answers; /* HCA_MAX_READS, allocated on first use */
+    /* Likewise: what each of those found, if it is an atomic above 8 bytes. */
+    uint8_t (*large_originals)[HCA_MAX_ATOMIC];
     uint32_t answer_count;
     uint32_t msn;
     bool ack_due;

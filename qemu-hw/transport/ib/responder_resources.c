@@ -11,6 +11,7 @@
 #include "transport/ib/egress.h"
 #include "transport/ib/qp.h"
 #include "transport/ib/responder.h"
+#include "wire/atomic.h"
 
 #include <string.h>
 
@@ -80,10 +81,54 @@ static bool read_masks(const HcaPacket *packet, Masks *masks)
     return masks->size == sizeof(uint32_t) || masks->size == sizeof(uint64_t);
 }
 
-/* No carry leaves the top bit of a field. */
-static uint64_t add_fields(uint64_t a, uint64_t b, uint64_t tops)
+/* It is charged to no one, being less than the rest of its QP costs. */
+static void keep_large_original(HcaQp *qp, const uint64_t *words, uint32_t size)
 {
-    return ((a & ~tops) + (b & ~tops)) ^ ((a ^ b) & tops);
+    HcaResponder *responder = &hca_ib_qp(qp)->responder;
+    uint8_t *kept;
+
+    if (!responder->large_originals) {
+        responder->large_originals = g_malloc0_n(HCA_MAX_READS, HCA_MAX_ATOMIC);
+    }
+    kept = responder->large_originals[responder->answer_count % HCA_MAX_READS];
+    for (size_t i = 0; i < size / sizeof(*words); i++) {
+        hca_put64(kept + i * sizeof(*words), GUINT64_FROM_LE(words[i]));
+    }
+}
+
+static HcaVerdict execute_large_atomic(HcaQp *qp, HcaObject *pd,
+                                       const HcaPacket *packet,
+                                       HcaResponderResource *answer,
+                                       HcaPageMiss *miss)
+{
+    HcaOperation operation = packet->opcode.operation;
+    uint32_t size = hca_get32(packet->payload + HCA_MASKED_SIZE);
+    uint64_t old[HCA_MAX_ATOMIC / sizeof(uint64_t)];
+    uint64_t new[G_N_ELEMENTS(old)];
+    HcaMemoryCursor place, source;
+    HcaVerdict verdict;
+
+    if (size > (qp->parent ? qp->parent : qp)->largest_atomic ||
+        size & (size - 1) ||
+        packet->length !=
+            HCA_MASKED_PAYLOAD + hca_large_operands_length(operation, size)) {
+        return HCA_INVALID_REQUEST;
+    }
+    verdict = find_word(qp, pd, packet, HCA_FEATURE_LARGE_ATOMICS,
+                        HCA_MAY_ATOMIC, size, &place);
+    if (verdict != HCA_ACCEPTED) {
+        return verdict;
+    }
+    source = place;
+    if (!hca_memory_read(&source, old, size, miss) ||
+        (hca_large_atomic(operation, packet->payload + HCA_MASKED_PAYLOAD, size,
+                          old, new) &&
+         !hca_memory_write(&place, new, size, miss))) {
+        return HCA_ACCESS_DENIED;
+    }
+    keep_large_original(qp, old, size);
+    answer->length = size;
+    return HCA_ACCEPTED;
 }
 
 static HcaVerdict execute_atomic(HcaQp *qp, HcaObject *pd,
@@ -99,6 +144,9 @@ static HcaVerdict execute_atomic(HcaQp *qp, HcaObject *pd,
     HcaVerdict verdict;
     Masks masks;
 
+    if (packet->opcode.masked && packet->length > HCA_MASKED_PAYLOAD) {
+        return execute_large_atomic(qp, pd, packet, answer, miss);
+    }
     if (!read_masks(packet, &masks)) {
         return HCA_INVALID_REQUEST;
     }
@@ -113,7 +161,7 @@ static HcaVerdict execute_atomic(HcaQp *qp, HcaObject *pd,
     }
     word = answer->original = GUINT64_FROM_LE(word);
     if (packet->opcode.operation == HCA_OP_FETCH_ADD) {
-        word = GUINT64_TO_LE(add_fields(word, operand, masks.field_tops));
+        word = GUINT64_TO_LE(hca_add_fields(word, operand, masks.field_tops));
     } else if (!((word ^ packet->compare) & masks.compare)) {
         word = GUINT64_TO_LE((word & ~masks.swap) | (operand & masks.swap));
     } else {
@@ -270,15 +318,24 @@ static bool read_payload(HcaQp *qp, const HcaResponderResource *answer,
                          uint32_t offset, HcaOutgoing *out, HcaPageMiss *miss)
 {
     HcaObject *pd = hca_responder_pd(qp, answer->xrc_srq);
+    const HcaResponder *responder = &hca_ib_qp(qp)->responder;
     HcaMemoryCursor place;
 
+    if (hca_operation_is_atomic(answer->operation)) {
+        memcpy(out->payload,
+               responder->large_originals[answer - responder->answers],
+               answer->length);
+        return true;
+    }
     if (!pd || !hca_check_rkey(&qp->key_user, pd, answer->rkey,
                                answer->address + offset, out->packet.length,
                                HCA_MAY_READ, &place)) {
         return false;
     }
     place.end = place.offset + answer->length - offset;
-    return hca_memory_read(&place, out->payload, out->packet.length, miss);
+    return hca_qp_end_access(
+        qp, HCA_RESPONDER,
+        hca_memory_read(&place, out->payload, out->packet.length, miss));
 }
 
 static bool send_syndrome(HcaQp *qp, uint32_t psn, uint8_t syndrome)
@@ -339,9 +396,10 @@ static bool send_response_burst(HcaQp *qp, HcaResponderResource *answer)
 
     hca_outgoing_to_peer(qp, &out);
     hca_packet_set_length(packet, MIN(left, HCA_MAX_BURST), hca_qp_mtu(qp));
-    packet->opcode.operation = hca_operation_is_atomic(answer->operation)
-                                   ? HCA_OP_ATOMIC_ACK
-                                   : HCA_OP_READ_RESPONSE;
+    packet->opcode.operation =
+        hca_operation_is_atomic(answer->operation) && !answer->length
+            ? HCA_OP_ATOMIC_ACK
+            : HCA_OP_READ_RESPONSE;
     packet->opcode.first = answer->next == answer->start;
     packet->opcode.last = packet->length == left;
     packet->psn = hca_psn_add(answer->psn, (int32_t)answer->next);

@@ -87,9 +87,37 @@ static bool load_answer(HcaLoader *loader, void *owner)
            answer->next <= answer->packets &&
            (!answer->packets ||
             (hca_operation_is_rd_atomic(answer->operation) &&
-             (answer->operation == HCA_OP_READ || !answer->length) &&
+             (answer->operation == HCA_OP_READ || !answer->length ||
+              (hca_operation_is_atomic(answer->operation) &&
+               responder->large_originals &&
+               answer->length <= HCA_MAX_ATOMIC)) &&
              answer->packets ==
                  hca_packets_in(answer->length, hca_qp_mtu(qp))));
+}
+
+#define ORIGINALS_SIZE ((size_t)HCA_MAX_READS * HCA_MAX_ATOMIC)
+
+static void save_originals(HcaSaver *saver, void *owner)
+{
+    HcaResponder *responder = owner;
+
+    if (responder->large_originals) {
+        hca_save_number(saver, "in_use", true);
+        hca_save_array(saver, "bytes", responder->large_originals,
+                       ORIGINALS_SIZE, 1);
+    }
+}
+
+static bool load_originals(HcaLoader *loader, void *owner)
+{
+    HcaResponder *responder = owner;
+
+    if (!hca_load_number(loader, "in_use", 1)) {
+        return true;
+    }
+    responder->large_originals = g_malloc0(ORIGINALS_SIZE);
+    return hca_load_array(loader, "bytes", responder->large_originals,
+                          ORIGINALS_SIZE, 1);
 }
 
 static bool check_responder(HcaLoader *loader, void *owner)
@@ -116,6 +144,8 @@ static const HcaStateField responder_fields[] = {
     HCA_NUMBER("rkey", HcaResponder, rkey),
     HCA_NUMBER("length", HcaResponder, length),
     HCA_NUMBER("address", HcaResponder, address),
+    HCA_CUSTOM("large_originals", HcaResponder, large_originals, save_originals,
+               load_originals),
     HCA_LIST("answers", HcaResponder, answers, HCA_MAX_READS, save_answers,
              load_answer),
     HCA_NUMBER("answer_count", HcaResponder, answer_count),
@@ -188,8 +218,6 @@ static const HcaStateField ib_fields[] = {
     HCA_NUMBER("established", HcaIbQp, established),
     HCA_NUMBER("migration_refused", HcaIbQp, migration_refused),
     HCA_RECORD("dc", HcaIbQp, dc, hca_dc_fields),
-    HCA_TIME("paced_until", HcaIbQp, paced_until),
-    HCA_TIMER("pace_alarm", HcaIbQp, pace_timer),
     HCA_TIME("next_cnp", HcaIbQp, next_cnp),
     HCA_LIST("groups", HcaIbQp, groups, HCA_MAX_GROUPS, hca_multicast_save,
              hca_multicast_load),

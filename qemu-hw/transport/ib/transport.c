@@ -14,7 +14,9 @@
 #define OP(name) HCA_OPCODE_BIT(name)
 
 enum {
-    KEY_OPCODES = OP(REGISTER) | OP(INVALIDATE) | OP(BIND) | OP(NOP),
+    TAG_OPCODES = OP(TAG_ADD) | OP(TAG_REMOVE) | OP(TAG_SYNC),
+    KEY_OPCODES =
+        OP(REGISTER) | OP(INVALIDATE) | OP(BIND) | OP(SET_PSV) | OP(NOP),
     UC_OPCODES = KEY_OPCODES | OP(REGISTER_INTEGRITY) | OP(SEND) |
                  OP(SEND_IMMEDIATE) | OP(WRITE) | OP(WRITE_IMMEDIATE),
     RC_OPCODES = UC_OPCODES | OP(SEND_INVALIDATE) | OP(READ) |
@@ -47,7 +49,8 @@ static void dc_idle(HcaQp *qp)
 
 static const HcaQpTypeInfo qp_types[HCA_QP_TYPES] = {
 [HCA_QPT_RC] = {
-.opcodes = RC_OPCODES,
+.opcodes = RC_OPCODES | TAG_OPCODES,
+.matches_tags = true,
 .attributes = CONNECTED | HCA_SET_REQUESTER | HCA_SET_RESPONDER,
 .reliable = true,
 .has_peer_qp = true,
@@ -63,7 +66,7 @@ static const HcaQpTypeInfo qp_types[HCA_QP_TYPES] = {
 .fault_type = HCA_QPT_UC,
 },
 [HCA_QPT_UD] = {
-.opcodes = OP(SEND) | OP(SEND_IMMEDIATE) | OP(LSO) | OP(NOP),
+.opcodes = OP(SEND) | OP(SEND_IMMEDIATE) | OP(LSO) | OP(NOP) | TAG_OPCODES,
 .attributes = COMMON | HCA_SET_QKEY | HCA_SET_PORT,
 .datagram = true,
 .offloads = true,
@@ -180,11 +183,6 @@ static void adapter_init(HcaAdapter *adapter)
     }
 }
 
-static void pace_ended(HcaSoftTimer *timer)
-{
-    hca_qp_wake(hca_qp_of_ib(HCA_CONTAINER(timer, HcaIbQp, pace_timer)));
-}
-
 static void qp_reset(HcaQp *qp)
 {
     HcaIbQp *ib = hca_ib_qp(qp);
@@ -196,9 +194,6 @@ static void qp_reset(HcaQp *qp)
     ib->retry = (HcaRetry){ .timer.expired = hca_completer_timer_expired };
     hca_datagram_drop_held(qp);
     hca_dc_reset(qp);
-    hca_soft_timer_fini(&ib->pace_timer);
-    ib->pace_timer.expired = pace_ended;
-    ib->paced_until = 0;
     ib->established = false;
 }
 

@@ -143,8 +143,12 @@ bool hca_raw_transmit(HcaQp *qp, HcaRequest *request, const HcaSendWork *work)
     uint8_t frame[HCA_MAX_FRAME];
     uint32_t inserted = inserted_bytes(work);
     uint32_t length = hca_work_packet_length(request, work, index);
+    uint32_t rate = hca_raw_qp(qp)->rate_limit;
     HcaEgress *full;
 
+    if (rate && hca_pacer_is_ahead(qp)) {
+        return false;
+    }
     if (!hca_work_build_packet(qp, request, work, HCA_OVER_ETHERNET, index,
                                frame + inserted, NULL)) {
         request->status = HCA_WC_LOCAL_PROTECTION;
@@ -160,6 +164,9 @@ bool hca_raw_transmit(HcaQp *qp, HcaRequest *request, const HcaSendWork *work)
     if (full) {
         hca_sched_wait_for(&qp->sched, full);
         return false;
+    }
+    if (rate) {
+        hca_pacer_charge(qp, length, rate);
     }
     hca_sched_spend(&qp->sched, length);
     return hca_sq_advance(qp, request, 1);
@@ -260,8 +267,8 @@ bool hca_raw_steer(HcaFunction *function, const HcaQp *sender,
     unsigned count;
 
     hca_flow_parse(&fields, frame, length);
-    count =
-        function->ops->steer(function, sender, frame, &fields, destinations);
+    count = function->ops->steer(function, sender, frame, length, &fields,
+                                 destinations);
     for (unsigned i = 0; i < count; i++) {
         deliver_frame(&destinations[i], &fields, frame, length);
     }

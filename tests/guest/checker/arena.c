@@ -99,7 +99,7 @@ void arena_commit(Arena *arena)
     arena->size = roundup(arena->used + REGION_MARGIN, HUGE_PAGE_BYTES);
     if (options->churn) {
         arena->churn = churn_start(arena->size, options->huge_pages,
-                                   arena->random, &arena->base);
+                                   options->swap, arena->random, &arena->base);
     } else {
         arena->base = map_pages(
             arena->size, MAP_PRIVATE | (options->huge_pages ? MAP_HUGETLB : 0));

@@ -20,6 +20,7 @@
 struct Churn {
     pthread_t thread;
     atomic_bool stopping;
+    bool swaps;
     int file;
     uint8_t *base;
     size_t size;
@@ -47,6 +48,21 @@ static size_t discard(const Churn *churn, size_t offset, size_t length)
     return length / PAGE_BYTES;
 }
 
+static void write_out(const Churn *churn, size_t offset, size_t length)
+{
+    discard(churn, offset, length);
+    SYS(sync_file_range(churn->file, (off_t)offset, (off_t)length,
+                        SYNC_FILE_RANGE_WAIT_BEFORE | SYNC_FILE_RANGE_WRITE |
+                            SYNC_FILE_RANGE_WAIT_AFTER));
+    MUST(posix_fadvise(churn->file, (off_t)offset, (off_t)length,
+                       POSIX_FADV_DONTNEED));
+}
+
+static void swap_out(const Churn *churn, size_t offset, size_t length)
+{
+    SYS(madvise(churn->base + offset, length, MADV_PAGEOUT));
+}
+
 /* An adapter that still used these pages would now reach freed memory. */
 static size_t evict(const Churn *churn, size_t offset, size_t length)
 {
@@ -56,12 +72,7 @@ static size_t evict(const Churn *churn, size_t offset, size_t length)
     if (churn->page_bytes != PAGE_BYTES) {
         return 0;
     }
-    discard(churn, offset, length);
-    SYS(sync_file_range(churn->file, (off_t)offset, (off_t)length,
-                        SYNC_FILE_RANGE_WAIT_BEFORE | SYNC_FILE_RANGE_WRITE |
-                            SYNC_FILE_RANGE_WAIT_AFTER));
-    MUST(posix_fadvise(churn->file, (off_t)offset, (off_t)length,
-                       POSIX_FADV_DONTNEED));
+    (churn->swaps ? swap_out : write_out)(churn, offset, length);
     SYS(mincore(churn->base + offset, length, resident));
     for (size_t i = 0; i < length / PAGE_BYTES; i++) {
         freed += !(resident[i] & 1);
@@ -98,12 +109,16 @@ static void *keep_churning(void *argument)
     return NULL;
 }
 
-Churn *churn_start(size_t size, bool huge_pages, uint64_t seed, uint8_t **base)
+Churn *churn_start(size_t size, bool huge_pages, bool swaps, uint64_t seed,
+                   uint8_t **base)
 {
     Churn *churn = NEED(calloc(1, sizeof(*churn)));
 
-    churn->file = huge_pages ? SYS(memfd_create("hca-check", MFD_HUGETLB))
-                             : SYS(open(DIRECTORY, O_TMPFILE | O_RDWR, 0600));
+    churn->swaps = swaps;
+    churn->file =
+        huge_pages || swaps
+            ? SYS(memfd_create("hca-check", huge_pages ? MFD_HUGETLB : 0))
+            : SYS(open(DIRECTORY, O_TMPFILE | O_RDWR, 0600));
     SYS(ftruncate(churn->file, (off_t)size));
     churn->base =
         mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, churn->file, 0);

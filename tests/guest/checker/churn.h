@@ -15,7 +15,8 @@
 typedef struct Churn Churn;
 
 /* Maps `size` bytes at `*base`, and starts on them. */
-Churn *churn_start(size_t size, bool huge_pages, uint64_t seed, uint8_t **base);
+Churn *churn_start(size_t size, bool huge_pages, bool swaps, uint64_t seed,
+                   uint8_t **base);
 /* Leaves the memory mapped. */
 void churn_stop(Churn *churn);
 /* Prints the pages that all threads have remapped, discarded and evicted. */

@@ -80,6 +80,7 @@ static const Flag flags[] = {
       CHOICE(paging, "pinned|explicit|implicit") },
     { "churn", "keep remapping, discarding and evicting its pages",
       SWITCH(churn) },
+    { "swap", "let --churn evict to swap space, not to a file", SWITCH(swap) },
     { "sabotage", "make a fault that the check must find",
       CHOICE(sabotage, "none|payload|guard|drop") },
 };

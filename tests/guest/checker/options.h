@@ -56,6 +56,7 @@ typedef struct Options {
     bool iova;
     bool huge_pages;
     bool churn;
+    bool swap;
 } Options;
 
 void options_parse(Options *options, int argc, char **argv);

@@ -25,6 +25,7 @@ static const struct {
     /* These need hca-ctl or a helper, and disturb others on the adapter. */
     bool only_if_named;
 } groups[] = {
+    { "card", card_scenarios, true },
     { "cq", cq_scenarios, false },
     { "datagram", datagram_scenarios, false },
     { "error", error_scenarios, false },
@@ -36,6 +37,7 @@ static const struct {
     { "qp", qp_scenarios, false },
     { "raw", raw_scenarios, false },
     { "srq", srq_scenarios, false },
+    { "tag", tag_scenarios, false },
     { "window", window_scenarios, false },
 };
 

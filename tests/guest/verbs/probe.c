@@ -61,6 +61,21 @@ static bool can_resize_srq(void)
     return srq && !ibv_modify_srq(srq, &attr, IBV_SRQ_MAX_WR);
 }
 
+static bool can_match_tags(void)
+{
+    struct ibv_srq_init_attr_ex init = {
+        .attr = { .max_wr = 1, .max_sge = 1 },
+        .comp_mask = IBV_SRQ_INIT_ATTR_TYPE | IBV_SRQ_INIT_ATTR_PD |
+                     IBV_SRQ_INIT_ATTR_CQ | IBV_SRQ_INIT_ATTR_TM,
+        .srq_type = IBV_SRQT_TM,
+        .pd = adapter.pd,
+        .cq = end.cq,
+        .tm_cap = { .max_num_tags = 1, .max_ops = 1 },
+    };
+
+    return ibv_create_srq_ex(adapter.context, &init);
+}
+
 static bool can_open_xrcd(void)
 {
     struct ibv_xrcd_init_attr init = {
@@ -136,6 +151,8 @@ static void probe_features(void)
     show("uc", can_create(plain_qp(IBV_QPT_UC)));
     compare("srq", !!try_srq(), !!device->max_srq);
     compare("srq-resize", can_resize_srq(), !!(flags & IBV_DEVICE_SRQ_RESIZE));
+    compare("tag-matching", can_match_tags(),
+            !!adapter.device.tm_caps.max_num_tags);
     compare("xrc", can_open_xrcd(), !!(flags & IBV_DEVICE_XRC));
     compare("atomics", can_add(), device->atomic_cap != IBV_ATOMIC_NONE);
     show("atomic-write", can_post(IBV_QP_EX_WITH_ATOMIC_WRITE));

@@ -21,6 +21,7 @@ typedef struct Scenario {
 } Scenario;
 
 /* Each table ends with an empty row. */
+extern const Scenario card_scenarios[];
 extern const Scenario cq_scenarios[];
 extern const Scenario datagram_scenarios[];
 extern const Scenario error_scenarios[];
@@ -32,6 +33,7 @@ extern const Scenario process_scenarios[];
 extern const Scenario qp_scenarios[];
 extern const Scenario raw_scenarios[];
 extern const Scenario srq_scenarios[];
+extern const Scenario tag_scenarios[];
 extern const Scenario window_scenarios[];
 
 /* Prints the limits and features that the adapter really grants. */

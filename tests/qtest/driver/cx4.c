@@ -9,8 +9,8 @@
 #define TOKEN 0x5a
 #define SPARE_PAGES 1024
 #define PAGES_AT_ONCE 128
-/* All but commands, pages and the port's changes. */
-#define QUEUE_EVENTS (0x1fffffffULL & ~0xe00)
+/* All but commands, pages, page faults and the port's changes. */
+#define QUEUE_EVENTS (0x1fffffffULL & ~0x1e00)
 
 void fields_put(void *bytes, const Field *fields)
 {
@@ -176,6 +176,9 @@ void cx4_init(Cx4 *cx)
         must(cx, QUERY_PAGES, { MODIFIER, phase });
         cx4_give_pages(cx, field_of(cx->output, PAGE_COUNT));
     }
+    if (cx->memory_faults) {
+        must(cx, SET_HCA_CAP, { MODIFIER, 2 << 1 }, { BODY(0x600, 1), 1 });
+    }
     must(cx, INIT_HCA);
 }
 
@@ -230,10 +233,8 @@ static Mad ask_agent(Cx4 *cx, Mad mad)
     return mad;
 }
 
-Cx4 *cx4_new_with(const char *properties)
+Cx4 *cx4_activate(Cx4 *cx)
 {
-    Cx4 *cx = cx4_run(
-        cx4_probe(test_format("guid=0x52c4000000000000%s", properties)));
     Mad get = mad_new(MAD_CLASS_SMP, MAD_GET, SMP_PORT_INFO, 1);
 
     WAIT_UNTIL((ask_agent(cx, get).data[PORT_INFO_STATE] & 0xf) == PORT_INIT);
@@ -249,6 +250,12 @@ Cx4 *cx4_new_with(const char *properties)
         ask_agent(cx, info);
     }
     return cx;
+}
+
+Cx4 *cx4_new_with(const char *properties)
+{
+    return cx4_activate(cx4_run(
+        cx4_probe(test_format("guid=0x52c4000000000000%s", properties))));
 }
 
 Cx4 *cx4_new(void)

@@ -58,7 +58,8 @@ typedef struct Cx4 {
     uint8_t *outputs;
     uint8_t input[CX4_MESSAGE];
     uint8_t output[CX4_MESSAGE];
-    uint16_t uid; /* that its commands carry */
+    uint16_t uid;       /* that its commands carry */
+    bool memory_faults; /* cx4_init() chooses that scheme of page faults */
 
     /* From cx4_run() */
     uint32_t uar;
@@ -77,7 +78,9 @@ void cx4_start_queue(Cx4 *cx);
 /* Up to INIT_HCA, and on to the first objects. */
 void cx4_init(Cx4 *cx);
 Cx4 *cx4_run(Cx4 *cx);
-/* Running, and an InfiniBand port is ACTIVE with LID 1. */
+/* Makes a running one's InfiniBand port ACTIVE with LID 1. */
+Cx4 *cx4_activate(Cx4 *cx);
+/* Running, and ACTIVE. */
 Cx4 *cx4_new(void);
 /* `properties` starts with a comma. */
 Cx4 *cx4_new_with(const char *properties);

@@ -48,6 +48,7 @@
 #define KEY_QPN(base) (base) + 0x20, 24
 #define KEY_BYTE(base) (base) + 0x38, 8
 #define KEY_ENDLESS(base) (base) + 0x60, 1
+#define KEY_SIGNED(base) (base) + 0x61, 1
 #define KEY_INVALIDABLE(base) (base) + 0x67, 1
 #define KEY_PD(base) (base) + 0x68, 24
 #define KEY_IOVA(base) (base) + 0x80, 64
@@ -80,10 +81,13 @@
 #define QP_PORT QPC(0x1e8, 8)
 #define QP_LOG_READS QPC(0x388, 3)
 #define QP_RETRIES QPC(0x38d, 3)
+#define QP_RNR_RETRIES QPC(0x390, 3)
 #define QP_PRIVILEGED QPC(0x394, 1)
 #define QP_SEND_CQ QPC(0x3e8, 24)
 #define QP_LOG_ANSWERS QPC(0x488, 3)
+#define QP_ATOMIC_MODE QPC(0x48c, 4)
 #define QP_RIGHTS QPC(0x490, 3)
+#define QP_RNR_TIMER QPC(0x4a3, 5)
 #define QP_RECV_CQ QPC(0x4e8, 24)
 #define QP_RECORD QPC(0x500, 64)
 #define QP_QUEUE_KEY QPC(0x540, 32)

@@ -51,7 +51,8 @@ void cx4_qp_connect(Cx4Qp *qp, uint32_t peer)
         { NUMBER, qp->number }, { QP_MIGRATION, 3 }, { QP_PORT, 1 },
         { QP_MTU, 3 }, { QP_PEER, peer }, { QP_DLID, 1 }, { QP_TIMEOUT, 12 },
         { QP_RETRIES, 7 }, { QP_RIGHTS, 7 }, { QP_LOG_READS, 2 },
-        { QP_LOG_ANSWERS, 2 }, { QP_QUEUE_KEY, CX4_QKEY });
+        { QP_LOG_ANSWERS, 2 }, { QP_QUEUE_KEY, CX4_QKEY },
+        { QP_RNR_RETRIES, qp->waits_for_rnr ? 7 : 0 }, { QP_RNR_TIMER, 1 });
 
     cx4_must(qp->cx, CX4_RST2INIT_QP, fields);
     cx4_must(qp->cx, CX4_INIT2RTR_QP, fields);
@@ -63,6 +64,16 @@ Cx4Qp *cx4_loop_new(Cx4 *cx)
     Cx4Qp *qp = cx4_qp_new(cx, CX4_RC, FIELDS());
 
     cx4_qp_connect(qp, qp->number);
+    return qp;
+}
+
+Cx4Qp *cx4_client_new(Cx4 *cx, bool privileged)
+{
+    Cx4Qp *qp = cx4_qp_new(cx, CX4_RC, FIELDS({ QP_PRIVILEGED, privileged }));
+
+    qp->server = cx4_qp_new(cx, CX4_RC, FIELDS());
+    cx4_qp_connect(qp, qp->server->number);
+    cx4_qp_connect(qp->server, qp->number);
     return qp;
 }
 

@@ -24,7 +24,9 @@ enum {
     WQE_FETCH_ADD = 0x12,
     WQE_MASKED_COMPARE_SWAP = 0x14,
     WQE_MASKED_FETCH_ADD = 0x15,
+    WQE_SET_PSV = 0x20,
     WQE_UMR = 0x25,
+    WQE_TAGS = 0x28,
 };
 
 /* Syndromes of completions. */
@@ -45,6 +47,8 @@ enum {
 typedef struct Cx4Qp {
     Cx4 *cx;
     uint32_t number;
+    struct Cx4Qp *server; /* of a client */
+    bool waits_for_rnr;   /* once it is connected, without a limit */
     Cx4Ring cq;
     uint8_t *receives;
     uint8_t *requests;
@@ -65,6 +69,8 @@ Cx4Qp *cx4_qp_new(Cx4 *cx, uint8_t type, const Field *more);
 void cx4_qp_connect(Cx4Qp *qp, uint32_t peer);
 /* An RC QP that is connected to itself. */
 Cx4Qp *cx4_loop_new(Cx4 *cx);
+/* Its peer is another QP, whose failure does not flush its requests. */
+Cx4Qp *cx4_client_new(Cx4 *cx, bool privileged);
 Cx4Qp *cx4_srq_new(Cx4 *cx);
 uint32_t cx4_dct_new(Cx4 *cx, const Cx4Qp *srq);
 
@@ -72,9 +78,11 @@ uint32_t cx4_dct_new(Cx4 *cx, const Cx4Qp *srq);
 uint8_t *cx4_buffer(Cx4 *cx, size_t size);
 
 /* clang-format off */
+#define DATA_AT(n, key, address, length) \
+    { SEGMENT(n, 0, 32), length }, { SEGMENT(n, 32, 32), key }, \
+    { SEGMENT(n, 64, 64), address }
 #define DATA(n, cx, pointer, length) \
-    { SEGMENT(n, 0, 32), length }, { SEGMENT(n, 32, 32), (cx)->key }, \
-    { SEGMENT(n, 64, 64), cx4_address(cx, pointer) }
+    DATA_AT(n, (cx)->key, cx4_address(cx, pointer), length)
 #define REMOTE_AT(n, key, address) \
     { SEGMENT(n, 0, 64), address }, { SEGMENT(n, 64, 32), key }
 #define REMOTE(n, cx, pointer) REMOTE_AT(n, (cx)->key, cx4_address(cx, pointer))

@@ -56,6 +56,10 @@ static uint8_t *append_segments(uint8_t *end, const Qp *qp,
         return APPEND(end, request->registration);
     case HCA_WQE_REGISTER_INTEGRITY:
         return APPEND(end, request->integrity);
+    case HCA_WQE_TAG_ADD:
+    case HCA_WQE_TAG_REMOVE:
+    case HCA_WQE_TAG_SYNC:
+        return APPEND(end, request->tag);
     case HCA_WQE_BIND:
         return APPEND(end, request->bind);
     default:

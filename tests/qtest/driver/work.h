@@ -8,6 +8,7 @@
 #include <hca/raw_packet.h>
 
 #include <hca/integrity.h>
+#include <hca/tag_matching.h>
 
 #define GRH_SIZE 40
 #define MOST_SGES 31
@@ -33,6 +34,7 @@ typedef struct Request {
     struct hca_wqe_register registration;
     struct hca_wqe_bind bind;
     struct hca_wqe_integrity integrity;
+    struct hca_wqe_tag tag;
     const void *header; /* LSO: of the length that its segment gives */
     const void *inline_data;
     uint16_t inline_length;

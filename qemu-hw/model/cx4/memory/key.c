@@ -3,6 +3,7 @@
 #include "model/cx4/memory/key.h"
 
 #include "queue/qp.h"
+#include "model/cx4/memory/device_memory.h"
 #include "model/cx4/memory/umem.h"
 #include "model/cx4/shared/owner.h"
 
@@ -33,6 +34,7 @@ enum {
     MODE_PAGES = 1,
     MODE_INDIRECT = 2,
     MODE_EQUAL_SEGMENTS = 3,
+    MODE_DEVICE_MEMORY = 5,
 };
 
 /* A list may be a repeated block: a header, and entries with strides. */
@@ -68,6 +70,8 @@ static const struct {
     { 6, HCA_UPDATE_IOVA, 0, 0 },
     { 7, HCA_UPDATE_PD, 0, 0 },
     { 8, HCA_UPDATE_INVALIDABLE, 0, 0 },
+    { 9, HCA_UPDATE_REARM, 0, 0 },
+    { 12, HCA_UPDATE_SIGNED, 0, 0 },
     { 13, HCA_UPDATE_KEY_BYTE, 0, 0 },
     { 14, HCA_UPDATE_BOUND, 0, 0 },
     { 17, 0, 0, 0 }, /* local reading, which is always allowed */
@@ -89,9 +93,11 @@ uint64_t hca_cx4_decode_key(const uint8_t *context, uint64_t mask,
         .pd = cx4_get(context, PD),
         .iova = cx4_get64(context, IOVA),
         .length = cx4_get64(context, LENGTH),
+        .endless = cx4_get(context, ENDLESS),
         .log_page_size = (uint8_t)cx4_get(context, LOG_PAGE_SIZE),
         .bound = cx4_get(context, CX4_KEY_QPN) != NO_QP,
         .invalidable = cx4_get(context, INVALIDABLE),
+        .is_signed = cx4_get(context, HAS_SIGNATURE),
     };
     for (size_t i = 0; i < G_N_ELEMENTS(parts); i++) {
         if (mask >> parts[i].bit & 1) {
@@ -106,17 +112,31 @@ uint64_t hca_cx4_decode_key(const uint8_t *context, uint64_t mask,
     return mask;
 }
 
-unsigned hca_cx4_entries_per_segment(HcaKeyType type)
+static unsigned entries_per_segment(bool indirect)
 {
-    return type == HCA_INDIRECT_KEY ? 1 : CX4_SEGMENT / sizeof(uint64_t);
+    return indirect ? 1 : CX4_SEGMENT / sizeof(uint64_t);
 }
 
-/* The low bits of an entry are flags, and one of zeroes is padding. */
-static uint64_t decode_page(const uint8_t *entry)
+unsigned hca_cx4_entries_per_segment(const HcaKey *key)
 {
-    uint64_t value = hca_get64(entry);
+    return entries_per_segment(key->indirect);
+}
 
-    return value ? (value & ~(HCA_PAGE_SIZE - 1ULL)) | HCA_PAGE_ENTRY_PRESENT
+/*
+ * An entry of zeroes is absent. The low bits of others allow reading and
+ * writing, and lists that come with CREATE_MKEY may leave both out.
+ */
+static uint64_t decode_page(const HcaKey *key, const uint8_t *entry)
+{
+    enum {
+        READ_ONLY = 1,
+        RIGHTS = 3,
+    };
+    uint64_t value = hca_get64(entry);
+    bool writable = key->on_demand && (value & RIGHTS) != READ_ONLY;
+
+    return value ? (value & ~(HCA_PAGE_SIZE - 1ULL)) | HCA_PAGE_ENTRY_PRESENT |
+                       (writable ? HCA_PAGE_ENTRY_WRITABLE : 0)
                  : 0;
 }
 
@@ -145,7 +165,7 @@ static bool decode_block(const uint8_t *list, uint32_t segments,
 static bool is_repeated_block(const HcaKey *key, const uint8_t *list,
                               uint32_t segments)
 {
-    return key->type == HCA_INDIRECT_KEY && segments &&
+    return key->indirect && segments &&
            cx4_get(list, BLOCK_MARK) == REPEATED_BLOCK &&
            !hca_cx4(hca_host_of(&key->object))->setup.predates_devx;
 }
@@ -161,16 +181,16 @@ bool hca_cx4_decode_key_entries(const HcaKey *key, const uint8_t *list,
     if (is_repeated_block(key, list, segments)) {
         return decode_block(list, segments, update, *entries);
     }
-    update->count = segments * hca_cx4_entries_per_segment(key->type);
+    update->count = segments * hca_cx4_entries_per_segment(key);
     for (uint32_t i = 0; i < update->count; i++) {
-        if (key->type == HCA_INDIRECT_KEY) {
+        if (key->indirect) {
             HcaSge *segment = (HcaSge *)*entries + i;
 
             *segment = hca_cx4_decode_sge(list + i * CX4_SEGMENT);
             segment->length = hca_get32(list + i * CX4_SEGMENT);
         } else {
             ((uint64_t *)*entries)[i] =
-                decode_page(list + i * sizeof(uint64_t));
+                decode_page(key, list + i * sizeof(uint64_t));
         }
     }
     return true;
@@ -185,36 +205,87 @@ static bool is_in_umem(const HcaCommand *command)
            cx4_get(hca_cx4_input(command, CX4_HEADER), MODE) == MODE_PAGES;
 }
 
+static unsigned mode_of(const uint8_t *context)
+{
+    return cx4_get(context, HIGH_MODE) << CX4_WIDTH(MODE) |
+           cx4_get(context, MODE);
+}
+
+/* Requests address it from 0, and its start_addr is an offset in the BAR. */
+static void decode_device_region(HcaCommand *command,
+                                 const HcaKeyUpdate *update,
+                                 HcaKeyParams *params)
+{
+    params->type = HCA_DEVICE_REGION;
+    params->mapping.first_byte = (uint32_t)(update->iova - CX4_MEMIC);
+    params->mapping.length = update->length;
+    hca_cx4_in_range(
+        command,
+        hca_cx4_memic_is_allocated(command->host, update->iova, update->length),
+        "start_addr or len");
+}
+
+/*
+ * The driver does not say which of its keys it will use on demand: they may
+ * come from a cache. Only those that it does have absent entries.
+ */
+static void decode_list_key(HcaCommand *command, const uint8_t *context,
+                            HcaKeyParams *params)
+{
+    uint64_t segments = cx4_get(context, CAPACITY);
+
+    params->type = HCA_LIST_KEY;
+    params->is_mutable = cx4_get(context, UPDATABLE) && !is_in_umem(command);
+    params->indirect = mode_of(context) != MODE_PAGES;
+    params->on_demand = !command->user && !is_in_umem(command) &&
+                        mode_of(context) != MODE_INDIRECT &&
+                        hca_cx4_offers(command->host, HCA_FEATURE_PAGING);
+    params->may_be_signed = cx4_get(context, HAS_SIGNATURE);
+    segments = (segments + LIST_PADDING - 1) / LIST_PADDING * LIST_PADDING;
+    params->capacity = (uint32_t)MIN(
+        segments * entries_per_segment(params->indirect), UINT32_MAX);
+}
+
 static bool decode_params(HcaCommand *command, const uint8_t *context,
                           const HcaKeyUpdate *update, HcaKeyParams *params)
 {
-    unsigned mode = cx4_get(context, MODE);
+    HcaHost *host = command->host;
+    unsigned mode = mode_of(context);
     bool physical = mode == MODE_PHYSICAL;
-    uint64_t segments = physical ? 0 : cx4_get(context, CAPACITY);
 
     *params = (HcaKeyParams){
-        .type = physical             ? HCA_PHYSICAL_REGION
-                : mode == MODE_PAGES ? HCA_MUTABLE_REGION
-                                     : HCA_INDIRECT_KEY,
+        .type = HCA_PHYSICAL_REGION,
         .pd = hca_command_find(command, HCA_KIND_PD, update->pd),
         .key_byte = update->key_byte,
         .mapping.access = update->access,
     };
-    segments = (segments + LIST_PADDING - 1) / LIST_PADDING * LIST_PADDING;
-    params->capacity = (uint32_t)MIN(
-        segments * hca_cx4_entries_per_segment(params->type), UINT32_MAX);
-    hca_cx4_driver_only(
-        command, params->type != HCA_INDIRECT_KEY && !is_in_umem(command),
-        "access_mode without a umem");
-    hca_cx4_supported(command, !cx4_get(context, HIGH_MODE), "access_mode");
-    hca_cx4_supported(command, !cx4_get(context, HAS_SIGNATURE), "bsf_en");
+    hca_cx4_driver_only(command,
+                        mode != MODE_INDIRECT && mode != MODE_EQUAL_SEGMENTS &&
+                            !is_in_umem(command),
+                        "access_mode without a umem");
+    if (mode == MODE_DEVICE_MEMORY &&
+        hca_cx4_offers(host, HCA_FEATURE_DEVICE_MEMORY)) {
+        decode_device_region(command, update, params);
+    } else if (hca_cx4_supported(command, mode <= MODE_EQUAL_SEGMENTS,
+                                 "access_mode") &&
+               !physical) {
+        decode_list_key(command, context, params);
+    }
+    hca_cx4_supported(
+        command,
+        !update->is_signed ||
+            (params->indirect && hca_cx4_offers(host, HCA_FEATURE_INTEGRITY)),
+        "bsf_en");
     hca_cx4_supported(command, !cx4_get(context, ENCRYPTED), "crypto_en");
-    hca_cx4_supported(command, !cx4_get(command->input, ON_DEMAND),
+    hca_cx4_supported(command,
+                      !cx4_get(command->input, ON_DEMAND) ||
+                          hca_cx4_offers(host, HCA_FEATURE_PAGING),
                       "pg_access");
     hca_cx4_supported(command, !update->bound, "qpn");
-    hca_cx4_supported(command, cx4_get(context, ENDLESS) == physical,
+    hca_cx4_supported(command, update->endless == physical || params->on_demand,
                       "length64");
-    return hca_cx4_supported(command, !physical || update->valid, "free");
+    return hca_cx4_supported(
+        command, params->type == HCA_LIST_KEY || update->valid, "free");
 }
 
 /*
@@ -278,7 +349,8 @@ static bool fill_key(HcaCommand *command, HcaKey *key, HcaKeyUpdate *update)
     uint32_t given = cx4_get(command->input, GIVEN_SEGMENTS);
     g_autofree void *entries = NULL;
 
-    key->frozen = !cx4_get(context, UPDATABLE) || is_in_umem(command);
+    /* A signature comes only with a UMR. */
+    update->is_signed = false;
     key->equal_segments = cx4_get(context, MODE) == MODE_EQUAL_SEGMENTS;
     if (!is_in_umem(command) &&
         hca_command_check_input_length(
@@ -311,8 +383,7 @@ static void create_mkey(HcaCommand *command)
         umems[0] = cx4_get(command->input, UMEM);
     }
     key = hca_command_ok(command) ? create_key(command, &params) : NULL;
-    if (key && (!hca_key_type_is_mutable(key->type) ||
-                fill_key(command, key, &update))) {
+    if (key && (key->type != HCA_LIST_KEY || fill_key(command, key, &update))) {
         hca_cx4_set_owner(command, &key->object, umems);
     } else if (key) {
         hca_key_destroy(key);
@@ -354,17 +425,23 @@ static void query_mkey(HcaCommand *command)
     cx4_put(context, KEY_BYTE, key->key_byte);
     cx4_put(context, PD, key->pd->handle);
     cx4_put(context, ENDLESS, physical);
-    if (!physical) {
-        cx4_put(context, UPDATABLE, !key->frozen);
+    if (key->type == HCA_DEVICE_REGION) {
+        cx4_put(context, HIGH_MODE, MODE_DEVICE_MEMORY >> CX4_WIDTH(MODE));
+        cx4_put(context, MODE, MODE_DEVICE_MEMORY);
+        cx4_put64(context, IOVA, CX4_MEMIC + key->first_byte);
+        cx4_put64(context, LENGTH, key->length);
+    } else if (!physical) {
+        cx4_put(context, UPDATABLE, key->is_mutable);
+        cx4_put(context, HAS_SIGNATURE, key->is_signed);
         cx4_put(context, MODE,
-                key->type != HCA_INDIRECT_KEY ? MODE_PAGES
-                : key->equal_segments         ? MODE_EQUAL_SEGMENTS
-                                              : MODE_INDIRECT);
+                !key->indirect        ? MODE_PAGES
+                : key->equal_segments ? MODE_EQUAL_SEGMENTS
+                                      : MODE_INDIRECT);
         cx4_put(context, INVALIDABLE, key->invalidable);
         cx4_put64(context, IOVA, key->iova);
         cx4_put64(context, LENGTH, key->length);
         cx4_put(context, CAPACITY,
-                key->capacity / hca_cx4_entries_per_segment(key->type));
+                key->capacity / hca_cx4_entries_per_segment(key));
         cx4_put(context, LOG_PAGE_SIZE, key->log_page_size);
     }
 }

@@ -18,6 +18,6 @@ uint64_t hca_cx4_decode_key(const uint8_t *context, uint64_t mask,
 bool hca_cx4_decode_key_entries(const HcaKey *key, const uint8_t *list,
                                 uint32_t segments, HcaKeyUpdate *update,
                                 void **entries);
-unsigned hca_cx4_entries_per_segment(HcaKeyType type);
+unsigned hca_cx4_entries_per_segment(const HcaKey *key);
 
 #endif

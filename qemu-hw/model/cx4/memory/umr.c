@@ -4,6 +4,7 @@
 
 #include "memory/access.h"
 #include "model/cx4/memory/key.h"
+#include "model/cx4/memory/signature.h"
 #include "model/cx4/shared/command.h"
 
 #define UMR_CONTEXT 48
@@ -53,11 +54,29 @@ static bool decode_entries(HcaQp *qp, const HcaKey *key, const uint8_t *umr,
     }
     g_free(copy->entries);
 
-    copy->update.first = ((uint64_t)cx4_get(umr, UMR_OFFSET_HIGH) << 16 |
-                          cx4_get(umr, UMR_OFFSET_LOW)) *
-                         hca_cx4_entries_per_segment(key->type);
+    if (cx4_get(umr, UMR_HAS_OFFSET)) {
+        copy->update.first = ((uint64_t)cx4_get(umr, UMR_OFFSET_HIGH) << 16 |
+                              cx4_get(umr, UMR_OFFSET_LOW)) *
+                             hca_cx4_entries_per_segment(key);
+    }
     return hca_cx4_decode_key_entries(key, list ? list : rest, segments,
                                       &copy->update, &copy->entries);
+}
+
+/* Without an offset, its field is the size of a signature behind the list. */
+static bool decode_signature(HcaQp *qp, const uint8_t *umr, const uint8_t *rest,
+                             size_t room, uint32_t key)
+{
+    size_t list = cx4_get(umr, UMR_SEGMENTS) * (size_t)CX4_SEGMENT;
+    size_t size = cx4_get(umr, UMR_OFFSET_LOW) * (size_t)CX4_SEGMENT;
+
+    if (cx4_get(umr, UMR_HAS_OFFSET)) {
+        return true;
+    }
+    return !cx4_get(umr, UMR_OFFSET_HIGH) &&
+           (!size ||
+            (size == CX4_BSF_SIZE && cx4_get(umr, UMR_INLINE) &&
+             list + size <= room && hca_cx4_decode_bsf(qp, rest + list, key)));
 }
 
 /* The opcode under which fault rules and fences see this update. */
@@ -87,10 +106,7 @@ bool hca_cx4_decode_umr(HcaQp *qp, const uint8_t *umr, const uint8_t *rest,
                           !(key && key->object.owner && !key->qp);
     work->opcode = opcode_of(qp, update);
     work->update = update;
-    /* Without that flag, the offset's field is the size of a signature. */
-    if (unknown ||
-        (!cx4_get(umr, UMR_HAS_OFFSET) &&
-         (cx4_get(umr, UMR_OFFSET_LOW) || cx4_get(umr, UMR_OFFSET_HIGH))) ||
+    if (unknown || !decode_signature(qp, umr, rest, room, work->key) ||
         (update->fields & HCA_UPDATE_BOUND && update->bound &&
          cx4_get(context, CX4_KEY_QPN) != qp->qpn)) {
         return false;

@@ -2,9 +2,11 @@
 /* Encodes completions as CQEs, with scatter to CQE. */
 #include "model/cx4/queue/cqe.h"
 
+#include "model/cx4/memory/signature.h"
 #include "model/cx4/queue/qp.h"
 #include "model/cx4/queue/send_wqe.h"
 #include "model/cx4/queue/srq.h"
+#include "model/cx4/queue/tag_matching.h"
 
 enum {
     HASHED_TRANSPORT = CX4_FIELD(0x080, 2),
@@ -36,6 +38,8 @@ enum {
     KIND_SEND_IMMEDIATE = 3,
     KIND_SEND_INVALIDATE = 4,
     KIND_RESIZE = 5,
+    KIND_NO_PACKET = 6,
+    KIND_SIGNATURE_ERROR = 12,
     KIND_REQUEST_ERROR = 13,
     KIND_RECEIVE_ERROR = 14,
 };
@@ -196,15 +200,65 @@ static bool scatter_to_cqe(HcaCq *cq, const HcaCompletion *completion,
                             completion->data, completion->length);
 }
 
+/* A tagged buffer is no entry of the SRQ, which a CQE of an error would free.
+ */
+static void describe_tagged(HcaHost *host, const HcaCompletion *completion,
+                            uint8_t *entry)
+{
+    HcaTagEvent event = completion->tag->event;
+    bool delivered = completion->status == HCA_WC_SUCCESS &&
+                     event >= HCA_TAG_DELIVERED &&
+                     event <= HCA_TAG_RENDEZVOUS_INCOMPLETE;
+
+    cx4_put(entry, USER_INDEX, hca_completion_user_index(completion));
+    cx4_put(entry, KIND,
+            !delivered ? KIND_NO_PACKET
+            : completion->opcode == HCA_WORK_READ
+                ? KIND_SEND
+                : kind_of_receive(completion));
+    cx4_put(entry, SOLICITED, completion->solicited);
+    cx4_put(entry, IMMEDIATE, completion->immediate);
+    cx4_put(entry, QUEUE, completion->qp->qpn);
+    cx4_put(entry, CX4_CQE_LENGTH, completion->length);
+    cx4_put64(entry, CX4_CQE_TIMESTAMP, (uint64_t)hca_host_clock(host));
+    hca_cx4_describe_tag(completion, entry);
+}
+
+/* One that belongs to no request of a ring. */
+static bool write_report(HcaCq *cq, const HcaCompletion *completion)
+{
+    HcaHost *host = hca_host_of(&cq->object);
+    uint8_t entry[CX4_BLOCK] = { 0 };
+
+    if (completion->bad_block) {
+        cx4_put(entry, KIND, KIND_SIGNATURE_ERROR);
+        cx4_put(entry, QUEUE, completion->qp->qpn);
+        hca_cx4_describe_bad_block(completion->bad_block, entry);
+    } else {
+        describe_tagged(host, completion, entry);
+    }
+    if (cq->compression) {
+        hca_cx4_end_session(host);
+    }
+    return hca_cx4_write_entry(host, &cq->ring, cq->producer, entry);
+}
+
 bool hca_cx4_write_completion(HcaCq *cq, const HcaCompletion *completion)
 {
     HcaHost *host = hca_host_of(&cq->object);
-    bool receive = completion->opcode >= HCA_WORK_RECV;
+    bool receive = hca_work_is_receive(completion->opcode);
     bool failed = completion->status != HCA_WC_SUCCESS;
     const HcaCx4Strides *strides =
         &hca_cx4_qp(&completion->qp->object)->strides;
     uint8_t entry[CX4_BLOCK] = { 0 };
 
+    if (completion->bad_block ||
+        (completion->tag && completion->tag->event >= HCA_TAG_MATCHED)) {
+        return write_report(cq, completion);
+    }
+    if (completion->tag && !failed) {
+        hca_cx4_describe_tag(completion, entry);
+    }
     cx4_put(entry, USER_INDEX, hca_completion_user_index(completion));
     cx4_put(entry, CX4_CQE_COUNTER, completion->cookie);
     if (failed) {

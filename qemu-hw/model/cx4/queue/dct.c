@@ -14,6 +14,7 @@ enum {
     USER_INDEX = CX4_FIELD(0x0a8, 24),
     CQ = CX4_FIELD(0x0c8, 24),
     COUNTER_SET = CX4_FIELD(0x0e0, 8),
+    ATOMIC_MODE = CX4_FIELD(0x0e8, 4),
     MAY_READ = CX4_FIELD(0x0ec, 1),
     MAY_WRITE = CX4_FIELD(0x0ed, 1),
     MAY_ATOMIC = CX4_FIELD(0x0ee, 1),
@@ -55,6 +56,8 @@ static void create_dct(HcaCommand *command)
     qp->base.user_index = cx4_get(input, USER_INDEX);
     qp->received_in_cqe = hca_cx4_decode_received_in_cqe(
         command, cx4_get(input, RECEIVES_IN_CQE));
+    qp->base.core.largest_atomic =
+        hca_cx4_decode_atomic_mode(command, cx4_get(input, ATOMIC_MODE));
     hca_cx4_counter_set_exists(command, cx4_get(input, COUNTER_SET));
     if (!hca_cx4_qp_add(command, qp, &params, NULL)) {
         return;

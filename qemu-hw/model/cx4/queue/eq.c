@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The commands for event queues, and their entries. */
+#include "model/cx4/memory/page_fault.h"
 #include "model/cx4/queue/qp.h"
 
 enum {
@@ -53,6 +54,7 @@ static uint8_t type_of(const HcaEvent *event)
         [HCA_EQE_QP_LAST_WQE] = 0x13,
         [HCA_EQE_SRQ_LIMIT] = 0x14,
         [HCA_EQE_SRQ_ERROR] = 0x12,
+        [HCA_EQE_PAGE_FAULT] = CX4_EVENT_PAGE_FAULT,
     };
 
     return event->type == HCA_EQE_QP_DRAINED && event->data == CX4_ROLE_DCT
@@ -86,6 +88,9 @@ bool hca_cx4_write_event(HcaEq *eq, const HcaEvent *event)
         cx4_put(entry, FAILED_CQ, event->object);
         cx4_put(entry, CQ_SYNDROME, CQ_OVERRUN);
         break;
+    case HCA_EQE_PAGE_FAULT:
+        hca_cx4_describe_page_fault(eq->host, event, entry);
+        break;
     default:
         cx4_put(entry, ROLE, event->data);
         cx4_put(entry, QUEUE, event->object);
@@ -101,7 +106,7 @@ void hca_cx4_object_event(HcaObject *object, HcaAsyncEvent event)
     if (object->kind == HCA_KIND_SRQ) {
         /* Linux passes those of an RMP on to a process as an RQ's. */
         hca_raise_event(host, hca_event_type_of(event), object->handle,
-                        ((HcaSrq *)object)->xrcd ? 0 : CX4_ROLE_RQ);
+                        ((HcaSrq *)object)->cq ? 0 : CX4_ROLE_RQ);
     } else if (qp->role == CX4_ROLE_QP ||
                (qp->role != CX4_ROLE_DCT && event == HCA_ASYNC_QP_FATAL)) {
         hca_raise_event(host, hca_event_type_of(event), qp->base.core.qpn,
@@ -135,8 +140,8 @@ void hca_cx4_port_changed(HcaFunction *function, unsigned port,
 
 static uint32_t classes_of(uint64_t selection)
 {
-    uint64_t others =
-        ~(1ULL << TYPE_COMPLETION | 1ULL << TYPE_COMMAND | 1ULL << TYPE_PAGES);
+    uint64_t others = ~(1ULL << TYPE_COMPLETION | 1ULL << TYPE_COMMAND |
+                        1ULL << TYPE_PAGES | 1ULL << CX4_EVENT_PAGE_FAULT);
 
     return (selection >> TYPE_COMMAND & 1 ? HCA_EQ_CLASS_COMMAND : 0) |
            (selection >> TYPE_PAGES & 1 ? HCA_EQ_CLASS_PAGES : 0) |

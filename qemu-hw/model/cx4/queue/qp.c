@@ -8,6 +8,8 @@
 
 #define SEND_RECORD 4 /* behind the receive queue's count */
 #define IPOIB_OFFLOADS 1
+#define OFFLOADS_RENDEZVOUS 1
+#define LOG_PLAIN_ATOMIC 3
 
 /* In the context. */
 enum {
@@ -150,6 +152,20 @@ uint8_t hca_cx4_decode_received_in_cqe(HcaCommand *command, unsigned code)
                : 0;
 }
 
+uint16_t hca_cx4_decode_atomic_mode(HcaCommand *command, unsigned mode)
+{
+    if (mode <= LOG_PLAIN_ATOMIC) {
+        return 0;
+    }
+    return hca_cx4_supported(
+               command,
+               1U << mode <= HCA_MAX_ATOMIC &&
+                   hca_cx4_offers(command->host, HCA_FEATURE_LARGE_ATOMICS),
+               "atomic_mode")
+               ? (uint16_t)(1U << mode)
+               : 0;
+}
+
 static uint8_t decode_answered_in_cqe(HcaCommand *command, unsigned code)
 {
     return hca_cx4_in_range(command,
@@ -238,9 +254,15 @@ static void create_qp(HcaCommand *command)
         .port = 1,
         .privileged = cx4_get(context, PRIVILEGED),
         .block_loopback = cx4_get(context, BLOCK_LOOPBACK),
+        .rendezvous = cx4_get(context, OFFLOAD_TYPE),
     };
 
-    hca_cx4_supported(command, !cx4_get(context, OFFLOAD_TYPE), "offload_type");
+    hca_cx4_supported(
+        command,
+        !params.rendezvous ||
+            (cx4_get(context, OFFLOAD_TYPE) == OFFLOADS_RENDEZVOUS &&
+             hca_cx4_offers(command->host, HCA_FEATURE_TAG_MATCHING)),
+        "offload_type");
     hca_cx4_supported(command, !cx4_get(context, SIGNATURES), "wq_signature");
     hca_cx4_supported(command, !cx4_get(context, CROSS_CHANNEL),
                       "cd_master or cd_slave");
@@ -345,6 +367,7 @@ static const HcaStateField qp_fields[] = {
     HCA_UP_TO("role", HcaCx4Qp, role, CX4_ROLE_DCT),
     HCA_NUMBER("tis", HcaCx4Qp, tis),
     HCA_NUMBER("transport_domain", HcaCx4Qp, transport_domain),
+    HCA_UP_TO("rate_limit", HcaCx4Qp, rate_limit, CX4_RATE_LIMITS - 1),
     HCA_UP_TO("received_in_cqe", HcaCx4Qp, received_in_cqe,
               HCA_MAX_COMPLETION_DATA),
     HCA_UP_TO("answered_in_cqe", HcaCx4Qp, answered_in_cqe,

@@ -18,6 +18,7 @@ typedef struct HcaCx4Qp {
     HcaCx4Role role;
     uint32_t tis;              /* of an SQ */
     uint32_t transport_domain; /* that TIS's */
+    uint16_t rate_limit;       /* likewise: an index of the function's table */
     HcaCx4Strides strides;     /* of an RQ */
     /* The most bytes that go into a CQE in place of memory */
     uint8_t received_in_cqe;
@@ -46,6 +47,9 @@ bool hca_cx4_qp_add(HcaCommand *command, HcaCx4Qp *qp, HcaQpParams *params,
 void hca_cx4_qp_destroy(HcaCommand *command, HcaCx4Qp *qp);
 /* From the field cs_res of a QP or a DCT. */
 uint8_t hca_cx4_decode_received_in_cqe(HcaCommand *command, unsigned code);
+
+/* From their field atomic_mode: the size of the largest, if above 8 bytes. */
+uint16_t hca_cx4_decode_atomic_mode(HcaCommand *command, unsigned mode);
 
 /* NULL if the function has no such QP. */
 HcaCx4Qp *hca_cx4_command_qp(HcaCommand *command, HcaCx4Role role,

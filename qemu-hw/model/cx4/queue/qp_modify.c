@@ -6,12 +6,13 @@
 
 #define OPTIONS CX4_FIELD(0x80, 32)
 #define CONTEXT_END 0x100
-#define ATOMICS_UP_TO_8_BYTES 3
+#define STATE_DRAINING 7
 
 /* In the context. */
 enum {
     STATE = CX4_FIELD(0x000, 4),
     MIGRATION = CX4_FIELD(0x013, 2),
+    DRAINS_ON_BAD_BLOCK = CX4_FIELD(0x025, 1),
     MTU = CX4_FIELD(0x040, 3),
     COUNTER_SET = CX4_FIELD(0x060, 8),
     DEST_QPN = CX4_FIELD(0x0a8, 24),
@@ -27,8 +28,11 @@ enum {
     RNR_TIMER = CX4_FIELD(0x4a3, 5),
     RECV_PSN = CX4_FIELD(0x4a8, 24),
     QKEY = CX4_FIELD(0x540, 32),
+    NEXT_REQUEST = CX4_FIELD(0x5a0, 16),
 };
 
+#define OPTION_ATOMICS (1U << 2)
+#define OPTION_DRAIN (1U << 11)
 #define OPTION_COUNTER_SET (1U << 25)
 
 /* What a command sets beyond what its transition needs. */
@@ -40,12 +44,13 @@ static const struct {
 } options[] = {
     { 1 << 0, HCA_SET_ALTERNATE, 0, 0 },
     { 1 << 1, HCA_SET_ACCESS, HCA_MAY_READ, CX4_FIELD(0x490, 1) },
-    { 1 << 2, HCA_SET_ACCESS, HCA_MAY_ATOMIC, CX4_FIELD(0x492, 1) },
+    { OPTION_ATOMICS, HCA_SET_ACCESS, HCA_MAY_ATOMIC, CX4_FIELD(0x492, 1) },
     { 1 << 3, HCA_SET_ACCESS, HCA_MAY_WRITE, CX4_FIELD(0x491, 1) },
     { 1 << 4, HCA_SET_PKEY_INDEX, 0, 0 },
     { 1 << 5, HCA_SET_QKEY, 0, 0 },
     { 1 << 6, HCA_SET_RNR_TIMER, 0, 0 },
     { 1 << 10, HCA_SET_MIGRATION, 0, 0 },
+    { OPTION_DRAIN, 0, 0, 0 },
     { 1 << 16, HCA_SET_PORT, 0, 0 },
     { OPTION_COUNTER_SET, 0, 0, 0 },
 };
@@ -61,6 +66,7 @@ static const struct {
     { CX4_RTR2RTS_QP, HCA_QPS_RTR, HCA_QPS_RTS },
     { CX4_RTS2RTS_QP, HCA_QPS_RTS, HCA_QPS_RTS },
     { CX4_SQERR2RTS_QP, HCA_QPS_SQE, HCA_QPS_RTS },
+    { CX4_SQD_RTS_QP, HCA_QPS_SQD, HCA_QPS_RTS },
 };
 
 static const uint8_t migrations[] = {
@@ -156,8 +162,11 @@ static void apply_transition(HcaCommand *command, HcaCx4Qp *qp, HcaQpState to)
 {
     const uint8_t *context = hca_cx4_input(command, CX4_QP_CONTEXT);
     bool first = qp->base.core.attr.state == HCA_QPS_RESET;
-    bool counts =
-        first || cx4_get(command->input, OPTIONS) & OPTION_COUNTER_SET;
+    uint32_t given = first ? UINT32_MAX : cx4_get(command->input, OPTIONS);
+    bool counts = given & OPTION_COUNTER_SET;
+    bool drains = cx4_get(context, DRAINS_ON_BAD_BLOCK);
+    uint16_t largest_atomic =
+        hca_cx4_decode_atomic_mode(command, cx4_get(context, ATOMIC_MODE));
     uint32_t source = first ? cx4_get(context, SOURCE_QPN) : 0;
     HcaQpAttributes attr;
     unsigned wanted;
@@ -165,8 +174,13 @@ static void apply_transition(HcaCommand *command, HcaCx4Qp *qp, HcaQpState to)
     decode_attributes(command->host, context, &attr);
     wanted = decode_options(command, &qp->base.core, &attr);
     hca_cx4_supported(command,
-                      cx4_get(context, ATOMIC_MODE) <= ATOMICS_UP_TO_8_BYTES,
-                      "atomic_mode");
+                      !drains || hca_cx4_offers(command->host, HCA_FEATURE_SQD),
+                      "drain_sigerr");
+    hca_cx4_supported(command,
+                      first || !counts ||
+                          hca_has_feature(command->host->function.adapter,
+                                          HCA_FEATURE_COUNTERS),
+                      "counter_set_id");
     hca_cx4_supported(command,
                       !source ||
                           (source == 1 && qp->base.core.params.privileged &&
@@ -181,6 +195,12 @@ static void apply_transition(HcaCommand *command, HcaCx4Qp *qp, HcaQpState to)
     }
     if (counts) {
         qp->base.core.statistic_set = (uint8_t)cx4_get(context, COUNTER_SET);
+    }
+    if (given & OPTION_ATOMICS) {
+        qp->base.core.largest_atomic = largest_atomic;
+    }
+    if (given & OPTION_DRAIN) {
+        qp->base.core.drains_on_bad_block = drains;
     }
     if (first) {
         qp->base.core.speaks_for_qp1 = source;
@@ -228,7 +248,10 @@ static void query_qp(HcaCommand *command)
         return;
     }
     attr = &qp->base.core.attr;
-    cx4_put(context, STATE, states[attr->state]);
+    cx4_put(context, STATE,
+            qp->base.core.draining ? STATE_DRAINING : states[attr->state]);
+    cx4_put(context, DRAINS_ON_BAD_BLOCK, qp->base.core.drains_on_bad_block);
+    cx4_put(context, NEXT_REQUEST, qp->base.core.sq.next_cookie);
     cx4_put(context, CX4_SERVICE_TYPE, hca_cx4_service_type(&qp->base.core));
     cx4_put(context, MIGRATION, migrations[attr->migration]);
     cx4_put(context, MTU, attr->mtu);
@@ -261,6 +284,8 @@ const HcaCx4Command hca_cx4_transition_commands[] = {
     { CX4_USER_RUNS(RTR2RTS_QP, modify_qp), .input = CONTEXT_END },
     { CX4_USER_RUNS(RTS2RTS_QP, modify_qp), .input = CONTEXT_END },
     { CX4_USER_RUNS(SQERR2RTS_QP, modify_qp), .input = CONTEXT_END },
+    { CX4_USER_RUNS(SQD_RTS_QP, modify_qp), CX4_NEEDS(SQD),
+      .input = CONTEXT_END },
     { CX4_USER_RUNS(2ERR_QP, stop_qp), CX4_TAKES_NUMBER },
     { CX4_USER_RUNS(2RST_QP, stop_qp), CX4_TAKES_NUMBER },
     { CX4_USER_RUNS(QUERY_QP, query_qp), CX4_TAKES_NUMBER,

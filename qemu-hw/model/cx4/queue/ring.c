@@ -58,20 +58,27 @@ HcaCx4Buffer hca_cx4_decode_buffer(HcaCommand *command,
     return buffer;
 }
 
+HcaCx4Buffer hca_cx4_wq_buffer_at(HcaCommand *command, unsigned wq)
+{
+    const HcaCx4BufferLayout layout = {
+        .log_page_size = CX4_WITHIN(wq, CX4_FIELD(0x113, 5)),
+        .page_offset = CX4_WITHIN(wq, CX4_FIELD(0x02b, 5)),
+        .record = CX4_WITHIN(wq, CX4_FIELD(0x080, 64)),
+        .in_umem = CX4_WITHIN(wq, CX4_FIELD(0x121, 1)),
+        .umem = CX4_WITHIN(wq, CX4_FIELD(0x160, 32)),
+        .umem_offset = CX4_WITHIN(wq, CX4_FIELD(0x180, 64)),
+        .record_in_umem = CX4_WITHIN(wq, CX4_FIELD(0x120, 1)),
+        .record_umem = CX4_WITHIN(wq, CX4_FIELD(0x140, 32)),
+    };
+    HcaCx4Buffer buffer = hca_cx4_decode_buffer(command, &layout);
+
+    buffer.shift = wq - CX4_WQ;
+    return buffer;
+}
+
 HcaCx4Buffer hca_cx4_wq_buffer(HcaCommand *command)
 {
-    static const HcaCx4BufferLayout layout = {
-        .log_page_size = CX4_WITHIN(CX4_WQ, CX4_FIELD(0x113, 5)),
-        .page_offset = CX4_WITHIN(CX4_WQ, CX4_FIELD(0x02b, 5)),
-        .record = CX4_WITHIN(CX4_WQ, CX4_FIELD(0x080, 64)),
-        .in_umem = CX4_WITHIN(CX4_WQ, CX4_FIELD(0x121, 1)),
-        .umem = CX4_WITHIN(CX4_WQ, CX4_FIELD(0x160, 32)),
-        .umem_offset = CX4_WITHIN(CX4_WQ, CX4_FIELD(0x180, 64)),
-        .record_in_umem = CX4_WITHIN(CX4_WQ, CX4_FIELD(0x120, 1)),
-        .record_umem = CX4_WITHIN(CX4_WQ, CX4_FIELD(0x140, 32)),
-    };
-
-    return hca_cx4_decode_buffer(command, &layout);
+    return hca_cx4_wq_buffer_at(command, CX4_WQ);
 }
 
 static void set_start(HcaRing *ring, uint64_t start)
@@ -94,8 +101,8 @@ static void decode_page_list(HcaRing *ring, HcaCommand *command,
 {
     uint64_t start = skipped + ((uint64_t)buffer->page_offset
                                 << (ring->log_page_size - LOG_OFFSET_STEPS));
-    uint64_t list =
-        CX4_PAGE_LIST + (start >> ring->log_page_size) * sizeof(uint64_t);
+    uint64_t list = CX4_PAGE_LIST + buffer->shift +
+                    (start >> ring->log_page_size) * sizeof(uint64_t);
 
     set_start(ring, start);
     if (check_alignment(command, ring, buffer) &&

@@ -12,6 +12,7 @@ typedef struct HcaCx4Buffer {
     unsigned page_offset;   /* in 64ths of a page */
     uint64_t record;
     bool written; /* by the device */
+    size_t shift; /* how far behind CX4_PAGE_LIST its page list is */
 
     /* A process gives umems in place of pages and addresses. */
     uint32_t umems[2]; /* by CX4_UMEM_OF_; 0 for none */
@@ -57,6 +58,8 @@ extern const HcaRingLimits hca_cx4_recv_limits;
 HcaCx4Buffer hca_cx4_decode_buffer(HcaCommand *command,
                                    const HcaCx4BufferLayout *layout);
 HcaCx4Buffer hca_cx4_wq_buffer(HcaCommand *command);
+/* The same, where that context is at another offset than CX4_WQ. */
+HcaCx4Buffer hca_cx4_wq_buffer_at(HcaCommand *command, unsigned wq);
 /* Without the record. */
 HcaCx4Buffer hca_cx4_decode_rings(HcaCommand *command,
                                   const HcaCx4BufferLayout *layout);

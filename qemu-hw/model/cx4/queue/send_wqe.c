@@ -2,11 +2,15 @@
 /* Reads a send WQE from its ring, and decodes it segment by segment. */
 #include "model/cx4/queue/send_wqe.h"
 
+#include "queue/send_work.h"
+#include "model/cx4/memory/signature.h"
 #include "model/cx4/memory/umr.h"
 #include "model/cx4/queue/qp.h"
+#include "model/cx4/queue/tag_matching.h"
 #include "model/cx4/shared/address.h"
 
 #define WQE_UMR 0x25
+#define WQE_TAG_MATCHING 0x28
 #define FIRST_FENCE 2 /* those below it order only what is local */
 #define LAST_FENCE 4
 #define ALWAYS_COMPLETES 2
@@ -37,7 +41,8 @@ enum {
 enum {
     MASKED_DEFAULT = 0,
     MASKED_4_BYTES = 8,
-    MASKED_8_BYTES = 9,
+    MASKED_8_BYTES = 9, /* each further one doubles it */
+    MASKED_256_BYTES = 14,
 };
 
 /* Walks over the copy of one request. */
@@ -169,6 +174,19 @@ static bool decode_atomic(Decoder *decoder)
                            operands);
 }
 
+static bool decode_large_atomic(Decoder *decoder, unsigned modifier)
+{
+    HcaSendWork *work = decoder->work;
+
+    work->remote.masked_size =
+        (uint16_t)(sizeof(uint64_t) << (modifier - MASKED_8_BYTES));
+    work->remote.operands =
+        next_segment(decoder, hca_work_operands_length(work));
+    return work->remote.operands &&
+           hca_cx4_offers(hca_host_of(&decoder->qp->base.core.object),
+                          HCA_FEATURE_LARGE_ATOMICS);
+}
+
 static bool decode_masked_atomic(Decoder *decoder)
 {
     unsigned modifier = cx4_get(decoder->copy->wqe, MODIFIER);
@@ -181,7 +199,10 @@ static bool decode_masked_atomic(Decoder *decoder)
     size_t size =
         modifier == MASKED_4_BYTES ? sizeof(uint32_t) : sizeof(uint64_t);
 
-    work->remote.masked_size = (uint8_t)size;
+    if (modifier > MASKED_8_BYTES && modifier <= MASKED_256_BYTES) {
+        return decode_large_atomic(decoder, modifier);
+    }
+    work->remote.masked_size = (uint16_t)size;
     if (modifier != MASKED_DEFAULT && modifier != MASKED_4_BYTES &&
         modifier != MASKED_8_BYTES) {
         return false;
@@ -226,6 +247,20 @@ static bool decode_umr(Decoder *decoder)
                               decoder->room, decoder->work);
 }
 
+static bool decode_set_psv(Decoder *decoder)
+{
+    const uint8_t *segment = next_segment(decoder, CX4_SEGMENT);
+
+    return segment && hca_cx4_decode_set_psv(&decoder->qp->base.core, segment,
+                                             decoder->work);
+}
+
+static bool decode_tag_operation(Decoder *decoder)
+{
+    return hca_cx4_decode_tag_operation(&decoder->qp->base.core, decoder->next,
+                                        decoder->room, decoder->work);
+}
+
 static const Format formats[] = {
     { 0x0a, HCA_WORK_SEND, { decode_destination, decode_data } },
     { 0x08, HCA_WORK_WRITE, { decode_destination, decode_raddr, decode_data } },
@@ -249,6 +284,8 @@ static const Format formats[] = {
       HCA_WORK_MASKED_FETCH_ADD,
       { decode_destination, decode_raddr, decode_masked_atomic, decode_sges } },
     { WQE_UMR, HCA_WORK_REGISTER, { decode_umr } },
+    { 0x20, HCA_WORK_SET_PSV, { decode_set_psv } },
+    { WQE_TAG_MATCHING, HCA_WORK_TAG_SYNC, { decode_tag_operation } },
     { CX4_WQE_NOP, HCA_WORK_NOP, { NULL } },
 };
 
@@ -259,7 +296,7 @@ uint8_t hca_cx4_wqe_opcode(HcaWorkOpcode opcode)
             return formats[i].code;
         }
     }
-    return WQE_UMR;
+    return hca_work_is_tag_operation(opcode) ? WQE_TAG_MATCHING : WQE_UMR;
 }
 
 static bool decode_control(const Decoder *decoder, uint32_t cookie,

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The commands for XRC SRQs and RMPs, and their linked receive entries. */
+/* The commands for XRC SRQs, RMPs and XRQs, and their receive entries. */
 #include "model/cx4/queue/srq.h"
 
+#include "queue/tag_list.h"
 #include "model/common/snapshot.h"
 #include "model/cx4/shared/owner.h"
 
@@ -42,6 +43,22 @@ enum {
     RMP_CHANGE_LIMIT = 1,
     RMP_READY = 1,
     RMP_ERROR = 3,
+};
+
+/* In those for an XRQ, which is an SRQ with tag matching. */
+enum {
+    XRQ_TOPOLOGY = CX4_FIELD(0x094, 4),
+    XRQ_OFFLOAD = CX4_FIELD(0x09c, 4),
+    XRQ_USER_INDEX = CX4_FIELD(0x0a8, 24),
+    XRQ_LOG_TAGS = CX4_FIELD(0x180, 4),
+    XRQ_NEXT_TAG = CX4_FIELD(0x190, 16),
+    XRQ_HANDLED = CX4_FIELD(0x1a0, 16),
+    XRQ_UNEXPECTED = CX4_FIELD(0x1b0, 16),
+    XRQ_WQ = 0x90,
+    XRQ_PAGE_LIST = CX4_PAGE_LIST + XRQ_WQ - CX4_WQ,
+    XRQ_MATCHES_TAGS = 1,
+    XRQ_RENDEZVOUS = 1,
+    ARM_RQ_OF_XRQ = 2,
 };
 
 /* The link takes a segment of its own. */
@@ -104,20 +121,16 @@ static void create_xrc_srq(HcaCommand *command)
             cx4_get(input, LOG_SEGMENTS) + CX4_LOG_SEGMENT);
 }
 
-static void create_rmp(HcaCommand *command)
+/* Its ring is described by the context at offset `wq`. */
+static void add_srq_with_wq(HcaCommand *command, HcaCx4Srq *srq, unsigned wq)
 {
-    const uint8_t *queue = hca_cx4_input(command, CX4_WQ);
-    HcaCx4Buffer buffer = hca_cx4_wq_buffer(command);
-    HcaCx4Srq *srq = g_new0(HcaCx4Srq, 1);
+    const uint8_t *queue = hca_cx4_input(command, wq);
+    HcaCx4Buffer buffer = hca_cx4_wq_buffer_at(command, wq);
 
-    hca_cx4_in_range(command, cx4_get(command->input, RMP_STATE) == RMP_READY,
-                     "state");
     hca_cx4_supported(command, cx4_get(queue, CX4_WQ_TYPE) <= RMP_CYCLIC,
                       "wq_type");
     hca_cx4_supported(command, !cx4_get(queue, CX4_WQ_SIGNATURE),
                       "wq_signature");
-    hca_cx4_supported(command, !cx4_get(command->input, RMP_WITHOUT_LINKS),
-                      "basic_cyclic_rcv_wqe");
     srq->cyclic = cx4_get(queue, CX4_WQ_TYPE);
     srq->base.core.pd =
         hca_command_find(command, HCA_KIND_PD, cx4_get(queue, CX4_WQ_PD));
@@ -126,13 +139,50 @@ static void create_rmp(HcaCommand *command)
             cx4_get(queue, CX4_WQ_LOG_STRIDE));
 }
 
+static void create_rmp(HcaCommand *command)
+{
+    hca_cx4_in_range(command, cx4_get(command->input, RMP_STATE) == RMP_READY,
+                     "state");
+    hca_cx4_supported(command, !cx4_get(command->input, RMP_WITHOUT_LINKS),
+                      "basic_cyclic_rcv_wqe");
+    add_srq_with_wq(command, g_new0(HcaCx4Srq, 1), CX4_WQ);
+}
+
+static void create_xrq(HcaCommand *command)
+{
+    const uint8_t *input = command->input;
+    HcaCx4Srq *srq = g_new0(HcaCx4Srq, 1);
+
+    hca_cx4_supported(command,
+                      cx4_get(input, XRQ_TOPOLOGY) == XRQ_MATCHES_TAGS &&
+                          cx4_get(input, XRQ_OFFLOAD) <= XRQ_RENDEZVOUS,
+                      "topology or offload");
+    srq->base.core.tag_entries = 1U << cx4_get(input, XRQ_LOG_TAGS);
+    hca_cx4_in_range(command, srq->base.core.tag_entries <= HCA_MAX_TAGS,
+                     "log_matching_list_sz");
+    srq->base.core.cq =
+        hca_command_find(command, HCA_KIND_CQ, cx4_get(input, CQ));
+    srq->base.user_index = cx4_get(input, XRQ_USER_INDEX);
+    add_srq_with_wq(command, srq, XRQ_WQ);
+}
+
+/* Each kind has commands of its own. */
+static bool suits_command(const HcaSrq *srq, uint16_t opcode)
+{
+    if (opcode >= CX4_CREATE_RMP) {
+        return !srq->cq;
+    }
+    return opcode >= CX4_CREATE_XRQ || opcode == CX4_ARM_RQ ? !!srq->tags
+                                                            : !!srq->xrcd;
+}
+
 static HcaCx4Srq *find_srq(HcaCommand *command)
 {
     HcaCx4Srq *srq = hca_cx4_srq(
         hca_command_find(command, HCA_KIND_SRQ, hca_cx4_number(command)));
-    bool xrc = command->opcode < CX4_CREATE_RMP;
 
-    return srq && hca_command_exists(command, !!srq->base.core.xrcd == xrc)
+    return srq && hca_command_exists(
+                      command, suits_command(&srq->base.core, command->opcode))
                ? srq
                : NULL;
 }
@@ -155,8 +205,13 @@ static void arm_srq(HcaCommand *command, uint32_t limit)
     }
 }
 
-static void arm_xrc_srq(HcaCommand *command)
+static void arm_by_number(HcaCommand *command)
 {
+    hca_cx4_supported(command,
+                      command->opcode != CX4_ARM_RQ ||
+                          cx4_get(command->input, CX4_MODIFIER) ==
+                              ARM_RQ_OF_XRQ,
+                      "op_mod");
     arm_srq(command, cx4_get(command->input, ARM_LIMIT));
 }
 
@@ -187,20 +242,45 @@ static void query_xrc_srq(HcaCommand *command)
     }
 }
 
+static void describe_wq(const HcaCx4Srq *srq, uint8_t *queue)
+{
+    cx4_put(queue, CX4_WQ_TYPE, srq->cyclic);
+    cx4_put(queue, CX4_WQ_LOG_ENTRIES, srq->base.queue.ring.log_entries);
+    cx4_put(queue, CX4_WQ_LOG_STRIDE, srq->base.queue.ring.log_stride);
+    cx4_put(queue, CX4_WQ_PD, srq->base.core.pd->handle);
+    cx4_put(queue, CX4_WQ_LIMIT, srq->base.core.limit);
+}
+
 static void query_rmp(HcaCommand *command)
 {
-    uint8_t *queue = hca_cx4_output(command, CX4_WQ);
     const HcaCx4Srq *srq = find_srq(command);
 
     if (srq) {
         cx4_put(command->output, RMP_STATE,
                 srq->base.core.failed ? RMP_ERROR : RMP_READY);
-        cx4_put(queue, CX4_WQ_TYPE, srq->cyclic);
-        cx4_put(queue, CX4_WQ_LOG_ENTRIES, srq->base.queue.ring.log_entries);
-        cx4_put(queue, CX4_WQ_LOG_STRIDE, srq->base.queue.ring.log_stride);
-        cx4_put(queue, CX4_WQ_PD, srq->base.core.pd->handle);
-        cx4_put(queue, CX4_WQ_LIMIT, srq->base.core.limit);
+        describe_wq(srq, hca_cx4_output(command, CX4_WQ));
     }
+}
+
+static void query_xrq(HcaCommand *command)
+{
+    const HcaCx4Srq *srq = find_srq(command);
+    uint8_t *output = command->output;
+    const HcaSrq *core;
+
+    if (!srq) {
+        return;
+    }
+    core = &srq->base.core;
+    cx4_put(output, STATE, core->failed);
+    cx4_put(output, XRQ_TOPOLOGY, XRQ_MATCHES_TAGS);
+    cx4_put(output, XRQ_USER_INDEX, srq->base.user_index);
+    cx4_put(output, CQ, core->cq->handle);
+    cx4_put(output, XRQ_LOG_TAGS, g_bit_storage(core->tag_entries) - 1);
+    cx4_put(output, XRQ_NEXT_TAG, core->tags->next_index);
+    cx4_put(output, XRQ_HANDLED, core->tags->handled);
+    cx4_put(output, XRQ_UNEXPECTED, core->tags->unexpected);
+    describe_wq(srq, hca_cx4_output(command, XRQ_WQ));
 }
 
 const HcaCx4Command hca_cx4_srq_commands[] = {
@@ -209,13 +289,23 @@ const HcaCx4Command hca_cx4_srq_commands[] = {
     { CX4_USER_RUNS(DESTROY_XRC_SRQ, destroy_srq), CX4_TAKES_NUMBER },
     { CX4_USER_RUNS(QUERY_XRC_SRQ, query_xrc_srq), CX4_TAKES_NUMBER,
       .output = CX4_PAGE_LIST },
-    { CX4_USER_RUNS(ARM_XRC_SRQ, arm_xrc_srq), .input = CX4_HEADER },
+    { CX4_USER_RUNS(ARM_XRC_SRQ, arm_by_number), .input = CX4_HEADER },
     { CX4_USER_RUNS(CREATE_RMP, create_rmp), .input = CX4_PAGE_LIST,
       CX4_GIVES_NUMBER },
     { CX4_USER_RUNS(DESTROY_RMP, destroy_srq), CX4_TAKES_NUMBER },
     { CX4_USER_RUNS(QUERY_RMP, query_rmp), CX4_TAKES_NUMBER,
       .output = CX4_PAGE_LIST },
     { CX4_USER_RUNS(MODIFY_RMP, modify_rmp), .input = CX4_PAGE_LIST },
+    { CX4_USER_RUNS(CREATE_XRQ, create_xrq), CX4_NEEDS(TAG_MATCHING),
+      .input = XRQ_PAGE_LIST, CX4_GIVES_NUMBER },
+    { CX4_USER_RUNS(DESTROY_XRQ, destroy_srq), CX4_NEEDS(TAG_MATCHING),
+      CX4_TAKES_NUMBER },
+    { CX4_USER_RUNS(QUERY_XRQ, query_xrq), CX4_NEEDS(TAG_MATCHING),
+      CX4_TAKES_NUMBER, .output = XRQ_PAGE_LIST },
+    { CX4_USER_RUNS(ARM_XRQ, arm_by_number), CX4_NEEDS(TAG_MATCHING),
+      .input = CX4_HEADER },
+    { CX4_USER_RUNS(ARM_RQ, arm_by_number), CX4_NEEDS(TAG_MATCHING),
+      .input = CX4_HEADER },
     { 0 },
 };
 

@@ -27,6 +27,21 @@ bool hca_cx4_supported(HcaCommand *command, bool condition, const char *field)
     return check_field(command, condition, HCA_CMD_STAT_UNSUPPORTED, field);
 }
 
+uint64_t hca_cx4_offloads(HcaHost *host)
+{
+    uint64_t offloads = host->function.adapter->config.features;
+
+    if (!hca_host_shows_memory_window(host)) {
+        offloads &= ~(1ULL << HCA_FEATURE_DEVICE_MEMORY);
+    }
+    /* As on cards, tags are only for InfiniBand, and the others for frames. */
+    offloads &= hca_cx4_is_ethernet(host)
+                    ? ~(1ULL << HCA_FEATURE_TAG_MATCHING)
+                    : ~(1ULL << HCA_FEATURE_PACKET_PACING |
+                        1ULL << HCA_FEATURE_FLOW_COUNTERS);
+    return hca_cx4(host)->setup.predates_devx ? 0 : offloads;
+}
+
 bool hca_cx4_driver_only(HcaCommand *command, bool asks, const char *field)
 {
     if (asks && command->user) {

@@ -26,6 +26,7 @@ enum {
 
 /* A table of these ends with a row that has no handler. */
 typedef struct HcaCx4Command {
+    uint64_t features; /* unless the function offers these, it does not exist */
     uint16_t opcode;
     uint8_t states;  /* HCA_IN_ bits; 0 stands for HCA_IN_RUNNING */
     uint8_t only;    /* on the other kind of port, it does not exist */
@@ -47,6 +48,7 @@ typedef struct HcaCx4Command {
 /* The parts of a row that say that a command takes, or gives, a number. */
 #define CX4_TAKES_NUMBER .input = 12
 #define CX4_GIVES_NUMBER .output = 12
+#define CX4_NEEDS(feature) .features = 1ULL << HCA_FEATURE_##feature
 
 extern const HcaCx4Command hca_cx4_capability_commands[];
 extern const HcaCx4Command hca_cx4_lifecycle_commands[];
@@ -68,6 +70,11 @@ extern const HcaCx4Command hca_cx4_nic_commands[];
 extern const HcaCx4Command hca_cx4_queue_commands[];
 extern const HcaCx4Command hca_cx4_transport_commands[];
 extern const HcaCx4Command hca_cx4_flow_commands[];
+extern const HcaCx4Command hca_cx4_paging_commands[];
+extern const HcaCx4Command hca_cx4_signature_commands[];
+extern const HcaCx4Command hca_cx4_device_memory_commands[];
+extern const HcaCx4Command hca_cx4_flow_counter_commands[];
+extern const HcaCx4Command hca_cx4_rate_limit_commands[];
 extern const HcaName hca_cx4_command_names[];
 
 void hca_cx4_run(HcaCommand *command);

@@ -71,6 +71,7 @@ static void count_steering_references(const HcaCx4Object *object, int change)
     case CX4_FLOW_ENTRY:
         count_auxiliary(function, entry->table, change);
         count_auxiliary(function, entry->group, change);
+        count_auxiliary(function, entry->counter, change);
         for (uint32_t i = 0; i < entry->count; i++) {
             count_auxiliary(function, entry->destinations[i], change);
         }

@@ -5,6 +5,7 @@
 
 #include "model/common/cq.h"
 #include "model/common/firmware/firmware.h"
+#include "model/common/properties.h"
 #include "model/cx4/gateway.h"
 #include "model/cx4/queue/compression.h"
 #include "model/cx4/shared/layout.h"
@@ -22,6 +23,16 @@
 #define CX4_GIDS 8 /* on InfiniBand */
 /* The registers before the first doorbell page. */
 #define CX4_REGISTERS_END 0x10000
+/*
+ * The end of the BAR is device memory, and then a window of that size for each
+ * of its two atomic operations.
+ */
+#define CX4_LOG_MEMIC_UNIT 6
+#define CX4_MEMIC_SIZE (128U << 10)
+#define CX4_MEMIC (HCA_DOORBELL_BAR_SIZE - 3 * CX4_MEMIC_SIZE)
+#define CX4_RATE_LIMITS 256
+#define CX4_MAX_RATE_LIMIT 100000000 /* kbit/s */
+#define CX4_LOG_MAX_COUNTER_QUERY 7
 
 /* A send request that is being written to a BlueFlame register. */
 typedef struct HcaBlueFlame {
@@ -36,6 +47,7 @@ typedef struct HcaCx4SendCopy {
     uint8_t wqe[CX4_MAX_SEND_WQE];
     uint8_t inline_data[CX4_MAX_SEND_WQE];
     HcaKeyUpdate update;
+    HcaSignature signature;
     void *entries;
 } HcaCx4SendCopy;
 
@@ -49,7 +61,10 @@ enum {
 typedef struct HcaCx4Setup {
     uint8_t log_doorbell_page_size; /* above 4 KiB */
     bool roce_enabled;
-    /* A driver that started on a release without DEVX goes on without it. */
+    /*
+     * A driver that started on a release without DEVX and the offloads goes on
+     * without them.
+     */
     bool predates_devx;
     uint8_t
         contexts[1 << CX4_LOG_USER_CONTEXTS]; /* CX4_CONTEXT_ bits, by uid */
@@ -59,6 +74,11 @@ typedef struct HcaCx4Setup {
     uint16_t counter_set_owners[HCA_STAT_SETS];
     uint32_t root_table;
     uint8_t enabled_vfs[HCA_MAX_FUNCTIONS]; /* by the PF */
+    bool memory_faults; /* the driver has chosen that scheme of page faults */
+    uint32_t last_fault_token;
+    uint32_t memic_pages; /* bit N: that page of device memory is allocated */
+    uint32_t rate_limits[CX4_RATE_LIMITS]; /* in kbit/s; 0 if unused */
+    uint16_t rate_limit_owners[CX4_RATE_LIMITS];
 } HcaCx4Setup;
 
 typedef struct HcaCx4 {
@@ -81,10 +101,13 @@ typedef enum HcaCx4Role {
 } HcaCx4Role;
 
 extern const HcaPciDescription hca_cx4_pci;
+extern const HcaProperty hca_cx4_properties[];
 extern const HcaCommandFormat hca_cx4_command_format;
 extern const HcaStateField hca_cx4_blue_flame_fields[];
 
 bool hca_cx4_check_options(const HcaOptions *options, GError **error);
+/* Bit N says that the capabilities tell of HcaFeature N, an offload. */
+uint64_t hca_cx4_offloads(HcaHost *host);
 
 /* The registers and the doorbell pages. Values are as the CPU has them. */
 uint32_t hca_cx4_read_register(HcaHost *host, uint64_t offset, unsigned size);
@@ -120,6 +143,11 @@ static inline HcaVport *hca_cx4_vport(HcaHost *host)
 static inline bool hca_cx4_is_ethernet(HcaHost *host)
 {
     return hca_port_is_ethernet(hca_cx4_vport(host)->port);
+}
+
+static inline bool hca_cx4_offers(HcaHost *host, HcaFeature offload)
+{
+    return hca_cx4_offloads(host) >> offload & 1;
 }
 
 #endif

@@ -32,6 +32,7 @@ enum {
     TAG = CX4_FIELD(0x248, 24),
     ACTION = CX4_FIELD(0x270, 16),
     DESTINATION_COUNT = CX4_FIELD(0x288, 24),
+    COUNTER_COUNT = CX4_FIELD(0x2a8, 24),
     VALUE = 0x80,
     DESTINATIONS = 0x340,
 };
@@ -44,6 +45,7 @@ enum {
     ACTION_ALLOW = 1 << 0,
     ACTION_DROP = 1 << 1,
     ACTION_FORWARD = 1 << 2,
+    ACTION_COUNT = 1 << 3,
     TO_TABLE = 1,
     TO_TIR = 2,
     DESTINATION_SIZE = 8,
@@ -222,19 +224,36 @@ static GList *find_entry(HcaCommand *command, const HcaCx4FlowTable *table)
     return g_list_find_custom(table->entries, &wanted, compare_entries);
 }
 
+/* It follows the destinations. */
+static bool decode_counter(HcaCommand *command, HcaCx4FlowEntry *entry)
+{
+    size_t at = DESTINATIONS + cx4_get(command->input, DESTINATION_COUNT) *
+                                   (size_t)DESTINATION_SIZE;
+
+    if (!hca_cx4_in_range(command, cx4_get(command->input, COUNTER_COUNT) == 1,
+                          "flow_counter_list_size") ||
+        !hca_command_check_input_length(command, at + DESTINATION_SIZE)) {
+        return false;
+    }
+    entry->counter = hca_get32(hca_cx4_input(command, at));
+    return hca_cx4_command_object(command, CX4_FLOW_COUNTER, entry->counter);
+}
+
 /* An entry that allows a frame but has no destination drops it. */
 static bool decode_actions(HcaCommand *command, const HcaCx4FlowTable *table,
                            HcaCx4FlowEntry *entry)
 {
-    unsigned action = cx4_get(command->input, ACTION);
+    bool counts = cx4_get(command->input, ACTION) & ACTION_COUNT;
+    unsigned action = cx4_get(command->input, ACTION) & ~ACTION_COUNT;
 
     entry->count = action == ACTION_FORWARD
                        ? cx4_get(command->input, DESTINATION_COUNT)
                        : 0;
     if (!hca_cx4_supported(command,
                            action == ACTION_ALLOW || action == ACTION_DROP ||
-                               action == ACTION_FORWARD,
+                               action == ACTION_FORWARD || (counts && !action),
                            "action") ||
+        (counts && !decode_counter(command, entry)) ||
         !hca_cx4_in_range(command, entry->count <= HCA_MAX_DESTINATIONS,
                           "destination_list_size") ||
         !hca_command_check_input_length(

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Stores and saves TISs, TIRs, RQTs and the parts of flow tables. */
+/* Stores and saves TISs, TIRs, RQTs, PSVs and the parts of flow tables. */
 #include "model/cx4/steering/object.h"
 
 #include "adapter/snapshot.h"
@@ -64,6 +64,21 @@ static const HcaStateField entry_fields[] = {
     HCA_ARRAY("mask", HcaCx4FlowEntry, mask),
     HCA_UP_TO("count", HcaCx4FlowEntry, count, HCA_MAX_DESTINATIONS),
     HCA_ARRAY("destinations", HcaCx4FlowEntry, destinations),
+    HCA_NUMBER("counter", HcaCx4FlowEntry, counter),
+    { 0 },
+};
+
+static const HcaStateField counter_fields[] = {
+    HCA_BY_HOOK(HcaCx4FlowCounter, base),
+    HCA_NUMBER("frames", HcaCx4FlowCounter, frames),
+    HCA_NUMBER("bytes", HcaCx4FlowCounter, bytes),
+    { 0 },
+};
+
+static const HcaStateField psv_fields[] = {
+    HCA_BY_HOOK(HcaCx4Psv, base),
+    HCA_NUMBER("pd", HcaCx4Psv, pd),
+    HCA_NUMBER("key", HcaCx4Psv, key),
     { 0 },
 };
 
@@ -78,6 +93,8 @@ static const struct {
     [CX4_FLOW_TABLE] = { sizeof(HcaCx4FlowTable), table_fields },
     [CX4_FLOW_GROUP] = { sizeof(HcaCx4FlowGroup), group_fields },
     [CX4_FLOW_ENTRY] = { sizeof(HcaCx4FlowEntry), entry_fields },
+    [CX4_FLOW_COUNTER] = { sizeof(HcaCx4FlowCounter), counter_fields },
+    [CX4_PSV] = { sizeof(HcaCx4Psv), psv_fields },
 };
 
 static HcaResult add_object(HcaFunction *function, HcaCx4Object *object)

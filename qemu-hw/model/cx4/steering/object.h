@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * The objects that lead frames to and from queues. They name each other, and
- * RQs, by number: model/cx4/shared/owner.c counts those references.
+ * The objects that lead frames to and from queues, and PSVs. They name each
+ * other, and RQs, by number: model/cx4/shared/owner.c counts those references.
  */
 #ifndef HCA_CX4_OBJECT_H
 #define HCA_CX4_OBJECT_H
@@ -20,6 +20,8 @@ typedef enum HcaCx4Kind {
     CX4_FLOW_TABLE,
     CX4_FLOW_GROUP,
     CX4_FLOW_ENTRY,
+    CX4_FLOW_COUNTER,
+    CX4_PSV,
     CX4_KINDS,
 } HcaCx4Kind;
 
@@ -81,7 +83,21 @@ typedef struct HcaCx4FlowEntry {
     uint8_t mask[CX4_MATCH_SIZE];
     uint32_t count;                              /* with none, it drops */
     uint32_t destinations[HCA_MAX_DESTINATIONS]; /* TIRs and tables */
+    uint32_t counter;                            /* 0 for none */
 } HcaCx4FlowEntry;
+
+typedef struct HcaCx4FlowCounter {
+    HcaCx4Object base;
+    uint64_t frames;
+    uint64_t bytes;
+} HcaCx4FlowCounter;
+
+/* The name under which a request sets the start of a key's signature. */
+typedef struct HcaCx4Psv {
+    HcaCx4Object base;
+    uint32_t pd;
+    uint32_t key; /* the last to name it */
+} HcaCx4Psv;
 
 extern const HcaStateField hca_cx4_objects_fields[];
 

@@ -3,6 +3,7 @@
 #include "model/cx4/port/counters.h"
 #include "model/cx4/queue/qp.h"
 #include "model/cx4/steering/object.h"
+#include "model/cx4/steering/rate_limit.h"
 #include "transport/raw/raw.h"
 
 #define CYCLIC 1
@@ -22,11 +23,13 @@ enum {
     COUNTER_SET = CX4_FIELD(0x160, 8),
     /* Of an SQ */
     UPDATES_KEYS = CX4_FIELD(0x10c, 1),
+    RATE_LIMIT = CX4_FIELD(0x1f0, 16),
     TIS_COUNT = CX4_FIELD(0x200, 16),
     TIS = CX4_FIELD(0x268, 24),
 };
 
 enum {
+    CHANGE_RATE_LIMIT = 1 << 0,
     CHANGE_VLAN = 1 << 1,
     CHANGE_COUNTER_SET = 1 << 3,
 };
@@ -99,11 +102,17 @@ static void create_sq(HcaCommand *command)
     hca_cx4_init_send_queue(qp, command, &buffer, 0,
                             cx4_get(queue, CX4_WQ_LOG_ENTRIES),
                             cx4_get(queue, CX4_WQ_DOORBELL_PAGE));
-    hca_cx4_qp_add(command, qp, &params, buffer.umems);
+    hca_cx4_check_rate_limit(command, cx4_get(command->input, RATE_LIMIT));
+    if (hca_cx4_qp_add(command, qp, &params, buffer.umems)) {
+        hca_cx4_set_rate_limit(qp, cx4_get(command->input, RATE_LIMIT));
+    }
 }
 
-static void configure_rq(HcaCommand *command, HcaCx4Qp *qp, uint64_t changes)
+static void configure_queue(HcaCommand *command, HcaCx4Qp *qp, uint64_t changes)
 {
+    if (changes & CHANGE_RATE_LIMIT) {
+        hca_cx4_set_rate_limit(qp, cx4_get(command->input, RATE_LIMIT));
+    }
     if (changes & CHANGE_VLAN && hca_qp_is_raw(&qp->base.core)) {
         hca_raw_set_strip_vlan(&qp->base.core,
                                !cx4_get(command->input, KEEPS_VLAN));
@@ -134,7 +143,7 @@ static void create_rq(HcaCommand *command)
                                 cx4_get(queue, CX4_WQ_LOG_STRIDE));
     }
     if (hca_cx4_qp_add(command, qp, &params, buffer.umems)) {
-        configure_rq(command, qp, CHANGE_VLAN | CHANGE_COUNTER_SET);
+        configure_queue(command, qp, CHANGE_VLAN | CHANGE_COUNTER_SET);
     }
 }
 
@@ -184,8 +193,11 @@ static void modify_queue(HcaCommand *command)
     hca_cx4_supported(command,
                       qp->role == CX4_ROLE_RQ
                           ? !(changes & ~(CHANGE_VLAN | CHANGE_COUNTER_SET))
-                          : !changes,
+                          : !(changes & ~CHANGE_RATE_LIMIT),
                       "modify_bitmask");
+    if (changes & CHANGE_RATE_LIMIT) {
+        hca_cx4_check_rate_limit(command, cx4_get(command->input, RATE_LIMIT));
+    }
     if (changes & CHANGE_COUNTER_SET) {
         hca_cx4_counter_set_exists(command,
                                    cx4_get(command->input, COUNTER_SET));
@@ -195,7 +207,7 @@ static void modify_queue(HcaCommand *command)
             command, from == state_of(qp) || (from == READY && to != READY),
             HCA_CMD_STAT_BAD_OBJECT_STATE) &&
         set_queue_state(command, qp, to)) {
-        configure_rq(command, qp, changes);
+        configure_queue(command, qp, changes);
     }
 }
 
@@ -207,6 +219,7 @@ static void query_queue(HcaCommand *command)
         cx4_put(command->output, STATE, state_of(qp));
         cx4_put(command->output, USER_INDEX, qp->base.user_index);
         cx4_put(command->output, COUNTER_SET, qp->base.core.statistic_set);
+        cx4_put(command->output, RATE_LIMIT, qp->rate_limit);
     }
 }
 

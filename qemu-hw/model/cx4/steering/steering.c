@@ -31,6 +31,7 @@ typedef struct Walk {
     HcaFunction *function;
     const HcaCx4Qp *sender;
     const HcaFlowFields *fields;
+    uint32_t length;
     uint8_t match[CX4_MATCH_SIZE];
     unsigned visits;
     unsigned count;
@@ -145,6 +146,17 @@ static const HcaCx4FlowEntry *find_matching_entry(const HcaCx4FlowTable *table,
     return NULL;
 }
 
+static void count_frame(const Walk *walk, const HcaCx4FlowEntry *entry)
+{
+    HcaCx4FlowCounter *counter =
+        hca_cx4_object_find(walk->function, CX4_FLOW_COUNTER, entry->counter);
+
+    if (counter) {
+        counter->frames++;
+        counter->bytes += walk->length;
+    }
+}
+
 /* `number` names a table, or else a TIR. */
 static void walk_destination(Walk *walk, uint32_t number, int from_level,
                              uint32_t tag)
@@ -163,6 +175,8 @@ static void walk_destination(Walk *walk, uint32_t number, int from_level,
     entry = find_matching_entry(table, walk->match);
     if (!entry) {
         walk_destination(walk, table->miss_table, table->level, tag);
+    } else if (entry->counter) {
+        count_frame(walk, entry);
     }
     for (uint32_t i = 0; entry && i < entry->count; i++) {
         walk_destination(walk, entry->destinations[i], table->level,
@@ -171,13 +185,15 @@ static void walk_destination(Walk *walk, uint32_t number, int from_level,
 }
 
 unsigned hca_cx4_steer(HcaFunction *function, const HcaQp *sender,
-                       const uint8_t *frame, const HcaFlowFields *fields,
+                       const uint8_t *frame, uint32_t length,
+                       const HcaFlowFields *fields,
                        HcaDestination destinations[HCA_MAX_DESTINATIONS])
 {
     Walk walk = {
         .function = function,
         .sender = (const HcaCx4Qp *)sender,
         .fields = fields,
+        .length = length,
         .destinations = destinations,
     };
 

@@ -75,10 +75,11 @@ bool hca_native_translate(const HcaKey *region, uint64_t first, uint32_t count,
     return true;
 }
 
-void hca_native_page_fault(HcaQp *qp, unsigned side)
+bool hca_native_page_fault(HcaQp *qp, unsigned side)
 {
     hca_raise_event(hca_host_of(&qp->object), HCA_EQE_PAGE_FAULT,
                     qp->object.handle, side);
+    return true;
 }
 
 static HcaQp *find_qp(HcaCommand *command, __le32 handle)

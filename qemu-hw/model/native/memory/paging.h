@@ -7,6 +7,6 @@
 
 bool hca_native_translate(const HcaKey *region, uint64_t first, uint32_t count,
                           uint64_t *entries);
-void hca_native_page_fault(HcaQp *qp, unsigned side);
+bool hca_native_page_fault(HcaQp *qp, unsigned side);
 
 #endif

@@ -2,6 +2,7 @@
 /* The commands for completion queues, and their entries. */
 #include "model/native/queue/qp.h"
 #include "model/native/queue/srq.h"
+#include "model/native/queue/tag_matching.h"
 #include "model/native/shared/state.h"
 
 static const uint8_t opcodes[] = {
@@ -20,6 +21,9 @@ static const uint8_t opcodes[] = {
     [HCA_WORK_INVALIDATE] = HCA_WQE_INVALIDATE,
     [HCA_WORK_BIND] = HCA_WQE_BIND,
     [HCA_WORK_REGISTER_INTEGRITY] = HCA_WQE_REGISTER_INTEGRITY,
+    [HCA_WORK_TAG_ADD] = HCA_WQE_TAG_ADD,
+    [HCA_WORK_TAG_REMOVE] = HCA_WQE_TAG_REMOVE,
+    [HCA_WORK_TAG_SYNC] = HCA_WQE_TAG_SYNC,
     [HCA_WORK_RECV] = HCA_CQE_RECV,
     [HCA_WORK_RECV_WRITE] = HCA_CQE_RECV_WRITE,
 };
@@ -84,6 +88,9 @@ static bool write_entry(HcaCq *cq, const HcaCompletion *completion)
     HcaHost *host = hca_host_of(&cq->object);
     struct hca_cqe cqe = encode_cqe(completion);
 
+    if (completion->tag) {
+        hca_native_describe_tag(completion, &cqe);
+    }
     if (cq->flags & HCA_CQ_FLAG_TIMESTAMPS) {
         cqe.timestamp = hca_le64((uint64_t)hca_host_clock(host));
     }

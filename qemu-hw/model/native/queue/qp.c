@@ -126,6 +126,8 @@ static void create_qp(HcaCommand *command)
         decode_params(command, &params) &&
         (params.type != HCA_QPT_SMI || hca_command_privileged(command))) {
         init_queues(command, qp);
+        params.rendezvous =
+            params.srq && params.srq->tags && !input->send_ring.pages;
     }
     if (hca_host_qp_add(command, &qp->base, sizeof(*qp), &params)) {
         output->handle = hca_le32(qp->base.core.object.handle);

@@ -4,6 +4,7 @@
 
 #include "model/native/memory/integrity.h"
 #include "model/native/queue/qp.h"
+#include "model/native/queue/tag_matching.h"
 #include "model/native/shared/state.h"
 
 #include <hca/raw_packet.h>
@@ -217,6 +218,15 @@ static bool decode_binding(Decoder *decoder)
     return !(access & ~HCA_ACCESS_DEFINED) && !segment->reserved;
 }
 
+/* On a connection, its completion could overtake those of earlier requests. */
+static bool decode_tag(Decoder *decoder)
+{
+    const struct hca_wqe_tag *segment = next_segment(decoder, sizeof(*segment));
+
+    return segment && hca_qp_is_datagram(decoder->qp) &&
+           hca_native_decode_tag_operation(segment, decoder->work);
+}
+
 static bool is_inline(const Decoder *decoder)
 {
     return decoder->control->flags & HCA_WQE_INLINE;
@@ -271,6 +281,10 @@ static const Format formats[] = {
     [HCA_WQE_BIND] = { HCA_WORK_BIND, { check_no_data, decode_binding } },
     [HCA_WQE_REGISTER_INTEGRITY] = { HCA_WORK_REGISTER_INTEGRITY,
                                      { check_no_data, decode_integrity } },
+    [HCA_WQE_TAG_ADD] = { HCA_WORK_TAG_ADD, { check_no_data, decode_tag } },
+    [HCA_WQE_TAG_REMOVE] = { HCA_WORK_TAG_REMOVE,
+                             { check_no_data, decode_tag } },
+    [HCA_WQE_TAG_SYNC] = { HCA_WORK_TAG_SYNC, { check_no_data, decode_tag } },
 };
 
 static bool decode_wqe(HcaQp *qp, const HcaWqeCopy *copy, size_t stride,

@@ -25,6 +25,7 @@ static void create_srq(HcaCommand *command)
     srq->core.pd = hca_command_object(command, HCA_KIND_PD, input->pd);
     srq->core.xrcd = hca_command_optional(command, HCA_KIND_XRCD, input->xrcd);
     srq->core.cq = hca_command_optional(command, HCA_KIND_CQ, input->cq);
+    srq->core.tag_entries = hca_le32(input->tag_entries);
     srq->user_index = hca_le32(input->user_index);
     hca_native_queue_init(&srq->queue, HCA_RECEIVING, command, &input->ring,
                           input->addresses,

@@ -10,13 +10,13 @@ from pathlib import Path
 from ... import host
 from ...command_line import Parser
 from ...errors import EXIT_SETUP, SetupError
-from . import (features, mpi, plot, protocols, scale, speed, start, subnet,
-               targets, threads)
+from . import (features, mpi, offloads, plot, protocols, scale, speed, start,
+               subnet, targets, threads)
 from .guests import Effort
 from .results import Results
 
 OTHER_PARTS = {part.SETUP: part.measure for part in (
-    features, protocols, mpi, subnet, scale, threads, start)}
+    features, offloads, protocols, mpi, subnet, scale, threads, start)}
 PARTS = (*speed.SETUPS, *OTHER_PARTS)
 BY_LINK = {"infiniband": ("native", "rxe"), "iwarp": ("iwarp", "siw")}
 

@@ -22,7 +22,7 @@ FEATURES: dict[str, tuple[Sequence[str], Sequence[int], Sequence[str]]] = {
     "XRC": (("--connection=XRC",), (SMALL, LARGE), MODELS),
     "DC": (("--connection=DC",), (SMALL, LARGE), ("cx4",)),
     "SRQ": (("--use-srq",), (SMALL, LARGE), MODELS),
-    "paging": (("--odp",), (SMALL, LARGE), ("native",)),
+    "paging": (("--odp",), (SMALL, LARGE), MODELS),
 }
 CONNECTIONS = (100, 1000)
 CONNECT = """

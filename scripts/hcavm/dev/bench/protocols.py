@@ -88,7 +88,7 @@ def _measure_network(cluster: Cluster, name: str, seconds: int,
                 report["end"]["sum_received"]["bits_per_second"] / 8 / MIB)
     results.add(SETUP, f"{NVME}, {name}", "MiB/s", _nvme_rate(
         cluster, seconds, RAM_DISK, "tcp" if name == VIRTIO else "rdma"))
-    if name == "infiniband":
+    if name.endswith("infiniband"):
         for kind, protected in (("without", False), ("with", True)):
             results.add(SETUP, f"scsi_debug {kind} T10-DIF, {name}", "MiB/s",
                         _nvme_rate(cluster, seconds, SCSI_DISK,

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import product
 
-from . import features, protocols, start, subnet, threads
+from . import features, offloads, protocols, start, subnet, threads
 from .results import Results
 from .scale import MEBIBYTES, OBJECTS, SETUP
 from .speed import (ATOMIC_LATENCY, BANDWIDTHS, LATENCY, LATENCY_99, PAGES,
@@ -90,6 +90,12 @@ def _of_features() -> Iterator[Target]:
                        (part, f"connections/{few}, {model}"))
 
 
+def _of_offloads() -> Iterator[Target]:
+    for offload, plain, kib in offloads.COMPARISONS:
+        yield _at_least(offloads.figure(offload, kib), 0.5,
+                        offloads.figure(plain, kib))
+
+
 def _of_protocols() -> Iterator[Target]:
     part = protocols.SETUP
     for measure, bound in ((protocols.TCP, 2), (protocols.NVME, 3)):
@@ -144,8 +150,8 @@ def _of_threads() -> Iterator[Target]:
 def judge(results: Results) -> Iterator[Verdict]:
     """Those targets whose figures were measured."""
     for target in (*_of_speed(), *_of_setups(), *_of_features(),
-                   *_of_protocols(), *_of_subnets(), *_of_scale(),
-                   *_of_threads(), *_of_start()):
+                   *_of_offloads(), *_of_protocols(), *_of_subnets(),
+                   *_of_scale(), *_of_threads(), *_of_start()):
         times = target.times
         if target.figure not in results or times and times not in results:
             continue

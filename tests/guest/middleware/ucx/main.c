@@ -13,8 +13,10 @@
 #include "../../common/util.h"
 #include "layer.h"
 #include "peer.h"
+#include "tags.h"
 
-#define USAGE "usage: hca-ucx initiator|target (ucp | uct DEVICE TRANSPORT)"
+#define USAGE \
+    "usage: hca-ucx initiator|target (ucp | tags | uct DEVICE TRANSPORT)"
 #define BUFFER_BYTES MIB
 /* The operations leave this much alone at each end, so a stray one shows. */
 #define MARGIN (8 * KIB)
@@ -227,6 +229,10 @@ int main(int argc, char **argv)
     memcpy(buffer, model, BUFFER_BYTES);
 
     peer_open();
+    if (!strcmp(argv[2], "tags")) {
+        test_tags(initiates);
+        return 0;
+    }
     layer->open(buffer, BUFFER_BYTES, argv + 3);
     peer_meet(layer->progress);
     test_puts();

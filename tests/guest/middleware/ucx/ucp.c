@@ -6,8 +6,7 @@
 #include "../../common/util.h"
 #include "layer.h"
 #include "peer.h"
-
-#define WAIT(call) wait_for(call, #call)
+#include "worker.h"
 
 static const ucp_atomic_op_t opcodes[] = {
     [UCT_ATOMIC_OP_ADD] = UCP_ATOMIC_OP_ADD,
@@ -19,45 +18,10 @@ static const ucp_atomic_op_t opcodes[] = {
 };
 static const ucp_request_param_t plain;
 
-static ucp_context_h context;
-static ucp_worker_h worker;
-static ucp_ep_h ep;
 static uint8_t *local;
 static ucp_mem_h memory;
 static uint64_t remote;
 static ucp_rkey_h key;
-
-static void progress(void)
-{
-    while (ucp_worker_progress(worker)) {
-    }
-}
-
-static void wait_for(ucs_status_ptr_t request, const char *call)
-{
-    if (!UCS_PTR_IS_PTR(request)) {
-        check_status(UCS_PTR_STATUS(request), call);
-        return;
-    }
-    while (check_status(ucp_request_check_status(request), call) != UCS_OK) {
-        progress();
-    }
-    ucp_request_free(request);
-}
-
-static void connect_endpoint(void)
-{
-    ucp_ep_params_t params = { .field_mask =
-                                   UCP_EP_PARAM_FIELD_REMOTE_ADDRESS };
-    ucp_address_t *ours, *theirs;
-    size_t size;
-
-    UCX(ucp_worker_get_address(worker, &ours, &size));
-    params.address = theirs = peer_swap(ours, size);
-    UCX(ucp_ep_create(worker, &params, &ep));
-    ucp_worker_release_address(worker, ours);
-    free(theirs);
-}
 
 static void share_buffer(size_t size)
 {
@@ -82,15 +46,8 @@ static void share_buffer(size_t size)
 
 static void open_layer(uint8_t *buffer, size_t size, char **arguments)
 {
-    ucp_params_t params = {
-        .field_mask = UCP_PARAM_FIELD_FEATURES,
-        .features = UCP_FEATURE_RMA | UCP_FEATURE_AMO32 | UCP_FEATURE_AMO64,
-    };
-
     local = buffer;
-    UCX(ucp_init(&params, NULL, &context));
-    UCX(ucp_worker_create(context, &(ucp_worker_params_t){ 0 }, &worker));
-    connect_endpoint();
+    worker_open(UCP_FEATURE_RMA | UCP_FEATURE_AMO32 | UCP_FEATURE_AMO64);
     share_buffer(size);
     WAIT(ucp_ep_flush_nbx(ep, &plain));
 }
@@ -156,8 +113,7 @@ static void disconnect(void)
 static void close_layer(void)
 {
     UCX(ucp_mem_unmap(context, memory));
-    ucp_worker_destroy(worker);
-    ucp_cleanup(context);
+    worker_close();
 }
 
 const Layer ucp_layer = {
@@ -168,7 +124,7 @@ const Layer ucp_layer = {
     .atomic = atomic,
     .fence = fence,
     .flush = flush,
-    .progress = progress,
+    .progress = worker_progress,
     .disconnect = disconnect,
     .close = close_layer,
 };
