@@ -86,6 +86,7 @@ static struct ibv_cq_ex *hca_create_cq_ex(struct ibv_context *ibv,
 	cq->queue.ring = cq->buffer.ring;
 	cq->queue.record = cq->record.record;
 	cq->queue.doorbells = context->doorbells;
+	cq->patience = context->strict ? 0 : HCA_FIRST_PATIENCE;
 	hca_limit_cq(cq, attr->cqe);
 	hca_cq_extend(&cq->verbs.cq_ex);
 	return &cq->verbs.cq_ex;

@@ -58,10 +58,15 @@ struct hca_record {
 	struct hca_record_page *page;
 };
 
+/* More than a program that sleeps for events polls in vain at a time. */
+#define HCA_FIRST_PATIENCE 8
+
 struct hca_cq {
 	struct verbs_cq verbs;
 	struct hca_completion_queue queue;
 	const struct hca_cqe *current; /* between start_poll and end_poll */
+	uint32_t empty_polls; /* in a row */
+	uint32_t patience; /* so many of them lend the CPU to the device */
 	pthread_mutex_t resize_mutex; /* guards buffer */
 	struct hca_buffer buffer;
 	struct hca_record record;

@@ -33,9 +33,25 @@ static const struct hca_cqe *hca_next_cqe(struct hca_cq *cq, uint64_t *id)
 			return NULL;
 		}
 		skipped = true;
+		cq->empty_polls = 0;
 		queues = hca_index_lookup(context, le32toh(cqe->user_index));
 	} while (unlikely(!queues) || !hca_finish(queues, cqe, id));
 	return cqe;
+}
+
+/* Unlocks a CQ that was found empty. */
+static void hca_end_empty_poll(struct hca_cq *cq)
+{
+	uint32_t patience = hca_load(cq->patience);
+	bool spins = patience && ++cq->empty_polls >= patience;
+
+	if (spins)
+		cq->empty_polls = 0;
+	hca_cq_ring_deferred_doorbell(&cq->queue);
+	hca_unlock(&cq->queue.lock);
+	if (spins)
+		hca_store(cq->patience,
+			  le32toh(hca_load(cq->queue.doorbells->idle)));
 }
 
 /* An abandoned CQ that is empty fails, so that nobody polls it for ever. */
@@ -76,12 +92,13 @@ static int hca_poll_cq(struct ibv_cq *ibv, int budget, struct ibv_wc *wc)
 		wc->qp_num = le32toh(cqe->qpn);
 		wc->imm_data = hca_cqe_operand(cqe);
 	}
-	if (polled)
-		hca_cq_release(&cq->queue);
-	else
-		hca_cq_ring_deferred_doorbell(&cq->queue);
+	if (!polled) {
+		hca_end_empty_poll(cq);
+		return hca_cq_is_drained(cq) ? -EIO : 0;
+	}
+	hca_cq_release(&cq->queue);
 	hca_unlock(&cq->queue.lock);
-	return !polled && hca_cq_is_drained(cq) ? -EIO : polled;
+	return polled;
 }
 
 static int hca_req_notify_cq(struct ibv_cq *cq, int solicited_only)
@@ -128,8 +145,7 @@ static int hca_start_poll(struct ibv_cq_ex *ibv, struct ibv_poll_cq_attr *attr)
 	err = hca_advance(ibv);
 	if (!err)
 		return 0;
-	hca_cq_ring_deferred_doorbell(&cq->queue);
-	hca_unlock(&cq->queue.lock);
+	hca_end_empty_poll(cq);
 	return hca_cq_is_drained(cq) ? EIO : err;
 }
 

@@ -354,6 +354,9 @@ static void link_poll(HcaLink *link)
     if (has_input(end) || (end->polled && end->refused)) {
         hca_ring_link_serve(end);
     }
+    if (end->polled && end->medium->fetch && !has_input(end)) {
+        end->medium->fetch(end);
+    }
 }
 
 static void link_set_polled(HcaLink *link, bool polled)

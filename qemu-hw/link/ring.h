@@ -17,6 +17,8 @@ typedef struct HcaRingMedium {
      */
     void (*broken)(HcaRingLink *end, const char *cause);
     void (*free)(HcaRingLink *end);
+    /* Brings the rings up to date. NULL if the peer writes them itself. */
+    void (*fetch)(HcaRingLink *end);
     /* A cable within one process has the first; any other, the last two. */
     HcaRingLink *(*far_end)(HcaRingLink *end);
     void (*plug)(HcaRingLink *end);

@@ -268,6 +268,14 @@ static void connection_readable(void *opaque)
     }
 }
 
+/* A thread that polls holds the adapter, so the watch could not run. */
+static void fetch(HcaRingLink *end)
+{
+    if (stream_of(end)->in) {
+        connection_readable(stream_of(end));
+    }
+}
+
 static void await_greeting(StreamLink *stream, int connection)
 {
     stream->connection = connection;
@@ -396,6 +404,7 @@ static const HcaRingMedium stream_medium = {
     .wake_peer = wake_peer,
     .broken = broken,
     .free = stream_free,
+    .fetch = fetch,
     .plug = plug,
     .unplug = unplug,
 };

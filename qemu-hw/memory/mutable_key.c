@@ -11,11 +11,11 @@
 
 static bool has_page_size(const HcaKey *key)
 {
-    return key->indirect ? key->log_page_size <= MAX_LOG_PAGE_SIZE
-                         : key->log_page_size >= MIN_LOG_PAGE_SIZE &&
-                               key->log_page_size <=
-                                   (key->on_demand ? MAX_LOG_ON_DEMAND_PAGE_SIZE
-                                                   : MAX_LOG_PAGE_SIZE);
+    if (key->log_page_size <= MAX_LOG_PAGE_SIZE) {
+        return key->indirect || key->log_page_size >= MIN_LOG_PAGE_SIZE;
+    }
+    return key->log_page_size <= MAX_LOG_ON_DEMAND_PAGE_SIZE &&
+           key->on_demand && !key->indirect;
 }
 
 static uint64_t first_byte_of(const HcaKey *key)

@@ -7,13 +7,8 @@
 #include "queue/strict_hooks.h"
 #include "sched/busy_poll.h"
 
-/* The longest that a vCPU copies, so that its guest still takes interrupts. */
-#define HELP_TIME (500 * HCA_US)
 /* One slice. With less in flight, the guest had better post more. */
 #define HELP_UNTIL_BYTES (256 << 10)
-/* So many doorbells, each within such a gap, show a loop that will go on. */
-#define STREAK 16
-#define STREAK_GAP (60 * HCA_US)
 /* Up to a page, the exit for a doorbell costs more than the copy. */
 #define SMALL_REQUEST 4096
 
@@ -50,7 +45,7 @@ static void serve_in_vcpu(HcaBusyPoll *poll, HcaQp *qp)
     bool streams = is_in_flight(qp);
     uint32_t fetched = qp->sq.end;
     int64_t now = hca_busy_poll_now(poll);
-    int64_t deadline = now + HELP_TIME;
+    int64_t deadline = now + HCA_HELP_TIME;
 
     poll->requests_before = poll->requests;
     poll->last_qpn = qp->qpn;
@@ -63,9 +58,10 @@ static void serve_in_vcpu(HcaBusyPoll *poll, HcaQp *qp)
     hca_qp_wake(qp);
     hca_scheduler_run(poll->scheduler);
     streams |= qp->sq.end - fetched > 1 || !alone;
-    poll->streak = streams && !ping_pong && now - poll->returned_at < STREAK_GAP
-                       ? MIN(poll->streak + 1, STREAK)
-                       : 0;
+    poll->streak =
+        streams && !ping_pong && now - poll->returned_at < HCA_STREAK_GAP
+            ? MIN(poll->streak + 1, HCA_STREAK)
+            : 0;
     now = hca_busy_poll_once(poll);
     while (has_backlog(qp) && now < deadline &&
            hca_busy_poll_runs_in(poll, HCA_POLL_IN_VCPU)) {
@@ -75,7 +71,7 @@ static void serve_in_vcpu(HcaBusyPoll *poll, HcaQp *qp)
         now = hca_busy_poll_await_reply(poll, now);
     }
     poll->returned_at = now;
-    if (poll->streak < STREAK || poll->scheduler->runnable.head ||
+    if (poll->streak < HCA_STREAK || poll->scheduler->runnable.head ||
         has_backlog(qp)) {
         hca_busy_poll_end(poll);
         return;

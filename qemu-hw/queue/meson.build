@@ -10,6 +10,7 @@ hca_sources += files(
   'qp_errors.c',
   'qp_faults.c',
   'qp_modify.c',
+  'qp_reports.c',
   'qp_snapshot.c',
   'recv_queue.c',
   'recv_queue_snapshot.c',

@@ -13,13 +13,18 @@
 /* The longest that a frame can lie unseen once the doorbells stop. */
 #define LEASE_TIME (200 * HCA_US)
 /* Longer than the gaps in a stream, and about what a wake-up costs. */
-#define QUIET_TIME (50 * HCA_US)
+#define QUIET_TIME (300 * HCA_US)
 /* An idle CPU returns to its event loop this often. */
 #define IDLE_SLICE (200 * HCA_US)
 /* A spare core can afford to wait for longer. */
 #define SPARE_QUIET_TIME (200 * HCA_US)
 /* Its event loop has the doorbells and the interrupts, so it returns sooner. */
 #define SPARE_SLICE (10 * HCA_US)
+/* A waiting program may have other things to look at, such as shared memory. */
+#define WAITER_QUIET_TIME (20 * HCA_US)
+/* Empty polls between a waiter's calls, if it helps and if it cannot. */
+#define FEW_POLLS 8
+#define MANY_POLLS 4096
 
 int64_t hca_busy_poll_now(const HcaBusyPoll *poll)
 {
@@ -223,6 +228,37 @@ void hca_busy_poll_lease(HcaBusyPoll *poll, int64_t now)
         renew_lease(poll, now);
     }
     poll->rung = true;
+}
+
+uint32_t hca_busy_poll_for_waiter(HcaBusyPoll *poll)
+{
+    uint64_t completions = poll->completions;
+    int64_t start = hca_busy_poll_now(poll);
+    int64_t now = start, busy_at = start;
+    bool busy, served;
+
+    if (!hca_busy_poll_runs_in(poll, HCA_POLL_IN_VCPU)) {
+        return MANY_POLLS;
+    }
+    hca_busy_poll_begin(poll);
+    do {
+        now = poll_or_yield(poll, &busy);
+        busy_at = busy ? now : busy_at;
+        served = completions != poll->completions;
+    } while (!served && now - busy_at < WAITER_QUIET_TIME &&
+             now - start < HCA_HELP_TIME &&
+             hca_busy_poll_runs_in(poll, HCA_POLL_IN_VCPU));
+    poll->waits_served = start - poll->returned_at < HCA_STREAK_GAP
+                             ? MIN(poll->waits_served + served, HCA_STREAK)
+                             : 0;
+    poll->returned_at = now;
+    if ((poll->leased || poll->waits_served == HCA_STREAK) &&
+        !poll->scheduler->runnable.head) {
+        hca_busy_poll_lease(poll, now);
+    } else {
+        hca_busy_poll_end(poll);
+    }
+    return FEW_POLLS;
 }
 
 static void poll_in_task(void *opaque)

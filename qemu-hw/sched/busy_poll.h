@@ -2,8 +2,9 @@
 /*
  * Busy polling. Waking a thread costs many times what a packet does, and on a
  * small host it takes a guest's CPU. So for short times the adapter polls its
- * links, from a vCPU that rang a doorbell or from an idle CPU. On a spare core
- * it also polls the send queues that are in use, which then need no doorbells.
+ * links, from a vCPU that rang a doorbell or that waits, or from an idle CPU.
+ * On a spare core it also polls the send queues that are in use, which then
+ * need no doorbells.
  */
 #ifndef HCA_SCHED_BUSY_POLL_H
 #define HCA_SCHED_BUSY_POLL_H
@@ -13,6 +14,12 @@
 /* Each makes a round of polling longer by a tenth of a microsecond. */
 #define HCA_MAX_WATCHED 8
 
+/* The longest that a vCPU copies, so that its guest still takes interrupts. */
+#define HCA_HELP_TIME (500 * HCA_US)
+/* So many calls, each within such a gap, show a loop that will go on. */
+#define HCA_STREAK 16
+#define HCA_STREAK_GAP (60 * HCA_US)
+
 /* None of it is saved: it only decides which thread does the work. */
 struct HcaBusyPoll {
     HcaScheduler *scheduler;
@@ -21,6 +28,7 @@ struct HcaBusyPoll {
     uint64_t batches;  /* of frames, on any link */
     uint64_t requests; /* that have arrived whole */
     uint64_t fetches;  /* of new requests, from any send queue */
+    uint64_t completions;
     int64_t busy_at;
     HcaTask *task;
 
@@ -34,6 +42,8 @@ struct HcaBusyPoll {
     int64_t returned_at;
     uint32_t last_qpn;
     uint32_t streak;
+
+    uint32_t waits_served; /* in a row, each by a completion that came soon */
 
     /* During a lease, only doorbells make the adapter look at its links. */
     bool leased;
@@ -69,6 +79,11 @@ int64_t hca_busy_poll_once(HcaBusyPoll *poll);
 int64_t hca_busy_poll_or_yield(HcaBusyPoll *poll);
 /* Polls for the peer's next request, if that has been paying off. */
 int64_t hca_busy_poll_await_reply(HcaBusyPoll *poll, int64_t now);
+/*
+ * Polls in a vCPU whose program spins on an empty CQ. Returns how many more
+ * empty polls should pass before that program calls again.
+ */
+uint32_t hca_busy_poll_for_waiter(HcaBusyPoll *poll);
 /* Stops polling, but leaves wake-ups off: the next doorbell will come soon. */
 void hca_busy_poll_lease(HcaBusyPoll *poll, int64_t now);
 /* Leaves all to wake-ups again. */

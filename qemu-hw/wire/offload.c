@@ -114,12 +114,24 @@ static uint16_t fold(uint64_t sum)
     return (uint16_t)sum;
 }
 
+typedef uint64_t Words __attribute__((vector_size(16)));
+
 /* The ones' complement sum is the same in either byte order, but swapped. */
 static uint16_t sum_bytes(const uint8_t *p, uint32_t length)
 {
+    Words low = { 0 }, high = { 0 }, words;
     uint64_t sum = 0;
     uint32_t word;
 
+    for (; length >= sizeof(words); length -= sizeof(words)) {
+        memcpy(&words, p, sizeof(words));
+        low += words & UINT32_MAX;
+        high += words >> 32;
+        p += sizeof(words);
+    }
+    for (size_t i = 0; i < sizeof(words) / sizeof(sum); i++) {
+        sum += low[i] + high[i];
+    }
     for (; length >= sizeof(word); length -= sizeof(word), p += sizeof(word)) {
         memcpy(&word, p, sizeof(word));
         sum += word;

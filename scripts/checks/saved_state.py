@@ -18,7 +18,7 @@ FORMAT = SOURCES / "base/snapshot.h"
 COMMENT = re.compile(r"/\*.*?\*/", re.DOTALL)
 STRUCT = re.compile(r"^(?:typedef )?struct (\w+) \{$(.*?)^\}",
                     re.DOTALL | re.MULTILINE)
-DECLARED = re.compile(r"\(\*(\w+)\)\(|(\w+)\s*(?:\[[^;]*\])?\s*$")
+DECLARED = re.compile(r"\(\*(\w+)\)[(\[]|(\w+)\s*(?:\[[^;]*\])?\s*$")
 TABLE = re.compile(r"HcaStateField (\w+)\[\] = \{(.*?)\};", re.DOTALL)
 MACRO = re.compile(r"#define (HCA_\w+)\((?:key, )?type, (?:member|\.\.\.)")
 KEY = re.compile(r'\bHCA_\w+\(\s*"([^"]*)"')

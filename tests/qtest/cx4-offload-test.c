@@ -216,6 +216,8 @@ TEST(cx4_offloads, flow_counters)
     expect_broken(cx->card, "command-length");
     refused(cx, BUSY, DEALLOC_FLOW_COUNTER, { NUMBER, counter });
     expect_broken(cx->card, "destroy-order");
+    must(cx, DELETE_FLOW_TABLE_ENTRY, { TABLE, table }, { ENTRY_INDEX, 2 });
+    must(cx, DEALLOC_FLOW_COUNTER, { NUMBER, counter });
 }
 
 /* At 48 kbit/s, a frame of 60 bytes takes 10 ms. */

@@ -258,3 +258,16 @@ TEST(cx4_paging, fails_without_an_eq)
     cx4_expect_error(p.qp, CX4_LOCAL_PROTECTION);
     assert_number(shown_row(p.cx->card, "keys", NULL, NULL), "absent-pages", 8);
 }
+
+/* Linux fills the holes of an implicit region with it. */
+TEST(cx4_paging, null_key_is_no_region)
+{
+    Cx4 *cx = cx4_new();
+    uint32_t key;
+
+    must(cx, QUERY_SPECIAL_CONTEXTS);
+    key = ldl_be_p(cx->output + 0x10);
+    g_assert_cmphex(key, !=, 0);
+    refused(cx, BAD_RESOURCE, QUERY_MKEY, { NUMBER, key >> 8 });
+    expect_broken(cx->card, "live-handle");
+}

@@ -8,6 +8,8 @@
 #define LONG 5000
 #define XRQ_WQ(bit, width) 0x480 + (bit), width
 #define XRQ_LOG_TAGS 0x180, 4
+#define XRQ_LIMIT XRQ_WQ(0x30, 16)
+#define ARM_LIMIT 0x70, 16
 #define CQE_EVENT 0x148, 8
 #define CQE_BUFFER 0x150, 16
 
@@ -180,6 +182,27 @@ TEST(cx4_tags, failed_rendezvous_gives_the_buffer_back)
     expect_tag(&t, CANCELLED, 0);
     must(t.cx, QUERY_QP, { NUMBER, t.receiver });
     assert_field(t.cx->output, QP_STATE, 6);
+}
+
+TEST(cx4_tags, xrq_is_armed_and_destroyed)
+{
+    Tagged t = tagged_new();
+    Field number = { NUMBER, t.srq->number };
+
+    must(t.cx, ARM_XRQ, number, { ARM_LIMIT, 1 });
+    must(t.cx, QUERY_XRQ, number);
+    assert_field(t.cx->output, XRQ_LIMIT, 1);
+    must(t.cx, ARM_RQ, number, { 0x30, 16, 2 }, { ARM_LIMIT, 2 });
+    cx4_post_shared(t.srq, t.buffer, 64);
+    cx4_post_shared(t.srq, t.buffer, 64);
+    send_tagged(&t, EAGER, 8, 20);
+    cx4_expect_event(t.cx, 0x14, t.srq->number);
+
+    must(t.cx, DESTROY_QP, { NUMBER, t.list->number });
+    must(t.cx, DESTROY_QP, { NUMBER, t.receiver });
+    must(t.cx, DESTROY_XRQ, number);
+    refused(t.cx, BAD_RESOURCE, QUERY_XRQ, number);
+    expect_broken(t.cx->card, "live-handle");
 }
 
 TEST(cx4_tags, bad_input)

@@ -321,6 +321,15 @@ TEST(qp, wrong_doorbells)
     expect_done(p.a, WRITE);
 }
 
+/* A qtest has no vCPU to lend, so the device asks to be left alone. */
+TEST(qp, idle_register_gives_a_count_of_polls)
+{
+    Card *card = card_new("");
+    uint64_t offset = card->doorbell_page * HCA_PAGE_SIZE + DOORBELL(idle);
+
+    g_assert_cmpuint(bar_read(card, card->doorbells, offset, 4), >, 1000);
+}
+
 static void expect_fatal(Qp *qp, const char *rule)
 {
     expect_broken(qp->card, rule);

@@ -122,6 +122,26 @@ static void test_idle_cpu_sleeps_again(void)
     connection_free(c);
 }
 
+/* No task runs here, so the waiter alone has received the message. */
+static void test_waiter_takes_what_has_come(void)
+{
+    Connection *c = connection_new(HCA_QPT_RC, MTU_4096, 1);
+    HcaBusyPoll *poll = c->sides[1].adapter->busy_poll;
+    uint32_t patience_without_help = hca_busy_poll_for_waiter(poll);
+    int64_t start;
+
+    post_write(c, 0, 0, SMALL);
+    g_assert_cmpuint(c->sides[1].ram[0], ==, 0);
+    fake_machine_set_core(c->m, HCA_POLL_IN_VCPU);
+    start = c->m->now(c->m, HCA_CLOCK_HOST);
+    g_assert_cmpuint(hca_busy_poll_for_waiter(poll), <, patience_without_help);
+    g_assert_cmpint(c->m->now(c->m, HCA_CLOCK_HOST) - start, <, 100 * HCA_US);
+    g_assert_cmpuint(c->sides[1].ram[0], ==, 1);
+    fake_machine_set_core(c->m, HCA_POLL_FORBIDDEN);
+    assert_settles(c);
+    connection_free(c);
+}
+
 /* Returns once the sender's queue is polled. */
 static Connection *on_spare_core(void)
 {
@@ -179,6 +199,7 @@ int main(int argc, char **argv)
     g_test_add_func("/busy-poll/stuck-peer",
                     test_doorbell_returns_though_the_peer_is_stuck);
     g_test_add_func("/busy-poll/spare-core", test_idle_cpu_sleeps_again);
+    g_test_add_func("/busy-poll/waiter", test_waiter_takes_what_has_come);
     g_test_add_func("/busy-poll/spare/no-doorbell",
                     test_spare_core_needs_no_doorbell);
     g_test_add_func("/busy-poll/spare/taken-away",

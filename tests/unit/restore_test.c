@@ -228,6 +228,17 @@ static void assert_same(GBytes *a, GBytes *b)
     }
 }
 
+static void assert_no_lower(GVariant *now, GVariant *then)
+{
+    for (size_t i = 0; i < g_variant_n_children(then); i++) {
+        uint32_t limit, earlier;
+
+        g_variant_get_child(now, i, "u", &limit);
+        g_variant_get_child(then, i, "u", &earlier);
+        g_assert_cmpuint(limit, >=, earlier);
+    }
+}
+
 /* Members and elements that were added since may be in `now` alone. */
 static void assert_contains(GVariant *now, GVariant *then, const char *place)
 {
@@ -254,6 +265,9 @@ static void assert_contains(GVariant *now, GVariant *then, const char *place)
 
             assert_contains(kept, item, place);
         }
+    } else if (g_str_has_suffix(place, "/max_objects")) {
+        /* The PF's are the device's own, which a release may raise. */
+        assert_no_lower(now, then);
     } else if (g_variant_get_size(now) < g_variant_get_size(then) ||
                memcmp(g_variant_get_data(now), g_variant_get_data(then),
                       g_variant_get_size(then)) != 0) {

@@ -87,8 +87,9 @@ struct hca_doorbell_page {
 	__le32 arm_cq; /* WO: a CQ's handle; one event for any completion */
 	__le32 arm_cq_solicited; /* WO: the same, for solicited or failed ones */
 	__le32 mode; /* RO: HCA_MODE_STRICT, or 0 */
+	__le32 idle; /* RO: empty polls of a CQ until the next read; 0 for never */
 };
-HCA_ASSERT_SIZE(hca_doorbell_page, 16);
+HCA_ASSERT_SIZE(hca_doorbell_page, 20);
 
 #define HCA_MODE_STRICT 1
 

@@ -24,8 +24,10 @@ Link link_open(uint32_t size)
 
     adapter_open(&link.adapter,
                  &(PortChoice){ .port = 1, .gid_index = ANY_GID });
-    link.cq =
-        NEED(ibv_create_cq(link.adapter.context, 8 * BATCH, NULL, NULL, 0));
+    /* libmlx5 matches tags only with an extended CQ. */
+    link.cq = NEED(
+        ibv_create_cq_ex(link.adapter.context,
+                         &(struct ibv_cq_init_attr_ex){ .cqe = 8 * BATCH }));
     return link;
 }
 
@@ -41,8 +43,8 @@ void link_connect(Link *link)
 {
     struct ibv_qp_init_attr_ex init = {
         .qp_type = IBV_QPT_RC,
-        .send_cq = link->cq,
-        .recv_cq = link->cq,
+        .send_cq = ibv_cq_ex_to_cq(link->cq),
+        .recv_cq = ibv_cq_ex_to_cq(link->cq),
         .cap = { BATCH, BATCH, 1, 1, 256 },
         .comp_mask = IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_SEND_OPS_FLAGS,
         .pd = link->adapter.pd,
@@ -53,8 +55,8 @@ void link_connect(Link *link)
     };
     struct ibv_qp_init_attr plain = {
         .qp_type = IBV_QPT_RC,
-        .send_cq = link->cq,
-        .recv_cq = link->cq,
+        .send_cq = ibv_cq_ex_to_cq(link->cq),
+        .recv_cq = ibv_cq_ex_to_cq(link->cq),
         .srq = link->srq,
         .cap = { .max_recv_wr = link->srq ? 0 : BATCH, .max_recv_sge = 1 },
     };
@@ -97,15 +99,18 @@ void link_post_receives(struct ibv_qp *qp, struct ibv_sge into)
 
 void link_await(const Link *link, unsigned count)
 {
-    struct ibv_wc wc;
-
     while (count) {
-        if (!SYS(ibv_poll_cq(link->cq, 1, &wc))) {
+        int error = ibv_start_poll(link->cq, &(struct ibv_poll_cq_attr){ 0 });
+
+        if (error == ENOENT) {
             continue;
         }
-        if (wc.status != IBV_WC_SUCCESS) {
-            fail("a request ended with: %s", ibv_wc_status_str(wc.status));
+        MUST(error);
+        if (link->cq->status != IBV_WC_SUCCESS) {
+            fail("a request ended with: %s",
+                 ibv_wc_status_str(link->cq->status));
         }
+        ibv_end_poll(link->cq);
         count--;
     }
 }

@@ -13,7 +13,7 @@
 
 typedef struct Link {
     Adapter adapter;
-    struct ibv_cq *cq; /* of everything */
+    struct ibv_cq_ex *cq; /* of everything */
     struct ibv_srq *srq;
     struct ibv_qp *sender;
     struct ibv_qp *receiver;

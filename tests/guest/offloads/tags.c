@@ -16,7 +16,7 @@ void tags_set_up(Link *link)
                      IBV_SRQ_INIT_ATTR_CQ | IBV_SRQ_INIT_ATTR_TM,
         .srq_type = IBV_SRQT_TM,
         .pd = link->adapter.pd,
-        .cq = link->cq,
+        .cq = ibv_cq_ex_to_cq(link->cq),
         .tm_cap = { .max_num_tags = 2 * BATCH, .max_ops = 2 * BATCH },
     };
 

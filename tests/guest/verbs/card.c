@@ -51,9 +51,18 @@ static struct ibv_counters *counters_create(void)
     return counters;
 }
 
+/* A card does not loop a frame back into the context that sent it. */
+static End raw_end_in_new_context(void)
+{
+    adapter_open(&adapter,
+                 &(PortChoice){ ibv_get_device_name(adapter.context->device),
+                                adapter.port_num, adapter.gid_index });
+    return raw_end();
+}
+
 static void flow_counters(void)
 {
-    End from = raw_end(), to = raw_end();
+    End from = raw_end(), to = raw_end_in_new_context();
     struct __attribute__((packed, aligned(8))) {
         struct ibv_flow_attr attr;
         struct ibv_flow_spec_eth ethernet;

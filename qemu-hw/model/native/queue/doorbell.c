@@ -3,6 +3,7 @@
 #include "model/native/queue/qp.h"
 #include "model/native/queue/strict.h"
 #include "model/native/shared/state.h"
+#include "sched/busy_poll.h"
 
 #define AT(name) [offsetof(struct hca_doorbell_page, name) / sizeof(__le32)]
 
@@ -71,6 +72,20 @@ void hca_native_write_doorbell(HcaHost *host, uint64_t offset, uint32_t value,
         return;
     }
     doorbells[index].ring(object);
+}
+
+uint32_t hca_native_read_doorbell(HcaHost *host, uint64_t offset)
+{
+    HcaAdapter *adapter = host->function.adapter;
+
+    switch (offset & ((1U << host->doorbells.log_page_size) - 1)) {
+    case offsetof(struct hca_doorbell_page, mode):
+        return adapter->strict ? HCA_MODE_STRICT : 0;
+    case offsetof(struct hca_doorbell_page, idle):
+        return hca_busy_poll_for_waiter(adapter->busy_poll);
+    default:
+        return 0;
+    }
 }
 
 static void alloc_doorbell(HcaCommand *command)

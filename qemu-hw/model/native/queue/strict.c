@@ -1,19 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Announces strict mode, and reads the depths that programs have asked for. */
+/* Reads the depths that programs have asked for, in strict mode. */
 #include "model/native/queue/strict.h"
 
 #include "model/native/queue/qp.h"
 #include "model/native/shared/state.h"
-
-uint32_t hca_native_read_doorbell(HcaHost *host, uint64_t offset)
-{
-    uint64_t within = offset & ((1U << host->doorbells.log_page_size) - 1);
-
-    return host->function.adapter->strict &&
-                   within == offsetof(struct hca_doorbell_page, mode)
-               ? HCA_MODE_STRICT
-               : 0;
-}
 
 /* 0 if the record has none. */
 static uint32_t read_depth(HcaObject *object, uint64_t address)

@@ -6,7 +6,6 @@
 #include "model/common/cq.h"
 #include "queue/qp.h"
 
-uint32_t hca_native_read_doorbell(HcaHost *host, uint64_t offset);
 uint32_t hca_native_cq_depth(HcaObject *object);
 uint32_t hca_native_send_depth(HcaQp *qp);
 /* Comes before the CQ is armed. */

@@ -22,6 +22,7 @@ extern const HcaStateField hca_native_qps_fields[];
 uint32_t hca_native_read_control(HcaHost *host, uint64_t offset, unsigned size);
 void hca_native_write_control(HcaHost *host, uint64_t offset, uint32_t value,
                               unsigned size);
+uint32_t hca_native_read_doorbell(HcaHost *host, uint64_t offset);
 void hca_native_write_doorbell(HcaHost *host, uint64_t offset, uint32_t value,
                                unsigned size);
 

@@ -12,7 +12,7 @@
 #define MIN_RETRANSMISSION_TIMEOUT 5
 #define MIN_MSS 88
 /* lwIP walks its queue at each write. */
-#define MAX_SEGMENTS 1024
+#define MAX_SEGMENTS 160
 /* lwIP reads this far beyond an option that was cut short. */
 #define OPTION_OVERRUN 4
 #define SEQUENCE_OFFSET 4

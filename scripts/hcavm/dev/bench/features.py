@@ -62,7 +62,7 @@ def _sends(cluster: Cluster, model: str, effort: Effort,
 def _connections(cluster: Cluster, model: str, results: Results) -> None:
     for number in CONNECTIONS:
         each, = figures(Pair(cluster, CONNECT, number).wait(),
-                        r"^full connect *:\s*\S+\s+(\S+)")
+                        r"^full connect\s+(\d+)")
         results.add(SETUP, f"connections/{number}, {model}", "us each", each)
 
 

@@ -9,7 +9,7 @@ from . import features, offloads, protocols, start, subnet, threads
 from .results import Results
 from .scale import MEBIBYTES, OBJECTS, SETUP
 from .speed import (ATOMIC_LATENCY, BANDWIDTHS, LATENCY, LATENCY_99, PAGES,
-                    RATE, READ, READ_LATENCY, SEND, WRITE)
+                    RATE, READ_LATENCY, SEND, WRITE)
 
 Key = tuple[str, str]
 # "No slower" and "linear", on a machine whose runs differ by that much.
