@@ -46,6 +46,7 @@ static void serve_in_vcpu(HcaBusyPoll *poll, HcaQp *qp)
     uint32_t fetched = qp->sq.end;
     int64_t now = hca_busy_poll_now(poll);
     int64_t deadline = now + HCA_HELP_TIME;
+    bool comes_back;
 
     poll->requests_before = poll->requests;
     poll->last_qpn = qp->qpn;
@@ -71,12 +72,13 @@ static void serve_in_vcpu(HcaBusyPoll *poll, HcaQp *qp)
         now = hca_busy_poll_await_reply(poll, now);
     }
     poll->returned_at = now;
-    if (poll->streak < HCA_STREAK || poll->scheduler->runnable.head ||
-        has_backlog(qp)) {
+    comes_back = poll->streak == HCA_STREAK ||
+                 (poll->waits_served == HCA_STREAK && !ping_pong);
+    if (!comes_back || poll->scheduler->runnable.head || has_backlog(qp)) {
         hca_busy_poll_end(poll);
         return;
     }
-    if (alone) {
+    if (alone && poll->streak == HCA_STREAK) {
         defer_doorbells(poll, qp);
     }
     hca_busy_poll_lease(poll, now);

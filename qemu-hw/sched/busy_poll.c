@@ -13,7 +13,7 @@
 /* The longest that a frame can lie unseen once the doorbells stop. */
 #define LEASE_TIME (200 * HCA_US)
 /* Longer than the gaps in a stream, and about what a wake-up costs. */
-#define QUIET_TIME (300 * HCA_US)
+#define QUIET_TIME (50 * HCA_US)
 /* An idle CPU returns to its event loop this often. */
 #define IDLE_SLICE (200 * HCA_US)
 /* A spare core can afford to wait for longer. */
@@ -217,6 +217,7 @@ static void lease_expired(void *opaque)
     if (poll->leased && poll->rung) {
         renew_lease(poll, hca_busy_poll_now(poll));
     } else if (poll->leased) {
+        poll->waits_served = 0;
         hca_busy_poll_end(poll);
     }
 }

@@ -107,6 +107,8 @@ TEST(cx4_offloads, device_memory)
     refused(cx, BAD_PARAMETER, ALLOC_MEMIC, RANGE(0, 4096), { MEMIC_SIZE, 64 });
     refused(cx, BAD_PARAMETER, ALLOC_MEMIC, RANGE(start + 4096, 1 << 20),
             { MEMIC_SIZE, 64 });
+    describe_device_key(cx, start, 0);
+    must(cx, DESTROY_MKEY, { NUMBER, must(cx, CREATE_MKEY) });
     describe_device_key(cx, start, 4097);
     refused(cx, BAD_PARAMETER, CREATE_MKEY);
     cx4_write(cx, window_of(cx, start, 0) + 4096, 1);

@@ -219,10 +219,10 @@ static void decode_device_region(HcaCommand *command,
     params->type = HCA_DEVICE_REGION;
     params->mapping.first_byte = (uint32_t)(update->iova - CX4_MEMIC);
     params->mapping.length = update->length;
-    hca_cx4_in_range(
-        command,
-        hca_cx4_memic_is_allocated(command->host, update->iova, update->length),
-        "start_addr or len");
+    hca_cx4_in_range(command,
+                     hca_cx4_memic_is_allocated(command->host, update->iova,
+                                                MAX(update->length, 1)),
+                     "start_addr or len");
 }
 
 /*
