@@ -13,12 +13,12 @@
 /* The longest that a frame can lie unseen once the doorbells stop. */
 #define LEASE_TIME (200 * HCA_US)
 /* Longer than the gaps in a stream, and about what a wake-up costs. */
-#define QUIET_TIME (50 * HCA_US)
+#define STREAM_GAP (50 * HCA_US)
+/* Outlasts a guest's timer tick, after which a wake-up may share its core. */
+#define QUIET_TIME (200 * HCA_US)
 /* An idle CPU returns to its event loop this often. */
 #define IDLE_SLICE (200 * HCA_US)
-/* A spare core can afford to wait for longer. */
-#define SPARE_QUIET_TIME (200 * HCA_US)
-/* Its event loop has the doorbells and the interrupts, so it returns sooner. */
+/* A spare core's has the doorbells and the interrupts, so it returns sooner. */
 #define SPARE_SLICE (10 * HCA_US)
 /* A waiting program may have other things to look at, such as shared memory. */
 #define WAITER_QUIET_TIME (20 * HCA_US)
@@ -278,7 +278,7 @@ static void poll_in_task(void *opaque)
     hca_busy_poll_begin(poll);
     while (hca_busy_poll_runs_in(poll, spare ? HCA_POLL_ON_SPARE_CORE
                                              : HCA_POLL_ON_IDLE_CPU) &&
-           now - poll->busy_at < (spare ? SPARE_QUIET_TIME : QUIET_TIME)) {
+           now - poll->busy_at < QUIET_TIME) {
         if (now >= deadline) {
             poll->scheduler->spinning = false;
             poll->machine->task_schedule(poll->task);
@@ -315,7 +315,7 @@ void hca_busy_poll_note_batch(HcaBusyPoll *poll)
         hca_busy_poll_hand_over(poll);
     } else if (hca_busy_poll_runs_in(poll, HCA_POLL_ON_IDLE_CPU)) {
         now = hca_busy_poll_now(poll);
-        if (now - poll->busy_at < QUIET_TIME) {
+        if (now - poll->busy_at < STREAM_GAP) {
             set_polling(poll, true);
             poll->machine->task_schedule(poll->task);
         }

@@ -39,6 +39,8 @@ typedef struct Capability {
 static const Capability on_any_port[] = {
     { CX4_FIELD(0x080, 8), HCA_LOG_MAX_WQES },   /* log_max_srq_sz */
     { CX4_FIELD(0x088, 8), HCA_LOG_MAX_WQES },   /* log_max_qp_sz */
+    /* Without it, Linux's NVMe target asks for too long a queue for T10-DIF. */
+    { CX4_FIELD(0x0c0, 8), 3 },                  /* max_sgl_for_optimized_performance */
     { CX4_FIELD(0x0c8, 8), HCA_LOG_MAX_CQES },   /* log_max_cq_sz */
     { CX4_FIELD(0x0d0, 1), 1 },                  /* relaxed_ordering_write_umr */
     { CX4_FIELD(0x0e0, 8), HCA_LOG_MAX_EQES },   /* log_max_eq_sz */

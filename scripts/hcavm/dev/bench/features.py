@@ -28,7 +28,7 @@ CONNECTIONS = (100, 1000)
 CONNECT = """
 if [ "$HCA_NODE" = 1 ]; then
     cmtime -c "$1" &
-    until rdma resource show cm_id | grep -q LISTEN; do sleep 0.05; done
+    until ss -ltn | grep -q :7471; do sleep 0.05; done
     hca-barrier
     wait $!
 else
