@@ -34,11 +34,11 @@ until ss -ltn | grep -q :18600; do kill -0 $!; sleep 0.1; done
 hca-on {last} hca-check --connect node1 {options} </dev/null
 wait $!
 """
-# Two siw nodes stall under hca-check, with nothing of ours between them.
-PINGS = """
-hca-rping -s -C 10 &
+# With nothing of ours between them, siw may leave a first message unread.
+CONNECTION = """
+ucmatose -C 0 &
 until rdma resource show cm_id | grep -q LISTEN; do kill -0 $!; sleep 0.1; done
-hca-on {last} hca-rping -c -a node1 -C 10 </dev/null
+hca-on {last} ucmatose -C 0 -s node1 </dev/null
 wait $!
 """
 
@@ -82,7 +82,7 @@ def checks(row):
     if row.reboot:
         yield (f"hca-on {last} sh -c 'echo b >/proc/sysrq-trigger' </dev/null "
                f"|| hca-on {last} ping -c1 -w200 node1 </dev/null")
-    traffic = PINGS if row.model == "siw" else TRAFFIC
+    traffic = CONNECTION if row.model == "siw" else TRAFFIC
     yield traffic.format(last=last, options=options)
     for wanted, command in (
             ("," in row.link, "ping -c1 -w100 node1-port2"),

@@ -103,7 +103,7 @@ def test_busy_route_needs_no_switch(cluster, link):
 
     server = node2.start("ib_write_bw -F -s 1048576 -D 600")
     server.wait_until(tcp_listening(18515))
-    client = node1.start("ib_write_bw -F -s 1048576 -D 600 node2")
+    client = node1.start("stdbuf -oL ib_write_bw -F -s 1048576 -D 600 node2")
     client.wait_for_output("#bytes")
     eventually(lambda: shortcuts(node1) >= 2, True)
     node2.vm.kill()
