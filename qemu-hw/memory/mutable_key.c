@@ -20,8 +20,10 @@ static bool has_page_size(const HcaKey *key)
 
 static uint64_t first_byte_of(const HcaKey *key)
 {
+    unsigned log = MIN(key->log_page_size, MAX_LOG_ON_DEMAND_PAGE_SIZE);
+
     return !key->indirect && key->valid && has_page_size(key)
-               ? key->iova & ((1ULL << key->log_page_size) - 1)
+               ? key->iova & ((1ULL << log) - 1)
                : 0;
 }
 

@@ -235,7 +235,7 @@ uint32_t hca_busy_poll_for_waiter(HcaBusyPoll *poll)
 {
     uint64_t completions = poll->completions;
     int64_t start = hca_busy_poll_now(poll);
-    int64_t now = start, busy_at = start;
+    int64_t busy_at = start, now;
     bool busy, served;
 
     if (!hca_busy_poll_runs_in(poll, HCA_POLL_IN_VCPU)) {
