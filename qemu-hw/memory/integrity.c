@@ -18,7 +18,8 @@ typedef struct Unit {
     HcaPageMiss *miss;
     uint32_t number;
     uint32_t size; /* of its data */
-    uint8_t data[HCA_DIF_LARGEST_BLOCK];
+    uint8_t *data; /* `room`, or the wire's form itself */
+    uint8_t room[HCA_DIF_LARGEST_BLOCK];
     uint8_t in_memory[MOST_TUPLES * HCA_DIF_TUPLE];
     uint8_t on_wire[MOST_TUPLES * HCA_DIF_TUPLE];
 } Unit;
@@ -254,6 +255,12 @@ static bool move_in_memory(HcaKey *key, Unit *unit, uint32_t start,
     return true;
 }
 
+/* Where no tuple interrupts the data on the wire, it needs no other place. */
+static void choose_place(Unit *unit, const HcaDifDomain *wire, uint8_t *bytes)
+{
+    unit->data = blocks_in(unit->size, wire) > 1 ? unit->room : bytes;
+}
+
 /* Returns how many of the first `length` bytes of the wire's form are data. */
 static uint32_t move_on_wire(const HcaDifDomain *wire, Unit *unit,
                              uint8_t *bytes, uint32_t length, bool to_wire)
@@ -266,8 +273,10 @@ static uint32_t move_on_wire(const HcaDifDomain *wire, Unit *unit,
         uint32_t run = MIN(block, length);
         uint32_t rest = MIN(hca_dif_tuple_size(wire), length - run);
 
-        memcpy(to_wire ? bytes : unit->data + data,
-               to_wire ? unit->data + data : bytes, run);
+        if (bytes != unit->data + data) {
+            memcpy(to_wire ? bytes : unit->data + data,
+                   to_wire ? unit->data + data : bytes, run);
+        }
         bytes += run;
         memcpy(to_wire ? bytes : tuple, to_wire ? tuple : bytes, rest);
         bytes += rest;
@@ -355,6 +364,7 @@ static bool corrupt_on_demand(HcaKey *key, Unit *unit, bool inbound)
                           &occasion)) {
         return false;
     }
+    unit->data = memmove(unit->room, unit->data, unit->size);
     unit->data[0] ^= 1;
     return true;
 }
@@ -372,8 +382,10 @@ static bool read_units(const HcaMemoryCursor *cursor, uint8_t *data,
     while (length) {
         uint32_t skipped = (uint32_t)(offset % whole);
         uint32_t run = MIN(length, whole - skipped);
+        uint8_t *on_wire = run == whole ? data : bytes;
 
         unit.number = (uint32_t)(offset / whole);
+        choose_place(&unit, &signature->wire, on_wire);
         if (!move_in_memory(key, &unit, 0, unit.size, true, false)) {
             return false;
         }
@@ -385,8 +397,7 @@ static bool read_units(const HcaMemoryCursor *cursor, uint8_t *data,
         if (!verify(key, &unit, &signature->memory, unit.in_memory)) {
             return false;
         }
-        move_on_wire(&signature->wire, &unit, run == whole ? data : bytes,
-                     whole, true);
+        move_on_wire(&signature->wire, &unit, on_wire, whole, true);
         if (run != whole) {
             memcpy(data, bytes + skipped, run);
         }
@@ -401,15 +412,17 @@ static bool read_units(const HcaMemoryCursor *cursor, uint8_t *data,
  * Data is placed as it comes, from byte `fresh` of the wire's form on. Tuples
  * follow once the unit is whole.
  */
-static bool place_received(HcaKey *key, Unit *unit, uint32_t fresh, bool whole)
+static bool place_received(HcaKey *key, Unit *unit, uint8_t *bytes,
+                           uint32_t fresh, bool whole)
 {
     HcaIntegrity *integrity = key->integrity;
     const HcaSignature *signature = &integrity->signature;
-    uint32_t start = move_on_wire(&signature->wire, unit, integrity->unit_bytes,
-                                  fresh, false);
-    uint32_t end = move_on_wire(&signature->wire, unit, integrity->unit_bytes,
-                                integrity->received, false);
+    uint32_t start, end;
 
+    choose_place(unit, &signature->wire, bytes);
+    start = move_on_wire(&signature->wire, unit, bytes, fresh, false);
+    end =
+        move_on_wire(&signature->wire, unit, bytes, integrity->received, false);
     if (whole) {
         protect(unit, &signature->wire, unit->on_wire, &signature->memory,
                 unit->in_memory);
@@ -424,7 +437,7 @@ static bool place_received(HcaKey *key, Unit *unit, uint32_t fresh, bool whole)
     return move_in_memory(key, unit, start, end, whole, true);
 }
 
-static bool write_units(const HcaMemoryCursor *cursor, const uint8_t *data,
+static bool write_units(const HcaMemoryCursor *cursor, uint8_t *data,
                         uint32_t length, HcaPageMiss *miss)
 {
     HcaKey *key = cursor->region;
@@ -436,6 +449,8 @@ static bool write_units(const HcaMemoryCursor *cursor, const uint8_t *data,
     while (length) {
         uint32_t skipped = (uint32_t)(offset % whole);
         uint32_t run = MIN(length, whole - skipped);
+        /* The next write may begin within this one's last unit. */
+        bool kept = skipped || run == length;
 
         unit.number = (uint32_t)(offset / whole);
         if (skipped &&
@@ -446,11 +461,13 @@ static bool write_units(const HcaMemoryCursor *cursor, const uint8_t *data,
                       hca_key_value(key), unit.number);
             return false;
         }
-        memcpy(integrity->unit_bytes + skipped, data, run);
+        if (kept) {
+            memcpy(integrity->unit_bytes + skipped, data, run);
+        }
         integrity->unit = unit.number;
         integrity->received = skipped + run;
-        if (!place_received(key, &unit, skipped,
-                            integrity->received == whole)) {
+        if (!place_received(key, &unit, kept ? integrity->unit_bytes : data,
+                            skipped, integrity->received == whole)) {
             return false;
         }
         offset += run;

@@ -66,6 +66,7 @@ void hca_enter_from_vcpu(HcaQemuMachine *machine)
 {
     hca_stopwatch_stop(&machine->big_lock);
     bql_unlock();
+    hca_cores_sample(&machine->cores, false);
     hca_lock(&machine->lock, true);
 }
 

@@ -155,7 +155,6 @@ static bool goes_to_thread(const HcaPciBar *bar, hwaddr offset)
     if (!machine->thread || bar->index != range->bar || offset < range->start) {
         return false;
     }
-    hca_cores_sample(&machine->cores, false);
     return hca_cores_have_spare(&machine->cores);
 }
 

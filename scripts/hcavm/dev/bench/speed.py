@@ -36,9 +36,9 @@ PERCENTILE_99 = 7
 WORST = 3
 # Each one's program, size, iterations and options.
 RUNS: dict[str, tuple[str, int, int, Sequence[str]]] = {
-    WRITE: ("ib_write_bw", MIB, 5000, ()),
-    READ: ("ib_read_bw", MIB, 5000, ()),
-    SEND: ("ib_send_bw", MIB, 5000, ()),
+    WRITE: ("ib_write_bw", MIB, 10000, ()),
+    READ: ("ib_read_bw", MIB, 10000, ()),
+    SEND: ("ib_send_bw", MIB, 10000, ()),
     PAGES: ("ib_write_bw", 4096, 200000, ()),
     RATE: ("ib_write_bw", 64, 300000, ()),
     LATENCY: ("ib_send_lat", 64, 30000, ()),
@@ -86,13 +86,13 @@ SETUPS = {
                  checker=("--device", "hca_1", "--grh")),
     "tcp-cable": Setup(replace(TWO, cold=True), slowness=3,
                        prepare=_cable_by_tcp),
-    "strict": Setup(replace(TWO, strict=True), BANDWIDTHS, 3),
-    "rxe": Setup(replace(TWO, models=("rxe",)), slowness=100, sweeps=True,
+    "strict": Setup(replace(TWO, strict=True), BANDWIDTHS),
+    "rxe": Setup(replace(TWO, models=("rxe",)), slowness=200, sweeps=True,
                  checker=None),
     "iwarp": Setup(replace(TWO, link="iwarp"), slowness=10,
                    perftest=("--rdma_cm",)),
     # Between two siw nodes, ib_send_lat now and then hangs.
-    "siw": Setup(replace(TWO, models=("siw",)), BANDWIDTHS, 100,
+    "siw": Setup(replace(TWO, models=("siw",)), BANDWIDTHS, 200,
                  perftest=("--rdma_cm",), checker=None),
 }
 
