@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Starts each kind of cluster once, and checks it after every test."""
 
+import re
 import tempfile
 import zlib
 from dataclasses import replace
@@ -18,6 +19,10 @@ LAST_ON_CLUSTER = pytest.StashKey()
 UNDER_STRICT = ("traffic", "cx4_traffic", "rdma_core", "rping", "ucx", "mpi",
                 "middleware", "ipoib", "storage", "cx4_offloads",
                 "integrity")
+# See docs/reference/strict.md. Such a request begins with UCX's null ID.
+UCX_FREES_REQUEST = re.compile(
+    r"process \S*(ucx|ucp|mpi)\S* .* source-changed: .* a send of \d\d bytes "
+    r".* byte 0 was 0xff")
 
 
 def pytest_addoption(parser):
@@ -109,7 +114,8 @@ class CheckedCluster(GuestCluster):
         expected = {kind for marker in test.iter_markers("finds")
                     for kind in marker.args}
         complaints += [str(finding) for finding in self.vms.strict.news()
-                       if finding.kind not in expected]
+                       if finding.kind not in expected
+                       and not UCX_FREES_REQUEST.search(str(finding))]
         spent = any(map(debugging.has_lost_lockdep, self))
         if (self.options.debug_kernel and self.running
                 and (spent or LAST_ON_CLUSTER in test.stash)):

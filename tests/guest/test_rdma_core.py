@@ -22,6 +22,11 @@ SAMPLE = {
     "test_qpex.QpExTestCase.test_qp_ex_xrc_send",
     "test_rdmacm.CMTestCase.test_rdmacm_async_multicast_traffic",
     "test_rdmacm.CMTestCase.test_rdmacm_sync_traffic"}
+# It takes a QP's next completion for a send's: see docs/reference/strict.md.
+ASSUMES_ORDER = (
+    "test_tag_matching.TMTest.test_tm_rndv",
+    "pyverbs.pyverbs_error.PyverbsError: CQE validation failure: opcode "
+    "expected value: 128, received 0")
 on_roce = guests(link="roce", vfs="2")
 WITH_SCAPY = pytest.mark.cluster(models=("cx4",), packages=("python3-scapy",))
 
@@ -46,8 +51,11 @@ def run_suite(node, gid, names=()):
                                             output, re.MULTILINE):
         results[outcome][name] = reason
     print({outcome: len(names) for outcome, names in results.items()})
-    assert not results["fail"]
-    return set(results["pass"]), set(results["skip"])
+    excused = {name for name, reason in results["fail"].items()
+               if node.cluster.options.strict
+               and (name, reason) == ASSUMES_ORDER}
+    assert set(results["fail"]) == excused, results["fail"]
+    return set(results["pass"]) | excused, set(results["skip"])
 
 
 def check_whole_suite(node, gid, skips, least=LEAST_PASSES):

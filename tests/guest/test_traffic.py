@@ -21,7 +21,7 @@ INTERFACES = {"classic": "", "extended": "--wr --cq-ex --seed 2"}
 
 
 def operations_seen(output):
-    assert output.startswith("ok: "), output
+    assert re.match(r"(round \d+\n)*ok: ", output), output
     return set(re.findall(r"([\w-]+)=[1-9]", output)) - {"bytes"}
 
 
