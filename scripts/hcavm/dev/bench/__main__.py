@@ -84,6 +84,8 @@ def main() -> int:
                 OTHER_PARTS[part](effort, results)
         return 0 if _report(results, given.output) else 1
     except SetupError as error:
+        # What came before it may have taken half an hour to measure.
+        _report(results, given.output)
         host.say(str(error))
         return EXIT_SETUP
     except KeyboardInterrupt:

@@ -65,7 +65,7 @@ def _nvme_script(disk: str, transport: str, protected: bool) -> str:
         hca-barrier
         nvme connect -t {transport} -a 10.11.1.1 -s 4420 \\
             -n {NVME_NAME} >/dev/null
-        until [ -b /dev/nvme?n1 ]; do sleep 0.05; done
+        until [ -e /sys/block/nvme?n1 ]; do sleep 0.05; done
         {LEAVE_TUPLES_TO_ADAPTER * protected}
         fio --output-format=json --name=read --filename=$(echo /dev/nvme?n1) \\
             --ioengine=libaio --direct=1 --iodepth=16 --rw=read --bs=128k \\
