@@ -14,6 +14,8 @@
 #include "compat.h"
 #include "hca_ring.h"
 
+#define HCA_BOARD_ID "hca-native"
+
 #define hca_err(hca, ...) dev_err(&(hca)->pdev->dev, __VA_ARGS__)
 
 /* A ring's memory: the driver's own, or pinned pages of a process. */

@@ -51,7 +51,7 @@ void hca_config_defaults(HcaConfig *config)
 
 static HcaPort *port_of(void *adapter, const HcaNodePort *ib)
 {
-    return hca_adapter_port(adapter, ib->number);
+    return hca_adapter_port(adapter, hca_port_label(ib));
 }
 
 static void wire_receive(void *opaque, HcaNodePort *ib, const HcaPacket *packet)
@@ -59,7 +59,7 @@ static void wire_receive(void *opaque, HcaNodePort *ib, const HcaPacket *packet)
     HcaAdapter *adapter = opaque;
 
     hca_scheduler_expect_slice(adapter->scheduler);
-    hca_port_receive_packet(port_of(adapter, ib), packet, false);
+    hca_port_receive_packet(port_of(adapter, ib), NULL, packet, false);
 }
 
 static void wire_receive_frame(void *opaque, HcaNodePort *ib,
@@ -69,8 +69,7 @@ static void wire_receive_frame(void *opaque, HcaNodePort *ib,
 
     hca_scheduler_expect_slice(adapter->scheduler);
     if (ib->state == HCA_PORT_ACTIVE) {
-        hca_eswitch_receive(hca_adapter_port(adapter, ib->number), frame,
-                            false);
+        hca_eswitch_receive(port_of(adapter, ib), frame, false);
     }
 }
 
@@ -97,7 +96,7 @@ static void agent_loop_back(void *opaque, HcaNodePort *ib,
 {
     HcaPort *port = port_of(opaque, ib);
 
-    hca_port_send_own(port, &port->loopback, packet);
+    hca_port_send_own(&port->loopback, packet, NULL);
 }
 
 static const HcaNodeOwner node_owner = {
@@ -125,7 +124,7 @@ static void loopback_receive(void *opaque, const HcaFrame *frame)
     hca_port_tap(port->ib, &packet, false);
     if (packet.vl != HCA_MANAGEMENT_VL ||
         !hca_port_offer_smp(port->ib, &packet)) {
-        hca_port_receive_packet(port, &packet, true);
+        hca_port_receive_packet(port, NULL, &packet, true);
     }
 }
 
@@ -155,27 +154,6 @@ static const HcaLinkOwner loopback_owner = {
     .carrier = loopback_carrier,
 };
 
-static void init_port(HcaAdapter *adapter, unsigned index)
-{
-    HcaPort *port = &adapter->ports[index];
-    HcaLink *loopback = hca_fault_link_new(
-        port, hca_loopback_link_new(adapter->machine), false);
-
-    port->adapter = adapter;
-    port->ib = &adapter->node->ports[index];
-    port->wire.link = port->ib->link;
-    port->loopback.link = loopback;
-    loopback->owner = &loopback_owner;
-    loopback->opaque = port;
-    hca_link_set_enabled(loopback, true);
-    port->type = adapter->config.port_types[index];
-    if (hca_port_is_ethernet(port)) {
-        hca_ethernet_port_init(port);
-    } else if (adapter->config.vfs) {
-        port->aliases = hca_aliases_new(port);
-    }
-}
-
 static HcaLink *built_in_link(const HcaAdapter *adapter, uint64_t index)
 {
     const HcaConfig *config = &adapter->config;
@@ -185,6 +163,87 @@ static HcaLink *built_in_link(const HcaAdapter *adapter, uint64_t index)
     return config->port_types[index] == HCA_PORT_INFINIBAND
                ? hca_neighbour_link_new(adapter->machine, neighbour)
                : hca_empty_ethernet_new(adapter->machine);
+}
+
+/* For a port whose `type` is new. It resets the port. */
+static void take_up_type(HcaPort *port)
+{
+    const HcaPortHardware *rate = &port->adapter->config.rate;
+    HcaPortHardware make = port->ib->make;
+
+    make.ethernet = hca_port_is_ethernet(port);
+    if (rate->widths) {
+        make.widths = rate->widths;
+        make.speeds = rate->speeds;
+        make.extended_speeds = rate->extended_speeds;
+    }
+    hca_port_set_hardware(port->ib, &make);
+    g_clear_pointer(&port->aliases, hca_aliases_free);
+    if (!make.ethernet && port->adapter->config.vfs) {
+        port->aliases = hca_aliases_new(port);
+    }
+}
+
+static void init_port(HcaPort *port)
+{
+    HcaAdapter *adapter = port->adapter;
+    HcaNode *node = adapter->nodes[port->pf];
+    HcaLink *loopback = hca_fault_link_new(
+        port, hca_loopback_link_new(adapter->machine), false);
+
+    port->ib = &node->ports[port->number - 1 - node->earlier_ports];
+    port->wire = (HcaEgress){ .port = port, .link = port->ib->link };
+    port->loopback = (HcaEgress){ .port = port, .link = loopback };
+    port->paused.port = port;
+    loopback->owner = &loopback_owner;
+    loopback->opaque = port;
+    hca_link_set_enabled(loopback, true);
+    take_up_type(port);
+}
+
+void hca_adapter_take_up_nv(HcaAdapter *adapter, const HcaNvConfig *nv)
+{
+    HcaConfig *config = &adapter->config;
+
+    adapter->current_nv = *nv;
+    for (unsigned i = 0; i < config->ports; i++) {
+        HcaPort *port = &adapter->ports[i];
+
+        if (port->type == nv->port_types[i]) {
+            continue;
+        }
+        port->type = config->port_types[i] = nv->port_types[i];
+        if (hca_mac_is_zero(&config->macs[i])) {
+            config->macs[i] = hca_default_mac(config->guid, port->number);
+        }
+        if (port->has_no_cable) {
+            hca_fault_link_replace(port->wire.link, built_in_link(adapter, i));
+        }
+        take_up_type(port);
+    }
+}
+
+/* The second PF's node has the GUID of its port, as on cards. */
+static void init_node(HcaAdapter *adapter, unsigned pf, HcaLink **cables)
+{
+    const HcaConfig *config = &adapter->config;
+    HcaNodeConfig node = {
+        .guid = config->guid + (pf ? pf + 1 : 0),
+        .ports = config->pf_per_port ? 1 : config->ports,
+        .max_mtu = config->max_mtu,
+        .path_migration = hca_has_feature(adapter, HCA_FEATURE_PATH_MIGRATION),
+        .alias_guids = config->vfs,
+        .description = "hca",
+        .system_image_guid = pf ? config->guid : 0,
+        .earlier_ports = (uint8_t)pf,
+    };
+
+    adapter->nodes[pf] = hca_node_new(adapter->machine, &node, cables + pf,
+                                      &node_owner, adapter);
+    if (pf) {
+        adapter->nodes[pf]->ports->make.guid = node.guid;
+    }
+    adapter->cm_ids[pf] = config->vfs ? hca_cm_ids_new() : NULL;
 }
 
 static void init_transports(HcaAdapter *adapter)
@@ -205,14 +264,6 @@ HcaAdapter *hca_adapter_new(HcaMachine *machine, const HcaConfig *config,
 {
     HcaAdapter *adapter = g_new0(HcaAdapter, 1);
     HcaLink *cables[HCA_MAX_PORTS];
-    HcaNodeConfig node = {
-        .guid = config->guid,
-        .ports = config->ports,
-        .max_mtu = config->max_mtu,
-        .path_migration = config->features & 1ULL << HCA_FEATURE_PATH_MIGRATION,
-        .alias_guids = config->vfs,
-        .description = "hca",
-    };
 
     adapter->machine = machine;
     adapter->config = *config;
@@ -220,7 +271,10 @@ HcaAdapter *hca_adapter_new(HcaMachine *machine, const HcaConfig *config,
     adapter->transports = hca_transports;
     hca_table_init(&adapter->qps);
 
-    adapter->cm_ids = config->vfs ? hca_cm_ids_new() : NULL;
+    adapter->factory_nv = (HcaNvConfig){ .sriov = config->vfs, .vfs = config->vfs };
+    memcpy(adapter->factory_nv.port_types, config->port_types,
+           sizeof(config->port_types));
+    adapter->current_nv = adapter->next_nv = adapter->factory_nv;
     adapter->faults = hca_faults_new();
     adapter->errors = hca_errors_new();
     adapter->strict_state = hca_strict_new(adapter);
@@ -230,24 +284,38 @@ HcaAdapter *hca_adapter_new(HcaMachine *machine, const HcaConfig *config,
     init_transports(adapter);
 
     for (uint64_t i = 0; i < config->ports; i++) {
-        cables[i] = links[i] ? links[i] : built_in_link(adapter, i);
-        cables[i] = hca_fault_link_new(&adapter->ports[i], cables[i], true);
+        HcaPort *port = &adapter->ports[i];
+
+        *port = (HcaPort){
+            .adapter = adapter,
+            .number = (uint8_t)(i + 1),
+            .pf = config->pf_per_port ? (uint8_t)i : 0,
+            .has_no_cable = !links[i],
+            .type = config->port_types[i],
+        };
+        cables[i] = hca_fault_link_new(
+            port, links[i] ? links[i] : built_in_link(adapter, i), true);
     }
-    adapter->node = hca_node_new(machine, &node, cables, &node_owner, adapter);
+    for (unsigned pf = 0; pf < hca_pf_count(config); pf++) {
+        init_node(adapter, pf, cables);
+    }
     for (unsigned i = 0; i < config->ports; i++) {
-        init_port(adapter, i);
+        init_port(&adapter->ports[i]);
     }
     return adapter;
 }
 
 void hca_adapter_free(HcaAdapter *adapter)
 {
-    g_clear_pointer(&adapter->cm_ids, hca_cm_ids_free);
     for (unsigned i = 0; i < adapter->config.ports; i++) {
         g_clear_pointer(&adapter->ports[i].aliases, hca_aliases_free);
         hca_link_free(adapter->ports[i].loopback.link);
+        hca_soft_timer_fini(&adapter->ports[i].pause_timer);
     }
-    hca_node_free(adapter->node);
+    for (unsigned pf = 0; pf < hca_pf_count(&adapter->config); pf++) {
+        g_clear_pointer(&adapter->cm_ids[pf], hca_cm_ids_free);
+        hca_node_free(adapter->nodes[pf]);
+    }
     hca_strict_free(adapter->strict_state);
     hca_errors_free(adapter->errors);
     hca_faults_free(adapter->faults);

@@ -18,12 +18,15 @@ HcaAdapter *hca_adapter_new(HcaMachine *machine, const HcaConfig *config,
 
 /* Its functions must be gone. */
 void hca_adapter_free(HcaAdapter *adapter);
+/* Makes those settings the current ones. Reset all functions before and after.
+ */
+void hca_adapter_take_up_nv(HcaAdapter *adapter, const HcaNvConfig *nv);
 /* While paused, it starts no DMA, and its peers' retries wait. */
 void hca_adapter_set_paused(HcaAdapter *adapter, bool paused);
 
 /* The PF comes first, and goes last. */
 void hca_function_init(HcaFunction *function, HcaAdapter *adapter,
-                       unsigned index, HcaBus *bus, const HcaInterfaceOps *ops);
+                       unsigned slot, HcaBus *bus, const HcaInterfaceOps *ops);
 
 /* Its objects must be gone. */
 void hca_function_fini(HcaFunction *function);

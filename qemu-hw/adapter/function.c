@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The life cycle of a PF or VF, across all parts of the adapter. */
 #include "adapter/adapter.h"
+#include "port/mac.h"
 #include "queue/transport.h"
 #include "sriov/alias_guid.h"
 #include "sriov/cm_ids.h"
@@ -13,25 +14,30 @@ static void restore_defaults(HcaFunction *function)
     const HcaConfig *config = &function->adapter->config;
     uint32_t most = hca_is_vf(function) ? HCA_MAX_QUOTA : UINT32_MAX;
 
-    function->settings.node_guid = hca_default_guid(function);
+    function->settings.node_guid = hca_is_vf(function) && config->zero_vf_guids
+                                       ? 0
+                                       : hca_default_guid(function);
     for (unsigned kind = 0; kind < HCA_KINDS; kind++) {
         function->settings.max_objects[kind] =
             MIN(config->max_objects[kind], most);
     }
-    for (unsigned i = 0; hca_is_vf(function) && i < config->ports; i++) {
+    HCA_FOR_EACH_VPORT (function, vport) {
         HcaVportSettings settings;
 
-        hca_vport_defaults(&function->vports[i], &settings);
-        hca_vport_configure(&function->vports[i], &settings);
+        if (hca_is_vf(function)) {
+            hca_vport_defaults(vport, &settings);
+            hca_vport_configure(vport, &settings);
+        }
     }
 }
 
 void hca_function_init(HcaFunction *function, HcaAdapter *adapter,
-                       unsigned index, HcaBus *bus, const HcaInterfaceOps *ops)
+                       unsigned slot, HcaBus *bus, const HcaInterfaceOps *ops)
 {
     *function = (HcaFunction){
         .adapter = adapter,
-        .index = (uint8_t)index,
+        .pf = (uint8_t)(slot / (adapter->config.vfs + 1U)),
+        .index = (uint8_t)(slot % (adapter->config.vfs + 1U)),
         .bus = bus,
         .ops = ops,
     };
@@ -48,7 +54,7 @@ void hca_function_init(HcaFunction *function, HcaAdapter *adapter,
             (*transport)->function_init(function);
         }
     }
-    adapter->functions[index] = function;
+    adapter->functions[slot] = function;
     restore_defaults(function);
 }
 
@@ -59,7 +65,8 @@ void hca_function_fini(HcaFunction *function)
             (*transport)->function_fini(function);
         }
     }
-    function->adapter->functions[function->index] = NULL;
+    function->adapter->functions[hca_slot_of(
+        &function->adapter->config, function->pf, function->index)] = NULL;
     for (unsigned kind = 0; kind < HCA_KINDS; kind++) {
         g_assert(!function->counts[kind]);
         hca_table_fini(&function->tables[kind]);
@@ -68,40 +75,49 @@ void hca_function_fini(HcaFunction *function)
 
 void hca_function_start(HcaFunction *function)
 {
-    unsigned ports = function->adapter->config.ports;
-
     /* Changes from before its start raise no events. */
-    for (unsigned i = 0; i < ports; i++) {
-        hca_vport_refresh(&function->vports[i], 0);
-        function->vports[i].traffic = (HcaTraffic){ 0 };
-        function->vports[i].plain_traffic = (HcaTraffic){ 0 };
-        hca_eth_vport_reset(&function->vports[i]);
-        memset(function->vports[i].statistics, 0,
-               sizeof(function->vports[i].statistics));
+    HCA_FOR_EACH_VPORT (function, vport) {
+        hca_vport_refresh(vport, 0);
+        vport->traffic = (HcaTraffic){ 0 };
+        vport->plain_traffic = (HcaTraffic){ 0 };
+        hca_eth_vport_reset(vport);
+        memset(vport->groups, 0, sizeof(vport->groups));
+        memset(vport->statistics, 0, sizeof(vport->statistics));
     }
     function->running = true;
-    for (unsigned i = 0; i < ports; i++) {
+    HCA_FOR_EACH_VPORT (function, vport) {
         if (hca_is_vf(function)) {
-            hca_alias_renew(&function->vports[i]);
+            hca_alias_renew(vport);
         } else {
-            hca_port_set_enabled(function->vports[i].port->ib, true);
+            vport->port->ethernet.roce_uses_ecn =
+                hca_has_feature(function->adapter, HCA_FEATURE_DCQCN);
+            hca_port_set_enabled(vport->port->ib, true);
         }
     }
 }
 
-static void reset_ports(HcaAdapter *adapter)
+static void reset_ports(HcaFunction *pf)
 {
-    hca_node_reset(adapter->node);
+    HcaAdapter *adapter = pf->adapter;
+
+    hca_node_reset(adapter->nodes[pf->pf]);
+    /* The first PF's driver has made the bond. */
+    if (!pf->pf) {
+        adapter->lag = (HcaLag){ 0 };
+    }
     for (unsigned index = 1; index <= adapter->config.vfs; index++) {
-        if (adapter->functions[index]) {
-            restore_defaults(adapter->functions[index]);
+        HcaVport *vf = hca_port_vport(hca_first_vport(pf)->port, index);
+
+        if (vf) {
+            restore_defaults(vf->function);
         }
     }
-    for (unsigned i = 0; i < adapter->config.ports; i++) {
-        HcaPort *port = &adapter->ports[i];
+    HCA_FOR_EACH_VPORT (pf, vport) {
+        HcaPort *port = vport->port;
         unsigned of_subnet =
             hca_port_is_ethernet(port) ? 0 : HCA_CHANGED_LID | HCA_CHANGED_SM;
 
+        hca_mac_reset(port);
         hca_vports_refresh(port, HCA_CHANGED_FROM_ACTIVE | of_subnet);
     }
 }
@@ -116,17 +132,17 @@ void hca_function_stop(HcaFunction *function)
         }
     }
     function->running = false;
-    for (unsigned i = 0; i < adapter->config.ports; i++) {
-        hca_eth_vport_reset(&function->vports[i]);
+    HCA_FOR_EACH_VPORT (function, vport) {
+        hca_eth_vport_reset(vport);
     }
-    if (adapter->cm_ids) {
-        hca_cm_ids_forget(adapter->cm_ids, function->index);
+    if (adapter->cm_ids[function->pf]) {
+        hca_cm_ids_forget(adapter->cm_ids[function->pf], function->index);
     }
     if (!hca_is_vf(function)) {
-        reset_ports(adapter);
+        reset_ports(function);
         return;
     }
-    for (unsigned i = 0; i < adapter->config.ports; i++) {
-        hca_alias_renew(&function->vports[i]);
+    HCA_FOR_EACH_VPORT (function, vport) {
+        hca_alias_renew(vport);
     }
 }

@@ -2,6 +2,7 @@
 /* The saved state of the adapter, without its functions. */
 #include "adapter/snapshot.h"
 
+#include "adapter/adapter.h"
 #include "mad/snapshot.h"
 #include "sriov/alias_guid.h"
 #include "sriov/cm_ids.h"
@@ -33,12 +34,36 @@ static bool load_aliases(HcaLoader *loader, void *owner)
            hca_load_fields(loader, hca_aliases_fields, port->aliases);
 }
 
+static const HcaStateField priority_fields[] = {
+    HCA_ARRAY("counters", HcaPriority, counters),
+    /* Whoever wants a pause to go on sends another. */
+    HCA_REBUILT(HcaPriority, paused_until),
+    { 0 },
+};
+
+static const HcaStateField eth_port_fields[] = {
+    HCA_NUMBER("ignores_pause", HcaEthPort, ignores_pause),
+    HCA_NUMBER("withholds_pause", HcaEthPort, withholds_pause),
+    HCA_NUMBER("pfc", HcaEthPort, pfc),
+    HCA_NUMBER("trusts_dscp", HcaEthPort, trusts_dscp),
+    HCA_ARRAY("dscp_changes", HcaEthPort, dscp_changes),
+    HCA_NUMBER("roce_uses_ecn", HcaEthPort, roce_uses_ecn),
+    HCA_ARRAY("counters", HcaEthPort, counters),
+    HCA_ARRAY("lengths", HcaEthPort, lengths),
+    HCA_RECORDS("priorities", HcaEthPort, priorities, priority_fields),
+    HCA_REBUILT(HcaEthPort, has_flow_tables, paused),
+    { 0 },
+};
+
 static const HcaStateField port_fields[] = {
     HCA_SETTING("type", HcaPort, type),
     HCA_CUSTOM("loopback", HcaPort, loopback, save_loopback, load_loopback),
     HCA_CUSTOM("aliases", HcaPort, aliases, save_aliases, load_aliases),
+    HCA_RECORD("ethernet", HcaPort, ethernet, eth_port_fields),
     /* The node has these. */
-    HCA_REBUILT(HcaPort, adapter, ib, wire),
+    HCA_REBUILT(HcaPort, ib, wire),
+    HCA_REBUILT(HcaPort, adapter, number, pf, has_no_cable, paused,
+                pause_timer),
     { 0 },
 };
 
@@ -59,32 +84,106 @@ static bool load_port(HcaLoader *loader, void *owner)
     return port && hca_load_fields(loader, port_fields, port);
 }
 
-static void save_node(HcaSaver *saver, void *owner)
+/* These serve each PF's node and CM IDs, which it need not have. */
+static void save_part(HcaSaver *saver, const HcaStateField *fields, void *part)
 {
-    hca_save_fields(saver, hca_node_fields, ((HcaAdapter *)owner)->node);
-}
-
-static bool load_node(HcaLoader *loader, void *owner)
-{
-    return hca_load_fields(loader, hca_node_fields,
-                           ((HcaAdapter *)owner)->node);
-}
-
-static void save_cm_ids(HcaSaver *saver, void *owner)
-{
-    HcaAdapter *adapter = owner;
-
-    if (adapter->cm_ids) {
-        hca_save_fields(saver, hca_cm_ids_fields, adapter->cm_ids);
+    if (part) {
+        hca_save_fields(saver, fields, part);
     }
 }
 
-static bool load_cm_ids(HcaLoader *loader, void *owner)
+static bool load_part(HcaLoader *loader, const HcaStateField *fields,
+                      void *part)
+{
+    return !part || hca_load_fields(loader, fields, part);
+}
+
+#define PART_HOOKS(name, member, fields)                                 \
+    static void save_##name(HcaSaver *saver, void *owner)                \
+    {                                                                    \
+        save_part(saver, fields, ((HcaAdapter *)owner)->member);         \
+    }                                                                    \
+    static bool load_##name(HcaLoader *loader, void *owner)              \
+    {                                                                    \
+        return load_part(loader, fields, ((HcaAdapter *)owner)->member); \
+    }
+
+PART_HOOKS(node, nodes[0], hca_node_fields)
+PART_HOOKS(second_node, nodes[1], hca_node_fields)
+PART_HOOKS(cm_ids, cm_ids[0], hca_cm_ids_fields)
+PART_HOOKS(second_cm_ids, cm_ids[1], hca_cm_ids_fields)
+
+static const HcaStateField nv_fields[] = {
+    HCA_NUMBER("sriov", HcaNvConfig, sriov),
+    HCA_NUMBER("vfs", HcaNvConfig, vfs),
+    HCA_ARRAY("port_types", HcaNvConfig, port_types),
+    { 0 },
+};
+
+/* Nothing is saved of settings that are the factory's. */
+static void save_nv(HcaSaver *saver, const HcaAdapter *adapter, HcaNvConfig *nv)
+{
+    if (!hca_nv_configs_equal(nv, &adapter->factory_nv)) {
+        hca_save_number(saver, "changed", true);
+        hca_save_fields(saver, nv_fields, nv);
+    }
+}
+
+static bool load_nv(HcaLoader *loader, const HcaAdapter *adapter,
+                    HcaNvConfig *nv)
+{
+    *nv = adapter->factory_nv;
+    return !hca_load_number(loader, "changed", true) ||
+           (hca_load_fields(loader, nv_fields, nv) &&
+            hca_nv_config_is_valid(adapter, nv));
+}
+
+static void save_current_nv(HcaSaver *saver, void *owner)
+{
+    save_nv(saver, owner, &((HcaAdapter *)owner)->current_nv);
+}
+
+static bool load_current_nv(HcaLoader *loader, void *owner)
+{
+    HcaNvConfig nv;
+
+    if (!load_nv(loader, owner, &nv)) {
+        return false;
+    }
+    hca_adapter_take_up_nv(owner, &nv);
+    return true;
+}
+
+static void save_next_nv(HcaSaver *saver, void *owner)
+{
+    save_nv(saver, owner, &((HcaAdapter *)owner)->next_nv);
+}
+
+static bool load_next_nv(HcaLoader *loader, void *owner)
+{
+    HcaNvConfig nv;
+
+    if (!load_nv(loader, owner, &nv)) {
+        return false;
+    }
+    ((HcaAdapter *)owner)->next_nv = nv;
+    return true;
+}
+
+static const HcaStateField lag_fields[] = {
+    HCA_NUMBER("active", HcaLag, active),
+    HCA_ARRAY("ports", HcaLag, ports),
+    { 0 },
+};
+
+static bool check_lag(HcaLoader *loader, void *owner)
 {
     HcaAdapter *adapter = owner;
+    bool valid =
+        !adapter->lag.active || hca_lag_is_valid(adapter, &adapter->lag);
 
-    return !adapter->cm_ids ||
-           hca_load_fields(loader, hca_cm_ids_fields, adapter->cm_ids);
+    adapter->lag.active &= valid;
+    return valid;
 }
 
 static const HcaStateField config_fields[] = {
@@ -96,7 +195,8 @@ static const HcaStateField config_fields[] = {
     HCA_BYTES("macs", HcaConfig, macs),
     /* Whoever sets these compares them: a later release has more features. */
     HCA_REBUILT(HcaConfig, model, max_sges, max_inline, max_objects, features,
-                port_types, min_ack_timeout),
+                port_types, min_ack_timeout, pf_per_port, zero_vf_guids,
+                device_id, rate),
     { 0 },
 };
 
@@ -107,14 +207,23 @@ static const HcaStateField statistics_fields[] = {
 
 const HcaStateField hca_adapter_fields[] = {
     HCA_RECORD("config", HcaAdapter, config, config_fields),
-    HCA_CUSTOM("node", HcaAdapter, node, save_node, load_node),
+    HCA_CUSTOM("current_nv", HcaAdapter, current_nv, save_current_nv,
+               load_current_nv),
+    HCA_CUSTOM("next_nv", HcaAdapter, next_nv, save_next_nv, load_next_nv),
+    HCA_CUSTOM("node", HcaAdapter, nodes, save_node, load_node),
+    HCA_COMPUTED_RECORD("second_node", save_second_node, load_second_node),
     HCA_LIST("ports", HcaAdapter, ports, HCA_MAX_PORTS, save_ports, load_port),
     HCA_CUSTOM("cm_ids", HcaAdapter, cm_ids, save_cm_ids, load_cm_ids),
+    HCA_COMPUTED_RECORD("second_cm_ids", save_second_cm_ids,
+                        load_second_cm_ids),
+    HCA_RECORD("lag", HcaAdapter, lag, lag_fields),
+    HCA_POST_LOAD(check_lag),
+    HCA_NUMBER("hottest", HcaAdapter, hottest),
     HCA_NUMBER("last_dc_serial", HcaAdapter, last_dc_serial),
     HCA_RECORD("statistics", HcaAdapter, statistics, statistics_fields),
     HCA_BY_HOOK(HcaAdapter, functions, faults, strict_state, strict),
     HCA_REBUILT(HcaAdapter, machine, groups, transports, packet_transport,
-                scheduler, busy_poll, timers, paused, errors),
+                scheduler, busy_poll, timers, paused, errors, factory_nv),
     { 0 },
 };
 
@@ -125,7 +234,13 @@ const HcaStateField hca_adapter_closing_fields[] = {
 
 void hca_adapter_forget(HcaAdapter *adapter)
 {
-    hca_node_reset(adapter->node);
+    for (unsigned pf = 0; pf < hca_pf_count(&adapter->config); pf++) {
+        hca_node_reset(adapter->nodes[pf]);
+        if (adapter->cm_ids[pf]) {
+            hca_cm_ids_free(adapter->cm_ids[pf]);
+            adapter->cm_ids[pf] = hca_cm_ids_new();
+        }
+    }
     for (unsigned i = 0; i < adapter->config.ports; i++) {
         HcaPort *port = &adapter->ports[i];
 
@@ -135,10 +250,6 @@ void hca_adapter_forget(HcaAdapter *adapter)
         }
         hca_link_set_enabled(port->loopback.link, false);
         hca_link_set_enabled(port->loopback.link, true);
-    }
-    if (adapter->cm_ids) {
-        hca_cm_ids_free(adapter->cm_ids);
-        adapter->cm_ids = hca_cm_ids_new();
     }
 }
 

@@ -132,9 +132,12 @@ void hca_raise_port_event(HcaFault *fault)
     for (unsigned index = 0; index < HCA_MAX_FUNCTIONS; index++) {
         HcaFunction *function = fault->adapter->functions[index];
 
-        hca_trait_set(&traits, HCA_TRAIT_FUNCTION, index);
-        if (function && function->running &&
-            hca_fault_selects(fault, &traits)) {
+        if (!function || !function->running ||
+            !hca_function_has_port(function, traits.values[HCA_TRAIT_PORT])) {
+            continue;
+        }
+        hca_trait_set(&traits, HCA_TRAIT_FUNCTION, function->index);
+        if (hca_fault_selects(fault, &traits)) {
             hca_fault_count_hit(fault);
             function->ops->port_changed(function, traits.values[HCA_TRAIT_PORT],
                                         fault->argument);

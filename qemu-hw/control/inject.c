@@ -25,9 +25,27 @@ void hca_fault_end(HcaFault *fault)
     bool was_active = fault->state == HCA_FAULT_ACTIVE;
 
     hca_soft_timer_cancel(&fault->timer);
+    hca_soft_timer_cancel(&fault->tick);
     hca_fault_set_state(fault, HCA_FAULT_ENDED);
     if (was_active && fault->type->stop) {
         fault->type->stop(fault);
+    }
+}
+
+static void tick(HcaSoftTimer *timer)
+{
+    HcaFault *fault = HCA_CONTAINER(timer, HcaFault, tick);
+
+    hca_fault_start_ticks(fault);
+    fault->type->tick(fault);
+}
+
+void hca_fault_start_ticks(HcaFault *fault)
+{
+    if (fault->type->tick && fault->state == HCA_FAULT_ACTIVE) {
+        fault->tick.expired = tick;
+        hca_soft_timer_set(&fault->adapter->timers, &fault->tick,
+                           HCA_FAULT_TICK);
     }
 }
 
@@ -40,6 +58,7 @@ static void start_fault(HcaFault *fault)
         hca_soft_timer_set(&fault->adapter->timers, &fault->timer,
                            fault->lasts);
     }
+    hca_fault_start_ticks(fault);
     if (type->start) {
         type->start(fault);
     }

@@ -13,10 +13,12 @@
     (TIMED | HCA_WITH(NTH) | HCA_WITH(EVERY) | HCA_WITH(RATE) | \
      HCA_WITH(SEED) | HCA_WITH(COUNT))
 #define OF_QP (HCA_WITH(PORT) | HCA_WITH(VF) | HCA_WITH(QP) | HCA_WITH(TYPE))
-#define OF_PACKET                                           \
-    (COUNTED | OF_QP | HCA_WITH(OPCODE) | HCA_WITH(CLASS) | \
-     HCA_WITH(ATTRIBUTE) | HCA_WITH(PROTOCOL) | HCA_WITH(DIR))
-#define OF_COMMAND (COUNTED | HCA_WITH(VF) | HCA_WITH(OPCODE))
+#define OF_PACKET                                                  \
+    (COUNTED | OF_QP | HCA_WITH(OPCODE) | HCA_WITH(CLASS) |        \
+     HCA_WITH(ATTRIBUTE) | HCA_WITH(PROTOCOL) | HCA_WITH(LENGTH) | \
+     HCA_WITH(DIR))
+#define OF_FUNCTION (HCA_WITH(PORT) | HCA_WITH(VF))
+#define OF_COMMAND (COUNTED | OF_FUNCTION | HCA_WITH(OPCODE))
 #define OF_LINK (TIMED | HCA_WITH(PORT))
 
 static void start_link_fault(HcaFault *fault)
@@ -49,10 +51,12 @@ static void mend_link(HcaFault *mending)
 /* NULL while the device is being made. */
 static HcaHost *chosen_function(const HcaFault *fault)
 {
-    HcaFunction *function =
-        fault->adapter->functions[fault->selects.values[HCA_TRAIT_FUNCTION]];
+    const uint32_t *values = fault->selects.values;
+    const HcaVport *vport = hca_port_vport(
+        hca_adapter_port(fault->adapter, MAX(values[HCA_TRAIT_PORT], 1)),
+        values[HCA_TRAIT_FUNCTION]);
 
-    return function ? hca_function_host(function) : NULL;
+    return vport ? hca_function_host(vport->function) : NULL;
 }
 
 static void stall_health(HcaFault *fault)
@@ -86,11 +90,20 @@ static void fail_function(HcaFault *fault)
     }
 }
 
+/* A command belongs to a port through its function. */
+static bool check_function(const HcaFault *fault, GError **error)
+{
+    return !hca_has_trait(&fault->selects, HCA_TRAIT_PORT) ||
+           fault->adapter->config.pf_per_port ||
+           hca_refuse(error, "this model's functions serve all of its ports: "
+                             "leave port= out, or use hca-cx4");
+}
+
 #define PACKET(fault_name, fault_kind)                  \
     .name = fault_name, .kind = HCA_FAULT_##fault_kind, \
     .opcodes = hca_packet_names
 #define COMMAND(fault_name, fault_kind) \
-    .name = fault_name, .kind = HCA_FAULT_##fault_kind
+    .name = fault_name, .kind = HCA_FAULT_##fault_kind, .check = check_function
 #define EVENT(event_name, event, selectors)                             \
     .name = "event " event_name, .kind = HCA_FAULT_EVENT, .once = true, \
     .argument = (event), .takes = HCA_WITH(AFTER) | (selectors)
@@ -133,6 +146,31 @@ const HcaFaultType hca_fault_types[] = {
       .preset = "port=1",
       .start = start_link_fault,
       .stop = stop_link_fault },
+    { .name = "link failing",
+      .kind = HCA_FAULT_LINK_FAILING,
+      .takes = OF_LINK | HCA_WITH(BER) | HCA_WITH(SEED),
+      .preset = "port=1 ber=1e-8",
+      .on_cable_only = true,
+      .tick = hca_count_symbol_errors },
+    { .name = "pause-storm",
+      .kind = HCA_FAULT_PAUSE_STORM,
+      .takes = OF_LINK | HCA_WITH(PRIORITY) | HCA_WITH(DIR),
+      .preset = "port=1 dir=in",
+      .check = hca_check_storm,
+      .start = hca_keep_up_storm,
+      .tick = hca_keep_up_storm,
+      .stop = hca_end_storm },
+    { .name = "overheat",
+      .kind = HCA_FAULT_OVERHEAT,
+      .takes = TIMED | HCA_WITH(CELSIUS),
+      .preset = "celsius=110",
+      .check = hca_check_sensors,
+      .start = hca_overheat },
+    { .name = "pcie slow",
+      .kind = HCA_FAULT_PCIE_SLOW,
+      .takes = TIMED | HCA_WITH(GEN) | HCA_WITH(LANES),
+      .needs = HCA_WITH(GEN) | HCA_WITH(LANES),
+      .start = hca_fault_count_hit },
 
     { PACKET("drop", DROP), .takes = OF_PACKET, .preset = "dir=out" },
     { PACKET("delay", DELAY), .takes = OF_PACKET | HCA_WITH(TIME),
@@ -190,16 +228,19 @@ const HcaFaultType hca_fault_types[] = {
     { COMMAND("hang-command", HANG_COMMAND), .takes = OF_COMMAND },
     { .name = "lose-interrupt",
       .kind = HCA_FAULT_LOSE_INTERRUPT,
-      .takes = COUNTED | HCA_WITH(VF) | HCA_WITH(VECTOR) },
+      .takes = COUNTED | OF_FUNCTION | HCA_WITH(VECTOR),
+      .check = check_function },
     { .name = "stall-health",
       .kind = HCA_FAULT_STALL_HEALTH,
-      .takes = TIMED | HCA_WITH(VF),
+      .takes = TIMED | OF_FUNCTION,
+      .check = check_function,
       .preset = "vf=none",
       .start = stall_health,
       .stop = resume_health },
     { .name = "fatal",
       .kind = HCA_FAULT_FATAL,
-      .takes = HCA_WITH(AFTER) | HCA_WITH(VF),
+      .takes = HCA_WITH(AFTER) | OF_FUNCTION,
+      .check = check_function,
       .preset = "vf=none",
       .start = fail_function,
       .once = true },

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 hca_sources += files(
   'events.c',
+  'hardware.c',
   'inject.c',
   'kinds.c',
   'names.c',

@@ -18,6 +18,8 @@ typedef enum HcaSetting {
     HCA_SETTING_CLASS,
     HCA_SETTING_ATTRIBUTE,
     HCA_SETTING_PROTOCOL,
+    HCA_SETTING_LENGTH,
+    HCA_SETTING_PRIORITY,
     HCA_SETTING_DIR,
     HCA_SETTING_LOSE,
     HCA_SETTING_VECTOR,
@@ -27,6 +29,10 @@ typedef enum HcaSetting {
     HCA_SETTING_BY,
     HCA_SETTING_SPEED,
     HCA_SETTING_WIDTH,
+    HCA_SETTING_BER,
+    HCA_SETTING_CELSIUS,
+    HCA_SETTING_GEN,
+    HCA_SETTING_LANES,
     HCA_SETTING_NTH,
     HCA_SETTING_EVERY,
     HCA_SETTING_RATE,
@@ -37,7 +43,13 @@ typedef enum HcaSetting {
     HCA_SETTINGS,
 } HcaSetting;
 
+G_STATIC_ASSERT(HCA_SETTINGS <= 32);
+
 #define HCA_WITH(setting) (1U << HCA_SETTING_##setting)
+
+#define HCA_FAULT_TICK (10 * HCA_MS)
+/* In the argument of a pause storm, beside a priority. */
+#define HCA_STORM_OF_PFC 0x100
 
 /* A table of these ends with a row that has no name. */
 struct HcaFaultType {
@@ -51,11 +63,12 @@ struct HcaFaultType {
     const HcaName *opcodes; /* NULL for the model's commands */
     const HcaName *statuses;
 
-    /* All three may be NULL. A refusal says what is wrong and what to do. */
+    /* All four may be NULL. A refusal says what is wrong and what to do. */
     bool (*check)(const HcaFault *fault, GError **error);
     void (*start)(HcaFault *fault);
     void (*stop)(HcaFault *fault);
-    bool once; /* start() is all that it does */
+    void (*tick)(HcaFault *fault); /* each HCA_FAULT_TICK, while it is active */
+    bool once;                     /* start() is all that it does */
 };
 
 extern const HcaFaultType hca_fault_types[];
@@ -77,6 +90,16 @@ bool hca_parse_number(const char *text, uint64_t *number);
 /* Gives it an id and a place in the adapter's list, and does not start it. */
 void hca_fault_enlist(HcaFault *fault);
 void hca_fault_end(HcaFault *fault);
+/* Of an active one whose kind has any. */
+void hca_fault_start_ticks(HcaFault *fault);
+
+/* hardware.c: for the rows of hca_fault_types. */
+void hca_count_symbol_errors(HcaFault *fault);
+bool hca_check_storm(const HcaFault *fault, GError **error);
+void hca_keep_up_storm(HcaFault *fault);
+void hca_end_storm(HcaFault *fault);
+bool hca_check_sensors(const HcaFault *fault, GError **error);
+void hca_overheat(HcaFault *fault);
 
 /* events.c: for the rows of hca_fault_types. */
 bool hca_check_qp_event(const HcaFault *fault, GError **error);

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The KEY=VALUE words of a rule. */
 #include "control/rule.h"
+#include "fault/health.h"
 #include "mad/mad.h"
 #include "model/common/model.h"
 
@@ -10,6 +11,9 @@
 #define MAX_OVERTAKERS 1024
 /* Longer than any test, and far from overflowing the clock. */
 #define MAX_TIME (24 * 3600 * HCA_SECOND)
+#define MIN_BIT_ERROR_RATE 1e-18
+#define MAX_BIT_ERROR_RATE 1e-3
+#define MAX_CELSIUS 200
 #define MAX_VECTOR 63
 #define HANDLE_MASK 0xffffff
 
@@ -22,6 +26,7 @@ struct Setting {
     const HcaName *names;
     uint64_t least;
     uint64_t most; /* 0 if it takes only names */
+    uint32_t flag; /* that it adds to the argument */
     size_t field;  /* in HcaFault */
 };
 
@@ -176,15 +181,44 @@ static bool parse_limit(const Setting *setting, HcaFault *fault,
     return valid;
 }
 
-static bool parse_overtakers(const Setting *setting, HcaFault *fault,
-                             const char *text, GError **error)
+static bool parse_argument(const Setting *setting, HcaFault *fault,
+                           const char *text, GError **error)
 {
-    uint64_t count = 0;
-    bool valid =
-        parse_name_or_number(NULL, 1, MAX_OVERTAKERS, text, &count, error);
+    uint64_t number = 0;
+    bool valid = parse_name_or_number(NULL, setting->least, setting->most, text,
+                                      &number, error);
 
-    fault->argument = (uint32_t)count;
+    fault->argument = (uint32_t)number | setting->flag;
     return valid;
+}
+
+static bool parse_length(const Setting *setting, HcaFault *fault,
+                         const char *text, GError **error)
+{
+    g_auto(GStrv) ends = g_strsplit(text, "-", 2);
+    uint64_t shortest;
+    uint64_t longest = UINT32_MAX;
+
+    if (!ends[0] || !hca_parse_number(ends[0], &shortest) ||
+        (ends[1] && *ends[1] && !hca_parse_number(ends[1], &longest)) ||
+        shortest > longest || longest > UINT32_MAX) {
+        return hca_refuse(error, "write a number of bytes or a range of them, "
+                                 "such as 98, 0-128 or 1501-");
+    }
+    hca_trait_set(&fault->selects, HCA_TRAIT_LENGTH, (uint32_t)shortest);
+    fault->longest = (uint32_t)(ends[1] ? longest : shortest);
+    return true;
+}
+
+static bool parse_bit_error_rate(const Setting *setting, HcaFault *fault,
+                                 const char *text, GError **error)
+{
+    char *end;
+
+    fault->bit_error_rate = g_ascii_strtod(text, &end);
+    return (!*end && fault->bit_error_rate >= MIN_BIT_ERROR_RATE &&
+            fault->bit_error_rate <= MAX_BIT_ERROR_RATE) ||
+           hca_refuse(error, "use a rate from 1e-18 to 1e-3, such as 1e-9");
 }
 
 static bool parse_count(const Setting *setting, HcaFault *fault,
@@ -263,14 +297,26 @@ static const HcaName no_limit[] = { { "all", 0 }, { 0 } };
     ((speeds) << HCA_ABILITY_SPEEDS_SHIFT | \
      (extended) << HCA_ABILITY_EXTENDED_SPEEDS_SHIFT)
 static const HcaName speeds[] = {
-    { "sdr", LACKING(0xfe, 0xff) }, { "ddr", LACKING(0xfc, 0xff) },
-    { "qdr", LACKING(0, 0xff) },    { "fdr", LACKING(0, 0xfe) },
-    { "edr", LACKING(0, 0xfc) },    { 0 },
+    { "sdr", LACKING(0xfe, 0xff) },
+    { "ddr", LACKING(0xfc, 0xff) },
+    { "qdr", LACKING(0, 0xff) },
+    { "fdr", LACKING(0, 0xfe) },
+    { "edr", LACKING(0, 0xfc) },
+    { "hdr", LACKING(0, 0xf8) },
+    { 0 },
 };
 static const HcaName widths[] = {
     { "1x", 0xfe << HCA_ABILITY_WIDTHS_SHIFT },
     { "4x", 0xfc << HCA_ABILITY_WIDTHS_SHIFT },
     { 0 },
+};
+
+static const HcaName generations[] = {
+    { "1", 1 }, { "2", 2 }, { "3", 3 }, { "4", 4 }, { 0 },
+};
+#define LANES(count) { #count, (count) << HCA_PCIE_LANES_SHIFT }
+static const HcaName lanes[] = {
+    LANES(1), LANES(2), LANES(4), LANES(8), { 0 },
 };
 
 #define TRAIT(name) .parse = parse_trait, .trait = HCA_TRAIT_##name
@@ -292,6 +338,10 @@ static const Setting settings[HCA_SETTINGS] = {
                                 .most = UINT16_MAX },
     [HCA_SETTING_PROTOCOL] = { "protocol", TRAIT(PROTOCOL),
                                .names = hca_protocol_names },
+    [HCA_SETTING_LENGTH] = { .key = "length", .parse = parse_length },
+    [HCA_SETTING_PRIORITY] = { "priority", parse_argument,
+                               .most = HCA_PRIORITIES - 1,
+                               .flag = HCA_STORM_OF_PFC },
     [HCA_SETTING_DIR] = { "dir", parse_direction, HCA_TRAIT_INBOUND,
                           .names = directions },
     [HCA_SETTING_LOSE] = { "lose", TRAIT(INBOUND), .names = one_way },
@@ -299,9 +349,15 @@ static const Setting settings[HCA_SETTINGS] = {
     [HCA_SETTING_BLOCK] = { "block", TRAIT(BLOCK), .most = UINT32_MAX },
     [HCA_SETTING_STATUS] = { .key = "status", .parse = parse_status },
     [HCA_SETTING_TIME] = { "time", TIME(time), .least = HCA_US },
-    [HCA_SETTING_BY] = { .key = "by", .parse = parse_overtakers },
+    [HCA_SETTING_BY] = { "by", parse_argument, .least = 1,
+                         .most = MAX_OVERTAKERS },
     [HCA_SETTING_SPEED] = { "speed", parse_limit, .names = speeds },
     [HCA_SETTING_WIDTH] = { "width", parse_limit, .names = widths },
+    [HCA_SETTING_BER] = { .key = "ber", .parse = parse_bit_error_rate },
+    [HCA_SETTING_CELSIUS] = { "celsius", parse_argument, .least = 1,
+                              .most = MAX_CELSIUS },
+    [HCA_SETTING_GEN] = { "gen", parse_limit, .names = generations },
+    [HCA_SETTING_LANES] = { "lanes", parse_limit, .names = lanes },
     [HCA_SETTING_NTH] = { "nth", COUNT(first), .least = 1 },
     [HCA_SETTING_EVERY] = { "every", COUNT(every), .least = 1 },
     [HCA_SETTING_RATE] = { .key = "rate", .parse = parse_rate },

@@ -110,6 +110,9 @@ static void show_function(const HcaHost *host, HcaReport *report)
                    counts[HCA_KIND_REGION] + counts[HCA_KIND_WINDOW]);
     report->number(report, "pages", hca_host_firmware_pages(host));
     report->number(report, "broken-rules", hca_host_broken_rules(host));
+    if (hca_pf_count(&function->adapter->config) > 1) {
+        report->number(report, "port", function->pf + 1U);
+    }
 }
 
 static void show_functions(HcaAdapter *adapter, HcaReport *report)
@@ -128,7 +131,7 @@ static void show_counter(HcaReport *report, const HcaPort *port,
                          uint64_t value)
 {
     report->row(report);
-    report->number(report, "port", port->ib->number);
+    report->number(report, "port", port->number);
     if (function) {
         hca_report_function(report, function->index);
     }
@@ -190,6 +193,14 @@ static void show_counters(HcaAdapter *adapter, HcaReport *report)
         { "xmit_wait", HCA_COUNT_XMIT_WAIT },
         { "vl15_dropped", HCA_COUNT_VL15_DROPPED },
         { "link_downed", HCA_COUNT_LINK_DOWNED },
+        { "symbol_errors", HCA_COUNT_SYMBOL_ERRORS },
+        { "error_recoveries", HCA_COUNT_ERROR_RECOVERIES },
+        { 0 },
+    };
+    static const HcaName of_ethernet[] = {
+        { "pauses_sent", HCA_ETH_PAUSES_SENT },
+        { "pauses_received", HCA_ETH_PAUSES_RECEIVED },
+        { "fcs_errors", HCA_ETH_FCS_ERRORS },
         { 0 },
     };
 
@@ -199,6 +210,11 @@ static void show_counters(HcaAdapter *adapter, HcaReport *report)
         for (const HcaName *counter = of_port; counter->name; counter++) {
             show_counter(report, port, NULL, counter->name,
                          port->ib->counters[counter->value]);
+        }
+        for (const HcaName *counter = of_ethernet;
+             hca_port_is_ethernet(port) && counter->name; counter++) {
+            show_counter(report, port, NULL, counter->name,
+                         port->ethernet.counters[counter->value]);
         }
         for (unsigned index = 0; index < HCA_MAX_FUNCTIONS; index++) {
             const HcaVport *vport = hca_port_vport(port, index);

@@ -22,7 +22,9 @@ static const HcaStateField fault_fields[] = {
     HCA_BY_HOOK(HcaFault, rule),
     /* The rule says these. */
     HCA_REBUILT(HcaFault, kind, selects, first, every, rate, seed, most_hits,
-                argument, time, type, adapter, after, lasts),
+                argument, time, type, adapter, after, lasts, longest,
+                bit_error_rate),
+    HCA_REBUILT(HcaFault, tick, errors_due),
     { 0 },
 };
 
@@ -60,6 +62,7 @@ static bool load_fault(HcaLoader *loader, void *owner)
     hca_fault_enlist(fault);
     hca_load_fields(loader, fault_fields, fault);
     hca_fault_set_state(fault, fault->state);
+    hca_fault_start_ticks(fault);
     return true;
 }
 

@@ -9,6 +9,7 @@ G_STATIC_ASSERT(HCA_FAULT_KINDS <= 32 && HCA_TRAITS <= 32);
 void hca_fault_free(void *fault)
 {
     hca_soft_timer_fini(&((HcaFault *)fault)->timer);
+    hca_soft_timer_fini(&((HcaFault *)fault)->tick);
     g_free(((HcaFault *)fault)->rule);
     g_free(fault);
 }
@@ -47,13 +48,31 @@ bool hca_fault_selects(const HcaFault *fault, const HcaTraits *occasion)
     const HcaTraits *wanted = &fault->selects;
 
     for (unsigned trait = 0; trait < HCA_TRAITS; trait++) {
+        uint32_t most =
+            trait == HCA_TRAIT_LENGTH ? fault->longest : wanted->values[trait];
+
         if (hca_has_trait(wanted, trait) &&
             (!hca_has_trait(occasion, trait) ||
-             wanted->values[trait] != occasion->values[trait])) {
+             occasion->values[trait] < wanted->values[trait] ||
+             occasion->values[trait] > most)) {
             return false;
         }
     }
     return true;
+}
+
+const HcaFault *hca_fault_latest(const HcaAdapter *adapter, HcaFaultKind kind)
+{
+    const GPtrArray *all = adapter->faults->all;
+
+    for (guint i = all->len; hca_faults_active(adapter, 1U << kind) && i--;) {
+        const HcaFault *fault = all->pdata[i];
+
+        if (fault->kind == kind && fault->state == HCA_FAULT_ACTIVE) {
+            return fault;
+        }
+    }
+    return NULL;
 }
 
 /* SplitMix64's output function. Users store seeds, so it must never change. */
@@ -135,6 +154,7 @@ const HcaFault *hca_fault_strike_function(HcaFaultKind kind,
     HcaTraits occasion = { 0 };
 
     hca_trait_set(&occasion, HCA_TRAIT_FUNCTION, function->index);
+    hca_trait_set(&occasion, HCA_TRAIT_PORT, function->pf + 1U);
     hca_trait_set(&occasion, trait, value);
     return hca_fault_strike(function->adapter, kind, &occasion);
 }

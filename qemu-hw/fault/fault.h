@@ -18,6 +18,7 @@ typedef enum HcaFaultKind {
     HCA_FAULT_DUPLICATE,
     HCA_FAULT_REORDER,
     HCA_FAULT_CORRUPT,
+    HCA_FAULT_LINK_FAILING,
     HCA_FAULT_LINK_DOWN,
     HCA_FAULT_LINK_SLOW,
     HCA_FAULT_FAIL_WORK,
@@ -31,11 +32,14 @@ typedef enum HcaFaultKind {
     HCA_FAULT_STALL_HEALTH,
     HCA_FAULT_FATAL,
     HCA_FAULT_CORRUPT_BLOCK,
+    HCA_FAULT_PAUSE_STORM,
+    HCA_FAULT_OVERHEAT,
+    HCA_FAULT_PCIE_SLOW,
     HCA_FAULT_KINDS,
 } HcaFaultKind;
 
 /* The kinds that strike packets come first in the list above. */
-#define HCA_PACKET_FAULTS ((2U << HCA_FAULT_CORRUPT) - 1)
+#define HCA_PACKET_FAULTS ((2U << HCA_FAULT_LINK_FAILING) - 1)
 
 typedef enum HcaTrait {
     HCA_TRAIT_PORT,
@@ -53,6 +57,7 @@ typedef enum HcaTrait {
     HCA_TRAIT_ON_CABLE, /* as opposed to the loopback */
     HCA_TRAIT_VECTOR,
     HCA_TRAIT_BLOCK, /* its place in an integrity region */
+    HCA_TRAIT_LENGTH,
     HCA_TRAITS,
 } HcaTrait;
 
@@ -72,7 +77,8 @@ typedef struct HcaFaultType HcaFaultType;
 
 typedef struct HcaFault {
     HcaFaultKind kind;
-    HcaTraits selects;
+    HcaTraits selects; /* of lengths, the shortest */
+    uint32_t longest;
 
     /* Which of the matching occasions it strikes */
     uint64_t first; /* from 1 */
@@ -84,6 +90,7 @@ typedef struct HcaFault {
     /* What it does then; the meaning is the kind's */
     uint32_t argument;
     int64_t time;
+    double bit_error_rate;
 
     HcaFaultState state;
     uint64_t matches;
@@ -97,6 +104,8 @@ typedef struct HcaFault {
     int64_t after;
     int64_t lasts; /* 0 for no end */
     HcaSoftTimer timer;
+    HcaSoftTimer tick; /* for a kind that acts again and again */
+    double errors_due; /* the part of an error that ticks have left over */
 } HcaFault;
 
 struct HcaFaults {
@@ -111,6 +120,8 @@ void hca_fault_free(void *fault);
 void hca_fault_set_state(HcaFault *fault, HcaFaultState state);
 
 bool hca_fault_selects(const HcaFault *fault, const HcaTraits *occasion);
+/* The active fault of that kind that came last, or NULL. */
+const HcaFault *hca_fault_latest(const HcaAdapter *adapter, HcaFaultKind kind);
 /* Counts the occasion. Returns the first fault that strikes, or NULL. */
 const HcaFault *hca_fault_strike(HcaAdapter *adapter, HcaFaultKind kind,
                                  const HcaTraits *occasion);

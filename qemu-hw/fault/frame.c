@@ -105,10 +105,13 @@ void hca_frame_traits(const HcaFrameView *view, uint32_t index,
 
     if (!view->has_packet) {
         hca_trait_set(traits, HCA_TRAIT_PROTOCOL, look_into(view).protocol);
+        hca_trait_set(traits, HCA_TRAIT_LENGTH,
+                      view->frame->header_length + view->frame->payload_length);
         return;
     }
     hca_packet_slice(&view->packet, index, 1, &packet);
     hca_trait_set(traits, HCA_TRAIT_PROTOCOL, HCA_PROTOCOL_RDMA);
+    hca_trait_set(traits, HCA_TRAIT_LENGTH, hca_packet_wire_bytes(&packet));
     hca_trait_set(traits, HCA_TRAIT_OPCODE, packet_name(&packet));
     hca_trait_set(traits, HCA_TRAIT_BTH_OPCODE,
                   hca_opcode_encode(&packet.opcode));

@@ -3,5 +3,6 @@ hca_sources += files(
   'error_log.c',
   'fault.c',
   'frame.c',
+  'health.c',
   'refusals.c',
 )

@@ -33,6 +33,8 @@ static const char *const names[HCA_STATS] = {
     [HCA_STAT_TAGS_MATCHED] = "rx_tag_matched",
     [HCA_STAT_TAGS_UNEXPECTED] = "rx_tag_unexpected",
     [HCA_STAT_RENDEZVOUS] = "rx_tag_rendezvous",
+    [HCA_STAT_CNPS_HANDLED] = "rp_cnp_handled",
+    [HCA_STAT_DC_CONNECTS] = "rx_dct_connect",
 };
 
 const char *hca_statistic_name(HcaStatistic statistic)

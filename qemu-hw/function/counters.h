@@ -36,6 +36,9 @@ typedef enum HcaStatistic {
     HCA_STAT_TAGS_MATCHED,
     HCA_STAT_TAGS_UNEXPECTED,
     HCA_STAT_RENDEZVOUS, /* matched messages whose data the adapter fetched */
+    /* The rest is not shown by the native model, which does neither. */
+    HCA_STAT_CNPS_HANDLED,
+    HCA_STAT_DC_CONNECTS,
     HCA_STATS,
 } HcaStatistic;
 

@@ -8,6 +8,7 @@
 
 #include "base/soft_timer.h"
 #include "base/table.h"
+#include "function/eth_port.h"
 #include "mad/node.h"
 
 #define HCA_MAX_PORTS 2
@@ -70,6 +71,8 @@ typedef enum HcaFeature {
     HCA_FEATURE_SQD,           /* a bad signature can drain a send queue */
     HCA_FEATURE_PACKET_PACING,
     HCA_FEATURE_FLOW_COUNTERS,
+    HCA_FEATURE_DCQCN, /* RoCE asks for ECN marks, and CNPs slow it down */
+    HCA_FEATURE_SENSORS,
     HCA_FEATURES,
 } HcaFeature;
 
@@ -101,8 +104,12 @@ typedef struct HcaConfig {
         *model; /* of its functions; the library does not look inside */
     uint64_t guid;
     uint8_t ports;
-    uint8_t vfs;
-    uint8_t max_mtu; /* PortInfo's code */
+    bool pf_per_port; /* and each PF is an InfiniBand node of its own */
+    uint8_t vfs;      /* of each PF */
+    bool zero_vf_guids;
+    uint32_t device_id;
+    HcaPortHardware rate; /* only its widths and speeds; 0 for the default */
+    uint8_t max_mtu;      /* PortInfo's code */
     uint32_t max_sges;
     uint32_t max_inline;
     uint32_t min_ack_timeout; /* in milliseconds */
@@ -112,6 +119,19 @@ typedef struct HcaConfig {
     HcaPortType port_types[HCA_MAX_PORTS];
     HcaMac macs[HCA_MAX_PORTS]; /* the PF's, on Ethernet ports */
 } HcaConfig;
+
+/* What a card keeps in flash memory, and takes up at a reset of its slot. */
+typedef struct HcaNvConfig {
+    bool sriov;
+    uint8_t vfs; /* at most HcaConfig's */
+    HcaPortType port_types[HCA_MAX_PORTS];
+} HcaNvConfig;
+
+/* Both ports serve the first PF's RoCE. */
+typedef struct HcaLag {
+    bool active;
+    uint8_t ports[HCA_MAX_PORTS]; /* those that QPs of each affinity send on */
+} HcaLag;
 
 /* Events that belong to no port and to no function. */
 typedef struct HcaStatistics {
@@ -125,6 +145,7 @@ typedef struct HcaCmIds HcaCmIds;
 typedef struct HcaErrors HcaErrors;
 typedef struct HcaFaults HcaFaults;
 typedef struct HcaFunction HcaFunction;
+typedef struct HcaPort HcaPort;
 typedef struct HcaQp HcaQp;
 typedef struct HcaScheduler HcaScheduler;
 typedef struct HcaStrict HcaStrict;
@@ -134,26 +155,40 @@ typedef struct HcaTransportOps HcaTransportOps;
 
 /* A way out of a port, and the QPs that wait for room in it. */
 typedef struct HcaEgress {
+    HcaPort *port;
     HcaLink *link;
     GQueue waiting;
 } HcaEgress;
 
-typedef struct HcaPort {
+struct HcaPort {
     HcaAdapter *adapter;
+    uint8_t number;
+    uint8_t pf; /* the one that has it, from 0 */
+    bool has_no_cable;
     HcaPortType type;
     HcaNodePort *ib; /* of an Ethernet port too, for its state and counters */
     HcaEgress wire;
     HcaEgress loopback;
     HcaAliases *aliases; /* only with VFs, on InfiniBand */
-} HcaPort;
+    HcaEthPort ethernet;
+    HcaEgress paused; /* leads nowhere: QPs wait here for a pause to end */
+    HcaSoftTimer pause_timer;
+};
 
 struct HcaAdapter {
     HcaMachine *machine;
     HcaConfig config;
-    HcaNode *node;
-    HcaPort ports[HCA_MAX_PORTS];              /* port N is at N - 1 */
-    HcaFunction *functions[HCA_MAX_FUNCTIONS]; /* the PF, then the VFs */
-    HcaCmIds *cm_ids;                          /* only with VFs */
+    HcaNvConfig factory_nv;
+    HcaNvConfig current_nv;
+    HcaNvConfig next_nv;
+    HcaPort ports[HCA_MAX_PORTS]; /* port N is at N - 1 */
+    HcaLag lag;
+    uint8_t hottest; /* that a fault has made it, in degrees Celsius */
+    /* By slot: each PF, followed by its VFs. */
+    HcaFunction *functions[HCA_MAX_FUNCTIONS];
+    /* One for each PF. There are CM IDs only with VFs. */
+    HcaNode *nodes[HCA_MAX_PORTS];
+    HcaCmIds *cm_ids[HCA_MAX_PORTS];
 
     HcaTable qps;       /* by wire number */
     GHashTable *groups; /* multicast, by GID */
@@ -179,11 +214,31 @@ struct HcaAdapter {
 /* NULL if there is no such port. */
 HcaPort *hca_adapter_port(HcaAdapter *adapter, unsigned number);
 
+static inline unsigned hca_pf_count(const HcaConfig *config)
+{
+    return config->pf_per_port ? config->ports : 1;
+}
+
+/* Of the PF (0) or its VF `index - 1`, in HcaAdapter.functions. */
+static inline unsigned hca_slot_of(const HcaConfig *config, unsigned pf,
+                                   unsigned index)
+{
+    return pf * (config->vfs + 1U) + index;
+}
+
+static inline unsigned hca_slot_count(const HcaConfig *config)
+{
+    return hca_slot_of(config, hca_pf_count(config), 0);
+}
+
 static inline bool hca_port_is_ethernet(const HcaPort *port)
 {
     return port->type != HCA_PORT_INFINIBAND;
 }
 
+bool hca_nv_configs_equal(const HcaNvConfig *a, const HcaNvConfig *b);
+bool hca_nv_config_is_valid(const HcaAdapter *adapter, const HcaNvConfig *nv);
+bool hca_lag_is_valid(const HcaAdapter *adapter, const HcaLag *lag);
 bool hca_has_port_of(const HcaAdapter *adapter, HcaPortType type);
 
 static inline bool hca_has_ethernet(const HcaAdapter *adapter)

@@ -2,16 +2,29 @@
 /* A function's MAC, MTU and GID table on an Ethernet port. */
 #include "function/eth_vport.h"
 
+#include "base/bytes.h"
 #include "function/function.h"
 #include "wire/roce.h"
 
+/* Locally administered. The rest of a default MAC comes from the GUID. */
+#define MAC_PREFIX 0x5268
 #define DEFAULT_MTU 1500
 #define LOCALLY_ADMINISTERED 0x02
+
+HcaMac hca_default_mac(uint64_t adapter_guid, unsigned port)
+{
+    uint64_t guid = adapter_guid + port;
+    HcaMac mac;
+
+    hca_put16(mac.raw, MAC_PREFIX);
+    hca_put32(mac.raw + 2, (uint32_t)(guid >> 32 ^ guid));
+    return mac;
+}
 
 static HcaMac default_mac(const HcaVport *vport)
 {
     const HcaConfig *config = &vport->port->adapter->config;
-    HcaMac mac = config->macs[vport->port->ib->number - 1];
+    HcaMac mac = config->macs[vport->port->number - 1];
 
     /* Far from the bytes in which the MACs that users choose tend to differ. */
     if (hca_is_vf(vport->function)) {

@@ -40,6 +40,7 @@ typedef struct HcaEthVport {
 
 struct HcaVport;
 
+HcaMac hca_default_mac(uint64_t adapter_guid, unsigned port);
 HcaMac hca_eth_vport_permanent_mac(const struct HcaVport *vport);
 /* Whether another function on the port has it, or may come back to it. */
 bool hca_eth_vport_mac_is_taken(const struct HcaVport *vport,

@@ -9,11 +9,12 @@
 
 uint64_t hca_default_guid(const HcaFunction *function)
 {
-    return function->adapter->config.guid ^ (uint64_t)function->index
-                                                << GUID_INDEX_SHIFT;
+    return function->adapter->nodes[function->pf]->guid ^
+           (uint64_t)function->index << GUID_INDEX_SHIFT;
 }
 
-bool hca_vf_settings_are_valid(const HcaFunctionSettings *settings)
+bool hca_vf_settings_are_valid(const HcaAdapter *adapter,
+                               const HcaFunctionSettings *settings)
 {
     for (unsigned kind = 0; kind < HCA_KINDS; kind++) {
         if (!settings->max_objects[kind] ||
@@ -21,14 +22,17 @@ bool hca_vf_settings_are_valid(const HcaFunctionSettings *settings)
             return false;
         }
     }
-    return hca_guid_is_valid(settings->node_guid);
+    return hca_vf_guid_is_valid(adapter, settings->node_guid);
 }
 
 HcaVport *hca_port_vport(const HcaPort *port, unsigned function_index)
 {
-    HcaFunction *function = function_index < HCA_MAX_FUNCTIONS
-                                ? port->adapter->functions[function_index]
-                                : NULL;
+    const HcaConfig *config = &port->adapter->config;
+    HcaFunction *function =
+        function_index <= config->vfs
+            ? port->adapter
+                  ->functions[hca_slot_of(config, port->pf, function_index)]
+            : NULL;
 
-    return function ? &function->vports[port->ib->number - 1] : NULL;
+    return function ? &function->vports[port->number - 1] : NULL;
 }

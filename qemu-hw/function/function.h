@@ -3,6 +3,7 @@
 #ifndef HCA_FUNCTION_FUNCTION_H
 #define HCA_FUNCTION_FUNCTION_H
 
+#include "function/switching.h"
 #include "function/vport.h"
 #include "function/work.h"
 
@@ -76,9 +77,15 @@ typedef struct HcaInterfaceOps {
      * destinations there are. `sender` is NULL unless it is the function's own.
      */
     unsigned (*steer)(HcaFunction *function, const HcaQp *sender,
-                      const uint8_t *frame, uint32_t length,
-                      const HcaFlowFields *fields,
+                      const HcaSwitchFrame *frame,
                       HcaDestination destinations[HCA_MAX_DESTINATIONS]);
+    /* Of a PF whose port has flow tables: adds the frame's targets. */
+    void (*forward)(HcaFunction *pf, const HcaSwitchFrame *frame,
+                    HcaSwitchRoute *route);
+    /* Of the same: what becomes of a RoCE packet that has reached it. */
+    HcaRoceFate (*steer_roce)(HcaFunction *pf, const HcaSwitchFrame *frame);
+    /* The card has become too hot. Only with HCA_FEATURE_SENSORS. */
+    void (*overheated)(HcaFunction *pf);
     /* With HCA_CHANGED_ bits. */
     void (*port_changed)(HcaFunction *function, unsigned port,
                          unsigned changes);
@@ -104,6 +111,7 @@ typedef struct HcaFunctionSettings {
 
 struct HcaFunction {
     HcaAdapter *adapter;
+    uint8_t pf;    /* that it is, or belongs to; from 0 */
     uint8_t index; /* 0 for the PF, and N + 1 for VF N */
     bool running;
     HcaFunctionSettings settings;
@@ -128,8 +136,9 @@ struct HcaFunction {
 };
 
 uint64_t hca_default_guid(const HcaFunction *function);
-bool hca_vf_settings_are_valid(const HcaFunctionSettings *settings);
-/* NULL if there is no such function. */
+bool hca_vf_settings_are_valid(const HcaAdapter *adapter,
+                               const HcaFunctionSettings *settings);
+/* Of the port's PF or one of its VFs. NULL if there is no such function. */
 HcaVport *hca_port_vport(const HcaPort *port, unsigned function_index);
 
 /* Changes a charge from one size to another. Lowering it cannot fail. */
@@ -158,9 +167,28 @@ static inline bool hca_is_vf(const HcaFunction *function)
     return function->index != 0;
 }
 
-static inline bool hca_guid_is_valid(uint64_t guid)
+static inline bool hca_vf_guid_is_valid(const HcaAdapter *adapter,
+                                        uint64_t guid)
 {
-    return guid && guid != UINT64_MAX;
+    return guid ? guid != UINT64_MAX : adapter->config.zero_vf_guids;
 }
+
+/* Its only one, if each port has a PF. */
+static inline HcaVport *hca_first_vport(HcaFunction *function)
+{
+    return &function->vports[function->pf];
+}
+
+static inline bool hca_function_has_port(const HcaFunction *function,
+                                         unsigned number)
+{
+    return number >= 1 && number <= function->adapter->config.ports &&
+           function->adapter->ports[number - 1].pf == function->pf;
+}
+
+#define HCA_FOR_EACH_VPORT(function, vport)                                  \
+    for (HcaVport *vport = hca_first_vport(function); hca_function_has_port( \
+             function, (unsigned)(vport - (function)->vports) + 1);          \
+         vport++)
 
 #endif

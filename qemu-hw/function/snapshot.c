@@ -72,6 +72,12 @@ static const HcaStateField traffic_fields[] = {
     { 0 },
 };
 
+const HcaStateField hca_flow_count_fields[] = {
+    HCA_NUMBER("frames", HcaFlowCount, frames),
+    HCA_NUMBER("bytes", HcaFlowCount, bytes),
+    { 0 },
+};
+
 static const HcaStateField gid_fields[] = {
     HCA_UP_TO("framing", HcaGidEntry, framing, HCA_FRAMING_IPV6),
     HCA_NUMBER("tagged", HcaGidEntry, tagged),
@@ -105,6 +111,7 @@ static const HcaStateField vport_settings_fields[] = {
     HCA_UP_TO("vlan", HcaVportSettings, vlan, HCA_HIGHEST_VLAN),
     HCA_UP_TO("priority", HcaVportSettings, priority, HCA_HIGHEST_PRIORITY),
     HCA_NUMBER("spoof_check", HcaVportSettings, spoof_check),
+    HCA_UP_TO("max_rate", HcaVportSettings, max_rate, HCA_MAX_VPORT_RATE),
     { 0 },
 };
 
@@ -113,7 +120,7 @@ static bool check_vport_settings(HcaLoader *loader, void *owner)
     const HcaVport *vport = owner;
 
     return hca_is_vf(vport->function)
-               ? hca_vport_settings_are_valid(&vport->settings)
+               ? hca_vport_settings_are_valid(vport, &vport->settings)
                : !vport->settings.vlan && !vport->settings.spoof_check;
 }
 
@@ -144,6 +151,7 @@ static bool load_statistics(HcaLoader *loader, void *owner)
 static const HcaStateField vport_fields[] = {
     HCA_RECORD("traffic", HcaVport, traffic, traffic_fields),
     HCA_RECORD("plain_traffic", HcaVport, plain_traffic, traffic_fields),
+    HCA_RECORDS("groups", HcaVport, groups, hca_flow_count_fields),
     HCA_LIST("statistics", HcaVport, statistics, HCA_STAT_SETS, save_statistics,
              load_statistics),
     HCA_RECORD("ethernet", HcaVport, ethernet, eth_vport_fields),
@@ -153,7 +161,7 @@ static const HcaStateField vport_fields[] = {
     HCA_NUMBER("shown_active", HcaVport, reported_active),
     HCA_BYTES("shown_gid", HcaVport, reported_gid),
     HCA_ARRAY("shown_pkeys", HcaVport, reported_pkeys),
-    HCA_REBUILT(HcaVport, function, port, special, flows),
+    HCA_REBUILT(HcaVport, function, port, special, flows, paced_until),
     { 0 },
 };
 
@@ -161,19 +169,24 @@ static void save_vports(HcaSaver *saver, void *owner)
 {
     HcaFunction *function = owner;
 
-    for (unsigned i = 0; i < function->adapter->config.ports; i++) {
+    HCA_FOR_EACH_VPORT (function, vport) {
         hca_save_next(saver);
-        hca_save_fields(saver, vport_fields, &function->vports[i]);
+        hca_save_fields(saver, vport_fields, vport);
     }
 }
 
 static bool load_vport(HcaLoader *loader, void *owner)
 {
     HcaFunction *function = owner;
-    HcaVport *vport = &function->vports[hca_load_index(loader)];
+    unsigned index = function->pf + hca_load_index(loader);
+    HcaVport *vport;
 
+    if (!hca_function_has_port(function, index + 1)) {
+        return false;
+    }
+    vport = &function->vports[index];
     memset(vport->statistics, 0, sizeof(vport->statistics));
-    return vport->port && hca_load_fields(loader, vport_fields, vport);
+    return hca_load_fields(loader, vport_fields, vport);
 }
 
 static void save_device_memory(HcaSaver *saver, void *owner)
@@ -210,7 +223,7 @@ const HcaStateField hca_function_fields[] = {
     HCA_CUSTOM("device_memory", HcaFunction, device_memory, save_device_memory,
                load_device_memory),
     HCA_POST_LOAD(lift_quotas),
-    HCA_REBUILT(HcaFunction, adapter, index, bus, ops, device_memory_size,
+    HCA_REBUILT(HcaFunction, adapter, pf, index, bus, ops, device_memory_size,
                 budget, charged, shortfall, counts, groups, held_datagrams,
                 bad_blocks),
     { 0 },
@@ -237,7 +250,7 @@ static bool settle_quotas(HcaLoader *loader, void *owner)
         }
     }
     return !hca_is_vf(function) ||
-           hca_vf_settings_are_valid(&function->settings);
+           hca_vf_settings_are_valid(function->adapter, &function->settings);
 }
 
 const HcaStateField hca_function_quota_fields[] = {

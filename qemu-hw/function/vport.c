@@ -12,14 +12,21 @@
 
 void hca_vport_defaults(const HcaVport *vport, HcaVportSettings *settings)
 {
+    const HcaFunction *function = vport->function;
+
     *settings = (HcaVportSettings){
-        .guid = hca_default_guid(vport->function) + vport->port->ib->number,
-        .spoof_check = hca_port_is_ethernet(vport->port),
+        .guid = function->adapter->config.zero_vf_guids
+                    ? 0
+                    : hca_default_guid(function) + vport->port->ib->number,
+        /* A driver that has flow tables does that with them. */
+        .spoof_check =
+            hca_port_is_ethernet(vport->port) && !function->ops->forward,
     };
     memset(settings->pkeys + 1, HCA_VPORT_NO_PKEY, HCA_VPORT_PKEYS - 1);
 }
 
-bool hca_vport_settings_are_valid(const HcaVportSettings *settings)
+bool hca_vport_settings_are_valid(const HcaVport *vport,
+                                  const HcaVportSettings *settings)
 {
     for (unsigned i = 0; i < HCA_VPORT_PKEYS; i++) {
         if (settings->pkeys[i] >= HCA_PORT_PKEYS &&
@@ -27,7 +34,8 @@ bool hca_vport_settings_are_valid(const HcaVportSettings *settings)
             return false;
         }
     }
-    return hca_guid_is_valid(settings->guid) &&
+    return hca_vf_guid_is_valid(vport->port->adapter, settings->guid) &&
+           settings->max_rate <= HCA_MAX_VPORT_RATE &&
            settings->link <= HCA_LINK_ALWAYS_DOWN &&
            !hca_mac_is_multicast(&settings->mac) &&
            settings->vlan <= HCA_HIGHEST_VLAN &&
@@ -169,7 +177,7 @@ void hca_vport_refresh(HcaVport *vport, unsigned changes)
 
     changes |= update_reported(vport);
     if (changes && function->running) {
-        function->ops->port_changed(function, vport->port->ib->number, changes);
+        function->ops->port_changed(function, vport->port->number, changes);
     }
 }
 
@@ -178,7 +186,7 @@ bool hca_address_is_valid(const HcaFunction *function, unsigned port,
 {
     const HcaVport *vport;
 
-    if (!hca_adapter_port(function->adapter, port)) {
+    if (!hca_function_has_port(function, port)) {
         return true;
     }
     vport = &function->vports[port - 1];

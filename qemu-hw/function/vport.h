@@ -9,9 +9,11 @@
 #include "function/counters.h"
 #include "function/device.h"
 #include "function/eth_vport.h"
+#include "function/switching.h"
 
 #define HCA_VPORT_PKEYS 16 /* of a VF */
 #define HCA_VPORT_NO_PKEY 0xff
+#define HCA_MAX_VPORT_RATE 1000000 /* Mb/s */
 
 typedef enum HcaLinkPolicy {
     HCA_LINK_FOLLOWS_PORT,
@@ -29,6 +31,7 @@ typedef struct HcaVportSettings {
     uint16_t vlan; /* that it is confined to, or 0 */
     uint8_t priority;
     bool spoof_check;
+    uint32_t max_rate; /* of its sending, in Mb/s; 0 for none */
 } HcaVportSettings;
 
 typedef struct HcaTraffic {
@@ -40,13 +43,26 @@ typedef struct HcaTraffic {
     uint64_t refused;
 } HcaTraffic;
 
+/* Parts of a vport's traffic. Broadcasts are among the multicasts too. */
+typedef enum HcaGroupTraffic {
+    HCA_RDMA_MULTICASTS_SENT,
+    HCA_RDMA_MULTICASTS_RECEIVED,
+    HCA_PLAIN_MULTICASTS_SENT,
+    HCA_PLAIN_MULTICASTS_RECEIVED,
+    HCA_BROADCASTS_SENT,
+    HCA_BROADCASTS_RECEIVED,
+    HCA_GROUP_TRAFFICS,
+} HcaGroupTraffic;
+
 typedef struct HcaVport {
     HcaFunction *function;
     HcaPort *port;
     HcaQp *special[2]; /* QP0 and QP1 */
     HcaTraffic traffic;
     HcaTraffic plain_traffic; /* the part of that which is not RDMA */
-    GSList *flows;            /* in the order in which they see a frame */
+    HcaFlowCount groups[HCA_GROUP_TRAFFICS];
+    int64_t paced_until; /* as in HcaPacer, for `max_rate` */
+    GSList *flows;       /* in the order in which they see a frame */
     uint64_t statistics[HCA_STAT_SETS][HCA_STATS];
     HcaEthVport ethernet;
 
@@ -61,7 +77,8 @@ typedef struct HcaVport {
 
 /* The settings that a VF has until the PF changes them. */
 void hca_vport_defaults(const HcaVport *vport, HcaVportSettings *settings);
-bool hca_vport_settings_are_valid(const HcaVportSettings *settings);
+bool hca_vport_settings_are_valid(const HcaVport *vport,
+                                  const HcaVportSettings *settings);
 /* Tells the function of what has changed for it, and of these changes too. */
 void hca_vport_refresh(HcaVport *vport, unsigned changes);
 

@@ -233,7 +233,8 @@ void hca_capture_packet(HcaCapture *capture, unsigned interface,
 {
     Batch batch = { capture, interface, g_get_real_time() };
 
-    if (capture->failed) {
+    /* A port may have become InfiniBand since the file was begun. */
+    if (capture->failed || capture->link_type == PCAP_LINK_ETHERNET) {
         return;
     }
     for (uint32_t i = 0; i < hca_packet_count(packet); i++) {

@@ -72,12 +72,20 @@ const HcaStateField hca_link_fields[] = {
     { 0 },
 };
 
+static const HcaStateField trail_fields[] = {
+    HCA_NUMBER("sender", HcaTrail, sender),
+    HCA_NUMBER("receiver", HcaTrail, receiver),
+    HCA_BY_HOOK(HcaTrail, hops, flow_control, shortcut),
+    HCA_REBUILT(HcaTrail, serial),
+    { 0 },
+};
+
 static const HcaStateField frame_fields[] = {
     HCA_NUMBER("payload_length", HcaFrame, payload_length),
     HCA_NUMBER("burst_mtu", HcaFrame, burst_mtu),
     HCA_UP_TO("header_length", HcaFrame, header_length, HCA_MAX_HEADER),
     HCA_BY_HOOK(HcaFrame, header, payload),
-    HCA_REBUILT(HcaFrame, trail),
+    HCA_INCLUDE(HcaFrame, trail, trail_fields),
     { 0 },
 };
 

@@ -47,6 +47,8 @@ HcaNode *hca_node_new(HcaMachine *machine, const HcaNodeConfig *config,
         .device_id = config->vendor_id || config->device_id ? config->device_id
                                                             : DEVICE_ID,
         .path_migration = config->path_migration,
+        .earlier_ports = config->earlier_ports,
+        .initial_system_image_guid = config->system_image_guid,
     };
     memcpy(node->initial_description, description,
            strnlen(description, HCA_NODE_DESCRIPTION_BYTES));
@@ -81,7 +83,9 @@ void hca_node_free(HcaNode *node)
 
 void hca_node_reset(HcaNode *node)
 {
-    node->system_image_guid = node->guid;
+    node->system_image_guid = node->initial_system_image_guid
+                                  ? node->initial_system_image_guid
+                                  : node->guid;
     memcpy(node->description, node->initial_description,
            HCA_NODE_DESCRIPTION_BYTES);
     for (unsigned i = 0; i < hca_node_all_ports(node); i++) {

@@ -73,6 +73,9 @@ typedef enum HcaPortCounter {
     HCA_COUNT_INACTIVE_DISCARDS,
     HCA_COUNT_MTU_DISCARDS,
     HCA_COUNT_LIFETIME_DISCARDS,
+    /* Of the physical layer */
+    HCA_COUNT_SYMBOL_ERRORS,
+    HCA_COUNT_ERROR_RECOVERIES,
     HCA_PORT_COUNTERS,
 } HcaPortCounter;
 
@@ -84,7 +87,7 @@ typedef enum HcaCounterView {
     HCA_COUNTER_VIEWS,
 } HcaCounterView;
 
-#define HCA_VIEW_FIELDS 12
+#define HCA_VIEW_FIELDS 14
 
 typedef enum HcaTrapKind {
     HCA_TRAP_LOCAL_CHANGE,
@@ -217,6 +220,8 @@ typedef struct HcaNodeConfig {
     uint32_t vendor_id;
     uint16_t device_id;
     bool enhanced_port0;
+    uint64_t system_image_guid;
+    uint8_t earlier_ports; /* of the same card, which other nodes have */
 } HcaNodeConfig;
 
 struct HcaNode {
@@ -235,6 +240,8 @@ struct HcaNode {
     uint32_t vendor_id;
     uint16_t device_id;
     bool path_migration;
+    uint8_t earlier_ports;
+    uint64_t initial_system_image_guid;
     uint8_t initial_description[HCA_NODE_DESCRIPTION_BYTES];
     uint64_t last_transaction;
 };
@@ -292,11 +299,17 @@ static inline bool hca_port_has_lid(const HcaNodePort *port, uint16_t lid)
     return port->lid && lid >> port->lmc == port->lid >> port->lmc;
 }
 
+/* Its number on the card, which users know it by. */
+static inline uint8_t hca_port_label(const HcaNodePort *port)
+{
+    return port->node->earlier_ports + port->number;
+}
+
 static inline void hca_port_tap(const HcaNodePort *port,
                                 const HcaPacket *packet, bool sent)
 {
     if (port->tap) {
-        port->tap->see(port->tap, port->number, packet, sent);
+        port->tap->see(port->tap, hca_port_label(port), packet, sent);
     }
 }
 

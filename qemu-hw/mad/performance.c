@@ -44,6 +44,8 @@ static const Field views[HCA_COUNTER_VIEWS][HCA_VIEW_FIELDS] = {
         { 256, 32, 14, XMIT_PACKETS },
         { 288, 32, 15, RCV_PACKETS },
         { 320, 32, 16, OF(XMIT_WAIT) },
+        { 32, 16, 0, OF(SYMBOL_ERRORS) },
+        { 48, 8, 1, OF(ERROR_RECOVERIES) },
     },
     [HCA_VIEW_EXTENDED] = {
         { 64, 64, 0, OF(XMIT_BYTES) },

@@ -189,7 +189,7 @@ static void come_up(HcaNodePort *port)
         hca_log(port->node->machine, HCA_LOG_WARNING,
                 "port %u stays down: its cable joins InfiniBand to Ethernet; "
                 "give both ends the same kind of link",
-                port->number);
+                hca_port_label(port));
         return;
     }
     negotiate(port, port->link->abilities,

@@ -212,11 +212,12 @@ const HcaStateField hca_node_fields[] = {
     HCA_SETTING("max_mtu", HcaNode, max_mtu),
     HCA_NUMBER("guid", HcaNode, guid),
     HCA_NUMBER("system_image_guid", HcaNode, system_image_guid),
+    HCA_NUMBER("initial_system_image_guid", HcaNode, initial_system_image_guid),
     HCA_ARRAY("description", HcaNode, description),
     HCA_NUMBER("last_transaction", HcaNode, last_transaction),
     HCA_LIST("ports", HcaNode, ports, UINT8_MAX, save_ports, load_port),
     HCA_REBUILT(HcaNode, machine, owner, opaque, type, vendor_id, device_id,
-                path_migration, initial_description),
+                path_migration, earlier_ports, initial_description),
     { 0 },
 };
 

@@ -244,6 +244,7 @@ static void receive(void *opaque, const HcaFrame *frame)
     }
     if (!hca_packet_parse(&packet, frame)) {
         port->counters[HCA_COUNT_RCV_ERRORS]++;
+        port->counters[HCA_COUNT_SYMBOL_ERRORS]++;
         return;
     }
     hca_port_tap(port, &packet, false);

@@ -3,14 +3,15 @@
 #ifndef HCA_PORT_EGRESS_H
 #define HCA_PORT_EGRESS_H
 
-#include "function/device.h"
+#include "port/fdb.h"
 
 HcaEgress *hca_egress_to(HcaPort *port, uint16_t dlid);
 /* Its payload is already in the room that hca_link_reserve() gave. */
-void hca_egress_commit(HcaPort *port, const HcaEgress *egress,
-                       const HcaPacket *packet);
+/* `exits` is NULL, unless flow tables have routed the packet. */
+void hca_egress_commit(const HcaEgress *egress, const HcaPacket *packet,
+                       const HcaExits *exits);
 /* A packet of the device's own. False if it is lost for lack of room. */
-bool hca_port_send_own(HcaPort *port, HcaEgress *egress,
-                       const HcaPacket *packet);
+bool hca_port_send_own(HcaEgress *egress, const HcaPacket *packet,
+                       const HcaExits *exits);
 
 #endif

@@ -1,247 +1,218 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Forwards Ethernet frames between a port's functions and its wire, by MAC. */
+/* Carries Ethernet frames between a port's functions and its wire. */
 #include "port/eswitch.h"
 
-#include "base/bytes.h"
 #include "port/ingress.h"
-#include "sched/scheduler.h"
+#include "port/mac.h"
 #include "wire/roce.h"
 
-#define MAX_TAGS 2
+/* The e-switch may add a tag to the longest frame. */
+#define MAX_TAGGED_FRAME (HCA_MAX_FRAME + HCA_VLAN_TAG)
 
-/*
- * On the loopback, a plain frame's hop count is its sender's index, and this.
- */
-#define TO_SELF 0x80
-G_STATIC_ASSERT(HCA_MAX_FUNCTIONS <= TO_SELF);
-
-/* A VF that may not send from other MACs may not draw their traffic either. */
-static bool has_further_mac(const HcaVport *vport, const HcaMac *mac)
+void hca_eswitch_commit(const HcaEgress *egress, HcaFrame *frame,
+                        uint32_t packets, uint32_t bytes)
 {
-    return !vport->settings.spoof_check &&
-           hca_eth_vport_has_gid_on(&vport->ethernet, mac);
-}
+    HcaPort *port = egress->port;
+    HcaEthernet header;
 
-HcaVport *hca_eswitch_find_vport(const HcaPort *port, const HcaMac *mac)
-{
-    HcaVport *by_gid = NULL;
-
-    for (unsigned i = 0; i <= port->adapter->config.vfs; i++) {
-        HcaVport *vport = hca_port_vport(port, i);
-
-        if (!vport || !vport->function->running) {
-            continue;
-        }
-        if (hca_macs_equal(mac, &vport->ethernet.mac)) {
-            return vport;
-        }
-        if (!by_gid && has_further_mac(vport, mac)) {
-            by_gid = vport;
-        }
-    }
-    return by_gid;
-}
-
-HcaVport *hca_eswitch_target_vport(const HcaPort *port, const HcaMac *mac)
-{
-    HcaVport *owner = hca_eswitch_find_vport(port, mac);
-
-    return owner ? owner : hca_port_vport(port, 0);
-}
-
-bool hca_eswitch_egress_acl(const HcaVport *vport, HcaEthernet *header)
-{
-    const HcaVportSettings *settings = &vport->settings;
-
-    if (!hca_vport_is_open(vport) ||
-        (settings->spoof_check &&
-         !hca_macs_equal(&header->source, &vport->ethernet.mac)) ||
-        (settings->vlan && hca_ethernet_vlan(header))) {
-        return false;
-    }
-    if (settings->vlan) {
-        header->tagged = true;
-        header->tag = (uint16_t)(settings->priority << HCA_VLAN_PRIORITY_SHIFT |
-                                 settings->vlan);
-    }
-    return true;
-}
-
-bool hca_eswitch_ingress_acl(const HcaVport *vport, HcaEthernet *header)
-{
-    uint16_t vlan = vport->settings.vlan;
-
-    if (!vport->function->running || !hca_vport_is_open(vport) ||
-        (vlan && hca_ethernet_vlan(header) != vlan)) {
-        return false;
-    }
-    if (vlan) {
-        header->tagged = false;
-        header->tag = 0;
-    }
-    return true;
-}
-
-bool hca_ethernet_fits(const HcaVport *vport, const uint8_t *frame,
-                       uint32_t length)
-{
-    uint32_t header = HCA_ETHERNET_HEADER;
-
-    for (unsigned tags = 0; tags < MAX_TAGS && header <= length; tags++) {
-        uint16_t type = hca_get16(frame + header - 2);
-
-        if (type != HCA_ETHERTYPE_VLAN && type != HCA_ETHERTYPE_SERVICE_VLAN) {
-            break;
-        }
-        header += HCA_VLAN_TAG;
-    }
-    return length <= header + vport->ethernet.mtu;
-}
-
-static void tap(const HcaPort *port, const HcaFrame *frame)
-{
-    HcaTap *tap = port->ib->tap;
-
-    if (tap && tap->see_ethernet) {
-        tap->see_ethernet(tap, port->ib->number, frame);
-    }
-}
-
-void hca_eswitch_commit(HcaPort *port, const HcaEgress *egress,
-                        const HcaFrame *frame, uint32_t packets, uint32_t bytes)
-{
-    if (egress == &port->wire) {
-        uint64_t *counters = port->ib->counters;
-        HcaEthernet header;
-
-        /* A multicast is still sent then, for the port's own members. */
-        if (port->ib->state != HCA_PORT_ACTIVE) {
-            return;
-        }
-        hca_ethernet_of_frame(&header, frame);
-        counters[HCA_COUNT_XMIT_BYTES] += bytes;
-        counters[hca_mac_is_multicast(&header.destination)
-                     ? HCA_COUNT_MULTICAST_XMIT
-                     : HCA_COUNT_UNICAST_XMIT] += packets;
-        tap(port, frame);
+    if (egress != &port->wire) {
+        hca_link_commit(egress->link, frame);
+    } else if (port->ib->state == HCA_PORT_ACTIVE) {
+        hca_mac_transmit(port, frame, packets, bytes);
         if (!hca_frame_is_whole(frame)) {
+            hca_ethernet_of_frame(&header, frame);
             hca_port_sniff_roce(hca_eswitch_find_vport(port, &header.source),
                                 frame);
         }
     }
-    hca_link_commit(egress->link, frame);
 }
 
-/* A plain frame on its way out, with a header that may have gained a tag. */
-typedef struct OutgoingFrame {
+/* A plain frame, with a header that may have gained or lost a tag. */
+typedef struct Parts {
     HcaEthernet header;
     const uint8_t *body;
     uint32_t body_length;
-    uint32_t length; /* with the padding */
-    uint8_t sender;
-    struct {
-        HcaEgress *egress;
-        uint8_t *room;
-    } ways[2];
-    unsigned way_count;
-} OutgoingFrame;
+} Parts;
 
-static void route(HcaVport *vport, unsigned flags, OutgoingFrame *out)
+static bool take_apart(Parts *parts, const uint8_t *frame, uint32_t length)
 {
-    HcaPort *port = vport->port;
-    const HcaMac *to = &out->header.destination;
-    const HcaVport *owner = hca_eswitch_find_vport(port, to);
-    bool to_self = flags & HCA_SEND_TO_SELF;
-    bool stays_here = owner && (owner != vport || to_self);
+    uint32_t header = hca_ethernet_parse(&parts->header, frame, length);
 
-    if (stays_here || to_self ||
-        (hca_mac_is_multicast(to) && port->adapter->config.vfs)) {
-        out->ways[out->way_count++].egress = &port->loopback;
-    }
-    if (!stays_here && port->ib->state == HCA_PORT_ACTIVE) {
-        out->ways[out->way_count++].egress = &port->wire;
-    }
-    out->sender = vport->function->index | (to_self ? TO_SELF : 0);
+    parts->body = frame + header;
+    parts->body_length = length - header;
+    return header;
 }
 
-/* Returns the egress that has no room, if there is one. */
-static HcaEgress *reserve(OutgoingFrame *out)
+static Parts retagged(Parts parts, const HcaTagging *tagging)
 {
-    for (unsigned i = 0; i < out->way_count; i++) {
-        HcaEgress *egress = out->ways[i].egress;
+    if (tagging->stacked) {
+        parts.header.type = HCA_ETHERTYPE_VLAN;
+        parts.body -= HCA_VLAN_TAG;
+        parts.body_length += HCA_VLAN_TAG;
+    }
+    hca_retag(&parts.header, tagging);
+    return parts;
+}
 
-        /*
-         * Queue behind the waiting QPs, so that a busy one cannot starve them.
-         */
-        if (egress->waiting.head) {
-            return egress;
+static uint32_t length_of(const Parts *parts)
+{
+    return hca_ethernet_size(&parts->header) + parts->body_length;
+}
+
+static uint32_t padded_length_of(const Parts *parts)
+{
+    return MAX(length_of(parts), HCA_MIN_FRAME);
+}
+
+static void put_together(const Parts *parts, uint8_t *bytes)
+{
+    memcpy(bytes + hca_ethernet_build(&parts->header, bytes), parts->body,
+           parts->body_length);
+}
+
+/* One copy of a plain frame on its way out. */
+typedef struct Way {
+    HcaEgress *egress;
+    Parts parts;
+    HcaTrail trail;
+    uint8_t *room;
+} Way;
+
+/* Returns the egress that has no room, if there is one. */
+static HcaEgress *reserve(Way *ways, unsigned count, int traffic_class)
+{
+    for (Way *way = ways; way < ways + count; way++) {
+        HcaPort *port = way->egress->port;
+
+        if (way->egress == &port->wire &&
+            hca_mac_is_paused(port, &way->parts.header, traffic_class)) {
+            return &port->paused;
         }
-        out->ways[i].room = hca_link_reserve(egress->link, out->length, false);
-        if (!out->ways[i].room) {
-            return egress;
+        /* Behind the waiting QPs, so that a busy one cannot starve them. */
+        if (way->egress->waiting.head) {
+            return way->egress;
+        }
+        way->room = hca_link_reserve(way->egress->link,
+                                     padded_length_of(&way->parts), false);
+        if (!way->room) {
+            return way->egress;
         }
     }
     return NULL;
 }
 
-static void commit_copies(HcaPort *port, const OutgoingFrame *out)
+static void commit_copy(const Way *way)
 {
-    for (unsigned i = 0; i < out->way_count; i++) {
-        const HcaEgress *egress = out->ways[i].egress;
-        uint8_t *room = out->ways[i].room;
-        uint32_t header = hca_ethernet_build(&out->header, room);
-        uint32_t end = header + out->body_length;
-        HcaFrame frame = {
-            .payload = room,
-            .payload_length = out->length,
-            .trail.hops = egress == &port->loopback ? out->sender : 0,
-        };
+    uint32_t end = length_of(&way->parts);
+    HcaFrame frame = {
+        .payload = way->room,
+        .payload_length = padded_length_of(&way->parts),
+        .trail = way->trail,
+    };
 
-        memcpy(room + header, out->body, out->body_length);
-        memset(room + end, 0, out->length - end);
-        hca_eswitch_commit(port, egress, &frame, 1, out->length);
+    put_together(&way->parts, way->room);
+    memset(way->room + end, 0, frame.payload_length - end);
+    hca_eswitch_commit(way->egress, &frame, 1, frame.payload_length);
+}
+
+/* `multicasts` and `broadcasts` are of the same direction. */
+static void count_groups(HcaVport *vport, const HcaMac *to, uint32_t length,
+                         HcaGroupTraffic multicasts, HcaGroupTraffic broadcasts)
+{
+    if (hca_mac_is_multicast(to)) {
+        hca_flow_count(&vport->groups[multicasts], 1, length);
+    }
+    if (hca_mac_is_broadcast(to)) {
+        hca_flow_count(&vport->groups[broadcasts], 1, length);
     }
 }
 
-static void count_sent(HcaTraffic *traffic, const OutgoingFrame *out)
+static void count_sent(HcaVport *vport, const Parts *parts)
 {
-    traffic->sent_packets++;
-    traffic->sent_bytes += out->length;
+    uint32_t length = padded_length_of(parts);
+
+    vport->traffic.sent_packets++;
+    vport->traffic.sent_bytes += length;
+    vport->plain_traffic.sent_packets++;
+    vport->plain_traffic.sent_bytes += length;
+    count_groups(vport, &parts->header.destination, length,
+                 HCA_PLAIN_MULTICASTS_SENT, HCA_BROADCASTS_SENT);
 }
 
-HcaEgress *hca_eswitch_send(HcaVport *vport, const uint8_t *frame,
-                            uint32_t length, unsigned flags)
+/* The PF's MTU is that of the uplink's representor, and not of the VFs'. */
+static bool represents_vfs(const HcaVport *vport)
+{
+    return vport->port->ethernet.has_flow_tables && !hca_is_vf(vport->function);
+}
+
+static unsigned choose_ways(HcaVport *vport, const HcaSwitchRoute *route,
+                            const Parts *parts, bool to_self, Way *ways)
+{
+    HcaPort *port = vport->port;
+    const HcaMac *to = &parts->header.destination;
+    HcaExits exits = hca_route_exits(route, vport->function->index);
+    unsigned count = 0;
+
+    if (to_self) {
+        exits.to_loopback = true;
+        exits.to_wire &= hca_eswitch_find_vport(port, to) != vport;
+        exits.trail = (HcaTrail){ .sender = exits.trail.sender | HCA_TO_SELF };
+    }
+    if (exits.to_loopback) {
+        ways[count++] = (Way){
+.egress = &port->loopback,
+.parts = exits.trail.receiver ? retagged(*parts, &exits.on_loopback)
+                                 : *parts,
+            .trail = exits.trail,
+        };
+    }
+    if (exits.to_wire && port->ib->state == HCA_PORT_ACTIVE) {
+        ways[count++] = (Way){ .egress = &port->wire, .parts = retagged(*parts, &exits.on_wire) };
+    }
+    return count;
+}
+
+HcaEgress *hca_eswitch_send(HcaVport *vport, uint32_t send_queue,
+                            const uint8_t *frame, uint32_t length, bool to_self)
 {
     uint64_t *discards = &vport->ethernet.counters[HCA_ETH_SEND_DISCARDS];
-    OutgoingFrame out = { 0 };
-    uint32_t header = hca_ethernet_parse(&out.header, frame, length);
+    HcaSwitchFrame query = { .source = vport->function->index, .send_queue = send_queue, .bytes = frame, .length = length };
+    HcaSwitchRoute route;
+    int traffic_class;
     HcaEgress *full;
+    unsigned count;
+    Parts parts;
+    Way ways[2];
 
-    if (!header || !hca_ethernet_fits(vport, frame, length)) {
+    if (!take_apart(&parts, frame, length) ||
+        !(represents_vfs(vport) || hca_ethernet_fits(vport, frame, length))) {
         ++*discards;
         return NULL;
     }
-    if (!hca_eswitch_egress_acl(vport, &out.header)) {
+    traffic_class = hca_frame_traffic_class(
+        &(HcaFrame){ .payload = frame, .payload_length = length },
+        &parts.header);
+    if (!hca_eswitch_egress_acl(vport, &parts.header)) {
         vport->traffic.refused++;
         return NULL;
     }
-    out.body = frame + header;
-    out.body_length = length - header;
-    out.length =
-        MAX(hca_ethernet_size(&out.header) + out.body_length, HCA_MIN_FRAME);
-    route(vport, flags, &out);
-    if (!out.way_count) {
-        ++*discards;
-        return NULL;
+    hca_fdb_route(vport->port, &query, &parts.header, &route);
+    count = choose_ways(vport, &route, &parts, to_self, ways);
+    full = reserve(ways, count, traffic_class);
+    if (full) {
+        return full;
     }
-    full = reserve(&out);
-    if (!full) {
-        commit_copies(vport->port, &out);
+    hca_route_count(&route, 1, length);
+    for (unsigned i = 0; i < count; i++) {
+        commit_copy(&ways[i]);
+    }
+    if (count) {
         hca_port_sniff(vport, frame, length);
-        count_sent(&vport->traffic, &out);
-        count_sent(&vport->plain_traffic, &out);
+        count_sent(vport, &parts);
+    } else {
+        ++*discards;
     }
-    return full;
+    return NULL;
 }
 
 static void count_received(HcaTraffic *traffic, const HcaPlainFrame *frame)
@@ -252,76 +223,183 @@ static void count_received(HcaTraffic *traffic, const HcaPlainFrame *frame)
         hca_mac_is_multicast(&frame->header.destination);
 }
 
-static void deliver_to_vport(HcaVport *vport, const HcaPlainFrame *arrived,
-                             bool own)
+/* `parts` are those of `arrived`, perhaps with another tag. */
+static void deliver_plain(HcaVport *vport, const HcaPlainFrame *arrived,
+                          Parts parts)
 {
-    uint8_t untagged[HCA_MAX_FRAME];
+    uint8_t edited[MAX_TAGGED_FRAME];
     HcaPlainFrame frame = *arrived;
 
-    frame.own = own;
-    if (!hca_eswitch_ingress_acl(vport, &frame.header)) {
+    if (!hca_eswitch_ingress_acl(vport, &parts.header)) {
         return;
     }
-    if (frame.header.tagged != arrived->header.tagged) {
-        uint32_t header = hca_ethernet_build(&frame.header, untagged);
-
-        frame.length -= HCA_VLAN_TAG;
-        memcpy(untagged + header, frame.bytes + header + HCA_VLAN_TAG,
-               frame.length - header);
-        frame.bytes = untagged;
+    if (length_of(&parts) != frame.length ||
+        parts.header.tag != frame.header.tag) {
+        put_together(&parts, edited);
+        frame.bytes = edited;
+        frame.length = length_of(&parts);
+        frame.header = parts.header;
     }
-    if (!hca_ethernet_fits(vport, frame.bytes, frame.length)) {
+    if (represents_vfs(vport) && frame.source != HCA_UPLINK
+            ? frame.length > HCA_MAX_FRAME
+            : !hca_ethernet_fits(vport, frame.bytes, frame.length) ||
+                  frame.length > HCA_MAX_FRAME) {
         vport->ethernet.counters[HCA_ETH_TOO_LONG]++;
     } else if (!hca_port_receive_frame(vport, &frame)) {
-        vport->ethernet.counters[HCA_ETH_UNCLAIMED] += !own;
+        vport->ethernet.counters[HCA_ETH_UNCLAIMED] += !frame.own;
     } else {
         count_received(&vport->traffic, &frame);
         count_received(&vport->plain_traffic, &frame);
+        count_groups(vport, &frame.header.destination, frame.length,
+                     HCA_PLAIN_MULTICASTS_RECEIVED, HCA_BROADCASTS_RECEIVED);
     }
+}
+
+static uint8_t source_of(const HcaFrame *frame, bool looped)
+{
+    return looped ? frame->trail.sender & ~HCA_TO_SELF : HCA_UPLINK;
+}
+
+/* The functions that get a frame which has arrived. */
+static void route_arrival(HcaPort *port, const HcaFrame *frame,
+                          HcaSwitchFrame *query, const HcaEthernet *header,
+                          HcaSwitchRoute *route)
+{
+    if (query->source == HCA_UPLINK || !frame->trail.receiver) {
+        hca_fdb_route(port, query, header, route);
+        return;
+    }
+    route->counter_count = 0;
+    route->target_count = 1;
+    route->targets[0] = (HcaSwitchTarget){
+        .vport = frame->trail.receiver - 1,
+        .tagging = { .tagged = header->tagged, .tag = header->tag },
+    };
 }
 
 static void switch_plain(HcaPort *port, const HcaFrame *frame, bool looped)
 {
     uint8_t bytes[HCA_MAX_FRAME];
-    HcaPlainFrame plain = { .bytes = bytes, .length = frame->payload_length };
-    const HcaMac *to = &plain.header.destination;
-    HcaVport *sender =
-        looped ? hca_port_vport(port, frame->trail.hops & ~TO_SELF) : NULL;
+    HcaPlainFrame plain = {
+        .bytes = memcpy(bytes, frame->payload, frame->payload_length),
+        .length = frame->payload_length,
+        .source = source_of(frame, looped),
+    };
+    HcaSwitchFrame query = { .source = plain.source, .bytes = bytes, .length = plain.length };
+    HcaVport *sender = hca_port_vport(port, plain.source);
+    HcaSwitchRoute route;
+    Parts parts;
 
-    memcpy(bytes, frame->payload, plain.length);
-    if (!hca_ethernet_parse(&plain.header, bytes, plain.length)) {
+    if (!take_apart(&parts, bytes, plain.length)) {
         return;
     }
-    if (sender && frame->trail.hops & TO_SELF) {
-        deliver_to_vport(sender, &plain, true);
-    }
-    if (!hca_mac_is_multicast(to)) {
-        HcaVport *vport = looped ? hca_eswitch_find_vport(port, to)
-                                 : hca_eswitch_target_vport(port, to);
+    plain.header = parts.header;
+    if (sender && frame->trail.sender & HCA_TO_SELF) {
+        HcaPlainFrame own = plain;
 
-        if (vport && vport != sender) {
-            deliver_to_vport(vport, &plain, false);
-        }
-        return;
+        own.own = true;
+        deliver_plain(sender, &own, parts);
     }
-    for (unsigned i = 0; i <= port->adapter->config.vfs; i++) {
-        HcaVport *vport = hca_port_vport(port, i);
+    route_arrival(port, frame, &query, &parts.header, &route);
+    if (!looped) {
+        hca_route_count(&route, 1, plain.length);
+    }
+    for (unsigned i = 0; i < route.target_count; i++) {
+        HcaVport *vport = hca_port_vport(port, route.targets[i].vport);
 
-        if (vport && vport != sender) {
-            deliver_to_vport(vport, &plain, false);
+        if (vport) {
+            deliver_plain(vport, &plain,
+                          retagged(parts, &route.targets[i].tagging));
         }
     }
 }
 
-static void count_arrival(HcaPort *port, const HcaEthernet *header,
-                          uint32_t packets, uint32_t bytes)
-{
-    uint64_t *counters = port->ib->counters;
+/* RoCE for a representor, whose driver forwards it as any other frames. */
+typedef struct Representor {
+    HcaVport *pf;
+    uint8_t source;
+} Representor;
 
-    counters[HCA_COUNT_RCV_BYTES] += bytes;
-    counters[hca_mac_is_multicast(&header->destination)
-                 ? HCA_COUNT_MULTICAST_RCV
-                 : HCA_COUNT_UNICAST_RCV] += packets;
+static void deliver_to_representor(void *opaque, const uint8_t *bytes,
+                                   size_t length)
+{
+    const Representor *to = opaque;
+    HcaPlainFrame plain = { bytes, (uint32_t)length, .source = to->source };
+    Parts parts;
+
+    take_apart(&parts, bytes, plain.length);
+    plain.header = parts.header;
+    deliver_plain(to->pf, &plain, parts);
+}
+
+static void deliver_roce(HcaVport *vport, const HcaSwitchFrame *query,
+                         const HcaPacket *packet, bool looped)
+{
+    HcaFunction *function = vport->function;
+    HcaRoceFate fate = represents_vfs(vport)
+                           ? function->ops->steer_roce(function, query)
+                           : HCA_ROCE_TO_TRANSPORT;
+    HcaFrame frame;
+
+    if (fate == HCA_ROCE_TO_TRANSPORT) {
+        hca_port_receive_packet(vport->port, vport, packet, looped);
+    } else if (fate == HCA_ROCE_AS_FRAMES) {
+        hca_roce_build(packet, &frame);
+        hca_ethernet_cut(&frame, deliver_to_representor,
+                         &(Representor){ vport, query->source });
+    }
+}
+
+static void switch_roce_by_tables(HcaPort *port, const HcaFrame *frame,
+                                  const HcaPacket *packet, bool looped)
+{
+    HcaSwitchFrame query = { .source = source_of(frame, looped) };
+    HcaVport *sender = hca_port_vport(port, query.source);
+    HcaPacket copy = *packet;
+    HcaSwitchRoute route;
+
+    if (sender && frame->trail.sender & HCA_TO_SELF) {
+        hca_port_receive_packet(port, sender, packet, true);
+        if (!hca_packet_is_multicast(packet)) {
+            return;
+        }
+    }
+    hca_roce_flow_fields(packet, &query.fields);
+    route_arrival(port, frame, &query, &packet->ethernet, &route);
+    if (!looped) {
+        hca_route_count(&route, hca_packet_count(packet),
+                        hca_packet_wire_bytes(packet));
+    }
+    for (unsigned i = 0; i < route.target_count; i++) {
+        const HcaSwitchTarget *target = &route.targets[i];
+        HcaVport *vport = hca_port_vport(port, target->vport);
+
+        if (vport && !target->tagging.stacked) {
+            hca_retag(&copy.ethernet, &target->tagging);
+            deliver_roce(vport, &query, &copy, looped);
+        }
+    }
+}
+
+/*
+ * The sender's sniffers see a looped packet here, unless the wire had it too.
+ */
+static void switch_roce_by_mac(HcaPort *port, const HcaFrame *frame,
+                               const HcaPacket *packet, bool looped)
+{
+    const HcaEthernet *header = &packet->ethernet;
+    bool multicast = hca_mac_is_multicast(&header->destination);
+    HcaVport *target = hca_eswitch_target_vport(port, &header->destination);
+    HcaVport *sender =
+        looped ? hca_eswitch_find_vport(port, &header->source) : NULL;
+
+    if (target != sender) {
+        hca_port_sniff_roce(target, frame);
+    }
+    if (!multicast) {
+        hca_port_sniff_roce(sender, frame);
+    }
+    hca_port_receive_packet(port, multicast ? NULL : target, packet, looped);
 }
 
 static void count_error(HcaPort *port, const HcaEthernet *header,
@@ -338,32 +416,15 @@ static void count_error(HcaPort *port, const HcaEthernet *header,
     }
 }
 
-/*
- * The sender's sniffers see a looped packet here, unless the wire had it too.
- */
-static void sniff_arrival(HcaPort *port, const HcaEthernet *header,
-                          const HcaFrame *frame, bool looped)
-{
-    HcaVport *target = hca_eswitch_target_vport(port, &header->destination);
-    HcaVport *sender =
-        looped ? hca_eswitch_find_vport(port, &header->source) : NULL;
-
-    if (target != sender) {
-        hca_port_sniff_roce(target, frame);
-    }
-    if (!hca_mac_is_multicast(&header->destination)) {
-        hca_port_sniff_roce(sender, frame);
-    }
-}
-
 void hca_eswitch_receive(HcaPort *port, const HcaFrame *frame, bool looped)
 {
     bool whole = hca_frame_is_whole(frame);
     HcaEthernet header = { 0 };
     HcaRoceVerdict verdict = whole ? HCA_NOT_ROCE : HCA_ROCE_MALFORMED;
     HcaPacket packet;
+    HcaPause pause;
 
-    tap(port, frame);
+    hca_mac_tap(port, frame);
     if (!hca_ethernet_of_frame(&header, frame)) {
         count_error(port, &header, HCA_ETH_TOO_SHORT);
         return;
@@ -372,19 +433,31 @@ void hca_eswitch_receive(HcaPort *port, const HcaFrame *frame, bool looped)
         count_error(port, &header, HCA_ETH_TOO_LONG);
         return;
     }
+    if (!looped && hca_pause_parse(&pause, frame)) {
+        hca_mac_receive_pause(port, &pause);
+        return;
+    }
     if (port->type == HCA_PORT_ROCE) {
         verdict = hca_roce_parse(&packet, frame);
     }
     if (verdict == HCA_ROCE_GOOD) {
         if (!looped) {
-            count_arrival(port, &header, hca_packet_count(&packet),
-                          hca_packet_wire_bytes(&packet));
+            hca_mac_count_arrival(port, frame, &header,
+                                  hca_packet_count(&packet),
+                                  hca_packet_wire_bytes(&packet));
         }
-        sniff_arrival(port, &header, frame, looped);
-        hca_port_receive_packet(port, &packet, looped);
+        if (port->ethernet.has_flow_tables) {
+            switch_roce_by_tables(port, frame, &packet, looped);
+        } else {
+            HcaAdapter *adapter = port->adapter;
+
+            switch_roce_by_mac(adapter->lag.active ? adapter->ports : port,
+                               frame, &packet, looped);
+        }
     } else if (verdict == HCA_NOT_ROCE) {
         if (!looped) {
-            count_arrival(port, &header, 1, frame->payload_length);
+            hca_mac_count_arrival(port, frame, &header, 1,
+                                  frame->payload_length);
         }
         switch_plain(port, frame, looped);
     } else {
@@ -392,12 +465,4 @@ void hca_eswitch_receive(HcaPort *port, const HcaFrame *frame, bool looped)
                     verdict == HCA_ROCE_BAD_ICRC ? HCA_ETH_BAD_ICRC
                                                  : HCA_ETH_MALFORMED);
     }
-}
-
-void hca_ethernet_port_init(HcaPort *port)
-{
-    HcaPortHardware make = port->ib->make;
-
-    make.ethernet = true;
-    hca_port_set_hardware(port->ib, &make);
 }

@@ -141,6 +141,34 @@ static void apply_faults(HcaFaultLane *lane, const HcaFrame *frame,
     }
 }
 
+/* The port discards what a failing cable has damaged, for its CRC. */
+static bool has_bit_error(HcaFaultLane *lane, const HcaTraits *packet)
+{
+    const GPtrArray *all = lane->port->adapter->faults->all;
+    double bits = 8.0 * packet->values[HCA_TRAIT_LENGTH];
+    HcaPort *port = lane->port;
+
+    for (guint i = 0; lane->inbound && i < all->len; i++) {
+        HcaFault *fault = all->pdata[i];
+
+        if (fault->kind != HCA_FAULT_LINK_FAILING ||
+            fault->state != HCA_FAULT_ACTIVE ||
+            !hca_fault_selects(fault, packet)) {
+            continue;
+        }
+        fault->matches++;
+        if ((double)hca_fault_random(fault, 0) * 0x1p-64 <
+            bits * fault->bit_error_rate) {
+            hca_fault_count_hit(fault);
+            port->ib->counters[HCA_COUNT_RCV_ERRORS]++;
+            port->ethernet.counters[HCA_ETH_FCS_ERRORS] +=
+                hca_port_is_ethernet(port);
+            return true;
+        }
+    }
+    return false;
+}
+
 /* Returns whether anything is to happen to the packet. */
 static bool match_faults(HcaFaultLane *lane, const HcaTraits *packet,
                          PacketFaults *fate)
@@ -148,7 +176,8 @@ static bool match_faults(HcaFaultLane *lane, const HcaTraits *packet,
     HcaAdapter *adapter = lane->port->adapter;
 
     *fate = (PacketFaults){
-        .dropped = hca_fault_strike(adapter, HCA_FAULT_DROP, packet),
+        .dropped = hca_fault_strike(adapter, HCA_FAULT_DROP, packet) ||
+                   has_bit_error(lane, packet),
     };
     if (fate->dropped) {
         return true;
@@ -206,7 +235,7 @@ void hca_fault_lane_send(HcaFaultLane *lane, const HcaFrame *frame)
     if (qp) {
         hca_traits_of_qp(&traits, qp);
     }
-    hca_trait_set(&traits, HCA_TRAIT_PORT, lane->port->ib->number);
+    hca_trait_set(&traits, HCA_TRAIT_PORT, lane->port->number);
     hca_trait_set(&traits, HCA_TRAIT_INBOUND, lane->inbound);
     hca_trait_set(&traits, HCA_TRAIT_ON_CABLE, lane->on_cable);
     for (uint32_t i = 0; i < view.count; i++) {

@@ -6,6 +6,7 @@
 #include "port/fault_link.h"
 
 #include "base/trace.h"
+#include "fault/health.h"
 #include "port/fault_lane.h"
 
 #include <string.h>
@@ -50,7 +51,7 @@ static void trace(const HcaFaultLane *lane, const HcaFrame *frame)
 {
     HcaTracedFrame traced = {
         .frame = frame,
-        .port = lane->port->ib->number,
+        .port = lane->port->number,
         .ethernet = hca_port_is_ethernet(lane->port),
         .on_cable = lane->on_cable,
         .inbound = lane->inbound,
@@ -64,14 +65,17 @@ static bool spend_time(FaultLink *self, Pace *pace, const HcaFrame *frame)
 {
     HcaAdapter *adapter = self->port->adapter;
     int64_t bytes = frame->header_length + frame->payload_length;
+    uint32_t rate;
     int64_t now;
 
-    if (self->allowed_abilities == ALL_ABILITIES) {
+    if (self->allowed_abilities == ALL_ABILITIES &&
+        !hca_faults_active(adapter, 1U << HCA_FAULT_PCIE_SLOW)) {
         return false;
     }
+    rate = hca_pcie_limit(adapter);
+    rate = MIN(rate ? rate : UINT32_MAX, hca_port_rate(self->port->ib));
     now = hca_now(adapter->machine);
-    pace->busy_until = MAX(pace->busy_until, now) +
-                       8 * HCA_US * bytes / hca_port_rate(self->port->ib);
+    pace->busy_until = MAX(pace->busy_until, now) + 8 * HCA_US * bytes / rate;
     if (pace->busy_until - now <= PACING_SLACK) {
         return false;
     }
@@ -381,6 +385,18 @@ HcaLink *hca_fault_link_new(HcaPort *port, HcaLink *inner, bool on_cable)
     return &self->link;
 }
 
+void hca_fault_link_replace(HcaLink *link, HcaLink *inner)
+{
+    FaultLink *self = of(link);
+
+    set_enabled(link, false);
+    hca_link_free(self->inner);
+    link->inner = self->inner = inner;
+    inner->owner = &inner_owner;
+    inner->opaque = self;
+    hca_link_set_paused(inner, self->port->adapter->paused);
+}
+
 static void retrain(FaultLink *self)
 {
     bool enabled = self->enabled;
@@ -400,7 +416,7 @@ static void refresh(FaultLink *self)
     HcaTraits port = { 0 };
     bool pulled = false;
 
-    hca_trait_set(&port, HCA_TRAIT_PORT, self->port->ib->number);
+    hca_trait_set(&port, HCA_TRAIT_PORT, self->port->number);
     for (guint i = 0; i < all->len; i++) {
         const HcaFault *fault = all->pdata[i];
 

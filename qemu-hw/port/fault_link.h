@@ -12,5 +12,7 @@
 HcaLink *hca_fault_link_new(HcaPort *port, HcaLink *inner, bool on_cable);
 /* Pulls, restores or retrains the cables, as the active faults demand. */
 void hca_fault_links_refresh(HcaAdapter *adapter);
+/* Frees the link that it wraps, and leaves it disabled around another. */
+void hca_fault_link_replace(HcaLink *link, HcaLink *inner);
 
 #endif

@@ -11,11 +11,12 @@ bool hca_port_receive_frame(HcaVport *vport, const HcaPlainFrame *frame);
 void hca_port_sniff(HcaVport *vport, const uint8_t *frame, uint32_t length);
 void hca_port_sniff_roce(HcaVport *vport, const HcaFrame *frame);
 
-/* `looped` says that this very port sent it. */
-static inline void hca_port_receive_packet(HcaPort *port,
+/* As HcaTransportOps.receive_packet. */
+static inline void hca_port_receive_packet(HcaPort *port, HcaVport *vport,
                                            const HcaPacket *packet, bool looped)
 {
-    port->adapter->packet_transport->receive_packet(port, packet, looped);
+    port->adapter->packet_transport->receive_packet(port, vport, packet,
+                                                    looped);
 }
 
 #endif

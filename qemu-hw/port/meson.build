@@ -4,6 +4,8 @@ hca_sources += files(
   'eswitch.c',
   'fault_lane.c',
   'fault_link.c',
+  'fdb.c',
   'ingress.c',
+  'mac.c',
   'paused_peers.c',
 )

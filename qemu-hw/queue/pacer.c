@@ -22,7 +22,8 @@ void hca_pacer_reset(HcaQp *qp)
 bool hca_pacer_is_ahead(HcaQp *qp)
 {
     HcaAdapter *adapter = hca_qp_adapter(qp);
-    int64_t ahead = qp->pacer.until - hca_now(adapter->machine);
+    int64_t ahead = MAX(qp->pacer.until, hca_qp_vport(qp)->paced_until) -
+                    hca_now(adapter->machine);
 
     if (ahead <= SLACK) {
         return false;
@@ -31,10 +32,22 @@ bool hca_pacer_is_ahead(HcaQp *qp)
     return true;
 }
 
-void hca_pacer_charge(HcaQp *qp, uint32_t bytes, uint32_t kbit_per_second)
+static void charge(HcaQp *qp, int64_t *until, uint32_t bytes,
+                   uint32_t kbit_per_second)
 {
     int64_t now = hca_now(hca_qp_adapter(qp)->machine);
 
-    qp->pacer.until =
-        MAX(qp->pacer.until, now) + 8 * HCA_MS * bytes / kbit_per_second;
+    *until = MAX(*until, now) + 8 * HCA_MS * bytes / kbit_per_second;
+}
+
+void hca_pacer_charge(HcaQp *qp, uint32_t bytes, uint32_t kbit_per_second)
+{
+    HcaVport *vport = hca_qp_vport(qp);
+
+    if (kbit_per_second) {
+        charge(qp, &qp->pacer.until, bytes, kbit_per_second);
+    }
+    if (vport->settings.max_rate) {
+        charge(qp, &vport->paced_until, bytes, vport->settings.max_rate * 1000);
+    }
 }

@@ -130,7 +130,7 @@ HcaResult hca_qp_init(HcaFunction *function, HcaQp *qp,
                       const HcaQpParams *params, size_t extra)
 {
     HcaAdapter *adapter = function->adapter;
-    HcaVport *port = hca_adapter_port(adapter, params->port)
+    HcaVport *port = hca_function_has_port(function, params->port)
                          ? &function->vports[params->port - 1]
                          : NULL;
     size_t bytes;

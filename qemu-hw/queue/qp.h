@@ -105,7 +105,7 @@ typedef struct HcaQpParams {
 } HcaQpParams;
 
 /* Room for the largest transport's part. Each asserts that its own fits. */
-#define HCA_QP_TRANSPORT_WORDS 33
+#define HCA_QP_TRANSPORT_WORDS 38
 
 typedef struct HcaRendezvousQueue HcaRendezvousQueue;
 
@@ -129,6 +129,7 @@ struct HcaQp {
     bool cq_failed;
     bool speaks_for_qp1; /* a UD QP that sends MADs in a partition */
     uint8_t statistic_set;
+    uint8_t lag_affinity; /* a port's number, or 0 to leave the choice open */
     uint64_t
         last_error; /* its id, if any came since software last set a state */
 

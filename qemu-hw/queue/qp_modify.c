@@ -100,11 +100,11 @@ bool hca_qp_attributes_are_valid(const HcaFunction *function,
 {
     HcaAdapter *adapter = function->adapter;
     bool has_alternate =
-        hca_adapter_port(adapter, attr->alternate.address.port) != NULL;
+        hca_function_has_port(function, attr->alternate.address.port);
     bool needs_alternate =
         mask & HCA_SET_ALTERNATE || attr->migration != HCA_PATH_MIGRATED;
 
-    return hca_adapter_port(adapter, attr->port) &&
+    return hca_function_has_port(function, attr->port) &&
            (attr->mtu || !(mask & HCA_SET_MTU)) &&
            attr->mtu <= adapter->config.max_mtu &&
            !(attr->access & ~HCA_MAY_REMOTE) &&

@@ -179,6 +179,7 @@ const HcaStateField hca_qp_fields[] = {
                hca_rendezvous_load),
     HCA_NUMBER("cq_failed", HcaQp, cq_failed),
     HCA_UP_TO("statistic_set", HcaQp, statistic_set, HCA_STAT_SETS - 1),
+    HCA_UP_TO("lag_affinity", HcaQp, lag_affinity, HCA_MAX_PORTS),
     HCA_NUMBER("speaks_for_qp1", HcaQp, speaks_for_qp1),
     HCA_ON_SAVE(save_transport),
     HCA_POST_LOAD(load_transport),

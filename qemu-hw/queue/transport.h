@@ -112,10 +112,12 @@ struct HcaTransportOps {
     char *(*explain_wait)(HcaQp *qp);
 
     /*
-     * An InfiniBand or RoCE packet. `looped` says that this port sent it. Only
-     * one transport has this, so a new service with a BTH joins transport/ib/.
+     * An InfiniBand or RoCE packet. `looped` says that this port sent it. The
+     * e-switch names a vport, unless any may have it. Only one transport has
+     * this, so a new service with a BTH joins transport/ib/.
      */
-    void (*receive_packet)(HcaPort *port, const HcaPacket *packet, bool looped);
+    void (*receive_packet)(HcaPort *port, HcaVport *vport,
+                           const HcaPacket *packet, bool looped);
     /* Any other Ethernet frame. Returns whether it took it. */
     bool (*receive_frame)(HcaVport *vport, const HcaPlainFrame *frame);
     /* Copies of what a vport with flow rules sends and receives. */

@@ -126,7 +126,7 @@ static void send_request(HcaTransaction *transaction)
         .length = HCA_MAD_BYTES,
     };
 
-    hca_port_send_own(port, hca_egress_to(port, packet.dlid), &packet);
+    hca_port_send_own(hca_egress_to(port, packet.dlid), &packet, NULL);
 }
 
 /* Any answer will do: a refusal says that it was no member. */

@@ -112,9 +112,9 @@ bool hca_shared_gsi_mux(HcaVport *vport, uint8_t *mad)
 
         /* The rejection of a request for which nobody listens has none. */
         if (hca_get32(id)) {
-            hca_put32(id, hca_cm_id_to_wire(function->adapter->cm_ids,
-                                            function->index, hca_get32(id),
-                                            message->ends));
+            hca_put32(id, hca_cm_id_to_wire(
+                              function->adapter->cm_ids[function->pf],
+                              function->index, hca_get32(id), message->ends));
         }
     }
     return true;
@@ -137,7 +137,7 @@ static unsigned owner_of_gid(HcaPort *port, const HcaGid *gid)
 static unsigned demux_cm(HcaPort *port, const HcaPacket *packet,
                          const CmMessage *message, uint8_t *mad)
 {
-    HcaCmIds *ids = port->adapter->cm_ids;
+    HcaCmIds *ids = port->adapter->cm_ids[port->pf];
     uint32_t peer_id = hca_get32(mad + CM_FIRST_ID);
     uint32_t id = hca_get32(mad + message->receiver_id);
     unsigned owner;

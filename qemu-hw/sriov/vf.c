@@ -26,8 +26,8 @@ HcaResult hca_vf_configure(HcaVport *vport,
                            const HcaFunctionSettings *of_function,
                            const HcaVportSettings *of_vport)
 {
-    if (!hca_vf_settings_are_valid(of_function) ||
-        !hca_vport_settings_are_valid(of_vport)) {
+    if (!hca_vf_settings_are_valid(vport->port->adapter, of_function) ||
+        !hca_vport_settings_are_valid(vport, of_vport)) {
         return HCA_BAD_PARAMETER;
     }
     vport->function->settings = *of_function;

@@ -77,6 +77,12 @@ static inline bool hca_macs_equal(const HcaMac *a, const HcaMac *b)
     return memcmp(a, b, sizeof(*a)) == 0;
 }
 
+static inline bool hca_mac_is_broadcast(const HcaMac *mac)
+{
+    return hca_macs_equal(mac,
+                          &(HcaMac){ { 0xff, 0xff, 0xff, 0xff, 0xff, 0xff } });
+}
+
 static inline bool hca_mac_is_zero(const HcaMac *mac)
 {
     return hca_macs_equal(mac, &(HcaMac){ 0 });

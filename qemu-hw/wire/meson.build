@@ -10,6 +10,7 @@ hca_sources += files(
   'offload.c',
   'opcode.c',
   'packet.c',
+  'pause.c',
   'roce.c',
   'segment.c',
 )

@@ -100,8 +100,15 @@ typedef enum HcaFraming {
 /* No part of a packet: switches pass it along, as to end routing loops. */
 typedef struct HcaTrail {
     uint32_t serial; /* given on entering a switch's process; 0 if made there */
-    uint8_t hops;
-    uint8_t shortcut; /* if not 0, the route's next frames take that one */
+    union {
+        uint8_t hops;         /* on InfiniBand */
+        uint8_t flow_control; /* on an Ethernet cable: see pause.h */
+        uint8_t sender;       /* on an Ethernet loopback: see port/eswitch.c */
+    };
+    union {
+        uint8_t shortcut; /* if not 0, the route's next frames take that one */
+        uint8_t receiver; /* on an Ethernet loopback */
+    };
 } HcaTrail;
 
 /* A packet or burst as a link carries it. For Ethernet, see ethernet.h. */

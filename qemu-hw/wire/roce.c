@@ -76,6 +76,35 @@ uint32_t hca_roce_longest(const HcaPacket *packet)
     return network_bytes(&first);
 }
 
+void hca_roce_flow_fields(const HcaPacket *packet, HcaFlowFields *fields)
+{
+    bool ipv4 = packet->framing == HCA_FRAMING_IPV4;
+    size_t skipped = ipv4 ? sizeof(ipv4_prefix) : 0;
+
+    *fields = (HcaFlowFields){
+        .destination_mac = packet->ethernet.destination,
+        .source_mac = packet->ethernet.source,
+        .vlan = packet->ethernet.tagged ? packet->ethernet.tag : 0,
+        .ethertype = framings[packet->framing].ethertype,
+        .layers = packet->ethernet.tagged ? HCA_FRAME_HAS_VLAN : 0,
+    };
+    if (packet->framing == HCA_FRAMING_ROCE_V1) {
+        return;
+    }
+    memcpy(fields->source_ip, packet->sgid.raw + skipped,
+           sizeof(HcaGid) - skipped);
+    memcpy(fields->destination_ip, packet->dgid.raw + skipped,
+           sizeof(HcaGid) - skipped);
+    fields->source_port = packet->udp_source_port;
+    fields->destination_port = HCA_ROCE_UDP_PORT;
+    fields->flow_label = ipv4 ? 0 : packet->flow_label;
+    fields->layers |=
+        HCA_FRAME_HAS_UDP | (ipv4 ? HCA_FRAME_HAS_IPV4 : HCA_FRAME_HAS_IPV6);
+    fields->protocol = NEXT_IS_UDP;
+    fields->traffic_class = packet->traffic_class;
+    fields->hop_limit = packet->hop_limit;
+}
+
 static uint16_t ipv4_checksum(const uint8_t *header)
 {
     return hca_ip_checksum(0, header, IPV4_SIZE);

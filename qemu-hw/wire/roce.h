@@ -3,13 +3,14 @@
 #ifndef HCA_WIRE_ROCE_H
 #define HCA_WIRE_ROCE_H
 
-#include "wire/ethernet.h"
+#include "wire/flow.h"
 
 #define HCA_ROCE_UDP_PORT 4791
 /* What a link's MTU must hold beside a path MTU, as Linux reckons it. */
 #define HCA_ROCE_OVERHEAD 96
 #define HCA_CNP_PAYLOAD 16
 #define HCA_ECN_MASK 3
+#define HCA_ECN_CAPABLE 2
 #define HCA_ECN_MARKED 3
 
 typedef enum HcaRoceVerdict {
@@ -25,6 +26,9 @@ HcaRoceVerdict hca_roce_parse(HcaPacket *packet, const HcaFrame *frame);
 typedef void HcaFrameSink(void *opaque, const uint8_t *bytes, size_t length);
 /* Gives each whole frame that `frame` stands for; none if it is malformed. */
 void hca_ethernet_cut(const HcaFrame *frame, HcaFrameSink *sink, void *opaque);
+
+/* The fields of its frames. */
+void hca_roce_flow_fields(const HcaPacket *packet, HcaFlowFields *fields);
 
 /* What the first and longest packet needs of a link's MTU. */
 uint32_t hca_roce_longest(const HcaPacket *packet);

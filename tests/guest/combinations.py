@@ -12,7 +12,7 @@ CHOICES = {
     "model": ("native", "cx4", "rxe", "siw", "cx4,native", "rxe,native",
               "siw,native"),
     "link": ("infiniband", "roce", "iwarp", "infiniband,roce"),
-    "fabric": ("cable", "switch", "three", "topology"),
+    "fabric": ("cable", "switch", "three", "topology", "lossy"),
 }
 # Each one's words, in which {} stands for the directory of the test's files.
 FLAGS = {
@@ -32,7 +32,8 @@ FLAGS = {
     "reboot": "--allow-reboot",
     "strict": "--strict",
 }
-FABRICS = {"switch": "--switch", "topology": "--topology {}/fabric.net"}
+FABRICS = {"switch": "--switch", "topology": "--topology {}/fabric.net",
+           "lossy": "--ecn --lossy"}
 SPEAKS = {"rxe": "roce", "siw": "iwarp"}
 
 
@@ -78,20 +79,18 @@ REFUSALS = {
         lambda row: row.soft and row.link != SPEAKS[row.soft],
     "has no effect on --model":
         lambda row: row.soft and (
-            row.fabric in ("switch", "topology") or row.user_net or row.rails
-            or not row.has_adapter and (
+            row.fabric in ("switch", "topology", "lossy") or row.user_net
+            or row.rails or not row.has_adapter and (
                 row.vfs or row.capture or row.faults or row.strict)),
-    "--model cx4 has one port":
-        lambda row: "cx4" in row.models and ("," in row.link or row.user_net),
     "--model cx4 has no iWARP":
         lambda row: "cx4" in row.models and row.link == "iwarp",
-    "--model cx4 has VFs only on InfiniBand":
-        lambda row: "cx4" in row.models and row.link == "roce" and row.vfs,
     "--user-net takes the adapter's second port":
         lambda row: row.user_net and (
             "," in row.link or row.fabric == "topology"),
     "--topology is for InfiniBand":
         lambda row: row.fabric == "topology" and row.link != "infiniband",
+    "--ecn and --lossy are for Ethernet":
+        lambda row: row.fabric == "lossy" and row.link == "infiniband",
     "--capture cannot join several switches":
         lambda row: row.capture and row.switched and "," in row.link,
     "--migrate-every would restart the adapter's capture":
@@ -139,8 +138,9 @@ def covering_rows(rows, besides=()):
 
 def is_usual(row):
     """Mixed models, a switch between two nodes and slow flags need --full."""
-    return not ("," in row.model or row.fabric == "switch" or row.core_dumps
-                or row.root or row.systemd or row.cold or row.reboot)
+    return not ("," in row.model or row.fabric in ("switch", "lossy")
+                or row.core_dumps or row.root or row.systemd or row.cold
+                or row.reboot)
 
 
 USUAL_ROWS = covering_rows(filter(is_usual, ROWS))

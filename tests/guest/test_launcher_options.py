@@ -35,8 +35,8 @@ from launcher import RUN_VM, run_vm
     ("--model siw --vfs 1", "--vfs has no effect on --model siw"),
     ("--model rxe --user-net", "--user-net has no effect on --model rxe"),
     ("--model cx4 --link iwarp", "--model cx4 has no iWARP"),
-    ("--model cx4 --user-net", "--model cx4 has one port"),
-    ("--model cx4 --link roce --vfs 1", "VFs only on InfiniBand"),
+    ("--lossy", "--ecn and --lossy are for Ethernet"),
+    ("--vfs 2 --hca zero-vf-guids=on", "use --hca vfs=2"),
     ("--link token-ring", "--link: 'token-ring' is not a link"),
     ("--link roce,roce,roce", "is not one link, or two"),
     ("--link roce,roce --hca ports=2", "leave --hca ports out"),
@@ -178,4 +178,4 @@ def test_cx4_takes_the_places_that_its_one_port_fits(tmp_path):
     refused = run_vm("--model", "cx4", "--topology", topology, "--adapter",
                      "both", "--", "true")
     assert refused.returncode == 125
-    assert "none beyond port 1, the only one of --model cx4" in refused.stderr
+    assert "none beyond port 1, as --model cx4 needs" in refused.stderr

@@ -57,7 +57,8 @@ static void set_up(Lan *lan, const void *shared)
                                         ignore_carrier };
 
     lan->m = fake_machine_new();
-    lan->bridge = hca_bridge_new(lan->m, count_tapped, lan);
+    lan->bridge =
+        hca_bridge_new(lan->m, (HcaBridgePolicy){ 0 }, count_tapped, lan);
     for (unsigned i = 0; i < HOSTS; i++) {
         HcaLink *ends[2];
 

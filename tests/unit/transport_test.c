@@ -132,7 +132,7 @@ static void test_acknowledged_before_reset(void)
     bad_cable_faults(c->cable)->loss = 0;
     side_post_recv(to, side_scatter(to, 0, 10, 1));
     send.ack_request = true;
-    hca_ib_receive_packet(&to->adapter->ports[0], &send, false);
+    hca_ib_receive_packet(&to->adapter->ports[0], NULL, &send, false);
     assert_only_completion(to->received, HCA_WC_SUCCESS);
 
     g_assert_cmpint(hca_qp_modify(&to->qp, HCA_SET_STATE, &reset), ==, HCA_OK);

@@ -35,6 +35,8 @@ static struct {
     char *save;
     char *load;
     gboolean ethernet;
+    gboolean ecn;
+    gboolean lossy;
     gboolean check;
     gboolean print;
     gboolean list;
@@ -48,6 +50,10 @@ static const GOptionEntry entries[] = {
       "FILE" },
     { "ethernet", 0, 0, G_OPTION_ARG_NONE, &given.ethernet,
       "Be a learning Ethernet switch, for RoCE and iWARP ports", NULL },
+    { "ecn", 0, 0, G_OPTION_ARG_NONE, &given.ecn,
+      "With --ethernet, mark frames that join a long queue", NULL },
+    { "lossy", 0, 0, G_OPTION_ARG_NONE, &given.lossy,
+      "With --ethernet, drop frames instead of pausing their senders", NULL },
     { "ports", 0, 0, G_OPTION_ARG_INT, &given.ports,
       "Ports of the one switch (36, or as many as there are cables)", "N" },
     { "cable", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &given.plugs,
@@ -125,7 +131,10 @@ static bool parse_options(int argc, char **argv, GError **error)
                 !only_reads()) ||
                MISUSE(
                    error,
-                   "--ethernet takes some cables, and no other option but --capture, --save and --load");
+                   "--ethernet takes some cables, and no other option but --ecn, --lossy, --capture, --save and --load");
+    }
+    if (given.ecn || given.lossy) {
+        return MISUSE(error, "--ecn and --lossy need --ethernet");
     }
     if (given.topology) {
         return (!cables && given.ports == -1) ||
@@ -387,7 +396,9 @@ static bool start_fabric(Program *program, GError **error)
 
 static bool start_bridge(Program *program, GError **error)
 {
-    program->bridge = hca_bridge_new(program->machine, record_frame, program);
+    program->bridge = hca_bridge_new(
+        program->machine, (HcaBridgePolicy){ given.ecn, given.lossy },
+        record_frame, program);
     for (GStrv cable = given.cables; *cable; cable++) {
         HcaLink *link = open_cable(program, *cable, error);
 

@@ -4,6 +4,7 @@ fabric_lib = static_library(
   'fabric',
   files(
     'fabric/bridge.c',
+    'fabric/bridge_port.c',
     'fabric/drawing.c',
     'fabric/egress_queue.c',
     'fabric/fabric.c',

@@ -94,7 +94,11 @@ static int hca_info_get(struct devlink *devlink, struct devlink_info_req *req,
 			struct netlink_ext_ack *extack)
 {
 	struct hca_function *function = devlink_priv(devlink);
+	int err = devlink_info_version_fixed_put(
+		req, DEVLINK_INFO_VERSION_GENERIC_BOARD_ID, HCA_BOARD_ID);
 
+	if (err)
+		return err;
 	return devlink_info_version_running_put(req,
 						DEVLINK_INFO_VERSION_GENERIC_FW,
 						function->firmware_version);

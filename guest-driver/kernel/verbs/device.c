@@ -262,10 +262,18 @@ static ssize_t hw_rev_show(struct device *device, struct device_attribute *attr,
 }
 static DEVICE_ATTR_RO(hw_rev);
 
-/* ibstat shows these. */
+static ssize_t board_id_show(struct device *device,
+			     struct device_attribute *attr, char *text)
+{
+	return sysfs_emit(text, "%s\n", HCA_BOARD_ID);
+}
+static DEVICE_ATTR_RO(board_id);
+
+/* ibstat and ibv_devinfo show these. */
 static struct attribute *hca_attributes[] = {
 	&dev_attr_hca_type.attr,
 	&dev_attr_hw_rev.attr,
+	&dev_attr_board_id.attr,
 	NULL,
 };
 

@@ -6,7 +6,6 @@
 
 #include "frontend/qemu/control.h"
 #include "frontend/qemu/migration.h"
-#include "hw/pci/pcie_sriov.h"
 #include "model/models.h"
 #include "qapi/error.h"
 #include "qemu/module.h"
@@ -16,7 +15,7 @@ static void run_state_changed(void *opaque, bool running, RunState state)
 {
     HcaDevice *hca = opaque;
 
-    for (unsigned index = 0; index <= hca->options.vfs; index++) {
+    for (unsigned index = 0; index < hca_device_slots(hca); index++) {
         hca_ioeventfds_remove_all(
             &HCA_FUNCTION(hca_device_function(hca, index))->ioeventfds);
     }
@@ -24,7 +23,8 @@ static void run_state_changed(void *opaque, bool running, RunState state)
     hca_posted_writes_flush(&hca->posted);
     hca_adapter_set_paused(hca->adapter, !running);
     hca_interrupts_set_running(&hca->machine->interrupts, running);
-    for (unsigned index = 0; running && index <= hca->options.vfs; index++) {
+    for (unsigned index = 0; running && index < hca_device_slots(hca);
+         index++) {
         hca_host_resume(hca_device_host(hca, index));
     }
 }
@@ -112,11 +112,11 @@ static bool init_functions(HcaDevice *hca, Error **errp)
 {
     HcaPciFunction *pf = HCA_FUNCTION(hca);
 
-    if (!hca_pci_function_init(pf, hca->adapter, hca->options.vectors,
+    if (!hca_pci_function_init(pf, hca->adapter, 0, hca->options.vectors,
                                &hca->posted, errp)) {
         return false;
     }
-    if (!hca_vfs_init(hca, errp)) {
+    if (!hca_siblings_init(hca, errp)) {
         hca_pci_function_fini(pf);
         return false;
     }
@@ -147,7 +147,7 @@ static void hca_exit(PCIDevice *pci)
     HcaDevice *hca = HCA(pci);
 
     qemu_del_vm_change_state_handler(hca->run_state);
-    pcie_sriov_pf_exit(pci);
+    hca_siblings_fini(hca);
     hca_pci_function_fini(HCA_FUNCTION(hca));
     fini_adapter(hca);
     hca_threading_stop(hca);

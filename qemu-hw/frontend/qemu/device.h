@@ -39,6 +39,7 @@ struct HcaDevice {
     HcaPostedWrites posted;
     VMChangeStateEntry *run_state;
     HcaAdapter *adapter;
+    PCIDevice *second_pf; /* only if each port has a PF */
 };
 
 void hca_properties_add(DeviceClass *dc, const HcaProperty *table);
@@ -53,11 +54,17 @@ void hca_threading_add_properties(ObjectClass *klass);
 bool hca_threading_start(HcaDevice *hca, Error **errp);
 void hca_threading_stop(HcaDevice *hca);
 
-/* Adds the SR-IOV capability and realizes the VFs, if there are to be any. */
-bool hca_vfs_init(HcaDevice *hca, Error **errp);
-/* The PF is 0. */
-PCIDevice *hca_device_function(HcaDevice *hca, unsigned index);
-/* Of the PF (0) or of VF `index - 1`. NULL past them, or unless realized. */
-HcaHost *hca_device_host(HcaDevice *hca, unsigned index);
+/* Realizes the functions beside the first PF, if there are to be any. */
+bool hca_siblings_init(HcaDevice *hca, Error **errp);
+void hca_siblings_fini(HcaDevice *hca);
+/* See hca_slot_of() for `slot`. */
+PCIDevice *hca_device_function(HcaDevice *hca, unsigned slot);
+/* NULL past the last slot, or unless realized. */
+HcaHost *hca_device_host(HcaDevice *hca, unsigned slot);
+
+static inline unsigned hca_device_slots(const HcaDevice *hca)
+{
+    return hca_slot_count(&hca->options.config);
+}
 
 #endif

@@ -4,8 +4,10 @@
 
 #include "frontend/qemu/function.h"
 
+#include "frontend/qemu/identity.h"
 #include "hw/pci/msix.h"
 #include "hw/pci/pcie.h"
+#include "model/common/snapshot.h"
 #include "qapi/error.h"
 #include "qemu/module.h"
 #include "qemu/range.h"
@@ -108,15 +110,14 @@ static bool init_capabilities(HcaPciFunction *function, const HcaMsix *msix,
         msix_vector_use(pci, vector);
     }
     pcie_endpoint_cap_init(pci, EXPRESS_CAP_OFFSET);
-    hca_pcie_fill_link(pci, QEMU_PCI_EXP_LNK_X16, QEMU_PCI_EXP_LNK_16GT);
     pcie_cap_deverr_init(pci);
     pcie_cap_flr_init(pci);
     return true;
 }
 
 bool hca_pci_function_init(HcaPciFunction *function, HcaAdapter *adapter,
-                           uint32_t vectors, HcaPostedWrites *posted,
-                           Error **errp)
+                           unsigned slot, uint32_t vectors,
+                           HcaPostedWrites *posted, Error **errp)
 {
     const HcaPciDescription *description = adapter->config.model->pci;
     PCIDevice *pci = PCI_DEVICE(function);
@@ -124,14 +125,11 @@ bool hca_pci_function_init(HcaPciFunction *function, HcaAdapter *adapter,
 
     function->machine = hca_qemu_machine_ref(
         container_of(adapter->machine, HcaQemuMachine, ops));
+    function->slot = slot;
     function->posted = posted;
     function->vectors = vectors;
     function->vendor_capability =
         pci_is_vf(pci) ? NULL : description->vendor_capability;
-    if (!pci_is_vf(pci) &&
-        adapter->config.port_types[0] != HCA_PORT_INFINIBAND) {
-        pci_config_set_class(pci->config, description->ethernet_class_id);
-    }
     for (unsigned i = 0; i < HCA_PCI_BARS; i++) {
         const HcaBar *bar = &description->bars[i];
 
@@ -156,14 +154,20 @@ bool hca_pci_function_init(HcaPciFunction *function, HcaAdapter *adapter,
     if (!init_capabilities(function, &description->msix, errp)) {
         return false;
     }
+    hca_identity_init(pci, adapter);
     if (adapter->config.vfs) {
         pcie_ari_init(pci, ARI_CAP_OFFSET);
+        /* The next function. With ARI, guests find the second PF only so. */
+        if (!slot && hca_pf_count(&adapter->config) > 1) {
+            pci->config[ARI_CAP_OFFSET + PCI_ARI_CAP + 1] = 1;
+        }
     }
     hca_pci_bus_init(&function->bus, pci, function->machine);
     hca_ioeventfds_init(&function->ioeventfds, function);
     HCA_ENTER(function->machine);
-    function->host = hca_host_new(adapter, hca_pci_function_index(pci),
-                                  &function->bus.ops, vectors, device_memory);
+    function->host =
+        hca_host_new(adapter, slot, &function->bus.ops, vectors, device_memory);
+    hca_identity_show_nv(function);
     return true;
 }
 
@@ -221,7 +225,11 @@ static void reset_hold(Object *object, ResetType type)
     pcie_cap_deverr_reset(pci);
     if (!in_function_level_reset(pci)) {
         hca_host_reset_log_limit(function->host);
+        if (!function->slot) {
+            hca_host_take_up_nv(function->host->function.adapter);
+        }
     }
+    hca_identity_show_nv(function);
 }
 
 static void write_config(PCIDevice *pci, uint32_t address, uint32_t value,
@@ -234,6 +242,7 @@ static void write_config(PCIDevice *pci, uint32_t address, uint32_t value,
     pcie_cap_flr_write_config(pci, address, value, length);
     if (function->host) {
         hca_vectors_update(&function->bus.vectors);
+        hca_identity_written(function, address, length);
     }
     if (capability && function->host &&
         range_covers_byte(capability->offset, capability->size, address)) {
@@ -243,6 +252,14 @@ static void write_config(PCIDevice *pci, uint32_t address, uint32_t value,
     }
 }
 
+static uint32_t read_config(PCIDevice *pci, uint32_t address, int length)
+{
+    if (HCA_FUNCTION(pci)->host) {
+        hca_identity_will_read(HCA_FUNCTION(pci), address, length);
+    }
+    return pci_default_read_config(pci, address, length);
+}
+
 static void function_finalize(Object *object)
 {
     g_clear_pointer(&HCA_FUNCTION(object)->machine, hca_qemu_machine_unref);
@@ -250,6 +267,7 @@ static void function_finalize(Object *object)
 
 static void function_class_init(ObjectClass *klass, HcaClassData *data)
 {
+    PCI_DEVICE_CLASS(klass)->config_read = read_config;
     PCI_DEVICE_CLASS(klass)->config_write = write_config;
     RESETTABLE_CLASS(klass)->phases.hold = reset_hold;
 }

@@ -21,6 +21,7 @@ typedef struct HcaPciBar {
 struct HcaPciFunction {
     PCIDevice parent_obj;
 
+    unsigned slot; /* see hca_slot_of() */
     uint32_t vectors;
     HcaPciBar bars[HCA_PCI_BARS];
     MemoryRegion memory_window; /* only if the model has one */
@@ -34,8 +35,8 @@ struct HcaPciFunction {
 };
 
 bool hca_pci_function_init(HcaPciFunction *function, HcaAdapter *adapter,
-                           uint32_t vectors, HcaPostedWrites *posted,
-                           Error **errp);
+                           unsigned slot, uint32_t vectors,
+                           HcaPostedWrites *posted, Error **errp);
 /* Shows or hides the memory window, as the function's state says. */
 void hca_pci_function_sync_window(HcaPciFunction *function);
 void hca_pci_function_fini(HcaPciFunction *function);

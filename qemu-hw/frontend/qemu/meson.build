@@ -9,6 +9,7 @@ hca_pci_sources = files(
   'event_loop.c',
   'function.c',
   'guest_clock.c',
+  'identity.c',
   'interrupts.c',
   'kvm/ioeventfd.c',
   'lock.c',
@@ -17,10 +18,10 @@ hca_pci_sources = files(
   'mmio.c',
   'netdev.c',
   'properties.c',
+  'siblings.c',
   'strict.c',
   'threading.c',
   'trace.c',
-  'vf.c',
 )
 hca_share_sources = files('share_guard.c')
 hca_kvm_sources = files('kvm/avx_store.c', 'kvm/vector_store.c')

@@ -123,7 +123,7 @@ static int put_adapter(QEMUFile *file, void *opaque, size_t size,
         return report_error(hca, "save its state", error);
     }
     put_bytes(file, settings);
-    for (unsigned index = 0; index <= hca->options.vfs; index++) {
+    for (unsigned index = 0; index < hca_device_slots(hca); index++) {
         pci_device_save(hca_device_function(hca, index), file);
         msix_save(hca_device_function(hca, index), file);
         qemu_put_be64(file, bus_at(hca, index)->vectors.raised);
@@ -143,7 +143,7 @@ static int get_adapter(QEMUFile *file, void *opaque, size_t size,
     if (!compare_settings(hca, settings, &error)) {
         return report_error(hca, "load its state", error);
     }
-    for (unsigned index = 0; index <= hca->options.vfs; index++) {
+    for (unsigned index = 0; index < hca_device_slots(hca); index++) {
         int status = pci_device_load(hca_device_function(hca, index), file);
 
         if (status) {
@@ -157,7 +157,7 @@ static int get_adapter(QEMUFile *file, void *opaque, size_t size,
     if (!hca_adapter_load(hca->adapter, state, &error)) {
         return report_error(hca, "load its state", error);
     }
-    for (unsigned index = 0; index <= hca->options.vfs; index++) {
+    for (unsigned index = 0; index < hca_device_slots(hca); index++) {
         hca_pci_function_sync_window(
             HCA_FUNCTION(hca_device_function(hca, index)));
     }

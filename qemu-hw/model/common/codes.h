@@ -85,6 +85,8 @@ typedef enum HcaEventType {
     HCA_EQE_SRQ_ERROR = 0x41,
     HCA_EQE_PAGE_FAULT = 0x50,
     HCA_EQE_ENDPOINT = 0x60,
+    HCA_EQE_VPORT_CHANGE = 0x70,
+    HCA_EQE_OVERHEATED = 0x71,
 } HcaEventType;
 
 enum {

@@ -106,14 +106,14 @@ static void call_hook(void (*hook)(HcaHost *host), HcaHost *host)
     }
 }
 
-HcaHost *hca_host_new(HcaAdapter *adapter, unsigned index, HcaBus *bus,
+HcaHost *hca_host_new(HcaAdapter *adapter, unsigned slot, HcaBus *bus,
                       unsigned vectors, uint8_t *device_memory)
 {
     HcaHost *host = g_malloc0(adapter->config.model->size);
     uint32_t window = adapter->config.model->pci->memory_window.size;
     HcaMachine *machine = adapter->machine;
 
-    hca_function_init(&host->function, adapter, index, bus,
+    hca_function_init(&host->function, adapter, slot, bus,
                       adapter->config.model->ops);
     host->function.device_memory = device_memory;
     if (device_memory) {

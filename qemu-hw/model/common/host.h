@@ -47,10 +47,10 @@ struct HcaHost {
 };
 
 /*
- * `index` is 0 for the PF, and N + 1 for VF N. `device_memory` is NULL, or
+ * See hca_slot_of() for `slot`. `device_memory` is NULL, or
  * has the size of the model's memory window or else HCA_DEVICE_MEMORY_SIZE.
  */
-HcaHost *hca_host_new(HcaAdapter *adapter, unsigned index, HcaBus *bus,
+HcaHost *hca_host_new(HcaAdapter *adapter, unsigned slot, HcaBus *bus,
                       unsigned vectors, uint8_t *device_memory);
 void hca_host_free(HcaHost *host);
 /* A function-level reset. It starts no DMA. */

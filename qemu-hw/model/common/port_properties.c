@@ -2,14 +2,10 @@
 /* Checks the properties of each port, and chooses its link type and MAC. */
 #include "model/common/properties.h"
 
-#include "base/bytes.h"
 #include "base/text.h"
 #include "wire/ethernet.h"
 
 #include <string.h>
-
-/* Locally administered. The rest of a default MAC comes from the GUID. */
-#define MAC_PREFIX 0x5268
 
 static const char *const type_names[] = {
     [HCA_PORT_INFINIBAND] = "infiniband",
@@ -76,7 +72,6 @@ static bool apply_type(HcaOptions *options, unsigned index, GError **error)
 
 static bool apply_mac(HcaOptions *options, unsigned index, GError **error)
 {
-    uint64_t guid = options->config.guid + index + 1;
     HcaMac mac = options->port[index].mac;
     unsigned port = index + 1;
 
@@ -94,15 +89,58 @@ static bool apply_mac(HcaOptions *options, unsigned index, GError **error)
             port);
     }
     if (hca_mac_is_zero(&mac)) {
-        hca_put16(mac.raw, MAC_PREFIX);
-        hca_put32(mac.raw + 2, (uint32_t)(guid >> 32 ^ guid));
+        mac = hca_default_mac(options->config.guid, port);
     }
     options->config.macs[index] = mac;
     return true;
 }
 
+/* In PortInfo's codes for all that a port can train to. */
+#define RATE(widths, speeds, extended)      \
+    ((widths) << HCA_ABILITY_WIDTHS_SHIFT | \
+     (speeds) << HCA_ABILITY_SPEEDS_SHIFT | \
+     (extended) << HCA_ABILITY_EXTENDED_SPEEDS_SHIFT)
+
+static bool apply_speed(HcaOptions *options, GError **error)
+{
+    static const HcaName rates[] = {
+        { "sdr", RATE(3, 1, 0) },
+        { "ddr", RATE(3, 3, 0) },
+        { "qdr", RATE(3, 7, 0) },
+        { "fdr", RATE(3, 7, 1) },
+        { "edr", RATE(3, 7, 3) },
+        { "hdr", RATE(3, 7, 7) },
+        { "ndr", RATE(3, 7, 15) },
+        { "10g", RATE(1, 7, 0) },
+        { "25g", RATE(1, 7, 3) },
+        { "40g", RATE(3, 7, 0) },
+        { "50g", RATE(1, 7, 7) },
+        { "100g", RATE(3, 7, 3) },
+        { "200g", RATE(3, 7, 7) },
+        { "400g", RATE(3, 7, 15) },
+        { 0 },
+    };
+    const HcaName *rate = hca_name_find(rates, options->speed);
+    g_autofree char *list = hca_names_list(rates);
+
+    if (!rate) {
+        return hca_refuse(error, "speed=%s is unknown: use %s", options->speed,
+                          list);
+    }
+    options->config.rate = (HcaPortHardware){
+        .widths = (uint8_t)(rate->value >> HCA_ABILITY_WIDTHS_SHIFT),
+        .speeds = (uint8_t)(rate->value >> HCA_ABILITY_SPEEDS_SHIFT),
+        .extended_speeds =
+            (uint8_t)(rate->value >> HCA_ABILITY_EXTENDED_SPEEDS_SHIFT),
+    };
+    return true;
+}
+
 bool hca_port_options_apply(HcaOptions *options, GError **error)
 {
+    if (options->speed && !apply_speed(options, error)) {
+        return false;
+    }
     for (unsigned i = 0; i < HCA_MAX_PORTS; i++) {
         if (i < options->ports ? !apply_type(options, i, error) ||
                                      !apply_mac(options, i, error)

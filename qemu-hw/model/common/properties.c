@@ -22,6 +22,11 @@
 const HcaProperty hca_common_properties[] = {
     { HCA_PROPERTY("guid", UINT64, config.guid), HCA_DEFAULT(0) },
     HCA_PORT_PROPERTIES(1, "netdev"),
+    { HCA_PROPERTY("ports", UINT32, ports), HCA_DEFAULT(1) },
+    HCA_PORT_PROPERTIES(2, "netdev2"),
+    { HCA_PROPERTY("speed", STRING, speed) },
+    { HCA_PROPERTY("zero-vf-guids", BOOL, config.zero_vf_guids),
+      HCA_DEFAULT(false) },
     { HCA_PROPERTY("vectors", UINT32, vectors), HCA_DEFAULT(DEFAULT_VECTORS) },
     { HCA_PROPERTY("poll", BOOL, polls), HCA_DEFAULT(true), .host_only = true },
     { HCA_PROPERTY("vfs", UINT32, vfs), HCA_DEFAULT(0) },
@@ -84,7 +89,14 @@ static bool check_limits(const HcaConfig *config, GError **error)
 
 static bool check_vfs(const HcaOptions *options, GError **error)
 {
-    return check_range("vfs", options->vfs, 0, HCA_MAX_FUNCTIONS - 1, error) &&
+    unsigned pfs = options->config.pf_per_port ? options->ports : 1;
+
+    if (pfs > 1 && options->vfs_need) {
+        return hca_refuse(error, "ports=%u makes two PFs, and needs %s", pfs,
+                          options->vfs_need);
+    }
+    return check_range("vfs", options->vfs, 0, HCA_MAX_FUNCTIONS / pfs - 1,
+                       error) &&
            (!options->vfs || !options->vfs_need ||
             hca_refuse(error, "vfs=%u needs %s", options->vfs,
                        options->vfs_need));

@@ -23,6 +23,7 @@ struct HcaOptions {
     uint32_t vfs;
     uint32_t vectors;
     bool polls;
+    char *speed;
     HcaPortOptions port[HCA_MAX_PORTS];
     /* From a front end that cannot have VFs. It completes "vfs=N needs ". */
     const char *vfs_need;
@@ -81,7 +82,7 @@ extern const HcaProperty hca_common_properties[];
 void hca_options_init(HcaOptions *options, const HcaModel *model);
 /* Checks the options, chooses what they leave open, and completes `config`. */
 bool hca_options_apply(HcaOptions *options, GError **error);
-/* Its step for the link type and the MAC of each port. */
+/* Its step for the link type, the speed and the MAC of each port. */
 bool hca_port_options_apply(HcaOptions *options, GError **error);
 
 #endif

@@ -2,6 +2,7 @@
 /* The saved state of the functions, as far as all models share it. */
 #include "model/common/snapshot.h"
 
+#include "adapter/adapter.h"
 #include "model/common/host.h"
 
 static HcaHost *host_at(HcaAdapter *adapter, unsigned index)
@@ -66,7 +67,8 @@ static void save_functions(HcaSaver *saver, void *owner)
 {
     HcaAdapter *adapter = owner;
 
-    for (unsigned index = 0; index <= adapter->config.vfs; index++) {
+    for (unsigned index = 0; index < hca_slot_count(&adapter->config);
+         index++) {
         hca_save_next(saver);
         hca_save_set_scope(saver, adapter->functions[index]);
         hca_save_fields(saver, adapter->config.model->fields,
@@ -79,7 +81,7 @@ static bool load_function(HcaLoader *loader, void *owner)
     HcaAdapter *adapter = owner;
     unsigned index = hca_load_index(loader);
 
-    if (index > adapter->config.vfs) {
+    if (index >= hca_slot_count(&adapter->config)) {
         return false;
     }
     hca_load_set_scope(loader, adapter->functions[index]);
@@ -98,7 +100,16 @@ const HcaStateField hca_host_adapter_fields[] = {
 void hca_host_reset_adapter(HcaAdapter *adapter)
 {
     hca_adapter_forget(adapter);
-    for (unsigned index = adapter->config.vfs + 1U; index--;) {
+    for (unsigned index = hca_slot_count(&adapter->config); index--;) {
         hca_host_reset(host_at(adapter, index));
+    }
+}
+
+void hca_host_take_up_nv(HcaAdapter *adapter)
+{
+    if (!hca_nv_configs_equal(&adapter->current_nv, &adapter->next_nv)) {
+        hca_host_reset_adapter(adapter);
+        hca_adapter_take_up_nv(adapter, &adapter->next_nv);
+        hca_host_reset_adapter(adapter);
     }
 }

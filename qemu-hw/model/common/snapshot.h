@@ -10,6 +10,8 @@
 extern const HcaStateField hca_host_adapter_fields[];
 /* Resets all of its functions and ports, even if they were loaded in part. */
 void hca_host_reset_adapter(HcaAdapter *adapter);
+/* For a reset of the card's slot: its stored settings take effect. */
+void hca_host_take_up_nv(HcaAdapter *adapter);
 
 /*
  * Of an HcaHost, in this order. The model sets the function's budget after the

@@ -3,6 +3,7 @@
 #include "model/cx4/shared/command.h"
 
 #include "model/common/work_queue.h"
+#include "model/cx4/eswitch/mac_list.h"
 #include "wire/roce.h"
 
 #define GROUP_SIZE 0x100 /* all that is not zero lies within this */
@@ -18,6 +19,8 @@ enum {
     ATOMIC = 3,
     ROCE = 4,
     FLOW_TABLE = 7,
+    ESWITCH_FLOW_TABLE = 8,
+    ESWITCH = 9,
     QOS = 0xc,
     DEVICE_MEMORY = 0xf,
 };
@@ -121,8 +124,6 @@ static const Capability on_ethernet[] = {
     { CX4_FIELD(0x38b, 5), LOG_MAX_QUEUES },     /* log_max_rqt */
     { CX4_FIELD(0x393, 5), CX4_LOG_MAX_RQT_SIZE },
     { CX4_FIELD(0x3eb, 5), 12 },                 /* log_max_vlan_list */
-    { CX4_FIELD(0x3f3, 5), 10 },                 /* log_max_current_mc_list */
-    { CX4_FIELD(0x3fb, 5), 10 },                 /* log_max_current_uc_list */
     { 0 },
 };
 
@@ -163,7 +164,7 @@ static const Capability of_roce[] = {
     { 0 },
 };
 
-/* Only the tables for receiving exist. */
+/* Of a function's own tables, only those for receiving exist. */
 static const Capability of_flow_tables[] = {
     { CX4_FIELD(0x000, 1), 1 },                  /* several TIRs for a frame */
     { CX4_FIELD(0x001, 1), 1 },                  /* and tables beside them */
@@ -244,6 +245,91 @@ static const struct {
     { HCA_FEATURE_FLOW_COUNTERS, FLOW_TABLE, FIELDS(
         { CX4_FIELD(0x202, 1), 1 }) },           /* flow_counter */
 };
+
+#define TABLES(at, levels) \
+    { CX4_FIELD((at) + 0x000, 1), 1 },           /* ft_support */ \
+    { CX4_FIELD((at) + 0x003, 4), 0xf },         /* changes, and miss tables */ \
+    { CX4_FIELD((at) + 0x022, 6), CX4_LOG_MAX_FLOW_TABLE }, \
+    { CX4_FIELD((at) + 0x038, 8), (levels) }, \
+    { CX4_FIELD((at) + 0x078, 8), LOG_MAX_QUEUES }, \
+    { CX4_FIELD((at) + 0x098, 8), 7 },           /* log_max_destination */ \
+    { CX4_FIELD((at) + 0x0b8, 8), CX4_LOG_MAX_FLOWS }, \
+    /* As for receiving, and fragments and the source vport */ \
+    { CX4_FIELD((at) + 0x100, 32), 0xff0ffc01 }, \
+    { CX4_FIELD((at) + 0x180, 32), 0xff0ffc01 }
+
+static bool is_current(HcaHost *host)
+{
+    return !hca_cx4(host)->setup.predates_devx;
+}
+
+static bool manages_ethernet(HcaHost *host)
+{
+    return hca_cx4_manages_port(host) && hca_cx4_is_ethernet(host);
+}
+
+static bool has_roce(HcaHost *host)
+{
+    return is_current(host) && hca_cx4_is_ethernet(host);
+}
+
+static bool counts_in_eswitch(HcaHost *host)
+{
+    return hca_cx4_manages_eswitch(host) &&
+           hca_cx4_offers(host, HCA_FEATURE_FLOW_COUNTERS);
+}
+
+/* What each duty of a function adds to a group. */
+static const struct {
+    bool (*applies)(HcaHost *host);
+    unsigned group;
+    const Capability *fields;
+} duties[] = {
+    { is_current, GENERAL, FIELDS(
+        { CX4_FIELD(0x1a9, 1), 1 }) },           /* mcam_reg */
+    { has_roce, GENERAL, FIELDS(
+        { CX4_FIELD(0x161, 1), 1 },              /* cc_query_allowed */
+        { CX4_FIELD(0x1aa, 1), 1 }) },           /* pcam_reg */
+    { hca_cx4_manages_port, GENERAL, FIELDS(
+        { CX4_FIELD(0x1aa, 1), 1 },              /* pcam_reg */
+        { CX4_FIELD(0x1d0, 1), 1 }) },           /* temp_warn_event */
+    { manages_ethernet, GENERAL, FIELDS(
+        { CX4_FIELD(0x16f, 1), 1 },              /* qcam_reg */
+        { CX4_FIELD(0x1a0, 1), 1 },              /* vport_group_manager */
+        { CX4_FIELD(0x21b, 1), 1 }) },           /* qos */
+    { hca_cx4_can_bond, GENERAL, FIELDS(
+        { CX4_FIELD(0x278, 1), 1 },              /* lag_tx_port_affinity */
+        { CX4_FIELD(0x27b, 1), 1 },              /* lag_master */
+        { CX4_FIELD(0x27c, 4), HCA_MAX_PORTS }) },
+    { hca_cx4_manages_eswitch, GENERAL, FIELDS(
+        { CX4_FIELD(0x1a7, 1), 1 },              /* eswitch_manager */
+        { CX4_FIELD(0x3e0, 1), 1 },              /* nic_vport_change_event */
+        { CX4_FIELD(0x483, 5), CX4_LOG_L2_TABLE }) },
+    /* Or else the driver offloads no rule that looks past the MACs. */
+    { hca_cx4_manages_eswitch, ETHERNET, FIELDS(
+        { CX4_FIELD(0x12, 2), 2 }) },            /* no header need be inline */
+    { hca_cx4_manages_eswitch, FLOW_TABLE, FIELDS(
+        TABLES(0x400, CX4_MAX_FLOW_LEVEL),       /* for RoCE */
+        { CX4_FIELD(0x417, 1), 1 }) },           /* table_miss_action_domain */
+    { hca_cx4_manages_eswitch, ESWITCH_FLOW_TABLE, FIELDS(
+        TABLES(0x200, CX4_MAX_FDB_LEVEL),
+        { CX4_FIELD(0x20a, 2), 3 },              /* pop_vlan and push_vlan */
+        TABLES(0x400, CX4_MAX_FLOW_LEVEL),       /* ingress ACLs */
+        { CX4_FIELD(0x40b, 1), 1 },              /* push_vlan */
+        TABLES(0x600, CX4_MAX_FLOW_LEVEL),       /* egress ACLs */
+        { CX4_FIELD(0x60a, 1), 1 }) },           /* pop_vlan */
+    { counts_in_eswitch, ESWITCH_FLOW_TABLE, FIELDS(
+        { CX4_FIELD(0x202, 1), 1 },
+        { CX4_FIELD(0x402, 1), 1 },
+        { CX4_FIELD(0x602, 1), 1 }) },
+    { hca_cx4_manages_eswitch, ESWITCH, FIELDS(
+        { CX4_FIELD(0x1e, 1), 1 }) },            /* a VF's node GUID can change */
+    { hca_cx4_manages_eswitch, QOS, FIELDS(
+        { CX4_FIELD(0x01, 1), 1 },               /* esw_scheduling */
+        { CX4_FIELD(0x03, 1), 1 },               /* esw_rate_limit */
+        { CX4_FIELD(0xa0, 16), 3 },              /* arbiters and vports */
+        { CX4_FIELD(0xb0, 16), 1 }) },           /* the one kind of arbiter */
+};
 /* clang-format on */
 
 G_STATIC_ASSERT(HCA_MAX_LARGE_SEND == 1 << 18);
@@ -292,6 +378,8 @@ static void describe(HcaHost *host, uint8_t *group)
         QP_COUNTERS_CAN_CHANGE = CX4_FIELD(0x169, 1),
         VPORT_COUNTERS = CX4_FIELD(0x181, 1),
         MANAGES_VPORTS = CX4_FIELD(0x1a0, 1),
+        LOG_MAX_MULTICASTS = CX4_FIELD(0x3f3, 5),
+        LOG_MAX_UNICASTS = CX4_FIELD(0x3fb, 5),
     };
     const HcaFunction *function = &host->function;
     bool ethernet = hca_cx4_is_ethernet(host);
@@ -302,6 +390,10 @@ static void describe(HcaHost *host, uint8_t *group)
             hca_cx4(host)->setup.predates_devx ? before_devx : with_devx);
     if (ethernet && !hca_cx4(host)->setup.predates_devx) {
         put_all(group, with_striding);
+    }
+    if (ethernet) {
+        cx4_put(group, LOG_MAX_MULTICASTS, hca_cx4_log_max_macs(function));
+        cx4_put(group, LOG_MAX_UNICASTS, hca_cx4_log_max_macs(function));
     }
     describe_limits(function, group);
     cx4_put(group, QP_COUNTERS_CAN_CHANGE,
@@ -317,12 +409,10 @@ static void describe(HcaHost *host, uint8_t *group)
 /* Its lowest bit asks for the current values, and not for the highest. */
 static unsigned group_of(HcaCommand *command)
 {
-    hca_cx4_supported(command, !cx4_get(command->input, OTHER_FUNCTION),
-                      "other_function");
     return cx4_get(command->input, CX4_MODIFIER) >> 1;
 }
 
-static void query_hca_cap(HcaCommand *command)
+static void describe_group(HcaHost *host, unsigned group, uint8_t *output)
 {
     static const Capability *const groups[] = {
         [ETHERNET] = of_ethernet,
@@ -330,26 +420,43 @@ static void query_hca_cap(HcaCommand *command)
         [ROCE] = of_roce,
         [FLOW_TABLE] = of_flow_tables,
     };
-    uint8_t *output = hca_cx4_output(command, CX4_HEADER);
-    unsigned group = group_of(command);
 
     if (group == GENERAL) {
-        describe(command->host, output);
+        describe(host, output);
     } else if (group < G_N_ELEMENTS(groups) && groups[group] &&
-               (group == ATOMIC || hca_cx4_is_ethernet(command->host))) {
+               (group == ATOMIC || hca_cx4_is_ethernet(host))) {
         put_all(output, groups[group]);
     }
     for (size_t i = 0; i < G_N_ELEMENTS(offloads); i++) {
         if (offloads[i].group == group &&
-            hca_cx4_offers(command->host, offloads[i].feature)) {
+            hca_cx4_offers(host, offloads[i].feature)) {
             put_all(output, offloads[i].fields);
         }
     }
+    for (size_t i = 0; i < G_N_ELEMENTS(duties); i++) {
+        if (duties[i].group == group && duties[i].applies(host)) {
+            put_all(output, duties[i].fields);
+        }
+    }
+}
+
+static void query_hca_cap(HcaCommand *command)
+{
+    uint8_t *output = hca_cx4_output(command, CX4_HEADER);
+    const HcaVport *vport = hca_cx4_named_vport(command);
+    unsigned group = group_of(command);
+    HcaHost *host;
+
+    if (!vport) {
+        return;
+    }
+    host = hca_function_host(vport->function);
+    describe_group(host, group, output);
     if (group == PAGING) {
         cx4_put(output, MEMORY_FAULTS,
                 cx4_get(command->input, CX4_MODIFIER) & 1
-                    ? hca_cx4(command->host)->setup.memory_faults
-                    : hca_cx4_offers(command->host, HCA_FEATURE_MEMORY_FAULTS));
+                    ? hca_cx4(host)->setup.memory_faults
+                    : hca_cx4_offers(host, HCA_FEATURE_MEMORY_FAULTS));
     }
 }
 
@@ -371,6 +478,10 @@ static void set_hca_cap(HcaCommand *command)
     uint32_t log_size = cx4_get(wanted, LOG_UAR_PAGE_SIZE);
     unsigned group = group_of(command);
 
+    if (!hca_cx4_supported(command, !cx4_get(command->input, OTHER_FUNCTION),
+                           "other_function")) {
+        return;
+    }
     if (group == PAGING) {
         choose_fault_scheme(command, cx4_get(wanted, MEMORY_FAULTS));
     } else if (group != GENERAL) {
@@ -397,7 +508,7 @@ static void query_adapter(HcaCommand *command)
     };
 
     cx4_put(command->output, VENDOR, CARD_VENDOR);
-    strcpy((char *)hca_cx4_output(command, BOARD), "hca-cx4");
+    strcpy((char *)hca_cx4_output(command, BOARD), CX4_BOARD_ID);
 }
 
 /* The interface step. Step 0 is the Connect-IB's, which iPXE stays at. */
@@ -412,13 +523,7 @@ static void set_issi(HcaCommand *command)
                      "current_issi");
 }
 
-/* Zeroes say that the port is in no bond. */
-static void query_lag(HcaCommand *command)
-{
-}
-
 const HcaCx4Command hca_cx4_capability_commands[] = {
-    { CX4_USER_RUNS(QUERY_LAG, query_lag) },
     { CX4_USER_RUNS(QUERY_HCA_CAP, query_hca_cap), .states = CX4_ONCE_ENABLED,
       .output = CX4_HEADER + GROUP_SIZE },
     { CX4_RUNS(SET_HCA_CAP, set_hca_cap), .states = HCA_IN_ENABLED,

@@ -4,6 +4,7 @@
 
 #include "model/common/cq.h"
 #include "model/common/snapshot.h"
+#include "model/cx4/eswitch/forwarding.h"
 #include "model/cx4/memory/device_memory.h"
 #include "model/cx4/memory/page_fault.h"
 #include "model/cx4/memory/umem.h"
@@ -30,6 +31,9 @@ static const HcaInterfaceOps interface_ops = {
     .event = hca_cx4_object_event,
     .page_fault = hca_cx4_page_fault,
     .steer = hca_cx4_steer,
+    .forward = hca_cx4_forward,
+    .steer_roce = hca_cx4_steer_roce,
+    .overheated = hca_cx4_overheated,
     .port_changed = hca_cx4_port_changed,
     .cq_has_overrun = hca_cq_has_overrun,
     .cq_depth = hca_cq_depth,
@@ -46,18 +50,19 @@ static void configure(HcaConfig *config)
 {
     hca_config_defaults(config);
     config->model = &hca_cx4_model;
+    config->pf_per_port = true;
     config->max_sges = HCA_SCATTER_CAPACITY;
     config->max_inline = CX4_MAX_SEND_WQE;
     config->min_ack_timeout = MIN_ACK_TIMEOUT_MS;
-    config->features = WITH(UC) | WITH(SRQ) | WITH(XRC) | WITH(ATOMICS) |
-                       WITH(MASKED_ATOMICS) | WITH(FAST_REGISTRATION) |
-                       WITH(WINDOWS) | WITH(PATH_MIGRATION) | WITH(MULTICAST) |
-                       WITH(BLOCK_LOOPBACK) | WITH(CHECKSUM) | WITH(LSO) |
-                       WITH(VLAN) | WITH(ROCE_V1) | WITH(CNP) | WITH(DC) |
-                       WITH(PAGING) | WITH(MEMORY_FAULTS) | WITH(INTEGRITY) |
-                       WITH(SQD) | WITH(TAG_MATCHING) | WITH(DEVICE_MEMORY) |
-                       WITH(LARGE_ATOMICS) | WITH(PACKET_PACING) |
-                       WITH(FLOW_COUNTERS) | WITH(COUNTERS);
+    config->features =
+        WITH(UC) | WITH(SRQ) | WITH(XRC) | WITH(ATOMICS) |
+        WITH(MASKED_ATOMICS) | WITH(FAST_REGISTRATION) | WITH(WINDOWS) |
+        WITH(PATH_MIGRATION) | WITH(MULTICAST) | WITH(BLOCK_LOOPBACK) |
+        WITH(CHECKSUM) | WITH(LSO) | WITH(VLAN) | WITH(ROCE_V1) | WITH(CNP) |
+        WITH(DC) | WITH(PAGING) | WITH(MEMORY_FAULTS) | WITH(INTEGRITY) |
+        WITH(SQD) | WITH(TAG_MATCHING) | WITH(DEVICE_MEMORY) |
+        WITH(LARGE_ATOMICS) | WITH(PACKET_PACING) | WITH(FLOW_COUNTERS) |
+        WITH(COUNTERS) | WITH(DCQCN) | WITH(SENSORS);
     config->max_objects[HCA_KIND_AUXILIARY] = MAX_AUXILIARY_OBJECTS;
 }
 
@@ -107,7 +112,8 @@ static void destroy_objects(HcaHost *host)
     hca_cx4_blue_flame_reset(cx4);
     hca_cx4_session_reset(host);
     g_clear_pointer(&cx4->send_copy.entries, g_free);
-    cx4->setup = (HcaCx4Setup){ 0 };
+    memset(&cx4->setup, 0, sizeof(cx4->setup));
+    hca_cx4_fdb_changed(host);
 }
 
 /* Without DEVX, there was only the driver's own user context. */
@@ -123,20 +129,34 @@ static bool post_load_contexts(HcaLoader *loader, void *owner)
         setup->predates_devx = false;
     }
     host->hides_memory_window |= setup->predates_devx;
+    hca_cx4_fdb_changed(host);
     return !setup->contexts[0];
 }
+
+static const HcaStateField list_fields[] = {
+    HCA_UP_TO("count", HcaCx4MacList, count, 1 << CX4_LOG_MAX_PF_MACS),
+    HCA_BYTES("macs", HcaCx4MacList, macs),
+    { 0 },
+};
 
 static const HcaStateField setup_fields[] = {
     HCA_NUMBER("log_doorbell_page_size", HcaCx4Setup, log_doorbell_page_size),
     HCA_NUMBER("roce_enabled", HcaCx4Setup, roce_enabled),
     HCA_ADDED("predates_devx", HcaCx4Setup, predates_devx, false, true, true),
     HCA_ARRAY("contexts", HcaCx4Setup, contexts),
+    HCA_NUMBER("fdb_root", HcaCx4Setup, fdb_root),
     HCA_POST_LOAD(post_load_contexts),
     HCA_REBUILT(HcaCx4Setup, context_objects),
     HCA_NUMBER("port_capabilities", HcaCx4Setup, port_capabilities),
     HCA_NUMBER("counter_sets", HcaCx4Setup, counter_sets),
     HCA_ARRAY("counter_set_owners", HcaCx4Setup, counter_set_owners),
     HCA_NUMBER("root_table", HcaCx4Setup, root_table),
+    HCA_NUMBER("rdma_root", HcaCx4Setup, rdma_root),
+    HCA_ARRAY("ingress_acls", HcaCx4Setup, ingress_acls),
+    HCA_ARRAY("egress_acls", HcaCx4Setup, egress_acls),
+    HCA_RECORDS("lists", HcaCx4Setup, lists, list_fields),
+    HCA_NUMBER("promiscuity", HcaCx4Setup, promiscuity),
+    HCA_ARRAY("vport_changes", HcaCx4Setup, vport_changes),
     HCA_ARRAY("enabled_vfs", HcaCx4Setup, enabled_vfs),
     HCA_NUMBER("memory_faults", HcaCx4Setup, memory_faults),
     HCA_NUMBER("last_fault_token", HcaCx4Setup, last_fault_token),

@@ -12,6 +12,8 @@ const HcaPciDescription hca_cx4_pci = {
     .vendor_id = 0x15b3,
     .device_id = 0x1013,
     .vf_device_id = 0x1014,
+    .product = "hca ConnectX-4 model",
+    .part_number = "HCA-CX4",
     .revision = 0,
     .vf_revision = 1,
     .class_id = 0x0207,          /* InfiniBand controller */
@@ -30,7 +32,30 @@ const HcaPciDescription hca_cx4_pci = {
     .vendor_capability = &hca_cx4_gateway_capability,
 };
 
+static const HcaCx4Generation generations[] = {
+    { 0x1013, 0x209, 12 }, /* ConnectX-4 */
+    { 0x1015, 0x20b, 14 }, /* 4 Lx */
+    { 0x1017, 0x20d, 16 }, /* 5 */
+    { 0x1019, 0x20d, 16 }, /* 5 Ex */
+    { 0x101b, 0x20f, 20 }, /* 6 */
+    { 0x101d, 0x212, 22 }, /* 6 Dx */
+    { 0x101f, 0x216, 26 }, /* 6 Lx */
+    { 0x1021, 0x218, 28 }, /* 7 */
+};
+
+const HcaCx4Generation *hca_cx4_generation(const HcaConfig *config)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(generations); i++) {
+        if (!config->device_id ||
+            config->device_id == generations[i].device_id) {
+            return &generations[i];
+        }
+    }
+    return NULL;
+}
+
 const HcaProperty hca_cx4_properties[] = {
+    { HCA_PROPERTY("device-id", UINT32, config.device_id), HCA_DEFAULT(0) },
     HCA_FEATURE_PROPERTY("on-demand-paging", PAGING),
     HCA_FEATURE_PROPERTY("memory-faults", MEMORY_FAULTS),
     HCA_FEATURE_PROPERTY("integrity", INTEGRITY),
@@ -57,16 +82,16 @@ static bool check_limit(const char *name, uint32_t limit, GError **error)
 bool hca_cx4_check_options(const HcaOptions *options, GError **error)
 {
     const uint32_t *limits = options->config.max_objects;
-    HcaPortType type = options->config.port_types[0];
 
-    if (type == HCA_PORT_IWARP) {
+    if (options->config.port_types[0] == HCA_PORT_IWARP) {
         return hca_refuse(
             error, "a ConnectX-4 has no iWARP: use link1=roce, or -device hca");
     }
-    if (type == HCA_PORT_ROCE && options->vfs) {
+    if (!hca_cx4_generation(&options->config)) {
         return hca_refuse(error,
-                          "hca-cx4 has VFs only on InfiniBand: leave out vfs, "
-                          "or use -device hca");
+                          "device-id=%#x is not that of a ConnectX: use an odd "
+                          "one from 0x1013 to 0x1021",
+                          options->config.device_id);
     }
     if (options->vectors < MIN_VECTORS) {
         return hca_refuse(error, "this card's driver needs vectors=%u or more",

@@ -2,8 +2,6 @@
 /* Finds a command's handler, and makes the checks that all commands share. */
 #include "model/cx4/shared/command.h"
 
-/* Enough for a program's probing, and a guest cannot flood the log. */
-#define LOG_BURST 200
 #define SHORTEST 8 /* an opcode and a modifier, or a status and a syndrome */
 
 static const HcaCx4Command *const tables[] = {
@@ -32,6 +30,8 @@ static const HcaCx4Command *const tables[] = {
     hca_cx4_device_memory_commands,
     hca_cx4_flow_counter_commands,
     hca_cx4_rate_limit_commands,
+    hca_cx4_vf_commands,
+    hca_cx4_lag_commands,
 };
 
 static const HcaCx4Command *find_type(HcaHost *host, uint16_t opcode)
@@ -72,22 +72,6 @@ static bool check_uid(HcaCommand *command, const HcaCx4Command *type)
                         "only the driver may give it, with uid 0"));
 }
 
-/* Not a broken rule: software finds out what a card can do by trying it. */
-static void log_bad_field(const HcaCommand *command)
-{
-    HcaMachine *machine = command->host->function.adapter->machine;
-
-    if (command->bad_field &&
-        hca_may_log(machine, &hca_cx4(command->host)->bad_fields_paid_at,
-                    LOG_BURST)) {
-        hca_log(machine, HCA_LOG_GUEST, "%s of uid %u: %s is %s",
-                hca_name_of(hca_cx4_command_names, command->opcode),
-                command->user, command->bad_field,
-                command->status == HCA_CMD_STAT_UNSUPPORTED ? "not supported"
-                                                            : "out of range");
-    }
-}
-
 void hca_cx4_run(HcaCommand *command)
 {
     const HcaCx4Command *type = find_type(command->host, command->opcode);
@@ -108,6 +92,6 @@ void hca_cx4_run(HcaCommand *command)
                check_uid(command, type)) {
         hca_cx4_end_session(command->host);
         type->run(command);
-        log_bad_field(command);
+        hca_cx4_log_bad_field(command);
     }
 }

@@ -2,7 +2,7 @@
 /* The vendor-specific capability (VSC), and the address spaces behind it. */
 #include "model/cx4/gateway.h"
 
-#include "model/cx4/shared/command.h"
+#include "model/cx4/shared/register.h"
 
 /* The registers of the capability, which are little-endian. */
 enum {
@@ -20,9 +20,14 @@ enum {
 #define VSC_FLAG 0x80000000
 
 enum {
+    SPACE_EXTENDED_COMMANDS = 0x1, /* empty, but tools insist on it */
+    SPACE_CONFIGURATION = 0x2,
     SPACE_COMMANDS = 0x3,
     SPACE_SEMAPHORES = 0xa,
 };
+
+/* In the space of configuration registers. */
+#define HARDWARE_ID 0xf0014
 
 /* In the space of commands. */
 enum {
@@ -47,15 +52,31 @@ enum {
     METHOD = CX4_FIELD(0x31, 7),
     REGISTER_VALUE = 0x14,
     METHOD_WRITE = 2,
-    ACCESS_REFUSED = 7,
+    NO_SUCH_REGISTER = 4,
+    BAD_METHOD = 6,
+    BAD_PARAMETER = 7,
 };
 
 #define VALUE_SIZE (CX4_GATEWAY_MAILBOX - REGISTER_VALUE)
+
+static uint8_t status_of(HcaCommand *command, uint16_t id)
+{
+    if (hca_command_ok(command)) {
+        return 0;
+    }
+    if (!hca_cx4_has_register(command->host, id)) {
+        return NO_SUCH_REGISTER;
+    }
+    hca_cx4_log_bad_field(command);
+    return command->status == HCA_CMD_STAT_UNSUPPORTED ? BAD_METHOD
+                                                       : BAD_PARAMETER;
+}
 
 static void access_register(HcaHost *host, uint8_t *mailbox)
 {
     uint8_t input[CX4_HEADER + VALUE_SIZE] = { 0 };
     uint8_t output[sizeof(input)] = { 0 };
+    uint16_t id = (uint16_t)cx4_get(mailbox, REGISTER_ID);
     bool writes = cx4_get(mailbox, METHOD) == METHOD_WRITE;
     HcaCommand command = {
         .host = host,
@@ -67,9 +88,8 @@ static void access_register(HcaHost *host, uint8_t *mailbox)
     };
 
     memcpy(input + CX4_HEADER, mailbox + REGISTER_VALUE, VALUE_SIZE);
-    hca_cx4_access_register(&command, (uint16_t)cx4_get(mailbox, REGISTER_ID),
-                            writes);
-    mailbox[ACCESS_STATUS] = hca_command_ok(&command) ? 0 : ACCESS_REFUSED;
+    hca_cx4_access_register(&command, id, writes);
+    mailbox[ACCESS_STATUS] = status_of(&command, id);
     if (!writes) {
         memcpy(mailbox + REGISTER_VALUE, output + CX4_HEADER, VALUE_SIZE);
     }
@@ -103,6 +123,9 @@ static uint32_t read_space(HcaHost *host, uint16_t space, uint32_t address)
     const HcaCx4Gateway *gateway = &hca_cx4(host)->gateway;
     const uint8_t *word = mailbox_word(host, address);
 
+    if (space == SPACE_CONFIGURATION && address == HARDWARE_ID) {
+        return hca_cx4_generation(&host->function.adapter->config)->hardware_id;
+    }
     if (space != SPACE_COMMANDS) {
         return space == SPACE_SEMAPHORES && !address ? gateway->semaphore : 0;
     }
@@ -149,8 +172,10 @@ static void capability_written(HcaHost *host, uint8_t *capability,
     uint32_t address = get_register(capability, VSC_ADDRESS);
 
     capability[VSC_STATUS] =
-        space == SPACE_COMMANDS || space == SPACE_SEMAPHORES ? VSC_HAS_SPACE
-                                                             : 0;
+        (space >= SPACE_EXTENDED_COMMANDS && space <= SPACE_COMMANDS) ||
+                space == SPACE_SEMAPHORES
+            ? VSC_HAS_SPACE
+            : 0;
     if (offset != VSC_ADDRESS || size != sizeof(uint32_t)) {
         return;
     }

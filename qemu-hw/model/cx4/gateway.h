@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
  * The address spaces behind the vendor's PCI capability. Through them, boot
- * firmware reaches the port's registers without the command queue.
+ * firmware and the vendor's tools reach the registers without the command
+ * queue.
  */
 #ifndef HCA_CX4_GATEWAY_H
 #define HCA_CX4_GATEWAY_H
@@ -9,7 +10,7 @@
 #include "base/snapshot.h"
 #include "model/common/pci.h"
 
-#define CX4_GATEWAY_MAILBOX 256
+#define CX4_GATEWAY_MAILBOX 0x340
 
 typedef struct HcaCx4Gateway {
     uint32_t semaphore;

@@ -11,8 +11,8 @@ enum {
 
 static HcaCx4 *function_at(HcaCommand *command, unsigned index)
 {
-    return hca_cx4(
-        hca_function_host(command->host->function.adapter->functions[index]));
+    return hca_cx4(hca_function_host(
+        hca_port_vport(hca_cx4_vport(command->host)->port, index)->function));
 }
 
 /* The PF says which of its VFs may enable themselves. */

@@ -2,9 +2,6 @@
 /* The initialization segment. */
 #include "model/cx4/shared/state.h"
 
-/* Drivers and tools tell the generations of cards by the major number. */
-#define FIRMWARE_MAJOR 12
-#define FIRMWARE_MINOR 28
 #define COMMAND_INTERFACE 5
 #define LOG_SLOTS 5
 #define LOG_SLOT_SIZE 6
@@ -43,10 +40,12 @@ static uint32_t read_syndrome(const HcaHost *host)
 static uint32_t read_word(HcaHost *host, uint64_t offset)
 {
     bool failed = host->state == HCA_FUNCTION_FAILED;
+    uint32_t major =
+        hca_cx4_generation(&host->function.adapter->config)->firmware_major;
 
     switch (offset) {
     case REVISION:
-        return FIRMWARE_MINOR << 16 | FIRMWARE_MAJOR;
+        return CX4_FIRMWARE_MINOR << 16 | major;
     case INTERFACE_REVISION:
         return COMMAND_INTERFACE << 16;
     case QUEUE_HIGH:
@@ -60,7 +59,7 @@ static uint32_t read_word(HcaHost *host, uint64_t offset)
     case HEALTH_DETAIL:
         return host->health.detail;
     case HEALTH_REVISION:
-        return (uint32_t)FIRMWARE_MAJOR << 28 | FIRMWARE_MINOR << 16;
+        return major << 28 | CX4_FIRMWARE_MINOR << 16;
     case HEALTH_SYNDROME:
         return read_syndrome(host);
     case CLOCK_HIGH:

@@ -8,6 +8,8 @@ const HcaPciDescription hca_native_pci = {
     .vendor_id = HCA_PCI_VENDOR_ID,
     .device_id = HCA_PCI_DEVICE_ID,
     .vf_device_id = HCA_PCI_VF_DEVICE_ID,
+    .product = "hca RDMA adapter",
+    .part_number = "HCA-NATIVE",
     .revision = HCA_PCI_REVISION,
     .vf_revision = HCA_PCI_REVISION,
     .class_id = HCA_PCI_CLASS,
@@ -26,8 +28,6 @@ const HcaPciDescription hca_native_pci = {
 };
 
 const HcaProperty hca_native_properties[] = {
-    { HCA_PROPERTY("ports", UINT32, ports), HCA_DEFAULT(1) },
-    HCA_PORT_PROPERTIES(2, "netdev2"),
     HCA_LIMIT_PROPERTY("max-sges", max_sges),
     HCA_LIMIT_PROPERTY("max-inline", max_inline),
     HCA_FEATURE_PROPERTY("uc", UC),

@@ -125,7 +125,9 @@ static bool peer_is_only_slow(HcaQp *qp, HcaLink *link)
         return true;
     }
     if (retry->excused >= SLOW_PEER_GRACE ||
-        (!retry_is_unsent && hca_link_delivered(link, retry->link_mark))) {
+        (!retry_is_unsent &&
+         ((retry->marked_link && retry->marked_link != link) ||
+          hca_link_delivered(link, retry->link_mark)))) {
         return false;
     }
     retry->excused += timeout_of(qp);

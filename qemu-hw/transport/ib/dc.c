@@ -160,6 +160,7 @@ static void open_connection(HcaQp *responder, const HcaPacket *packet)
 {
     HcaQp *target = responder->parent;
 
+    hca_qp_count(target, HCA_STAT_DC_CONNECTS);
     hca_qp_enter_reset(responder);
     responder->attr = target->attr;
     responder->attr.dest_qpn = packet->source_qpn;

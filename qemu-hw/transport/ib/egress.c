@@ -27,7 +27,7 @@ HcaEgress *hca_qp_egress(HcaQp *qp)
     const HcaAddress *address = &qp->attr.path.address;
 
     return hca_port_is_ethernet(hca_qp_port(qp))
-               ? hca_roce_egress(hca_qp_vport(qp), address)
+               ? hca_roce_egress(qp, address)
                : hca_egress_to(hca_qp_port(qp), address->dlid);
 }
 
@@ -84,30 +84,27 @@ void hca_outgoing_to_peer(HcaQp *qp, HcaOutgoing *out)
     out->packet.dc_first_psn = hca_ib_qp(qp)->dc.first_psn;
 }
 
-/* 0 unless the address asks for less than the port's own rate. */
+static uint32_t lower_rate(uint32_t a, uint32_t b)
+{
+    return a && b ? MIN(a, b) : MAX(a, b);
+}
+
+/* In kbit/s. 0 unless its address or congestion holds it below the port's. */
 static uint32_t limited_rate(HcaQp *qp, const HcaAddress *address)
 {
     uint32_t rate = address->static_rate < G_N_ELEMENTS(static_rates)
                         ? static_rates[address->static_rate]
                         : 0;
 
-    return rate && rate < hca_port_rate(hca_qp_port(qp)->ib) ? rate : 0;
+    return lower_rate(
+        rate && rate < hca_port_rate(hca_qp_port(qp)->ib) ? rate * 1000 : 0,
+        hca_ib_qp(qp)->dcqcn.rate);
 }
 
-static bool exceeds_static_rate(HcaQp *qp, const HcaOutgoing *out)
+static bool is_paced(HcaQp *qp, const HcaOutgoing *out)
 {
-    return out->packet.length && limited_rate(qp, out->address) &&
-           hca_pacer_is_ahead(qp);
-}
-
-static void charge_static_rate(HcaQp *qp, const HcaAddress *address,
-                               uint32_t wire_bytes)
-{
-    uint32_t rate = limited_rate(qp, address);
-
-    if (rate) {
-        hca_pacer_charge(qp, wire_bytes, rate * 1000);
-    }
+    return limited_rate(qp, out->address) ||
+           hca_qp_vport(qp)->settings.max_rate;
 }
 
 static bool is_urgent(const HcaPacket *packet)
@@ -131,7 +128,13 @@ bool hca_outgoing_reserve(HcaQp *qp, HcaOutgoing *out)
 {
     HcaPacket *packet = &out->packet;
 
-    if (exceeds_static_rate(qp, out)) {
+    if (packet->length && is_paced(qp, out) && hca_pacer_is_ahead(qp)) {
+        return false;
+    }
+    out->echoes = hca_packet_is_multicast(packet) && packet->has_grh &&
+                  out->egress == &out->egress->port->wire &&
+                  hca_multicast_members(hca_qp_adapter(qp), &packet->dgid);
+    if (hca_packet_is_roce(packet) && !hca_roce_prepare(qp, out)) {
         return false;
     }
     /* Queue behind the waiting QPs, so that a busy one cannot starve them. */
@@ -139,9 +142,7 @@ bool hca_outgoing_reserve(HcaQp *qp, HcaOutgoing *out)
         hca_sched_wait_for(&qp->sched, out->egress);
         return false;
     }
-    if (hca_packet_is_multicast(packet) && packet->has_grh &&
-        out->egress == &hca_qp_port(qp)->wire &&
-        hca_multicast_members(hca_qp_adapter(qp), &packet->dgid)) {
+    if (out->echoes) {
         out->echo = reserve(qp, &hca_qp_port(qp)->loopback, packet);
         if (!out->echo) {
             return false;
@@ -155,27 +156,35 @@ bool hca_outgoing_reserve(HcaQp *qp, HcaOutgoing *out)
 void hca_outgoing_send(HcaQp *qp, HcaOutgoing *out)
 {
     HcaVport *vport = hca_qp_vport(qp);
-    HcaPort *port = vport->port;
     const HcaPacket *packet = &out->packet;
+    const HcaExits *exits = out->by_tables ? &out->exits : NULL;
     uint32_t wire_bytes = hca_packet_wire_bytes(packet);
 
     hca_sched_spend(&qp->sched, packet->length);
+    if (out->by_tables) {
+        hca_roce_count_flows(qp, packet);
+    }
     if (out->forbidden) {
         vport->traffic.refused += hca_packet_count(packet);
         return;
     }
-    if (hca_packet_is_roce(packet) && !hca_roce_finish(qp, out)) {
+    if (hca_packet_is_roce(packet) && !hca_roce_can_send(qp, out)) {
         return;
     }
     if (out->echo) {
         memcpy(out->echo, out->payload, packet->length);
-        hca_egress_commit(port, &port->loopback, packet);
+        hca_egress_commit(&vport->port->loopback, packet, exits);
     }
-    hca_egress_commit(port, out->egress, packet);
+    hca_egress_commit(out->egress, packet, exits);
     if (packet->length >= EARLY_FLUSH_BYTES) {
         hca_link_flush(out->egress->link);
     }
     vport->traffic.sent_packets += hca_packet_count(packet);
     vport->traffic.sent_bytes += wire_bytes;
-    charge_static_rate(qp, out->address, wire_bytes);
+    if (hca_packet_is_multicast(packet)) {
+        hca_flow_count(&vport->groups[HCA_RDMA_MULTICASTS_SENT], 1, wire_bytes);
+    }
+    if (is_paced(qp, out)) {
+        hca_pacer_charge(qp, wire_bytes, limited_rate(qp, out->address));
+    }
 }

@@ -3,6 +3,7 @@
 #ifndef HCA_TRANSPORT_IB_EGRESS_H
 #define HCA_TRANSPORT_IB_EGRESS_H
 
+#include "port/fdb.h"
 #include "queue/qp.h"
 
 /* A packet on its way out. */
@@ -11,8 +12,11 @@ typedef struct HcaOutgoing {
     const HcaAddress *address;
     HcaEgress *egress;
     uint8_t *payload; /* for the sender to fill */
-    uint8_t *echo;    /* a multicast's copy for this port's own members */
-    bool forbidden;   /* it is counted instead of sent */
+    uint8_t *echo;    /* a copy for this port's own functions */
+    bool echoes;
+    bool by_tables; /* the e-switch's flow tables chose `exits` */
+    HcaExits exits;
+    bool forbidden; /* it is counted instead of sent */
 } HcaOutgoing;
 
 /* The way that a connected QP's packets take. */

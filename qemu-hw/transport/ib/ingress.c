@@ -54,12 +54,12 @@ static bool check_source(HcaVport *vport, const HcaAddress *peer,
 static bool follow_migration(HcaPort *port, HcaQp *qp, const HcaPacket *packet)
 {
     const HcaPath *alternate = &qp->attr.alternate;
-    HcaVport *vport = &qp->object.function->vports[port->ib->number - 1];
+    HcaVport *vport = &qp->object.function->vports[port->number - 1];
 
     if (qp->attr.migration != HCA_PATH_ARMED || !packet->migrated) {
         return true;
     }
-    if (alternate->address.port == port->ib->number &&
+    if (alternate->address.port == port->number &&
         check_source(vport, &alternate->address, packet) &&
         hca_pkeys_match(hca_vport_pkey(vport, alternate->pkey_index),
                         packet->pkey)) {
@@ -122,6 +122,7 @@ static bool deliver_to_qp(HcaPort *port, HcaQp *qp, const HcaPacket *packet)
         qp->params.type == HCA_QPT_LOCAL || !hca_qp_is_receiving(qp) ||
         qp->cq_failed || packet->opcode.transport != hca_qp_transport(qp) ||
         (packet->vl == HCA_MANAGEMENT_VL) != (qp->params.type == HCA_QPT_SMI) ||
+        qp->object.function->pf != port->pf ||
         !follow_migration(port, qp, packet) || hca_qp_port(qp) != port) {
         return false;
     }
@@ -138,6 +139,10 @@ static bool deliver_to_qp(HcaPort *port, HcaQp *qp, const HcaPacket *packet)
     vport->traffic.received_packets += hca_packet_count(packet);
     vport->traffic.received_bytes += hca_packet_wire_bytes(packet);
     vport->traffic.received_multicasts += multicast;
+    if (multicast) {
+        hca_flow_count(&vport->groups[HCA_RDMA_MULTICASTS_RECEIVED], 1,
+                       hca_packet_wire_bytes(packet));
+    }
     port->adapter->busy_poll->requests +=
         packet->opcode.last && !qp->params.privileged &&
         !hca_operation_is_response(packet->opcode.operation);
@@ -149,8 +154,8 @@ static bool deliver_to_qp(HcaPort *port, HcaQp *qp, const HcaPacket *packet)
                : deliver_connected(qp, packet);
 }
 
-static bool deliver_multicast(HcaPort *port, const HcaPacket *packet,
-                              bool looped)
+static bool deliver_multicast(HcaPort *port, const HcaVport *vport,
+                              const HcaPacket *packet, bool looped)
 {
     bool taken = false;
 
@@ -162,7 +167,8 @@ static bool deliver_multicast(HcaPort *port, const HcaPacket *packet,
          member; member = member->next) {
         HcaQp *qp = member->data;
 
-        if (!(looped && qp->params.block_loopback &&
+        if ((!vport || qp->object.function == vport->function) &&
+            !(looped && qp->params.block_loopback &&
               packet->source_qpn == qp->qpn)) {
             taken |= deliver_to_qp(port, qp, packet);
         }
@@ -185,7 +191,8 @@ static bool deliver_to_shared_gsi(HcaPort *port, const HcaPacket *packet)
     return vport && deliver_to_qp(port, vport->special[1], &copy);
 }
 
-static bool deliver_unicast(HcaPort *port, const HcaPacket *packet)
+static bool deliver_unicast(HcaPort *port, HcaVport *vport,
+                            const HcaPacket *packet)
 {
     uint32_t qpn = packet->dest_qpn;
     HcaVport *owner;
@@ -197,9 +204,7 @@ static bool deliver_unicast(HcaPort *port, const HcaPacket *packet)
     if (qpn == 1 && port->aliases) {
         return deliver_to_shared_gsi(port, packet);
     }
-    owner = hca_packet_is_roce(packet)
-                ? hca_eswitch_target_vport(port, &packet->ethernet.destination)
-                : hca_port_vport(port, 0);
+    owner = vport ? vport : hca_port_vport(port, 0);
     return owner && deliver_to_qp(port, owner->special[qpn], packet);
 }
 
@@ -242,7 +247,7 @@ static char *explain_drop(HcaPort *port, HcaQp *qp, const HcaPacket *packet)
     }
     if (hca_qp_port(qp) != port) {
         return g_strdup_printf("is on port %u, and the request came to port %u",
-                               qp->attr.port, port->ib->number);
+                               qp->attr.port, port->number);
     }
     if (!hca_vport_is_open(hca_qp_vport(qp))) {
         return g_strdup("belongs to a function whose link is off");
@@ -273,14 +278,16 @@ static void note_drop(HcaPort *port, const HcaPacket *packet)
                      packet->dest_qpn, why);
 }
 
-void hca_ib_receive_packet(HcaPort *port, const HcaPacket *packet, bool looped)
+void hca_ib_receive_packet(HcaPort *port, HcaVport *vport,
+                           const HcaPacket *packet, bool looped)
 {
-    if (hca_packet_is_roce(packet) && !hca_roce_admit(port, packet)) {
+    if (hca_packet_is_roce(packet) &&
+        !hca_roce_admit(vport ? vport : hca_port_vport(port, 0), packet)) {
         return;
     }
     if (hca_packet_is_multicast(packet)
-            ? deliver_multicast(port, packet, looped)
-            : deliver_unicast(port, packet)) {
+            ? deliver_multicast(port, vport, packet, looped)
+            : deliver_unicast(port, vport, packet)) {
         return;
     }
     note_drop(port, packet);

@@ -3,9 +3,10 @@
 #ifndef HCA_TRANSPORT_IB_INGRESS_H
 #define HCA_TRANSPORT_IB_INGRESS_H
 
-#include "function/device.h"
+#include "function/vport.h"
 
 /* `looped` says that this very port sent it. */
-void hca_ib_receive_packet(HcaPort *port, const HcaPacket *packet, bool looped);
+void hca_ib_receive_packet(HcaPort *port, HcaVport *vport,
+                           const HcaPacket *packet, bool looped);
 
 #endif

@@ -3,6 +3,7 @@ hca_sources += files(
   'completer.c',
   'datagram.c',
   'dc.c',
+  'dcqcn.c',
   'diagnosis.c',
   'egress.c',
   'ingress.c',

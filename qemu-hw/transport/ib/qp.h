@@ -5,6 +5,7 @@
 
 #include "queue/qp.h"
 #include "transport/ib/dc.h"
+#include "transport/ib/dcqcn.h"
 #include "transport/ib/responder.h"
 
 #define HCA_RNR_FOR_EVER 7
@@ -13,8 +14,9 @@
 typedef struct HcaRetry {
     HcaSoftTimer
         timer; /* for an RNR delay if sq.backing_off, or else a timeout */
-    uint64_t link_mark; /* of the latest packet */
-    int64_t excused;    /* time granted to a slow peer since the last ACK */
+    const HcaLink *marked_link; /* a bond may have chosen another since */
+    uint64_t link_mark;         /* of the latest packet */
+    int64_t excused; /* time granted to a slow peer since the last ACK */
     uint8_t retries_used;
     uint8_t rnr_retries_used;
     bool retrying;       /* it went back, and nothing was acknowledged since */
@@ -28,6 +30,7 @@ typedef struct HcaIbQp {
     GQueue held;      /* datagrams, while the responder waits for a page */
     GSList *groups;   /* multicast groups that it is attached to */
     int64_t next_cnp; /* it sends none before this time */
+    HcaDcqcn dcqcn;
     bool established; /* a packet has arrived in RTR */
     bool migration_refused;
 } HcaIbQp;

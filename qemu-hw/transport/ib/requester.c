@@ -85,6 +85,7 @@ static uint32_t send_burst(HcaQp *qp, HcaRequest *request,
         return 0;
     }
     hca_outgoing_send(qp, &out);
+    hca_ib_qp(qp)->retry.marked_link = out.egress->link;
     hca_ib_qp(qp)->retry.link_mark = hca_link_mark(out.egress->link);
     return packet->opcode.last ? request->packets - first
                                : hca_packet_count(packet);

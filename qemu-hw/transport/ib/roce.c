@@ -4,6 +4,7 @@
 
 #include "port/egress.h"
 #include "port/eswitch.h"
+#include "port/mac.h"
 #include "transport/ib/qp.h"
 #include "wire/roce.h"
 
@@ -20,19 +21,32 @@ static const HcaGidEntry *source_of(const HcaVport *vport,
     return &vport->ethernet.gids[address->sgid_index % HCA_ROCE_GIDS];
 }
 
-static HcaEgress *egress_between(HcaPort *port, const HcaMac *from,
-                                 const HcaMac *to)
+static HcaEgress *wire_of(const HcaQp *qp)
 {
-    return hca_macs_equal(from, to) || hca_eswitch_find_vport(port, to)
-               ? &port->loopback
-               : &port->wire;
+    HcaAdapter *adapter = hca_qp_adapter(qp);
+    const HcaLag *lag = &adapter->lag;
+    unsigned affinity = qp->lag_affinity ? qp->lag_affinity - 1U : qp->qpn;
+
+    return lag->active
+               ? &adapter->ports[lag->ports[affinity % HCA_MAX_PORTS] - 1].wire
+               : &hca_qp_port(qp)->wire;
 }
 
-HcaEgress *hca_roce_egress(const HcaVport *vport, const HcaAddress *address)
+static HcaEgress *egress_between(const HcaQp *qp, const HcaMac *from,
+                                 const HcaMac *to)
+{
+    HcaPort *port = hca_qp_port(qp);
+
+    return hca_macs_equal(from, to) || hca_eswitch_find_vport(port, to)
+               ? &port->loopback
+               : wire_of(qp);
+}
+
+HcaEgress *hca_roce_egress(const HcaQp *qp, const HcaAddress *address)
 {
     return hca_gid_is_multicast(&address->dgid)
-               ? &vport->port->wire
-               : egress_between(vport->port, &source_of(vport, address)->mac,
+               ? wire_of(qp)
+               : egress_between(qp, &source_of(hca_qp_vport(qp), address)->mac,
                                 &address->dmac);
 }
 
@@ -49,6 +63,11 @@ void hca_roce_address(HcaQp *qp, const HcaAddress *address, HcaOutgoing *out)
     packet->sgid = source->gid;
     packet->dgid = address->dgid;
     packet->traffic_class = address->traffic_class;
+    if (vport->port->ethernet.roce_uses_ecn &&
+        packet->framing != HCA_FRAMING_ROCE_V1 &&
+        !(packet->traffic_class & HCA_ECN_MASK)) {
+        packet->traffic_class |= HCA_ECN_CAPABLE;
+    }
     packet->hop_limit = address->hop_limit;
     packet->flow_label = address->flow_label;
     packet->ethernet = (HcaEthernet){
@@ -59,7 +78,7 @@ void hca_roce_address(HcaQp *qp, const HcaAddress *address, HcaOutgoing *out)
         .tagged = source->tagged,
         .tag = (uint16_t)(priority << HCA_VLAN_PRIORITY_SHIFT | source->vlan),
     };
-    out->egress = hca_roce_egress(vport, address);
+    out->egress = hca_roce_egress(qp, address);
     out->forbidden =
         source->framing && !hca_eswitch_egress_acl(vport, &packet->ethernet);
 }
@@ -77,34 +96,121 @@ static uint16_t source_port(uint32_t flow_label, uint32_t qpn, uint32_t peer)
            FIRST_SOURCE_PORT;
 }
 
-static bool can_be_sent(const HcaVport *vport, const HcaOutgoing *out)
+static void find_route(const HcaQp *qp, const HcaPacket *packet,
+                       HcaSwitchRoute *route)
 {
-    const HcaPacket *packet = &out->packet;
-    const HcaPort *port = vport->port;
+    HcaSwitchFrame frame = { .source = qp->object.function->index };
 
-    return source_of(vport, out->address)->framing &&
-           (packet->framing == HCA_FRAMING_ROCE_V1 ||
-            hca_gid_is_ipv4(&packet->sgid) == hca_gid_is_ipv4(&packet->dgid)) &&
-           hca_roce_longest(packet) <= vport->ethernet.mtu &&
-           (out->egress != &port->wire || out->echo ||
-            port->ib->state == HCA_PORT_ACTIVE);
+    hca_roce_flow_fields(packet, &frame.fields);
+    hca_fdb_route(hca_qp_port(qp), &frame, &packet->ethernet, route);
 }
 
-bool hca_roce_finish(HcaQp *qp, HcaOutgoing *out)
+/* What a function sends to itself does not pass the e-switch. */
+static bool is_for_sender(const HcaQp *qp, const HcaEthernet *header)
 {
-    HcaVport *vport = hca_qp_vport(qp);
+    const HcaVport *vport = hca_qp_vport(qp);
+
+    return hca_macs_equal(&header->source, &header->destination) ||
+           hca_eswitch_find_vport(vport->port, &header->destination) == vport;
+}
+
+/* RoCE's framing has room for one tag, so a second one loses the packet. */
+static void route_by_tables(HcaQp *qp, HcaOutgoing *out)
+{
+    bool for_sender = is_for_sender(qp, &out->packet.ethernet);
+    unsigned index = qp->object.function->index;
+    HcaPort *port = hca_qp_port(qp);
+    HcaExits *exits = &out->exits;
+    HcaSwitchRoute route;
+
+    if (!for_sender) {
+        find_route(qp, &out->packet, &route);
+        *exits = hca_route_exits(&route, index);
+        exits->to_wire &= !exits->on_wire.stacked;
+        exits->to_loopback &=
+            !exits->trail.receiver || !exits->on_loopback.stacked;
+    }
+    if (for_sender || out->echoes) {
+        exits->to_loopback = true;
+        exits->trail = (HcaTrail){ .sender = index | HCA_TO_SELF };
+    }
+    out->by_tables = true;
+    out->egress = exits->to_wire ? &port->wire : &port->loopback;
+    out->echoes = exits->to_wire && exits->to_loopback;
+    out->forbidden |= !exits->to_wire && !exits->to_loopback;
+}
+
+void hca_roce_count_flows(const HcaQp *qp, const HcaPacket *packet)
+{
+    HcaSwitchRoute route;
+
+    if (!is_for_sender(qp, &packet->ethernet)) {
+        find_route(qp, packet, &route);
+        hca_route_count(&route, hca_packet_count(packet),
+                        hca_packet_wire_bytes(packet));
+    }
+}
+
+static bool must_pause(const HcaOutgoing *out)
+{
+    const HcaPacket *packet = &out->packet;
+    const HcaPort *port = out->egress->port;
+    HcaEthernet header = packet->ethernet;
+
+    if (out->by_tables) {
+        hca_retag(&header, &out->exits.on_wire);
+    }
+    return out->egress == &port->wire &&
+           hca_mac_is_paused(port, &header,
+                             packet->framing == HCA_FRAMING_ROCE_V1
+                                 ? HCA_NOT_IP
+                                 : packet->traffic_class);
+}
+
+static uint32_t link_rate(const HcaQp *qp)
+{
+    return hca_port_rate(hca_qp_port(qp)->ib) * 1000;
+}
+
+bool hca_roce_prepare(HcaQp *qp, HcaOutgoing *out)
+{
+    HcaDcqcn *dcqcn = &hca_ib_qp(qp)->dcqcn;
     HcaPacket *packet = &out->packet;
 
-    if (!can_be_sent(vport, out)) {
-        vport->ethernet.counters[HCA_ETH_SEND_DISCARDS] +=
-            hca_packet_count(packet);
-        return false;
-    }
     packet->udp_source_port =
         out->address->udp_source_port
             ? out->address->udp_source_port
             : source_port(packet->flow_label, qp->qpn, packet->dest_qpn);
+    if (dcqcn->rate) {
+        hca_dcqcn_recover(dcqcn, hca_now(hca_qp_adapter(qp)->machine),
+                          link_rate(qp));
+    }
+    if (hca_qp_port(qp)->ethernet.has_flow_tables) {
+        route_by_tables(qp, out);
+    }
+    if (must_pause(out)) {
+        hca_sched_wait_for(&qp->sched, &out->egress->port->paused);
+        return false;
+    }
     return true;
+}
+
+bool hca_roce_can_send(HcaQp *qp, const HcaOutgoing *out)
+{
+    HcaVport *vport = hca_qp_vport(qp);
+    const HcaPacket *packet = &out->packet;
+    const HcaPort *port = out->egress->port;
+
+    if (source_of(vport, out->address)->framing &&
+        (packet->framing == HCA_FRAMING_ROCE_V1 ||
+         hca_gid_is_ipv4(&packet->sgid) == hca_gid_is_ipv4(&packet->dgid)) &&
+        hca_roce_longest(packet) <= vport->ethernet.mtu &&
+        (out->egress != &port->wire || out->echo ||
+         port->ib->state == HCA_PORT_ACTIVE)) {
+        return true;
+    }
+    vport->ethernet.counters[HCA_ETH_SEND_DISCARDS] += hca_packet_count(packet);
+    return false;
 }
 
 /* Whether the packet is on the entry's VLAN, in its kind of frame. */
@@ -189,10 +295,22 @@ static bool is_well_addressed(const HcaVport *vport, const HcaPacket *packet)
            hca_macs_equal(&packet->ethernet.destination, &group);
 }
 
-bool hca_roce_admit(HcaPort *port, const HcaPacket *packet)
+static void take_cnp(HcaQp *qp)
 {
-    HcaVport *vport =
-        hca_eswitch_target_vport(port, &packet->ethernet.destination);
+    HcaAdapter *adapter = hca_qp_adapter(qp);
+
+    if (hca_qp_port(qp)->ethernet.roce_uses_ecn &&
+        qp->transport == adapter->packet_transport) {
+        hca_qp_count(qp, HCA_STAT_CNPS_HANDLED);
+        hca_dcqcn_take_cnp(&hca_ib_qp(qp)->dcqcn, hca_now(adapter->machine),
+                           link_rate(qp));
+    } else if (hca_has_feature(adapter, HCA_FEATURE_CNP)) {
+        hca_qp_count(qp, HCA_STAT_CNPS_RECEIVED);
+    }
+}
+
+bool hca_roce_admit(HcaVport *vport, const HcaPacket *packet)
+{
     bool multicast = hca_packet_is_multicast(packet);
     HcaQp *qp;
 
@@ -208,8 +326,8 @@ bool hca_roce_admit(HcaPort *port, const HcaPacket *packet)
     if (packet->opcode.transport != HCA_TRANSPORT_CNP) {
         return true;
     }
-    if (qp && hca_has_feature(port->adapter, HCA_FEATURE_CNP)) {
-        hca_qp_count(qp, HCA_STAT_CNPS_RECEIVED);
+    if (qp && qp->attr.port) {
+        take_cnp(qp);
     }
     return false;
 }
@@ -217,7 +335,6 @@ bool hca_roce_admit(HcaPort *port, const HcaPacket *packet)
 static void send_cnp(HcaQp *qp, const HcaPacket *marked)
 {
     static const uint8_t reserved[HCA_CNP_PAYLOAD];
-    HcaVport *vport = hca_qp_vport(qp);
     HcaPacket cnp = {
         .framing = marked->framing,
         .ethernet = marked->ethernet,
@@ -234,14 +351,18 @@ static void send_cnp(HcaQp *qp, const HcaPacket *marked)
         .payload = reserved,
         .length = sizeof(reserved),
     };
-    HcaEthernet *header = &cnp.ethernet;
+    HcaOutgoing out = { .packet = cnp };
+    HcaEthernet *header = &out.packet.ethernet;
 
     header->destination = marked->ethernet.source;
     header->source = marked->ethernet.destination;
-    if (hca_port_send_own(
-            vport->port,
-            egress_between(vport->port, &header->source, &header->destination),
-            &cnp)) {
+    out.egress = egress_between(qp, &header->source, &header->destination);
+    if (hca_qp_port(qp)->ethernet.has_flow_tables) {
+        route_by_tables(qp, &out);
+    }
+    if (!out.forbidden &&
+        hca_port_send_own(out.egress, &out.packet,
+                          out.by_tables ? &out.exits : NULL)) {
         hca_qp_count(qp, HCA_STAT_CNPS_SENT);
     }
 }

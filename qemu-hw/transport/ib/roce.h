@@ -5,14 +5,18 @@
 
 #include "transport/ib/egress.h"
 
-HcaEgress *hca_roce_egress(const HcaVport *vport, const HcaAddress *address);
+HcaEgress *hca_roce_egress(const HcaQp *qp, const HcaAddress *address);
 /* Fills in all before the BTH. */
 void hca_roce_address(HcaQp *qp, const HcaAddress *address, HcaOutgoing *out);
-/* Once the packet is complete. False if it was discarded, and counted. */
-bool hca_roce_finish(HcaQp *qp, HcaOutgoing *out);
+/* Routes the complete packet. False if it must wait, until the QP is woken. */
+bool hca_roce_prepare(HcaQp *qp, HcaOutgoing *out);
+/* Adds it to the counters of the flow tables that have routed it. */
+void hca_roce_count_flows(const HcaQp *qp, const HcaPacket *packet);
+/* If not, it is counted as discarded. */
+bool hca_roce_can_send(HcaQp *qp, const HcaOutgoing *out);
 
-/* Whether the packet is for a function, and for its QP. It consumes CNPs. */
-bool hca_roce_admit(HcaPort *port, const HcaPacket *packet);
+/* Whether the packet is for the function, and for its QP. It consumes CNPs. */
+bool hca_roce_admit(HcaVport *vport, const HcaPacket *packet);
 bool hca_roce_accepts_multicast(HcaVport *vport, const HcaPacket *packet);
 /* Whether it came by the path that the address stands for. Counts if not. */
 bool hca_roce_is_from(HcaVport *vport, const HcaAddress *peer,

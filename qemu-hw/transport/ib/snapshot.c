@@ -25,6 +25,7 @@ static const HcaStateField retry_fields[] = {
     HCA_TIMER("alarm", HcaRetry, timer),
     /* No time but a place in the link's stream, which needs the same bound. */
     HCA_TIME("link_mark", HcaRetry, link_mark),
+    HCA_REBUILT(HcaRetry, marked_link),
     HCA_TIME("excused", HcaRetry, excused),
     { 0 },
 };
@@ -219,6 +220,7 @@ static const HcaStateField ib_fields[] = {
     HCA_NUMBER("migration_refused", HcaIbQp, migration_refused),
     HCA_RECORD("dc", HcaIbQp, dc, hca_dc_fields),
     HCA_TIME("next_cnp", HcaIbQp, next_cnp),
+    HCA_REBUILT(HcaIbQp, dcqcn),
     HCA_LIST("groups", HcaIbQp, groups, HCA_MAX_GROUPS, hca_multicast_save,
              hca_multicast_load),
     { 0 },

@@ -66,8 +66,7 @@ static bool transmit(HcaTcp *tcp, const uint8_t *segment, uint32_t length)
     HcaEgress *full;
 
     length = hca_segment_wrap(&connection->route, segment, length, frame);
-    full =
-        hca_eswitch_send(vport, frame, length, to_self ? HCA_SEND_TO_SELF : 0);
+    full = hca_eswitch_send(vport, 0, frame, length, to_self);
     /* Without a QP to wake, TCP's timer tries again. */
     if (full && connection->qp) {
         hca_sched_wait_for(&connection->qp->sched, full);
@@ -220,7 +219,7 @@ static bool reset_local_sender(HcaRnic *rnic, const HcaConnectionKey *key,
 bool hca_rnic_receive(HcaVport *vport, const uint8_t *frame, uint32_t length)
 {
     HcaRnic *rnic = vport->function->rnic;
-    unsigned port = vport->port->ib->number;
+    unsigned port = vport->port->number;
     HcaListener *listener = NULL;
     HcaConnection *connection;
     HcaSegment segment;

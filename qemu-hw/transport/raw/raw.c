@@ -5,6 +5,7 @@
 #include "transport/raw/raw.h"
 
 #include "base/bytes.h"
+#include "memory/access.h"
 #include "port/eswitch.h"
 #include "queue/recv_queue.h"
 #include "queue/send_work.h"
@@ -125,14 +126,15 @@ static HcaEgress *send_frame(HcaQp *qp, const uint8_t *frame, uint32_t length)
     HcaEgress *full = NULL;
 
     if (!hca_qp_ops(qp)->steer || !to_self) {
-        return hca_eswitch_send(vport, frame, length,
-                                to_self ? HCA_SEND_TO_SELF : 0);
+        return hca_eswitch_send(vport, qp->qpn, frame, length, to_self);
     }
-    if (hca_mac_is_multicast((const HcaMac *)frame)) {
-        full = hca_eswitch_send(vport, frame, length, 0);
+    if (hca_mac_is_multicast((const HcaMac *)frame) ||
+        vport->port->ethernet.has_flow_tables) {
+        full = hca_eswitch_send(vport, qp->qpn, frame, length, false);
     }
     if (!full && hca_ethernet_fits(vport, frame, length)) {
-        hca_raw_steer(vport->function, qp, frame, length);
+        hca_raw_steer(vport->function, qp, vport->function->index, frame,
+                      length);
     }
     return full;
 }
@@ -144,9 +146,10 @@ bool hca_raw_transmit(HcaQp *qp, HcaRequest *request, const HcaSendWork *work)
     uint32_t inserted = inserted_bytes(work);
     uint32_t length = hca_work_packet_length(request, work, index);
     uint32_t rate = hca_raw_qp(qp)->rate_limit;
+    bool paced = rate || hca_qp_vport(qp)->settings.max_rate;
     HcaEgress *full;
 
-    if (rate && hca_pacer_is_ahead(qp)) {
+    if (paced && hca_pacer_is_ahead(qp)) {
         return false;
     }
     if (!hca_work_build_packet(qp, request, work, HCA_OVER_ETHERNET, index,
@@ -165,7 +168,7 @@ bool hca_raw_transmit(HcaQp *qp, HcaRequest *request, const HcaSendWork *work)
         hca_sched_wait_for(&qp->sched, full);
         return false;
     }
-    if (rate) {
+    if (paced) {
         hca_pacer_charge(qp, length, rate);
     }
     hca_sched_spend(&qp->sched, length);
@@ -184,6 +187,11 @@ static HcaVerdict scatter_frame(HcaQp *qp, const uint8_t *frame,
         return verdict;
     }
     padding = qp->rq.recv->padding;
+    /* Or a VF could break its representor's queue. The entry stays held. */
+    if (hca_qp_port(qp)->ethernet.has_flow_tables &&
+        padding + kept > hca_scatter_length(&qp->rq.recv->data)) {
+        return HCA_NOT_READY;
+    }
     if (stripped || padding) {
         memset(edited, 0, padding);
         memcpy(edited + padding, frame, MAC_BYTES);
@@ -259,18 +267,17 @@ void hca_raw_receive(HcaQp *qp, const HcaFlowFields *fields,
     }
 }
 
-bool hca_raw_steer(HcaFunction *function, const HcaQp *sender,
+bool hca_raw_steer(HcaFunction *function, const HcaQp *sender, uint8_t source,
                    const uint8_t *frame, uint32_t length)
 {
     HcaDestination destinations[HCA_MAX_DESTINATIONS];
-    HcaFlowFields fields;
+    HcaSwitchFrame query = { .source = source, .bytes = frame, .length = length };
     unsigned count;
 
-    hca_flow_parse(&fields, frame, length);
-    count = function->ops->steer(function, sender, frame, length, &fields,
-                                 destinations);
+    hca_flow_parse(&query.fields, frame, length);
+    count = function->ops->steer(function, sender, &query, destinations);
     for (unsigned i = 0; i < count; i++) {
-        deliver_frame(&destinations[i], &fields, frame, length);
+        deliver_frame(&destinations[i], &query.fields, frame, length);
     }
     return count;
 }

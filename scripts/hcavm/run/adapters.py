@@ -48,6 +48,7 @@ class Adapters:
                 plane = options.plane(rail, port)
                 found.append(Switch(f"ethernet{plane}", [
                     str(host_tools.switch()), "--ethernet",
+                    *["--ecn"] * options.ecn, *["--lossy"] * options.lossy,
                     *[f"--capture={options.capture}"] * bool(options.capture),
                     *(str(cable_path(directory, node, plane))
                       for node in range(1, options.nodes + 1))]))
@@ -111,8 +112,8 @@ class Adapters:
         if vfs := self.options.total_vfs:
             properties["vfs"] = str(vfs)
             # The BIOS leaves no room for the BARs of VFs by itself.
-            root_port += (
-                f",pref64-reserve={FUNCTION_WINDOW << vfs.bit_length()}M")
+            window = FUNCTION_WINDOW * self.options.pfs_of(number)
+            root_port += f",pref64-reserve={window << vfs.bit_length()}M"
         device = DEVICES[self.options.model_of(number)]
         return [
             "-device", root_port,

@@ -156,6 +156,10 @@ def _parser() -> UsageParser:
         "'-netdev user,OPTIONS'; {node} stands for the node's number")
     add("--switch", action="store_true",
         help="join the nodes by a switch, as more than two always are")
+    add("--ecn", action="store_true",
+        help="join them by an Ethernet switch that marks congestion")
+    add("--lossy", action="store_true",
+        help="join them by an Ethernet switch that drops instead of pausing")
     add("--topology", type=_file_or_pipe, metavar="FILE",
         help="build the fabric in this ibnetdiscover output or ibsim net file")
     add("--adapter", action="append", dest="adapters", metavar="NAME",

@@ -61,12 +61,12 @@ class Fabric:
         """A port without a link gets a cable that nobody else takes."""
         index = (rail - 1) * self.options.nodes + number - 1
         place = self.places[index]
-        # Only the native adapter has a choice of ports.
-        native = self.options.model_of(number) == "native"
-        ports = place.ports if native else 1
+        # With two ports, a ConnectX is two nodes, where a topology has one.
+        ports = (1 if self.options.topology
+                 and self.options.model_of(number) == "cx4" else place.ports)
         return {
             "guid": hex(place.guid),
-            **({"ports": str(ports)} if native else {}),
+            "ports": str(ports),
             **{f"port-guid{port}": hex(link.port_guid)
                for port, link in place.links.items()},
             **{f"cable{port}": str(self._cable(directory, index, port))

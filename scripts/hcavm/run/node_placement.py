@@ -15,6 +15,9 @@ GUID_STRIDE = 0x100
 RAIL_GUID_STRIDE = 1 << 24
 # Its first byte is the device's own: 0x02 would not do for SRP.
 SWITCH_GUID = 0x5200_00ca_0000_0000
+# For the adapters that are faster than a switch's port is by default.
+RATES = {"hdr": " # 4xHDR", "200g": " # 4xHDR", "50g": " # 1xHDR",
+         "ndr": " # 4xNDR", "400g": " # 4xNDR"}
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,7 @@ def one_switch(options: Options) -> tuple[list[Placement], str]:
     ports = len(options.links)
     first = options.hca_number("guid", 0) or SWITCH_GUID + GUID_STRIDE
     size = max(SWITCH_PORTS, options.nodes)
+    rate = RATES.get(options.hca.get("speed", ""), "")
     lines, places = [], []
     for rail in options.rail_numbers:
         planes = {port: options.plane(rail, port)
@@ -58,7 +62,7 @@ def one_switch(options: Options) -> tuple[list[Placement], str]:
                 port: Link(guid + port, plane, (SWITCH_GUID + plane, number))
                 for port, plane in planes.items()}))
             lines.append(f'caguid={guid:x}\nCa {ports} "{name}"')
-            lines += [f'[{port}] "switch{port}{suffix}"[{number}]'
+            lines += [f'[{port}] "switch{port}{suffix}"[{number}]{rate}'
                       for port in planes]
     return places, "\n".join(lines) + "\n"
 
@@ -109,7 +113,7 @@ def in_topology(options: Options,
 
 
 def _no_place(options: Options, found: int, model: str) -> SetupError:
-    last = "1, the only one of --model cx4" if model == "cx4" else MAX_PORTS
+    last = "1, as --model cx4 needs" if model == "cx4" else MAX_PORTS
     if options.adapters:
         return SetupError("--adapter: name each adapter once, and only those "
                           f"that have a link, and none beyond port {last}")

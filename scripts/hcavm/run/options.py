@@ -61,6 +61,8 @@ class Options:
     accel: str = "auto"
     run_dir: Path | None = None
     switch: bool = False
+    ecn: bool = False
+    lossy: bool = False
     topology: Path | None = None
     adapters: Sequence[str] = ()
     capture: Path | None = None
@@ -91,6 +93,10 @@ class Options:
             raise SetupError(
                 f"--hca vfs={self.total_vfs}: give a number from {self.vfs} "
                 f"(what --vfs enables) to {MAX_VFS}")
+        if self.vfs and self.infiniband_ports and self.hca.get(
+                "zero-vf-guids") in ("on", "yes", "true", "y"):
+            raise SetupError("--vfs waits for ports that need a GUID first: "
+                             f"with zero-vf-guids, use --hca vfs={self.vfs}")
         for name in self.hca:
             if name.startswith(("cable", "port-guid")) and (
                     self.nodes > 1 or self.switched):
@@ -132,7 +138,8 @@ class Options:
             raise SetupError(
                 f"--model {soft} has one port, which speaks "
                 f"{SOFT_MODELS[soft]}: leave out --link, and --hca ports")
-        unfit = ["switch", "topology", "draw", "user_net", "rails"]
+        unfit = ["switch", "ecn", "lossy", "topology", "draw", "user_net",
+                 "rails"]
         if not self.first_adapter_node:
             unfit += ["hca", "vfs", "capture", "faults", "strict"]
         for name in unfit:
@@ -142,18 +149,9 @@ class Options:
                     f"{soft}: leave one of them out")
 
     def _check_cx4(self) -> None:
-        if "cx4" not in self.models:
-            return
-        if len(self.links) > 1 or "ports" in self.hca or (
-                self.user_net is not None):
-            raise SetupError("--model cx4 has one port: name one link, and "
-                             "leave out --user-net and --hca ports")
-        if "iwarp" in self.links:
+        if "cx4" in self.models and "iwarp" in self.links:
             raise SetupError("--model cx4 has no iWARP: use --link roce, or "
                              "--model native")
-        if self.ethernet_ports and (self.vfs or "vfs" in self.hca):
-            raise SetupError("--model cx4 has VFs only on InfiniBand: leave "
-                             "out --link, or use --model native")
 
     def _check_links(self) -> None:
         for name in ("link1", "link2"):
@@ -178,6 +176,9 @@ class Options:
         if self.topology and self.ethernet_ports:
             raise SetupError("--topology is for InfiniBand, not for --link "
                              f"{self.link}: leave one out")
+        if (self.ecn or self.lossy) and not self.ethernet_ports:
+            raise SetupError("--ecn and --lossy are for Ethernet: add --link "
+                             "roce")
         if self.draw and not self.infiniband_ports:
             raise SetupError("--draw is for InfiniBand, not for --link "
                              f"{self.link}: leave one out")
@@ -279,6 +280,11 @@ class Options:
     def model_of(self, node: int) -> str:
         return self.models[(node - 1) % len(self.models)]
 
+    def pfs_of(self, node: int) -> int:
+        """On each rail. A ConnectX has one for each port."""
+        two_ports = len(self.links) > 1 or self.user_net is not None
+        return 2 if two_ports and self.model_of(node) == "cx4" else 1
+
     @property
     def total_vfs(self) -> int:
         return self.hca_number("vfs", self.vfs)
@@ -314,4 +320,5 @@ class Options:
     def switched(self) -> bool:
         """Whether hca-switch lies between the nodes."""
         return not self.soft_models and bool(
-            self.switch or self.topology or self.nodes > 2)
+            self.switch or self.ecn or self.lossy or self.topology
+            or self.nodes > 2)

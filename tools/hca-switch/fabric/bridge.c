@@ -1,20 +1,14 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Learns MACs and forwards Ethernet frames, with flow control. */
+/* Learns MACs and forwards Ethernet frames. */
 #include "fabric/bridge.h"
 
 #include "base/table.h"
-#include "fabric/ingress_credits.h"
-#include "wire/ethernet.h"
 
 typedef struct Port {
     HcaBridge *bridge;
-    HcaLink *link;
+    HcaBridgePort queues;
     bool carrier;
     GQueue fdb; /* the one that was heard last comes first */
-    HcaIngressCredits ingress;
-    GQueue waiting; /* to go out here */
-    HcaTimer *watchdog;
-    bool stalled; /* nothing waits here, until a frame has found room again */
 } Port;
 
 typedef struct FdbEntry {
@@ -23,14 +17,9 @@ typedef struct FdbEntry {
     GList place;
 } FdbEntry;
 
-typedef struct Waiting {
-    Port *from;
-    HcaFrame frame;
-    uint8_t payload[];
-} Waiting;
-
 struct HcaBridge {
     HcaMachine *machine;
+    HcaBridgePolicy policy;
     HcaBridgeTap *tap;
     void *opaque;
     GPtrArray *ports;
@@ -71,89 +60,26 @@ static void learn(Port *port, uint64_t address)
     }
 }
 
-static bool transmit(Port *port, const HcaFrame *frame)
+static void forward(Port *from, Port *to, const HcaFrame *frame,
+                    const HcaEthernet *header)
 {
-    uint8_t *room = hca_link_reserve(port->link, frame->payload_length, false);
-
-    if (room) {
-        memcpy(room, frame->payload, frame->payload_length);
-        hca_link_commit(port->link, frame);
-        hca_link_flush(port->link);
-        port->stalled = false;
-    }
-    return room != NULL;
-}
-
-static void restart_watchdog(Port *port)
-{
-    HcaMachine *machine = port->bridge->machine;
-
-    if (port->waiting.length) {
-        machine->timer_set(port->watchdog,
-                           hca_now(machine) + HCA_BRIDGE_STALL_TIMEOUT);
-    } else {
-        machine->timer_cancel(port->watchdog);
+    if (to != from && to->carrier) {
+        hca_bridge_port_forward(&from->queues, &to->queues, frame, header);
     }
 }
 
-static void remove_head(Port *port)
+/* A shortcut holds its sender back as a pause frame would, and marks nothing.
+ */
+static void consider_shortcut(Port *from, Port *to, const HcaFrame *frame,
+                              const HcaRouteKey *key)
 {
-    g_autofree Waiting *head = g_queue_pop_head(&port->waiting);
+    HcaBridge *bridge = from->bridge;
 
-    hca_ingress_set_backlog(&head->from->ingress, head->from->link,
-                            head->from->ingress.waiting - sizeof(*head) -
-                                head->frame.payload_length);
-    restart_watchdog(port);
-}
-
-static void discard_waiting(Port *port)
-{
-    while (port->waiting.length) {
-        remove_head(port);
-    }
-}
-
-static void resume(void *opaque)
-{
-    Port *port = opaque;
-    Waiting *head;
-
-    while ((head = g_queue_peek_head(&port->waiting)) &&
-           transmit(port, &head->frame)) {
-        remove_head(port);
-    }
-}
-
-static void watchdog_expired(void *opaque)
-{
-    Port *port = opaque;
-
-    /* A slow reader may have made room, but too little to send a wake-up. */
-    port->stalled = true;
-    resume(port);
-    if (port->stalled) {
-        discard_waiting(port);
-    }
-}
-
-static void forward(Port *from, Port *to, const HcaFrame *frame)
-{
-    Waiting *waiting;
-
-    if (to == from || !to->carrier ||
-        (!to->waiting.length && transmit(to, frame)) || to->stalled) {
-        return;
-    }
-    waiting = g_malloc(sizeof(*waiting) + frame->payload_length);
-    *waiting = (Waiting){ from, *frame };
-    waiting->frame.payload =
-        memcpy(waiting->payload, frame->payload, frame->payload_length);
-    g_queue_push_tail(&to->waiting, waiting);
-    hca_ingress_set_backlog(&from->ingress, from->link,
-                            from->ingress.waiting + sizeof(*waiting) +
-                                frame->payload_length);
-    if (to->waiting.length == 1) {
-        restart_watchdog(to);
+    if (to != from && !bridge->policy.ecn && !bridge->policy.lossy &&
+        !frame->trail.flow_control &&
+        hca_shortcuts_note_frame(bridge->shortcuts, from->queues.link, key)) {
+        hca_shortcuts_open(bridge->shortcuts, from->queues.link,
+                           to->queues.link, key, 0, NULL);
     }
 }
 
@@ -170,6 +96,7 @@ static void receive(void *opaque, const HcaFrame *frame)
     Port *from = opaque;
     HcaBridge *bridge = from->bridge;
     HcaEthernet header;
+    HcaPause pause;
     HcaRouteKey key;
     FdbEntry *fdb_entry;
 
@@ -178,6 +105,11 @@ static void receive(void *opaque, const HcaFrame *frame)
     }
     if (bridge->tap) {
         bridge->tap(bridge->opaque, frame);
+    }
+    if (hca_pause_parse(&pause, frame)) {
+        hca_shortcuts_suspend(bridge->shortcuts);
+        hca_bridge_port_obey(&from->queues, &pause);
+        return;
     }
     if (!hca_ethernet_of_frame(&header, frame) ||
         !hca_mac_is_valid(&header.source) ||
@@ -188,16 +120,12 @@ static void receive(void *opaque, const HcaFrame *frame)
     learn(from, key.from);
     fdb_entry = find_fdb_entry(bridge, key.to);
     if (fdb_entry) {
-        forward(from, fdb_entry->port, frame);
-        if (fdb_entry->port != from &&
-            hca_shortcuts_note_frame(bridge->shortcuts, from->link, &key)) {
-            hca_shortcuts_open(bridge->shortcuts, from->link,
-                               fdb_entry->port->link, &key, 0, NULL);
-        }
+        forward(from, fdb_entry->port, frame, &header);
+        consider_shortcut(from, fdb_entry->port, frame, &key);
         return;
     }
     for (unsigned i = 0; i < bridge->ports->len; i++) {
-        forward(from, bridge->ports->pdata[i], frame);
+        forward(from, bridge->ports->pdata[i], frame, &header);
     }
 }
 
@@ -205,14 +133,18 @@ static void received(void *opaque)
 {
 }
 
+static void resume(void *port)
+{
+    hca_bridge_port_resume(&((Port *)port)->queues);
+}
+
 static void set_carrier(void *opaque, bool present)
 {
     Port *port = opaque;
 
     port->carrier =
-        present && port->link->peer_abilities & HCA_ABILITY_ETHERNET;
-    port->stalled = false;
-    discard_waiting(port);
+        present && port->queues.link->peer_abilities & HCA_ABILITY_ETHERNET;
+    hca_bridge_port_empty(&port->queues);
     while (port->fdb.length) {
         remove_fdb_entry(g_queue_peek_head(&port->fdb));
     }
@@ -225,12 +157,14 @@ static const HcaLinkOwner owner = {
     .carrier = set_carrier,
 };
 
-HcaBridge *hca_bridge_new(HcaMachine *machine, HcaBridgeTap *tap, void *opaque)
+HcaBridge *hca_bridge_new(HcaMachine *machine, HcaBridgePolicy policy,
+                          HcaBridgeTap *tap, void *opaque)
 {
     HcaBridge *bridge = g_new(HcaBridge, 1);
 
     *bridge = (HcaBridge){
         .machine = machine,
+        .policy = policy,
         .tap = tap,
         .opaque = opaque,
         .shortcuts = hca_shortcuts_new(machine),
@@ -243,13 +177,10 @@ HcaBridge *hca_bridge_new(HcaMachine *machine, HcaBridgeTap *tap, void *opaque)
 
 void hca_bridge_plug(HcaBridge *bridge, HcaLink *link)
 {
-    HcaMachine *machine = bridge->machine;
     Port *port = g_new0(Port, 1);
 
     port->bridge = bridge;
-    port->link = link;
-    port->watchdog =
-        machine->timer_new(machine, HCA_CLOCK_VIRTUAL, watchdog_expired, port);
+    hca_bridge_port_init(&port->queues, bridge->machine, link, bridge->policy);
     g_ptr_array_add(bridge->ports, port);
     link->owner = &owner;
     link->opaque = port;
@@ -266,11 +197,7 @@ void hca_bridge_free(HcaBridge *bridge)
 {
     hca_shortcuts_free(bridge->shortcuts);
     for (unsigned i = 0; i < bridge->ports->len; i++) {
-        Port *port = bridge->ports->pdata[i];
-
-        g_queue_clear_full(&port->waiting, g_free);
-        bridge->machine->timer_free(port->watchdog);
-        hca_link_free(port->link);
+        hca_bridge_port_fini(&((Port *)bridge->ports->pdata[i])->queues);
     }
     g_hash_table_destroy(bridge->fdb);
     g_ptr_array_unref(bridge->ports);
@@ -279,12 +206,12 @@ void hca_bridge_free(HcaBridge *bridge)
 
 static void save_link(HcaSaver *saver, void *owner)
 {
-    hca_link_save(((Port *)owner)->link, saver);
+    hca_link_save(((Port *)owner)->queues.link, saver);
 }
 
 static bool load_link(HcaLoader *loader, void *owner)
 {
-    return hca_link_load(((Port *)owner)->link, loader);
+    return hca_link_load(((Port *)owner)->queues.link, loader);
 }
 
 static void save_fdb(HcaSaver *saver, void *owner)
@@ -302,7 +229,7 @@ static bool load_fdb_entry(HcaLoader *loader, void *owner)
 }
 
 static const HcaStateField port_fields[] = {
-    HCA_CUSTOM("link", Port, link, save_link, load_link),
+    HCA_CUSTOM("link", Port, queues, save_link, load_link),
     HCA_NUMBER("carrier", Port, carrier),
     HCA_LIST("fdb", Port, fdb, HCA_BRIDGE_FDB_ENTRIES, save_fdb,
              load_fdb_entry),

@@ -1,16 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/*
- * A learning Ethernet switch. All ports carry all VLANs. It is lossless, as
- * with pause frames: a port whose frames have to wait takes no more from its
- * cable. Only a way out that takes nothing for HCA_BRIDGE_STALL_TIMEOUT loses
- * frames.
- */
+/* A learning Ethernet switch. All ports carry all VLANs. */
 #ifndef HCA_FABRIC_BRIDGE_H
 #define HCA_FABRIC_BRIDGE_H
 
+#include "fabric/bridge_port.h"
 #include "fabric/shortcuts.h"
 
-#define HCA_BRIDGE_STALL_TIMEOUT 1000000000LL /* nanoseconds */
 /* Each port's own, so that none can crowd out the others. */
 #define HCA_BRIDGE_FDB_ENTRIES 4096
 
@@ -18,7 +13,8 @@ typedef struct HcaBridge HcaBridge;
 typedef void HcaBridgeTap(void *opaque, const HcaFrame *frame);
 
 /* `tap`, if any, sees each frame that comes in. */
-HcaBridge *hca_bridge_new(HcaMachine *machine, HcaBridgeTap *tap, void *opaque);
+HcaBridge *hca_bridge_new(HcaMachine *machine, HcaBridgePolicy policy,
+                          HcaBridgeTap *tap, void *opaque);
 /* Adds a port. The bridge enables the link, and frees it in the end. */
 void hca_bridge_plug(HcaBridge *bridge, HcaLink *link);
 /* The tap does not see what passes them. */

@@ -1,100 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The commands for vport and queue counters, and the register PPCNT. */
+/* The commands for the counters of vports, of queues and of congestion. */
 #include "model/cx4/port/counters.h"
 
-#include "mad/mad.h"
 #include "model/cx4/queue/qp.h"
 
 #define CLEAR CX4_FIELD(0xc0, 1)
 #define QUERY_SIZE 0x20
-
-/* In PPCNT. */
-enum {
-    GROUP = CX4_FIELD(0x1a, 6),
-    GROUP_DATA = 8,
-    GROUP_IEEE_802_3 = 0x00,
-    GROUP_RFC_2863 = 0x01,
-    GROUP_INFINIBAND = 0x20,
-};
-
-/* Both groups for Ethernet are arrays of 64-bit counters. */
-static void put_counters(uint8_t *data, const uint64_t *counters, size_t count)
-{
-    for (size_t i = 0; i < count; i++) {
-        hca_put64(data + i * sizeof(uint64_t), counters[i]);
-    }
-}
-
-static void read_ieee_802_3(const HcaVport *vport, uint8_t *data)
-{
-    const uint64_t *port = vport->port->ib->counters;
-    const uint64_t counters[] = {
-        [0] = port[HCA_COUNT_UNICAST_XMIT] + port[HCA_COUNT_MULTICAST_XMIT],
-        [1] = port[HCA_COUNT_UNICAST_RCV] + port[HCA_COUNT_MULTICAST_RCV],
-        [4] = port[HCA_COUNT_XMIT_BYTES],
-        [5] = port[HCA_COUNT_RCV_BYTES],
-        [6] = port[HCA_COUNT_MULTICAST_XMIT],
-        [8] = port[HCA_COUNT_MULTICAST_RCV],
-        [10] = vport->ethernet.counters[HCA_ETH_TOO_SHORT],
-        [12] = vport->ethernet.counters[HCA_ETH_TOO_LONG],
-    };
-
-    put_counters(data, counters, G_N_ELEMENTS(counters));
-}
-
-static void read_rfc_2863(const HcaVport *vport, uint8_t *data)
-{
-    const uint64_t *port = vport->port->ib->counters;
-    const uint64_t counters[] = {
-        [0] = port[HCA_COUNT_RCV_BYTES],
-        [1] = port[HCA_COUNT_UNICAST_RCV],
-        [3] = port[HCA_COUNT_RCV_ERRORS],
-        [5] = port[HCA_COUNT_XMIT_BYTES],
-        [6] = port[HCA_COUNT_UNICAST_XMIT],
-        [7] = vport->ethernet.counters[HCA_ETH_SEND_DISCARDS],
-        [9] = port[HCA_COUNT_MULTICAST_RCV],
-        [11] = port[HCA_COUNT_MULTICAST_XMIT],
-    };
-
-    put_counters(data, counters, G_N_ELEMENTS(counters));
-}
-
-/* The group is the agent's PortCounters, without its first word. */
-static void read_infiniband(const HcaVport *vport, uint8_t *data)
-{
-    enum {
-        PORT_SELECT = 1,
-        FIRST_COUNTER = 4,
-        COUNTERS_SIZE = 0x28
-    };
-    uint8_t mad[HCA_MAD_BYTES] = {
-        [HCA_MAD_BASE_VERSION] = HCA_MAD_VERSION,
-        [HCA_MAD_CLASS] = HCA_CLASS_PERFORMANCE,
-        [HCA_MAD_CLASS_VERSION] = HCA_MAD_VERSION,
-        [HCA_MAD_METHOD] = HCA_METHOD_GET,
-        [HCA_MAD_DATA + PORT_SELECT] = 1,
-    };
-
-    hca_put16(mad + HCA_MAD_ATTRIBUTE, HCA_ATTR_PORT_COUNTERS);
-    hca_port_process_mad(vport->port->ib, mad, 0, true);
-    memcpy(data, mad + HCA_MAD_DATA + FIRST_COUNTER, COUNTERS_SIZE);
-}
-
-/* The other groups count what an emulated port does not have, and stay zero. */
-void hca_cx4_read_port_counters(HcaVport *vport, uint8_t *value)
-{
-    switch (cx4_get(value, GROUP)) {
-    case GROUP_IEEE_802_3:
-        read_ieee_802_3(vport, value + GROUP_DATA);
-        break;
-    case GROUP_RFC_2863:
-        read_rfc_2863(vport, value + GROUP_DATA);
-        break;
-    case GROUP_INFINIBAND:
-        read_infiniband(vport, value + GROUP_DATA);
-        break;
-    }
-}
 
 /* Each of these is a count of packets, then one of bytes. */
 enum {
@@ -102,45 +13,98 @@ enum {
     RDMA_RECEIVED = 0x30,
     RDMA_SENT = 0x40,
     RDMA_MULTICAST_RECEIVED = 0x50,
+    RDMA_MULTICAST_SENT = 0x60,
+    BROADCAST_RECEIVED = 0x70,
+    BROADCAST_SENT = 0x80,
     PLAIN_RECEIVED = 0x90,
     PLAIN_SENT = 0xa0,
     PLAIN_MULTICAST_RECEIVED = 0xb0,
+    PLAIN_MULTICAST_SENT = 0xc0,
     VPORT_COUNTERS_END = 0xd0,
 };
 
-static void put_pair(HcaCommand *command, size_t offset, uint64_t packets,
-                     uint64_t bytes)
+static HcaFlowCount without(HcaFlowCount whole, HcaFlowCount part)
 {
-    put_counters(hca_cx4_output(command, offset),
-                 (const uint64_t[]){ packets, bytes }, 2);
+    return (HcaFlowCount){ whole.frames - part.frames,
+                           whole.bytes - part.bytes };
 }
 
-/* Of multicasts, only the packets that were received are told apart. */
+static HcaFlowCount sent(const HcaTraffic *traffic)
+{
+    return (HcaFlowCount){ traffic->sent_packets, traffic->sent_bytes };
+}
+
+static HcaFlowCount received(const HcaTraffic *traffic)
+{
+    return (HcaFlowCount){ traffic->received_packets, traffic->received_bytes };
+}
+
+static void put_traffic(HcaCommand *command, const HcaVport *vport)
+{
+    const HcaTraffic *all = &vport->traffic;
+    const HcaTraffic *plain = &vport->plain_traffic;
+    const HcaFlowCount *groups = vport->groups;
+    const struct {
+        size_t offset;
+        HcaFlowCount count;
+    } pairs[] = {
+        { SEND_ERRORS, { all->refused, 0 } },
+        { RDMA_RECEIVED, without(without(received(all), received(plain)),
+                                 groups[HCA_RDMA_MULTICASTS_RECEIVED]) },
+        { RDMA_SENT, without(without(sent(all), sent(plain)),
+                             groups[HCA_RDMA_MULTICASTS_SENT]) },
+        { RDMA_MULTICAST_RECEIVED, groups[HCA_RDMA_MULTICASTS_RECEIVED] },
+        { RDMA_MULTICAST_SENT, groups[HCA_RDMA_MULTICASTS_SENT] },
+        { BROADCAST_RECEIVED, groups[HCA_BROADCASTS_RECEIVED] },
+        { BROADCAST_SENT, groups[HCA_BROADCASTS_SENT] },
+        { PLAIN_RECEIVED,
+          without(received(plain), groups[HCA_PLAIN_MULTICASTS_RECEIVED]) },
+        { PLAIN_SENT, without(sent(plain), groups[HCA_PLAIN_MULTICASTS_SENT]) },
+        { PLAIN_MULTICAST_RECEIVED,
+          without(groups[HCA_PLAIN_MULTICASTS_RECEIVED],
+                  groups[HCA_BROADCASTS_RECEIVED]) },
+        { PLAIN_MULTICAST_SENT, without(groups[HCA_PLAIN_MULTICASTS_SENT],
+                                        groups[HCA_BROADCASTS_SENT]) },
+    };
+
+    for (size_t i = 0; i < G_N_ELEMENTS(pairs); i++) {
+        uint8_t *pair = hca_cx4_output(command, pairs[i].offset);
+
+        hca_put64(pair, pairs[i].count.frames);
+        hca_put64(pair + sizeof(uint64_t), pairs[i].count.bytes);
+    }
+}
+
 static void query_vport_counter(HcaCommand *command)
 {
     const HcaVport *vport = hca_cx4_command_vport(command);
-    const HcaTraffic *all, *plain;
-    uint64_t multicasts;
 
-    if (!vport ||
-        !hca_cx4_supported(command, !cx4_get(command->input, CLEAR), "clear")) {
-        return;
+    if (vport &&
+        hca_cx4_supported(command, !cx4_get(command->input, CLEAR), "clear")) {
+        put_traffic(command, vport);
     }
-    all = &vport->traffic;
-    plain = &vport->plain_traffic;
-    multicasts = all->received_multicasts - plain->received_multicasts;
-    put_pair(command, SEND_ERRORS, all->refused, 0);
-    put_pair(command, RDMA_RECEIVED,
-             all->received_packets - plain->received_packets - multicasts,
-             all->received_bytes - plain->received_bytes);
-    put_pair(command, RDMA_SENT, all->sent_packets - plain->sent_packets,
-             all->sent_bytes - plain->sent_bytes);
-    put_pair(command, RDMA_MULTICAST_RECEIVED, multicasts, 0);
-    put_pair(command, PLAIN_RECEIVED,
-             plain->received_packets - plain->received_multicasts,
-             plain->received_bytes);
-    put_pair(command, PLAIN_SENT, plain->sent_packets, plain->sent_bytes);
-    put_pair(command, PLAIN_MULTICAST_RECEIVED, plain->received_multicasts, 0);
+}
+
+static void query_congestion(HcaCommand *command)
+{
+    enum {
+        CLEARS = CX4_FIELD(0x040, 1),
+        CNPS_IGNORED = CX4_FIELD(0x0c0, 64),
+        CNPS_HANDLED = CX4_FIELD(0x100, 64),
+        MARKED = CX4_FIELD(0x2a0, 64),
+        CNPS_SENT = CX4_FIELD(0x2e0, 64),
+    };
+    const HcaVport *vport = hca_cx4_vport(command->host);
+    uint64_t handled = hca_vport_total(vport, HCA_STAT_CNPS_HANDLED);
+
+    hca_cx4_supported(command, !cx4_get(command->input, CLEARS), "clear");
+    cx4_put64(command->output, CNPS_IGNORED,
+              hca_vport_total(vport, HCA_STAT_CNPS_RECEIVED) - handled);
+    cx4_put64(command->output, CNPS_HANDLED, handled);
+    cx4_put64(command->output, MARKED,
+              hca_vport_total(vport, HCA_STAT_ECN_MARKED));
+    cx4_put64(command->output, CNPS_SENT,
+              hca_vport_total(vport, HCA_STAT_CNPS_SENT));
 }
 
 static void clear_set(HcaCommand *command, unsigned set)
@@ -235,6 +199,7 @@ static void query_q_counter(HcaCommand *command)
         [HCA_STAT_WRITES_RECEIVED] = 0x10,
         [HCA_STAT_READS_RECEIVED] = 0x18,
         [HCA_STAT_ATOMICS_RECEIVED] = 0x20,
+        [HCA_STAT_DC_CONNECTS] = 0x28,
         [HCA_STAT_NO_RECEIVE] = 0x30,
         [HCA_STAT_OUT_OF_SEQUENCE] = 0x38,
         [HCA_STAT_DUPLICATE_REQUESTS] = 0x40,
@@ -274,6 +239,8 @@ static void query_q_counter(HcaCommand *command)
 const HcaCx4Command hca_cx4_counter_commands[] = {
     { CX4_USER_RUNS(QUERY_VPORT_COUNTER, query_vport_counter),
       .input = QUERY_SIZE, .output = VPORT_COUNTERS_END },
+    { CX4_USER_ETHERNET_RUNS(QUERY_CONG_STATISTICS, query_congestion),
+      .input = CX4_HEADER, .output = 0x70 },
     { CX4_RUNS(ALLOC_Q_COUNTER, alloc_q_counter),
       .callers = CX4_BY_USERS | CX4_BY_SHARED, CX4_GIVES_NUMBER },
     { CX4_USER_RUNS(DEALLOC_Q_COUNTER, dealloc_q_counter), CX4_TAKES_NUMBER },

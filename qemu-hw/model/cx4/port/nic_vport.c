@@ -2,35 +2,43 @@
 /* The commands on an Ethernet port: its state, addresses and GIDs. */
 #include "model/cx4/shared/command.h"
 
+#include "model/cx4/eswitch/mac_list.h"
+#include "sriov/vf.h"
 #include "wire/roce.h"
 
 #define CONTEXT_SIZE 0x100
 #define MODIFIED_CONTEXT 0x100 /* its offset in that command */
 #define CHANGES CX4_FIELD(0x60, 32)
+#define QUERIED_LIST CX4_FIELD(0x65, 3)
 #define INLINE_L2 1
 
 /* In the context. A list of addresses follows it. */
 enum {
     INLINE_MODE = CX4_FIELD(0x005, 3),
     ROCE_ENABLED = CX4_FIELD(0x01f, 1),
+    AWAITED_CHANGES = CX4_FIELD(0x03b, 5),
     MTU = CX4_FIELD(0x130, 16),
     SYSTEM_IMAGE_GUID = CX4_FIELD(0x140, 64),
     PORT_GUID = CX4_FIELD(0x180, 64),
     NODE_GUID = CX4_FIELD(0x1c0, 64),
     QKEY_VIOLATIONS = CX4_FIELD(0x340, 16),
+    PROMISCUITY = CX4_FIELD(0x780, 3),
     LIST_TYPE = CX4_FIELD(0x785, 3),
     LIST_SIZE = CX4_FIELD(0x794, 12),
     PERMANENT_MAC = 0xf6,
-    LIST_ENTRY = 8,
-    LISTED_MAC = 2,
-    LIST_OF_UNICASTS = 0,
 };
 
 enum {
     CHANGE_ROCE = 1 << 1,
     CHANGE_LIST = 1 << 2,
+    CHANGE_PERMANENT_MAC = 1 << 3,
     CHANGE_PROMISCUITY = 1 << 4,
+    CHANGE_EVENTS = 1 << 5,
     CHANGE_MTU = 1 << 6,
+    CHANGE_NODE_GUID = 1 << 9,
+    /* Those that a function makes for itself, and those of a PF for a VF */
+    OWN_CHANGES = CHANGE_ROCE | CHANGE_LIST | CHANGE_PROMISCUITY | CHANGE_MTU,
+    VF_SETTINGS = CHANGE_PERMANENT_MAC | CHANGE_NODE_GUID,
 };
 
 /* In the commands on RoCE addresses. */
@@ -51,7 +59,9 @@ static void query_state(HcaCommand *command)
 
     if (vport) {
         cx4_put(command->output, CX4_FIELD(0x78, 4),
-                hca_port_is_enabled(vport->port->ib));
+                hca_is_vf(vport->function)
+                    ? hca_cx4_link_policies[vport->settings.link]
+                    : hca_port_is_enabled(vport->port->ib));
         cx4_put(command->output, CX4_FIELD(0x7c, 4),
                 hca_vport_state(vport) == HCA_PORT_ACTIVE);
     }
@@ -59,8 +69,10 @@ static void query_state(HcaCommand *command)
 
 static void query_context(HcaCommand *command)
 {
-    const HcaVport *vport = hca_cx4_command_vport(command);
+    HcaVport *vport = hca_cx4_command_vport(command);
     uint8_t *context = hca_cx4_output(command, CX4_HEADER);
+    unsigned list = cx4_get(command->input, QUERIED_LIST);
+    const HcaCx4Setup *setup;
     const HcaNodePort *ib;
     HcaMac mac;
 
@@ -68,15 +80,24 @@ static void query_context(HcaCommand *command)
         return;
     }
     ib = vport->port->ib;
+    setup = hca_cx4_setup(vport->function);
     mac = hca_eth_vport_permanent_mac(vport);
     cx4_put(context, INLINE_MODE, INLINE_L2);
-    cx4_put(context, ROCE_ENABLED, hca_cx4(command->host)->setup.roce_enabled);
+    cx4_put(context, ROCE_ENABLED, setup->roce_enabled);
+    cx4_put(context, PROMISCUITY, setup->promiscuity);
     cx4_put(context, MTU, vport->ethernet.mtu + CX4_FRAME_OVERHEAD);
     cx4_put64(context, SYSTEM_IMAGE_GUID, ib->node->system_image_guid);
-    cx4_put64(context, PORT_GUID, ib->guids[0]);
+    cx4_put64(context, PORT_GUID, hca_vport_guid(vport, 0));
     cx4_put64(context, NODE_GUID, vport->function->settings.node_guid);
     cx4_put(context, QKEY_VIOLATIONS, ib->qkey_violations);
     memcpy(context + PERMANENT_MAC, &mac, sizeof(mac));
+    if (list < CX4_LIST_TYPES) {
+        cx4_put(context, LIST_SIZE,
+                hca_cx4_get_mac_list(
+                    vport, (HcaCx4ListType)list, context + CONTEXT_SIZE,
+                    (command->output_length - CX4_HEADER - CONTEXT_SIZE) /
+                        CX4_LIST_ENTRY));
+    }
 }
 
 void hca_cx4_set_mtu(HcaCommand *command, uint32_t mtu)
@@ -89,38 +110,83 @@ void hca_cx4_set_mtu(HcaCommand *command, uint32_t mtu)
     }
 }
 
-/*
- * The lists and promiscuity are for an e-switch. Without one, flow tables
- * filter, and only the first unicast address matters: it is the function's own.
- */
+/* Linux gives each new VF zeroes, which stand for its defaults. */
+static void configure_vf(HcaCommand *command, HcaVport *vport, uint32_t changes,
+                         const uint8_t *context)
+{
+    HcaFunctionSettings of_function = vport->function->settings;
+    HcaVportSettings of_vport = vport->settings;
+
+    if (changes & CHANGE_PERMANENT_MAC) {
+        memcpy(&of_vport.mac, context + PERMANENT_MAC, sizeof(HcaMac));
+    }
+    if (changes & CHANGE_NODE_GUID) {
+        of_function.node_guid = cx4_get64(context, NODE_GUID);
+    }
+    if (!hca_vf_guid_is_valid(vport->port->adapter, of_function.node_guid)) {
+        of_function.node_guid = hca_default_guid(vport->function);
+    }
+    if (hca_command_result(command,
+                           hca_vf_configure(vport, &of_function, &of_vport))) {
+        hca_cx4_all_vports_changed(vport->port);
+    }
+}
+
+/* A list of VLANs is of no use: the function's own flow tables filter them. */
+static void configure_self(HcaCommand *command, HcaVport *vport,
+                           uint32_t changes, const uint8_t *context)
+{
+    HcaCx4Setup *setup = hca_cx4_setup(vport->function);
+    unsigned list = cx4_get(context, LIST_TYPE);
+    bool lists_macs = changes & CHANGE_LIST && list < CX4_LIST_TYPES;
+    uint32_t listed = changes & CHANGE_LIST ? cx4_get(context, LIST_SIZE) : 0;
+
+    hca_command_check_input_length(command, MODIFIED_CONTEXT + CONTEXT_SIZE +
+                                                listed * CX4_LIST_ENTRY);
+    if (hca_cx4_in_range(command,
+                         !lists_macs || listed <= 1U << hca_cx4_log_max_macs(
+                                                      vport->function),
+                         "allowed_list_size") &&
+        changes & CHANGE_MTU) {
+        hca_cx4_set_mtu(command, cx4_get(context, MTU));
+    }
+    if (!hca_command_ok(command)) {
+        return;
+    }
+    if (changes & CHANGE_ROCE) {
+        setup->roce_enabled = cx4_get(context, ROCE_ENABLED);
+    }
+    if (changes & CHANGE_PROMISCUITY) {
+        setup->promiscuity = (uint8_t)cx4_get(context, PROMISCUITY);
+        hca_cx4_vport_changed(vport);
+    }
+    if (lists_macs) {
+        hca_cx4_set_mac_list(vport, (HcaCx4ListType)list,
+                             context + CONTEXT_SIZE, listed);
+    }
+}
+
 static void modify_context(HcaCommand *command)
 {
     const uint8_t *context = hca_cx4_input(command, MODIFIED_CONTEXT);
     uint32_t changes = cx4_get(command->input, CHANGES);
-    uint32_t listed = changes & CHANGE_LIST ? cx4_get(context, LIST_SIZE) : 0;
     HcaVport *vport = hca_cx4_command_vport(command);
-    HcaMac first;
+    bool own = vport == hca_cx4_vport(command->host);
+    uint32_t allowed =
+        (own ? OWN_CHANGES : VF_SETTINGS) |
+        (hca_is_vf(&command->host->function) ? 0 : CHANGE_EVENTS);
 
-    hca_cx4_supported(command,
-                      !(changes & ~(CHANGE_ROCE | CHANGE_LIST |
-                                    CHANGE_PROMISCUITY | CHANGE_MTU)),
-                      "field_select");
-    hca_command_check_input_length(command, MODIFIED_CONTEXT + CONTEXT_SIZE +
-                                                listed * LIST_ENTRY);
-    if (changes & CHANGE_MTU) {
-        hca_cx4_set_mtu(command, cx4_get(context, MTU));
-    }
-    if (!vport || !hca_command_ok(command)) {
+    if (!vport ||
+        !hca_cx4_supported(command, !(changes & ~allowed), "field_select")) {
         return;
     }
-    if (changes & CHANGE_ROCE) {
-        hca_cx4(command->host)->setup.roce_enabled =
-            cx4_get(context, ROCE_ENABLED);
+    if (own) {
+        configure_self(command, vport, changes, context);
+    } else if (changes & VF_SETTINGS) {
+        configure_vf(command, vport, changes, context);
     }
-    if (listed && cx4_get(context, LIST_TYPE) == LIST_OF_UNICASTS) {
-        memcpy(&first, context + CONTEXT_SIZE + LISTED_MAC, sizeof(first));
-        vport->ethernet.mac =
-            hca_mac_is_valid(&first) ? first : vport->ethernet.mac;
+    if (changes & CHANGE_EVENTS && hca_command_ok(command)) {
+        hca_cx4_await_vport_change(vport, cx4_get(context, AWAITED_CHANGES));
     }
 }
 

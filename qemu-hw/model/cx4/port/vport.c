@@ -41,12 +41,6 @@ enum {
     CHANGE_POLICY = 1 << 2,
 };
 
-static const uint8_t policies[] = {
-    [HCA_LINK_ALWAYS_DOWN] = 0,
-    [HCA_LINK_ALWAYS_UP] = 1,
-    [HCA_LINK_FOLLOWS_PORT] = 2,
-};
-
 /*
  * The capability bits that a VF sets are kept for it alone, and exclude IsSM.
  */
@@ -85,7 +79,7 @@ static void query_context(HcaCommand *command)
     virtual = hca_is_vf(vport->function);
     cx4_put(context, HAS_SMI, !virtual);
     cx4_put(context, PHYSICAL_STATE, ib->physical_state);
-    cx4_put(context, POLICY, policies[vport->settings.link]);
+    cx4_put(context, POLICY, hca_cx4_link_policies[vport->settings.link]);
     cx4_put(context, PORT_STATE, ib->state);
     cx4_put(context, VPORT_STATE, hca_vport_state(vport));
     cx4_put64(context, SYSTEM_IMAGE_GUID, ib->node->system_image_guid);
@@ -107,8 +101,6 @@ static void query_context(HcaCommand *command)
 static void configure_vf(HcaCommand *command, HcaVport *vport,
                          const uint8_t *context)
 {
-    const uint8_t *policy =
-        memchr(policies, (int)cx4_get(context, POLICY), sizeof(policies));
     HcaFunctionSettings of_function = vport->function->settings;
     HcaVportSettings of_vport = vport->settings;
     uint32_t changes = cx4_get(context, CHANGES);
@@ -119,9 +111,9 @@ static void configure_vf(HcaCommand *command, HcaVport *vport,
     if (changes & CHANGE_NODE_GUID) {
         of_function.node_guid = cx4_get64(context, NODE_GUID);
     }
-    if (changes & CHANGE_POLICY &&
-        hca_cx4_in_range(command, policy, "vport_state_policy")) {
-        of_vport.link = (HcaLinkPolicy)(policy - policies);
+    if (changes & CHANGE_POLICY) {
+        of_vport.link =
+            hca_cx4_decode_link_policy(command, cx4_get(context, POLICY));
     }
     if (hca_command_privileged(command) &&
         hca_cx4_in_range(

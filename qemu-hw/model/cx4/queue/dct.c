@@ -42,7 +42,7 @@ static void create_dct(HcaCommand *command)
                                           cx4_get(input, SRQ)),
     };
     HcaQpAttributes attr = {
-        .port = (uint8_t)cx4_get(input, PORT),
+        .port = hca_cx4_decode_port(command->host, cx4_get(input, PORT)),
         .mtu = (uint8_t)cx4_get(input, MTU),
         .rnr_timer = (uint8_t)cx4_get(input, RNR_TIMER),
         .responder_depth = HCA_MAX_READS,
@@ -110,7 +110,7 @@ static void query_dct(HcaCommand *command)
     cx4_put(output, RNR_TIMER, attr->rnr_timer);
     cx4_put64(output, KEY, hca_ib_qp(&qp->base.core)->dc.key);
     cx4_put(output, MTU, attr->mtu);
-    cx4_put(output, PORT, attr->port);
+    cx4_put(output, PORT, !!attr->port);
     cx4_put(output, PKEY_INDEX, attr->path.pkey_index);
 }
 

@@ -17,9 +17,11 @@ enum {
     SUBTYPE = CX4_FIELD(0x018, 8),
     SLOTS = CX4_FIELD(0x100, 32),
     FAILED_CQ = CX4_FIELD(0x108, 24),
+    CHANGED_VPORT = CX4_FIELD(0x110, 16),
     PAGES = CX4_FIELD(0x120, 32),
     PORT = CX4_FIELD(0x140, 4),
     CQ_SYNDROME = CX4_FIELD(0x158, 8),
+    FIRST_SENSOR = CX4_FIELD(0x17f, 1),
     ROLE = CX4_FIELD(0x1a0, 8),
     QUEUE = CX4_FIELD(0x1c8, 24),
 };
@@ -55,6 +57,8 @@ static uint8_t type_of(const HcaEvent *event)
         [HCA_EQE_SRQ_LIMIT] = 0x14,
         [HCA_EQE_SRQ_ERROR] = 0x12,
         [HCA_EQE_PAGE_FAULT] = CX4_EVENT_PAGE_FAULT,
+        [HCA_EQE_VPORT_CHANGE] = 0x0d,
+        [HCA_EQE_OVERHEATED] = 0x17,
     };
 
     return event->type == HCA_EQE_QP_DRAINED && event->data == CX4_ROLE_DCT
@@ -87,6 +91,12 @@ bool hca_cx4_write_event(HcaEq *eq, const HcaEvent *event)
     case HCA_EQE_CQ_ERROR:
         cx4_put(entry, FAILED_CQ, event->object);
         cx4_put(entry, CQ_SYNDROME, CQ_OVERRUN);
+        break;
+    case HCA_EQE_VPORT_CHANGE:
+        cx4_put(entry, CHANGED_VPORT, event->object);
+        break;
+    case HCA_EQE_OVERHEATED:
+        cx4_put(entry, FIRST_SENSOR, 1);
         break;
     case HCA_EQE_PAGE_FAULT:
         hca_cx4_describe_page_fault(eq->host, event, entry);
@@ -136,6 +146,11 @@ void hca_cx4_port_changed(HcaFunction *function, unsigned port,
                             subtypes[i].subtype, 0);
         }
     }
+}
+
+void hca_cx4_overheated(HcaFunction *pf)
+{
+    hca_raise_event(hca_function_host(pf), HCA_EQE_OVERHEATED, 0, 0);
 }
 
 static uint32_t classes_of(uint64_t selection)

@@ -251,7 +251,7 @@ static void create_qp(HcaCommand *command)
     HcaCx4Qp *qp = g_new0(HcaCx4Qp, 1);
     HcaQpParams params = {
         .type = decode_type(command, context),
-        .port = 1,
+        .port = hca_cx4_decode_port(command->host, 1),
         .privileged = cx4_get(context, PRIVILEGED),
         .block_loopback = cx4_get(context, BLOCK_LOOPBACK),
         .rendezvous = cx4_get(context, OFFLOAD_TYPE),

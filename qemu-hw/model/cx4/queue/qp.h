@@ -71,7 +71,7 @@ static inline HcaCx4Qp *hca_cx4_qp(HcaObject *object)
 static inline HcaCx4Qp *hca_cx4_find_qp(HcaFunction *function, uint32_t number)
 {
     HcaQp *qp = number > 1 ? hca_table_find(&function->adapter->qps, number)
-                           : function->vports[0].special[number];
+                           : hca_first_vport(function)->special[number];
 
     return qp && qp->object.function == function ? hca_cx4_qp(&qp->object)
                                                  : NULL;

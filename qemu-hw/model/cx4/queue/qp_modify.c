@@ -11,6 +11,7 @@
 /* In the context. */
 enum {
     STATE = CX4_FIELD(0x000, 4),
+    LAG_AFFINITY = CX4_FIELD(0x004, 4),
     MIGRATION = CX4_FIELD(0x013, 2),
     DRAINS_ON_BAD_BLOCK = CX4_FIELD(0x025, 1),
     MTU = CX4_FIELD(0x040, 3),
@@ -33,6 +34,7 @@ enum {
 
 #define OPTION_ATOMICS (1U << 2)
 #define OPTION_DRAIN (1U << 11)
+#define OPTION_LAG_AFFINITY (1U << 15)
 #define OPTION_COUNTER_SET (1U << 25)
 
 /* What a command sets beyond what its transition needs. */
@@ -51,6 +53,7 @@ static const struct {
     { 1 << 6, HCA_SET_RNR_TIMER, 0, 0 },
     { 1 << 10, HCA_SET_MIGRATION, 0, 0 },
     { OPTION_DRAIN, 0, 0, 0 },
+    { OPTION_LAG_AFFINITY, 0, 0, 0 },
     { 1 << 16, HCA_SET_PORT, 0, 0 },
     { OPTION_COUNTER_SET, 0, 0, 0 },
 };
@@ -187,6 +190,8 @@ static void apply_transition(HcaCommand *command, HcaCx4Qp *qp, HcaQpState to)
                            qp->base.core.info->datagram &&
                            !qp->base.core.info->special),
                       "deth_sqpn");
+    hca_cx4_in_range(command, cx4_get(context, LAG_AFFINITY) <= HCA_MAX_PORTS,
+                     "lag_tx_port_affinity");
     if (counts) {
         hca_cx4_counter_set_exists(command, cx4_get(context, COUNTER_SET));
     }
@@ -198,6 +203,9 @@ static void apply_transition(HcaCommand *command, HcaCx4Qp *qp, HcaQpState to)
     }
     if (given & OPTION_ATOMICS) {
         qp->base.core.largest_atomic = largest_atomic;
+    }
+    if (given & OPTION_LAG_AFFINITY) {
+        qp->base.core.lag_affinity = (uint8_t)cx4_get(context, LAG_AFFINITY);
     }
     if (given & OPTION_DRAIN) {
         qp->base.core.drains_on_bad_block = drains;
@@ -251,6 +259,7 @@ static void query_qp(HcaCommand *command)
     cx4_put(context, STATE,
             qp->base.core.draining ? STATE_DRAINING : states[attr->state]);
     cx4_put(context, DRAINS_ON_BAD_BLOCK, qp->base.core.drains_on_bad_block);
+    cx4_put(context, LAG_AFFINITY, qp->base.core.lag_affinity);
     cx4_put(context, NEXT_REQUEST, qp->base.core.sq.next_cookie);
     cx4_put(context, CX4_SERVICE_TYPE, hca_cx4_service_type(&qp->base.core));
     cx4_put(context, MIGRATION, migrations[attr->migration]);

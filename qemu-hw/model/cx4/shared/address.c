@@ -71,7 +71,7 @@ void hca_cx4_decode_path(HcaHost *host, const uint8_t *context, HcaPath *path)
         .pkey_index = (uint16_t)cx4_get(context, PATH_PKEY_INDEX),
         .timeout = (uint8_t)cx4_get(context, PATH_TIMEOUT),
         .address = {
-            .port = (uint8_t)cx4_get(context, PATH_PORT),
+            .port = hca_cx4_decode_port(host, cx4_get(context, PATH_PORT)),
             .sl = (uint8_t)cx4_get(context, ethernet ? PATH_PRIORITY : PATH_SL),
             .static_rate = decode_rate(cx4_get(context, PATH_RATE)),
             .source_path_bits = (uint8_t)cx4_get(context, PATH_BITS),
@@ -100,7 +100,7 @@ void hca_cx4_encode_path(HcaHost *host, uint8_t *context, const HcaPath *path,
 
     cx4_put(context, PATH_PKEY_INDEX, path->pkey_index);
     cx4_put(context, PATH_TIMEOUT, path->timeout);
-    cx4_put(context, PATH_PORT, port);
+    cx4_put(context, PATH_PORT, !!port);
     cx4_put(context, PATH_SL, address->sl);
     cx4_put(context, PATH_PRIORITY,
             hca_cx4_is_ethernet(host) ? address->sl : 0);
@@ -130,7 +130,7 @@ void hca_cx4_decode_av(HcaHost *host, const uint8_t *vector, HcaSendWork *work)
     work->datagram.qkey = cx4_get(vector, VECTOR_QKEY);
     work->datagram.dc_key = cx4_get64(vector, VECTOR_DC_KEY);
     work->datagram.qpn = cx4_get(vector, VECTOR_QPN);
-    address->port = 1;
+    address->port = hca_cx4_decode_port(host, 1);
     address->static_rate = decode_rate(cx4_get(vector, VECTOR_RATE));
     if (ethernet) {
         address->sl = (uint8_t)cx4_get(vector, VECTOR_PRIORITY);

@@ -75,6 +75,8 @@ extern const HcaCx4Command hca_cx4_signature_commands[];
 extern const HcaCx4Command hca_cx4_device_memory_commands[];
 extern const HcaCx4Command hca_cx4_flow_counter_commands[];
 extern const HcaCx4Command hca_cx4_rate_limit_commands[];
+extern const HcaCx4Command hca_cx4_vf_commands[];
+extern const HcaCx4Command hca_cx4_lag_commands[];
 extern const HcaName hca_cx4_command_names[];
 
 void hca_cx4_run(HcaCommand *command);
@@ -86,14 +88,18 @@ void hca_cx4_run(HcaCommand *command);
 bool hca_cx4_in_range(HcaCommand *command, bool condition, const char *field);
 /* For what a card with more capabilities would do. */
 bool hca_cx4_supported(HcaCommand *command, bool condition, const char *field);
+void hca_cx4_log_bad_field(const HcaCommand *command);
 /* Fails a user context's command if it `asks` for what only the driver may. */
 bool hca_cx4_driver_only(HcaCommand *command, bool asks, const char *field);
 
-/* The vport that the command is about; NULL on failure. */
+/* The caller's vport, or the other one that it names; NULL on failure. */
+HcaVport *hca_cx4_named_vport(HcaCommand *command);
+/* The same, for a command that names a port too. */
 HcaVport *hca_cx4_command_vport(HcaCommand *command);
 
-/* The value follows the header, in the input and in the output. */
-void hca_cx4_access_register(HcaCommand *command, uint16_t id, bool writes);
+/* The card's code for each HcaLinkPolicy. */
+extern const uint8_t hca_cx4_link_policies[HCA_LINK_ALWAYS_DOWN + 1];
+HcaLinkPolicy hca_cx4_decode_link_policy(HcaCommand *command, unsigned code);
 
 /* Of an Ethernet port, with CX4_FRAME_OVERHEAD. */
 void hca_cx4_set_mtu(HcaCommand *command, uint32_t mtu);

@@ -76,4 +76,12 @@ static inline void cx4_put(void *base, unsigned field, uint32_t value)
                                           << cx4_shift(field));
 }
 
+static inline void cx4_replace(void *base, unsigned field, uint32_t value)
+{
+    uint8_t *word = (uint8_t *)base + (CX4_BYTE(field) & ~3U);
+
+    hca_put32(word, hca_get32(word) & ~(cx4_mask(field) << cx4_shift(field)));
+    cx4_put(base, field, value);
+}
+
 #endif

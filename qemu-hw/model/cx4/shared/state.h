@@ -16,7 +16,12 @@
 #define CX4_LOG_MAX_RECV_WQE 9
 #define CX4_LOG_MAX_RQT_SIZE 9
 #define CX4_MAX_FLOW_LEVEL 127
+#define CX4_MAX_FDB_LEVEL 255
 #define CX4_LOG_MAX_FLOW_TABLE 16
+#define CX4_LOG_MAX_FLOWS 14   /* in one table */
+#define CX4_LOG_MAX_PF_MACS 10 /* in each of a function's lists */
+#define CX4_LOG_MAX_VF_MACS 7
+#define CX4_LOG_L2_TABLE 15
 /* What the card's MTUs include: a header, a tag and the checksum. */
 #define CX4_FRAME_OVERHEAD 22
 #define CX4_LOG_USER_CONTEXTS 11
@@ -57,6 +62,24 @@ enum {
     CX4_CONTEXT_SENDS_FRAMES = 1 << 1,
 };
 
+typedef enum HcaCx4ListType {
+    CX4_UNICASTS,
+    CX4_MULTICASTS,
+    CX4_LIST_TYPES,
+} HcaCx4ListType;
+
+/* Addresses that a function wants, for the driver that programs the FDB. */
+typedef struct HcaCx4MacList {
+    uint16_t count;
+    HcaMac macs[1 << CX4_LOG_MAX_PF_MACS];
+} HcaCx4MacList;
+
+/* Of a vport's lists and promiscuity. */
+enum {
+    CX4_CHANGE_AWAITED = 1 << 0,
+    CX4_CHANGE_UNREPORTED = 1 << 1,
+};
+
 /* All that a stop of the function forgets. */
 typedef struct HcaCx4Setup {
     uint8_t log_doorbell_page_size; /* above 4 KiB */
@@ -72,8 +95,16 @@ typedef struct HcaCx4Setup {
     uint32_t port_capabilities; /* those that a VF has claimed */
     uint32_t counter_sets;      /* bit N: set N is allocated */
     uint16_t counter_set_owners[HCA_STAT_SETS];
+    /* The flow tables at which frames start, or 0 */
     uint32_t root_table;
-    uint8_t enabled_vfs[HCA_MAX_FUNCTIONS]; /* by the PF */
+    uint32_t rdma_root;
+    uint32_t fdb_root;
+    uint32_t ingress_acls[HCA_MAX_FUNCTIONS]; /* for what each vport sends */
+    uint32_t egress_acls[HCA_MAX_FUNCTIONS];
+    HcaCx4MacList lists[CX4_LIST_TYPES];
+    uint8_t promiscuity;
+    uint8_t vport_changes[HCA_MAX_FUNCTIONS]; /* CX4_CHANGE_ bits */
+    uint8_t enabled_vfs[HCA_MAX_FUNCTIONS];   /* by the PF */
     bool memory_faults; /* the driver has chosen that scheme of page faults */
     uint32_t last_fault_token;
     uint32_t memic_pages; /* bit N: that page of device memory is allocated */
@@ -100,12 +131,24 @@ typedef enum HcaCx4Role {
     CX4_ROLE_DCT = 6,
 } HcaCx4Role;
 
+/* What tools tell the generations of cards by. */
+typedef struct HcaCx4Generation {
+    uint16_t device_id;
+    uint16_t hardware_id;
+    uint8_t firmware_major;
+} HcaCx4Generation;
+
+#define CX4_FIRMWARE_MINOR 28
+#define CX4_BOARD_ID "hca-cx4"
+
 extern const HcaPciDescription hca_cx4_pci;
 extern const HcaProperty hca_cx4_properties[];
 extern const HcaCommandFormat hca_cx4_command_format;
 extern const HcaStateField hca_cx4_blue_flame_fields[];
 
 bool hca_cx4_check_options(const HcaOptions *options, GError **error);
+/* NULL only for a device ID that the options refuse. */
+const HcaCx4Generation *hca_cx4_generation(const HcaConfig *config);
 /* Bit N says that the capabilities tell of HcaFeature N, an offload. */
 uint64_t hca_cx4_offloads(HcaHost *host);
 
@@ -124,6 +167,7 @@ bool hca_cx4_write_event(HcaEq *eq, const HcaEvent *event);
 void hca_cx4_object_event(HcaObject *object, HcaAsyncEvent event);
 void hca_cx4_port_changed(HcaFunction *function, unsigned port,
                           unsigned changes);
+void hca_cx4_overheated(HcaFunction *pf);
 bool hca_cx4_complete(HcaObject *object, const HcaCompletion *completion);
 uint32_t hca_cx4_completion_room(const HcaQp *core, HcaWorkOpcode opcode);
 /* From the low 24 bits of a CQ's consumer count. */
@@ -137,12 +181,45 @@ static inline HcaCx4 *hca_cx4(HcaHost *host)
 /* Each function of this card has one port. */
 static inline HcaVport *hca_cx4_vport(HcaHost *host)
 {
-    return &host->function.vports[0];
+    return hca_first_vport(&host->function);
+}
+
+static inline HcaCx4Setup *hca_cx4_setup(HcaFunction *function)
+{
+    return &hca_cx4(hca_function_host(function))->setup;
+}
+
+/* The function calls it 1, whichever of the card's it is. */
+static inline uint8_t hca_cx4_decode_port(HcaHost *host, uint32_t number)
+{
+    return number == 1 ? hca_cx4_vport(host)->port->number
+           : number    ? UINT8_MAX
+                       : 0;
 }
 
 static inline bool hca_cx4_is_ethernet(HcaHost *host)
 {
     return hca_port_is_ethernet(hca_cx4_vport(host)->port);
+}
+
+/* Whether the capabilities let it set up its port, as for flow control. */
+static inline bool hca_cx4_manages_port(HcaHost *host)
+{
+    return !hca_is_vf(&host->function) && !hca_cx4(host)->setup.predates_devx;
+}
+
+static inline bool hca_cx4_manages_eswitch(HcaHost *host)
+{
+    return hca_cx4_manages_port(host) && hca_cx4_is_ethernet(host) &&
+           host->function.adapter->config.vfs;
+}
+
+static inline bool hca_cx4_can_bond(HcaHost *host)
+{
+    const HcaAdapter *adapter = host->function.adapter;
+
+    return hca_cx4_manages_port(host) && adapter->config.ports > 1 &&
+           !hca_has_port_of(adapter, HCA_PORT_INFINIBAND);
 }
 
 static inline bool hca_cx4_offers(HcaHost *host, HcaFeature offload)

@@ -36,10 +36,10 @@ static void read_counter(HcaCommand *command, HcaCx4FlowCounter *counter,
     uint8_t *values =
         hca_cx4_output(command, CX4_HEADER + index * COUNTER_SIZE);
 
-    hca_put64(values, counter->frames);
-    hca_put64(values + sizeof(uint64_t), counter->bytes);
+    hca_put64(values, counter->count.frames);
+    hca_put64(values + sizeof(uint64_t), counter->count.bytes);
     if (cx4_get(command->input, CLEAR)) {
-        counter->frames = counter->bytes = 0;
+        counter->count = (HcaFlowCount){ 0 };
     }
 }
 

@@ -2,17 +2,15 @@
 /* The commands for flow tables, and for their groups and entries. */
 #include "model/cx4/steering/flow_table.h"
 
+#include "model/cx4/eswitch/forwarding.h"
 #include "model/cx4/shared/owner.h"
+#include "model/cx4/steering/match.h"
 
 #define TABLE_COMMAND_SIZE 0x40
-#define MATCH_SIZE 0x200
-#define OUTER_HEADERS_SIZE 0x40
-#define FLOW_LABEL_WORD 0x5c /* among the miscellaneous fields */
 
 /* In the commands. */
 enum {
-    OTHER_VPORT = CX4_FIELD(0x040, 1),
-    TABLE_TYPE = CX4_FIELD(0x080, 8), /* 0 is for receiving */
+    TABLE_TYPE = CX4_FIELD(0x080, 8),
     TABLE = CX4_FIELD(0x0a8, 24),
     /* Of a table */
     TABLE_CHANGES = CX4_FIELD(0x070, 16),
@@ -21,6 +19,7 @@ enum {
     LEVEL = CX4_FIELD(0x0c8, 8),
     LOG_SIZE = CX4_FIELD(0x0d8, 8),
     MISS_TABLE = CX4_FIELD(0x0e8, 24),
+    LAG_NEXT_TABLE = CX4_FIELD(0x108, 24),
     /* Of a group */
     DESTROYED_GROUP = CX4_FIELD(0x0c0, 32),
     FIRST_INDEX = CX4_FIELD(0x0e0, 32),
@@ -28,6 +27,8 @@ enum {
     MASK = 0x40,
     /* Of an entry */
     INDEX = CX4_FIELD(0x100, 32),
+    PUSHED_TYPE = CX4_FIELD(0x200, 16),
+    PUSHED_TAG = CX4_FIELD(0x210, 16),
     GROUP = CX4_FIELD(0x220, 32),
     TAG = CX4_FIELD(0x248, 24),
     ACTION = CX4_FIELD(0x270, 16),
@@ -39,52 +40,101 @@ enum {
 
 enum {
     MISS_FORWARDS = 1,
+    MISS_LEAVES_DOMAIN = 2,
     CHANGE_MISS = 1 << 0,
+    CHANGE_LAG_NEXT_TABLE = 1 << 15,
+    TABLE_PARTS_PORTS = 1,
     ROOT_DISCONNECTS = 1,
     ENTRY_MODIFIES = 1,
     ACTION_ALLOW = 1 << 0,
     ACTION_DROP = 1 << 1,
     ACTION_FORWARD = 1 << 2,
     ACTION_COUNT = 1 << 3,
+    ACTION_POP = 1 << 7,
+    ACTION_PUSH = 1 << 8,
+    TO_VPORT = 0,
     TO_TABLE = 1,
     TO_TIR = 2,
     DESTINATION_SIZE = 8,
 };
 
-static bool is_for_receiving(HcaCommand *command)
+static bool is_acl(unsigned type)
 {
-    return hca_cx4_supported(command, !cx4_get(command->input, OTHER_VPORT),
-                             "other_vport") &&
-           hca_cx4_supported(command, !cx4_get(command->input, TABLE_TYPE),
-                             "table_type");
+    return type == CX4_TABLE_INGRESS_ACL || type == CX4_TABLE_EGRESS_ACL;
+}
+
+/* Of the type of table that the command names; NULL on failure. */
+static uint32_t *find_root(HcaCommand *command)
+{
+    HcaCx4Setup *setup = &hca_cx4(command->host)->setup;
+    unsigned type = cx4_get(command->input, TABLE_TYPE);
+    const HcaVport *vport = hca_cx4_named_vport(command);
+    unsigned index = vport ? vport->function->index : 0;
+    uint32_t *const roots[] = {
+        [CX4_TABLE_RECEIVING] = &setup->root_table,
+        [CX4_TABLE_EGRESS_ACL] = &setup->egress_acls[index],
+        [CX4_TABLE_INGRESS_ACL] = &setup->ingress_acls[index],
+        [CX4_TABLE_FDB] = &setup->fdb_root,
+        [CX4_TABLE_RDMA] = &setup->rdma_root,
+    };
+    uint32_t *root = type < G_N_ELEMENTS(roots) ? roots[type] : NULL;
+
+    hca_cx4_supported(command,
+                      root && (!type || hca_cx4_manages_eswitch(command->host)),
+                      "table_type");
+    hca_cx4_supported(command,
+                      is_acl(type) || vport == hca_cx4_vport(command->host),
+                      "other_vport");
+    return hca_cx4_driver_only(command, type, "table_type") ? root : NULL;
+}
+
+static HcaCx4FlowTable *find_of_type(HcaCommand *command, uint32_t number)
+{
+    HcaCx4FlowTable *table =
+        hca_cx4_command_object(command, CX4_FLOW_TABLE, number);
+
+    return table && hca_command_exists(command,
+                                       table->type ==
+                                           cx4_get(command->input, TABLE_TYPE))
+               ? table
+               : NULL;
 }
 
 static HcaCx4FlowTable *find_table(HcaCommand *command)
 {
-    is_for_receiving(command);
-    return hca_cx4_command_object(command, CX4_FLOW_TABLE,
-                                  cx4_get(command->input, TABLE));
+    find_root(command);
+    return find_of_type(command, cx4_get(command->input, TABLE));
 }
 
 static bool check_next_table(HcaCommand *command, const HcaCx4FlowTable *table,
                              uint32_t number)
 {
-    const HcaCx4FlowTable *next =
-        hca_cx4_command_object(command, CX4_FLOW_TABLE, number);
+    const HcaCx4FlowTable *next = find_of_type(command, number);
 
     return next && hca_cx4_in_range(command, next->level > table->level,
                                     "the level of the next table");
 }
 
-static void set_miss(HcaCommand *command, HcaCx4FlowTable *table)
+/*
+ * A bond's table that parts the frames of its two ports passes all on: the
+ * second port's go straight to the second PF.
+ */
+static void set_miss(HcaCommand *command, HcaCx4FlowTable *table,
+                     bool parts_ports)
 {
     unsigned action = cx4_get(command->input, MISS_ACTION);
-    uint32_t next = action ? cx4_get(command->input, MISS_TABLE) : 0;
+    uint32_t next =
+        cx4_get(command->input, parts_ports ? LAG_NEXT_TABLE : MISS_TABLE);
+    bool forwards = parts_ports ? next : action == MISS_FORWARDS;
 
-    if (hca_cx4_supported(command, action <= MISS_FORWARDS,
+    if (hca_cx4_supported(command,
+                          action <= (table->type == CX4_TABLE_RDMA
+                                         ? MISS_LEAVES_DOMAIN
+                                         : MISS_FORWARDS),
                           "table_miss_action") &&
-        (!action || check_next_table(command, table, next))) {
-        table->miss_table = next;
+        (!forwards || check_next_table(command, table, next))) {
+        table->miss_table = forwards ? next : 0;
+        table->leaves_domain = action == MISS_LEAVES_DOMAIN;
     }
 }
 
@@ -93,33 +143,37 @@ static void create_table(HcaCommand *command)
     unsigned log_size = cx4_get(command->input, LOG_SIZE);
     HcaCx4FlowTable table = {
         .base.kind = CX4_FLOW_TABLE,
+        .type = (uint8_t)cx4_get(command->input, TABLE_TYPE),
         .level = (uint8_t)cx4_get(command->input, LEVEL),
     };
 
-    if (is_for_receiving(command) &&
+    if (find_root(command) &&
         hca_cx4_supported(command, !cx4_get(command->input, OFFLOADS),
                           "reformat_en, decap_en or sw_owner") &&
         hca_cx4_in_range(command,
                          log_size <= CX4_LOG_MAX_FLOW_TABLE &&
-                             table.level <= CX4_MAX_FLOW_LEVEL,
+                             (table.level <= CX4_MAX_FLOW_LEVEL ||
+                              table.type == CX4_TABLE_FDB),
                          "log_size or level")) {
         table.size = 1U << log_size;
-        set_miss(command, &table);
+        set_miss(command, &table,
+                 cx4_get(command->input, CX4_MODIFIER) == TABLE_PARTS_PORTS);
         hca_cx4_object_add(command, &table.base);
     }
 }
 
 static void modify_table(HcaCommand *command)
 {
+    unsigned changes = cx4_get(command->input, TABLE_CHANGES);
     HcaCx4FlowTable *table = find_table(command);
 
-    if (table &&
-        hca_cx4_supported(command,
-                          cx4_get(command->input, TABLE_CHANGES) == CHANGE_MISS,
-                          "modify_field_select")) {
+    if (table && hca_cx4_supported(command,
+                                   changes == CHANGE_MISS ||
+                                       changes == CHANGE_LAG_NEXT_TABLE,
+                                   "modify_field_select")) {
         HcaCx4FlowTable changed = *table;
 
-        set_miss(command, &changed);
+        set_miss(command, &changed, changes == CHANGE_LAG_NEXT_TABLE);
         hca_cx4_object_change(&table->base, &changed.base);
     }
 }
@@ -130,11 +184,13 @@ static void modify_table(HcaCommand *command)
  */
 static void destroy_table(HcaCommand *command)
 {
-    uint32_t *root = &hca_cx4(command->host)->setup.root_table;
+    uint32_t *root = find_root(command);
 
     hca_cx4_object_destroy_unused(command, find_table(command));
-    if (hca_command_ok(command) && *root == cx4_get(command->input, TABLE)) {
+    if (root && hca_command_ok(command) &&
+        *root == cx4_get(command->input, TABLE)) {
         *root = 0;
+        hca_cx4_fdb_changed(command->host);
     }
 }
 
@@ -142,29 +198,12 @@ static void set_root(HcaCommand *command)
 {
     bool disconnects =
         cx4_get(command->input, CX4_MODIFIER) == ROOT_DISCONNECTS;
+    uint32_t *root = find_root(command);
 
-    if (disconnects ? is_for_receiving(command) : !!find_table(command)) {
-        hca_cx4(command->host)->setup.root_table =
-            disconnects ? 0 : cx4_get(command->input, TABLE);
+    if (root && (disconnects || find_table(command))) {
+        *root = disconnects ? 0 : cx4_get(command->input, TABLE);
+        hca_cx4_fdb_changed(command->host);
     }
-}
-
-/* Returns whether it has no bits beyond those of `allowed`. */
-static bool decode_match(const uint8_t *given, const uint8_t *allowed,
-                         uint8_t match[CX4_MATCH_SIZE])
-{
-    uint8_t rest[MATCH_SIZE];
-
-    memcpy(rest, given, sizeof(rest));
-    for (size_t i = 0; i < CX4_MATCH_SIZE; i++) {
-        size_t at = i < OUTER_HEADERS_SIZE
-                        ? i
-                        : FLOW_LABEL_WORD + i - OUTER_HEADERS_SIZE;
-
-        match[i] = given[at] & allowed[i];
-        rest[at] ^= match[i];
-    }
-    return hca_is_zero(rest, sizeof(rest));
 }
 
 static void create_group(HcaCommand *command)
@@ -183,10 +222,10 @@ static void create_group(HcaCommand *command)
         hca_cx4_in_range(command,
                          group.first <= group.last && group.last < table->size,
                          "end_flow_index") &&
-        hca_cx4_supported(
-            command,
-            decode_match(hca_cx4_input(command, MASK), matchable, group.mask),
-            "match_criteria")) {
+        hca_cx4_supported(command,
+                          hca_cx4_decode_match(hca_cx4_input(command, MASK),
+                                               matchable, group.mask),
+                          "match_criteria")) {
         hca_cx4_object_add(command, &group.base);
     }
 }
@@ -239,38 +278,87 @@ static bool decode_counter(HcaCommand *command, HcaCx4FlowEntry *entry)
     return hca_cx4_command_object(command, CX4_FLOW_COUNTER, entry->counter);
 }
 
-/* An entry that allows a frame but has no destination drops it. */
+static void decode_vport(HcaCommand *command, HcaCx4FlowEntry *entry,
+                         uint32_t number)
+{
+    if (hca_cx4_in_range(
+            command,
+            (number == CX4_UPLINK ||
+             number <= command->host->function.adapter->config.vfs) &&
+                entry->vport_count < G_N_ELEMENTS(entry->vports),
+            "a destination's vport")) {
+        entry->vports[entry->vport_count++] =
+            number == CX4_UPLINK ? HCA_UPLINK : (uint8_t)number;
+    }
+}
+
+static void decode_destination(HcaCommand *command,
+                               const HcaCx4FlowTable *table,
+                               HcaCx4FlowEntry *entry, const uint8_t *given)
+{
+    uint32_t number = hca_get24(given + 1);
+
+    if (given[0] == TO_VPORT && table->type == CX4_TABLE_FDB) {
+        decode_vport(command, entry, number);
+        return;
+    }
+    if (given[0] == TO_TABLE) {
+        check_next_table(command, table, number);
+    } else if (hca_cx4_supported(command, given[0] == TO_TIR && !table->type,
+                                 "destination_type")) {
+        hca_cx4_command_object(command, CX4_TIR, number);
+    }
+    if (hca_cx4_in_range(command, entry->count < HCA_MAX_DESTINATIONS,
+                         "destination_list_size")) {
+        entry->destinations[entry->count++] = number;
+    }
+}
+
+static unsigned tag_actions_of(unsigned type)
+{
+    return type == CX4_TABLE_FDB           ? ACTION_POP | ACTION_PUSH
+           : type == CX4_TABLE_INGRESS_ACL ? ACTION_PUSH
+           : type == CX4_TABLE_EGRESS_ACL  ? ACTION_POP
+                                           : 0;
+}
+
+/* In a table for receiving, an entry that only allows a frame drops it. */
 static bool decode_actions(HcaCommand *command, const HcaCx4FlowTable *table,
                            HcaCx4FlowEntry *entry)
 {
-    bool counts = cx4_get(command->input, ACTION) & ACTION_COUNT;
-    unsigned action = cx4_get(command->input, ACTION) & ~ACTION_COUNT;
+    unsigned actions = cx4_get(command->input, ACTION);
+    unsigned fate = actions & ~(ACTION_COUNT | tag_actions_of(table->type));
+    bool counts = actions & ACTION_COUNT;
+    uint32_t count =
+        fate == ACTION_FORWARD ? cx4_get(command->input, DESTINATION_COUNT) : 0;
 
-    entry->count = action == ACTION_FORWARD
-                       ? cx4_get(command->input, DESTINATION_COUNT)
-                       : 0;
+    entry->allows = fate == ACTION_ALLOW;
+    entry->pops = actions & ACTION_POP;
+    entry->pushes = actions & ACTION_PUSH;
+    entry->pushed_tag = (uint16_t)cx4_get(command->input, PUSHED_TAG);
     if (!hca_cx4_supported(command,
-                           action == ACTION_ALLOW || action == ACTION_DROP ||
-                               action == ACTION_FORWARD || (counts && !action),
+                           fate == ACTION_ALLOW || fate == ACTION_DROP ||
+                               fate == ACTION_FORWARD || (counts && !fate),
                            "action") ||
+        !hca_cx4_supported(command,
+                           !entry->pushes ||
+                               cx4_get(command->input, PUSHED_TYPE) ==
+                                   HCA_ETHERTYPE_VLAN,
+                           "the ethtype of push_vlan") ||
         (counts && !decode_counter(command, entry)) ||
-        !hca_cx4_in_range(command, entry->count <= HCA_MAX_DESTINATIONS,
+        !hca_cx4_in_range(command,
+                          count <= (table->type == CX4_TABLE_FDB
+                                        ? G_N_ELEMENTS(entry->vports)
+                                        : HCA_MAX_DESTINATIONS),
                           "destination_list_size") ||
         !hca_command_check_input_length(
-            command, DESTINATIONS + entry->count * DESTINATION_SIZE)) {
+            command, DESTINATIONS + count * DESTINATION_SIZE)) {
         return false;
     }
-    for (uint32_t i = 0; i < entry->count; i++) {
-        const uint8_t *given =
-            hca_cx4_input(command, DESTINATIONS + i * DESTINATION_SIZE);
-
-        entry->destinations[i] = hca_get24(given + 1);
-        if (given[0] == TO_TABLE) {
-            check_next_table(command, table, entry->destinations[i]);
-        } else if (hca_cx4_supported(command, given[0] == TO_TIR,
-                                     "destination_type")) {
-            hca_cx4_command_object(command, CX4_TIR, entry->destinations[i]);
-        }
+    for (uint32_t i = 0; i < count; i++) {
+        decode_destination(
+            command, table, entry,
+            hca_cx4_input(command, DESTINATIONS + i * DESTINATION_SIZE));
     }
     return hca_command_ok(command);
 }
@@ -296,11 +384,16 @@ static void set_entry(HcaCommand *command)
             "flow_index") ||
         !hca_command_check(command, modifies == !!old,
                            HCA_CMD_STAT_BAD_OBJECT_STATE) ||
+        !hca_command_check(command,
+                           old || g_list_length(table->entries) <
+                                      1U << CX4_LOG_MAX_FLOWS,
+                           HCA_CMD_STAT_LIMIT) ||
         !decode_actions(command, table, &entry)) {
         return;
     }
     memcpy(entry.mask, group->mask, sizeof(entry.mask));
-    decode_match(hca_cx4_input(command, VALUE), group->mask, entry.value);
+    hca_cx4_decode_match(hca_cx4_input(command, VALUE), group->mask,
+                         entry.value);
     if (old) {
         hca_cx4_object_change(old->data, &entry.base);
     } else if ((added = hca_cx4_object_add(command, &entry.base))) {
@@ -331,7 +424,7 @@ const HcaCx4Command hca_cx4_flow_commands[] = {
     { CX4_ETHERNET_RUNS(SET_FLOW_TABLE_ROOT, set_root),
       .input = TABLE_COMMAND_SIZE },
     { CX4_USER_ETHERNET_RUNS(CREATE_FLOW_GROUP, create_group),
-      .input = MASK + MATCH_SIZE, CX4_GIVES_NUMBER },
+      .input = MASK + CX4_GIVEN_MATCH_SIZE, CX4_GIVES_NUMBER },
     { CX4_USER_ETHERNET_RUNS(DESTROY_FLOW_GROUP, destroy_group),
       .input = TABLE_COMMAND_SIZE },
     { CX4_USER_ETHERNET_RUNS(SET_FLOW_TABLE_ENTRY, set_entry),

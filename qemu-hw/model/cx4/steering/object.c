@@ -3,6 +3,7 @@
 #include "model/cx4/steering/object.h"
 
 #include "adapter/snapshot.h"
+#include "function/snapshot.h"
 #include "model/cx4/shared/owner.h"
 
 static const HcaStateField domain_fields[] = {
@@ -38,7 +39,9 @@ static const HcaStateField rqt_fields[] = {
 
 static const HcaStateField table_fields[] = {
     HCA_BY_HOOK(HcaCx4FlowTable, base),
-    HCA_UP_TO("level", HcaCx4FlowTable, level, CX4_MAX_FLOW_LEVEL),
+    HCA_NUMBER("type", HcaCx4FlowTable, type),
+    HCA_NUMBER("leaves_domain", HcaCx4FlowTable, leaves_domain),
+    HCA_NUMBER("level", HcaCx4FlowTable, level),
     HCA_NUMBER("size", HcaCx4FlowTable, size),
     HCA_NUMBER("miss_table", HcaCx4FlowTable, miss_table),
     HCA_REBUILT(HcaCx4FlowTable, entries),
@@ -62,6 +65,12 @@ static const HcaStateField entry_fields[] = {
     HCA_NUMBER("tag", HcaCx4FlowEntry, tag),
     HCA_ARRAY("value", HcaCx4FlowEntry, value),
     HCA_ARRAY("mask", HcaCx4FlowEntry, mask),
+    HCA_NUMBER("allows", HcaCx4FlowEntry, allows),
+    HCA_NUMBER("pops", HcaCx4FlowEntry, pops),
+    HCA_NUMBER("pushes", HcaCx4FlowEntry, pushes),
+    HCA_NUMBER("pushed_tag", HcaCx4FlowEntry, pushed_tag),
+    HCA_UP_TO("vport_count", HcaCx4FlowEntry, vport_count, HCA_UPLINK + 1),
+    HCA_ARRAY("vports", HcaCx4FlowEntry, vports),
     HCA_UP_TO("count", HcaCx4FlowEntry, count, HCA_MAX_DESTINATIONS),
     HCA_ARRAY("destinations", HcaCx4FlowEntry, destinations),
     HCA_NUMBER("counter", HcaCx4FlowEntry, counter),
@@ -70,8 +79,7 @@ static const HcaStateField entry_fields[] = {
 
 static const HcaStateField counter_fields[] = {
     HCA_BY_HOOK(HcaCx4FlowCounter, base),
-    HCA_NUMBER("frames", HcaCx4FlowCounter, frames),
-    HCA_NUMBER("bytes", HcaCx4FlowCounter, bytes),
+    HCA_INCLUDE(HcaCx4FlowCounter, count, hca_flow_count_fields),
     { 0 },
 };
 

@@ -9,8 +9,8 @@
 #include "base/snapshot.h"
 #include "model/cx4/shared/command.h"
 
-/* The outer headers of a match, and then the flow label. */
-#define CX4_MATCH_SIZE 68
+/* The outer headers of a match, then the flow label, and then the source. */
+#define CX4_MATCH_SIZE 76
 
 typedef enum HcaCx4Kind {
     CX4_TRANSPORT_DOMAIN,
@@ -56,11 +56,22 @@ typedef struct HcaCx4Rqt {
     uint32_t queues[1 << CX4_LOG_MAX_RQT_SIZE];
 } HcaCx4Rqt;
 
+/* With the card's codes. */
+typedef enum HcaCx4TableType {
+    CX4_TABLE_RECEIVING = 0,
+    CX4_TABLE_EGRESS_ACL = 2,
+    CX4_TABLE_INGRESS_ACL = 3,
+    CX4_TABLE_FDB = 4,
+    CX4_TABLE_RDMA = 7,
+} HcaCx4TableType;
+
 typedef struct HcaCx4FlowTable {
     HcaCx4Object base;
-    uint8_t level; /* frames pass only to higher ones */
+    uint8_t type;       /* HcaCx4TableType */
+    bool leaves_domain; /* RoCE that misses is received as frames */
+    uint8_t level;      /* frames pass only to higher ones */
     uint32_t size;
-    uint32_t miss_table; /* 0 drops */
+    uint32_t miss_table; /* 0 for the type's default */
     GList *entries;      /* by index */
 } HcaCx4FlowTable;
 
@@ -81,15 +92,20 @@ typedef struct HcaCx4FlowEntry {
     uint32_t tag;
     uint8_t value[CX4_MATCH_SIZE];
     uint8_t mask[CX4_MATCH_SIZE];
-    uint32_t count;                              /* with none, it drops */
+    bool allows;
+    bool pops;
+    bool pushes;
+    uint16_t pushed_tag;
+    uint8_t vport_count;
+    uint8_t vports[HCA_UPLINK + 1];
+    uint32_t count;
     uint32_t destinations[HCA_MAX_DESTINATIONS]; /* TIRs and tables */
     uint32_t counter;                            /* 0 for none */
 } HcaCx4FlowEntry;
 
 typedef struct HcaCx4FlowCounter {
     HcaCx4Object base;
-    uint64_t frames;
-    uint64_t bytes;
+    HcaFlowCount count;
 } HcaCx4FlowCounter;
 
 /* The name under which a request sets the start of a key's signature. */

@@ -164,7 +164,7 @@ static unsigned state_of(const HcaCx4Qp *qp)
 
 static bool set_queue_state(HcaCommand *command, HcaCx4Qp *qp, unsigned to)
 {
-    HcaQpAttributes attr = { .port = 1 };
+    HcaQpAttributes attr = { .port = hca_cx4_decode_port(command->host, 1) };
 
     if (to == RESET) {
         hca_cx4_strides_restart(&qp->strides);

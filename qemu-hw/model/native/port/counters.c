@@ -7,7 +7,9 @@
 #include <hca/counters.h>
 
 HCA_SAME(HCA_COUNTER_SETS, HCA_STAT_SETS);
-G_STATIC_ASSERT(HCA_STATS <= HCA_MAX_COUNTERS);
+#define SHOWN_STATS HCA_STAT_CNPS_HANDLED
+
+G_STATIC_ASSERT(SHOWN_STATS <= HCA_MAX_COUNTERS);
 
 static void query_names(HcaCommand *command)
 {
@@ -16,7 +18,7 @@ static void query_names(HcaCommand *command)
     if (!hca_command_feature(command, HCA_FEATURE_COUNTERS)) {
         return;
     }
-    for (unsigned i = 0; i < HCA_STATS; i++) {
+    for (unsigned i = 0; i < SHOWN_STATS; i++) {
         g_strlcpy((char *)output->names[i].text, hca_statistic_name(i),
                   HCA_COUNTER_NAME_SIZE);
     }
@@ -41,7 +43,7 @@ static void query_counters(HcaCommand *command)
                            HCA_CMD_STAT_BAD_PARAMETER)) {
         return;
     }
-    for (unsigned i = 0; i < HCA_STATS; i++) {
+    for (unsigned i = 0; i < SHOWN_STATS; i++) {
         output->values[i] = hca_le64(
             function->vports[input->port - 1].statistics[input->set][i]);
     }

@@ -221,7 +221,7 @@ static const Register *find_register(HcaCommand *command, Access *access)
 
     *access = (Access){
         .command = command,
-        .node = adapter->node,
+        .node = adapter->nodes[0],
         .vport = port ? hca_port_vport(port, function->index) : NULL,
         .index = hca_le32(input->index),
     };
