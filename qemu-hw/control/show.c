@@ -18,12 +18,11 @@ void hca_report_hex(HcaReport *report, const char *column, uint64_t value)
     report->text(report, column, text);
 }
 
-void hca_report_function(HcaReport *report, unsigned index)
+void hca_report_function(HcaReport *report, uint8_t id)
 {
-    char name[sizeof("vf4294967295")];
+    g_autofree char *name = hca_function_name(id);
 
-    g_snprintf(name, sizeof(name), "vf%u", index - 1);
-    report->text(report, "function", index ? name : "pf");
+    report->text(report, "function", name);
 }
 
 static void show_eth_vport(const HcaVport *pf, HcaReport *report)
@@ -97,7 +96,7 @@ static void show_function(const HcaHost *host, HcaReport *report)
     const uint32_t *counts = function->counts;
 
     report->row(report);
-    hca_report_function(report, function->index);
+    hca_report_function(report, hca_function_id(function));
     report->text(report, "state", hca_name_of(states, host->state));
     report->number(report, "syndrome", host->health.syndrome);
     hca_report_hex(report, "guid", function->settings.node_guid);
@@ -133,7 +132,7 @@ static void show_counter(HcaReport *report, const HcaPort *port,
     report->row(report);
     report->number(report, "port", port->number);
     if (function) {
-        hca_report_function(report, function->index);
+        hca_report_function(report, hca_function_id(function));
     }
     report->text(report, "counter", name);
     report->number(report, "value", value);

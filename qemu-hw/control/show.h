@@ -7,7 +7,7 @@
 
 /* As text, since many readers of JSON cannot hold 64 bits in a number. */
 void hca_report_hex(HcaReport *report, const char *column, uint64_t value);
-void hca_report_function(HcaReport *report, unsigned index);
+void hca_report_function(HcaReport *report, uint8_t id);
 
 void hca_show_qps(HcaAdapter *adapter, HcaReport *report);
 void hca_show_cqs(HcaAdapter *adapter, HcaReport *report);

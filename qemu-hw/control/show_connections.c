@@ -59,7 +59,7 @@ static void show_table(unsigned function, GHashTable *table,
 
     for (GList *entry = entries; entry; entry = entry->next) {
         report->row(report);
-        hca_report_function(report, function);
+        hca_report_function(report, (uint8_t)function);
         show(entry->data, report);
     }
 }

@@ -21,7 +21,7 @@ static void show_each(HcaAdapter *adapter, HcaKind kind, Shower *show,
 
         for (GList *entry = objects; entry; entry = entry->next) {
             report->row(report);
-            hca_report_function(report, index);
+            hca_report_function(report, hca_function_id(function));
             show(entry->data, report);
         }
     }

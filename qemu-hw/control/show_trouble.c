@@ -110,7 +110,7 @@ static void show_wait(HcaQp *qp, HcaReport *report)
         return;
     }
     report->row(report);
-    hca_report_function(report, qp->object.function->index);
+    hca_report_function(report, hca_function_id(qp->object.function));
     report->number(report, "qp", qp->qpn);
     if (qp->sq.oldest != qp->sq.end) {
         if (hca_qp_has_peer_qp(qp)) {

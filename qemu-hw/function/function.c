@@ -7,6 +7,15 @@
 /* Far from the bits in which the GUIDs that users choose tend to differ. */
 #define GUID_INDEX_SHIFT 48
 
+char *hca_function_name(uint8_t id)
+{
+    bool second = id >= HCA_MAX_FUNCTIONS;
+    unsigned index = id % HCA_MAX_FUNCTIONS;
+
+    return index ? g_strdup_printf("%svf%u", second ? "pf2" : "", index - 1)
+                 : g_strdup(second ? "pf2" : "pf");
+}
+
 uint64_t hca_default_guid(const HcaFunction *function)
 {
     return function->adapter->nodes[function->pf]->guid ^

@@ -135,6 +135,8 @@ struct HcaFunction {
     GSList *bad_blocks;
 };
 
+/* Such as "pf", "vf0", and of a second PF "pf2" and "pf2vf0". The caller frees it. */
+char *hca_function_name(uint8_t id);
 uint64_t hca_default_guid(const HcaFunction *function);
 bool hca_vf_settings_are_valid(const HcaAdapter *adapter,
                                const HcaFunctionSettings *settings);
@@ -165,6 +167,12 @@ void hca_object_release(HcaObject *object);
 static inline bool hca_is_vf(const HcaFunction *function)
 {
     return function->index != 0;
+}
+
+/* For records that outlive it. */
+static inline uint8_t hca_function_id(const HcaFunction *function)
+{
+    return (uint8_t)(function->pf * HCA_MAX_FUNCTIONS + function->index);
 }
 
 static inline bool hca_vf_guid_is_valid(const HcaAdapter *adapter,

@@ -78,7 +78,7 @@ const HcaStateField hca_flow_count_fields[] = {
     { 0 },
 };
 
-static const HcaStateField gid_fields[] = {
+const HcaStateField hca_gid_entry_fields[] = {
     HCA_UP_TO("framing", HcaGidEntry, framing, HCA_FRAMING_IPV6),
     HCA_NUMBER("tagged", HcaGidEntry, tagged),
     HCA_UP_TO("vlan", HcaGidEntry, vlan, HCA_VLAN_ID_MASK),
@@ -97,7 +97,7 @@ static const HcaStateField eth_vport_fields[] = {
     HCA_BYTES("mac", HcaEthVport, mac),
     HCA_BETWEEN("mtu", HcaEthVport, mtu, HCA_MIN_LINK_MTU, HCA_MAX_LINK_MTU),
     HCA_ARRAY("counters", HcaEthVport, counters),
-    HCA_RECORDS("gids", HcaEthVport, gids, gid_fields),
+    HCA_RECORDS("gids", HcaEthVport, gids, hca_gid_entry_fields),
     HCA_POST_LOAD(find_gids_end),
     HCA_REBUILT(HcaEthVport, gids_end),
     { 0 },

@@ -34,6 +34,7 @@ extern const HcaStateField hca_function_fields[];
 extern const HcaStateField hca_function_quota_fields[];
 
 extern const HcaStateField hca_sge_fields[];
+extern const HcaStateField hca_gid_entry_fields[];
 extern const HcaStateField hca_flow_count_fields[];
 extern const HcaStateField hca_table_fields[];
 

@@ -105,7 +105,7 @@ typedef struct HcaQpParams {
 } HcaQpParams;
 
 /* Room for the largest transport's part. Each asserts that its own fits. */
-#define HCA_QP_TRANSPORT_WORDS 38
+#define HCA_QP_TRANSPORT_WORDS 41
 
 typedef struct HcaRendezvousQueue HcaRendezvousQueue;
 

@@ -17,7 +17,7 @@ void hca_errors_defer(HcaQp *qp, uint32_t cookie)
 
 static void log_error(HcaQp *qp, HcaError error, bool sending)
 {
-    error.function = qp->object.function->index;
+    error.function = hca_function_id(qp->object.function);
     error.qpn = qp->qpn;
     error.connected = hca_qp_has_peer_qp(qp);
     error.peer_qpn = qp->attr.dest_qpn;
@@ -35,7 +35,7 @@ static bool joins_earlier_flush(const HcaCompletion *completion)
         HcaError *error = entry->data;
 
         if (error->status == HCA_WC_FLUSHED && error->qpn == qp->qpn &&
-            error->function == qp->object.function->index &&
+            error->function == hca_function_id(qp->object.function) &&
             error->after_id == qp->last_error &&
             hca_work_is_receive(error->opcode) ==
                 hca_work_is_receive(completion->opcode)) {

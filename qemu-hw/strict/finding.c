@@ -126,7 +126,7 @@ static bool joins_earlier(const HcaQp *qp, HcaFindingKind kind)
         HcaFinding *earlier = link->data;
 
         if (earlier->kind == kind && earlier->qpn == qp->qpn &&
-            earlier->function == qp->object.function->index) {
+            earlier->function == hca_function_id(qp->object.function)) {
             earlier->count += earlier->count < INT64_MAX;
             return true;
         }
@@ -137,9 +137,7 @@ static bool joins_earlier(const HcaQp *qp, HcaFindingKind kind)
 /* The launcher reads this line. */
 static void log_finding(HcaMachine *machine, const HcaFinding *finding)
 {
-    g_autofree char *function =
-        finding->function ? g_strdup_printf("vf%u", finding->function - 1U)
-                          : g_strdup("pf");
+    g_autofree char *function = hca_function_name(finding->function);
 
     hca_log(machine, HCA_LOG_WARNING, "finding %s on %s: %s QP %u: %s. %s.",
             hca_name_of(hca_finding_names, finding->kind),
@@ -161,7 +159,7 @@ void hca_strict_report(const HcaQp *qp, const HcaFinding *finding,
     entry = g_memdup2(finding, sizeof(*finding));
     entry->id = adapter->strict_state->last_id + 1;
     entry->time = hca_now(adapter->machine);
-    entry->function = qp->object.function->index;
+    entry->function = hca_function_id(qp->object.function);
     entry->qpn = qp->qpn;
     entry->count = 1;
     va_start(arguments, format);

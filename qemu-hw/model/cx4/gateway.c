@@ -41,6 +41,7 @@ enum {
     BUSY = 1,
     STATUS_SHIFT = 8,
     OPCODE_SHIFT = 16,
+    QUERY_CAPABILITIES = 0x8400,
     ACCESS_REGISTER = 0x9001,
     STATUS_BAD_OPCODE = 1,
 };
@@ -95,6 +96,19 @@ static void access_register(HcaHost *host, uint8_t *mailbox)
     }
 }
 
+static void query_capabilities(uint8_t *mailbox)
+{
+    enum {
+        /* Stored settings, the board's ID, and all registers from here */
+        ACCESSES = CX4_FIELD(0, 3),
+        REGISTER_LISTS = CX4_FIELD(4, 3),
+    };
+
+    memset(mailbox, 0, CX4_GATEWAY_MAILBOX);
+    cx4_put(mailbox, ACCESSES, UINT32_MAX);
+    cx4_put(mailbox, REGISTER_LISTS, UINT32_MAX);
+}
+
 /* The command runs at once, so the guest never sees BUSY. */
 static void write_control(HcaHost *host, uint32_t value)
 {
@@ -103,6 +117,8 @@ static void write_control(HcaHost *host, uint32_t value)
     gateway->control = value >> OPCODE_SHIFT << OPCODE_SHIFT;
     if (value & BUSY && value >> OPCODE_SHIFT == ACCESS_REGISTER) {
         access_register(host, gateway->mailbox);
+    } else if (value & BUSY && value >> OPCODE_SHIFT == QUERY_CAPABILITIES) {
+        query_capabilities(gateway->mailbox);
     } else if (value & BUSY) {
         gateway->control |= STATUS_BAD_OPCODE << STATUS_SHIFT;
     }

@@ -39,11 +39,13 @@ static int check_pkey(HcaPort *port, const HcaQp *qp, const HcaPacket *packet)
 }
 
 /* Whether the packet is from the port, and the function, at that address. */
-static bool check_source(HcaVport *vport, const HcaAddress *peer,
+static bool check_source(const HcaQp *qp, const HcaAddress *peer,
                          const HcaPacket *packet)
 {
+    const HcaVport *vport = hca_qp_vport(qp);
+
     if (hca_packet_is_roce(packet)) {
-        return hca_roce_is_from(vport, peer, packet);
+        return hca_roce_is_from(qp, peer, packet);
     }
     return !((packet->slid ^ peer->dlid) >> vport->port->ib->lmc) &&
            (!packet->has_grh || !peer->has_grh ||
@@ -60,7 +62,7 @@ static bool follow_migration(HcaPort *port, HcaQp *qp, const HcaPacket *packet)
         return true;
     }
     if (alternate->address.port == port->number &&
-        check_source(vport, &alternate->address, packet) &&
+        check_source(qp, &alternate->address, packet) &&
         hca_pkeys_match(hca_vport_pkey(vport, alternate->pkey_index),
                         packet->pkey)) {
         hca_qp_migrate(qp);
@@ -133,7 +135,7 @@ static bool deliver_to_qp(HcaPort *port, HcaQp *qp, const HcaPacket *packet)
     pkey_index = check_pkey(port, qp, packet);
     if (pkey_index < 0 ||
         (!hca_qp_is_datagram(qp) && qp->params.type != HCA_QPT_DC_TARGET &&
-         !check_source(vport, &qp->attr.path.address, packet))) {
+         !check_source(qp, &qp->attr.path.address, packet))) {
         return false;
     }
     vport->traffic.received_packets += hca_packet_count(packet);
@@ -216,7 +218,7 @@ static char *explain_source(HcaPort *port, HcaQp *qp, const HcaPacket *packet)
 
     if (qp->params.type == HCA_QPT_DC_TARGET ||
         (is_roce ? hca_gids_equal(&packet->sgid, &peer->dgid)
-                 : check_source(hca_qp_vport(qp), peer, packet))) {
+                 : check_source(qp, peer, packet))) {
         return g_strdup("does not take this request from its sender");
     }
     if (is_roce || !((packet->slid ^ peer->dlid) >> port->ib->lmc)) {

@@ -15,10 +15,29 @@
 #define CNP_TRAFFIC_CLASS (48 << 2)
 #define CNP_HOP_LIMIT 64
 
-static const HcaGidEntry *source_of(const HcaVport *vport,
-                                    const HcaAddress *address)
+static const HcaGidEntry *source_of(const HcaQp *qp, const HcaAddress *address)
 {
-    return &vport->ethernet.gids[address->sgid_index % HCA_ROCE_GIDS];
+    const HcaGidEntry *entry =
+        &hca_qp_vport(qp)->ethernet.gids[address->sgid_index % HCA_ROCE_GIDS];
+
+    return entry->framing || address != &qp->attr.path.address
+               ? entry
+               : &hca_ib_qp(qp)->kept_source;
+}
+
+void hca_roce_keep_source(HcaVport *vport, unsigned index)
+{
+    g_autoptr(GList) qps = hca_object_list(vport->function, HCA_KIND_QP);
+
+    for (GList *link = qps; link; link = link->next) {
+        HcaQp *qp = HCA_CONTAINER(link->data, HcaQp, object);
+
+        if (qp->transport == vport->port->adapter->packet_transport &&
+            qp->attr.state >= HCA_QPS_RTR &&
+            qp->attr.path.address.sgid_index == index) {
+            hca_ib_qp(qp)->kept_source = *source_of(qp, &qp->attr.path.address);
+        }
+    }
 }
 
 static HcaEgress *wire_of(const HcaQp *qp)
@@ -46,14 +65,14 @@ HcaEgress *hca_roce_egress(const HcaQp *qp, const HcaAddress *address)
 {
     return hca_gid_is_multicast(&address->dgid)
                ? wire_of(qp)
-               : egress_between(qp, &source_of(hca_qp_vport(qp), address)->mac,
+               : egress_between(qp, &source_of(qp, address)->mac,
                                 &address->dmac);
 }
 
 void hca_roce_address(HcaQp *qp, const HcaAddress *address, HcaOutgoing *out)
 {
     const HcaVport *vport = hca_qp_vport(qp);
-    const HcaGidEntry *source = source_of(vport, address);
+    const HcaGidEntry *source = source_of(qp, address);
     unsigned priority = address->sl & HCA_HIGHEST_PRIORITY;
     HcaPacket *packet = &out->packet;
 
@@ -201,7 +220,7 @@ bool hca_roce_can_send(HcaQp *qp, const HcaOutgoing *out)
     const HcaPacket *packet = &out->packet;
     const HcaPort *port = out->egress->port;
 
-    if (source_of(vport, out->address)->framing &&
+    if (source_of(qp, out->address)->framing &&
         (packet->framing == HCA_FRAMING_ROCE_V1 ||
          hca_gid_is_ipv4(&packet->sgid) == hca_gid_is_ipv4(&packet->dgid)) &&
         hca_roce_longest(packet) <= vport->ethernet.mtu &&
@@ -266,12 +285,14 @@ bool hca_roce_accepts_multicast(HcaVport *vport, const HcaPacket *packet)
     return any_entry(vport, packet, shares_network) && fits(vport, packet);
 }
 
-bool hca_roce_is_from(HcaVport *vport, const HcaAddress *peer,
+bool hca_roce_is_from(const HcaQp *qp, const HcaAddress *peer,
                       const HcaPacket *packet)
 {
+    HcaVport *vport = hca_qp_vport(qp);
+
     return require(vport, packet,
                    hca_gids_equal(&packet->sgid, &peer->dgid) &&
-                       is_for_entry(vport, source_of(vport, peer), packet),
+                       is_for_entry(vport, source_of(qp, peer), packet),
                    HCA_ETH_WRONG_ADDRESS);
 }
 

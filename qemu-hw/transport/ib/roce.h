@@ -5,6 +5,8 @@
 
 #include "transport/ib/egress.h"
 
+/* Call it before removing a GID, if the QPs that use it are to go on. */
+void hca_roce_keep_source(HcaVport *vport, unsigned index);
 HcaEgress *hca_roce_egress(const HcaQp *qp, const HcaAddress *address);
 /* Fills in all before the BTH. */
 void hca_roce_address(HcaQp *qp, const HcaAddress *address, HcaOutgoing *out);
@@ -19,7 +21,7 @@ bool hca_roce_can_send(HcaQp *qp, const HcaOutgoing *out);
 bool hca_roce_admit(HcaVport *vport, const HcaPacket *packet);
 bool hca_roce_accepts_multicast(HcaVport *vport, const HcaPacket *packet);
 /* Whether it came by the path that the address stands for. Counts if not. */
-bool hca_roce_is_from(HcaVport *vport, const HcaAddress *peer,
+bool hca_roce_is_from(const HcaQp *qp, const HcaAddress *peer,
                       const HcaPacket *packet);
 /* For each packet that a QP takes: answers a congestion mark. */
 void hca_roce_accepted(HcaQp *qp, const HcaPacket *packet);

@@ -2,6 +2,7 @@
 /* The saved state of InfiniBand's part of a QP, and what must hold for it. */
 #include "transport/ib/snapshot.h"
 
+#include "function/snapshot.h"
 #include "queue/snapshot.h"
 #include "transport/ib/datagram.h"
 #include "transport/ib/multicast.h"
@@ -220,6 +221,7 @@ static const HcaStateField ib_fields[] = {
     HCA_NUMBER("migration_refused", HcaIbQp, migration_refused),
     HCA_RECORD("dc", HcaIbQp, dc, hca_dc_fields),
     HCA_TIME("next_cnp", HcaIbQp, next_cnp),
+    HCA_RECORD("kept_source", HcaIbQp, kept_source, hca_gid_entry_fields),
     HCA_REBUILT(HcaIbQp, dcqcn),
     HCA_LIST("groups", HcaIbQp, groups, HCA_MAX_GROUPS, hca_multicast_save,
              hca_multicast_load),

@@ -195,6 +195,8 @@ static void qp_reset(HcaQp *qp)
     hca_datagram_drop_held(qp);
     hca_dc_reset(qp);
     ib->established = false;
+    ib->dcqcn = (HcaDcqcn){ 0 };
+    ib->kept_source = (HcaGidEntry){ 0 };
 }
 
 static void qp_error(HcaQp *qp)

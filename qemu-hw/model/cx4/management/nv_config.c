@@ -145,6 +145,17 @@ static void read_support(HcaCommand *command, uint8_t *value)
     cx4_put(value, WRITABLE, item && item->write);
 }
 
+static void read_abilities(HcaCommand *command, uint8_t *value)
+{
+    enum {
+        GIVES_CURRENT = CX4_FIELD(0x1e, 1),
+        GIVES_DEFAULT = CX4_FIELD(0x1f, 1),
+    };
+
+    cx4_put(value, GIVES_CURRENT, 1);
+    cx4_put(value, GIVES_DEFAULT, 1);
+}
+
 static void read_item(HcaCommand *command, uint8_t *value)
 {
     Place place;
@@ -155,7 +166,8 @@ static void read_item(HcaCommand *command, uint8_t *value)
     } else if (cx4_get(value, WANTS_CURRENT)) {
         place.nv = place.adapter->current_nv;
     }
-    if (hca_cx4_in_range(command, item, "the item's type") && item) {
+    /* Not logged: tools ask for all that they know. */
+    if (hca_command_check(command, item, HCA_CMD_STAT_BAD_PARAMETER) && item) {
         item->read(&place, value + HEADER_SIZE);
     }
 }
@@ -196,11 +208,12 @@ static void delete_all(HcaCommand *command, const uint8_t *value)
 }
 
 const HcaCx4Register hca_cx4_nv_registers[] = {
-    /* MNVDA, MNVDI, MNVQC and MNVIA */
+    /* MNVDA, MNVDI, MNVQC, MNVIA and MNVGC */
     { 0x9024, HEADER_SIZE, HEADER_SIZE, CX4_HIDDEN_FROM_VFS, read_item,
       write_item },
     { 0x9025, HEADER_SIZE, 0, CX4_HIDDEN_FROM_VFS, NULL, delete_item },
     { 0x9030, 8, 4, CX4_HIDDEN_FROM_VFS, read_support, NULL },
     { 0x9033, 8, 0, CX4_HIDDEN_FROM_VFS, NULL, delete_all },
+    { 0x9034, 8, 0, CX4_HIDDEN_FROM_VFS, read_abilities, NULL },
     { 0 },
 };

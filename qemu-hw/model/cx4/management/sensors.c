@@ -25,10 +25,12 @@ static void list_sensors(HcaCommand *command, uint8_t *value)
 {
     enum {
         COUNT = CX4_FIELD(0x19, 7),
+        COUNT_IN_CHIP = CX4_FIELD(0x38, 8),
         MAP = CX4_FIELD(0x40, 64),
     };
 
     cx4_put(value, COUNT, 1);
+    cx4_put(value, COUNT_IN_CHIP, 1);
     cx4_put64(value, MAP, 1);
 }
 

@@ -95,12 +95,11 @@ static void query_congestion(HcaCommand *command)
         CNPS_SENT = CX4_FIELD(0x2e0, 64),
     };
     const HcaVport *vport = hca_cx4_vport(command->host);
-    uint64_t handled = hca_vport_total(vport, HCA_STAT_CNPS_HANDLED);
 
     hca_cx4_supported(command, !cx4_get(command->input, CLEARS), "clear");
     cx4_put64(command->output, CNPS_IGNORED,
-              hca_vport_total(vport, HCA_STAT_CNPS_RECEIVED) - handled);
-    cx4_put64(command->output, CNPS_HANDLED, handled);
+              hca_vport_total(vport, HCA_STAT_CNPS_RECEIVED));
+    cx4_put64(command->output, CNPS_HANDLED, hca_vport_total(vport, HCA_STAT_CNPS_HANDLED));
     cx4_put64(command->output, MARKED,
               hca_vport_total(vport, HCA_STAT_ECN_MARKED));
     cx4_put64(command->output, CNPS_SENT,

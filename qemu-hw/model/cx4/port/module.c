@@ -8,6 +8,7 @@
 #define EEPROM_SIZE 256
 #define EEPROM_ADDRESS 0x50
 #define TEXT_SIZE 16
+#define DATE_SIZE 8
 #define VENDOR "hca"
 #define PART_NUMBER "HCA-CABLE"
 #define CABLE_METRES 1
@@ -29,6 +30,7 @@ enum {
     BASE_CHECKSUM = 191,
     EXTENDED_COMPLIANCE = 192,
     VENDOR_SERIAL = 196,
+    DATE = 212,
     EXTENDED_CHECKSUM = 223,
 };
 
@@ -97,6 +99,7 @@ static void read_eeprom(HcaCommand *command, uint8_t *value)
 
     put_text(eeprom + VENDOR_NAME, VENDOR);
     put_text(eeprom + VENDOR_PART, PART_NUMBER);
+    memcpy(eeprom + DATE, "270101  ", DATE_SIZE);
     put_serial_number(eeprom + VENDOR_SERIAL, hca_cx4_port(command));
     add_checksum(eeprom, UPPER_IDENTIFIER, BASE_CHECKSUM);
     add_checksum(eeprom, EXTENDED_COMPLIANCE, EXTENDED_CHECKSUM);
@@ -253,6 +256,9 @@ const HcaCx4Register hca_cx4_module_registers[] = {
     { 0x5002, 0x14, 4, CX4_OF_PORT, read_lane_mapping, NULL }, /* PMLP */
     { 0x5012, 0x10, 2, 0, read_module_status, NULL },          /* PMAOS */
     { 0x5031, 0x10, 8, CX4_OF_PORT, read_diagnostics, NULL },  /* PDDR */
+    /* SLTP and PPLM: mstlink needs them. There is no signal, and no FEC. */
+    { 0x5027, 0x10, 4, CX4_OF_PORT, NULL, NULL },
+    { 0x5023, 0x10, 4, CX4_OF_PORT, NULL, NULL },
     { 0x9014, 0x40, 12, 0, read_eeprom, NULL },                /* MCIA */
     { 0 },
 };

@@ -4,6 +4,7 @@
 
 #include "model/cx4/eswitch/mac_list.h"
 #include "sriov/vf.h"
+#include "transport/ib/roce.h"
 #include "wire/roce.h"
 
 #define CONTEXT_SIZE 0x100
@@ -209,11 +210,18 @@ static void set_roce_address(HcaCommand *command)
 
     memcpy(&entry.gid, input + GID, sizeof(entry.gid));
     memcpy(&entry.mac, input + GID_MAC, sizeof(entry.mac));
+    /* Linux gives none for the GID that it makes in switchdev mode. */
+    if (hca_mac_is_zero(&entry.mac)) {
+        entry.mac = hca_cx4_vport(command->host)->ethernet.mac;
+    }
     entry.vlan = entry.tagged ? (uint16_t)cx4_get(input, VLAN) : 0;
     entry.framing = !version                      ? HCA_FRAMING_ROCE_V1
                     : hca_gid_is_ipv4(&entry.gid) ? HCA_FRAMING_IPV4
                                                   : HCA_FRAMING_IPV6;
     if (slot && hca_is_zero(&entry.gid, sizeof(entry.gid))) {
+        /* As on cards. Linux moves a bond's GIDs at each failover. */
+        hca_roce_keep_source(hca_cx4_vport(command->host),
+                             cx4_get(input, GID_INDEX));
         *slot = (HcaGidEntry){ 0 };
     } else if (slot && hca_cx4_in_range(command,
                                         (version == 0 || version == 2) &&

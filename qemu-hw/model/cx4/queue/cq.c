@@ -17,6 +17,7 @@ enum {
 
     LOG_ENTRIES = CX4_FIELD(0x0e3, 5),
     DOORBELL_PAGE = CX4_FIELD(0x0e8, 24),
+    PERIOD_MODE = CX4_FIELD(0x08f, 2),
     PERIOD = CX4_FIELD(0x104, 12),
     MAX_COUNT = CX4_FIELD(0x110, 16),
     EQ = CX4_FIELD(0x120, 32),
@@ -28,6 +29,7 @@ enum {
 enum {
     CHANGE_PERIOD = 1 << 0,
     CHANGE_COUNT = 1 << 1,
+    CHANGE_PERIOD_MODE = 1 << 4,
 };
 
 #define RESIZE 1
@@ -185,8 +187,9 @@ static void moderate_cq(HcaCommand *command, HcaCq *cq)
     const uint8_t *input = command->input;
     uint32_t changes = cx4_get(input, CHANGES);
 
-    if (hca_cx4_supported(command, !(changes & ~(CHANGE_PERIOD | CHANGE_COUNT)),
-                          "modify_field_select")) {
+    if (hca_cx4_supported(command, !(changes & ~(CHANGE_PERIOD | CHANGE_COUNT | CHANGE_PERIOD_MODE)),
+                          "modify_field_select") &&
+        hca_cx4_supported(command, !(changes & CHANGE_PERIOD_MODE) || !cx4_get(input, PERIOD_MODE), "cq_period_mode")) {
         hca_cq_moderate(
             cq,
             changes & CHANGE_COUNT ? (uint16_t)cx4_get(input, MAX_COUNT)
