@@ -271,7 +271,8 @@ HcaAdapter *hca_adapter_new(HcaMachine *machine, const HcaConfig *config,
     adapter->transports = hca_transports;
     hca_table_init(&adapter->qps);
 
-    adapter->factory_nv = (HcaNvConfig){ .sriov = config->vfs, .vfs = config->vfs };
+    adapter->factory_nv =
+        (HcaNvConfig){ .sriov = config->vfs, .vfs = config->vfs };
     memcpy(adapter->factory_nv.port_types, config->port_types,
            sizeof(config->port_types));
     adapter->current_nv = adapter->next_nv = adapter->factory_nv;

@@ -135,7 +135,8 @@ struct HcaFunction {
     GSList *bad_blocks;
 };
 
-/* Such as "pf", "vf0", and of a second PF "pf2" and "pf2vf0". The caller frees it. */
+/* Such as "pf", "vf0", and of a second PF "pf2" and "pf2vf0". The caller frees
+ * it. */
 char *hca_function_name(uint8_t id);
 uint64_t hca_default_guid(const HcaFunction *function);
 bool hca_vf_settings_are_valid(const HcaAdapter *adapter,

@@ -160,14 +160,15 @@ static unsigned choose_ways(HcaVport *vport, const HcaSwitchRoute *route,
     }
     if (exits.to_loopback) {
         ways[count++] = (Way){
-.egress = &port->loopback,
-.parts = exits.trail.receiver ? retagged(*parts, &exits.on_loopback)
-                                 : *parts,
+            .egress = &port->loopback,
+            .parts = exits.trail.receiver ? retagged(*parts, &exits.on_loopback)
+                                          : *parts,
             .trail = exits.trail,
         };
     }
     if (exits.to_wire && port->ib->state == HCA_PORT_ACTIVE) {
-        ways[count++] = (Way){ .egress = &port->wire, .parts = retagged(*parts, &exits.on_wire) };
+        ways[count++] = (Way){ .egress = &port->wire,
+                               .parts = retagged(*parts, &exits.on_wire) };
     }
     return count;
 }
@@ -176,7 +177,10 @@ HcaEgress *hca_eswitch_send(HcaVport *vport, uint32_t send_queue,
                             const uint8_t *frame, uint32_t length, bool to_self)
 {
     uint64_t *discards = &vport->ethernet.counters[HCA_ETH_SEND_DISCARDS];
-    HcaSwitchFrame query = { .source = vport->function->index, .send_queue = send_queue, .bytes = frame, .length = length };
+    HcaSwitchFrame query = { .source = vport->function->index,
+                             .send_queue = send_queue,
+                             .bytes = frame,
+                             .length = length };
     HcaSwitchRoute route;
     int traffic_class;
     HcaEgress *full;
@@ -285,7 +289,9 @@ static void switch_plain(HcaPort *port, const HcaFrame *frame, bool looped)
         .length = frame->payload_length,
         .source = source_of(frame, looped),
     };
-    HcaSwitchFrame query = { .source = plain.source, .bytes = bytes, .length = plain.length };
+    HcaSwitchFrame query = { .source = plain.source,
+                             .bytes = bytes,
+                             .length = plain.length };
     HcaVport *sender = hca_port_vport(port, plain.source);
     HcaSwitchRoute route;
     Parts parts;

@@ -133,7 +133,7 @@ static void blame_silence(HcaQp *qp)
                     qp->attr.dest_qpn, qp->sq.unacked_psn,
                     qp->attr.retries + 1U, qp->attr.path.timeout);
     if (!hca_qp_adapter(qp)->lag.active &&
- hca_vport_state(hca_qp_vport(qp)) != HCA_PORT_ACTIVE) {
+        hca_vport_state(hca_qp_vport(qp)) != HCA_PORT_ACTIVE) {
         g_string_append_printf(why, "; port %u is not ACTIVE", qp->attr.port);
     }
     if (fault) {

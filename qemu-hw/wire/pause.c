@@ -23,7 +23,8 @@ static const HcaMac control_mac = { { 0x01, 0x80, 0xc2, 0, 0, 0x01 } };
 
 HcaPause hca_pause_of(bool is_pfc, uint8_t priorities, uint16_t quanta)
 {
-    HcaPause pause = { .is_pfc = is_pfc, .priorities = is_pfc ? priorities : HCA_ALL_PRIORITIES };
+    HcaPause pause = { .is_pfc = is_pfc,
+                       .priorities = is_pfc ? priorities : HCA_ALL_PRIORITIES };
 
     for (unsigned i = 0; i < HCA_PRIORITIES; i++) {
         pause.quanta[i] = pause.priorities >> i & 1 ? quanta : 0;

@@ -38,6 +38,7 @@ hca_qtest_sources = files(
   'cx4-devx-key-test.c',
   'cx4-devx-test.c',
   'cx4-error-test.c',
+  'cx4-eswitch-test.c',
   'cx4-ethernet-test.c',
   'cx4-object-test.c',
   'cx4-offload-test.c',

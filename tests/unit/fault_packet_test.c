@@ -71,6 +71,8 @@ static void test_within_a_burst(void)
 {
     assert_arrives("drop nth=4", "0124567");
     assert_arrives("drop every=3", "013467");
+    assert_arrives("drop length=0-1000", "01234567");
+    assert_arrives("drop length=1024-1100 nth=2", "0234567");
     assert_arrives("drop opcode=0x28", "0123456");
     assert_arrives("drop opcode=send", "01234567");
     assert_arrives("drop type=rc", "01234567");

@@ -6,10 +6,10 @@
 #define PERIOD (4 * HCA_MS)
 #define ALPHA_ONE 1024
 #define LOG_GAIN 4
-#define FAST_RECOVERY_PERIODS 5
+#define FAST_RECOVERY_PERIODS 1
 #define HYPER_INCREASE_PERIODS 64
 /* As parts of the link's rate. */
-#define LOG_INCREASE 12
+#define LOG_INCREASE 13
 #define LOG_HYPER_INCREASE 7
 #define LOG_LOWEST_RATE 12
 
@@ -25,7 +25,7 @@ static void pass_period(HcaDcqcn *state, uint32_t link_rate)
     state->period_start += PERIOD;
 }
 
-/* It reaches the link's rate within 200 periods, which bounds the loop. */
+/* It reaches the link's rate within 300 periods, which bounds the loop. */
 void hca_dcqcn_recover(HcaDcqcn *state, int64_t now, uint32_t link_rate)
 {
     while (state->rate && now - state->period_start >= PERIOD) {

@@ -32,7 +32,7 @@ typedef struct HcaIbQp {
     int64_t next_cnp; /* it sends none before this time */
     HcaDcqcn dcqcn;
     HcaGidEntry kept_source; /* once the table has lost it */
-    bool established; /* a packet has arrived in RTR */
+    bool established;        /* a packet has arrived in RTR */
     bool migration_refused;
 } HcaIbQp;
 

@@ -271,7 +271,9 @@ bool hca_raw_steer(HcaFunction *function, const HcaQp *sender, uint8_t source,
                    const uint8_t *frame, uint32_t length)
 {
     HcaDestination destinations[HCA_MAX_DESTINATIONS];
-    HcaSwitchFrame query = { .source = source, .bytes = frame, .length = length };
+    HcaSwitchFrame query = { .source = source,
+                             .bytes = frame,
+                             .length = length };
     unsigned count;
 
     hca_flow_parse(&query.fields, frame, length);

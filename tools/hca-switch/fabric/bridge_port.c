@@ -218,10 +218,13 @@ static size_t *backlog_for(HcaBridgePort *from, const HcaFrame *frame)
                                      : &from->by_pause;
 }
 
-/* At random, so that the marks do not fall into step with one sender. */
-static bool deserves_mark(const HcaBridgeQueue *queue)
+/*
+ * By the sender's own share of the queue, as switches with fair marking do. A
+ * burst gets one mark for all its packets, too few for chance alone to be fair.
+ */
+static bool deserves_mark(const HcaBridgeQueue *queue, size_t backlog)
 {
-    return queue->bytes >
+    return MIN(queue->bytes, backlog) >
            (size_t)g_random_int_range(HCA_BRIDGE_ECN_MIN, HCA_BRIDGE_ECN_MAX);
 }
 
@@ -246,7 +249,7 @@ void hca_bridge_port_forward(HcaBridgePort *from, HcaBridgePort *to,
     *waiting = (Waiting){ from, backlog, to->next_ticket++, *frame };
     waiting->frame.payload =
         memcpy(waiting->payload, frame->payload, frame->payload_length);
-    if (to->policy.ecn && deserves_mark(queue)) {
+    if (to->policy.ecn && deserves_mark(queue, *backlog)) {
         hca_frame_mark_congestion(&waiting->frame, waiting->payload);
     }
     g_queue_push_tail(&queue->frames, waiting);
@@ -285,7 +288,11 @@ void hca_bridge_port_init(HcaBridgePort *port, HcaMachine *machine,
                           HcaLink *link, HcaBridgePolicy policy)
 {
     *port = (HcaBridgePort){
-        .machine = machine, .link = link, .policy = policy, .timer = machine->timer_new(machine, HCA_CLOCK_VIRTUAL, timer_expired, port),
+        .machine = machine,
+        .link = link,
+        .policy = policy,
+        .timer =
+            machine->timer_new(machine, HCA_CLOCK_VIRTUAL, timer_expired, port),
     };
 }
 

@@ -10,9 +10,10 @@
 #define HCA_BRIDGE_STALL_TIMEOUT 1000000000LL /* nanoseconds */
 /* A port's waiting bytes of one priority, at which PFC stops their sender. */
 #define HCA_BRIDGE_XOFF_BYTES (256 << 10)
-/* The chance of an ECN mark rises from 0 to 1 between these queue lengths. */
+/* The chance of an ECN mark rises from 0 to 1 between these backlogs of a port.
+ */
 #define HCA_BRIDGE_ECN_MIN (32 << 10)
-#define HCA_BRIDGE_ECN_MAX (512 << 10)
+#define HCA_BRIDGE_ECN_MAX HCA_BRIDGE_XOFF_BYTES
 
 typedef struct HcaBridgePolicy {
     bool ecn;

@@ -99,7 +99,8 @@ static void query_congestion(HcaCommand *command)
     hca_cx4_supported(command, !cx4_get(command->input, CLEARS), "clear");
     cx4_put64(command->output, CNPS_IGNORED,
               hca_vport_total(vport, HCA_STAT_CNPS_RECEIVED));
-    cx4_put64(command->output, CNPS_HANDLED, hca_vport_total(vport, HCA_STAT_CNPS_HANDLED));
+    cx4_put64(command->output, CNPS_HANDLED,
+              hca_vport_total(vport, HCA_STAT_CNPS_HANDLED));
     cx4_put64(command->output, MARKED,
               hca_vport_total(vport, HCA_STAT_ECN_MARKED));
     cx4_put64(command->output, CNPS_SENT,

@@ -259,6 +259,6 @@ const HcaCx4Register hca_cx4_module_registers[] = {
     /* SLTP and PPLM: mstlink needs them. There is no signal, and no FEC. */
     { 0x5027, 0x10, 4, CX4_OF_PORT, NULL, NULL },
     { 0x5023, 0x10, 4, CX4_OF_PORT, NULL, NULL },
-    { 0x9014, 0x40, 12, 0, read_eeprom, NULL },                /* MCIA */
+    { 0x9014, 0x40, 12, 0, read_eeprom, NULL }, /* MCIA */
     { 0 },
 };

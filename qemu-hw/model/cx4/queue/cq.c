@@ -187,9 +187,14 @@ static void moderate_cq(HcaCommand *command, HcaCq *cq)
     const uint8_t *input = command->input;
     uint32_t changes = cx4_get(input, CHANGES);
 
-    if (hca_cx4_supported(command, !(changes & ~(CHANGE_PERIOD | CHANGE_COUNT | CHANGE_PERIOD_MODE)),
-                          "modify_field_select") &&
-        hca_cx4_supported(command, !(changes & CHANGE_PERIOD_MODE) || !cx4_get(input, PERIOD_MODE), "cq_period_mode")) {
+    if (hca_cx4_supported(
+            command,
+            !(changes & ~(CHANGE_PERIOD | CHANGE_COUNT | CHANGE_PERIOD_MODE)),
+            "modify_field_select") &&
+        hca_cx4_supported(command,
+                          !(changes & CHANGE_PERIOD_MODE) ||
+                              !cx4_get(input, PERIOD_MODE),
+                          "cq_period_mode")) {
         hca_cq_moderate(
             cq,
             changes & CHANGE_COUNT ? (uint16_t)cx4_get(input, MAX_COUNT)

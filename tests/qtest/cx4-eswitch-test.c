@@ -1,0 +1,163 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* hca-cx4: what Ethernet VFs cannot reach, and the limits of the e-switch. */
+#include "driver/control.h"
+#include "driver/cx4_nic.h"
+#include "driver/virtual.h"
+
+#define TABLE_TYPE 0x80, 8
+#define VPORT_CHANGES 0x60, 32
+#define VPORT(bit, width) 0x800 + (bit), width
+#define PF_MAC 0x0200000000c4
+
+enum {
+    FDB = 4,
+    INGRESS_ACL = 3,
+    SETS_LIST = 1 << 2,
+    SETS_MAC = 1 << 3,
+    AWAITS_CHANGE = 1 << 5,
+    VPORT_CHANGED = 0x0d,
+    PMTU = 0x5003,
+    PAOS = 0x5006,
+    PFCC = 0x5007,
+    MTMP = 0x900a,
+    MNVDA = 0x9024,
+    MCC = 0x9062,
+    READS = 1,
+};
+
+typedef struct Functions {
+    Cx4 *pf;
+    Cx4 *vf;
+} Functions;
+
+static Functions functions_new(void)
+{
+    Host *host = host_find(vm_start_behind_port(
+        "driver=hca-cx4,vfs=1,link1=roce,mac1=02:00:00:00:00:c4"));
+    Functions made = { .pf = cx4_run(cx4_on(host->pf)) };
+    Card *card = host_function(host, 1);
+
+    host_enable_vfs(host, 1);
+    card->control.addr = board_widen(VF_CONTROLS);
+    must(made.pf, ENABLE_HCA, { FUNCTION_ID, 1 });
+    made.vf = cx4_run(cx4_on(card));
+    return made;
+}
+
+static void expect_unprivileged(Cx4 *vf, uint16_t opcode, const Field *fields)
+{
+    g_assert_cmphex(cx4_call(vf, opcode, fields), ==, CX4_BAD_OPCODE);
+    expect_broken(vf->card, "privilege");
+}
+
+TEST(cx4, vf_cannot_change_the_eswitch)
+{
+    Cx4 *vf = functions_new().vf;
+
+    refused(vf, BAD_PARAMETER, CREATE_FLOW_TABLE, { TABLE_TYPE, FDB });
+    refused(vf, BAD_PARAMETER, CREATE_FLOW_TABLE, { TABLE_TYPE, INGRESS_ACL });
+    refused(vf, BAD_PARAMETER, SET_FLOW_TABLE_ROOT, { TABLE_TYPE, FDB },
+            { MODIFIER, 1 });
+    refused(vf, BAD_PARAMETER, MODIFY_NIC_VPORT_CONTEXT,
+            { VPORT_CHANGES, SETS_MAC }, { VPORT(0x7b0, 48), PF_MAC });
+    expect_unprivileged(vf, CX4_MODIFY_VPORT_STATE, FIELDS({ 0x78, 4, 1 }));
+    expect_unprivileged(vf, CX4_MODIFY_SCHEDULING_ELEMENT,
+                        FIELDS({ 0x40, 8, 2 }, { 0x60, 32, 1 }));
+    expect_unprivileged(vf, CX4_CREATE_LAG, FIELDS());
+    expect_unprivileged(vf, CX4_QUERY_HCA_CAP, FIELDS({ OTHER_VPORT, 1 }));
+    expect_unprivileged(vf, CX4_QUERY_NIC_VPORT_CONTEXT,
+                        FIELDS({ OTHER_VPORT, 1 }));
+}
+
+TEST(cx4, vf_cannot_change_the_port)
+{
+    Functions made = functions_new();
+    Cx4 *pf = made.pf, *vf = made.vf;
+
+    refused(vf, BAD_PARAMETER, ACCESS_REG, { REGISTER_ID, PFCC });
+    refused(vf, BAD_PARAMETER, ACCESS_REG, { REGISTER_ID, MTMP });
+    refused(vf, BAD_PARAMETER, ACCESS_REG, { REGISTER_ID, MNVDA },
+            { MODIFIER, READS }, { BODY(0x20, 32), 0x80 });
+
+    must(vf, ACCESS_REG, { REGISTER_ID, PMTU }, { BODY(0x40, 16), 9022 });
+    must(pf, ACCESS_REG, { REGISTER_ID, PMTU }, { MODIFIER, READS });
+    assert_field(pf->output, BODY(0x60, 16), 1522);
+    must(vf, ACCESS_REG, { REGISTER_ID, PAOS }, { BODY(0x14, 4), 2 },
+         { BODY(0x20, 1), 1 });
+    must(pf, ACCESS_REG, { REGISTER_ID, PAOS }, { MODIFIER, READS });
+    assert_field(pf->output, BODY(0x14, 4), 1);
+}
+
+TEST(cx4, vf_cannot_list_anothers_mac)
+{
+    const uint64_t own = 0x020000000001, of_macvlan = 0x020000000002;
+    Functions made = functions_new();
+    Cx4 *pf = made.pf, *vf = made.vf;
+    Cx4Ring eq;
+
+    must(pf, DESTROY_EQ, { NUMBER, pf->eq.number });
+    eq = cx4_eq_new(pf, 1 << VPORT_CHANGED);
+    must(pf, MODIFY_NIC_VPORT_CONTEXT, { OTHER_VPORT, 1 }, { FUNCTION_ID, 1 },
+         { VPORT_CHANGES, AWAITS_CHANGE }, { VPORT(0x3f, 1), 1 });
+    g_assert_false(cx4_ring_has_entry(pf, &eq));
+    must(vf, MODIFY_NIC_VPORT_CONTEXT, { VPORT_CHANGES, SETS_LIST },
+         { VPORT(0x794, 12), 3 }, { VPORT(0x810, 48), PF_MAC },
+         { VPORT(0x850, 48), of_macvlan }, { VPORT(0x890, 48), own });
+    assert_bits(cx4_ring_next(pf, &eq), 0x110, 16, 1);
+    must(pf, QUERY_NIC_VPORT_CONTEXT, { OTHER_VPORT, 1 }, { FUNCTION_ID, 1 });
+    assert_field(pf->output, BODY(0x794, 12), 2);
+
+    must(pf, MODIFY_NIC_VPORT_CONTEXT, { VPORT_CHANGES, SETS_LIST },
+         { VPORT(0x794, 12), 2 }, { VPORT(0x810, 48), PF_MAC },
+         { VPORT(0x850, 48), of_macvlan });
+    must(pf, QUERY_NIC_VPORT_CONTEXT, { OTHER_VPORT, 1 }, { FUNCTION_ID, 1 });
+    assert_field(pf->output, BODY(0x794, 12), 1);
+    assert_field(pf->output, BODY(0x810, 48), own);
+
+    refused(vf, BAD_PARAMETER, MODIFY_NIC_VPORT_CONTEXT,
+            { VPORT_CHANGES, SETS_LIST }, { VPORT(0x794, 12), 129 });
+}
+
+TEST(cx4, fdb_entries_are_checked)
+{
+    Cx4 *pf = functions_new().pf;
+    uint32_t fdb =
+        must(pf, CREATE_FLOW_TABLE, { TABLE_TYPE, FDB }, { TABLE_LOG_SIZE, 2 });
+    uint32_t group = must(pf, CREATE_FLOW_GROUP, { TABLE_TYPE, FDB },
+                          { TABLE, fdb }, { 0x120, 32, 3 });
+    const struct {
+        uint32_t destination;
+        uint8_t status;
+    } cases[] = {
+        { 2, CX4_BAD_PARAMETER },             /* a vport too far */
+        { 2 << 24 | 1, CX4_BAD_PARAMETER },   /* a TIR */
+        { 1 << 24 | fdb, CX4_BAD_PARAMETER }, /* a loop */
+        { 0xffff, 0 },
+    };
+
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_assert_cmphex(cx4_call(pf, CX4_SET_FLOW_TABLE_ENTRY,
+                                 FIELDS({ TABLE_TYPE, FDB }, { TABLE, fdb },
+                                        { 0x220, 32, group }, { 0x270, 16, 4 },
+                                        { 0x288, 24, 1 },
+                                        { 0x1a00, 32, cases[i].destination })),
+                        ==, cases[i].status);
+    }
+    refused(pf, BAD_RESOURCE, SET_FLOW_TABLE_ROOT, { TABLE, fdb });
+    expect_broken(pf->card, "live-handle");
+}
+
+TEST(cx4, stored_settings_are_bounded)
+{
+    Cx4 *pf = functions_new().pf;
+
+    refused(pf, BAD_PARAMETER, ACCESS_REG, { REGISTER_ID, MNVDA },
+            { BODY(0x20, 32), 0x80 }, { BODY(0x90, 16), 2 });
+    refused(pf, BAD_PARAMETER, ACCESS_REG, { REGISTER_ID, MNVDA },
+            { BODY(0x20, 32), 0x01020012 }, { BODY(0x7c, 2), 1 }); /* port 2 */
+    refused(pf, BAD_PARAMETER, ACCESS_REG, { REGISTER_ID, MCC },
+            { BODY(0x18, 8), 1 });
+    must(pf, ACCESS_REG, { REGISTER_ID, MNVDA }, { MODIFIER, READS },
+         { BODY(0x20, 32), 0x80 });
+    assert_field(pf->output, BODY(0x90, 16), 1);
+}
