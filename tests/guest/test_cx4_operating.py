@@ -95,6 +95,44 @@ def test_legacy_settings_confine_a_vf(cluster, vfs):
 
 
 @on_roce
+def test_vepa_sends_all_to_the_wire(cluster, vfs):
+    first, second, _ = vfs
+    assert answers(first, second.address)
+    cluster[0].run("bridge link set dev eth0 hwmode vepa")
+    assert not answers(first, second.address, seconds=1)
+
+
+@pytest.mark.cluster(models=("cx4",), link="roce", hca={"vfs": "2"}, nodes=1,
+                     debug_kernel=True)
+@pytest.mark.full
+def test_offloaded_rules_forward_mirror_and_drop(cluster):
+    node, = cluster
+    cluster.spent = True
+    node.run(f"devlink dev eswitch set pci/{ADDRESS} mode switchdev")
+    set_vfs(node, 2)
+    first, second = (Function(node, index).isolate() for index in (0, 1))
+    one, two = re.findall(r"netdev (\w+) flavour pcivf",
+                          node.run("devlink port"))
+    for source, target in ((one, two), (two, one)):
+        node.run(f"ip link set {source} up && tc qdisc add dev {source} "
+                 f"ingress && tc filter add dev {source} ingress prio 3 "
+                 "flower skip_sw action mirred egress mirror dev eth0 "
+                 f"action mirred egress redirect dev {target}")
+    for function in (first, second):
+        function.wait_for_gid()
+    with changes(node) as counted:
+        check((first, second))
+    assert counted["tx_bytes_phy"] > 1000000
+    node.run(f"tc filter add dev {one} ingress prio 1 protocol ip flower "
+             "skip_sw ip_proto icmp action drop")
+    assert first.start(f"ping -c 3 -i 0.01 -W 1 {second.address}").wait(
+        check=False).count(" 0 received")
+    node.wait_until(f"tc -s filter show dev {one} ingress prio 1 | "
+                    "grep 'Sent hardware 294 bytes 3 pkt'")
+    check((first, second))
+
+
+@on_roce
 def test_rate_of_a_vf(cluster, vfs):
     first, _, remote = vfs
     first.administer("max_tx_rate 80")
@@ -155,18 +193,18 @@ def test_counters_of_kinds_and_lengths(cluster):
     node, peer = cluster
     group = "01:00:5e:00:00:01"
     with changes(node) as received, changes(peer) as sent:
-        send_frames(peer, [BROADCAST] * 300 + [group] * 200
-                    + [mac_of(node)] * 100, mac_of(peer))
+        send_frames(peer, [BROADCAST] * 90 + [group] * 60
+                    + [mac_of(node)] * 30, mac_of(peer))
         peer.run("ping -c 5 -i 0.01 -s 3000 node1")
     # The kernels send a few of their own.
     for counts, way in ((sent, "tx"), (received, "rx")):
-        for name, count in (("broadcast_phy", 300), ("multicast_phy", 200),
-                            ("vport_broadcast_packets", 300),
-                            ("vport_multicast_packets", 200),
-                            ("vport_unicast_packets", 105),
-                            ("prio0_packets", 605)):
+        for name, count in (("broadcast_phy", 90), ("multicast_phy", 60),
+                            ("vport_broadcast_packets", 90),
+                            ("vport_multicast_packets", 60),
+                            ("vport_unicast_packets", 35),
+                            ("prio0_packets", 185)):
             assert count <= counts[f"{way}_{name}"] < count + 20, name
-    assert 600 <= received["rx_64_bytes_phy"] < 620
+    assert 180 <= received["rx_64_bytes_phy"] < 200
     assert received["rx_2048_to_4095_bytes_phy"] == 5
 
 

@@ -41,7 +41,7 @@ TEST(cx4_offloads, properties_switch_them_off)
         { "device-memory", false, GENERAL, 0x1a8, CX4_ALLOC_MEMIC },
         { "large-atomics", false, ATOMICS, 0xb7, 0 },
         { "qp-counters", false, GENERAL, 0x169, 0 },
-        { "packet-pacing", true, GENERAL, 0x21b, CX4_SET_PP_RATE_LIMIT },
+        { "packet-pacing", true, 0xc, 0x000, CX4_SET_PP_RATE_LIMIT },
         { "flow-counters", true, GENERAL, 0x353, CX4_ALLOC_FLOW_COUNTER },
     };
     Cx4 *whole[] = { cx4_run(cx4_probe("link1=infiniband")),

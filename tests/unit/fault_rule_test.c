@@ -66,13 +66,14 @@ static void test_spellings(Fixture *f, const void *unused)
 static void test_refusals(Fixture *f, const void *unused)
 {
     static const char *const cases[][2] = {
-        { "dorp", "there is no fault called 'dorp': use link, drop, *" },
+        { "dorp", "there is no fault called 'dorp': use link, *" },
         { "\033[2J\xc2\x9b", "there is no fault called '\\x1b[2J\\xc2\\x9b'*" },
         { "drop nth=\b", "nth=\\x08: use a whole number*" },
         { "link", "'link' must be followed by down, up, silent, one-way or *" },
         { "link down port=2", "port=2: the adapter has only port 1" },
         { "link slow", "link slow needs speed= or width=" },
-        { "link slow speed=hdr", "speed=hdr: use sdr, ddr, qdr, fdr or edr" },
+        { "link slow speed=xdr",
+          "speed=xdr: use sdr, ddr, qdr, fdr, edr or hdr" },
         { "drop 1%", "drop does not take '1%': use port=, *" },
         { "drop rate=0.01", "rate=0.01: write a percentage, *" },
         { "drop rate=0,5%", "rate=0,5%: write a percentage, *" },

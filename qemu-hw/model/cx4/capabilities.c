@@ -314,6 +314,8 @@ static const struct {
     { hca_cx4_manages_eswitch, ESWITCH_FLOW_TABLE, FIELDS(
         TABLES(0x200, CX4_MAX_FDB_LEVEL),
         { CX4_FIELD(0x20a, 2), 3 },              /* pop_vlan and push_vlan */
+        /* Linux wants these for one tag too. Entries with two are refused. */
+        { CX4_FIELD(0x20d, 2), 3 },              /* pop_vlan_2, push_vlan_2 */
         TABLES(0x400, CX4_MAX_FLOW_LEVEL),       /* ingress ACLs */
         { CX4_FIELD(0x40b, 1), 1 },              /* push_vlan */
         TABLES(0x600, CX4_MAX_FLOW_LEVEL),       /* egress ACLs */

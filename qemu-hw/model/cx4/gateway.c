@@ -56,6 +56,7 @@ enum {
     NO_SUCH_REGISTER = 4,
     BAD_METHOD = 6,
     BAD_PARAMETER = 7,
+    NOT_AVAILABLE = 8,
 };
 
 #define VALUE_SIZE (CX4_GATEWAY_MAILBOX - REGISTER_VALUE)
@@ -67,6 +68,9 @@ static uint8_t status_of(HcaCommand *command, uint16_t id)
     }
     if (!hca_cx4_has_register(command->host, id)) {
         return NO_SUCH_REGISTER;
+    }
+    if (command->status == HCA_CMD_STAT_BAD_HANDLE) {
+        return NOT_AVAILABLE;
     }
     hca_cx4_log_bad_field(command);
     return command->status == HCA_CMD_STAT_UNSUPPORTED ? BAD_METHOD

@@ -162,7 +162,8 @@ class Cluster:
         self.set_up(nodes, "system", *self._workplace.early_steps(),
                     "adapter", *["link"] * linked)
         managed = bool(self.options.infiniband_ports)
-        if managed and self.options.sm:
+        # mstconfig may have changed a port's type before a reboot.
+        if self.options.sm and (managed or "cx4" in self.options.models):
             self.set_up([node for node in nodes
                          if self.fabric or node.number == 1], "sm")
         active = ["active"] * (linked and (self.options.sm or not managed))

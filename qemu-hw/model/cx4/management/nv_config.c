@@ -22,7 +22,9 @@ enum {
 /* In the items. */
 enum {
     HAS_SRIOV_FIELDS = CX4_FIELD(0x00, 1),
+    HAS_PF_COUNT = CX4_FIELD(0x03, 1),
     SRIOV = CX4_FIELD(0x20, 1),
+    PFS = CX4_FIELD(0x28, 8),
     VFS = CX4_FIELD(0x30, 16),
     LINK_TYPE = CX4_FIELD(0x1c, 2),
     INFINIBAND = 1,
@@ -60,11 +62,14 @@ static void read_sriov_limits(const Place *place, uint8_t *data)
     cx4_put(data, HAS_SRIOV_FIELDS, 1);
     cx4_put(data, SRIOV, 1);
     cx4_put(data, VFS, place->adapter->config.vfs);
+    cx4_put(data, PFS, place->adapter->config.ports);
 }
 
 static void read_sriov(const Place *place, uint8_t *data)
 {
     cx4_put(data, HAS_SRIOV_FIELDS, 1);
+    cx4_put(data, HAS_PF_COUNT, 1);
+    cx4_put(data, PFS, place->adapter->config.ports);
     cx4_put(data, SRIOV, place->nv.sriov);
     cx4_put(data, VFS, place->nv.vfs);
 }
@@ -73,7 +78,11 @@ static void write_sriov(HcaCommand *command, Place *place, const uint8_t *data)
 {
     if (hca_cx4_in_range(command,
                          cx4_get(data, VFS) <= place->adapter->config.vfs,
-                         "NUM_OF_VFS, which the property vfs bounds,")) {
+                         "NUM_OF_VFS, which the property vfs bounds,") &&
+        hca_cx4_in_range(command,
+                         !cx4_get(data, HAS_PF_COUNT) ||
+                             cx4_get(data, PFS) == place->adapter->config.ports,
+                         "NUM_OF_PF")) {
         place->nv.sriov = cx4_get(data, SRIOV);
         place->nv.vfs = (uint8_t)cx4_get(data, VFS);
     }
@@ -167,7 +176,7 @@ static void read_item(HcaCommand *command, uint8_t *value)
         place.nv = place.adapter->current_nv;
     }
     /* Not logged: tools ask for all that they know. */
-    if (hca_command_check(command, item, HCA_CMD_STAT_BAD_PARAMETER) && item) {
+    if (hca_command_check(command, item, HCA_CMD_STAT_BAD_HANDLE) && item) {
         item->read(&place, value + HEADER_SIZE);
     }
 }

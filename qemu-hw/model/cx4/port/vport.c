@@ -184,7 +184,8 @@ static void read_gid(const HcaVport *vport, unsigned index, uint8_t *entry)
     if (index < hca_vport_gids(vport)) {
         hca_vport_gid(vport, index, &gid);
     }
-    if (hca_get64(gid.raw + sizeof(uint64_t))) {
+    /* Without the first, a VF that has no GUID would get no interface. */
+    if (!index || hca_get64(gid.raw + sizeof(uint64_t))) {
         memcpy(entry, &gid, sizeof(gid));
     }
 }
