@@ -147,6 +147,49 @@ TEST(cx4, fdb_entries_are_checked)
     expect_broken(pf->card, "live-handle");
 }
 
+TEST(cx4, pf_configures_a_vf)
+{
+    Functions made = functions_new();
+    Cx4 *pf = made.pf;
+
+    must(pf, MODIFY_VPORT_STATE, { OTHER_VPORT, 1 }, { FUNCTION_ID, 1 },
+         { 0x78, 4, 1 });
+    must(made.vf, QUERY_VPORT_STATE);
+    assert_bits(made.vf->output, 0x78, 8, 0x11); /* up, without a cable */
+    refused(pf, BAD_PARAMETER, MODIFY_VPORT_STATE, { OTHER_VPORT, 1 },
+            { FUNCTION_ID, 1 }, { 0x78, 4, 3 });
+
+    must(pf, CREATE_SCHEDULING_ELEMENT, { 0x40, 8, 2 }, { 0x100, 8, 1 },
+         { 0x130, 16, 1 }, { 0x1c0, 32, 100 });
+    assert_bits(pf->output, 0x80, 32, 1);
+    refused(pf, BAD_PARAMETER, MODIFY_SCHEDULING_ELEMENT, { 0x40, 8, 2 },
+            { 0x60, 32, 1 }, { 0x1c0, 32, UINT32_MAX });
+    must(pf, DESTROY_SCHEDULING_ELEMENT, { 0x40, 8, 2 }, { 0x60, 32, 1 });
+
+    must(pf, SET_L2_TABLE_ENTRY, { 0xa8, 24, 5 });
+    refused(pf, BAD_PARAMETER, DELETE_L2_TABLE_ENTRY, { 0xa8, 24, 1 << 15 });
+    refused(pf, BAD_PARAMETER, QUERY_CONG_STATISTICS, { 0x40, 1, 1 });
+}
+
+TEST(cx4, bond)
+{
+    Host *host = host_find(
+        vm_start_behind_port("driver=hca-cx4,ports=2,link1=roce,link2=roce"));
+    Cx4 *pf = cx4_run(cx4_on(host->pf));
+
+    refused(pf, BAD_RESOURCE_STATE, CREATE_VPORT_LAG);
+    refused(pf, BAD_PARAMETER, CREATE_LAG, { 0x74, 4, 3 }, { 0x7c, 4, 1 });
+    must(pf, CREATE_LAG, { 0x74, 4, 2 }, { 0x7c, 4, 1 });
+    must(pf, CREATE_VPORT_LAG);
+    must(pf, MODIFY_LAG, { 0x60, 32, 1 }, { 0xb4, 4, 2 }, { 0xbc, 4, 2 });
+    must(pf, QUERY_LAG);
+    assert_bits(pf->output, 0x40, 64, 0x100000202);
+    must(pf, DESTROY_VPORT_LAG);
+    must(pf, DESTROY_LAG);
+    must(pf, QUERY_LAG);
+    assert_bits(pf->output, 0x40, 64, 0);
+}
+
 TEST(cx4, stored_settings_are_bounded)
 {
     Cx4 *pf = functions_new().pf;

@@ -33,8 +33,8 @@ uint16_t hca_identity_vf_device_id(const HcaConfig *config)
 {
     const HcaPciDescription *pci = config->model->pci;
 
-    return pci->vf_device_id +
-           (config->device_id ? config->device_id - pci->device_id : 0);
+    return pci->vf_device_id_of ? pci->vf_device_id_of(config)
+                                : pci->vf_device_id;
 }
 
 void hca_identity_init(PCIDevice *pci, const HcaAdapter *adapter)

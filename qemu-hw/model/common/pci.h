@@ -65,9 +65,10 @@ typedef struct HcaVendorCapability {
 
 struct HcaPciDescription {
     uint16_t vendor_id;
-    uint16_t device_id;    /* unless HcaConfig has another */
-    uint16_t vf_device_id; /* which then moves with it */
-    const char *product;   /* for the vital product data */
+    uint16_t device_id; /* unless HcaConfig has another */
+    uint16_t vf_device_id;
+    uint16_t (*vf_device_id_of)(const HcaConfig *config); /* in its place */
+    const char *product; /* for the vital product data */
     const char *part_number;
     uint8_t revision;
     uint8_t vf_revision;

@@ -7,11 +7,16 @@
 /* One for events, and one for completions. */
 #define MIN_VECTORS 2
 
+static uint16_t vf_device_id_of(const HcaConfig *config)
+{
+    return hca_cx4_generation(config)->vf_device_id;
+}
+
 /* Stock drivers bind by these IDs. */
 const HcaPciDescription hca_cx4_pci = {
     .vendor_id = 0x15b3,
     .device_id = 0x1013,
-    .vf_device_id = 0x1014,
+    .vf_device_id_of = vf_device_id_of,
     .product = "hca ConnectX-4 model",
     .part_number = "HCA-CX4",
     .revision = 0,
@@ -31,28 +36,6 @@ const HcaPciDescription hca_cx4_pci = {
     .memory_window = { 0, CX4_MEMIC, CX4_MEMIC_SIZE },
     .vendor_capability = &hca_cx4_gateway_capability,
 };
-
-static const HcaCx4Generation generations[] = {
-    { 0x1013, 0x209, 12 }, /* ConnectX-4 */
-    { 0x1015, 0x20b, 14 }, /* 4 Lx */
-    { 0x1017, 0x20d, 16 }, /* 5 */
-    { 0x1019, 0x20d, 16 }, /* 5 Ex */
-    { 0x101b, 0x20f, 20 }, /* 6 */
-    { 0x101d, 0x212, 22 }, /* 6 Dx */
-    { 0x101f, 0x216, 26 }, /* 6 Lx */
-    { 0x1021, 0x218, 28 }, /* 7 */
-};
-
-const HcaCx4Generation *hca_cx4_generation(const HcaConfig *config)
-{
-    for (size_t i = 0; i < G_N_ELEMENTS(generations); i++) {
-        if (!config->device_id ||
-            config->device_id == generations[i].device_id) {
-            return &generations[i];
-        }
-    }
-    return NULL;
-}
 
 const HcaProperty hca_cx4_properties[] = {
     { HCA_PROPERTY("device-id", UINT32, config.device_id), HCA_DEFAULT(0) },

@@ -48,6 +48,7 @@ hca_sources += files(
   'queue/tag_matching.c',
   'shared/address.c',
   'shared/command.c',
+  'shared/generation.c',
   'shared/layout.c',
   'shared/owner.c',
   'steering/flow_counter.c',

@@ -97,7 +97,8 @@ static void control_flow(HcaBridgePort *port)
         if (!port->pausing && !before) {
             port->refresh_at = now_of(port) + HCA_PAUSE_REFRESH;
         }
-        send_pause(port, false, pausing != port->pausing,
+        send_pause(port, false,
+                   pausing != port->pausing ? HCA_ALL_PRIORITIES : 0,
                    pausing ? HCA_XOFF : HCA_XON);
         send_pause(port, true, priorities & ~before, HCA_XOFF);
         send_pause(port, true, before & ~priorities, HCA_XON);
@@ -193,7 +194,8 @@ static void timer_expired(void *opaque)
     }
     if (now >= port->refresh_at) {
         port->refresh_at = now + HCA_PAUSE_REFRESH;
-        send_pause(port, false, port->pausing, HCA_XOFF);
+        send_pause(port, false, port->pausing ? HCA_ALL_PRIORITIES : 0,
+                   HCA_XOFF);
         send_pause(port, true, port->pausing_priorities, HCA_XOFF);
     }
     set_timer(port);

@@ -51,9 +51,10 @@ static void read_text(HcaCommand *command, uint8_t *value)
         NAME = 1,
         DESCRIPTION = 2,
     };
+    const HcaPciDescription *pci = config_of(command)->model->pci;
     unsigned which = cx4_get(value, WHICH);
-    const char *text = which == NAME          ? hca_cx4_pci.part_number
-                       : which == DESCRIPTION ? hca_cx4_pci.product
+    const char *text = which == NAME          ? pci->part_number
+                       : which == DESCRIPTION ? pci->product
                                               : "";
     uint32_t length = (uint32_t)strlen(text);
     uint32_t offset = MIN(cx4_get(value, OFFSET), length);

@@ -8,7 +8,6 @@
 #define EEPROM_SIZE 256
 #define EEPROM_ADDRESS 0x50
 #define TEXT_SIZE 16
-#define DATE_SIZE 8
 #define VENDOR "hca"
 #define PART_NUMBER "HCA-CABLE"
 #define CABLE_METRES 1
@@ -81,6 +80,7 @@ static void read_eeprom(HcaCommand *command, uint8_t *value)
         NO_MODULE = 3,
         I2C_ERROR = 9,
     };
+    static const char date[8] = "270101  ";
     uint32_t offset = cx4_get(value, OFFSET);
     uint32_t size = cx4_get(value, SIZE);
     uint8_t eeprom[EEPROM_SIZE] = {
@@ -99,7 +99,7 @@ static void read_eeprom(HcaCommand *command, uint8_t *value)
 
     put_text(eeprom + VENDOR_NAME, VENDOR);
     put_text(eeprom + VENDOR_PART, PART_NUMBER);
-    memcpy(eeprom + DATE, "270101  ", DATE_SIZE);
+    memcpy(eeprom + DATE, date, sizeof(date));
     put_serial_number(eeprom + VENDOR_SERIAL, hca_cx4_port(command));
     add_checksum(eeprom, UPPER_IDENTIFIER, BASE_CHECKSUM);
     add_checksum(eeprom, EXTENDED_COMPLIANCE, EXTENDED_CHECKSUM);

@@ -134,6 +134,7 @@ typedef enum HcaCx4Role {
 /* What tools tell the generations of cards by. */
 typedef struct HcaCx4Generation {
     uint16_t device_id;
+    uint16_t vf_device_id;
     uint16_t hardware_id;
     uint8_t firmware_major;
 } HcaCx4Generation;
