@@ -154,9 +154,7 @@ static void plug(Machine *machine, Card *card, const uint8_t *data)
     type = given.link % (given.cx4 ? HCA_PORT_IWARP : HCA_PORT_IWARP + 1);
     config.guid = MAX(given.guid, 1);
     config.ports = given.ports == 2 && !given.cx4 ? 2 : 1;
-    config.vfs = given.cx4 && type != HCA_PORT_INFINIBAND
-                     ? 0
-                     : MIN(given.vfs, SCRIPT_FUNCTIONS - 1);
+    config.vfs = MIN(given.vfs, SCRIPT_FUNCTIONS - 1);
     for (unsigned i = 0; i < (type == HCA_PORT_IWARP ? config.ports : 1U);
          i++) {
         config.port_types[i] = type;

@@ -10,7 +10,7 @@ from endless import Traffic
 from functions import PF, Function, check, isolated_on_roce, set_vfs
 from harness import eventually
 from hcavm.run.migration import migrate
-from hotplug import reboot
+from hotplug import plug, reboot, restore, unplug
 from interfaces import BROADCAST, EXPERIMENTAL, changes, mac_of, send_frames
 from protocols import PACKAGES, statistics
 
@@ -230,6 +230,32 @@ def test_checked_traffic_hides_a_failing_cable(cluster):
     assert counted["rx_crc_errors_phy"] and counted["rx_pcs_symbol_err_phy"]
 
 
+def check_each_port(cluster):
+    for device in ("mlx5_0", "mlx5_1"):
+        check_traffic(*cluster, f"--rounds 2 --device {device}")
+
+
+@card("roce,infiniband", vfs="1")
+def test_two_pfs_migrate_fail_and_are_replugged(cluster):
+    node = cluster[1]
+    cluster.spent = True
+    node.run(f"echo 1 >{PF[:-1]}1/sriov_numvfs")
+    migrate(node.vm)
+    check_each_port(cluster)
+    node.inject("fatal port=2")
+    assert [row["function"] for row in node.show("functions")
+            if row["state"] == "running"][0] == "pf"
+    check_traffic(*cluster, "--rounds 2 --device mlx5_0")
+    restore(node)
+    unplug(node)
+    assert node.run("ls /sys/class/infiniband") == ""
+    plug(node)
+    restore(node)
+    for each in cluster:
+        each.run("ip neighbour flush all")
+    check_each_port(cluster)
+
+
 @later_card
 @pytest.mark.full
 def test_later_card_with_two_infiniband_ports(cluster):
@@ -237,8 +263,7 @@ def test_later_card_with_two_infiniband_ports(cluster):
     assert node.run(f"cat {PF}/device {PF}/current_link_speed "
                     "/sys/class/infiniband/*/ports/1/rate").splitlines() == [
         "0x1021", "32.0 GT/s PCIe", *["400 Gb/sec (4X NDR)"] * 2]
-    for device in ("mlx5_0", "mlx5_1"):
-        check_traffic(*cluster, f"--rounds 2 --device {device}")
+    check_each_port(cluster)
     for address in (ADDRESS, ADDRESS[:-1] + "1"):
         assert "28.28.0000" in node.run(f"mstflint -d {address} query")
         assert "IB-NDR" in node.run(f"mstlink -d {address} -m -c")
