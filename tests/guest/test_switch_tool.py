@@ -187,7 +187,7 @@ def test_drawing_follows_a_peer_that_comes_and_dies(tmp_path):
     ("--topology FILE --check --draw picture", "cannot tell the format"),
     ("a --capture .", "cannot capture"),
     ("--ethernet", "takes some cables"),
-    ("--ethernet --topology FILE a", "no other option but --capture"),
+    ("--ethernet --topology FILE a", "no other option but --ecn"),
     ("--ethernet a --capture .", "cannot capture"),
 ])
 def test_switch_refuses(arguments, message, tmp_path, monkeypatch):

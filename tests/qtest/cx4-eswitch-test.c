@@ -164,17 +164,22 @@ TEST(cx4, pf_configures_a_vf)
     assert_bits(pf->output, 0x80, 32, 1);
     refused(pf, BAD_PARAMETER, MODIFY_SCHEDULING_ELEMENT, { 0x40, 8, 2 },
             { 0x60, 32, 1 }, { 0x1c0, 32, UINT32_MAX });
+    must(pf, MODIFY_SCHEDULING_ELEMENT, { 0x40, 8, 2 }, { 0x60, 32, 1 },
+         { 0x1c0, 32, 200 });
     must(pf, DESTROY_SCHEDULING_ELEMENT, { 0x40, 8, 2 }, { 0x60, 32, 1 });
 
     must(pf, SET_L2_TABLE_ENTRY, { 0xa8, 24, 5 });
+    must(pf, DELETE_L2_TABLE_ENTRY, { 0xa8, 24, 5 });
     refused(pf, BAD_PARAMETER, DELETE_L2_TABLE_ENTRY, { 0xa8, 24, 1 << 15 });
+    must(pf, QUERY_CONG_STATISTICS);
+    assert_bits(pf->output, 0x100, 64, 0);
     refused(pf, BAD_PARAMETER, QUERY_CONG_STATISTICS, { 0x40, 1, 1 });
 }
 
 TEST(cx4, bond)
 {
-    Host *host = host_find(
-        vm_start_behind_port("driver=hca-cx4,ports=2,link1=roce,link2=roce"));
+    Host *host = host_find(vm_start_behind_port(
+        "driver=hca-cx4,ports=2,vfs=1,link1=roce,link2=roce"));
     Cx4 *pf = cx4_run(cx4_on(host->pf));
 
     refused(pf, BAD_RESOURCE_STATE, CREATE_VPORT_LAG);
