@@ -243,8 +243,8 @@ def test_two_pfs_migrate_fail_and_are_replugged(cluster):
     migrate(node.vm)
     check_each_port(cluster)
     node.inject("fatal port=2")
-    assert [row["function"] for row in node.show("functions")
-            if row["state"] == "running"][0] == "pf"
+    states = {row["function"]: row["state"] for row in node.show("functions")}
+    assert states["pf"] == "RUNNING" != states["pf2"]
     check_traffic(*cluster, "--rounds 2 --device mlx5_0")
     restore(node)
     unplug(node)

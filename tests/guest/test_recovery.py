@@ -93,7 +93,7 @@ def test_recovery_can_be_left_to_the_user(cluster):
                   f"devlink health set {REPORTER} auto_recover true"):
         node.inject("fatal")
         eventually(lambda: health(node)["state"], "error")
-        assert node.show("functions")[0]["state"] != "running"
+        assert node.show("functions")[0]["state"] != "RUNNING"
         node.run(f"devlink health recover {REPORTER}")
     restore(node)
     assert_works(cluster)

@@ -43,15 +43,15 @@ static void describe_event(const HcaCompletion *completion, struct hca_cqe *cqe)
         uint8_t status;
         uint16_t flags;
     } events[HCA_TAG_SYNCED + 1] = {
-        [HCA_TAG_NO_TAG] = { HCA_CQE_RECV_UNTAGGED },
-        [HCA_TAG_UNEXPECTED] = { HCA_CQE_RECV_UNEXPECTED },
+        [HCA_TAG_NO_TAG] = { HCA_CQE_RECV_UNTAGGED, 0, 0 },
+        [HCA_TAG_UNEXPECTED] = { HCA_CQE_RECV_UNEXPECTED, 0, 0 },
         [HCA_TAG_MATCHED] = { HCA_CQE_RECV_TAGGED, 0, HCA_CQE_TAG_MATCHED },
         [HCA_TAG_DELIVERED] = { HCA_CQE_RECV_TAGGED, 0, HCA_CQE_TAG_DELIVERED },
         [HCA_TAG_MATCHED_AND_DELIVERED] = { HCA_CQE_RECV_TAGGED, 0, WHOLE },
         [HCA_TAG_RENDEZVOUS_INCOMPLETE] = { HCA_CQE_RECV_TAGGED,
                                             HCA_CQE_RENDEZVOUS_INCOMPLETE,
                                             WHOLE },
-        [HCA_TAG_NOT_REMOVED] = { 0, HCA_CQE_TAG_GONE },
+        [HCA_TAG_NOT_REMOVED] = { 0, HCA_CQE_TAG_GONE, 0 },
     };
     const HcaTagReport *report = completion->tag;
 
