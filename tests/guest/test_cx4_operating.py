@@ -246,6 +246,8 @@ def test_two_pfs_migrate_fail_and_are_replugged(cluster):
     states = {row["function"]: row["state"] for row in node.show("functions")}
     assert states["pf"] == "RUNNING" != states["pf2"]
     check_traffic(*cluster, "--rounds 2 --device mlx5_0")
+    node.wait_until(f"devlink health show pci/{ADDRESS[:-1]}1 reporter "
+                    "fw_fatal | grep 'recover 1'")
     restore(node)
     unplug(node)
     assert node.run("ls /sys/class/infiniband") == ""

@@ -299,7 +299,9 @@ TEST(rc, selective_signalling)
 
 TEST(rc, doorbell_skipped_while_polled)
 {
-    Pair p = pair_unconnected(HCA_QP_RC);
+    /* A thread that polls would ask for doorbells again whenever it rests. */
+    Card *card = card_new("poll=off");
+    Pair p = pair_between(card, card, HCA_QP_RC);
 
     /* Behind a send that waits for a receive, others have to wait too. */
     cites("doorbell-skip");

@@ -25,6 +25,9 @@ static void run_state_changed(void *opaque, bool running, RunState state)
     hca_interrupts_set_running(&hca->machine->interrupts, running);
     for (unsigned index = 0; running && index < hca_device_slots(hca);
          index++) {
+        /* A state that was loaded meanwhile may hide it. */
+        hca_pci_function_sync_window(
+            HCA_FUNCTION(hca_device_function(hca, index)));
         hca_host_resume(hca_device_host(hca, index));
     }
 }

@@ -157,10 +157,6 @@ static int get_adapter(QEMUFile *file, void *opaque, size_t size,
     if (!hca_adapter_load(hca->adapter, state, &error)) {
         return report_error(hca, "load its state", error);
     }
-    for (unsigned index = 0; index < hca_device_slots(hca); index++) {
-        hca_pci_function_sync_window(
-            HCA_FUNCTION(hca_device_function(hca, index)));
-    }
     hca_device_strict_follow(hca);
     hca->options.config.guid = hca->adapter->config.guid;
     /* QEMU announces them on the network when the migration has ended. */
