@@ -257,7 +257,11 @@ void vm_forgo_reloads(void)
     g_unsetenv("HCA_RELOAD");
 }
 
-/* How often each thread has run, or NULL if one is not asleep. */
+/*
+ * How often each thread has run, or NULL if one is not asleep. The main loop
+ * is not counted: a timer of the clock that stands still wakes it for ever.
+ * It is listed first, so the same look finds a thread that it woke.
+ */
 static char *sleeping_threads(QTestState *qts)
 {
     g_autofree char *tasks = g_strdup_printf("/proc/%d/task", qtest_pid(qts));
@@ -273,7 +277,9 @@ static char *sleeping_threads(QTestState *qts)
             !strstr(status, "State:\tS")) {
             return g_string_free(counts, true);
         }
-        g_string_append(counts, strstr(status, "voluntary_ctxt_switches"));
+        if (g_ascii_strtoll(name, NULL, 10) != qtest_pid(qts)) {
+            g_string_append(counts, strstr(status, "voluntary_ctxt_switches"));
+        }
     }
     return g_string_free(counts, false);
 }
