@@ -95,7 +95,8 @@ static void test_refusals(Fixture *f, const void *unused)
         { "delay time=1.2.3s", "time=1.2.3s: write a number *" },
         { "delay time=99999999s", "time=99999999s: use a time from *" },
         { "fail-work status=success", "status=success: use loc-len-err, *" },
-        { "fatal rate=1%", "fatal does not take 'rate=1%': use vf= or after=" },
+        { "fatal rate=1%",
+          "fatal does not take 'rate=1%': use port=, vf= or after=" },
         { "event qp-fatal qp=5", "no QP that is in use matches*" },
         { "clear 99", "no fault has the id '99'*" },
     };
