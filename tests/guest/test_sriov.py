@@ -270,6 +270,14 @@ def test_example_of_the_manual(cluster):
         node.wait_until(f"ls {PF}/virtfn{index}/net/*")
 
 
+def assert_vf_is_reached_again(cluster):
+    server, = isolated(cluster[1], 1)
+    client = Function(cluster[0])
+    # The cable went down at this end too.
+    client.wait_for_carrier()
+    rping((server, client))
+
+
 def test_pf_is_removed_with_its_vfs(cluster):
     node = cluster[1]
     Background(*isolated(node, 0), Function(cluster[0]))
@@ -278,7 +286,7 @@ def test_pf_is_removed_with_its_vfs(cluster):
     assert node.holdings() == [0, 0]
     node.write(f"{DRIVER}/bind", PF.rpartition("/")[2])
     cluster.vms.set_up([node.vm], "native", f"vfs={VFS}", "active")
-    rping((*isolated(node, 1), Function(cluster[0])))
+    assert_vf_is_reached_again(cluster)
 
 
 def test_reset_of_the_pf_brings_its_vfs_back(cluster):
@@ -288,4 +296,4 @@ def test_reset_of_the_pf_brings_its_vfs_back(cluster):
     node.run(f"ip address add {pf.address}/24 dev {pf.interface} && "
              f"ip link set {pf.interface} up")
     cluster.vms.set_up([node.vm], "active")
-    rping((*isolated(node, 1), Function(cluster[0])))
+    assert_vf_is_reached_again(cluster)
