@@ -20,5 +20,9 @@ hca_pci_sources = files(
   'threading.c',
   'trace.c',
 )
-hca_share_sources = files('share_guard.c')
+hca_share_sources = files(
+  'share/device.c',
+  'share/operations.c',
+  'share/protection.c',
+)
 hca_kvm_sources = files('kvm/avx_store.c', 'kvm/vector_store.c')

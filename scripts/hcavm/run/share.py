@@ -122,7 +122,7 @@ class _Guard:
                      if _is_within(directory, path)), None)
 
     def device(self, tag: str, directory: Path, run: Path) -> str:
-        """That of frontend/qemu/share_guard.c."""
+        """That of frontend/qemu/share/."""
         paths = (*self._read_only, run / run_directory.MANIFEST, *(
             path for path in self._kept if not _is_within(directory, path)))
         properties = {
