@@ -11,7 +11,7 @@ static const char *noun(const HcaKey *key)
     return key->object.kind == HCA_KIND_WINDOW ? "window" : "region";
 }
 
-static const char *right_name(unsigned rights)
+const char *hca_right_name(unsigned rights)
 {
     static const char *const names[] = {
         "LOCAL_WRITE", "REMOTE_WRITE", "REMOTE_READ",      "REMOTE_ATOMIC",
@@ -78,7 +78,7 @@ static char *describe_denial(const HcaAccess *access)
     }
     if (access->rights & ~key->access) {
         return g_strdup_printf("needs IBV_ACCESS_%s, which its %s lacks",
-                               right_name(access->rights & ~key->access),
+                               hca_right_name(access->rights & ~key->access),
                                noun(key));
     }
     if (!hca_key_covers(key, access->address, access->length)) {

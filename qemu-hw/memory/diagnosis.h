@@ -15,6 +15,8 @@ typedef struct HcaAccess {
     unsigned rights;
 } HcaAccess;
 
+/* That of the lowest HCA_MAY_ bit, as it follows IBV_ACCESS_. */
+const char *hca_right_name(unsigned rights);
 void hca_blame_access(const HcaAccess *access);
 void hca_blame_invalidation(HcaKeyUser *qp, HcaObject *pd, uint32_t value);
 void hca_blame_binding(HcaKeyUser *qp, uint32_t key, const HcaBinding *binding);

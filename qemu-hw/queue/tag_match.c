@@ -3,6 +3,7 @@
 #include "queue/tag_match.h"
 
 #include "base/bytes.h"
+#include "fault/error_log.h"
 #include "queue/rendezvous.h"
 #include "queue/tag_list.h"
 
@@ -70,6 +71,11 @@ static HcaVerdict take_rendezvous(HcaQp *qp, HcaTagEntry *entry,
     if (!packet->opcode.last || packet->length < HCA_RENDEZVOUS_HEADERS ||
         packet->length > HCA_MAX_RENDEZVOUS_REQUEST ||
         packet->opcode.trailer == HCA_TRAILER_INVALIDATE) {
+        hca_blame(
+            qp->object.function,
+            "the peer's rendezvous request has %u bytes: it must have from "
+            "%u to %u, and invalidate no key",
+            packet->length, HCA_RENDEZVOUS_HEADERS, HCA_MAX_RENDEZVOUS_REQUEST);
         return HCA_INVALID_REQUEST;
     }
     if (!qp->params.rendezvous || qp->params.pd != qp->params.srq->pd ||

@@ -1,19 +1,14 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Explains why a QP refused a work request, or a request from its peer. */
+/* Explains why a QP refused a work request, or why its peer waits. */
 #include "transport/ib/diagnosis.h"
 
 #include "fault/error_log.h"
 #include "fault/refusals.h"
 #include "port/paused_peers.h"
 #include "queue/send_work.h"
-#include "queue/tag_match.h"
 #include "transport/ib/egress.h"
-#include "transport/ib/responder_resources.h"
-
-#include <inttypes.h>
 
 #define BLAME(qp, ...) hca_blame((qp)->object.function, __VA_ARGS__)
-#define ATOMIC_SIZE 8
 
 bool hca_ib_blame_send(HcaQp *qp, const HcaSendWork *work)
 {
@@ -41,94 +36,6 @@ bool hca_ib_blame_send(HcaQp *qp, const HcaSendWork *work)
         BLAME(qp, "it is a large send whose headers are not those of TCP");
     }
     return true;
-}
-
-static const char *missing_qp_right(const HcaQp *qp, const HcaPacket *packet)
-{
-    HcaOperation operation = packet->opcode.operation;
-    unsigned rights = qp->attr.access;
-
-    if (operation == HCA_OP_FLUSH) {
-        unsigned missing = hca_flush_rights(packet) & ~qp->attr.flush_access;
-
-        return missing & HCA_MAY_FLUSH_GLOBAL ? "FLUSH_GLOBAL"
-               : missing                      ? "FLUSH_PERSISTENT"
-                                              : NULL;
-    }
-    if (operation == HCA_OP_WRITE || operation == HCA_OP_ATOMIC_WRITE) {
-        return rights & HCA_MAY_WRITE ? NULL : "REMOTE_WRITE";
-    }
-    if (operation == HCA_OP_READ) {
-        return rights & HCA_MAY_READ ? NULL : "REMOTE_READ";
-    }
-    return hca_operation_is_atomic(operation) && !(rights & HCA_MAY_ATOMIC)
-               ? "REMOTE_ATOMIC"
-               : NULL;
-}
-
-void hca_blame_request(HcaQp *qp, const HcaPacket *packet)
-{
-    HcaOperation operation = packet->opcode.operation;
-    const char *right = missing_qp_right(qp, packet);
-    uint32_t longest = hca_packet_longest(packet);
-    bool must_be_full = packet->burst_mtu || !packet->opcode.last;
-    bool asks = hca_operation_is_rd_atomic(operation) &&
-                !hca_ib_qp(qp)->responder.in_message;
-
-    if (!hca_responder_pd(qp, packet->xrc_srq)) {
-        BLAME(qp, "the peer named SRQ %u, which is not in the QP's XRC domain",
-              packet->xrc_srq);
-    } else if (hca_receive_is_of_other_srq(qp, packet->xrc_srq)) {
-        BLAME(qp, "the peer named SRQ %u, amid a message for another SRQ",
-              packet->xrc_srq);
-    } else if (longest > hca_qp_mtu(qp) ||
-               (must_be_full && longest != hca_qp_mtu(qp))) {
-        BLAME(qp,
-              "the peer sent a packet of %u bytes, and this QP's path MTU "
-              "is %u: give both ends the same",
-              longest, hca_qp_mtu(qp));
-    } else if (right) {
-        BLAME(qp,
-              "the peer's request needs IBV_ACCESS_%s, which this "
-              "QP's access flags lack",
-              right);
-    } else if (operation == HCA_OP_SEND && packet->opcode.first &&
-               !hca_ib_qp(qp)->responder.in_message &&
-               hca_qp_matches_tags(qp)) {
-        BLAME(qp,
-              "the peer's rendezvous request has %u bytes: it must have from "
-              "%u to %u, and invalidate no key",
-              packet->length, HCA_RENDEZVOUS_HEADERS,
-              HCA_MAX_RENDEZVOUS_REQUEST);
-    } else if (packet->opcode.masked && packet->length > HCA_MASKED_PAYLOAD) {
-        BLAME(qp,
-              "the peer's large atomic at 0x%" PRIx64 " is not aligned to its "
-              "size, or is beyond this QP's atomic mode of %u bytes",
-              packet->address,
-              MAX((qp->parent ? qp->parent : qp)->largest_atomic, ATOMIC_SIZE));
-    } else if ((hca_operation_is_atomic(operation) ||
-                operation == HCA_OP_ATOMIC_WRITE) &&
-               packet->address % ATOMIC_SIZE) {
-        BLAME(qp,
-              "the peer's atomic at 0x%" PRIx64 " is not aligned to 8 bytes",
-              packet->address);
-    } else if (asks && !hca_responder_has_room(qp)) {
-        BLAME(qp,
-              "the peer sent more reads and atomics at once than the %u of "
-              "max_dest_rd_atomic",
-              qp->attr.responder_depth);
-    } else if (asks && operation == HCA_OP_READ) {
-        BLAME(qp, "the peer's read of %u bytes is longer than a message may be",
-              packet->dma_length);
-    } else if (asks) {
-        BLAME(qp, "this adapter does not offer the peer's %s in that form",
-              operation == HCA_OP_FLUSH ? "flush" : "atomic");
-    } else {
-        BLAME(qp,
-              "the packet with PSN %u does not fit its message's sequence "
-              "or length",
-              packet->psn);
-    }
 }
 
 void hca_note_not_ready(HcaQp *qp, const HcaPacket *packet, HcaVerdict verdict)

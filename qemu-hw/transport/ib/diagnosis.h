@@ -6,8 +6,6 @@
 #include "transport/ib/qp.h"
 
 bool hca_ib_blame_send(HcaQp *qp, const HcaSendWork *work);
-/* For a packet that is an invalid request. */
-void hca_blame_request(HcaQp *qp, const HcaPacket *packet);
 /* These two tell the list of refusals, if the sender will go on trying. */
 void hca_note_not_ready(HcaQp *qp, const HcaPacket *packet, HcaVerdict verdict);
 void hca_note_wrong_psn(HcaQp *qp, const HcaPacket *packet);

@@ -26,7 +26,6 @@ static const uint8_t naks[] = {
 
 void hca_responder_reset(HcaQp *qp)
 {
-
     g_free(hca_ib_qp(qp)->responder.answers);
     g_free(hca_ib_qp(qp)->responder.large_originals);
     hca_ib_qp(qp)->responder = (HcaResponder){ 0 };
@@ -66,34 +65,75 @@ void hca_responder_refuse(HcaQp *qp, HcaVerdict verdict)
     }
 }
 
-static bool check_opcode_sequence(HcaQp *qp, const HcaPacket *packet)
+HcaVerdict hca_responder_check_rights(HcaQp *qp, unsigned rights)
 {
-    const HcaResponder *responder = &hca_ib_qp(qp)->responder;
+    unsigned has =
+        (qp->attr.access & ~(unsigned)HCA_MAY_FLUSH) | qp->attr.flush_access;
 
+    if (rights & ~has) {
+        return HCA_INVALID(qp,
+                           "the peer's request needs IBV_ACCESS_%s, which this "
+                           "QP's access flags lack",
+                           hca_right_name(rights & ~has));
+    }
+    return HCA_ACCEPTED;
+}
+
+static HcaVerdict check_srq(HcaQp *qp, const HcaObject *pd, uint32_t xrc_srq)
+{
+    if (!pd) {
+        return HCA_INVALID(
+            qp, "the peer named SRQ %u, which is not in the QP's XRC domain",
+            xrc_srq);
+    }
     /* Even a first packet has left a receive held, if it missed a page. */
-    if (hca_receive_is_of_other_srq(qp, packet->xrc_srq)) {
-        return false;
+    if (hca_receive_is_of_other_srq(qp, xrc_srq)) {
+        return HCA_INVALID(
+            qp, "the peer named SRQ %u, amid a message for another SRQ",
+            xrc_srq);
     }
-    if (packet->opcode.first) {
-        return !responder->in_message;
-    }
-    return responder->in_message &&
-           responder->operation == packet->opcode.operation &&
-           responder->xrc_srq == packet->xrc_srq &&
-           packet->length <= HCA_MAX_MESSAGE - responder->received;
+    return HCA_ACCEPTED;
 }
 
 /* All packets but the last are full, and only a lone one may be empty. */
-static bool check_length(HcaQp *qp, const HcaPacket *packet)
+static HcaVerdict check_length(HcaQp *qp, const HcaPacket *packet)
 {
     uint32_t mtu = hca_qp_mtu(qp);
+    uint32_t longest = hca_packet_longest(packet);
+    bool may_be_short = packet->opcode.last && !packet->burst_mtu;
 
-    if (packet->opcode.last && !packet->burst_mtu) {
-        return packet->length <= mtu &&
-               (packet->length || packet->opcode.first);
+    if (may_be_short ? longest > mtu : longest != mtu) {
+        return HCA_INVALID(
+            qp,
+            "the peer sent a packet of %u bytes, and this QP's path MTU "
+            "is %u: give both ends the same",
+            longest, mtu);
     }
-    return hca_packet_longest(packet) == mtu &&
-           (packet->opcode.last || packet->length % mtu == 0);
+    if (may_be_short ? !packet->length && !packet->opcode.first
+                     : !packet->opcode.last && packet->length % mtu) {
+        return HCA_INVALID(qp,
+                           "the packet with PSN %u is too short for its "
+                           "place in the message",
+                           packet->psn);
+    }
+    return HCA_ACCEPTED;
+}
+
+static HcaVerdict check_opcode_sequence(HcaQp *qp, const HcaPacket *packet)
+{
+    const HcaResponder *responder = &hca_ib_qp(qp)->responder;
+    bool continues = responder->in_message &&
+                     responder->operation == packet->opcode.operation &&
+                     responder->xrc_srq == packet->xrc_srq &&
+                     packet->length <= HCA_MAX_MESSAGE - responder->received;
+
+    if (packet->opcode.first ? responder->in_message : !continues) {
+        return HCA_INVALID(qp,
+                           "the packet with PSN %u does not fit its "
+                           "message's sequence",
+                           packet->psn);
+    }
+    return HCA_ACCEPTED;
 }
 
 static void complete_receive(HcaQp *qp, const HcaPacket *packet,
@@ -179,18 +219,22 @@ static HcaVerdict execute_write(HcaQp *qp, HcaObject *pd,
     uint32_t left =
         hca_ib_qp(qp)->responder.length - hca_ib_qp(qp)->responder.received;
     bool notifies = packet->opcode.trailer == HCA_TRAILER_IMMEDIATE;
+    HcaVerdict verdict = hca_responder_check_rights(qp, HCA_MAY_WRITE);
 
-    if (!(qp->attr.access & HCA_MAY_WRITE) || left > HCA_MAX_MESSAGE ||
+    if (verdict != HCA_ACCEPTED) {
+        return verdict;
+    }
+    if (left > HCA_MAX_MESSAGE ||
         (packet->opcode.last ? packet->length != left
                              : packet->length >= left)) {
-        return HCA_INVALID_REQUEST;
+        return HCA_INVALID(qp,
+                           "the packet with PSN %u does not fit the %u bytes "
+                           "that are left of its write",
+                           packet->psn, left);
     }
-    if (notifies) {
-        HcaVerdict verdict = hca_receive_take(qp, packet->xrc_srq);
-
-        if (verdict != HCA_ACCEPTED) {
-            return verdict;
-        }
+    verdict = notifies ? hca_receive_take(qp, packet->xrc_srq) : HCA_ACCEPTED;
+    if (verdict != HCA_ACCEPTED) {
+        return verdict;
     }
     if (left && !write_payload(qp, pd, packet, miss)) {
         return HCA_ACCESS_DENIED;
@@ -209,8 +253,9 @@ static HcaVerdict execute_request(HcaQp *qp, const HcaPacket *packet,
     HcaObject *pd = hca_responder_pd(qp, packet->xrc_srq);
     HcaVerdict verdict;
 
-    if (!pd || !check_opcode_sequence(qp, packet) ||
-        !check_length(qp, packet)) {
+    if (check_srq(qp, pd, packet->xrc_srq) != HCA_ACCEPTED ||
+        check_length(qp, packet) != HCA_ACCEPTED ||
+        check_opcode_sequence(qp, packet) != HCA_ACCEPTED) {
         return HCA_INVALID_REQUEST;
     }
     if (hca_operation_is_rd_atomic(operation)) {
@@ -272,9 +317,6 @@ static void handle_in_sequence(HcaQp *qp, const HcaPacket *packet)
     if ((verdict == HCA_ACCESS_DENIED || verdict == HCA_RECV_PROTECTED) &&
         hca_paging_pause(qp, HCA_RESPONDER, qp->attr.recv_psn, &miss)) {
         verdict = HCA_AWAITS_PAGE;
-    }
-    if (verdict == HCA_INVALID_REQUEST && hca_qp_is_reliable(qp)) {
-        hca_blame_request(qp, packet);
     }
     if (verdict != HCA_ACCEPTED) {
         hca_note_not_ready(qp, packet, verdict);

@@ -5,6 +5,7 @@
 #ifndef HCA_TRANSPORT_IB_RESPONDER_H
 #define HCA_TRANSPORT_IB_RESPONDER_H
 
+#include "fault/error_log.h"
 #include "function/function.h"
 #include "queue/recv_queue.h"
 
@@ -46,11 +47,19 @@ typedef struct HcaResponder {
     bool nak_sent;   /* so packets out of sequence are dropped in silence */
 } HcaResponder;
 
+/* Says why a request is invalid. On UC it is only what a lost packet leaves. */
+#define HCA_INVALID(qp, ...)                                                \
+    (hca_qp_is_reliable(qp) ? hca_blame((qp)->object.function, __VA_ARGS__) \
+                            : (void)0,                                      \
+     HCA_INVALID_REQUEST)
+
 void hca_responder_reset(HcaQp *qp);
 /* A request for a connected QP. */
 void hca_responder_receive(HcaQp *qp, const HcaPacket *packet);
 /* Acts on a verdict other than HCA_ACCEPTED, as the QP's transport demands. */
 void hca_responder_refuse(HcaQp *qp, HcaVerdict verdict);
+/* Whether the QP's access flags have these HCA_MAY_ bits. */
+HcaVerdict hca_responder_check_rights(HcaQp *qp, unsigned rights);
 /* The PD of remote accesses; NULL if an XRC request names no SRQ of its own. */
 HcaObject *hca_responder_pd(HcaQp *qp, uint32_t xrc_srq);
 

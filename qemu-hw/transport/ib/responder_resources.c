@@ -14,6 +14,7 @@
 #include "transport/ib/responder.h"
 #include "wire/atomic.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 #define ATOMIC_SIZE 8
@@ -24,6 +25,13 @@
 typedef HcaVerdict Executor(HcaQp *qp, HcaObject *pd, const HcaPacket *packet,
                             HcaResponderResource *answer, HcaPageMiss *miss);
 
+static HcaVerdict refuse_form(HcaQp *qp, const char *operation)
+{
+    return HCA_INVALID(qp,
+                       "this adapter does not offer the peer's %s in that form",
+                       operation);
+}
+
 /* Only checks: the data is fetched as it is sent. */
 static HcaVerdict execute_read(HcaQp *qp, HcaObject *pd,
                                const HcaPacket *packet,
@@ -31,9 +39,13 @@ static HcaVerdict execute_read(HcaQp *qp, HcaObject *pd,
 {
     HcaMemoryCursor place;
 
-    if (!(qp->attr.access & HCA_MAY_READ) ||
-        packet->dma_length > HCA_MAX_MESSAGE) {
+    if (hca_responder_check_rights(qp, HCA_MAY_READ) != HCA_ACCEPTED) {
         return HCA_INVALID_REQUEST;
+    }
+    if (packet->dma_length > HCA_MAX_MESSAGE) {
+        return HCA_INVALID(
+            qp, "the peer's read of %u bytes is longer than a message may be",
+            packet->dma_length);
     }
     answer->length = packet->dma_length;
     answer->packets = hca_packets_in(answer->length, hca_qp_mtu(qp));
@@ -48,9 +60,16 @@ static HcaVerdict find_word(HcaQp *qp, HcaObject *pd, const HcaPacket *packet,
                             HcaFeature feature, unsigned access, uint32_t size,
                             HcaMemoryCursor *place)
 {
-    if (!hca_has_feature(hca_qp_adapter(qp), feature) ||
-        !(qp->attr.access & access) || packet->address % size) {
+    if (!hca_has_feature(hca_qp_adapter(qp), feature)) {
+        return refuse_form(qp, "atomic");
+    }
+    if (hca_responder_check_rights(qp, access) != HCA_ACCEPTED) {
         return HCA_INVALID_REQUEST;
+    }
+    if (packet->address % size) {
+        return HCA_INVALID(
+            qp, "the peer's atomic at 0x%" PRIx64 " is not aligned to %u bytes",
+            packet->address, size);
     }
     return hca_check_rkey(&qp->key_user, pd, packet->rkey, packet->address,
                           size, access, place)
@@ -104,16 +123,22 @@ static HcaVerdict execute_large_atomic(HcaQp *qp, HcaObject *pd,
 {
     HcaOperation operation = packet->opcode.operation;
     uint32_t size = hca_get32(packet->payload + HCA_MASKED_SIZE);
+    uint32_t largest = (qp->parent ? qp->parent : qp)->largest_atomic;
     uint64_t old[HCA_MAX_ATOMIC / sizeof(uint64_t)];
     uint64_t new[G_N_ELEMENTS(old)];
     HcaMemoryCursor place, source;
     HcaVerdict verdict;
 
-    if (size > (qp->parent ? qp->parent : qp)->largest_atomic ||
-        size & (size - 1) ||
+    if (size > largest) {
+        return HCA_INVALID(
+            qp,
+            "the peer's atomic of %u bytes is beyond this QP's atomic mode of %u bytes",
+            size, MAX(largest, ATOMIC_SIZE));
+    }
+    if (size & (size - 1) ||
         packet->length !=
             HCA_MASKED_PAYLOAD + hca_large_operands_length(operation, size)) {
-        return HCA_INVALID_REQUEST;
+        return refuse_form(qp, "atomic");
     }
     verdict = find_word(qp, pd, packet, HCA_FEATURE_LARGE_ATOMICS,
                         HCA_MAY_ATOMIC, size, &place);
@@ -149,7 +174,7 @@ static HcaVerdict execute_atomic(HcaQp *qp, HcaObject *pd,
         return execute_large_atomic(qp, pd, packet, answer, miss);
     }
     if (!read_masks(packet, &masks)) {
-        return HCA_INVALID_REQUEST;
+        return refuse_form(qp, "atomic");
     }
     verdict =
         find_word(qp, pd, packet, feature, HCA_MAY_ATOMIC, masks.size, &place);
@@ -183,7 +208,7 @@ static HcaVerdict execute_atomic_write(HcaQp *qp, HcaObject *pd,
                                    HCA_MAY_WRITE, ATOMIC_SIZE, &place);
 
     if (packet->length != ATOMIC_SIZE || packet->dma_length != ATOMIC_SIZE) {
-        return HCA_INVALID_REQUEST;
+        return refuse_form(qp, "atomic");
     }
     if (verdict == HCA_ACCEPTED &&
         !hca_memory_write(&place, packet->payload, ATOMIC_SIZE, miss)) {
@@ -192,7 +217,8 @@ static HcaVerdict execute_atomic_write(HcaQp *qp, HcaObject *pd,
     return verdict;
 }
 
-unsigned hca_flush_rights(const HcaPacket *packet)
+/* What a FLUSH needs, of its key and of the QP. */
+static unsigned flush_rights(const HcaPacket *packet)
 {
     unsigned placement = packet->flush_placement;
 
@@ -206,15 +232,17 @@ static HcaVerdict execute_flush(HcaQp *qp, HcaObject *pd,
                                 HcaResponderResource *answer, HcaPageMiss *miss)
 {
     unsigned placement = packet->flush_placement;
-    unsigned access = hca_flush_rights(packet);
+    unsigned access = flush_rights(packet);
     const HcaKey *key = hca_key_lookup(pd->function, packet->rkey);
     bool whole = packet->flush_selectivity == SELECT_WHOLE_REGION;
     HcaMemoryCursor place;
 
     if (!hca_has_feature(hca_qp_adapter(qp), HCA_FEATURE_FLUSH) || !placement ||
         placement & ~(PLACEMENT_GLOBAL | PLACEMENT_PERSISTENT) ||
-        packet->flush_selectivity > SELECT_WHOLE_REGION ||
-        access & ~qp->attr.flush_access) {
+        packet->flush_selectivity > SELECT_WHOLE_REGION) {
+        return refuse_form(qp, "flush");
+    }
+    if (hca_responder_check_rights(qp, access) != HCA_ACCEPTED) {
         return HCA_INVALID_REQUEST;
     }
     return key && hca_check_rkey(&qp->key_user, pd, packet->rkey,
@@ -246,7 +274,8 @@ static HcaResponderResource *resource_at(HcaResponder *responder, unsigned age)
     return &responder->answers[(responder->answer_count + age) % HCA_MAX_READS];
 }
 
-bool hca_responder_has_room(HcaQp *qp)
+/* For one more read or atomic. */
+static bool has_room(HcaQp *qp)
 {
     unsigned depth = qp->attr.responder_depth;
     HcaResponder *responder = &hca_ib_qp(qp)->responder;
@@ -276,10 +305,13 @@ HcaVerdict hca_responder_execute_rd_atomic(HcaQp *qp, HcaObject *pd,
     if (!responder->answers) {
         responder->answers = g_new0(HcaResponderResource, HCA_MAX_READS);
     }
-    if (!hca_responder_has_room(qp)) {
+    if (!has_room(qp)) {
         hca_strict_too_many_reads(qp, opcodes[answer.operation],
                                   packet->address);
-        return HCA_INVALID_REQUEST;
+        return HCA_INVALID(
+            qp,
+            "the peer sent more reads and atomics at once than the %u of max_dest_rd_atomic",
+            qp->attr.responder_depth);
     }
     hca_shared_flush();
     verdict = executors[answer.operation](qp, pd, packet, &answer, miss);

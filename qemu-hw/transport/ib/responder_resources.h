@@ -18,9 +18,5 @@ void hca_responder_replay(HcaQp *qp, const HcaPacket *packet);
 void hca_responder_serve(HcaQp *qp);
 /* Sends a due ACK or NAK at once, unless a response must come first. */
 void hca_responder_flush_ack(HcaQp *qp);
-/* What a FLUSH needs, of its key and of the QP. */
-unsigned hca_flush_rights(const HcaPacket *packet);
-/* For one more read or atomic. */
-bool hca_responder_has_room(HcaQp *qp);
 
 #endif
