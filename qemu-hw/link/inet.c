@@ -65,6 +65,31 @@ struct addrinfo *hca_inet_resolve(const char *address, bool listens,
     return places;
 }
 
+static bool is_loopback(const struct sockaddr *address)
+{
+    const struct sockaddr_in *v4 = (const struct sockaddr_in *)address;
+    const struct sockaddr_in6 *v6 = (const struct sockaddr_in6 *)address;
+
+    return address->sa_family == AF_INET
+               ? ntohl(v4->sin_addr.s_addr) >> IN_CLASSA_NSHIFT ==
+                     IN_LOOPBACKNET
+               : IN6_IS_ADDR_LOOPBACK(&v6->sin6_addr);
+}
+
+bool hca_inet_is_public(const struct addrinfo *places, int listener)
+{
+    struct sockaddr_in6 own = { 0 };
+    socklen_t size = sizeof(own);
+
+    for (; places; places = places->ai_next) {
+        if (!is_loopback(places->ai_addr)) {
+            return true;
+        }
+    }
+    return getsockname(listener, (struct sockaddr *)&own, &size) == 0 &&
+           own.sin6_family != AF_UNIX && !is_loopback((struct sockaddr *)&own);
+}
+
 static int give_up(int fd)
 {
     int cause = errno;

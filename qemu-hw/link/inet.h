@@ -11,6 +11,9 @@
 struct addrinfo *hca_inet_resolve(const char *address, bool listens,
                                   GError **error);
 
+/* Whether other hosts could call one of the places, or else the listener. */
+bool hca_inet_is_public(const struct addrinfo *places, int listener);
+
 /* Each returns a socket, or -1 with errno set. */
 int hca_inet_listen(const struct addrinfo *place);
 /* A copy of a descriptor, which must be a TCP socket that listens. */

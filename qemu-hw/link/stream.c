@@ -490,6 +490,14 @@ static StreamLink *stream_new(HcaMachine *machine, const char *name,
     if (inherited < 0 && !places) {
         return NULL;
     }
+    if (listens && !secret && hca_inet_is_public(places, inherited)) {
+        g_set_error(
+            error, G_FILE_ERROR, G_FILE_ERROR_PERM,
+            "cable '%s': any host could join the subnet there; add :secret=FILE at both ends, or listen on 127.0.0.1",
+            address);
+        g_clear_pointer(&places, freeaddrinfo);
+        return NULL;
+    }
     stream = g_new(StreamLink, 1);
     *stream = (StreamLink){
         .address = g_steal_pointer(&address),

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Fabrics that need boots of their own: other shapes, sizes and cables."""
 
+import os
 import re
 import signal
 import subprocess
@@ -245,9 +246,15 @@ def namespaces(processes):
 
 @pytest.mark.full
 @pytest.mark.parametrize("between", ["cable", "switch"])
-def test_tcp_between_namespaces(no_cluster, namespaces, processes, between):
+def test_tcp_between_namespaces(no_cluster, namespaces, processes, between,
+                                tmp_path):
+    key = tmp_path / "key"
+    key.touch(0o600)
+    key.write_bytes(os.urandom(32))
+
     def prepare(cluster):
-        cables = ["tcp-listen:192.0.2.1:7471", "tcp:192.0.2.1:7471"]
+        cables = [f"{end}:192.0.2.1:7471:secret={key}"
+                  for end in ("tcp-listen", "tcp")]
         if between == "switch":
             near = str(cluster.vms.directory / "near.sock")
             processes(*namespaces[0], host_tools.switch(), near, cables[0])

@@ -489,6 +489,23 @@ static void test_bad_names(void)
     }
 }
 
+static void test_public_listener_needs_a_secret(void)
+{
+    /* It is bound to no address yet, which stands for all. */
+    int unbound = new_socket();
+    g_autofree char *inherited = g_strdup_printf("tcp-listen:fd=%d", unbound);
+    const char *names[] = { "tcp-listen:0.0.0.0:7471", "tcp-listen:[::]:7471",
+                            "tcp-listen:192.0.2.1:7471", inherited };
+
+    for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
+        g_autoptr(GError) error = NULL;
+
+        g_assert_null(hca_cable_new(NULL, names[i], &error));
+        g_assert_nonnull(strstr(error->message, "add :secret=FILE"));
+    }
+    close(unbound);
+}
+
 typedef enum Secrecy {
     PLAIN = 1,
     WITH_SECRET = 2,
@@ -528,5 +545,7 @@ int main(int argc, char **argv)
     add("false-listener", test_false_listener, WITH_SECRET);
     add("bad-secret-files", test_bad_secret_files, WITH_SECRET);
     g_test_add_func("/stream/bad-names", test_bad_names);
+    g_test_add_func("/stream/public-listener-needs-a-secret",
+                    test_public_listener_needs_a_secret);
     return g_test_run();
 }

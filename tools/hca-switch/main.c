@@ -120,8 +120,8 @@ static bool parse_options(int argc, char **argv, GError **error)
     static const char summary[] =
         "Holds one switch, with a CABLE on each port, or a topology.\n"
         "A CABLE is the path of a socket, tcp-listen:[HOST:]PORT or tcp:HOST:PORT.\n"
-        "TCP listens on loopback unless HOST is given. It lets anybody in, unless both\n"
-        "ends add :secret=FILE.";
+        "TCP listens on loopback unless HOST is given. On any other address, both ends\n"
+        "must add :secret=FILE.";
     int cables;
 
     if (!hca_options_parse(summary, entries, argc, argv, error)) {
