@@ -107,6 +107,8 @@ typedef struct HcaInterfaceOps {
     bool (*cq_is_full)(HcaObject *cq);
     uint32_t (*send_depth)(HcaQp *qp);
     bool zero_is_2_gib; /* as the length of a scatter entry, on its cards */
+    /* Bit N: it makes no key of HcaKeyType N, so no saved state has one. */
+    uint32_t foreign_key_types;
 } HcaInterfaceOps;
 
 /* For a VF, the PF decides them. */

@@ -22,6 +22,9 @@ enum {
     HCA_MAY_FLUSH = HCA_MAY_FLUSH_GLOBAL | HCA_MAY_FLUSH_PERSISTENT,
 };
 
+/* What a ConnectX makes of a scatter entry whose length is 0. */
+#define HCA_LENGTH_OF_ZERO (1U << 31)
+
 typedef struct HcaSge {
     uint64_t address;
     uint32_t length;
@@ -404,7 +407,7 @@ typedef struct HcaDestination {
     uint32_t flow_tag;
 } HcaDestination;
 
-#define HCA_MAX_DESTINATIONS 32
+#define HCA_MAX_DESTINATIONS 512
 
 typedef enum HcaAsyncEvent {
     HCA_ASYNC_QP_FATAL,

@@ -210,7 +210,8 @@ HcaResult hca_key_create(HcaFunction *function, const HcaKeyParams *params,
     HcaResult result;
     HcaKey *key;
 
-    if (!is_supported(function->adapter, params)) {
+    if (function->ops->foreign_key_types >> params->type & 1 ||
+        !is_supported(function->adapter, params)) {
         return HCA_UNSUPPORTED;
     }
     if (!params->pd || !params_are_valid(function, params)) {

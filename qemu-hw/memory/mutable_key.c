@@ -215,7 +215,7 @@ const char *hca_key_check_update(const HcaKeyUser *qp, uint32_t key,
         (found->pd != qp->pd || pd_after(found, update) != qp->pd)) {
         return "it is in another PD than the QP";
     }
-    if (!qp->privileged && !found->indirect) {
+    if (!qp->privileged && (!found->indirect || found->on_demand)) {
         return "it is a region, which only the kernel's QPs may change";
     }
     if (found->valid ? update->must_be_free : update->must_be_valid) {

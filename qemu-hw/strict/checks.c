@@ -49,10 +49,12 @@ static void check_cq(HcaQp *qp, const HcaPosted *posted)
 }
 
 /* Counted from 1. 0 if there is none. */
-static uint32_t find_empty_entry(const HcaScatter *data)
+static uint32_t find_empty_entry(HcaQp *qp, const HcaScatter *data)
 {
+    uint32_t empty = hca_qp_ops(qp)->zero_is_2_gib ? HCA_LENGTH_OF_ZERO : 0;
+
     for (uint32_t i = 0; i < data->count; i++) {
-        if (!data->sges[i].length) {
+        if (data->sges[i].length == empty) {
             return i + 1;
         }
     }
@@ -64,7 +66,7 @@ void hca_check_posted(HcaStrictQp *s, const HcaPosted *posted,
 {
     HcaQp *qp = s->qp;
     uint32_t empty =
-        hca_qp_ops(qp)->zero_is_2_gib ? find_empty_entry(&work->data) : 0;
+        hca_qp_ops(qp)->zero_is_2_gib ? find_empty_entry(qp, &work->data) : 0;
 
     if (posted->signaled) {
         check_cq(qp, posted);
@@ -93,7 +95,7 @@ void hca_check_posted(HcaStrictQp *s, const HcaPosted *posted,
 void hca_check_receive(HcaQp *qp)
 {
     const HcaScatter *data = &qp->rq.recv->data;
-    uint32_t empty = find_empty_entry(data);
+    uint32_t empty = find_empty_entry(qp, data);
 
     if (qp->strict) {
         qp->strict->heard++;

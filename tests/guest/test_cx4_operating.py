@@ -10,7 +10,7 @@ from endless import Traffic
 from functions import PF, Function, check, isolated_on_roce, set_vfs
 from harness import eventually
 from hcavm.run.migration import migrate
-from hotplug import plug, reboot, restore, unplug
+from hotplug import health, plug, reboot, restore, unplug
 from interfaces import BROADCAST, EXPERIMENTAL, changes, mac_of, send_frames
 from protocols import PACKAGES, statistics
 
@@ -92,6 +92,19 @@ def test_legacy_settings_confine_a_vf(cluster, vfs):
     first.administer("state disable")
     first.wait_for("state", "DOWN")
     assert not answers(second, first.address, seconds=1)
+
+
+@on_roce
+def test_vf_recovers_with_its_pf(cluster):
+    node = cluster[0]
+    cluster.spent = True
+    set_vfs(node, 1)
+    node.inject("fatal")
+    eventually(lambda: health(node)["recover"], 1)
+    node.wait_until(f"devlink health show pci/$(basename $(readlink {PF}/"
+                    "virtfn0)) reporter fw_fatal | grep 'healthy.*recover 1'")
+    assert [row["state"] for row in node.show("functions")[:2]] == [
+        "RUNNING", "RUNNING"]
 
 
 @on_roce

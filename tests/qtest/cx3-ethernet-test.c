@@ -140,6 +140,29 @@ TEST(cx3, port_changes_its_type)
     g_assert_cmphex(cx3_qp_move(qp, CX3_RST2INIT_QP, 0), ==, CX3_BAD_PARAMETER);
 }
 
+/* As with an interface on each of many VFs. */
+TEST(cx3, multicast_reaches_forty_qps)
+{
+    Cx3 *cx = ethernet_new(false);
+    Cx3Qp *from = cx3_qp_start(raw_new(cx), 0), *to[40];
+    uint8_t *buffers = cx3_buffer(cx, ARRAY_SIZE(to) * FRAME), *frame;
+
+    for (size_t i = 0; i < ARRAY_SIZE(to); i++) {
+        to[i] = cx3_qp_start(raw_new(cx), 0);
+        cx3_receive(to[i], buffers + i * FRAME, FRAME);
+    }
+    stl_be_p(cx3_input(cx) + 4, 1 << 30 | ARRAY_SIZE(to));
+    for (size_t i = 0; i < ARRAY_SIZE(to); i++) {
+        stl_be_p(cx->input + 32 + 4 * i, to[i]->number);
+    }
+    cx3_must(cx, WRITE_MCG, 1 << 16, .variant = 1);
+    frame = send_frame(from, group_mac, 1, 0);
+    vm_settle(cx->card->vm);
+    for (size_t i = 0; i < ARRAY_SIZE(to); i++) {
+        g_assert_cmpmem(buffers + i * FRAME, FRAME, frame, FRAME);
+    }
+}
+
 /* It looks much like a QP of mlx4_en's that has no receive queue. */
 TEST(cx3, raw_qp_with_room_for_one_frame)
 {

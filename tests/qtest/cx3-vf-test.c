@@ -285,11 +285,46 @@ TEST(cx3, flr_is_an_event)
     cx3_must(pf, HW2SW_MPT, cx3_index_of(vf->key));
     cx3_must(pf, HW2SW_EQ, CX3_EQ, .immediate = true, .parameter = 1);
     cx3_must(pf, INFORM_FLR_DONE, 1);
-    cx3_expect(pf, BAD_RESOURCE, HW2SW_CQ, vf->cq->number);
+    cx3_must(pf, HW2SW_CQ, vf->cq->number);
     expect_broken(pf->card, "live-handle");
     cx3_expect(pf, BAD_PARAMETER, INFORM_FLR_DONE, 3);
     card_set_bus_master(vf->card, true);
     cx3_equip(vf);
+}
+
+/* The PF's driver passes the address and the variant on as they are. */
+TEST(cx3, vf_cannot_write_to_the_pf_as_it_destroys)
+{
+    Cx3 *vf = cx3_vf_new(""), *pf = vf->pf;
+    uint8_t *target = cx3_buffer(pf, 64), untouched[64] = { 0 };
+
+    cx3_must(pf, HW2SW_MPT, cx3_index_of(vf->key),
+             .output = cx3_address(pf, target));
+    g_assert_cmpmem(target, 64, untouched, 64);
+    cx3_expect(pf, BAD_RESOURCE, QUERY_MPT, cx3_index_of(vf->key));
+    expect_broken(pf->card, "live-handle");
+}
+
+TEST(cx3, vf_that_destroys_out_of_order_fails_alone)
+{
+    Cx3 *vf = cx3_vf_new(""), *pf = vf->pf;
+
+    cx3_must(pf, HW2SW_EQ, CX3_EQ, .immediate = true, .parameter = 1);
+    expect_broken(vf->card, "destroy-order");
+    g_assert_cmphex(read_as_vf(vf, 4), ==, FAILED);
+    cx3_expect(pf, BUSY, HW2SW_EQ, CX3_EQ, .immediate = true);
+    expect_broken(pf->card, "destroy-order");
+}
+
+TEST(cx3, vf_drains_without_a_mailbox)
+{
+    Cx3 *vf = cx3_vf_new("");
+    Cx3Qp *qp = cx3_loop_new(vf, CX3_UD);
+
+    cx3_input(vf->pf);
+    cx3_must(vf->pf, RTS2SQD_QP, qp->number, .immediate = true,
+             .parameter = 1ULL << 46);
+    g_assert_cmpuint(cx3_qp_state(qp), ==, 5);
 }
 
 TEST(cx3, reset_of_the_pf_fails_its_vfs)

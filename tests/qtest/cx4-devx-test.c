@@ -261,6 +261,7 @@ TEST(cx4, process_gets_none_of_the_drivers_powers)
                                     { QP_TYPE, 0xc } };
     Cx4 *driver = cx4_new(), *cx = cx4_process_new(driver, 0);
     Cx4Qp *qp = cx4_devx_queues_new(cx);
+    uint32_t of_page_faults;
 
     for (size_t i = 0; i < ARRAY_SIZE(powers); i++) {
         cx4_describe_qp(qp);
@@ -269,6 +270,10 @@ TEST(cx4, process_gets_none_of_the_drivers_powers)
     }
     cx4_describe_cq(cx, &qp->cq);
     refused(cx, BAD_PARAMETER, CREATE_CQ, { CQ_EQ, driver->eq.number });
+    expect_broken(cx->card, "privilege");
+    of_page_faults = cx4_eq_new(driver, 1 << 0x0c).number;
+    cx4_describe_cq(cx, &qp->cq);
+    refused(cx, BAD_PARAMETER, CREATE_CQ, { CQ_EQ, of_page_faults });
     expect_broken(cx->card, "privilege");
 }
 

@@ -118,6 +118,66 @@ TEST(cx4, vf_cannot_list_anothers_mac)
             { VPORT_CHANGES, SETS_LIST }, { VPORT(0x794, 12), 129 });
 }
 
+static void list_mac(Cx4 *cx, unsigned count, uint64_t mac)
+{
+    must(cx, MODIFY_NIC_VPORT_CONTEXT, { VPORT_CHANGES, SETS_LIST },
+         { VPORT(0x794, 12), count }, { VPORT(0x810, 48), PF_MAC },
+         { VPORT(0x850, 48), mac });
+}
+
+static unsigned macs_of_vf(Cx4 *pf)
+{
+    must(pf, QUERY_NIC_VPORT_CONTEXT, { OTHER_VPORT, 1 }, { FUNCTION_ID, 1 });
+    return field_of(pf->output, BODY(0x794, 12));
+}
+
+TEST(cx4, mac_moves_once_its_owner_lets_go)
+{
+    const uint64_t moving = 0x020000000001;
+    Functions made = functions_new();
+
+    list_mac(made.pf, 2, moving);
+    list_mac(made.vf, 2, moving);
+    g_assert_cmpuint(macs_of_vf(made.pf), ==, 0);
+    list_mac(made.pf, 1, 0);
+    g_assert_cmpuint(macs_of_vf(made.pf), ==, 1);
+    assert_field(made.pf->output, BODY(0x810, 48), moving);
+}
+
+TEST(cx4, pf_hears_that_a_reset_has_emptied_a_list)
+{
+    Functions made = functions_new();
+    Cx4 *pf = made.pf;
+    Cx4Ring eq;
+
+    must(pf, DESTROY_EQ, { NUMBER, pf->eq.number });
+    eq = cx4_eq_new(pf, 1 << VPORT_CHANGED);
+    list_mac(made.vf, 2, 0x020000000001);
+    for (int i = 0; i < 2; i++) {
+        must(pf, MODIFY_NIC_VPORT_CONTEXT, { OTHER_VPORT, 1 },
+             { FUNCTION_ID, 1 }, { VPORT_CHANGES, AWAITS_CHANGE },
+             { VPORT(0x3f, 1), 1 });
+    }
+    cx4_ring_next(pf, &eq);
+    g_assert_false(cx4_ring_has_entry(pf, &eq));
+    cx4_start_queue(made.vf);
+    assert_bits(cx4_ring_next(pf, &eq), 0x110, 16, 1);
+    g_assert_cmpuint(macs_of_vf(pf), ==, 0);
+}
+
+TEST(cx4, vf_stops_with_the_flow_tables_of_its_pf)
+{
+    const unsigned queue_low = 0x14, disabled = 0x100, initializing = 0x1fc;
+    Functions made = functions_new();
+
+    g_assert_cmphex(cx4_read(made.vf, queue_low) & disabled, ==, 0);
+    cx4_start_queue(made.pf);
+    g_assert_cmphex(cx4_read(made.vf, queue_low) & disabled, ==, disabled);
+    g_assert_cmphex(cx4_read(made.vf, initializing), ==, 1U << 31);
+    must(cx4_run(made.pf), ENABLE_HCA, { FUNCTION_ID, 1 });
+    g_assert_cmphex(cx4_read(made.vf, initializing), ==, 0);
+}
+
 TEST(cx4, fdb_entries_are_checked)
 {
     Cx4 *pf = functions_new().pf;

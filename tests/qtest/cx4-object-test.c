@@ -250,3 +250,22 @@ TEST(cx4, counters)
     assert_field(cx->output, BODY(0x100, 64), 2); /* the write and its ACK */
     must(cx, DEALLOC_Q_COUNTER, { NUMBER, set });
 }
+
+TEST(cx4, solicited_completion_outlasts_a_resize)
+{
+    const uint32_t solicited_only = 1 << 24;
+    Cx4 *cx = cx4_new();
+    Cx4Qp *qp = cx4_loop_new(cx);
+    Cx4Ring smaller = cx4_ring_new(cx, 2);
+
+    cx4_post_recv(qp, cx4_buffer(cx, 1), 1);
+    submit(qp, SEND, 1, { SEGMENT(0, 0x5e, 1), 1 });
+    vm_settle(cx->card->vm);
+    must(cx, MODIFY_CQ, { NUMBER, qp->cq.number }, { MODIFIER, 1 },
+         { RING_LOG_ENTRIES, 2 },
+         { PAGE_LIST, cx4_address(cx, smaller.entries) });
+    /* The driver's count has moved by one too. */
+    stl_be_p(qp->cq.record + 1, solicited_only | 1);
+    cx4_write(cx, cx->uar * 4 * KiB + 0x24, qp->cq.number);
+    cx4_expect_event(cx, 0, qp->cq.number);
+}

@@ -223,6 +223,19 @@ TEST(cx4_offloads, flow_counters)
 }
 
 /* At 48 kbit/s, a frame of 60 bytes takes 10 ms. */
+TEST(cx4_offloads, rate_limit_keeps_its_context)
+{
+    Cx4 *cx = nic_new().cx;
+    uint32_t uid = must(cx, CREATE_UCTX);
+    Field owner = { CONTEXT_ID, uid }, index = { 0x50, 16, 5 };
+
+    must(cx, SET_PP_RATE_LIMIT, owner, index, { BODY(0, 32), 48 });
+    refused(cx, BUSY, DESTROY_UCTX, { NUMBER, uid });
+    expect_broken(cx->card, "destroy-order");
+    must(cx, SET_PP_RATE_LIMIT, owner, index);
+    must(cx, DESTROY_UCTX, { NUMBER, uid });
+}
+
 TEST(cx4_offloads, packet_pacing)
 {
     Nic nic = nic_new();

@@ -271,3 +271,15 @@ TEST(cx4_paging, null_key_is_no_region)
     refused(cx, BAD_RESOURCE, QUERY_MKEY, { NUMBER, key >> 8 });
     expect_broken(cx->card, "live-handle");
 }
+
+/* Linux hands such a key to the next process, and does not reset its QP. */
+TEST(cx4, process_cannot_update_an_implicit_region)
+{
+    Paged p = paged_new(false);
+    uint32_t top = key_new(p.cx, OF_EQUAL_SEGMENTS, 0, 4, 30);
+    Cx4Qp *qp = cx4_client_new(p.cx, false);
+
+    submit(qp, UMR, 8, { WQE_IMMEDIATE, top }, { SEGMENT(1, 0, 1), 1 },
+           { SEGMENT(1, 64, 64), 1 << 14 }, { KEY_QPN(IN_UMR), qp->number });
+    cx4_expect_error(qp, 0x06);
+}

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* hca-cx4: numbers in a saved state that name the wrong steering object. */
+/* hca-cx4: numbers in a saved state that name the wrong object. */
 #include "driver/cx4.h"
 #include "driver/migration.h"
 
@@ -53,6 +53,14 @@ static uint8_t *find_number(const State *state, const char *name)
     return key ? key + ROUND_UP(size, sizeof(uint64_t)) : NULL;
 }
 
+static void store_changes(const State *state)
+{
+    stl_le_p((char *)state->header + offsetof(HcaSnapshotHeader, crc),
+             crc32_z(0, (uint8_t *)(state->header + 1), state->length));
+    g_assert_true(
+        g_file_set_contents(state->path, state->bytes, state->size, NULL));
+}
+
 /* Numbers come round again, and then a process's TIR would be the root. */
 TEST(cx4, destroyed_table_is_no_longer_the_root)
 {
@@ -84,14 +92,34 @@ TEST(cx4, flow_entry_that_a_saved_state_refers_to_is_kept)
 
     g_assert_cmpuint(*number, ==, domain);
     *number = (uint8_t)entry;
-    stl_le_p((char *)state.header + offsetof(HcaSnapshotHeader, crc),
-             crc32_z(0, (uint8_t *)(state.header + 1), state.length));
-    g_assert_true(
-        g_file_set_contents(state.path, state.bytes, state.size, NULL));
+    store_changes(&state);
     vm_migrate_from_file(cx->card->vm, state.path);
 
     refused(cx, BUSY, DELETE_FLOW_TABLE_ENTRY, table);
     expect_broken(cx->card, "destroy-order");
     must(cx, DESTROY_TIS, { NUMBER, tis });
     must(cx, DELETE_FLOW_TABLE_ENTRY, table);
+}
+
+/* The model has no way to follow such a key's page tables. */
+TEST(cx4, saved_key_of_another_model_is_refused)
+{
+    const uint8_t list_key = 8, table_region = 6;
+    Cx4 *cx = ethernet_new();
+    State state;
+    uint8_t *type;
+
+    must(cx, DESTROY_MKEY, { NUMBER, cx->key >> 8 });
+    must(cx, CREATE_MKEY, { KEY_MODE(IN_COMMAND), 1 },
+         { KEY_FREE(IN_COMMAND), 1 }, { KEY_UPDATABLE(IN_COMMAND), 1 },
+         { KEY_QPN(IN_COMMAND), 0xffffff }, { KEY_PD(IN_COMMAND), cx->pd },
+         { KEY_CAPACITY(IN_COMMAND), 4 }, { KEY_LOG_PAGE(IN_COMMAND), 12 });
+    state = save_state(cx);
+    type = memmem(state.header, state.length, "type\0\0\0\0\10", 9);
+    g_assert_cmpuint(type[8], ==, list_key);
+    type[8] = table_region;
+    store_changes(&state);
+    g_assert_nonnull(
+        strstr(vm_file_refusal(cx->card->vm, cx->card->vm->devices, state.path),
+               "needs a feature that is off"));
 }

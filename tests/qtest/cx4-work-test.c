@@ -22,8 +22,8 @@ TEST(cx4, send_write_and_read)
 
         cx4_post_recv(qp, to, LONG);
         submit(qp, SEND_IMMEDIATE, 5, { WQE_IMMEDIATE, 0xfeed },
-               DATA(1, cx, from, 1), DATA(2, cx, from + 1, 0),
-               DATA(3, cx, from + 1, 9), DATA(4, cx, from + 10, LONG - 10));
+               DATA(1, cx, from, 1), DATA(2, cx, from + 1, 2),
+               DATA(3, cx, from + 3, 7), DATA(4, cx, from + 10, LONG - 10));
         assert_field(cx4_expect_received(qp, LONG), CQE_IMMEDIATE, 0xfeed);
         assert_field(cx4_expect_done(qp), CQE_COUNTER, 5 * round);
         submit(qp, WRITE, 5, REMOTE(1, cx, to + LONG), DATA(2, cx, to, 7),
@@ -186,6 +186,8 @@ TEST(cx4, misused_doorbells)
     Cx4Qp *qp = cx4_loop_new(cx);
     uint64_t other = must(cx, ALLOC_UAR) * PAGE;
 
+    /* A thread that still polls the new QP would need no doorbell. */
+    vm_settle(cx->card->vm);
     cx4_enqueue(qp, WQE_NOP, 1, FIELDS());
     cx4_write(cx, other + 0x804, qp->number << 8);
     expect_broken(cx->card, "doorbell-owner");
@@ -204,6 +206,7 @@ TEST(cx4, blue_flame_copy_is_used)
     Cx4 *cx = cx4_new();
     Cx4Qp *qp = cx4_loop_new(cx);
 
+    vm_settle(cx->card->vm);
     for (size_t sent = CX4_ENTRY; sent; sent -= CX4_ENTRY / 2) {
         uint8_t *block = cx4_enqueue(
             qp, WQE_NOP, 1,

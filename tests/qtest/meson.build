@@ -50,6 +50,7 @@ hca_qtest_sources = files(
   'cx4-object-test.c',
   'cx4-offload-test.c',
   'cx4-paging-test.c',
+  'cx4-port-event-test.c',
   'cx4-saved-steering-test.c',
   'cx4-signature-test.c',
   'cx4-tag-test.c',

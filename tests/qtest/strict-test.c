@@ -386,11 +386,14 @@ TEST(strict, cx4_reads_an_empty_entry_as_2_gib)
     vm_forgo_reloads();
     set_strict(cx->card, true);
     test_defer(turn_off, cx->card);
-    submit(qp, WRITE, 4, REMOTE(1, cx, buffer + 100), DATA(2, cx, buffer, 100),
-           DATA(3, cx, buffer, 0));
-    assert_finding(cx->card, qp->number, "zero-length", "a write * entry 1, *");
+    submit(qp, WRITE, 3, REMOTE(1, cx, buffer + 100), DATA(2, cx, buffer, 100));
     buffer[9] ^= 1;
     vm_run_for(cx->card->vm, 10 * MILLISECOND);
     cx4_expect_done(qp);
     assert_finding(cx->card, qp->number, "source-changed", "*byte 9 *");
+    submit(qp, WRITE, 4, REMOTE(1, cx, buffer + 100), DATA(2, cx, buffer, 100),
+           DATA(3, cx, buffer, 0));
+    vm_run_for(cx->card->vm, 10 * MILLISECOND);
+    assert_finding(cx->card, qp->number, "zero-length", "a write * entry 1, *");
+    cx4_expect_error(qp, CX4_LOCAL_LENGTH);
 }

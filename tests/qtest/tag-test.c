@@ -176,6 +176,7 @@ TEST(tags, new_buffers_wait_for_software)
     assert_matches(&t, 1, 0);
     post(t.list, TAG_SYNC, .unsignaled = true,
          .tag = { t.srq->handle, .handled = 2, .flags = HCA_TAG_HAS_COUNT });
+    vm_settle(t.list->card->vm);
     assert_matches(&t, 2, 1);
 }
 

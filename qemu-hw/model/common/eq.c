@@ -81,11 +81,29 @@ static void drain_backlog(HcaEq *eq)
     }
 }
 
+static unsigned count_unmergeable(const HcaEq *eq)
+{
+    return eq ? eq->backlog.length - g_hash_table_size(eq->mergeable) : 0;
+}
+
+/* A driver can send prepared events to any EQ, so all share one limit. */
+static bool backlog_is_full(const HcaEq *eq, const HcaEvent *event)
+{
+    unsigned count = 0;
+
+    if (event->type != HCA_EQE_PREPARED) {
+        return count_unmergeable(eq) >= HCA_EQ_BACKLOG;
+    }
+    for (unsigned number = 1; number <= HCA_MAX_EQS; number++) {
+        count += count_unmergeable(eq->host->eqs[number]);
+    }
+    return count >= HCA_EQ_BACKLOG;
+}
+
 static void add_to_backlog(HcaEq *eq, const HcaEvent *event)
 {
     void *key = merge_key(event->type, event->object);
     HcaEvent *waiting = g_hash_table_lookup(eq->mergeable, key);
-    unsigned others = eq->backlog.length - g_hash_table_size(eq->mergeable);
 
     if (waiting) {
         /* A count of pages is replaced; all other data is a set of bits. */
@@ -97,7 +115,7 @@ static void add_to_backlog(HcaEq *eq, const HcaEvent *event)
             g_queue_unlink(&eq->backlog, &waiting->link);
             g_queue_push_tail_link(&eq->backlog, &waiting->link);
         }
-    } else if (!is_mergeable(event->type) && others >= HCA_EQ_BACKLOG) {
+    } else if (!is_mergeable(event->type) && backlog_is_full(eq, event)) {
         hca_host_fail(eq->host, HCA_FAILURE_EQ_OVERRUN, eq->number);
     } else {
         waiting = g_memdup2(event, sizeof(*event));

@@ -48,7 +48,7 @@ static const HcaPciDescription pci = {
     .part_number = "HCA-CX3",
     .class_id = 0x0280, /* network controller, whatever its ports are */
     .ethernet_class_id = 0x0280,
-    .bars[0] = { "hca-control", CONTROL_BAR_SIZE },
+    .bars[0] = { "hca-control", .size = CONTROL_BAR_SIZE },
     .bars[CX3_DOORBELL_BAR] = { "hca-doorbells", 2 * HCA_DOORBELL_BAR_SIZE, .prefetchable = true },
     .doorbells.bar = CX3_DOORBELL_BAR,
     .msix = {
@@ -73,6 +73,8 @@ static const HcaInterfaceOps interface_ops = {
     .cq_has_overrun = hca_cq_has_overrun,
     .cq_depth = hca_cq_depth,
     .cq_is_full = hca_cq_is_full,
+    .zero_is_2_gib = true,
+    .foreign_key_types = 1U << HCA_LIST_KEY,
 };
 
 static void configure(HcaConfig *config)

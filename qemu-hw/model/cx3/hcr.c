@@ -110,6 +110,29 @@ static bool require_mailbox(HcaCx3Command *command, bool reached)
                                "a mailbox is out of reach");
 }
 
+/* The PF's driver passes such a command of a VF on with few checks. */
+static bool may_be_from_vf(const HcaHost *pf, const HcaCx3CommandType *type)
+{
+    return type->destroys && hca_cx3_card(pf)->channel.is_open;
+}
+
+/* Or a VF could have the card reset. One whose object has to stay fails. */
+static void hide_failure(HcaCx3Command *command)
+{
+    HcaHost *owner = command->base.host;
+
+    if (hca_cx3_ok(command) || command->status == CX3_REGION_IS_BOUND) {
+        return;
+    }
+    if (command->base.status == HCA_CMD_STAT_BUSY) {
+        if (!hca_is_vf(&owner->function)) {
+            return;
+        }
+        hca_host_fail(owner, HCA_FAILURE_HALTED, 0);
+    }
+    command->base.status = HCA_CMD_STAT_OK;
+}
+
 /* iPXE does not ask for such a variant, but gives address 0. */
 static bool wants_output(const HcaCx3Command *command,
                          const HcaCx3CommandType *type)
@@ -122,7 +145,9 @@ static bool wants_output(const HcaCx3Command *command,
 static void run(HcaCx3Command *command, const HcaCx3CommandType *type)
 {
     HcaHost *pf = command->base.host;
-    size_t output = wants_output(command, type) ? type->output : 0;
+    bool untrusted = may_be_from_vf(pf, type);
+    size_t output =
+        !untrusted && wants_output(command, type) ? type->output : 0;
     uint8_t owner = type->names_owner ? (uint8_t)command->parameter : 0;
 
     if (!hca_command_in_states(&command->base, type->states) ||
@@ -138,6 +163,9 @@ static void run(HcaCx3Command *command, const HcaCx3CommandType *type)
     }
     share_budget(pf);
     type->run(command);
+    if (untrusted) {
+        hide_failure(command);
+    }
     if (output && hca_cx3_ok(command)) {
         hca_host_write(pf, command->result, command->output, output);
     }

@@ -5,6 +5,7 @@
 #include "model/common/cq.h"
 #include "model/common/snapshot.h"
 #include "model/cx4/eswitch/forwarding.h"
+#include "model/cx4/eswitch/mac_list.h"
 #include "model/cx4/memory/device_memory.h"
 #include "model/cx4/memory/page_fault.h"
 #include "model/cx4/memory/umem.h"
@@ -15,6 +16,7 @@
 #include "model/cx4/shared/owner.h"
 #include "model/cx4/steering/flow_table.h"
 #include "adapter/adapter.h"
+#include "memory/key.h"
 
 #define LOG_EQE_SIZE 6
 #define LOG_CQE_SIZE 6
@@ -39,6 +41,8 @@ static const HcaInterfaceOps interface_ops = {
     .cq_depth = hca_cq_depth,
     .cq_is_full = hca_cq_is_full,
     .zero_is_2_gib = true,
+    .foreign_key_types = ~(1U << HCA_PHYSICAL_REGION | 1U << HCA_DEVICE_REGION |
+                           1U << HCA_LIST_KEY),
 };
 
 /*
@@ -94,16 +98,34 @@ static void write_bar(HcaHost *host, unsigned bar, uint64_t offset,
     }
 }
 
+/* Only the PF's flow tables confine them. */
+static void stop_vfs(HcaHost *host)
+{
+    for (unsigned i = 1; i <= host->function.adapter->config.vfs; i++) {
+        const HcaVport *vf = hca_cx4(host)->setup.enabled_vfs[i]
+                                 ? hca_port_vport(hca_cx4_vport(host)->port, i)
+                                 : NULL;
+
+        if (vf && vf->function->running) {
+            hca_host_fail(hca_function_host(vf->function), HCA_FAILURE_HALTED,
+                          0);
+        }
+    }
+}
+
 static void destroy_objects(HcaHost *host)
 {
     HcaCx4 *cx4 = hca_cx4(host);
 
+    stop_vfs(host);
+    hca_cx4_forget_macs(host);
     hca_cx4_forget_references(&host->function);
     hca_host_destroy_each(host, HCA_KIND_USER_MEMORY, hca_cx4_umem_destroy);
     hca_host_destroy_each(host, HCA_KIND_AUXILIARY, hca_cx4_object_destroy);
     hca_host_destroy_each(host, HCA_KIND_QP, hca_host_qp_destroy);
     hca_host_destroy_each(host, HCA_KIND_SRQ, hca_host_srq_destroy);
     hca_cx4_blue_flame_reset(cx4);
+    hca_cx4_port_events_reset(host);
     hca_cx4_session_reset(host);
     g_clear_pointer(&cx4->send_copy.entries, g_free);
     memset(&cx4->setup, 0, sizeof(cx4->setup));
@@ -149,6 +171,7 @@ static const HcaStateField setup_fields[] = {
     HCA_ARRAY("ingress_acls", HcaCx4Setup, ingress_acls),
     HCA_ARRAY("egress_acls", HcaCx4Setup, egress_acls),
     HCA_RECORDS("lists", HcaCx4Setup, lists, list_fields),
+    HCA_RECORD("contested", HcaCx4Setup, contested, list_fields),
     HCA_NUMBER("promiscuity", HcaCx4Setup, promiscuity),
     HCA_ARRAY("vport_changes", HcaCx4Setup, vport_changes),
     HCA_ARRAY("enabled_vfs", HcaCx4Setup, enabled_vfs),
@@ -166,6 +189,7 @@ static const HcaStateField fields[] = {
     HCA_RECORD("gateway", HcaCx4, gateway, hca_cx4_gateway_fields),
     HCA_RECORD("setup", HcaCx4, setup, setup_fields),
     HCA_RECORD("blue_flame", HcaCx4, blue_flame, hca_cx4_blue_flame_fields),
+    HCA_INCLUDE(HcaCx4, port_events, hca_cx4_port_events_fields),
     HCA_RECORD("session", HcaCx4, session, hca_cx4_session_fields),
     HCA_ALSO(hca_cx4_umems_fields),
     HCA_ALSO(hca_cx4_srqs_fields),

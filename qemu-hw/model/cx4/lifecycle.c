@@ -33,15 +33,12 @@ static void set_vf_enabled(HcaCommand *command, unsigned index, bool admitted)
 static void enable_hca(HcaCommand *command)
 {
     unsigned other = cx4_get(command->input, FUNCTION);
-    unsigned own = command->host->function.index;
 
     if (other) {
         set_vf_enabled(command, other, true);
     } else if (hca_command_in_states(command, HCA_IN_DISABLED) &&
-               hca_command_check(
-                   command,
-                   !own || function_at(command, 0)->setup.enabled_vfs[own],
-                   HCA_CMD_STAT_BAD_STATE)) {
+               hca_command_check(command, hca_cx4_is_admitted(command->host),
+                                 HCA_CMD_STAT_BAD_STATE)) {
         hca_enable_function(command);
     }
 }

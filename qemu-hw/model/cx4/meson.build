@@ -26,6 +26,7 @@ hca_sources += files(
   'memory/umem.c',
   'memory/umr.c',
   'port/counters.c',
+  'port/events.c',
   'port/flow_control.c',
   'port/lag.c',
   'port/module.c',

@@ -15,6 +15,7 @@ enum {
     QUEUE_HIGH = 0x0010,
     QUEUE_LOW = 0x0014,
     COMMAND_DOORBELL = 0x0018,
+    INITIALIZING = 0x01fc,
     HEALTH_DETAIL = 0x0200,
     HEALTH_REVISION = 0x0230,
     HEALTH_SYNDROME = 0x023c,
@@ -56,6 +57,9 @@ static uint32_t read_word(HcaHost *host, uint64_t offset)
                (failed || !hca_firmware(host)->commands.started
                     ? INTERFACE_DISABLED << INTERFACE_SHIFT
                     : 0);
+    case INITIALIZING:
+        /* The driver of a VF then waits for its PF to recover. */
+        return (uint32_t)!hca_cx4_is_admitted(host) << 31;
     case HEALTH_DETAIL:
         return host->health.detail;
     case HEALTH_REVISION:

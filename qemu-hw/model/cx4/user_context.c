@@ -38,6 +38,9 @@ static uint32_t count_owned_objects(HcaHost *host, uint16_t uid)
     for (size_t i = 0; i < G_N_ELEMENTS(setup->counter_set_owners); i++) {
         count += setup->counter_set_owners[i] == uid;
     }
+    for (size_t i = 0; i < G_N_ELEMENTS(setup->rate_limits); i++) {
+        count += setup->rate_limits[i] && setup->rate_limit_owners[i] == uid;
+    }
     return count;
 }
 

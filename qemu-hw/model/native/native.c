@@ -28,6 +28,7 @@ static void endpoint_changed(HcaFunction *function, uint32_t handle)
 }
 
 static const HcaInterfaceOps interface_ops = {
+    .foreign_key_types = 1U << HCA_LIST_KEY,
     .fetch_send = hca_native_fetch_send,
     .set_send_polled = hca_native_set_send_polled,
     .take_recv = hca_native_take_recv,

@@ -25,6 +25,16 @@ HcaSge hca_connectx_decode_sge(const uint8_t segment[HCA_WQE_SEGMENT])
     };
 }
 
+static HcaSge decode_data_segment(const uint8_t segment[HCA_WQE_SEGMENT])
+{
+    HcaSge sge = hca_connectx_decode_sge(segment);
+
+    if (!hca_get32(segment)) {
+        sge.length = HCA_LENGTH_OF_ZERO;
+    }
+    return sge;
+}
+
 const uint8_t *hca_wqe_next(HcaWqeDecoder *decoder, size_t size)
 {
     const uint8_t *segment = decoder->next;
@@ -116,7 +126,7 @@ bool hca_wqe_sges(HcaWqeDecoder *decoder)
     while (decoder->room) {
         bool is_inline = hca_wqe_is_inline(decoder);
         HcaSge sge =
-            hca_connectx_decode_sge(hca_wqe_next(decoder, HCA_WQE_SEGMENT));
+            decode_data_segment(hca_wqe_next(decoder, HCA_WQE_SEGMENT));
 
         if (is_inline ? sge.length || !decoder->skips_empty_inline
                       : data->count == HCA_SCATTER_CAPACITY) {
@@ -162,7 +172,7 @@ HcaFetch hca_connectx_fetch_recv(HcaHost *host, HcaWorkQueue *queue,
     work->left = hca_work_queue_pending(queue);
     work->data.count = 0;
     for (size_t at = header_length; at < stride; at += HCA_WQE_SEGMENT) {
-        HcaSge sge = hca_connectx_decode_sge(entry + at);
+        HcaSge sge = decode_data_segment(entry + at);
 
         if (sge.key == END_OF_LIST) {
             break;

@@ -146,7 +146,9 @@ static void sw2hw_mpt(HcaCx3Command *command)
 static void hw2sw_mpt(HcaCx3Command *command)
 {
     const HcaHost *host = command->base.host;
-    uint32_t index = command->modifier;
+    /* As the PF's driver takes it, when it checks whose entry it is. */
+    uint32_t index =
+        command->modifier & (hca_cx3_table_entries(host, CX3_MPT_TABLE) - 1);
     HcaKey *key = key_at(host, index, command->output);
     HcaObject *pd = key ? key->pd : NULL;
 
@@ -171,7 +173,8 @@ static void query_mpt(HcaCx3Command *command)
         key_at(command->base.host, command->modifier, command->output));
 }
 
-static void take_back(HcaCx3Command *command, uint32_t index)
+/* Returns false if the entry is unusable. */
+static bool take_back(HcaCx3Command *command, uint32_t index)
 {
     HcaHost *host = command->base.host;
     uint8_t entry[ENTRY_SIZE];
@@ -180,14 +183,16 @@ static void take_back(HcaCx3Command *command, uint32_t index)
         is_at(host, entry, index);
 
     if (present && cx3_get(entry, STATUS) == OWNED_BY_DRIVER) {
-        return;
+        return true;
     }
     set_released(host, index, false);
     if (present && !create_key(command, entry)) {
         hca_rule_broken(host, HCA_RULE_RING_LAYOUT,
                         "SYNC_TPT found MPT entry 0x%x unusable", index);
         command->base.status = HCA_CMD_STAT_OK;
+        return false;
     }
+    return true;
 }
 
 /*
@@ -201,7 +206,11 @@ static void sync_tpt(HcaCx3Command *command)
     for (uint32_t word = 0; word < G_N_ELEMENTS(setup->released_keys); word++) {
         for (uint64_t bits = setup->released_keys[word]; bits;
              bits &= bits - 1) {
-            take_back(command, word * 64 + (uint32_t)__builtin_ctzll(bits));
+            /* Failures cost time, and no budget bounds their number. */
+            if (!take_back(command,
+                           word * 64 + (uint32_t)__builtin_ctzll(bits))) {
+                return;
+            }
         }
     }
 }
@@ -209,7 +218,7 @@ static void sync_tpt(HcaCx3Command *command)
 const HcaCx3CommandType hca_cx3_key_commands[] = {
     { CX3_RUNS(SW2HW_MPT, sw2hw_mpt), .input = ENTRY_SIZE,
       .names_owner = true },
-    { CX3_RUNS(HW2SW_MPT, hw2sw_mpt), .output = ENTRY_SIZE,
+    { CX3_RUNS(HW2SW_MPT, hw2sw_mpt), .destroys = true, .output = ENTRY_SIZE,
       .variants_without_output = 1 << WITHOUT_OUTPUT },
     { CX3_RUNS(QUERY_MPT, query_mpt), .output = ENTRY_SIZE },
     { CX3_RUNS(SYNC_TPT, sync_tpt) },

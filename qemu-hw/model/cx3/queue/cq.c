@@ -119,6 +119,7 @@ static void resize_cq(HcaCx3Command *command, HcaCq *cq)
             hca_cq_fail(cq);
         }
         cq->producer++;
+        cq->solicited_end++;
     }
     hca_ring_fini(&old);
     hca_ring_fini(&ring);
@@ -139,7 +140,8 @@ static void modify_cq(HcaCx3Command *command)
 const HcaCx3CommandType hca_cx3_cq_commands[] = {
     { CX3_RUNS(SW2HW_CQ, sw2hw_cq), .input = CX3_QUEUE_CONTEXT,
       .names_owner = true },
-    { CX3_RUNS(HW2SW_CQ, hw2sw_cq), .output = CX3_QUEUE_CONTEXT,
+    { CX3_RUNS(HW2SW_CQ, hw2sw_cq), .destroys = true,
+      .output = CX3_QUEUE_CONTEXT,
       .variants_without_output = 1 << WITHOUT_OUTPUT },
     { CX3_RUNS(QUERY_CQ, query_cq), .output = CX3_QUEUE_CONTEXT },
     { CX3_RUNS(MODIFY_CQ, modify_cq), .input = CX3_QUEUE_CONTEXT },

@@ -142,8 +142,8 @@ static bool exists_or_was_lost(HcaCx3Command *command, const HcaEq *eq)
 
 static void hw2sw_eq(HcaCx3Command *command)
 {
-    const HcaEq *eq =
-        find_eq(command, (uint8_t)command->parameter, command->modifier);
+    const HcaEq *eq = find_eq(command, (uint8_t)command->parameter,
+                              command->modifier & NUMBER_MASK);
 
     if (exists_or_was_lost(command, eq) && eq) {
         describe(eq, command->output);
@@ -188,7 +188,8 @@ static void gen_eqe(HcaCx3Command *command)
 const HcaCx3CommandType hca_cx3_eq_commands[] = {
     { CX3_RUNS(SW2HW_EQ, sw2hw_eq), .input = CX3_QUEUE_CONTEXT,
       .names_owner = true },
-    { CX3_RUNS(HW2SW_EQ, hw2sw_eq), .output = CX3_QUEUE_CONTEXT,
+    { CX3_RUNS(HW2SW_EQ, hw2sw_eq), .destroys = true,
+      .output = CX3_QUEUE_CONTEXT,
       .variants_without_output = 1 << WITHOUT_OUTPUT },
     { CX3_RUNS(QUERY_EQ, query_eq), .output = CX3_QUEUE_CONTEXT },
     { CX3_RUNS(MAP_EQ, map_eq) },

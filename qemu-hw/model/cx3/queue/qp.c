@@ -342,6 +342,12 @@ static bool add_loaded(HcaLoader *loader, void *owner)
     return true;
 }
 
+/* The card knows no QP in RESET. */
+static bool has_port(HcaLoader *loader, void *owner)
+{
+    return ((HcaCx3Qp *)owner)->base.core.attr.port;
+}
+
 static const HcaStateField rss_fields[] = {
     HCA_UP_TO("first", HcaCx3Rss, first, HCA_HANDLE_MASK),
     HCA_UP_TO("log_count", HcaCx3Rss, log_count, CX3_LOG_MAX_RSS),
@@ -360,6 +366,7 @@ static const HcaStateField qp_fields[] = {
     HCA_RECORD("rss", HcaCx3Qp, rss, rss_fields),
     HCA_POST_LOAD(add_loaded),
     HCA_INCLUDE(HcaHostQp, core, hca_qp_fields),
+    HCA_POST_LOAD(has_port),
     { 0 },
 };
 

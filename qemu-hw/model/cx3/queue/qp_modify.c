@@ -222,6 +222,7 @@ static void modify_qp(HcaCx3Command *command)
     wanted |= command->modifier & WANTS_DRAIN_EVENT ? HCA_SET_DRAIN_EVENT : 0;
     attr.state = transitions[row].to;
     if (hca_is_vf(qp->base.core.object.function) &&
+        command->base.opcode != CX3_RTS2SQD_QP &&
         !confine_vf(command, qp, wanted, &attr)) {
         return;
     }
@@ -299,6 +300,11 @@ static void query_qp(HcaCx3Command *command)
 
 static void conf_special_qp(HcaCx3Command *command)
 {
+    /* The PF's driver has set them by then, and passes a VF's command on. */
+    if (hca_cx3_card(command->base.host)->channel.is_open &&
+        hca_cx3_setup(command->base.host)->special_qps) {
+        return;
+    }
     if (hca_cx3_valid(command,
                       hca_cx3_number(command) % SPECIAL_QP_ALIGNMENT == 0)) {
         hca_cx3_setup(command->base.host)->special_qps =
@@ -313,7 +319,8 @@ const HcaCx3CommandType hca_cx3_qp_commands[] = {
     { CX3_RUNS(INIT2RTR_QP, modify_qp), .input = CX3_QP_MAILBOX },
     { CX3_RUNS(RTR2RTS_QP, modify_qp), .input = CX3_QP_MAILBOX },
     { CX3_RUNS(RTS2RTS_QP, modify_qp), .input = CX3_QP_MAILBOX },
-    { CX3_RUNS(RTS2SQD_QP, modify_qp), .input = CX3_QP_MAILBOX },
+    /* It needs no mailbox, and the PF's driver does not fetch a VF's. */
+    { CX3_RUNS(RTS2SQD_QP, modify_qp) },
     { CX3_RUNS(SQD2SQD_QP, modify_qp), .input = CX3_QP_MAILBOX },
     { CX3_RUNS(SQD2RTS_QP, modify_qp), .input = CX3_QP_MAILBOX },
     { CX3_RUNS(SQERR2RTS_QP, modify_qp), .input = CX3_QP_MAILBOX },

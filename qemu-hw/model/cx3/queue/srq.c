@@ -135,7 +135,7 @@ static void arm_srq(HcaCx3Command *command)
 const HcaCx3CommandType hca_cx3_srq_commands[] = {
     { CX3_RUNS(SW2HW_SRQ, sw2hw_srq), .input = CONTEXT_SIZE,
       .names_owner = true },
-    { CX3_RUNS(HW2SW_SRQ, hw2sw_srq), .output = CONTEXT_SIZE,
+    { CX3_RUNS(HW2SW_SRQ, hw2sw_srq), .destroys = true, .output = CONTEXT_SIZE,
       .variants_without_output = 1 << WITHOUT_OUTPUT },
     { CX3_RUNS(QUERY_SRQ, query_srq), .output = CONTEXT_SIZE },
     { CX3_RUNS(ARM_SRQ, arm_srq) },

@@ -36,6 +36,8 @@ typedef struct HcaCx3CommandType {
     uint16_t output;
     uint16_t variants_without_output; /* bit N is variant N */
     bool names_owner;                 /* in the low byte of its parameter */
+    /* Linux takes its failure for one of the whole card. */
+    bool destroys;
 } HcaCx3CommandType;
 
 #define CX3_RUNS(name, handler) .opcode = CX3_##name, .run = (handler)

@@ -36,6 +36,7 @@ void hca_cx4_fdb_changed(HcaHost *host)
 static Found look_up(Walk *walk, uint32_t number, const Copy *copy)
 {
     Found found = { 0 };
+    unsigned passed;
 
     while (!found.entry && walk->visits < CX4_MAX_VISITS) {
         const HcaCx4FlowTable *table =
@@ -45,7 +46,8 @@ static Found look_up(Walk *walk, uint32_t number, const Copy *copy)
             break;
         }
         walk->visits++;
-        found = (Found){ table, hca_cx4_matching_entry(table, copy->match) };
+        found = (Found){ table,
+                         hca_cx4_matching_entry(table, copy->match, &passed) };
         number = table->miss_table;
     }
     return found;

@@ -10,6 +10,8 @@
 /* `count` is within the function's limit. */
 void hca_cx4_set_mac_list(HcaVport *vport, HcaCx4ListType type,
                           const uint8_t *entries, unsigned count);
+/* A VF that stops: the PF's driver must take its rules out of the FDB. */
+void hca_cx4_forget_macs(HcaHost *host);
 /* Returns how many it has written. */
 unsigned hca_cx4_get_mac_list(HcaVport *vport, HcaCx4ListType type,
                               uint8_t *entries, size_t room);

@@ -196,19 +196,19 @@ bool hca_cx4_decode_key_entries(const HcaKey *key, const uint8_t *list,
     return true;
 }
 
+static unsigned mode_of(const uint8_t *context)
+{
+    return cx4_get(context, HIGH_MODE) << CX4_WIDTH(MODE) |
+           cx4_get(context, MODE);
+}
+
 /*
  * The driver sets the umem flag on each key of a process, except indirect ones.
  */
 static bool is_in_umem(const HcaCommand *command)
 {
     return cx4_get(command->input, IN_UMEM) &&
-           cx4_get(hca_cx4_input(command, CX4_HEADER), MODE) == MODE_PAGES;
-}
-
-static unsigned mode_of(const uint8_t *context)
-{
-    return cx4_get(context, HIGH_MODE) << CX4_WIDTH(MODE) |
-           cx4_get(context, MODE);
+           mode_of(hca_cx4_input(command, CX4_HEADER)) == MODE_PAGES;
 }
 
 /* Requests address it from 0, and its start_addr is an offset in the BAR. */

@@ -47,6 +47,7 @@ static bool decode_entries(HcaQp *qp, const HcaKey *key, const uint8_t *umr,
 
     if (!cx4_get(umr, UMR_INLINE)) {
         list = g_malloc(length);
+        hca_sched_spend(&qp->sched, length);
     }
     if (list ? room < CX4_SEGMENT || !read_list(qp, rest, list, length)
              : room < length) {

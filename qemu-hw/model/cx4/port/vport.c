@@ -75,6 +75,7 @@ static void query_context(HcaCommand *command)
     if (!vport) {
         return;
     }
+    hca_cx4_port_was_read(command->host);
     ib = vport->port->ib;
     virtual = hca_is_vf(vport->function);
     cx4_put(context, HAS_SMI, !virtual);
@@ -195,6 +196,10 @@ static void query_gid(HcaCommand *command)
     static const Table gids = { CX4_GIDS, sizeof(HcaGid), read_gid };
 
     cx4_put(command->output, CX4_FIELD(0x60, 16), query_table(command, &gids));
+    if (hca_command_ok(command) &&
+        cx4_get(command->input, INDEX) == CX4_GIDS - 1) {
+        hca_cx4_gids_were_read(command->host);
+    }
 }
 
 static void read_pkey(const HcaVport *vport, unsigned index, uint8_t *entry)

@@ -4,6 +4,8 @@
 #include "model/cx4/queue/ring.h"
 #include "model/cx4/shared/owner.h"
 
+#define COMPLETIONS 1ULL /* among the types of events that an EQ selects */
+
 enum {
     CHANGES = CX4_FIELD(0x060, 32),
     STATUS = CX4_FIELD(0x080, 4),
@@ -100,7 +102,8 @@ static void create_cq(HcaCommand *command)
     cq.page = hca_command_doorbell_page(command, cx4_get(input, DOORBELL_PAGE));
     cq.eq = hca_command_eq(command, cx4_get(input, EQ));
     /* Completions of a process must not crowd out the driver's own events. */
-    hca_cx4_driver_only(command, cq.eq && cq.eq->classes, "c_eqn");
+    hca_cx4_driver_only(command, cq.eq && cq.eq->selection & ~COMPLETIONS,
+                        "c_eqn");
     if (init_ring(&cq.ring, command, &buffer)) {
         hca_cx4_set_owner_by_handle(command, HCA_KIND_CQ,
                                     hca_cq_create(command, &cq), buffer.umems);
@@ -168,6 +171,7 @@ static void resize_cq(HcaCommand *command, HcaCq *cq)
             hca_cq_fail(cq);
         }
         cq->producer++;
+        cq->solicited_end++;
         hca_cx4_release_references(&cq->object);
         cq->object.user_memories[CX4_UMEM_OF_RINGS] =
             buffer.umems[CX4_UMEM_OF_RINGS];

@@ -124,30 +124,6 @@ void hca_cx4_object_event(HcaObject *object, HcaAsyncEvent event)
     }
 }
 
-void hca_cx4_port_changed(HcaFunction *function, unsigned port,
-                          unsigned changes)
-{
-    static const struct {
-        unsigned changes;
-        uint8_t subtype;
-    } subtypes[] = {
-        { HCA_CHANGED_FROM_ACTIVE, 1 },
-        /* The card has no event for a new subnet manager. */
-        { HCA_CHANGED_LID | HCA_CHANGED_SM, 6 },
-        { HCA_CHANGED_PKEYS, 7 },
-        { HCA_CHANGED_GIDS, 8 },
-        { HCA_CHANGED_TO_ACTIVE, 4 },
-        { HCA_CHANGED_REREGISTER, 9 },
-    };
-
-    for (size_t i = 0; i < G_N_ELEMENTS(subtypes); i++) {
-        if (changes & subtypes[i].changes) {
-            hca_raise_event(hca_function_host(function), HCA_EQE_PORT_CHANGE,
-                            subtypes[i].subtype, 0);
-        }
-    }
-}
-
 void hca_cx4_overheated(HcaFunction *pf)
 {
     hca_raise_event(hca_function_host(pf), HCA_EQE_OVERHEATED, 0, 0);

@@ -292,7 +292,14 @@ static HcaCx4Qp *find_qp(HcaCommand *command)
 
 static void destroy_qp(HcaCommand *command)
 {
-    hca_cx4_qp_destroy(command, find_qp(command));
+    HcaCx4Qp *qp = find_qp(command);
+    bool is_qp1 = qp && qp->base.core.params.type == HCA_QPT_GSI;
+
+    hca_cx4_qp_destroy(command, qp);
+    /* mlx5_ib unloads, and may load again. */
+    if (is_qp1 && hca_command_ok(command)) {
+        hca_cx4_port_events_reset(command->host);
+    }
 }
 
 /*

@@ -7,6 +7,7 @@
 #include "model/common/firmware/firmware.h"
 #include "model/common/properties.h"
 #include "model/cx4/gateway.h"
+#include "model/cx4/port/events.h"
 #include "model/cx4/queue/compression.h"
 #include "model/cx4/shared/layout.h"
 
@@ -18,8 +19,9 @@
 #define CX4_MAX_FLOW_LEVEL 127
 #define CX4_MAX_FDB_LEVEL 255
 #define CX4_LOG_MAX_FLOW_TABLE 16
-#define CX4_LOG_MAX_FLOWS 14   /* in one table */
-#define CX4_LOG_MAX_PF_MACS 10 /* in each of a function's lists */
+#define CX4_LOG_MAX_FLOWS 14    /* in one table */
+#define CX4_MAX_DESTINATIONS 32 /* of an entry, and the RQs of a frame */
+#define CX4_LOG_MAX_PF_MACS 10  /* in each of a function's lists */
 #define CX4_LOG_MAX_VF_MACS 7
 #define CX4_LOG_L2_TABLE 15
 /* What the card's MTUs include: a header, a tag and the checksum. */
@@ -102,6 +104,7 @@ typedef struct HcaCx4Setup {
     uint32_t ingress_acls[HCA_MAX_FUNCTIONS]; /* for what each vport sends */
     uint32_t egress_acls[HCA_MAX_FUNCTIONS];
     HcaCx4MacList lists[CX4_LIST_TYPES];
+    HcaCx4MacList contested; /* unicast ones that another function still has */
     uint8_t promiscuity;
     uint8_t vport_changes[HCA_MAX_FUNCTIONS]; /* CX4_CHANGE_ bits */
     uint8_t enabled_vfs[HCA_MAX_FUNCTIONS];   /* by the PF */
@@ -118,6 +121,7 @@ typedef struct HcaCx4 {
     HcaCx4Gateway gateway;
     HcaCx4Setup setup;
     HcaBlueFlame blue_flame;
+    HcaCx4PortEvents port_events;
     HcaCx4Session session;
     HcaCx4SendCopy send_copy;
     int64_t bad_fields_paid_at; /* see hca_may_log() */
@@ -166,8 +170,6 @@ void hca_cx4_blue_flame_reset(HcaCx4 *cx4);
 bool hca_cx4_selects_event(const HcaEq *eq, const HcaEvent *event);
 bool hca_cx4_write_event(HcaEq *eq, const HcaEvent *event);
 void hca_cx4_object_event(HcaObject *object, HcaAsyncEvent event);
-void hca_cx4_port_changed(HcaFunction *function, unsigned port,
-                          unsigned changes);
 void hca_cx4_overheated(HcaFunction *pf);
 bool hca_cx4_complete(HcaObject *object, const HcaCompletion *completion);
 uint32_t hca_cx4_completion_room(const HcaQp *core, HcaWorkOpcode opcode);
@@ -195,6 +197,15 @@ static inline uint8_t hca_cx4_decode_port(HcaHost *host, uint32_t number)
     return number == 1 ? hca_cx4_vport(host)->port->number
            : number    ? UINT8_MAX
                        : 0;
+}
+
+/* A VF may start only while the PF's driver lets it. */
+static inline bool hca_cx4_is_admitted(HcaHost *host)
+{
+    HcaFunction *pf = hca_port_vport(hca_cx4_vport(host)->port, 0)->function;
+
+    return !hca_is_vf(&host->function) ||
+           hca_cx4_setup(pf)->enabled_vfs[host->function.index];
 }
 
 static inline bool hca_cx4_is_ethernet(HcaHost *host)

@@ -308,7 +308,7 @@ static void decode_destination(HcaCommand *command,
                                  "destination_type")) {
         hca_cx4_command_object(command, CX4_TIR, number);
     }
-    if (hca_cx4_in_range(command, entry->count < HCA_MAX_DESTINATIONS,
+    if (hca_cx4_in_range(command, entry->count < CX4_MAX_DESTINATIONS,
                          "destination_list_size")) {
         entry->destinations[entry->count++] = number;
     }
@@ -349,7 +349,7 @@ static bool decode_actions(HcaCommand *command, const HcaCx4FlowTable *table,
         !hca_cx4_in_range(command,
                           count <= (table->type == CX4_TABLE_FDB
                                         ? G_N_ELEMENTS(entry->vports)
-                                        : HCA_MAX_DESTINATIONS),
+                                        : CX4_MAX_DESTINATIONS),
                           "destination_list_size") ||
         !hca_command_check_input_length(
             command, DESTINATIONS + count * DESTINATION_SIZE)) {
@@ -450,8 +450,17 @@ bool hca_cx4_link_flow_entries(HcaLoader *loader, void *owner)
         if (!table) {
             return false;
         }
-        table->entries =
-            g_list_insert_sorted(table->entries, entry, compare_entries);
+        table->entries = g_list_prepend(table->entries, entry);
+    }
+    for (GList *link = objects; link; link = link->next) {
+        HcaCx4FlowTable *table = link->data;
+
+        if (table->base.kind == CX4_FLOW_TABLE) {
+            if (g_list_length(table->entries) > 1U << CX4_LOG_MAX_FLOWS) {
+                return false;
+            }
+            table->entries = g_list_sort(table->entries, compare_entries);
+        }
     }
     return true;
 }

@@ -151,8 +151,10 @@ void hca_cx4_retag_match(uint8_t match[CX4_MATCH_SIZE],
 }
 
 const HcaCx4FlowEntry *hca_cx4_matching_entry(const HcaCx4FlowTable *table,
-                                              const uint8_t *match)
+                                              const uint8_t *match,
+                                              unsigned *passed)
 {
+    *passed = 0;
     for (const GList *link = table->entries; link; link = link->next) {
         const HcaCx4FlowEntry *entry = link->data;
         uint8_t differences = 0;
@@ -163,6 +165,7 @@ const HcaCx4FlowEntry *hca_cx4_matching_entry(const HcaCx4FlowTable *table,
         if (!differences) {
             return entry;
         }
+        ++*passed;
     }
     return NULL;
 }

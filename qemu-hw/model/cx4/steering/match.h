@@ -22,7 +22,9 @@ void hca_cx4_fill_match(const HcaSwitchFrame *frame,
 HcaTagging hca_cx4_match_tagging(const uint8_t match[CX4_MATCH_SIZE]);
 void hca_cx4_retag_match(uint8_t match[CX4_MATCH_SIZE],
                          const HcaTagging *tagging);
+/* `passed` gets the number of entries before that one. */
 const HcaCx4FlowEntry *hca_cx4_matching_entry(const HcaCx4FlowTable *table,
-                                              const uint8_t *match);
+                                              const uint8_t *match,
+                                              unsigned *passed);
 
 #endif

@@ -71,7 +71,7 @@ static const HcaStateField entry_fields[] = {
     HCA_NUMBER("pushed_tag", HcaCx4FlowEntry, pushed_tag),
     HCA_UP_TO("vport_count", HcaCx4FlowEntry, vport_count, HCA_UPLINK + 1),
     HCA_ARRAY("vports", HcaCx4FlowEntry, vports),
-    HCA_UP_TO("count", HcaCx4FlowEntry, count, HCA_MAX_DESTINATIONS),
+    HCA_UP_TO("count", HcaCx4FlowEntry, count, CX4_MAX_DESTINATIONS),
     HCA_ARRAY("destinations", HcaCx4FlowEntry, destinations),
     HCA_NUMBER("counter", HcaCx4FlowEntry, counter),
     { 0 },

@@ -99,7 +99,7 @@ typedef struct HcaCx4FlowEntry {
     uint8_t vport_count;
     uint8_t vports[HCA_UPLINK + 1];
     uint32_t count;
-    uint32_t destinations[HCA_MAX_DESTINATIONS]; /* TIRs and tables */
+    uint32_t destinations[CX4_MAX_DESTINATIONS]; /* TIRs and tables */
     uint32_t counter;                            /* 0 for none */
 } HcaCx4FlowEntry;
 

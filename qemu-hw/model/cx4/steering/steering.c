@@ -4,6 +4,9 @@
 #include "model/cx4/steering/flow_table.h"
 #include "model/cx4/steering/match.h"
 
+/* A long table counts as many, or a VF could hold the adapter up. */
+#define ENTRIES_PER_VISIT 256
+
 typedef struct Walk {
     HcaFunction *function;
     const HcaCx4Qp *sender;
@@ -57,7 +60,7 @@ static void deliver_to_tir(Walk *walk, const HcaCx4Tir *tir, uint32_t tag)
     queue = hca_cx4_find_qp(walk->function, number);
     if (queue && queue->base.core.params.has_recv_queue &&
         hca_qp_is_raw(&queue->base.core) && passes_self_loopback(tir, walk) &&
-        walk->count < HCA_MAX_DESTINATIONS) {
+        walk->count < CX4_MAX_DESTINATIONS) {
         walk->destinations[walk->count++] =
             (HcaDestination){ &queue->base.core, hash, tag };
     }
@@ -81,6 +84,7 @@ static void walk_destination(Walk *walk, uint32_t number, int from_level,
         hca_cx4_object_find(walk->function, CX4_FLOW_TABLE, number);
     const HcaCx4Tir *tir = hca_cx4_object_find(walk->function, CX4_TIR, number);
     const HcaCx4FlowEntry *entry;
+    unsigned passed;
 
     if (tir) {
         deliver_to_tir(walk, tir, tag);
@@ -89,7 +93,8 @@ static void walk_destination(Walk *walk, uint32_t number, int from_level,
         walk->visits++ >= CX4_MAX_VISITS) {
         return;
     }
-    entry = hca_cx4_matching_entry(table, walk->match);
+    entry = hca_cx4_matching_entry(table, walk->match, &passed);
+    walk->visits += passed / ENTRIES_PER_VISIT;
     if (!entry) {
         walk_destination(walk, table->miss_table, table->level, tag);
     } else if (entry->counter) {
