@@ -13,6 +13,7 @@ import pytest
 from harness import GuestCluster
 from hcavm.dev.journal import Journal
 from hcavm.run.machine import Machine
+from hcavm.run.options import KERNEL_WARNING
 from hcavm.testing.plugin import options_of as marked_options
 
 pytest_plugins = ["hcavm.testing.plugin"]
@@ -142,7 +143,10 @@ class CheckedCluster(GuestCluster):
             for rule in marker.args})
         expected = {kind for marker in test.iter_markers("finds")
                     for kind in marker.args}
-        complaints += [str(finding) for finding in self.vms.strict.news()
+        if self.options.debug_kernel:
+            # complaints() has them, and knows those that are Linux's own.
+            expected.add(KERNEL_WARNING)
+        complaints += [str(finding) for finding in self.vms.findings()
                        if finding.kind not in expected
                        and not UCX_FREES_REQUEST.search(str(finding))]
         spent = any(map(debugging.has_lost_lockdep, self))

@@ -99,7 +99,7 @@ def test_flood_of_greetings_gets_one_complaint():
     booted = threading.Event()
     guest, said = Mock(), []
     supply = power.Power([guest], Mock(), lambda node: booted.wait(),
-                         lambda: None, said.append)
+                         Mock(), lambda: None, said.append)
     supply.allow_reboots()
     for _ in range(3 * power.REQUESTS_MAX):
         guest.port.restarted()

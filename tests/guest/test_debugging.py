@@ -1,9 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""The harness tells the debug kernel's harmless overlaps from findings."""
+"""The debug kernel's findings fail a run; its harmless overlaps do not."""
 
 import pytest
 from debugging import without_harmless_overlaps
 from harness import KERNEL_WARNING
+from hcavm.run.kernel_watch import warnings_in
+from launcher import run_vm
 
 OVERLAP = "WARNING: CPU: 0 PID: 9 at debug.c:601 add_dma_entry+0x3/0x5"
 OTHER = "WARNING: CPU: 1 PID: 8 at cq.c:20 hca_destroy_cq+0x3/0x5 [hca]"
@@ -44,3 +46,21 @@ def test_overlap_is_judged_wherever_a_test_ends(lines, finding):
     assert bool(KERNEL_WARNING.search(whole)) == finding
     for end in range(len(lines)):
         assert whole.startswith(sifted(lines[:end]))
+
+
+@pytest.mark.parametrize("name", ["soft-lockup", "hard-lockup", "rcu-stall",
+                                  "warning-inside-one"])
+def test_launcher_finds_one_warning(name):
+    assert len(warnings_in([OVERLAP, *CONSOLES[name][0]])) == 1
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("command, options, status", [
+    ("hca-check --rounds 1 --max-size 100", (), 0),
+    ("echo '<2>BUG: KASAN: on purpose' >/dev/kmsg", (), 123),
+    ("echo '<2>BUG: KASAN: on purpose' >/dev/kmsg",
+     ("--strict-ignore", "kernel-warning"), 0)])
+def test_report_fails_the_run(no_cluster, command, options, status):
+    done = run_vm("--debug-kernel", *options, "--", "sh", "-c", command)
+    assert done.returncode == status, done.stderr
+    assert ("kernel-warning: BUG: KASAN" in done.stderr) == bool(status)

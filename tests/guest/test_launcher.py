@@ -205,6 +205,15 @@ def test_faults_and_topology_come_through_pipes():
     assert "rnr qp=77" in result.stdout and '"piped"' in result.stdout
 
 
+def test_fault_that_strikes_nowhere_is_reported(tmp_path):
+    (tmp_path / "rules").write_text("rnr qp=77\ndrop length=1000-\n")
+    result = run_vm("--nodes", 2, "--faults", tmp_path / "rules", "--", "sh",
+                    "-c", "[ $HCA_NODE = 1 ] || { ping -c1 -w99 -i.2 node1 && "
+                    "! ping -c1 -W.1 -s1200 node1; }")
+    assert result.returncode == 0, result.stderr
+    assert re.findall("rule '(.*)' never", result.stderr) == ["rnr qp=77"]
+
+
 def test_ctrl_c_leaves_nothing(scratch):
     with started(*RXE, "--", "sh", "-c", "echo up; sleep infinity",
                  start_new_session=True) as launcher:

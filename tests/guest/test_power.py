@@ -125,6 +125,19 @@ def test_crash_that_nobody_outlives_is_no_success(no_cluster):
     assert "no other command was running" in done.stderr
 
 
+@pytest.mark.parametrize("crash, status", [
+    pytest.param("echo c >/proc/sysrq-trigger", 0, marks=full),
+    ("echo 1 >/proc/sys/vm/panic_on_oom; tail /dev/zero", 123)])
+def test_crash_that_was_not_asked_for_is_a_finding(no_cluster, crash, status):
+    done = run_vm("--model", "rxe", "--nodes", 2, "--allow-reboot", "--", "sh",
+                  "-c", "[ $HCA_NODE = 1 ] || exec sleep infinity; "
+                  f"! hca-on node2 sh -c '{crash}'")
+    assert done.returncode == status, done.stderr
+    assert "node2 has crashed" in done.stderr
+    assert bool(status) == bool(
+        re.search("node2: kernel-crash: .*Out of memory", done.stderr))
+
+
 def test_migrating_run_keeps_its_nodes_up(no_cluster):
     common = ("--model", "rxe", "--migrate-every", 1000)
     for done in (run_vm(*common, "--allow-reboot"), run_vm(

@@ -18,7 +18,7 @@ SCRIPTS = {
        for name in ("hca-setup", "hca-dhcp")},
     **{name: f"payload/usr/local/lib/hca/{name}"
        for name in ("node.sh", "workplace.sh", "hca-mount", "hca-furnish",
-                    "hca-keep-core")},
+                    "hca-keep-core", "write_back.py")},
     **{name: name for name in ("systemd/hca-agent.service",
                                "systemd/hca-rail@.service")}}
 

@@ -41,9 +41,9 @@ Without one, you get a shell on node 1. In the guests:
 "up" leaves the cluster running, for "exec" to run commands in, until "down".
 "exec --help" lists its own options.
 
-The exit status is the commands' first non-zero one, 123 for findings of
---strict, 124 for a timeout, or 125 for failed set-up or a guest kernel crash.
-docs/reference/run-vm.md has more.
+The exit status is the commands' first non-zero one, 123 for findings, as those
+of --strict, 124 for a timeout, or 125 for failed set-up or a guest kernel
+crash. docs/reference/run-vm.md has more.
 
 Example:
   {PROGRAM} --nodes 2 --share . -- ./my-test.sh
@@ -215,7 +215,7 @@ def _parser() -> UsageParser:
         help="leave out these kinds of findings (repeatable)")
     add("--migrate-every", type=seconds, metavar="SECONDS",
         help="live-migrate the nodes in turn while the commands run; /share "
-        "is then a copy")
+        "is then a copy, which is written back at the end")
     add("--arch", dest="architectures", metavar="A[,A...]",
         type=partial(_names, kind="an architecture", known=ARCHITECTURES),
         help="amd64 (default), arm64 or ppc64el; one for all nodes, or one "

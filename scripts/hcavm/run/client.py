@@ -46,9 +46,10 @@ class Launcher:
         threading.Thread(target=self._serve, args=(port,), daemon=True).start()
         return port
 
-    def ask(self, *words: str) -> Process:
+    def ask(self, *words: str,
+            timeout: float | None = ANSWER_TIMEOUT) -> Process:
         request = Process(self.port, words)
-        if not self.wait(lambda: request.status is not None, ANSWER_TIMEOUT):
+        if not self.wait(lambda: request.status is not None, timeout):
             raise SetupError(f"the launcher in {self._directory} does not "
                              "answer")
         if request.status:
@@ -156,7 +157,7 @@ def _chosen_nodes(launcher: Launcher, wanted: int | None) -> range:
 
 
 def _report_findings(launcher: Launcher, say: Callable[[str], None]) -> int:
-    """Those of --strict that nobody has been told yet. Returns a status."""
+    """Those that nobody has been told yet. Returns a status."""
     lines = launcher.ask("findings").output.decode().splitlines()
     for line in lines:
         say(line)
@@ -212,8 +213,15 @@ def down(arguments: list[str]) -> int:
     given = _parser("down", "", "Ends a cluster that is up. Its logs are kept."
                     ).parse_args(arguments)
     launcher = Launcher(given.run_dir)
-    status = _report_findings(
-        launcher, lambda line: print(f"hca: {line}", file=sys.stderr))
-    launcher.ask("down")
-    launcher.wait_for_its_end()
+
+    def say(line: str) -> None:
+        print(f"hca: {line}", file=sys.stderr)
+
+    status = _report_findings(launcher, say)
+    try:
+        # The nodes may first have to write their mounts back.
+        for line in launcher.ask("down", timeout=None).output.splitlines():
+            say(line.decode())
+    finally:
+        launcher.wait_for_its_end()
     return status

@@ -13,7 +13,9 @@ from ..errors import SetupError
 from . import cloud_boot, ctl, snapshot, snapshot_key, waiting
 from .barrier import Barrier
 from .channel import Process, Renewal
+from .findings import Finding
 from .hosts import Hosts
+from .kernel_watch import KernelWatch
 from .machine import Machine
 from .node import LOGS, Node
 from .options import Options
@@ -24,6 +26,7 @@ from .slurm.hosts import SlurmHosts
 from .snapshot_store import Snapshot
 from .strict import Strict
 from .switch import STOP_TIMEOUT
+from .write_back import WriteBack
 
 BOOT_TIMEOUT = 300
 # The lines of a failed step that are shown.
@@ -65,12 +68,15 @@ class Cluster:
         self.nodes = [
             self.hosts.node(machine, files)
             for files in machine.node_files(self.directory, self.directory)]
+        self._kernels = KernelWatch(options)
         self.power = Power(self.nodes, self.barrier, self._bring_back,
-                           self.notify, say)
+                           self._kernels.note_crash, self.notify, say)
         self.strict = Strict(options, self.wait, self.power.stays_off)
+        self.write_back = WriteBack(self.nodes, self._workplace.copies(),
+                                    self.wait)
         self.requests = Requests(options, self.files, control_program,
                                  self.nodes, self.barrier, self.power,
-                                 self.strict.report)
+                                 self.report_findings)
         self.control = self.requests.control
         for node in self.nodes:
             node.attach(self.files, partial(self.requests.from_guest, node),
@@ -92,6 +98,7 @@ class Cluster:
         self._begin_run(nodes or self.nodes)
         if nodes:
             return
+        self.write_back.start(BOOT_TIMEOUT)
         if self._faults:
             self.control.pass_rules("load", self._faults)
         if self.options.allow_reboot:
@@ -104,6 +111,17 @@ class Cluster:
         node.port.greeted = False
         Process(node.port, ["sh", "-c", command])
         self._bring_back(node)
+
+    def findings(self) -> list[Finding]:
+        """Those since the last call. With any, the run is no success."""
+        return self.strict.news() + self._kernels.news()
+
+    def report_findings(self) -> list[str]:
+        """The same, as lines to say."""
+        lines = list(map(str, self.findings()))
+        count = f"{len(lines)} finding" + "s" * (len(lines) > 1)
+        seed = f", with --strict --seed {self.strict.seed}"
+        return lines and [*lines, count + seed * self.options.strict]
 
     def snapshot_key(self) -> str:
         return snapshot_key.key_of(
@@ -189,6 +207,7 @@ class Cluster:
         """What belongs to one run, and so comes after the snapshot."""
         if steps := self._workplace.steps():
             self.set_up(nodes, *steps)
+        self._kernels.start(nodes)
         self.strict.start(nodes)
 
     def _bring_back(self, node: Node) -> None:

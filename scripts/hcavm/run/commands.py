@@ -21,6 +21,16 @@ class Timeout(BaseException):
     """Like Ctrl-C, it comes wherever the main thread is waiting."""
 
 
+@contextmanager
+def clock_stopped() -> Iterator[None]:
+    """That of Commands.time_limit()."""
+    left, _ = signal.setitimer(signal.ITIMER_REAL, 0)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, left)
+
+
 class Commands:
     """`abandon` is to fail the callers of hca-barrier, for a reason."""
 

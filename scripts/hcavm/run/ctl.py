@@ -2,14 +2,18 @@
 """Runs hca-ctl for the launcher and for the guests."""
 
 import threading
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from ..errors import EXIT_SETUP, SetupError
 from . import sandbox
 from .channel import DATA_MAX, Channel, Frame
+from .machine import adapter_ids
+from .node import Node
+from .options import DEVICES, Options
 from .run_directory import RunDirectory
 
 NAME = "hca-ctl"
@@ -31,6 +35,19 @@ class Rules:
 def read_rules(path: Path) -> Rules:
     with path.open("rb") as file:
         return Rules(path, file.read(INPUT_MAX))
+
+
+def idle_rules(options: Options, nodes: Sequence[Node]) -> list[str]:
+    """The fault rules that have struck on no adapter."""
+    hits: Counter[str] = Counter()
+    for node in nodes:
+        if options.model_of(node.number) in DEVICES:
+            for path in adapter_ids(options):
+                with suppress(SetupError):  # It has been unplugged.
+                    for row in node.qmp("qom-get", path=path,
+                                        property="show-faults")["rows"]:
+                        hits[row["rule"]] += row["hits"]
+    return [rule for rule, count in hits.items() if not count]
 
 
 @dataclass(eq=False)

@@ -17,10 +17,14 @@ from . import service, streams
 from .arguments import Invocation, parse
 from .channel import Port
 from .cluster import Cluster, commands
-from .commands import EXIT_TIMEOUT, GRACE_SECONDS, Commands, Timeout
+from .commands import (EXIT_TIMEOUT, GRACE_SECONDS, Commands, Timeout,
+                       clock_stopped)
+from .ctl import idle_rules
 from .migration import migrate
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+# For each node, in place of --timeout.
+WRITE_BACK_TIMEOUT = 120
 
 
 class Run:
@@ -49,6 +53,9 @@ class Run:
                 status = work(self)
                 if self._report_findings():
                     status = status or EXIT_FINDINGS
+                self._report_idle_faults()
+                if not self._write_back():
+                    status = status or EXIT_SETUP
                 cluster.power_off()
                 self._commands.drain()
             return status
@@ -58,6 +65,9 @@ class Run:
                 _stop(signal.SIGTERM, None)
             keep_logs, reason = True, str(error)
             self._report_findings()
+            if isinstance(error, Timeout):
+                with suppress(SetupError):  # A node has died as well.
+                    self._write_back()
             self._stop()
             self._console.say(reason)
             self._console.say(f"the logs are in {cluster.directory}")
@@ -96,10 +106,24 @@ class Run:
         return 0
 
     def _report_findings(self) -> bool:
-        lines = self._cluster.strict.report()
+        lines = self._cluster.report_findings()
         for line in lines:
             self._console.say(line)
         return bool(lines)
+
+    def _report_idle_faults(self) -> None:
+        if self._cluster.options.faults:
+            for rule in idle_rules(self._cluster.options, self._cluster.nodes):
+                self._console.say(f"the fault rule '{rule}' never struck")
+
+    def _write_back(self) -> bool:
+        patience = self._invocation.timeout and WRITE_BACK_TIMEOUT
+        with clock_stopped():
+            lines, whole = self._cluster.write_back.finish(patience)
+        for line in lines:
+            self._console.say(line)
+        self._cluster.requests.answer_down(lines, whole)
+        return whole
 
     def _stop(self) -> None:
         self._cluster.power_off(GRACE_SECONDS)

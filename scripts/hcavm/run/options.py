@@ -142,7 +142,9 @@ class Options:
             raise SetupError(
                 f"--slurm has no cable for --model {self.soft_models[0]}: use "
                 "native or cx4")
-        if not self.strict and (self.seed is not None or self.strict_ignore):
+        ignored = [kind for kind in self.strict_ignore
+                   if not (self.debug_kernel and kind == KERNEL_WARNING)]
+        if not self.strict and (self.seed is not None or ignored):
             raise SetupError("--seed and --strict-ignore need --strict")
         if self.kernel_modules and not self.kernel:
             raise SetupError("--kernel-modules needs --kernel")

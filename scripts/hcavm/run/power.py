@@ -45,11 +45,13 @@ class _Supply:
 class Power:
     def __init__(self, nodes: list[Node], barrier: Barrier,
                  bring_back: Callable[[Node], None],
+                 crashed: Callable[[Node, str], None],
                  changed: Callable[[], None],
                  say: Callable[[str], None]) -> None:
         self._supplies = {node: _Supply() for node in nodes}
         self._barrier = barrier
         self._bring_back = bring_back
+        self._crashed = crashed
         self._changed = changed
         self._say = say
         self._allows_reboots = False
@@ -104,6 +106,7 @@ class Power:
             action, reason = "off", f"{node.name} has powered itself off"
         elif crash := node.crash():
             action, reason = "cycle", f"{node.name} has crashed ({crash})"
+            self._crashed(node, crash)
         else:
             action, reason = "cycle", f"{node.name} has rebooted"
         self._add(node, _Request(action, reason, self._complain, node.port))

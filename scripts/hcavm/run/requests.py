@@ -31,15 +31,23 @@ class Requests:
         self._power = supply
         self._findings = findings
         self._service: Service | None = None
+        # The callers of "down" that wait for their answer.
+        self._downers: list[Channel] = []
         self.control = ctl.Control(control_program, directory, self._switch)
         # What "down" calls. A run with a command of its own ends with that.
         self.on_down: Callable[[], None] | None = None
+
+    def answer_down(self, lines: list[str], succeeded: bool) -> None:
+        while self._downers:
+            self._downers.pop().finish(0 if succeeded else EXIT_SETUP,
+                                       "\n".join(lines))
 
     def listen(self) -> None:
         self._service = Service(self._directory, self._from_client)
 
     def close(self, reason: str) -> None:
         service, self._service = self._service, None
+        self.answer_down([reason], False)
         if service:
             service.close(lambda channel: channel.finish(
                 EXIT_SETUP, f"hca: {reason}"))
@@ -103,7 +111,7 @@ class Requests:
                           "not started by 'up', and ends with its command")
             return
         self._service.keep_connected(caller.port)
-        caller.finish(0)
+        self._downers.append(caller)
         self.on_down()
 
     def _switch(self, caller: Channel, words: list[str]) -> None:

@@ -6,12 +6,11 @@ import re
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from pathlib import Path
 
 from ..errors import SetupError
 from . import qp_creators
 from .channel import Process
+from .findings import Finding, GrowingLog
 from .machine import adapter_ids
 from .node import Node
 from .options import DEVICES, KERNEL_WARNING, Options
@@ -19,32 +18,11 @@ from .options import DEVICES, KERNEL_WARNING, Options
 START_TIMEOUT = 120
 # A client waits for the findings, but not for long.
 READ_TIMEOUT = 20
-# Of a kernel's log, which a guest can make as long as it likes.
-MAX_LINE = 1024
-MAX_WARNINGS = 20
 FINDING = re.compile(r"hca: finding ([\w-]+) on (\w+): (\w+ QP (\d+): .*)")
-WARNING = re.compile(r"(WARNING:|BUG:|UBSAN:|INFO: task .* blocked for more"
-                     r"|unregister_netdevice: waiting for).*")
 # When the kernel clears up after a killed process, it causes these itself.
 OF_TEARDOWN = ("key-destroyed", "queue-destroyed")
 
 Waiter = Callable[[Callable[[], object], float], bool]
-
-
-@dataclass(frozen=True)
-class Finding:
-    node: str
-    kind: str
-    text: str
-    process: str = ""
-
-    def __str__(self) -> str:
-        place = ", ".join(filter(None, (self.node, self.process)))
-        return printable(f"{place}: {self.kind}: {self.text}")
-
-
-def printable(text: str) -> str:
-    return "".join(letter if letter.isprintable() else "?" for letter in text)
 
 
 class Strict:
@@ -58,8 +36,7 @@ class Strict:
         self.seed = (random.randrange(1 << 32) if options.seed is None
                      else options.seed)
         self._lock = threading.Lock()
-        self._nodes: list[Node] = []
-        self._read_up_to: dict[Path, int] = {}
+        self._logs: dict[Node, GrowingLog] = {}
         self._untold: list[Finding] = []
 
     def start(self, nodes: Sequence[Node]) -> None:
@@ -80,30 +57,21 @@ class Strict:
     def news(self) -> list[Finding]:
         """The findings since the last call."""
         with self._lock:
-            found = {node: self._new_of_adapters(node) for node in self._nodes}
+            found = {node: self._new_of_adapters(node) for node in self._logs}
             traces = self._read_traces(list(filter(found.get, found)))
             findings, self._untold = self._untold, []
             for node, lines in found.items():
                 findings += self._describe(node, lines, traces.get(node, ""))
-                findings += self._of_kernel(node)
         return findings
 
-    def report(self) -> list[str]:
-        """The same, as lines to say. With any, the run is no success."""
-        lines = list(map(str, self.news()))
-        count = f"{len(lines)} finding" + "s" * (len(lines) > 1)
-        return lines and [*lines, f"{count}, with --strict --seed {self.seed}"]
-
     def _begin_reading(self, node: Node) -> None:
-        console = node.files["console.log"]
         with self._lock:
-            if node in self._nodes:
+            if node in self._logs:
                 # The new boot's trace will give the same numbers to other QPs.
                 self._untold += self._describe(
                     node, self._new_of_adapters(node), "")
             else:
-                self._nodes.append(node)
-                self._read_up_to[console] = console.stat().st_size
+                self._logs[node] = GrowingLog(node.files["qemu.log"])
 
     def _turn_on(self, node: Node) -> None:
         ignored = set(self._options.strict_ignore) - {KERNEL_WARNING}
@@ -123,14 +91,6 @@ class Strict:
         process.close_input()
         return process
 
-    def _new_lines(self, log: Path) -> Iterator[str]:
-        with log.open("rb") as file:
-            file.seek(self._read_up_to.get(log, 0))
-            end = log.stat().st_size
-            while file.tell() < end:
-                yield file.readline(MAX_LINE).decode(errors="replace").rstrip()
-            self._read_up_to[log] = file.tell()
-
     def _read_traces(self, nodes: Sequence[Node]) -> dict[Node, str]:
         readers = {node: self._run(node, qp_creators.READ) for node in nodes
                    if node.running and not node.failure
@@ -145,7 +105,7 @@ class Strict:
     def _new_of_adapters(self, node: Node) -> list[re.Match[str]]:
         """From QEMU's log, which outlasts a migration or a crash."""
         return list(filter(None, map(
-            FINDING.search, self._new_lines(node.files["qemu.log"]))))
+            FINDING.search, self._logs[node].new_lines())))
 
     def _describe(self, node: Node, lines: list[re.Match[str]],
                   trace: str) -> Iterator[Finding]:
@@ -160,15 +120,3 @@ class Strict:
                     node.name + f" rail {rail}" * (len(rails) > 1), kind, text,
                     f"process {creator.name} (PID {creator.pid})"
                     if creator else "")
-
-    def _of_kernel(self, node: Node) -> list[Finding]:
-        console = node.files["console.log"]
-        warnings: dict[str, None] = {}
-        for line in self._new_lines(console):
-            found = WARNING.search(line)
-            if found and len(warnings) < MAX_WARNINGS:
-                warnings[found[0]] = None
-        return [Finding(node.name, KERNEL_WARNING,
-                        f"{warning}. Its stack is in {console.name}.")
-                for warning in warnings
-                if KERNEL_WARNING not in self._options.strict_ignore]

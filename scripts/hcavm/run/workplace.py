@@ -46,3 +46,9 @@ class Workplace:
             steps.append(f"mount={tag}:{how}:{access}:{mount.target}")
         return steps + [f"env={name}={value}"
                         for name, value in options.env.items()]
+
+    def copies(self) -> list[str]:
+        """The mounts to write back, for scripts/guest/write_back.py."""
+        return [f"{tag}:{mount.target}"
+                for tag, mount in self._options.tagged_mounts.items()
+                if mount.writable and self._options.migrate_every]

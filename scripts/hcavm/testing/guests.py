@@ -188,4 +188,4 @@ class Guests:
     def review(self, test: object) -> list[str]:
         """Why the test that has just ended is to fail all the same."""
         return [str(vm.failure) for vm in self.vms.nodes if vm.failure] + [
-            str(finding) for finding in self.vms.strict.news()]
+            str(finding) for finding in self.vms.findings()]
