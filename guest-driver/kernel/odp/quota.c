@@ -45,7 +45,7 @@ int hca_quota_init(struct hca_quota *quota)
 
 	/* A process that may pin more than that may have as much in tables. */
 	bytes = max_t(u64, bytes, rlimit(RLIMIT_MEMLOCK));
-	if (has_capability_noaudit(current, CAP_IPC_LOCK))
+	if (ns_capable_noaudit(&init_user_ns, CAP_IPC_LOCK))
 		bytes = U64_MAX;
 	quota->limit = min_t(u64, bytes / HCA_TABLE_BYTES, LONG_MAX);
 
