@@ -23,11 +23,13 @@ OUR_MAPPING = re.compile(r"\] +dma_map_\w+\+.*\n(?:.*\] +\? .*\n)*"
 EARLY_SYNC = re.compile(
     r"has not allocated \[device address=0x0+\](?:(?!end trace).*\n)+?"
     r".*\] +isert_create_send_desc.*")
-# The RDMA core inverts two locks, between removing an adapter and fork().
-CORE_INVERSION = re.compile(
-    r"WARNING: possible circular(?:.*\n){4}"
-    r".*disassociation_lock.*rdma_umap_open(?:.*\n)*?.*</TASK>")
-# It also leaks the task that is refused a context. hca.ko holds no task.
+# The RDMA core inverts two locks, between removing an adapter and fork(). And
+# at a signature's error, mlx5_ib takes one that is not safe from interrupts.
+BAD_LOCKING = re.compile(
+    r"WARNING: (possible circular|inconsistent lock|SOFTIRQ-safe)(.*\n){4,5}"
+    r".*(disassociation_lock.*rdma_umap_open|xa_lock.* at: mlx5_ib_poll_cq)"
+    r"(.*\n)*?.*</TASK>")
+# The core leaks the task that is refused a context. hca.ko holds no task.
 PART_OF_TASK = re.compile(r" (copy_process|prepare_creds|sched_setaffinity)\+")
 # mlx4_ib says this when a subnet manager answers a join after its timeout.
 LATE_JOIN = re.compile(r"WARNING: Got MAD response to existing MGID")
@@ -57,7 +59,7 @@ def without_harmless_overlaps(console):
 
 def without_the_kernels_own(console):
     console = LATE_JOIN.sub("", console)
-    return EARLY_SYNC.sub("", CORE_INVERSION.sub("", console))
+    return EARLY_SYNC.sub("", BAD_LOCKING.sub("", console))
 
 
 def is_only_a_peer(options, node):
@@ -66,7 +68,7 @@ def is_only_a_peer(options, node):
 
 
 def has_lost_lockdep(node):
-    return bool(CORE_INVERSION.search(node.vm.log("console")))
+    return bool(BAD_LOCKING.search(node.vm.log("console")))
 
 
 def findings(cluster):

@@ -96,6 +96,8 @@ def iser(client, server, protected=False):
             echo {protected:d} >{group}/attrib/t10_pi
             echo 1 >{group}/enable""", f"""
             echo 0 >{group}/enable
+            # Linux would free the group under the session that still closes.
+            while pgrep -x iscsi_trx; do sleep 0.1; done
             rm {group}/lun/lun_0/disk
             rmdir {portal} {group}/lun/lun_0 {group} $(dirname {group})"""), \
         arranged(client, f"{iscsiadm} -o new; {iscsiadm} --login",
