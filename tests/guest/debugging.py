@@ -31,6 +31,11 @@ BAD_LOCKING = re.compile(
     r"(.*\n)*?.*</TASK>")
 # The core leaks the task that is refused a context. hca.ko holds no task.
 PART_OF_TASK = re.compile(r" (copy_process|prepare_creds|sched_setaffinity)\+")
+# The core's paging dirties a file's page without its lock, and ext4 notices if
+# it has just written that page back.
+UNLOCKED_PAGE = re.compile(
+    r"WARNING: .* ext4_dirty_folio\+.*\n(?:(?!.*(end trace|WARNING:)).*\n)*?"
+    r".*\] +ib_umem_odp_unmap_dma_pages\+")
 # mlx4_ib says this when a subnet manager answers a join after its timeout.
 LATE_JOIN = re.compile(r"WARNING: Got MAD response to existing MGID")
 
@@ -58,7 +63,7 @@ def without_harmless_overlaps(console):
 
 
 def without_the_kernels_own(console):
-    console = LATE_JOIN.sub("", console)
+    console = UNLOCKED_PAGE.sub("", LATE_JOIN.sub("", console))
     return EARLY_SYNC.sub("", BAD_LOCKING.sub("", console))
 
 
