@@ -130,6 +130,15 @@ def test_down_ends_all_and_keeps_the_logs(scratch):
         "node1-console.log", "node1-qemu.log"]
 
 
+def test_down_leaves_a_run_with_a_command_alone(scratch):
+    with started("--model", "rxe", "--run-dir", scratch, "--", "sh", "-c",
+                 "echo ready; sleep infinity") as launcher:
+        read_until(launcher.stdout.fileno(), "ready\n")
+        done = run_vm("down", "--run-dir", scratch)
+        assert done.returncode == 125 and "not started by 'up'" in done.stderr
+        assert launcher.poll() is None
+
+
 @pytest.mark.parametrize("death", ["crash", "kill", "timeout"])
 def test_dead_cluster_is_called_so_and_can_be_replaced(scratch, death):
     with staying_up(scratch, "--model", "rxe",

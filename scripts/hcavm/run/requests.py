@@ -109,6 +109,8 @@ class Requests:
         if not (self.on_down and self._service):
             caller.finish(EXIT_SETUP, f"hca: the run in {self._directory} was "
                           "not started by 'up', and ends with its command")
+            # Or it would wait for the run's end.
+            caller.port.hang_up()
             return
         self._service.keep_connected(caller.port)
         self._downers.append(caller)
