@@ -152,6 +152,16 @@ bool hca_cq_complete(HcaCq *cq, const HcaCompletion *completion,
     return true;
 }
 
+/* The driver moves the entries before the mark, each to one count later. */
+void hca_cq_count_resize_mark(HcaCq *cq, bool written)
+{
+    if (!written) {
+        hca_cq_fail(cq);
+    }
+    cq->producer++;
+    cq->solicited_end++;
+}
+
 static void free_cq(HcaCq *cq)
 {
     hca_soft_timer_fini(&cq->delay);

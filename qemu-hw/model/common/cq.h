@@ -62,6 +62,7 @@ void hca_cq_arm_at(HcaCq *cq, HcaArming arming, uint32_t consumer);
 /* From now on, only entries that are still to come can raise an event. */
 void hca_cq_forget_unreported(HcaCq *cq);
 void hca_cq_moderate(HcaCq *cq, uint16_t count, uint16_t period_us);
+void hca_cq_count_resize_mark(HcaCq *cq, bool written);
 /* Returns false, and fails the CQ, if the record is out of reach. */
 bool hca_cq_read_consumer(HcaCq *cq);
 /* For HcaInterfaceOps. */

@@ -97,7 +97,6 @@ static void query_cq(HcaCx3Command *command)
     }
 }
 
-/* The driver moves the entries before the mark, each to one count later. */
 static void resize_cq(HcaCx3Command *command, HcaCq *cq)
 {
     HcaHost *host = command->base.host;
@@ -115,11 +114,7 @@ static void resize_cq(HcaCx3Command *command, HcaCq *cq)
         hca_cx3_valid(command,
                       hca_cx3_ring_clear(host, &ring, cq->producer + 1)) &&
         hca_ring_replace(&cq->ring, &ring, &command->base, &cq->object)) {
-        if (!hca_cx3_write_resize_mark(cq, &old)) {
-            hca_cq_fail(cq);
-        }
-        cq->producer++;
-        cq->solicited_end++;
+        hca_cq_count_resize_mark(cq, hca_cx3_write_resize_mark(cq, &old));
     }
     hca_ring_fini(&old);
     hca_ring_fini(&ring);

@@ -36,7 +36,7 @@ void hca_cx4_fdb_changed(HcaHost *host)
 static Found look_up(Walk *walk, uint32_t number, const Copy *copy)
 {
     Found found = { 0 };
-    unsigned passed;
+    unsigned passed; /* free of charge, as only the PF fills these tables */
 
     while (!found.entry && walk->visits < CX4_MAX_VISITS) {
         const HcaCx4FlowTable *table =

@@ -151,7 +151,6 @@ static void query_cq(HcaCommand *command)
     }
 }
 
-/* The driver moves the entries before the mark, each to one count later. */
 static void resize_cq(HcaCommand *command, HcaCq *cq)
 {
     HcaCx4Buffer buffer = hca_cx4_decode_rings(command, &layout);
@@ -167,11 +166,7 @@ static void resize_cq(HcaCommand *command, HcaCq *cq)
                              hca_cq_unconsumed(cq) < hca_ring_entries(&old),
                          "log_cq_size") &&
         hca_ring_replace(&cq->ring, &ring, command, &cq->object)) {
-        if (!hca_cx4_write_resize_mark(cq, &old)) {
-            hca_cq_fail(cq);
-        }
-        cq->producer++;
-        cq->solicited_end++;
+        hca_cq_count_resize_mark(cq, hca_cx4_write_resize_mark(cq, &old));
         hca_cx4_release_references(&cq->object);
         cq->object.user_memories[CX4_UMEM_OF_RINGS] =
             buffer.umems[CX4_UMEM_OF_RINGS];
