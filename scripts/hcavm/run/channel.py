@@ -24,6 +24,7 @@ DATA_MAX = 32 * 1024
 GUEST_CHANNELS_MAX = 512
 # Of a command's collected output, the last so many bytes are kept.
 COLLECTED_MAX = 64 << 20
+LINES_SHOWN = 40
 # Above any channel that a guest may remember from before its snapshot.
 FIRST_RESUMED_CHANNEL = 1 << 20
 # The number that stands for the launcher where a node is named.
@@ -223,6 +224,10 @@ class Process:
             self.channel.send(Frame.STDIN, data)
             outbox.wait_for_room()
             self._input_taken.acquire()
+
+    def last_lines(self) -> list[str]:
+        """Of the collected output, for a message."""
+        return self.output.decode(errors="replace").splitlines()[-LINES_SHOWN:]
 
     def close_input(self) -> None:
         self.channel.send(Frame.STDIN)

@@ -30,7 +30,6 @@ from .write_back import WriteBack
 
 BOOT_TIMEOUT = 300
 # The lines of a failed step that are shown.
-SET_UP_LINES = 40
 
 
 def commands(options: Options) -> list[list[str]]:
@@ -245,8 +244,7 @@ class Cluster:
                       or all(run.status == 0 for run in runs.values()))
         for node, run in sorted(runs.items(), key=lambda x: not x[1].status):
             if run.status != 0:
-                output = "\n".join(run.output.decode(errors="replace")
-                                   .splitlines()[-SET_UP_LINES:])
+                output = "\n".join(run.last_lines())
                 # Not their arguments: those of --env may be secret.
                 names = dict.fromkeys(step.split("=")[0] for step in steps)
                 raise SetupError(

@@ -12,7 +12,6 @@ OURS = "/usr/local/lib/hca"
 PROGRAM = (f"/proc/1/root{OURS}/busybox", "env", "-i",
            "PATH=/usr/sbin:/usr/bin", f"/proc/1/root{OURS}/busybox", "chroot",
            "/proc/1/root", "python3", "-IS", f"{OURS}/write_back.py")
-LINES_SHOWN = 40
 
 Waiter = Callable[[Callable[[], object], float | None], bool]
 
@@ -29,7 +28,7 @@ class WriteBack:
         for node, run in self._run(self._nodes, "note", timeout).items():
             if run.status != 0:
                 raise SetupError("\n".join([
-                    f"{node.name} cannot list its mounts", *_lines(run)]))
+                    f"{node.name} cannot list its mounts", *run.last_lines()]))
 
     def finish(self, timeout: float | None) -> tuple[list[str], bool]:
         """Returns lines to say, and whether all went well. It acts once."""
@@ -38,7 +37,7 @@ class WriteBack:
         # In turn, so that each sees what the others have changed.
         for node in nodes:
             run = self._run([node], "write", timeout)[node]
-            lines += [f"{node.name}: {line}" for line in _lines(run)]
+            lines += [f"{node.name}: {line}" for line in run.last_lines()]
             if run.status != 0:
                 run.kill()
                 whole = False
@@ -54,7 +53,3 @@ class WriteBack:
         self._wait(lambda: all(run.status is not None
                                for run in runs.values()), timeout)
         return runs
-
-
-def _lines(run: Process) -> list[str]:
-    return run.output.decode(errors="replace").splitlines()[-LINES_SHOWN:]
