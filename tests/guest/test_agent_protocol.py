@@ -81,10 +81,11 @@ def test_guest_that_does_not_read_holds_up_only_its_reader(monkeypatch):
         port = Port("node1", host_end)
         process = Process(port, ["true"])
         guest_end.recv(1000)
+        reader = threading.Thread(target=port.serve, daemon=True,
+                                  args=(None, lambda: None))
         with port.held():
             guest_end.sendall(frame(Frame.STDOUT, 2, b"x") * 500)
-            threading.Thread(target=port.serve, daemon=True,
-                             args=(None, lambda: None)).start()
+            reader.start()
             assert waits.wait(TIMEOUT)
             assert len(process.output) == 1000 // HEADER.size + 1
         big = bytes(range(256)) * 4096
@@ -93,6 +94,8 @@ def test_guest_that_does_not_read_holds_up_only_its_reader(monkeypatch):
         expected = frame(Frame.STDIN, 4, big), frame(Frame.ACK, 2) * 500
         got = guest_end.recv(sum(map(len, expected)), socket.MSG_WAITALL)
         assert got.replace(expected[0], b"") == expected[1]
+        guest_end.shutdown(socket.SHUT_WR)
+        reader.join(TIMEOUT)
 
 
 def test_flood_of_greetings_gets_one_complaint():

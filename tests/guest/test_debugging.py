@@ -2,7 +2,7 @@
 """The debug kernel's findings fail a run; its harmless overlaps do not."""
 
 import pytest
-from debugging import without_harmless_overlaps
+from debugging import without_harmless_overlaps, without_the_kernels_own
 from harness import KERNEL_WARNING
 from hcavm.run.kernel_watch import warnings_in
 from launcher import run_vm
@@ -16,6 +16,9 @@ CORE = " ib_umem_get+0x5/0x8 [ib_uverbs]"
 PIN = " hca_pin+0x1/0x6 [hca]"
 PAGING = " hca_tree_map+0x1/0x6 [hca]"
 OURS = " post_buffers.isra.0+0x1/0x6 [hca]"
+EXT4 = "WARNING: CPU: 0 PID: 7 at inode.c:3586 ext4_dirty_folio+0x2/0x4 [ext4]"
+UNMAP = " ib_umem_odp_unmap_dma_pages+0x1/0x2 [ib_uverbs]"
+END = "---[ end trace 0000000000000000 ]---"
 CONSOLES = {
     "registered-twice": ([OVERLAP, STACK, MAP, GUESS, CORE, PIN], False),
     "paging": ([OVERLAP, STACK, MAP, PAGING], False),
@@ -46,6 +49,17 @@ def test_overlap_is_judged_wherever_a_test_ends(lines, finding):
     assert bool(KERNEL_WARNING.search(whole)) == finding
     for end in range(len(lines)):
         assert whole.startswith(sifted(lines[:end]))
+
+
+@pytest.mark.parametrize("lines, finding", [
+    ([EXT4, STACK, UNMAP, END], False),
+    ([EXT4, STACK, OURS, END], True),
+    ([EXT4, STACK, OURS, END, OVERLAP, STACK, UNMAP, END], True),
+    ([EXT4, OTHER, STACK, UNMAP, END], True)],
+    ids=["core", "ours", "ours-before-the-core", "warning-inside"])
+def test_only_the_core_may_dirty_an_unlocked_page(lines, finding):
+    left = without_the_kernels_own(sifted(lines))
+    assert bool(KERNEL_WARNING.search(left)) == finding
 
 
 @pytest.mark.parametrize("name", ["soft-lockup", "hard-lockup", "rcu-stall",

@@ -9,6 +9,7 @@ from checker import start_checkers
 from endless import ENOUGH, Traffic, between_pfs
 from functions import isolated, isolated_on_roce, set_vfs
 from harness import TIMEOUT
+from hcavm.build import image
 from hcavm.errors import SetupError
 from hcavm.run.migration import migrate
 from launcher import read_until, run_vm, started, staying_up
@@ -168,6 +169,23 @@ def test_write_back_keeps_what_the_host_has_changed(no_cluster, scratch,
         "d.node1/y": "guest\n", os.fsdecode(b"a\n\377"): ""}
     assert [os.readlink(tmp_path / name)
             for name in ("latest", "latest.node1")] == ["run1", "run2"]
+
+
+@full
+@pytest.mark.parametrize("own_root", [False, True], ids=["guest", "archive"])
+def test_mount_within_the_share_is_written_back_apart(no_cluster, tmp_path,
+                                                      own_root):
+    for name in "outer/within", "inner":
+        (tmp_path / name).mkdir(parents=True)
+        (tmp_path / name / "old").write_text("0\n")
+    done = run_vm("--model", "rxe", "--migrate-every", 1000,
+                  *["--root", image.base() / "tree.tar"] * own_root,
+                  "--share", tmp_path / "outer",
+                  "--mount", f"{tmp_path}/inner:/share/within", "--", "sh",
+                  "-ec", "echo 1 >new; echo 2 >within/new; rm within/old")
+    assert done.returncode == 0, done.stderr
+    assert contents(tmp_path) == {
+        "outer/new": "1\n", "outer/within/old": "0\n", "inner/new": "2\n"}
 
 
 @full
