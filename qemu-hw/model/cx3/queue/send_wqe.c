@@ -275,13 +275,19 @@ static bool read_wqe(HcaHost *host, HcaWorkQueue *queue, uint32_t cookie,
     return true;
 }
 
+/* Not fetched within the last lap. A saved state may hold any cookie. */
+static bool is_new(const HcaWorkQueue *queue, uint32_t cookie)
+{
+    return queue->consumer - cookie - 1 >= hca_ring_entries(&queue->ring);
+}
+
 /* The driver writes the first word last, so that is read first, and alone. */
 static HcaFetch read_start(HcaQp *qp, uint32_t cookie, uint32_t length)
 {
     HcaWorkQueue *queue = &hca_host_qp(&qp->object)->send;
     HcaHost *host = hca_host_of(&qp->object);
 
-    if (cookie == queue->consumer) {
+    if (is_new(queue, cookie)) {
         if (!read_wqe(host, queue, cookie, 0, sizeof(uint32_t))) {
             return HCA_FETCH_BROKEN;
         }
@@ -326,7 +332,7 @@ HcaFetch hca_cx3_fetch_send(HcaQp *core, uint32_t cookie, HcaSendWork *work)
         return HCA_FETCH_BROKEN;
     }
     work->next_cookie = cookie + hca_packets_in((uint32_t)decoder.room, stride);
-    if (cookie == queue->consumer) {
+    if (is_new(queue, cookie)) {
         queue->producer = queue->consumer = work->next_cookie;
     }
     if (!decode_wqe(&decoder)) {
