@@ -175,5 +175,6 @@ def test_administration_of_a_vf_on_roce(cluster):
     vf = routed(Function(node, 0))
     assert mac in node.run(f"ip link show {vf.interface}")
     rping_from_own_address(vf, routed(Function(cluster[1], 0)))
-    vf.administer("state disable")
-    node.wait_until(f"ip link show {vf.interface} | grep NO-CARRIER")
+    for state, flag in [("disable", "NO-CARRIER"), ("auto", "LOWER_UP")] * 5:
+        vf.administer(f"state {state}")
+        node.wait_until(f"ip link show {vf.interface} | grep {flag}")

@@ -9,6 +9,8 @@
 #include "model/cx3/memory/icm.h"
 #include "model/cx3/queue/eq.h"
 
+#define QUERY_PORT_TIME (2 * HCA_MS)
+
 enum {
     PARAMETER = 0, /* two words, as the result has */
     MODIFIER = 2,
@@ -226,6 +228,16 @@ static void delay_expired(HcaSoftTimer *timer)
     execute(HCA_CONTAINER(timer, HcaCx3Hcr, delay)->pf);
 }
 
+/*
+ * The PF's driver tells a VF of a forced link state before it has noted that.
+ * It catches up only if it can run while the VF's query waits for the card.
+ */
+static bool takes_time(const HcaHost *pf, uint32_t control)
+{
+    return (control & OPCODE_MASK) == CX3_QUERY_PORT && control & WANTS_EVENT &&
+           hca_cx3_card(pf)->channel.is_open;
+}
+
 void hca_cx3_hcr_write(HcaHost *pf, unsigned word, uint32_t value)
 {
     HcaCx3Hcr *hcr = &hca_cx3_card(pf)->hcr;
@@ -241,6 +253,9 @@ void hca_cx3_hcr_write(HcaHost *pf, unsigned word, uint32_t value)
         return;
     }
     held_until = hca_command_begin(pf, 0, value & OPCODE_MASK);
+    if (!held_until && takes_time(pf, value)) {
+        held_until = hca_host_clock(pf) + QUERY_PORT_TIME;
+    }
     if (!held_until) {
         execute(pf);
     } else if (held_until != INT64_MAX) {
