@@ -94,7 +94,7 @@ static const Board boards[] = {
         .options = "-machine virt -cpu cortex-a57",
         .type_prefix = "virt-",
         /* What releases have stored is the state of a Q35, and VT-d is its. */
-        .tests = "^(?!/hca/(stored/earlier_releases|polled/behind_vt_d))",
+        .tests = "^(?!/hca/(stored/(?!new)|iommu/|polled/behind_vt_d))",
         .ram_base = 0x40000000,
         .ecam = 0x4010000000,
         .msi_window = 0x08020000,
