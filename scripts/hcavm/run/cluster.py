@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """A set of nodes, brought up together and stopped together."""
 
+import math
 import tempfile
 import threading
 from collections.abc import Callable, Sequence
@@ -28,8 +29,8 @@ from .strict import Strict
 from .switch import STOP_TIMEOUT
 from .write_back import WriteBack
 
+# For each eight nodes, as they share the host's cores.
 BOOT_TIMEOUT = 300
-# The lines of a failed step that are shown.
 
 
 def commands(options: Options) -> list[list[str]]:
@@ -55,6 +56,7 @@ class Cluster:
         self.hosts.check(machine)
         control_program = host_tools.ctl()
         self.options = options
+        self._boot_timeout = BOOT_TIMEOUT * math.ceil(options.nodes / 8)
         self.fabric = machine.fabric
         self._workplace = machine.workplace
         self.barrier = Barrier(options.nodes)
@@ -97,7 +99,7 @@ class Cluster:
         self._begin_run(nodes or self.nodes)
         if nodes:
             return
-        self.write_back.start(BOOT_TIMEOUT)
+        self.write_back.start(self._boot_timeout)
         if self._faults:
             self.control.pass_rules("load", self._faults)
         if self.options.allow_reboot:
@@ -160,7 +162,8 @@ class Cluster:
         for _ in range(2):
             renewals = {node: Renewal(node.port) for node in self.nodes}
             self.wait(lambda: all(each.status is not None
-                                  for each in renewals.values()), BOOT_TIMEOUT)
+                                  for each in renewals.values()),
+                      self._boot_timeout)
         for node, renewal in renewals.items():
             if renewal.status != 0:
                 raise SetupError(f"{node.name}: the guest does not take the "
@@ -183,7 +186,7 @@ class Cluster:
             cloud_boot.await_agents(self.options, nodes, self._wait_on)
         elif not self._wait_on(
                 nodes, lambda: all(node.port.greeted for node in nodes)):
-            raise SetupError(f"no boot within {BOOT_TIMEOUT} seconds")
+            raise SetupError(f"no boot within {self._boot_timeout} seconds")
 
     def _bring_up(self, nodes: Sequence[Node], linked: bool = True) -> None:
         """All that a snapshot holds. Unless `linked`, no port is awaited."""
@@ -260,7 +263,7 @@ class Cluster:
                     raise SetupError(f"{node.name} went down while it booted")
             return condition()
 
-        return self.wait(settled, BOOT_TIMEOUT)
+        return self.wait(settled, self._boot_timeout)
 
     def wait(self, condition: Callable[[], object],
              timeout: float | None) -> bool:
