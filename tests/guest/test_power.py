@@ -30,7 +30,8 @@ def shape(name, *marks, **options):
 @pytest.mark.parametrize("name", [
     shape("cable", full), shape("ethernet-switch", link="roce", switch=True),
     shape("cx4-switch", models=["cx4"], switch=True),
-    shape("rxe", full, models=["rxe"])])
+    shape("rxe", full, models=["rxe"]),
+    shape("beside-rxe", full, models=["rxe", "native"])])
 def test_client_sees_its_peer_lose_power_and_connects_again(cluster, name):
     node1, node2 = cluster
     identity = node2.run(IDENTITY)
@@ -41,7 +42,12 @@ def test_client_sees_its_peer_lose_power_and_connects_again(cluster, name):
     client.wait_for_output("#bytes")
     node1.run("hca-ctl power off --node 2")
     assert server.status == 125
-    assert "Failed status 12" in client.wait(check=False)  # Retries exceeded.
+    if node1.model == "rxe":
+        # To it, 7 retries mean no limit. These are more than a socket holds.
+        node1.wait_until(f"[ $(cat {PORT}/hw_counters/completer_retry_err) "
+                         "-gt 50 ] && pkill ib_write_bw")
+    else:
+        assert "Failed status 12" in client.wait(check=False)  # No more tries.
     assert node1.attempt("hca-rping -c -a node2 -C 1").status
     assert "node2 is off" in node1.attempt("hca-on node2 true").output
     assert "node2 is down" in node1.attempt("hca-barrier").output

@@ -22,6 +22,7 @@ from .run_directory import RunDirectory, last_words
 LOGS = ("console.log", "qemu.log")
 # For a guest's last output, which nobody may be reading.
 LAST_FRAMES_TIMEOUT = 5
+WIRE = re.compile(r"stream,id=([^,]+)")
 PANIC = re.compile(r"Kernel panic - not syncing.*")
 OOPS = re.compile(r"Oops: .*")
 BUG = re.compile(r"(BUG: |kernel BUG at ).*")
@@ -131,6 +132,7 @@ class Node:
 
         The firmware may reset the machine again, so resets stay allowed.
         """
+        self._set_wires(up=False)
         self.qmp("stop")
         self.qmp("set-action", reboot="reset")
         self._execute("system_reset", {}, "RESET")
@@ -144,6 +146,15 @@ class Node:
         self._console_start = self.files["console.log"].stat().st_size
         self._wait_for_control(connected=False)
         self.serve(self.connect_control())
+
+    def power_on(self) -> None:
+        self._set_wires(up=True)
+        self.qmp("cont")
+
+    def _set_wires(self, up: bool) -> None:
+        """A stopped QEMU lets frames pile up, and that hangs a peer's rxe."""
+        for wire in filter(None, map(WIRE.match, self.command)):
+            self.qmp("set_link", name=wire[1], up=up)
 
     def give_way_to(self, heir: "Node") -> None:
         """Take the QEMU that the guest has migrated to, and end the old."""

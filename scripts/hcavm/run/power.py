@@ -173,7 +173,7 @@ class Power:
         supply.off = False
         try:
             self._watch(node)
-            node.qmp("cont")
+            node.power_on()
             self._bring_back(node)
         finally:
             self._barrier.restore(absence)
