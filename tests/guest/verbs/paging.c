@@ -369,7 +369,7 @@ static int prefetch_byte(const struct ibv_mr *mr, size_t offset)
                          IBV_ADVISE_MR_FLAG_FLUSH, &sge, 1);
 }
 
-/* Several regions mirror the same sparse pages, each with tables of its own. */
+/* Several regions mirror one sparse range, each with tables of its own. */
 static void tables_are_limited(void)
 {
     size_t allowed = sysconf(_SC_PHYS_PAGES) * PAGE_BYTES / 8 / TABLE_BYTES;
@@ -386,7 +386,11 @@ static void tables_are_limited(void)
         mrs[i] = NEED(ibv_reg_mr(adapter.pd, memory, TERABYTE, ON_DEMAND));
     }
     do {
-        error = prefetch_byte(mrs[tables % count], tables / count * TABLE_SPAN);
+        size_t region = tables % count;
+
+        /* DMA debugging would print a stack for each page mapped twice. */
+        error = prefetch_byte(mrs[region],
+                              tables / count * TABLE_SPAN + region * 4 * KIB);
     } while (!error && ++tables <= allowed);
     EXPECT_EQ(error, ENOMEM);
     EXPECT(tables > allowed * 9 / 10);
