@@ -8,6 +8,7 @@ from captures import tshark
 from harness import tcp_listening
 from hcavm import host
 from interfaces import gid_index
+from launcher import run_vm
 from peers import (ADDRESSES, address_of, either_family, in_roles, link,
                    perftest, rping)
 from protocols import PACKAGES
@@ -83,6 +84,15 @@ def test_perftest(cluster, server, family, lossy):
     with link(cluster, lossy):
         for command in PERFTESTS:
             perftest_on(*in_roles(cluster, server), family, command)
+
+
+def test_first_command_finds_its_ipv6_peer(no_cluster):
+    done = run_vm("--nodes", 2, "--model", "native,rxe", "--", "sh", "-c", """
+        gid=$(grep -l ^fd11: /sys/class/infiniband/*/ports/1/gids/* | tail -1)
+        [ $HCA_NODE = 1 ] && role=listen || role=connect
+        hca-check --$role node1 --gid-index ${gid##*/} --rounds 1 \\
+            --max-size 1000""")
+    assert done.returncode == 0, done.stdout + done.stderr
 
 
 def scapy_module(name):
