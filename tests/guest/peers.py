@@ -12,9 +12,6 @@ ADDRESSES = {"ipv4": "10.11.1.{}", "ipv6": "fd11:1::{}"}
 ITERATIONS = 200
 DROPS = ("port_too_short", "too_long", "malformed", "bad_icrc",
          "wrong_address", "send_discards")
-# With -R, the server listens a second time only after telling the client to
-# connect. A client that is quicker than that is refused, and crashes.
-CAME_TOO_EARLY = "Failed to connect RDMA CM events"
 
 either_family = pytest.mark.parametrize("family", ADDRESSES)
 
@@ -52,16 +49,8 @@ def rping(server, client, family, count):
 def perftest(server, client, command, ready, at_server, at_client):
     # With -F, a failure to time the CPU on a busy host is not fatal.
     command += f" -F -n {ITERATIONS}"
-    for _ in range(3):
-        listener = server.start(f"{command} {at_server}")
-        listener.wait_until(ready)
-        job = client.attempt(f"{command} {at_client}")
-        if CAME_TOO_EARLY not in job.output:
-            break
-        # It was perftest's race only if the server has now got to listen.
-        listener.wait_until(ready)
-        listener.kill()
-        server.wait_until(f"! {ready}")
-    output = job.wait()
+    listener = server.start(f"{command} {at_server}")
+    listener.wait_until(ready)
+    output = client.run(f"{command} {at_client}")
     assert re.search(rf"^ *\d+\s+{ITERATIONS}\s", output, re.MULTILINE), output
     listener.wait()

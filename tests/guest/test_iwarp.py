@@ -12,7 +12,7 @@ from hcavm.errors import SetupError
 from hcavm.run.migration import migrate
 from interfaces import on_vlan
 from peers import address_of, in_roles, link, perftest, rping
-from protocols import PACKAGES, guests
+from protocols import PACKAGES, arranged, guests
 from test_traffic import operations_seen
 
 pytestmark = guests(link="iwarp")
@@ -96,8 +96,17 @@ def test_ucmatose(cluster, server, lossy):
 @pytest.mark.parametrize("lossy", [
     False, pytest.param(True, marks=pytest.mark.full)], ids=["whole", "lossy"])
 def test_perftest(cluster, server, lossy):
+    """The server listens a second time only after telling the client to ask.
+
+    A SYN that comes too early is refused, and perftest's client then crashes.
+    So the refusal is lost, and TCP repeats the SYN until the server listens.
+    """
     server, client = in_roles(cluster, server)
-    with link(cluster, lossy):
+    with link(cluster, lossy), arranged(server, """
+            tc qdisc add dev eth0 clsact
+            tc filter add dev eth0 egress protocol ip flower ip_proto tcp \
+                src_port 18515 tcp_flags 0x4/0x4 action drop
+            """, "tc qdisc delete dev eth0 clsact"):
         for program in PERFTESTS:
             perftest(server, client, f"{program} -R -s 10001", cm_listening(),
                      "", server.name)
