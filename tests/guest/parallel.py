@@ -14,6 +14,11 @@ BLUE_FLAME_WORD = re.compile(
 
 def share_queues(node, mode, messages):
     """Twice as many threads as CPUs, on the same QPs, CQs and SRQ."""
+    # A short run can end before a second CPU has had its turn.
+    eventually(lambda: _cpus_in_checked_run(node, mode, messages) > 1, True)
+
+
+def _cpus_in_checked_run(node, mode, messages):
     cpus = node.cluster.options.cpus
     objects = node.device_property("objects")
     with counting(node) as gained:
@@ -23,11 +28,11 @@ def share_queues(node, mode, messages):
             for name, count in re.findall(r"([\w-]+)=(\d+)", output)}
     assert all(seen[name] for name in OPERATIONS)
     assert sum(seen[name] for name in OPERATIONS) == messages
-    assert seen["cpus"] > 1
     assert gained["rx_atomic_requests"] == seen["fetch-add"]
     assert gained["rx_read_requests"] == seen["read"]
     if node.model == "native":  # mlx5 keeps keys for later.
         eventually(lambda: node.device_property("objects"), objects)
+    return seen["cpus"]
 
 
 def copy_to_blue_flame(node):
