@@ -31,8 +31,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *input, size_t size)
     /* As hca-switch prints it. */
     printed = hca_text_escape_controls(written);
     again = hca_topology_parse("f", printed, strlen(printed), &error);
-    g_assert_no_error(error);
-    g_assert_cmpuint(again->nodes->len, ==, topology->nodes->len);
+    /* Escapes and repeated names can take a line past the stated limit. */
+    if (again || !strstr(error->message, "a line of over 4096 bytes")) {
+        g_assert_no_error(error);
+        g_assert_cmpuint(again->nodes->len, ==, topology->nodes->len);
+    }
 
     m = fake_machine_new();
     fabric = hca_fabric_new(m, topology);
