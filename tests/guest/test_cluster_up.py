@@ -49,7 +49,9 @@ def test_input_reaches_each_node(shared):
 
 @pytest.mark.parametrize("name", ["INT", "TERM", "HUP", "USR1"])
 def test_signal_reaches_the_commands(shared, name):
-    script = f"trap 'echo caught; exit 5' {name}; echo ready; read line"
+    # Not "read": dash sleeps through a signal that comes just before that.
+    script = (f"trap 'echo caught; exit 5' {name}; echo ready; "
+              "while :; do sleep 0.1; done")
     with started(*shared.words("--node", 2, "--", "sh", "-c", script),
                  stdin=subprocess.PIPE) as client:
         read_until(client.stdout.fileno(), "ready\n")
@@ -100,11 +102,11 @@ def test_shell_on_a_terminal(shared):
     user, terminal = pty.openpty()
     with started(*shared.words("--node", 2), stdin=terminal, stdout=terminal,
                  stderr=terminal) as client:
+        os.close(terminal)
         read_until(user, "root@node2")
         os.write(user, b"exit 4\r")
         assert client.wait(TIMEOUT) == 4
     os.close(user)
-    os.close(terminal)
 
 
 def test_cluster_refuses_what_it_lacks(shared):
