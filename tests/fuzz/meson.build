@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-# Each is NAME.c. True for those whose input is a script.
+# Each is NAME.c, with inputs in cases/NAME. True for those whose input is a script.
 fuzzers = {
   'cable': true,
   'card': true,
@@ -26,7 +26,6 @@ foreach name, scripted : fuzzers
     'link_with': [fuzz_support, test_support],
     'dependencies': [fabric_dep, name == 'server' ? client_dep : []],
   }
-  cases = meson.current_source_dir() / 'cases' / name
   if get_option('fuzzing')
     executable(
       name + '_fuzzer',
@@ -34,12 +33,12 @@ foreach name, scripted : fuzzers
       link_args: '-fsanitize=fuzzer',
       kwargs: common,
     )
-  elif import('fs').is_dir(cases)
+  else
     test(
       name + '_cases',
       executable(name + '_cases', name + '.c', 'replay.c', kwargs: common),
       args: '--tap',
-      env: {'HCA_CASES': cases},
+      env: {'HCA_CASES': meson.current_source_dir() / 'cases' / name},
       protocol: 'tap',
       timeout: 600,
     )

@@ -6,6 +6,22 @@
 
 #include <string.h>
 
+/* A printed line has two names, whose bytes may each become an escape. */
+#define SURELY_FITS 256
+
+/* Such a one may take a printed line past the reader's limit. */
+static bool has_long_name(const HcaTopology *topology)
+{
+    for (unsigned i = 0; i < topology->nodes->len; i++) {
+        const HcaTopologyNode *node = topology->nodes->pdata[i];
+
+        if (MAX(strlen(node->name), strlen(node->description)) > SURELY_FITS) {
+            return true;
+        }
+    }
+    return false;
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *input, size_t size)
 {
     g_autofree char *clean = hca_text_clean((const char *)input, size, NULL);
@@ -31,10 +47,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *input, size_t size)
     /* As hca-switch prints it. */
     printed = hca_text_escape_controls(written);
     again = hca_topology_parse("f", printed, strlen(printed), &error);
-    /* Escapes and repeated names can take a line past the stated limit. */
-    if (again || !strstr(error->message, "a line of over 4096 bytes")) {
-        g_assert_no_error(error);
+    if (again) {
         g_assert_cmpuint(again->nodes->len, ==, topology->nodes->len);
+    } else if (!has_long_name(topology)) {
+        g_assert_no_error(error);
     }
 
     m = fake_machine_new();
