@@ -2,6 +2,7 @@
 """The VFs of stock mlx4 drivers, whose PF's driver relays their MADs."""
 
 import itertools
+import re
 from ipaddress import ip_address
 
 import cx3
@@ -116,7 +117,7 @@ def routed(function):
     node, address, name = function.node, function.address, function.interface
     table = address.rpartition(".")[2]
     node.run(f"""cd /proc/sys/net/ipv4/conf/{name} &&
-        echo 1 >accept_local && echo 1 >arp_ignore && ip -batch - <<EOF
+        echo 1 >accept_local && ip -batch - <<EOF
         address replace {address}/24 dev {name}
         link set {name} up
         route add 10.11.1.0/24 dev {name} table {table}
@@ -137,6 +138,12 @@ def rping_from_own_address(server, client):
     client.run(f"{command} -c -I {client.address}")
     job.wait()
     assert int(client.read("counters/port_rcv_packets")) >= before + 20
+
+
+def answering_for(address, asker):
+    """The MACs in the replies to ARP."""
+    return set(re.findall(r"reply from \S+ \[(\S+)\]", asker.run(
+        f"busybox arping -b -c 3 -I {asker.interface} {address}")))
 
 
 @pytest.mark.parametrize("steering", [
@@ -174,6 +181,9 @@ def test_administration_of_a_vf_on_roce(cluster):
              f"echo 1 >{vf.path}/reset && echo {vf.pci} >bind")
     vf = routed(Function(node, 0))
     assert mac in node.run(f"ip link show {vf.interface}")
+    for function in vf, Function(node):
+        assert answering_for(function.address, Function(cluster[1])) == {
+            function.run(f"cat {function.path}/net/*/address").strip()}
     rping_from_own_address(vf, routed(Function(cluster[1], 0)))
     for state, flag in [("disable", "NO-CARRIER"), ("auto", "LOWER_UP")] * 5:
         vf.administer(f"state {state}")
