@@ -49,7 +49,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *input, size_t size)
     again = hca_topology_parse("f", printed, strlen(printed), &error);
     if (again) {
         g_assert_cmpuint(again->nodes->len, ==, topology->nodes->len);
-    } else if (!has_long_name(topology)) {
+    } else if (!has_long_name(topology) ||
+               !strstr(error->message, "a line of over 4096 bytes")) {
         g_assert_no_error(error);
     }
 
