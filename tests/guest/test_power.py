@@ -24,7 +24,7 @@ def on_the_host(cluster, *words):
 
 def shape(name, *marks, **options):
     return pytest.param(name, id=name, marks=[
-        *marks, pytest.mark.cluster(memory=384, **options)])
+        *marks, pytest.mark.cluster(memory=640, **options)])
 
 
 @pytest.mark.parametrize("name", [
@@ -61,7 +61,7 @@ def test_client_sees_its_peer_lose_power_and_connects_again(cluster, name):
     node1.run("hca-rping -c -a node2 -C 10")
 
 
-@pytest.mark.cluster(memory=384, allow_reboot=True)
+@pytest.mark.cluster(memory=640, allow_reboot=True)
 class TestAllowReboot:
     @pytest.mark.parametrize("command, told", [
         ("echo c >/proc/sysrq-trigger", "node1 has crashed .*sysrq triggered"),
