@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from functions import check, isolated
 from harness import eventually
+from hcavm.dev import nested
 from parallel import copy_to_blue_flame, share_queues
 
 CPUS = 4
@@ -56,3 +57,10 @@ def test_vfs_carry_traffic_on_all_cpus(cluster, model):
 @ON["cx4"]
 def test_vector_stores_reach_blue_flame(cluster):
     copy_to_blue_flame(cluster[0])
+
+
+@pytest.mark.full
+@pytest.mark.cluster(nodes=1, cpus=2, link="roce", accel="tcg", cold=True,
+                     qemu_args=("-cpu", nested.CPU))
+def test_nested_guest_outlives_another_cpus_fpu(cluster):
+    cluster[0].run("modprobe kvm_amd && hca-nested")

@@ -29,8 +29,8 @@ LIBRARIES = ("libnl-3-dev", "libnl-route-3-dev", "libibverbs-dev",
 # What those lead to. A tree for another architecture has them only unpacked.
 SHARED_OBJECTS = ("libnl-3-200", "libnl-route-3-200", "libibverbs1",
                   "ibverbs-providers", "librdmacm1t64", "libibumad3")
-# The programs that are written for x86's stores.
-X86_PROGRAMS = ("blueflame", "vfio")
+# The programs that are written for x86 alone.
+X86_PROGRAMS = ("blueflame", "nested", "vfio")
 SHARED_HEADERS = ("firmware-spec/include", "guest-driver/include")
 # The directory whose code goes into each of the programs beside it.
 COMMON_CODE = "common"

@@ -39,7 +39,7 @@ FIRMWARE = (
 def patches_for(version: str, with_arm: bool = True) -> list[Path]:
     """What a QEMU of this version needs besides our files."""
     names = ["hca", "vt-d-threads", "kvm-failure-hook", "lockless-tcg",
-             *["smmu-threads"] * with_arm]
+             "fpu-threads", *["smmu-threads"] * with_arm]
     if version.startswith("10.0."):
         names += ["parallel-tcg", "lockless-io"]
     return [OVERLAY / f"{name}.patch" for name in names]
