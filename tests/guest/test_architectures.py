@@ -7,6 +7,7 @@ import test_ipoib
 import test_traffic
 import test_verbs
 from functions import check, isolated, rping
+from hcavm.run.migration import migrate
 from launcher import run_vm
 from protocols import MIB
 from scenarios import run_scenario
@@ -113,3 +114,16 @@ def test_share_and_snapshot(no_cluster, scratch, arch):
     assert [(run.returncode, run.stdout) for run in runs] == [
         (0, runs[0].stdout)] * 2, runs
     assert (share / "taken").read_text() == "from the host\n"
+
+
+@on_each(nodes=1, cpus=2, link="roce")
+def test_pending_interrupts_outlive_migration(cluster, arch):
+    """Two CPUs that wake each other often have one on its way."""
+    node, = cluster
+    node.start("mkfifo /run/ball; (echo; taskset 1 cat /run/ball) | "
+               "taskset 2 cat >/run/ball")
+    node.wait_until("[ $(pgrep -cx cat) = 2 ]")
+    switches = "awk '/^voluntary/ { print $2 }' /proc/$(pgrep -nx cat)/status"
+    for _ in range(20):
+        migrate(node.vm)
+        node.wait_until(f"[ $({switches}) -gt {int(node.run(switches))} ]")
