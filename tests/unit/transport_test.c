@@ -124,6 +124,28 @@ static void test_full_cable_is_shared(void)
     connection_free(c);
 }
 
+/* Its answer would come before the ACKs of the sends that are repeated next. */
+static void test_retry_abandons_later_read(void)
+{
+    Connection *c = connection_new(HCA_QPT_RC, MTU_1024, 1);
+    HcaPacket first = forged(c, 1, HCA_OP_READ, 0);
+    HcaPacket second = first;
+
+    first.dma_length = 10;
+    second.dma_length = 100;
+    second.psn = hca_psn_add(first.psn, 1);
+    bad_cable_inject(c->cable, 0, &first);
+    connection_run(c, 0);
+    bad_cable_inject(c->cable, 0, &second);
+    bad_cable_inject(c->cable, 0, &first);
+    connection_run(c, 0);
+    g_assert_cmpuint(bad_cable_sent(c->cable, 1), ==, 10 + 10);
+    bad_cable_inject(c->cable, 0, &second);
+    connection_run(c, 0);
+    g_assert_cmpuint(bad_cable_sent(c->cable, 1), ==, 10 + 10 + 100);
+    connection_free(c);
+}
+
 /* On a busy adapter, software can be quicker than the QP's next turn. */
 static void test_acknowledged_before_reset(void)
 {
@@ -418,6 +440,8 @@ int main(int argc, char **argv)
     g_test_add_func("/transport/slow-peer", test_slow_peer_costs_no_retry);
     g_test_add_func("/transport/patience-ends", test_patience_ends);
     g_test_add_func("/transport/full-cable", test_full_cable_is_shared);
+    g_test_add_func("/transport/retry-abandons-later-read",
+                    test_retry_abandons_later_read);
     g_test_add_func("/transport/acknowledged-before-reset",
                     test_acknowledged_before_reset);
     g_test_add_func("/transport/answer-too-long", test_answer_too_long);

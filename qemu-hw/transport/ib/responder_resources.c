@@ -326,13 +326,23 @@ HcaVerdict hca_responder_execute_rd_atomic(HcaQp *qp, HcaObject *pd,
     return verdict;
 }
 
+/* Leaves unsent what remains of the answers of this age and newer. */
+static void abandon_answers(HcaResponder *responder, unsigned age)
+{
+    for (; age < HCA_MAX_READS; age++) {
+        HcaResponderResource *answer = resource_at(responder, age);
+
+        answer->next = answer->packets;
+    }
+}
+
 void hca_responder_replay(HcaQp *qp, const HcaPacket *packet)
 {
+    HcaResponder *responder = &hca_ib_qp(qp)->responder;
+
     /* Newest first, as an old answer's PSNs may have come round again. */
-    for (unsigned age = HCA_MAX_READS;
-         hca_ib_qp(qp)->responder.answers && age--;) {
-        HcaResponderResource *answer =
-            resource_at(&hca_ib_qp(qp)->responder, age);
+    for (unsigned age = HCA_MAX_READS; responder->answers && age--;) {
+        HcaResponderResource *answer = resource_at(responder, age);
         uint32_t index = (packet->psn - answer->psn) & HCA_PSN_MASK;
 
         if (index < answer->packets) {
@@ -340,8 +350,13 @@ void hca_responder_replay(HcaQp *qp, const HcaPacket *packet)
                 answer->start = index;
                 answer->next = index;
                 /* The answer acknowledges the duplicates before it. */
-                hca_ib_qp(qp)->responder.ack_due &=
-                    !hca_ib_qp(qp)->responder.ack_repeats;
+                responder->ack_due &= !responder->ack_repeats;
+                /*
+                 * The requester will ask for later answers again. Sent now,
+                 * they would overtake the ACKs of the duplicates in between,
+                 * and such an ACK makes Soft-RoCE cut a read short.
+                 */
+                abandon_answers(responder, age + 1);
             }
             return;
         }
@@ -397,9 +412,8 @@ static bool send_rnr_for_page_fault(HcaQp *qp, HcaResponderResource *answer,
     }
     answer->next = answer->packets;
     /* Drop the responses behind it too, unless this read was a duplicate. */
-    for (unsigned i = 0; !answer->sent_once && i < HCA_MAX_READS; i++) {
-        hca_ib_qp(qp)->responder.answers[i].next =
-            hca_ib_qp(qp)->responder.answers[i].packets;
+    if (!answer->sent_once) {
+        abandon_answers(&hca_ib_qp(qp)->responder, 0);
     }
     return true;
 }
